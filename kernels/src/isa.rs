@@ -1,0 +1,101 @@
+//! Which instruction set the kernels run on.
+
+use std::sync::OnceLock;
+
+#[cfg(target_arch = "x86_64")]
+use crate::simd::{Avx2, Avx512};
+
+/// An instruction set that this processor is known to have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa(pub(crate) Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Level {
+    Scalar,
+    /// AVX-512's tiles on plain arrays, so that any machine can test them.
+    #[cfg(test)]
+    Wide,
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(Avx512),
+}
+
+impl Isa {
+    /// The best that the processor has, up to the one that `CAMEO_ISA` names.
+    pub fn best() -> Isa {
+        static BEST: OnceLock<Isa> = OnceLock::new();
+        *BEST.get_or_init(|| Isa::best_up_to(&std::env::var("CAMEO_ISA").unwrap_or_default()))
+    }
+
+    fn best_up_to(cap: &str) -> Isa {
+        let available = Isa::available();
+        let capped = available.iter().find(|isa| isa.name().eq_ignore_ascii_case(cap));
+        *capped.unwrap_or(&available[available.len() - 1])
+    }
+
+    /// Every instruction set that the processor has, the slowest first.
+    pub fn available() -> Vec<Isa> {
+        let levels = [
+            Some(Level::Scalar),
+            #[cfg(test)]
+            Some(Level::Wide),
+            #[cfg(target_arch = "x86_64")]
+            Avx2::detect().map(Level::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            Avx512::detect().map(Level::Avx512),
+        ];
+        levels.into_iter().flatten().map(Isa).collect()
+    }
+
+    /// Its name, as `CAMEO_ISA` spells it.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            Level::Scalar => "scalar",
+            #[cfg(test)]
+            Level::Wide => "wide",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(_) => "avx2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(_) => "avx512",
+        }
+    }
+}
+
+/// Compiles `$body` once for each instruction set, with `$simd` as its token, and runs one.
+///
+/// Whatever `$body` calls with the token must be `#[inline(always)]`, closures included:
+/// anything else is compiled for the baseline processor.
+macro_rules! dispatch {
+    ($isa:expr, |$simd:ident| $body:expr) => {{
+        use $crate::isa::Level;
+        match $isa.0 {
+            Level::Scalar => $crate::isa::dispatch!(@with $crate::simd::Portable::<4>, $simd, $body),
+            #[cfg(test)]
+            Level::Wide => $crate::isa::dispatch!(@with $crate::simd::Portable::<16>, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2(token) => $crate::isa::dispatch!(@with token, $simd, $body),
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(token) => $crate::isa::dispatch!(@with token, $simd, $body),
+        }
+    }};
+    (@with $token:expr, $simd:ident, $body:expr) => {{
+        let $simd = $token;
+        $crate::simd::Simd::vectorize($simd, #[inline(always)] || $body)
+    }};
+}
+pub(crate) use dispatch;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cap_lowers_the_choice_and_never_raises_it() {
+        let best = Isa::available().pop().unwrap();
+        assert_eq!(Isa::best_up_to("scalar").name(), "scalar");
+        assert_eq!(Isa::best_up_to(""), best);
+        assert_eq!(Isa::best_up_to("avx512"), best);
+        assert_ne!(Isa::best_up_to("AVX2").name(), "avx512");
+    }
+}

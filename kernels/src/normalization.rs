@@ -1,0 +1,184 @@
+//! Softmax and layer normalization of rows.
+
+use crate::arithmetic::{lanes, sum_of, sum_with};
+use crate::isa::{Isa, dispatch};
+use crate::maths::exp;
+use crate::simd::Simd;
+
+/// The softmax of each row of `width` values.
+pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+    assert_eq!(input.len(), output.len());
+    dispatch!(isa, |s| for (row, result) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
+        let (_, total) = exponentials(s, row, result);
+        let factor = s.splat((1.0 / total) as f32);
+        for vector in result.chunks_mut(lanes(s)) {
+            s.write(vector, s.mul(s.read(vector), factor));
+        }
+    })
+}
+
+/// The logarithm of the softmax of each row of `width` values.
+pub fn log_softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+    assert_eq!(input.len(), output.len());
+    dispatch!(isa, |s| for (row, result) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
+        let (largest, total) = exponentials(s, row, result);
+        let (largest, log_total) = (s.splat(largest), s.splat(total.ln() as f32));
+        s.map(
+            [row],
+            result,
+            #[inline(always)]
+            |[x]| s.sub(s.sub(x, largest), log_total),
+        );
+    })
+}
+
+/// Writes e^(x - the largest x), and returns that largest x and the sum.
+#[inline(always)]
+fn exponentials<S: Simd>(s: S, row: &[f32], result: &mut [f32]) -> (f32, f64) {
+    let lowest = (f32::NEG_INFINITY, f32::NEG_INFINITY);
+    let largest = s.max_of_lanes(s.fold(
+        row,
+        lowest,
+        #[inline(always)]
+        |a, x| s.max(a, x),
+        #[inline(always)]
+        |a, b| s.max(a, b),
+    ));
+    s.map(
+        [row],
+        result,
+        #[inline(always)]
+        |[x]| exp(s, s.sub(x, s.splat(largest))),
+    );
+    (largest, sum_with(s, result))
+}
+
+/// What a row was normalized by.
+#[derive(Clone, Copy, Debug)]
+pub struct Moments {
+    /// The mean; 0 where the row was not centred.
+    pub mean: f32,
+    /// One over the deviation.
+    pub inverse_deviation: f32,
+}
+
+/// Layer normalization, or its root-mean-square variant.
+#[derive(Clone, Copy, Debug)]
+pub struct LayerNorm<'a> {
+    /// A factor for each place in the row.
+    pub scale: Option<&'a [f32]>,
+    /// A term for each place in the row.
+    pub bias: Option<&'a [f32]>,
+    /// Added to the variance.
+    pub epsilon: f32,
+    /// Whether the mean is subtracted.
+    pub centred: bool,
+}
+
+impl LayerNorm<'_> {
+    /// Normalizes one row.
+    pub fn row(&self, isa: Isa, input: &[f32], output: &mut [f32]) -> Moments {
+        dispatch!(isa, |s| self.normalize(s, input, output))
+    }
+
+    #[inline(always)]
+    fn normalize<S: Simd>(&self, s: S, input: &[f32], output: &mut [f32]) -> Moments {
+        let count = input.len() as f64;
+        let mean = if self.centred { (sum_with(s, input) / count) as f32 } else { 0.0 };
+        let centre = s.splat(mean);
+        // A second pass, since the mean of squares less the squared mean cancels badly.
+        let squares = sum_of(
+            s,
+            input,
+            mean,
+            #[inline(always)]
+            |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
+        );
+        let inverse_deviation = 1.0 / ((squares / count) as f32 + self.epsilon).sqrt();
+        let factor = s.splat(inverse_deviation);
+        macro_rules! each {
+            ($x:ident $(, $other:ident)* => $value:expr) => {
+                s.map([input $(, $other)*], output, #[inline(always)] |[$x $(, $other)*]| {
+                    let $x = s.mul(s.sub($x, centre), factor);
+                    $value
+                })
+            };
+        }
+        match (self.scale, self.bias) {
+            (Some(scale), Some(bias)) => each!(x, scale, bias => s.mul_add(x, scale, bias)),
+            (Some(scale), None) => each!(x, scale => s.mul(x, scale)),
+            (None, Some(bias)) => each!(x, bias => s.add(x, bias)),
+            (None, None) => each!(x => x),
+        }
+        Moments { mean, inverse_deviation }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, noise};
+
+    fn plain_softmax(row: &[f32]) -> Vec<f64> {
+        let largest = f64::from(row.iter().copied().fold(f32::MIN, f32::max));
+        let total: f64 = row.iter().map(|&x| (f64::from(x) - largest).exp()).sum();
+        row.iter().map(|&x| (f64::from(x) - largest).exp() / total).collect()
+    }
+
+    #[test]
+    fn softmax_matches_a_plain_loop() {
+        for isa in Isa::available() {
+            for width in (1..70).chain([1000]) {
+                let input: Vec<f32> = noise(3 * width, 1).iter().map(|x| x * 20.0 - 500.0).collect();
+                let expected: Vec<f64> = input.chunks(width).flat_map(plain_softmax).collect();
+                let mut output = vec![f32::NAN; input.len()];
+                softmax(isa, &input, &mut output, width);
+                assert_close(&output, &expected, 1e-6, (isa, width));
+                log_softmax(isa, &input, &mut output, width);
+                assert_close(&output, &expected.iter().map(|p| p.ln()).collect::<Vec<_>>(), 1e-6, (isa, width));
+            }
+        }
+    }
+
+    #[test]
+    fn masked_places_get_nothing_and_a_fully_masked_row_is_uniform() {
+        for isa in Isa::available() {
+            let mut output = [f32::NAN; 8];
+            softmax(
+                isa,
+                &[1.0, f32::MIN, 1.0, f32::NEG_INFINITY, f32::MIN, f32::MIN, f32::MIN, f32::MIN],
+                &mut output,
+                4,
+            );
+            assert_eq!(output, [0.5, 0.0, 0.5, 0.0, 0.25, 0.25, 0.25, 0.25]);
+        }
+    }
+
+    #[test]
+    fn layer_norm_matches_a_plain_loop_far_from_zero() {
+        for isa in Isa::available() {
+            for (width, variant) in (2..70).chain([384]).flat_map(|width| (0..8).map(move |variant| (width, variant))) {
+                let input: Vec<f32> = noise(width, 1).iter().map(|x| x + 100.0).collect();
+                let (scale, bias) = (noise(width, 2), noise(width, 3));
+                let norm = LayerNorm {
+                    scale: (variant & 1 != 0).then_some(&scale[..]),
+                    bias: (variant & 2 != 0).then_some(&bias[..]),
+                    centred: variant & 4 != 0,
+                    epsilon: 1e-5,
+                };
+                let wide = || input.iter().map(|&x| f64::from(x));
+                let mean = if norm.centred { wide().sum::<f64>() / width as f64 } else { 0.0 };
+                let deviation = (wide().map(|x| (x - mean).powi(2)).sum::<f64>() / width as f64 + 1e-5).sqrt();
+                let at = |values: Option<&[f32]>, i: usize, default| values.map_or(default, |v| f64::from(v[i]));
+                let expected: Vec<f64> = wide()
+                    .enumerate()
+                    .map(|(i, x)| (x - mean) / deviation * at(norm.scale, i, 1.0) + at(norm.bias, i, 0.0))
+                    .collect();
+                let mut output = vec![f32::NAN; width];
+                let moments = norm.row(isa, &input, &mut output);
+                assert_close(&output, &expected, 1e-4, (isa, width, variant));
+                assert_close(&[moments.mean, moments.inverse_deviation], &[mean, 1.0 / deviation], 1e-5, isa);
+            }
+        }
+    }
+}

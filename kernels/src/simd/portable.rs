@@ -1,0 +1,107 @@
+//! Plain arrays, which the compiler maps to whatever the baseline processor has.
+
+use std::array::from_fn;
+
+use super::Simd;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Portable<const N: usize>;
+
+/// Defines methods of [`Simd`] that apply one expression to each lane.
+macro_rules! lanewise {
+    ($($name:ident($($argument:ident),*) = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, $($argument: [f32; N]),*) -> [f32; N] {
+            from_fn(|lane| {
+                $(let $argument = $argument[lane];)*
+                $body
+            })
+        }
+    )*};
+}
+
+#[inline(always)]
+fn power_of_two(n: i32) -> f32 {
+    f32::from_bits(((n + 127) as u32) << 23)
+}
+
+impl<const N: usize> Simd for Portable<N> {
+    const LANES: usize = N;
+    const TILE_VECTORS: usize = if N == 16 { 4 } else { 2 };
+
+    type F32 = [f32; N];
+    type Mask = [bool; N];
+
+    #[inline(never)]
+    fn vectorize<R>(self, kernel: impl FnOnce() -> R) -> R {
+        kernel()
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> [f32; N] {
+        [value; N]
+    }
+
+    #[inline(always)]
+    unsafe fn load(self, source: *const f32) -> [f32; N] {
+        // SAFETY: the caller's promise.
+        unsafe { source.cast::<[f32; N]>().read() }
+    }
+
+    #[inline(always)]
+    unsafe fn load_first(self, source: *const f32, count: usize) -> [f32; N] {
+        let mut lanes = [0.0; N];
+        // SAFETY: the caller's promise.
+        unsafe { source.copy_to_nonoverlapping(lanes.as_mut_ptr(), count) };
+        lanes
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, target: *mut f32, value: [f32; N]) {
+        // SAFETY: the caller's promise.
+        unsafe { target.cast::<[f32; N]>().write(value) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_first(self, target: *mut f32, count: usize, value: [f32; N]) {
+        // SAFETY: the caller's promise.
+        unsafe { target.copy_from_nonoverlapping(value.as_ptr(), count) }
+    }
+
+    #[inline(always)]
+    fn prefetch(self, _address: *const u8) {}
+
+    lanewise! {
+        add(a, b) = a + b;
+        sub(a, b) = a - b;
+        mul(a, b) = a * b;
+        div(a, b) = a / b;
+        mul_add(a, b, c) = a * b + c;
+        max(a, b) = if a > b { a } else { b };
+        min(a, b) = if a < b { a } else { b };
+        sqrt(a) = a.sqrt();
+        abs(a) = a.abs();
+        // In two halves, since 2¹²⁸ is no `f32`.
+        scale(a, n) = a * power_of_two(n as i32 >> 1) * power_of_two(n as i32 - (n as i32 >> 1));
+    }
+
+    #[inline(always)]
+    fn less(self, a: [f32; N], b: [f32; N]) -> [bool; N] {
+        from_fn(|lane| a[lane] < b[lane])
+    }
+
+    #[inline(always)]
+    fn select(self, mask: [bool; N], set: [f32; N], clear: [f32; N]) -> [f32; N] {
+        from_fn(|lane| if mask[lane] { set[lane] } else { clear[lane] })
+    }
+
+    #[inline(always)]
+    fn sum_of_lanes(self, a: [f32; N]) -> f32 {
+        a.into_iter().sum()
+    }
+
+    #[inline(always)]
+    fn max_of_lanes(self, a: [f32; N]) -> f32 {
+        a.into_iter().fold(f32::NEG_INFINITY, f32::max)
+    }
+}

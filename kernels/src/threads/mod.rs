@@ -1,0 +1,188 @@
+//! Spreading a kernel's tasks over threads.
+
+mod pool;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub use pool::{Awake, ThreadPool, WORKER_NAME};
+
+/// The threads that one kernel call may use, and the signal to give up.
+///
+/// How work is split never changes a result: each output is computed the same way on any thread.
+#[derive(Clone, Copy, Default)]
+pub struct Team<'a> {
+    pool: Option<&'a ThreadPool>,
+    interrupted: Option<&'a (dyn Fn() -> bool + Sync)>,
+}
+
+impl<'a> Team<'a> {
+    /// The caller and the workers of `pool`. The default team is the caller alone.
+    pub fn new(pool: &'a ThreadPool) -> Self {
+        Team { pool: Some(pool), interrupted: None }
+    }
+
+    /// Skips the remaining tasks once `interrupted` is true, leaving outputs incomplete. It must
+    /// stay true from then on, so that the caller can ask it too.
+    pub fn until(self, interrupted: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Team { interrupted: Some(interrupted), ..self }
+    }
+
+    /// This team without its workers, for use inside a task.
+    pub fn alone(self) -> Self {
+        Team { pool: None, ..self }
+    }
+
+    /// Whether it has been told to give up.
+    pub fn is_interrupted(self) -> bool {
+        self.interrupted.is_some_and(|interrupted| interrupted())
+    }
+
+    /// The threads in the team, the caller's included.
+    pub fn size(self) -> usize {
+        self.pool.map_or(1, ThreadPool::size)
+    }
+
+    /// Calls `task(index, thread)` for each index under `count`. No two calls that overlap in time
+    /// have the same `thread`, which is under [`Team::size`].
+    pub fn for_each(self, count: usize, task: &(dyn Fn(usize, usize) + Sync)) {
+        let go_on = || !self.is_interrupted();
+        let Some(pool) = self.pool.filter(|pool| count > 1 && pool.size() > 1) else {
+            return (0..count).take_while(|_| go_on()).for_each(|index| task(index, 0));
+        };
+        // Each thread starts on a share of its own, so that successive kernels find the same
+        // rows in the same core's cache; then it helps with the other shares.
+        let shares = pool.size().min(MOST_SHARES).min(count);
+        let taken = [const { Counter(AtomicUsize::new(0)) }; MOST_SHARES];
+        pool.broadcast(&|thread| {
+            for share in (thread..thread + shares).map(|share| share % shares) {
+                let (first, end) = (share * count / shares, (share + 1) * count / shares);
+                loop {
+                    let index = first + taken[share].0.fetch_add(1, Ordering::Relaxed);
+                    if index >= end || !go_on() {
+                        break;
+                    }
+                    task(index, thread);
+                }
+            }
+        });
+    }
+
+    /// Calls `task(start, chunk)` for each chunk of `len` items of `data`; the last may be shorter.
+    pub fn for_each_chunk<T: Send>(self, data: &mut [T], len: usize, task: &(dyn Fn(usize, &mut [T]) + Sync)) {
+        self.for_each_chunk_with(data, len, &mut [(); 0], &|start, chunk, _| task(start, chunk));
+    }
+
+    /// As [`Team::for_each_chunk`], lending each call one of [`Team::size`] equal parts of `scratch`.
+    pub fn for_each_chunk_with<T: Send, U: Send>(
+        self,
+        data: &mut [T],
+        len: usize,
+        scratch: &mut [U],
+        task: &ChunkTask<T, U>,
+    ) {
+        let (total, len, part) = (data.len(), len.max(1), scratch.len() / self.size());
+        let (data, scratch) = (Disjoint::new(data), Disjoint::new(scratch));
+        self.for_each(total.div_ceil(len), &|index, thread| {
+            let start = index * len;
+            // SAFETY: each index comes once, and each thread number to one call at a time.
+            let (chunk, scratch) =
+                unsafe { (data.slice(start, len.min(total - start)), scratch.slice(thread * part, part)) };
+            task(start, chunk, scratch);
+        });
+    }
+}
+
+/// A task that is given where its chunk starts, the chunk, and scratch memory.
+pub type ChunkTask<'a, T, U> = dyn Fn(usize, &mut [T], &mut [U]) + Sync + 'a;
+
+const MOST_SHARES: usize = 16;
+
+/// A counter on a cache line of its own.
+#[repr(align(64))]
+struct Counter(AtomicUsize);
+
+/// A slice whose parts are written by different threads.
+pub(crate) struct Disjoint<'a, T> {
+    start: *mut T,
+    borrow: std::marker::PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it only hands out parts, and its users promise that those do not overlap.
+unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
+
+impl<'a, T> Disjoint<'a, T> {
+    pub(crate) fn new(slice: &'a mut [T]) -> Self {
+        Disjoint { start: slice.as_mut_ptr(), borrow: std::marker::PhantomData }
+    }
+
+    pub(crate) fn as_ptr(&self) -> *mut T {
+        self.start
+    }
+
+    /// # Safety
+    /// The part must lie within the slice, and nothing else may use it meanwhile.
+    pub(crate) unsafe fn slice(&self, start: usize, len: usize) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(start), len) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::sync::Barrier;
+
+    use super::*;
+
+    fn counts_once(team: Team, len: usize) {
+        let mut data = vec![0; len];
+        team.for_each_chunk(&mut data, 3, &|start, chunk| {
+            chunk.iter_mut().zip(start..).for_each(|(item, index)| *item += index + 1);
+        });
+        assert_eq!(data, (1..=len).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn every_task_runs_once_whatever_the_size_of_the_team() {
+        for size in [1, 2, 3, 20] {
+            let pool = ThreadPool::new(size).unwrap();
+            (0..200).for_each(|len| counts_once(Team::new(&pool), len));
+        }
+    }
+
+    #[test]
+    fn several_callers_share_a_pool() {
+        let pool = ThreadPool::new(3).unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    let _awake = pool.keep_awake();
+                    (0..2000).for_each(|round| counts_once(Team::new(&pool), round % 50));
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn a_workers_panic_reaches_the_caller_and_the_pool_goes_on() {
+        let (pool, both) = (ThreadPool::new(2).unwrap(), Barrier::new(2));
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            Team::new(&pool).for_each(2, &|_, thread| {
+                both.wait();
+                assert!(thread == 0, "from a worker");
+            });
+        }));
+        assert_eq!(outcome.unwrap_err().downcast_ref::<&str>(), Some(&"from a worker"));
+        counts_once(Team::new(&pool), 100);
+    }
+
+    #[test]
+    fn an_interrupted_team_skips_the_remaining_tasks() {
+        for size in [1, 2] {
+            let (pool, done) = (ThreadPool::new(size).unwrap(), AtomicUsize::new(0));
+            let interrupted = || done.load(Ordering::SeqCst) >= 5;
+            Team::new(&pool).until(&interrupted).for_each(1000, &|_, _| _ = done.fetch_add(1, Ordering::SeqCst));
+            assert!((5..5 + size).contains(&done.into_inner()));
+        }
+    }
+}
