@@ -1,0 +1,32 @@
+//! The default backend: our optimizer, executor and kernels.
+
+use super::{Program, Session};
+use crate::error::Result;
+use crate::ops::Resources;
+use crate::optimize::optimize;
+use crate::runtime::{Executor, Plan};
+use crate::tensor::{Tensor, Value};
+
+pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session>> {
+    let mut graph = program.typed.clone();
+    if program.optimize {
+        optimize(&mut graph)?;
+    }
+    Ok(Box::new(Executor::new(Plan::new(graph, resources)?)))
+}
+
+impl Session for Executor {
+    fn run(
+        &mut self,
+        inputs: &mut dyn Iterator<Item = Value>,
+        bound: &[Option<Tensor>],
+        resources: Resources,
+        results: &mut Vec<Value>,
+    ) -> Result<()> {
+        Executor::run(self, inputs, bound, resources, results)
+    }
+
+    fn fork(&self) -> Box<dyn Session> {
+        Box::new(Executor::new(self.plan().clone()))
+    }
+}

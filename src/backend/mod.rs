@@ -1,0 +1,55 @@
+//! What runs a prepared graph.
+
+mod cpu;
+
+use crate::error::Result;
+use crate::graph::{Graph, VariableId};
+use crate::infer::TypedGraph;
+use crate::ops::Resources;
+use crate::tensor::{Tensor, Value};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Backend {
+    #[default]
+    Cpu,
+    /// tract on the whole graph, as a second opinion.
+    Tract,
+}
+
+/// What is to be run: a part of the model's graph, and the typed form of that part.
+pub struct Program<'a> {
+    pub graph: &'a Graph,
+    pub inputs: &'a [VariableId],
+    pub outputs: &'a [VariableId],
+    pub typed: &'a TypedGraph,
+    pub optimize: bool,
+}
+
+/// One clone of a model, on one backend.
+pub trait Session: Send + Sync {
+    /// Runs on row-major inputs, and appends the outputs to `results`. An output that has a view in
+    /// `bound` may be written there, and its result is then that view.
+    fn run(
+        &mut self,
+        inputs: &mut dyn Iterator<Item = Value>,
+        bound: &[Option<Tensor>],
+        resources: Resources,
+        results: &mut Vec<Value>,
+    ) -> Result<()>;
+
+    /// Another that shares the weights.
+    fn fork(&self) -> Box<dyn Session>;
+}
+
+impl Backend {
+    pub const NAMES: &[(&str, Backend)] = &[("cpu", Backend::Cpu), ("tract", Backend::Tract)];
+
+    pub fn prepare(self, program: Program, resources: Resources) -> Result<Box<dyn Session>> {
+        match self {
+            Backend::Cpu => cpu::prepare(program, resources),
+            Backend::Tract => {
+                crate::error::bail!(BackendUnavailable, "this is a lean build, which has no tract backend")
+            }
+        }
+    }
+}

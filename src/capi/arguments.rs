@@ -1,0 +1,99 @@
+//! Pointers from C, checked as far as they can be.
+
+use std::ffi::{CStr, CString, c_char};
+use std::path::Path;
+
+use crate::error::{Error, Result, ensure, error};
+use crate::limits::MOST_DIMS;
+
+fn null(name: &str) -> Error {
+    error!(NullArgument, "the argument `{name}` is NULL")
+}
+
+pub unsafe fn shared<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
+    pointer.as_ref().ok_or_else(|| null(name))
+}
+
+pub unsafe fn exclusive<'a, T>(pointer: *mut T, name: &str) -> Result<&'a mut T> {
+    pointer.as_mut().ok_or_else(|| null(name))
+}
+
+pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Result<&'a [T]> {
+    if count == 0 {
+        return Ok(&[]);
+    }
+    ensure!(count <= isize::MAX as usize / size_of::<T>(), InvalidArgument, "`{name}` cannot have a length of {count}");
+    if pointer.is_null() { Err(null(name)) } else { Ok(std::slice::from_raw_parts(pointer, count)) }
+}
+
+/// An array with an item for each dim.
+pub unsafe fn per_dim<'a, T>(pointer: *const T, rank: usize, name: &str) -> Result<&'a [T]> {
+    ensure!(rank <= MOST_DIMS, InvalidArgument, "a rank of {rank} is over the limit of {MOST_DIMS}");
+    array(pointer, rank, name)
+}
+
+pub unsafe fn c_string<'a>(pointer: *const c_char, name: &str) -> Result<&'a CStr> {
+    if pointer.is_null() { Err(null(name)) } else { Ok(CStr::from_ptr(pointer)) }
+}
+
+pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
+    let string = c_string(pointer, name)?;
+    string.to_str().map_err(|_| error!(InvalidArgument, "the argument `{name}` is not UTF-8: {string:?}"))
+}
+
+pub unsafe fn file_path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {
+    #[cfg(unix)]
+    return Ok(Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(
+        c_string(pointer, name)?.to_bytes(),
+    )));
+    #[cfg(not(unix))]
+    return Ok(Path::new(text(pointer, name)?));
+}
+
+/// An out parameter that is not NULL. It is written last, once nothing can fail.
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub fn new(pointer: *mut T, name: &str) -> Result<Self> {
+        if pointer.is_null() { Err(null(name)) } else { Ok(Out(pointer)) }
+    }
+
+    pub unsafe fn set(self, value: T) -> Result<()> {
+        self.0.write(value);
+        Ok(())
+    }
+}
+
+impl<T> Out<*mut T> {
+    /// Hands a new handle to the caller.
+    pub unsafe fn give(self, handle: T) -> Result<()> {
+        self.set(Box::into_raw(Box::new(handle)))
+    }
+}
+
+/// Writes an array's address and its length, or neither.
+pub unsafe fn lend<T, P>(
+    items: &[T],
+    (pointer, pointer_name): (*mut *const P, &str),
+    (len, len_name): (*mut usize, &str),
+) -> Result<()> {
+    let (pointer, len) = (Out::new(pointer, pointer_name)?, Out::new(len, len_name)?);
+    pointer.set(items.as_ptr().cast()).and(len.set(items.len()))
+}
+
+pub fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'a T> {
+    items.get(index).ok_or_else(|| error!(IndexOutOfRange, "there is no {what} {index}: there are {}", items.len()))
+}
+
+/// Frees a handle, which may be NULL.
+pub unsafe fn delete<T>(handle: *mut T) {
+    if !handle.is_null() {
+        // There is nobody to tell of a failure.
+        _ = crate::panic::catch(|| Ok(drop(Box::from_raw(handle))));
+    }
+}
+
+/// Text for C, which would take a NUL within it for its end.
+pub fn to_c_string(text: &str) -> CString {
+    CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
+}

@@ -1,0 +1,73 @@
+//! Errors, and the barrier that turns panics into them.
+
+use std::ffi::{CString, c_char};
+
+use super::arguments::{delete, to_c_string};
+use crate::error::{Reason, Result};
+
+/// The run was cancelled.
+pub const CAMEO_CANCELLED: i32 = 1;
+/// An argument, a file or a model is wrong.
+pub const CAMEO_INVALID_ARGUMENT: i32 = 3;
+/// The run passed its timeout.
+pub const CAMEO_DEADLINE_EXCEEDED: i32 = 4;
+/// There is no such file or name.
+pub const CAMEO_NOT_FOUND: i32 = 5;
+/// A name was given twice.
+pub const CAMEO_ALREADY_EXISTS: i32 = 6;
+/// A file may not be read.
+pub const CAMEO_PERMISSION_DENIED: i32 = 7;
+/// Memory or threads were refused, or a limit was passed.
+pub const CAMEO_RESOURCE_EXHAUSTED: i32 = 8;
+/// The handle is not in a state for this call.
+pub const CAMEO_FAILED_PRECONDITION: i32 = 9;
+/// An index is out of range, in a call or in a model's data.
+pub const CAMEO_OUT_OF_RANGE: i32 = 11;
+/// The model is valid, but Cameo cannot run it.
+pub const CAMEO_UNIMPLEMENTED: i32 = 12;
+/// A bug in Cameo. The handle stays usable.
+pub const CAMEO_INTERNAL: i32 = 13;
+/// A backend is not in this build, or the system could not read a file.
+pub const CAMEO_UNAVAILABLE: i32 = 14;
+/// A file has changed since it was opened.
+pub const CAMEO_DATA_LOSS: i32 = 15;
+
+/// Why a call failed.
+pub struct cameo_error {
+    reason: Reason,
+    message: CString,
+}
+
+/// Runs the body of an export.
+pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> *mut cameo_error {
+    match crate::panic::catch(body) {
+        Ok(()) => std::ptr::null_mut(),
+        Err(error) => {
+            Box::into_raw(Box::new(cameo_error { reason: error.reason(), message: to_c_string(error.message()) }))
+        }
+    }
+}
+
+/// The kind of failure: one of the codes above, or 0 for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_error_get_code(error: *const cameo_error) -> i32 {
+    error.as_ref().map_or(0, |error| error.reason.code() as i32)
+}
+
+/// What went wrong, and where, for people to read; empty for NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_error_get_message(error: *const cameo_error) -> *const c_char {
+    error.as_ref().map_or(c"", |error| &error.message).as_ptr()
+}
+
+/// A stable name for the cause, such as "output_not_found"; empty for NULL. It is never freed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_error_get_reason(error: *const cameo_error) -> *const c_char {
+    error.as_ref().map_or(c"", |error| error.reason.name()).as_ptr()
+}
+
+/// Frees an error.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_error(error: *mut cameo_error) {
+    delete(error);
+}

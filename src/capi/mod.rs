@@ -1,0 +1,33 @@
+//! The `extern "C"` functions, a file for each handle. Their doc comments become the header's.
+//!
+//! Every export is unsafe for one reason: its pointers must be as the header says. `arguments`
+//! turns them into references, and `error::guard` keeps panics in.
+
+#![allow(non_camel_case_types, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
+#![allow(dead_code, reason = "the constants are for the header")]
+
+mod arguments;
+
+mod error;
+
+mod dtype;
+
+mod library;
+
+mod tensor;
+
+mod view;
+
+mod port;
+
+mod model_data;
+
+mod profile_table;
+
+mod model_builder;
+
+mod run_options;
+
+mod model;
+
+mod api;

@@ -1,0 +1,177 @@
+//! Models.
+
+use std::ffi::c_char;
+use std::sync::Arc;
+
+use super::arguments::{Out, delete, exclusive, file_path, item, shared, text};
+use super::error::{cameo_error, guard};
+use super::model_builder::cameo_model_builder;
+use super::model_data::cameo_model_data;
+use super::port::{Ports, cameo_port};
+use super::run_options::cameo_run_options;
+use super::tensor::{cameo_tensor, tensor_of};
+use crate::model::Model;
+
+/// A model that is ready to run, on one thread at a time. It never touches its file.
+pub struct cameo_model {
+    pub(super) model: Model,
+    ports: Arc<Ports>,
+}
+
+impl From<Model> for cameo_model {
+    fn from(model: Model) -> Self {
+        cameo_model { ports: Arc::new(Ports::new(model.inputs(), model.outputs())), model }
+    }
+}
+
+/// Builds a model: optimizes the graph, and reads and packs the weights.
+///
+/// Errors: INVALID_ARGUMENT if the builder's table came from other data; DATA_LOSS if a file has
+/// changed since; RESOURCE_EXHAUSTED; UNAVAILABLE if this build lacks the backend; UNIMPLEMENTED if
+/// the backend cannot run the model.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_build_model(
+    builder: *const cameo_model_builder,
+    data: *const cameo_model_data,
+    out: *mut *mut cameo_model,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(shared(builder, "builder")?.0.build(&shared(data, "data")?.data)?.into()))
+}
+
+/// Builds a model from an ONNX file in one call, with its declared inputs and outputs and the
+/// default options.
+///
+/// Errors: those of cameo_make_model_data_from_onnx, cameo_build_profile_table and cameo_build_model.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_from_onnx(
+    path: *const c_char,
+    out: *mut *mut cameo_model,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(Model::open(file_path(path, "path")?)?.into()))
+}
+
+/// Makes a model for another thread. It shares the options, the weights and the thread pool, and
+/// has no buffers, inputs or outputs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_clone(model: *const cameo_model, out: *mut *mut cameo_model) -> *mut cameo_error {
+    guard(|| {
+        let original = shared(model, "model")?;
+        Out::new(out, "out")?.give(cameo_model { model: original.model.clone(), ports: original.ports.clone() })
+    })
+}
+
+/// Gets the number of inputs that a run needs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_input_count(model: *const cameo_model, out: *mut usize) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(model, "model")?.ports.inputs.len()))
+}
+
+/// Gets one of those inputs.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_input_port(
+    model: *const cameo_model,
+    index: usize,
+    out: *mut *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(item(&shared(model, "model")?.ports.inputs, index, "input")?))
+}
+
+/// Gets the number of outputs that a run gives.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_output_count(model: *const cameo_model, out: *mut usize) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(model, "model")?.ports.outputs.len()))
+}
+
+/// Gets one of those outputs.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_output_port(
+    model: *const cameo_model,
+    index: usize,
+    out: *mut *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(item(&shared(model, "model")?.ports.outputs, index, "output")?))
+}
+
+/// Sets an input until it is replaced or the model is reset. Nothing is copied: the model takes a
+/// reference, and the caller still deletes the handle. An input that no output needs is checked, and dropped.
+///
+/// Errors: NOT_FOUND; INVALID_ARGUMENT if the type or dims do not fit; FAILED_PRECONDITION if the
+/// input has an attached buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_set_input(
+    model: *mut cameo_model,
+    name: *const c_char,
+    tensor: *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| exclusive(model, "model")?.model.set_input(text(name, "name")?, tensor_of(tensor)?.clone()))
+}
+
+/// Has later runs write an output to a writable view, in any layout. The model takes a reference
+/// to it. A run whose result has other dims than the view fails.
+///
+/// Errors: NOT_FOUND; INVALID_ARGUMENT if the tensor is not a writable view, does not fit, or
+/// overlaps itself or another input or output; FAILED_PRECONDITION if the output has an attached buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_bind_output(
+    model: *mut cameo_model,
+    name: *const c_char,
+    view: *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| {
+        exclusive(model, "model")?.model.bind_output(text(name, "name")?, Some(shared(view, "view")?.tensor.clone()))
+    })
+}
+
+/// Lets go of the view that is bound to an output, if there is one, and of the result in it.
+///
+/// Errors: NOT_FOUND; FAILED_PRECONDITION if the output has an attached buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_unbind_output(model: *mut cameo_model, name: *const c_char) -> *mut cameo_error {
+    guard(|| exclusive(model, "model")?.model.bind_output(text(name, "name")?, None))
+}
+
+/// Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no
+/// outputs, and the contents of attached and bound outputs are unspecified.
+///
+/// Errors: FAILED_PRECONDITION if an input is not set; INVALID_ARGUMENT or OUT_OF_RANGE if the
+/// inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_run(
+    model: *mut cameo_model,
+    options: *const cameo_run_options,
+) -> *mut cameo_error {
+    guard(|| {
+        let model = &mut exclusive(model, "model")?.model;
+        if let Some(options) = options.as_ref() { model.run_with(&options.0) } else { model.run() }
+    })
+}
+
+/// Gets an output of the last run. The tensor is the caller's: later runs, and deleting the model,
+/// leave it as it is. Nothing is copied, unless the output is attached or bound.
+///
+/// Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed;
+/// INVALID_ARGUMENT if the output is not a tensor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_output(
+    model: *mut cameo_model,
+    name: *const c_char,
+    out: *mut *mut cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(exclusive(model, "model")?.model.output(text(name, "name")?)?.into()))
+}
+
+/// Lets go of its inputs, bound views and outputs. Attached buffers stay.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_reset(model: *mut cameo_model) -> *mut cameo_error {
+    guard(|| exclusive(model, "model").map(|model| model.model.reset()))
+}
+
+/// Frees a model. The weights and the threads go with the last of its clones.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_model(model: *mut cameo_model) {
+    delete(model);
+}

@@ -1,0 +1,60 @@
+//! Model builders.
+
+use std::ffi::{c_char, c_void};
+
+use super::arguments::{Out, delete, exclusive, shared, text};
+use super::error::{cameo_error, guard};
+use super::profile_table::cameo_profile_table;
+use crate::model::ModelBuilder;
+
+/// A model's options, and the caller's buffers. It can build any number of models.
+pub struct cameo_model_builder(pub(super) ModelBuilder);
+
+/// Makes a builder with the default options, and no buffers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_builder(
+    table: *const cameo_profile_table,
+    out: *mut *mut cameo_model_builder,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(cameo_model_builder(ModelBuilder::new(&shared(table, "table")?.table))))
+}
+
+/// Sets an option:
+///
+///     "threads"       "0" (the default) is as many as the process may use; "1" is the caller's alone
+///     "backend"       "cpu" (the default), or "tract" for a second opinion
+///     "precision"     "f32"
+///     "memory_limit"  bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
+///     "optimize"      "true" (the default), or "false" to run each node as the model states it
+///
+/// Errors: INVALID_ARGUMENT for an unknown key or value.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_builder_set_option(
+    builder: *mut cameo_model_builder,
+    key: *const c_char,
+    value: *const c_char,
+) -> *mut cameo_error {
+    guard(|| exclusive(builder, "builder")?.0.set_option(text(key, "key")?, text(value, "value")?).map(drop))
+}
+
+/// Has runs read an input from, or write an output to, the caller's memory, in row-major order.
+/// Each model that is built from here borrows the memory until it is deleted, and touches it only
+/// during a run, or when cameo_model_get_output copies it.
+///
+/// Errors: NOT_FOUND; ALREADY_EXISTS; INVALID_ARGUMENT unless the variable's dims are fixed, `size`
+/// is exact and `data` is aligned for the elements, or if an output would overlap another buffer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_builder_attach_external_buffer(
+    builder: *mut cameo_model_builder,
+    name: *const c_char,
+    data: *mut c_void,
+    size: usize,
+) -> *mut cameo_error {
+    guard(|| exclusive(builder, "builder")?.0.attach_buffer(text(name, "name")?, data.cast(), size).map(drop))
+}
+
+/// Frees a model builder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_model_builder(builder: *mut cameo_model_builder) {
+    delete(builder);
+}

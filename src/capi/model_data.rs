@@ -1,0 +1,131 @@
+//! Model data.
+
+use std::ffi::{CString, c_char, c_void};
+
+use super::arguments::{Out, array, delete, file_path, item, shared, to_c_string};
+use super::error::{cameo_error, guard};
+use super::port::{Ports, cameo_port};
+use crate::model::ModelData;
+
+/// A model's graph and weights. It can be asked about even where Cameo cannot run it.
+pub struct cameo_model_data {
+    pub(super) data: ModelData,
+    ports: Ports,
+    metadata: Vec<[CString; 2]>,
+}
+
+impl From<ModelData> for cameo_model_data {
+    fn from(data: ModelData) -> Self {
+        let metadata = data.metadata().iter().map(|(key, value)| [to_c_string(key), to_c_string(value)]).collect();
+        cameo_model_data { ports: Ports::new(data.inputs(), data.outputs()), metadata, data }
+    }
+}
+
+/// Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
+/// External data must lie in the file's folder, or below.
+///
+/// Errors: NOT_FOUND; PERMISSION_DENIED; INVALID_ARGUMENT if it is damaged or not a model;
+/// RESOURCE_EXHAUSTED if it passes a limit; UNIMPLEMENTED for an unknown element type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_data_from_onnx(
+    path: *const c_char,
+    out: *mut *mut cameo_model_data,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(ModelData::open(file_path(path, "path")?)?.into()))
+}
+
+/// Reads an ONNX model from memory, which is copied. `folder` is where its external data lies, and
+/// may be NULL if it has none.
+///
+/// Errors: as cameo_make_model_data_from_onnx.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_data_from_onnx_bytes(
+    bytes: *const c_void,
+    size: usize,
+    folder: *const c_char,
+    out: *mut *mut cameo_model_data,
+) -> *mut cameo_error {
+    guard(|| {
+        let folder = if folder.is_null() { None } else { Some(file_path(folder, "folder")?) };
+        Out::new(out, "out")?.give(ModelData::from_bytes(array(bytes.cast(), size, "bytes")?, folder)?.into())
+    })
+}
+
+/// Gets the number of inputs that it declares, without those that have an initializer.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_input_count(
+    data: *const cameo_model_data,
+    out: *mut usize,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(data, "data")?.ports.inputs.len()))
+}
+
+/// Gets one of those inputs.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_input_port(
+    data: *const cameo_model_data,
+    index: usize,
+    out: *mut *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(item(&shared(data, "data")?.ports.inputs, index, "input")?))
+}
+
+/// Gets the number of outputs that it declares.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_output_count(
+    data: *const cameo_model_data,
+    out: *mut usize,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(data, "data")?.ports.outputs.len()))
+}
+
+/// Gets one of those outputs.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_output_port(
+    data: *const cameo_model_data,
+    index: usize,
+    out: *mut *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(item(&shared(data, "data")?.ports.outputs, index, "output")?))
+}
+
+/// Gets the number of its metadata entries. After the model's own come those of the file's header
+/// that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version"
+/// and "onnx.doc_string".
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_metadata_count(
+    data: *const cameo_model_data,
+    out: *mut usize,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(data, "data")?.metadata.len()))
+}
+
+/// Gets one of its metadata entries.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_metadata(
+    data: *const cameo_model_data,
+    index: usize,
+    key: *mut *const c_char,
+    value: *mut *const c_char,
+) -> *mut cameo_error {
+    guard(|| {
+        let (entry, key, value) = (
+            item(&shared(data, "data")?.metadata, index, "metadata entry")?,
+            Out::new(key, "key")?,
+            Out::new(value, "value")?,
+        );
+        key.set(entry[0].as_ptr()).and(value.set(entry[1].as_ptr()))
+    })
+}
+
+/// Frees model data. Its file is closed once no table or builder that came from it is left.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_model_data(data: *mut cameo_model_data) {
+    delete(data);
+}

@@ -1,0 +1,136 @@
+//! Profile tables and their builder.
+
+use std::collections::HashMap;
+use std::ffi::c_char;
+use std::sync::{Mutex, PoisonError};
+
+use super::arguments::{Out, delete, exclusive, lend, per_dim, shared, text};
+use super::dtype::cameo_dtype;
+use super::error::{cameo_error, guard};
+use super::model_data::cameo_model_data;
+use super::port::cameo_port;
+use crate::error::{Result, error};
+use crate::model::{ProfileTable, ProfileTableBuilder};
+use crate::tensor::DType;
+
+/// Chooses the shapes of a model's inputs, and its outputs.
+pub struct cameo_profile_table_builder(ProfileTableBuilder);
+
+/// The type and dims of each variable that the chosen outputs need.
+pub struct cameo_profile_table {
+    pub(super) table: ProfileTable,
+    /// The variables that were asked about. None is ever removed, so their dims stay where they are.
+    described: Mutex<HashMap<String, cameo_port>>,
+}
+
+impl cameo_profile_table {
+    fn describe(&self, name: &str, answer: impl FnOnce(&cameo_port) -> Result<()>) -> Result<()> {
+        let mut described = self.described.lock().unwrap_or_else(PoisonError::into_inner);
+        if !described.contains_key(name) {
+            described.insert(name.into(), (&self.table.variable(name)?).into());
+        }
+        answer(&described[name])
+    }
+}
+
+/// Makes a builder with no profiles and no output names.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_profile_table_builder(
+    out: *mut *mut cameo_profile_table_builder,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(cameo_profile_table_builder(ProfileTableBuilder::default())))
+}
+
+/// Overrides an input's declared rank and dims; -1 is a dim that varies from run to run. An input
+/// that has an initializer is constant unless it has a profile.
+///
+/// Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an unknown type, or a dim under -1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_profile_table_builder_add_input_profile(
+    builder: *mut cameo_profile_table_builder,
+    name: *const c_char,
+    dtype: cameo_dtype,
+    dims: *const i64,
+    rank: usize,
+) -> *mut cameo_error {
+    guard(|| {
+        let (builder, name) = (exclusive(builder, "builder")?, text(name, "name")?);
+        let size = |&dim: &i64| match dim {
+            -1 => Ok(None),
+            _ => usize::try_from(dim)
+                .map(Some)
+                .map_err(|_| error!(InvalidArgument, "the profile of {name:?} cannot have the dim {dim}")),
+        };
+        let dims = per_dim(dims, rank, "dims")?.iter().map(size).collect::<Result<Vec<_>>>()?;
+        builder.0.add_input_profile(name, DType::from_number(dtype.into())?, &dims).map(drop)
+    })
+}
+
+/// Names an output, which may be any variable of the main graph. With none named, the declared
+/// ones are taken. What no output needs is pruned.
+///
+/// Errors: ALREADY_EXISTS.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_profile_table_builder_add_output_name(
+    builder: *mut cameo_profile_table_builder,
+    name: *const c_char,
+) -> *mut cameo_error {
+    guard(|| exclusive(builder, "builder")?.0.add_output(text(name, "name")?).map(drop))
+}
+
+/// Frees a profile table builder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_profile_table_builder(builder: *mut cameo_profile_table_builder) {
+    delete(builder);
+}
+
+/// Checks every node that the outputs need, and infers what can be known before a run. A NULL
+/// builder takes the inputs and outputs that the model declares.
+///
+/// Errors: NOT_FOUND for a name that the model lacks; INVALID_ARGUMENT if a type, a shape or a node
+/// is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_build_profile_table(
+    builder: *const cameo_profile_table_builder,
+    data: *const cameo_model_data,
+    out: *mut *mut cameo_profile_table,
+) -> *mut cameo_error {
+    guard(|| {
+        let (declared, out) = (ProfileTableBuilder::default(), Out::new(out, "out")?);
+        let table = builder.as_ref().map_or(&declared, |builder| &builder.0).build(&shared(data, "data")?.data)?;
+        out.give(cameo_profile_table { table, described: Mutex::default() })
+    })
+}
+
+/// Gets the element type of an input, an output, or a variable between them.
+///
+/// Errors: NOT_FOUND.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_profile_table_get_dtype(
+    table: *const cameo_profile_table,
+    name: *const c_char,
+    out: *mut cameo_dtype,
+) -> *mut cameo_error {
+    guard(|| shared(table, "table")?.describe(text(name, "name")?, |port| Out::new(out, "out")?.set(port.dtype()?)))
+}
+
+/// Gets the dims of a variable, with -1 for each that varies from run to run.
+///
+/// Errors: NOT_FOUND; FAILED_PRECONDITION if its rank is unknown.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_profile_table_get_dims(
+    table: *const cameo_profile_table,
+    name: *const c_char,
+    dims: *mut *const i64,
+    rank: *mut usize,
+) -> *mut cameo_error {
+    guard(|| {
+        shared(table, "table")?.describe(text(name, "name")?, |port| lend(port.dims()?, (dims, "dims"), (rank, "rank")))
+    })
+}
+
+/// Frees a profile table.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_profile_table(table: *mut cameo_profile_table) {
+    delete(table);
+}

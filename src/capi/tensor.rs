@@ -1,0 +1,166 @@
+//! Tensors.
+
+use std::ffi::{c_char, c_void};
+
+use super::arguments::{Out, array, c_string, delete, item, lend, per_dim, shared};
+use super::dtype::cameo_dtype;
+use super::error::{cameo_error, guard};
+use crate::error::{Result, ensure};
+use crate::tensor::{Budget, DType, List, Tensor, Text, expect_bytes, shape_from_signed};
+
+/// An array of elements of one type. Its memory is counted: a model that has it as an input keeps
+/// that alive. One that the library made is row-major, and never changes.
+pub struct cameo_tensor {
+    pub(super) tensor: Tensor,
+    dims: List<i64>,
+    pub(super) strides: List<i64>,
+}
+
+impl From<Tensor> for cameo_tensor {
+    fn from(tensor: Tensor) -> Self {
+        let signed = |sizes: &[usize]| sizes.iter().map(|&size| size as i64).collect();
+        cameo_tensor { dims: signed(tensor.dims()), strides: signed(&tensor.byte_strides()), tensor }
+    }
+}
+
+pub(super) unsafe fn tensor_of<'a>(tensor: *const cameo_tensor) -> Result<&'a Tensor> {
+    shared(tensor, "tensor").map(|handle| &handle.tensor)
+}
+
+/// Makes a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
+///
+/// Errors: INVALID_ARGUMENT if the type is unknown or strings, a dim is negative, or `size` is not
+/// exactly that of the elements; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_tensor(
+    dtype: cameo_dtype,
+    dims: *const i64,
+    rank: usize,
+    data: *const c_void,
+    size: usize,
+    out: *mut *mut cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| {
+        let (dtype, dims) = (DType::from_number(dtype.into())?, shape_from_signed(per_dim(dims, rank, "dims")?)?);
+        expect_bytes(dtype, &dims, size)?;
+        Out::new(out, "out")?.give(Tensor::from_bytes(dtype, &dims, array(data.cast(), size, "data")?)?.into())
+    })
+}
+
+/// Makes a tensor from copies of `count` strings, which may hold any bytes. With NULL for
+/// `lengths`, each ends at its NUL.
+///
+/// Errors: INVALID_ARGUMENT if a dim is negative, or `count` is not the product of the dims;
+/// RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_string_tensor(
+    dims: *const i64,
+    rank: usize,
+    strings: *const *const c_char,
+    lengths: *const usize,
+    count: usize,
+    out: *mut *mut cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| {
+        let dims = shape_from_signed(per_dim(dims, rank, "dims")?)?;
+        let needed: usize = dims.iter().product();
+        ensure!(count == needed, SizeMismatch, "dims {dims:?} take {needed} strings, not {count}");
+        let (strings, mut tensor) =
+            (array(strings, count, "strings")?, Tensor::zeros(DType::String, &dims, &Budget::default())?);
+        for (index, (text, &string)) in tensor.dense_mut().stored::<Text>().iter_mut().zip(strings).enumerate() {
+            let bytes = if lengths.is_null() {
+                c_string(string, "strings[i]")?.to_bytes()
+            } else {
+                array(string.cast(), *lengths.add(index), "strings[i]")?
+            };
+            *text = bytes.into();
+        }
+        Out::new(out, "out")?.give(tensor.into())
+    })
+}
+
+/// Makes another handle to the same tensor. Nothing is copied.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_clone(
+    tensor: *const cameo_tensor,
+    out: *mut *mut cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(tensor_of(tensor)?.clone().into()))
+}
+
+/// Gets the type of its elements.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_get_dtype(
+    tensor: *const cameo_tensor,
+    out: *mut cameo_dtype,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.dtype() as i32))
+}
+
+/// Gets its dims. A scalar has a rank of 0.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_get_dims(
+    tensor: *const cameo_tensor,
+    dims: *mut *const i64,
+    rank: *mut usize,
+) -> *mut cameo_error {
+    guard(|| lend(&shared(tensor, "tensor")?.dims, (dims, "dims"), (rank, "rank")))
+}
+
+/// Gets the number of its elements.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_get_element_count(
+    tensor: *const cameo_tensor,
+    out: *mut usize,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.len()))
+}
+
+/// Gets its elements, in row-major order, and their size in bytes.
+///
+/// Errors: FAILED_PRECONDITION for a view that is not row-major (see cameo_tensor_get_strided_data);
+/// INVALID_ARGUMENT for strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_get_data(
+    tensor: *const cameo_tensor,
+    data: *mut *const c_void,
+    size: *mut usize,
+) -> *mut cameo_error {
+    guard(|| lend(tensor_of(tensor)?.as_bytes()?, (data, "data"), (size, "size")))
+}
+
+/// Gets one string, by its place in row-major order. `length` leaves out the NUL at its end.
+///
+/// Errors: INVALID_ARGUMENT if the tensor is not of strings; OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_get_string(
+    tensor: *const cameo_tensor,
+    index: usize,
+    text: *mut *const c_char,
+    length: *mut usize,
+) -> *mut cameo_error {
+    guard(|| {
+        lend(
+            item(tensor_of(tensor)?.as_slice::<Text>()?, index, "string")?.as_bytes(),
+            (text, "text"),
+            (length, "length"),
+        )
+    })
+}
+
+/// Tells whether two tensors have the same type, dims and values, whatever their layout.
+/// NaN equals nothing.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tensor_equals(
+    tensor: *const cameo_tensor,
+    other: *const cameo_tensor,
+    out: *mut bool,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.equals(&shared(other, "other")?.tensor)?))
+}
+
+/// Frees a handle to a tensor. The memory goes with the last reference to it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_tensor(tensor: *mut cameo_tensor) {
+    delete(tensor);
+}

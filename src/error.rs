@@ -1,0 +1,227 @@
+//! The one error type.
+
+use std::ffi::CStr;
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+use crate::limits::MOST_NAMES_IN_MESSAGE;
+
+/// The result of a call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure: a message for people, and a [`Reason`] and its [`Code`] for programs.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    reason: Reason,
+    message: Box<str>,
+}
+
+/// The kind of a failure, numbered as in the canonical status set of gRPC and Abseil.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Code {
+    Cancelled = 1,
+    InvalidArgument = 3,
+    DeadlineExceeded = 4,
+    NotFound = 5,
+    AlreadyExists = 6,
+    PermissionDenied = 7,
+    ResourceExhausted = 8,
+    FailedPrecondition = 9,
+    OutOfRange = 11,
+    Unimplemented = 12,
+    Internal = 13,
+    Unavailable = 14,
+    DataLoss = 15,
+}
+
+macro_rules! reasons {
+    ($($(#[$doc:meta])* $name:ident = $code:ident $text:literal,)*) => {
+        /// The cause of a failure, which tells apart those under one [`Code`].
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Reason {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Reason {
+            /// The code that it falls under.
+            pub fn code(self) -> Code {
+                match self {
+                    $(Reason::$name => Code::$code,)*
+                }
+            }
+
+            /// Its stable name.
+            pub fn name(self) -> &'static CStr {
+                match self {
+                    $(Reason::$name => $text,)*
+                }
+            }
+        }
+    };
+}
+
+reasons! {
+    /// The run was cancelled.
+    Cancelled = Cancelled c"cancelled",
+    /// A pointer that must not be NULL was.
+    NullArgument = InvalidArgument c"null_argument",
+    /// An argument is wrong in a way that no other reason covers.
+    InvalidArgument = InvalidArgument c"invalid_argument",
+    /// No option has that key.
+    UnknownOption = InvalidArgument c"unknown_option",
+    /// The option does not take that value.
+    InvalidOptionValue = InvalidArgument c"invalid_option_value",
+    /// The file is something other than an ONNX model.
+    NotOnnx = InvalidArgument c"not_onnx",
+    /// The model is damaged, or breaks the standard.
+    InvalidModel = InvalidArgument c"invalid_model",
+    /// An element type is not the one required.
+    TypeMismatch = InvalidArgument c"type_mismatch",
+    /// A rank or a dim is not the one required.
+    ShapeMismatch = InvalidArgument c"shape_mismatch",
+    /// A buffer's size is not the one that its type and dims require.
+    SizeMismatch = InvalidArgument c"size_mismatch",
+    /// A buffer is not aligned for its elements.
+    Misaligned = InvalidArgument c"misaligned",
+    /// An output's memory overlaps another buffer, or itself.
+    Overlap = InvalidArgument c"overlap",
+    /// A tensor that must be a writable view is not.
+    NotWritable = InvalidArgument c"not_writable",
+    /// The profile table was built from other model data.
+    WrongModelData = InvalidArgument c"wrong_model_data",
+    /// An operator met a value that it is not defined for, such as an integer divisor of zero.
+    InvalidValue = InvalidArgument c"invalid_value",
+    /// The run took longer than its timeout.
+    Timeout = DeadlineExceeded c"timeout",
+    /// There is no such file.
+    FileNotFound = NotFound c"file_not_found",
+    /// The model has no input of that name.
+    InputNotFound = NotFound c"input_not_found",
+    /// The model has no output of that name.
+    OutputNotFound = NotFound c"output_not_found",
+    /// The model has no variable of that name.
+    VariableNotFound = NotFound c"variable_not_found",
+    /// A name was given twice.
+    DuplicateName = AlreadyExists c"duplicate_name",
+    /// The file may not be read.
+    PermissionDenied = PermissionDenied c"permission_denied",
+    /// The system refused memory or threads.
+    OutOfMemory = ResourceExhausted c"out_of_memory",
+    /// The model needs more than its `memory_limit`.
+    MemoryLimit = ResourceExhausted c"memory_limit",
+    /// A size or a depth is past one of the library's limits.
+    LimitExceeded = ResourceExhausted c"limit_exceeded",
+    /// An input was not set before the run.
+    InputNotSet = FailedPrecondition c"input_not_set",
+    /// There is no output, since the model has not run or its last run failed.
+    NoResult = FailedPrecondition c"no_result",
+    /// The variable's rank is known only in a run.
+    UnknownRank = FailedPrecondition c"unknown_rank",
+    /// The view's elements are not laid out in row-major order.
+    NotRowMajor = FailedPrecondition c"not_row_major",
+    /// The variable has an attached buffer.
+    BufferAttached = FailedPrecondition c"buffer_attached",
+    /// An index is out of range, in a call or in a model's data.
+    IndexOutOfRange = OutOfRange c"index_out_of_range",
+    /// The model is valid, but uses an operator, attribute or element type that Cameo lacks.
+    Unsupported = Unimplemented c"unsupported",
+    /// A panic was caught. It is always a bug in Cameo.
+    Panic = Internal c"panic",
+    /// The backend is not part of this build.
+    BackendUnavailable = Unavailable c"backend_unavailable",
+    /// The system could not read the file.
+    ReadFailed = Unavailable c"read_failed",
+    /// The file has changed since it was opened.
+    FileChanged = DataLoss c"file_changed",
+}
+
+impl Error {
+    pub(crate) fn new(reason: Reason, message: String) -> Self {
+        Error { reason, message: message.into() }
+    }
+
+    /// The kind of failure.
+    pub fn code(&self) -> Code {
+        self.reason.code()
+    }
+
+    /// The cause of the failure.
+    pub fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// What went wrong, and where.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Says where the failure happened.
+    pub(crate) fn within(self, place: impl Display) -> Self {
+        Error::new(self.reason, format!("{place}: {}", self.message))
+    }
+
+    pub(crate) fn from_io(error: &io::Error) -> Self {
+        let reason = match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => Reason::FileNotFound,
+            io::ErrorKind::PermissionDenied => Reason::PermissionDenied,
+            io::ErrorKind::InvalidInput | io::ErrorKind::InvalidFilename => Reason::InvalidArgument,
+            _ => Reason::ReadFailed,
+        };
+        Error::new(reason, error.to_string())
+    }
+
+    pub(crate) fn in_file(self, path: &Path) -> Self {
+        self.within(format_args!("\"{}\"", path.display()))
+    }
+
+    /// The error for a mistyped name, which lists those that exist.
+    pub(crate) fn no_such<'a>(
+        reason: Reason,
+        what: &str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Error::new(reason, format!("there is no {what} {name:?}; there are: {}", list_names(known)))
+    }
+}
+
+/// The first few of `names`, quoted.
+pub(crate) fn list_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names = names.into_iter();
+    let listed: Vec<String> = names.by_ref().take(MOST_NAMES_IN_MESSAGE).map(|name| format!("{name:?}")).collect();
+    match names.count() {
+        _ if listed.is_empty() => "none".into(),
+        0 => listed.join(", "),
+        more => format!("{} and {more} more", listed.join(", ")),
+    }
+}
+
+/// Makes an [`Error`] from the name of a [`Reason`] and a format string.
+macro_rules! error {
+    ($reason:ident, $($message:tt)+) => {
+        $crate::error::Error::new($crate::error::Reason::$reason, format!($($message)+))
+    };
+}
+
+/// Returns an [`error!`].
+macro_rules! bail {
+    ($($error:tt)+) => {
+        return Err($crate::error::error!($($error)+).into())
+    };
+}
+
+/// Returns an [`error!`] unless a condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            $crate::error::bail!($($error)+);
+        }
+    };
+}
+
+pub(crate) use {bail, ensure, error};

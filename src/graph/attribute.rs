@@ -1,0 +1,128 @@
+//! The attributes of a node.
+
+use std::sync::Arc;
+
+use cameo_kernels::activation::Activation;
+
+use super::{Constant, Graph, VariableId};
+use crate::tensor::{DType, Tensor, Text, Type};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Attribute {
+    Float(f32),
+    Int(i64),
+    Text(Text),
+    Floats(Arc<[f32]>),
+    Ints(Arc<[i64]>),
+    Texts(Arc<[Text]>),
+    Tensor(Constant),
+    Graph(Subgraph),
+    Type(Type),
+    /// Of fused operators alone.
+    Activation(Activation),
+    /// A kind that no operator of ours takes, by its name.
+    Other(&'static str),
+}
+
+/// A graph inside a node.
+#[derive(Clone, Debug)]
+pub struct Subgraph {
+    pub graph: Arc<Graph>,
+    /// The variables of the outer graph that it reads. They feed its last inputs.
+    pub captures: Vec<VariableId>,
+}
+
+impl PartialEq for Subgraph {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.graph, &other.graph) && self.captures == other.captures
+    }
+}
+
+impl Attribute {
+    /// What it is, for a message.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Attribute::Float(_) => "a float",
+            Attribute::Int(_) => "an integer",
+            Attribute::Text(_) => "a string",
+            Attribute::Floats(_) => "a list of floats",
+            Attribute::Ints(_) => "a list of integers",
+            Attribute::Texts(_) => "a list of strings",
+            Attribute::Tensor(_) => "a tensor",
+            Attribute::Graph(_) => "a graph",
+            Attribute::Type(_) => "a type",
+            Attribute::Activation(_) => "an activation",
+            Attribute::Other(kind) => kind,
+        }
+    }
+}
+
+macro_rules! conversions {
+    ($($type:ty => |$value:ident| $attribute:expr,)*) => {$(
+        impl From<$type> for Attribute {
+            fn from($value: $type) -> Self {
+                $attribute
+            }
+        }
+    )*};
+}
+
+conversions! {
+    f32 => |value| Attribute::Float(value),
+    i64 => |value| Attribute::Int(value),
+    i32 => |value| Attribute::Int(value.into()),
+    usize => |value| Attribute::Int(value as i64),
+    bool => |value| Attribute::Int(value.into()),
+    DType => |value| Attribute::Int(value as i64),
+    &str => |value| Attribute::Text(value.into()),
+    Vec<i64> => |values| Attribute::Ints(values.into()),
+    Tensor => |value| Attribute::Tensor(value.into()),
+    Activation => |value| Attribute::Activation(value),
+}
+
+impl<const N: usize> From<[i64; N]> for Attribute {
+    fn from(values: [i64; N]) -> Self {
+        Attribute::Ints(values.into())
+    }
+}
+
+/// Attributes by name, sorted so that equal sets compare equal.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Attributes(Vec<(String, Attribute)>);
+
+impl Attributes {
+    pub fn get(&self, name: &str) -> Option<&Attribute> {
+        self.position(name).map(|index| &self.0[index].1)
+    }
+
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.search(name).ok()
+    }
+
+    fn search(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(other, _)| other.as_str().cmp(name))
+    }
+
+    /// Adds or replaces one.
+    pub fn with(mut self, name: &str, value: impl Into<Attribute>) -> Self {
+        match self.search(name) {
+            Ok(index) => self.0[index].1 = value.into(),
+            Err(index) => self.0.insert(index, (name.into(), value.into())),
+        }
+        self
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<Attribute> {
+        self.position(name).map(|index| self.0.remove(index).1)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Attribute)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value))
+    }
+
+    pub fn subgraphs(&self) -> impl Iterator<Item = &Subgraph> {
+        self.0
+            .iter()
+            .filter_map(|(_, value)| if let Attribute::Graph(subgraph) = value { Some(subgraph) } else { None })
+    }
+}

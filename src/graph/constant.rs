@@ -1,0 +1,104 @@
+//! Constant tensors, of which the large ones take no memory until they are needed.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::error::Result;
+use crate::limits::SMALL_TENSOR_BYTES;
+use crate::tensor::{Budget, DType, Shape, Tensor};
+
+/// A way to get a tensor: read it from a file, or compute it from other constants.
+pub trait Load: Send + Sync {
+    fn load(&self, budget: &Budget) -> Result<Tensor>;
+
+    /// How many nodes are run for it.
+    fn nodes(&self) -> usize {
+        0
+    }
+}
+
+/// Clones are cheap, and have the same [`Constant::identity`].
+#[derive(Clone)]
+pub struct Constant(Arc<Source>);
+
+enum Source {
+    Loaded(Tensor),
+    Deferred { dtype: DType, dims: Shape, loader: Box<dyn Load> },
+}
+
+impl From<Tensor> for Constant {
+    fn from(tensor: Tensor) -> Self {
+        Constant(Arc::new(Source::Loaded(tensor)))
+    }
+}
+
+impl Constant {
+    /// The dims must have passed `checked_count`.
+    pub fn deferred(dtype: DType, dims: &[usize], loader: impl Load + 'static) -> Self {
+        Constant(Arc::new(Source::Deferred { dtype, dims: dims.into(), loader: Box::new(loader) }))
+    }
+
+    pub fn dtype(&self) -> DType {
+        match &*self.0 {
+            Source::Loaded(tensor) => tensor.dtype(),
+            Source::Deferred { dtype, .. } => *dtype,
+        }
+    }
+
+    pub fn dims(&self) -> &[usize] {
+        match &*self.0 {
+            Source::Loaded(tensor) => tensor.dims(),
+            Source::Deferred { dims, .. } => dims,
+        }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.dtype().memory_for(self.dims().iter().product())
+    }
+
+    /// The tensor, if it is at hand.
+    pub fn loaded(&self) -> Option<&Tensor> {
+        if let Source::Loaded(tensor) = &*self.0 { Some(tensor) } else { None }
+    }
+
+    /// The tensor, if it is at hand and cheap to compute with.
+    pub fn small(&self) -> Option<&Tensor> {
+        self.loaded().filter(|_| self.bytes() <= SMALL_TENSOR_BYTES)
+    }
+
+    /// The tensor. A deferred one is not kept, so each call does the work again.
+    pub fn load(&self, budget: &Budget) -> Result<Tensor> {
+        match &*self.0 {
+            Source::Loaded(tensor) => Ok(tensor.clone()),
+            Source::Deferred { loader, .. } => loader.load(budget),
+        }
+    }
+
+    /// How many nodes are run to load it.
+    pub fn nodes(&self) -> usize {
+        if let Source::Deferred { loader, .. } = &*self.0 { loader.nodes() } else { 0 }
+    }
+
+    /// A number that no other constant has while this one lives.
+    pub fn identity(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+}
+
+/// Small constants are compared bit for bit, large ones by identity.
+impl PartialEq for Constant {
+    fn eq(&self, other: &Self) -> bool {
+        let same = |(a, b): (&Tensor, &Tensor)| {
+            a.dtype() == b.dtype()
+                && a.dims() == b.dims()
+                && matches!((a.as_bytes(), b.as_bytes()), (Ok(a), Ok(b)) if a == b)
+        };
+        self.identity() == other.identity() || self.small().zip(other.small()).is_some_and(same)
+    }
+}
+
+impl fmt::Debug for Constant {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype(), self.dims())
+    }
+}

@@ -1,0 +1,135 @@
+//! Nodes, attributes and subgraphs, as a model states them.
+
+mod attribute;
+mod constant;
+mod port;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use attribute::{Attribute, Attributes, Subgraph};
+pub use constant::{Constant, Load};
+pub use port::Port;
+
+/// The domain of the standard's operators.
+pub const STANDARD: &str = "";
+/// The domain of the operators that Cameo makes for itself. No model may use it.
+pub const PRIVATE: &str = "ai.cameo.private";
+/// The private operator that stands for a call of one of the model's functions.
+pub const CALL: &str = "Call";
+
+/// A variable's place in its graph.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct VariableId(pub usize);
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Empty for an optional output that the model left unnamed.
+    pub name: String,
+    /// Its initializer.
+    pub constant: Option<Constant>,
+}
+
+/// Each variable has one source, and each node comes after those that it reads from.
+#[derive(Clone, Debug, Default)]
+pub struct Graph {
+    pub variables: Vec<Variable>,
+    pub nodes: Vec<Node>,
+    pub inputs: Vec<VariableId>,
+    pub outputs: Vec<VariableId>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub origin: Arc<Origin>,
+    pub domain: String,
+    pub op_type: String,
+    /// The version of its domain that the model imports.
+    pub opset: i64,
+    /// `None` where an optional one is left out.
+    pub inputs: Vec<Option<VariableId>>,
+    pub outputs: Vec<VariableId>,
+    pub attributes: Attributes,
+}
+
+/// How messages name a node of the model, and whatever was made from it.
+#[derive(Debug, Default)]
+pub struct Origin {
+    /// The node's name, or else that of its first output.
+    pub name: String,
+    pub op_type: String,
+}
+
+/// A model's graph, and what it says about itself.
+#[derive(Clone, Debug, Default)]
+pub struct Document {
+    pub graph: Graph,
+    /// One for each of the graph's inputs.
+    pub inputs: Vec<Port>,
+    /// One for each of the graph's outputs.
+    pub outputs: Vec<Port>,
+    pub metadata: Vec<(String, String)>,
+}
+
+impl Graph {
+    pub fn add_variable(&mut self, name: String, constant: Option<Constant>) -> VariableId {
+        self.variables.push(Variable { name, constant });
+        VariableId(self.variables.len() - 1)
+    }
+
+    pub fn name(&self, id: VariableId) -> &str {
+        &self.variables[id.0].name
+    }
+
+    pub fn find(&self, name: &str) -> Option<VariableId> {
+        self.variables.iter().position(|variable| !name.is_empty() && variable.name == name).map(VariableId)
+    }
+
+    /// The nodes that `outputs` depend on, in order.
+    pub fn nodes_behind(&self, outputs: &[VariableId]) -> Vec<&Node> {
+        let mut needed = vec![false; self.variables.len()];
+        outputs.iter().for_each(|output| needed[output.0] = true);
+        let mut nodes = Vec::new();
+        for node in self.nodes.iter().rev() {
+            if node.outputs.iter().any(|output| needed[output.0]) {
+                node.reads().for_each(|input| needed[input.0] = true);
+                nodes.push(node);
+            }
+        }
+        nodes.reverse();
+        nodes
+    }
+
+    /// Calls `visit` with each node that `outputs` depend on, those of subgraphs included.
+    pub fn visit_nodes<'a>(&'a self, outputs: &[VariableId], visit: &mut impl FnMut(&'a Node)) {
+        for node in self.nodes_behind(outputs) {
+            visit(node);
+            for subgraph in node.attributes.subgraphs() {
+                subgraph.graph.visit_nodes(&subgraph.graph.outputs, visit);
+            }
+        }
+    }
+}
+
+impl Node {
+    pub fn is(&self, domain: &str, op_type: &str) -> bool {
+        self.domain == domain && self.op_type == op_type
+    }
+
+    /// Its inputs, and what its subgraphs capture.
+    pub fn reads(&self) -> impl Iterator<Item = VariableId> {
+        let captures = self.attributes.subgraphs().flat_map(|subgraph| &subgraph.captures);
+        self.inputs.iter().flatten().chain(captures).copied()
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "node {:?} ({})", self.name, self.op_type)
+    }
+}
+
+/// A domain's name in messages.
+pub fn domain_name(domain: &str) -> &str {
+    if domain == STANDARD { "ai.onnx" } else { domain }
+}

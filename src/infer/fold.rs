@@ -1,0 +1,94 @@
+//! Constant folding. Small results are computed at once; large ones only when a model is built,
+//! one at a time, so that a weight and the forms that it passes through are never all in memory.
+
+use std::sync::Arc;
+
+use super::TypedGraph;
+use super::add::Request;
+use crate::error::Result;
+use crate::graph::{Constant, Load, Origin};
+use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, SMALL_TENSOR_BYTES};
+use crate::ops::{Contents, Fact, Operator, Resources, Role, evaluate};
+use crate::tensor::{Budget, DType, Shape, Tensor};
+
+/// The node's outputs, if they are the same in every run and worth keeping.
+pub fn fold(
+    graph: &TypedGraph,
+    request: &Request,
+    operator: &Arc<dyn Operator>,
+    outputs: &[Fact],
+) -> Option<Vec<Constant>> {
+    if let Some(constant) = outputs.first().and_then(from_contents) {
+        return Some(vec![constant]);
+    }
+    if request.schema.random || request.schema.role == Role::Contains {
+        return None;
+    }
+    let constant = |input: &Option<_>| input.map_or(Some(None), |id| graph.fact(id).constant().cloned().map(Some));
+    let inputs: Vec<Option<Constant>> = request.inputs.iter().map(constant).collect::<Option<_>>()?;
+    let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
+    let nodes = inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + 1;
+    let node = Arc::new(Node { origin, operator: operator.clone(), role: request.schema.role, inputs, dtypes, nodes });
+
+    let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
+    let counts = || shapes.iter().flatten().map(|dims| dims.iter().product::<usize>());
+    let bytes = counts().zip(&node.dtypes).map(|(count, dtype)| dtype.memory_for(count)).sum::<usize>();
+    if bytes <= SMALL_TENSOR_BYTES && node.inputs.iter().flatten().all(|input| input.loaded().is_some()) {
+        // A node that fails is left to fail in a run, which may never reach it.
+        return Some(node.run(&Budget::limited_to(MOST_FOLDED_GROWTH)).ok()?.into_iter().map(Constant::from).collect());
+    }
+    // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
+    let elements = node.inputs.iter().flatten().map(|input| input.dims().iter().product::<usize>()).sum::<usize>();
+    let modest = bytes <= MOST_FOLDED_GROWTH || counts().sum::<usize>() <= elements;
+    let defer = |(output, dims): (usize, &Shape)| {
+        Constant::deferred(node.dtypes[output], dims, Output { node: node.clone(), output })
+    };
+    shapes
+        .as_ref()
+        .filter(|_| modest && nodes <= MOST_FOLDED_NODES)
+        .map(|shapes| shapes.iter().enumerate().map(defer).collect())
+}
+
+/// The constant that a list of dims is, once all are fixed.
+fn from_contents(fact: &Fact) -> Option<Constant> {
+    let Contents::Dims(dims) = &fact.contents else { return None };
+    let values: Vec<i64> = dims.iter().map(|dim| dim.fixed()).collect::<Option<_>>()?;
+    Some(Tensor::from_slice(&fact.fixed_dims()?, &values).ok()?.cast(fact.dtype()).ok()?.into())
+}
+
+struct Node {
+    origin: Arc<Origin>,
+    operator: Arc<dyn Operator>,
+    role: Role,
+    inputs: Vec<Option<Constant>>,
+    dtypes: Vec<DType>,
+    /// Itself and all behind it.
+    nodes: usize,
+}
+
+impl Node {
+    fn run(&self, budget: &Budget) -> Result<Vec<Tensor>> {
+        let inputs = self
+            .inputs
+            .iter()
+            .map(|input| input.as_ref().map(|input| input.load(budget)).transpose())
+            .collect::<Result<_>>()?;
+        evaluate(&*self.operator, self.role, inputs, &self.dtypes, Resources::serial(budget))
+            .map_err(|error| error.within(&self.origin))
+    }
+}
+
+struct Output {
+    node: Arc<Node>,
+    output: usize,
+}
+
+impl Load for Output {
+    fn load(&self, budget: &Budget) -> Result<Tensor> {
+        Ok(self.node.run(budget)?.swap_remove(self.output))
+    }
+
+    fn nodes(&self) -> usize {
+        self.node.nodes
+    }
+}

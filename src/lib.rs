@@ -1,0 +1,56 @@
+//! An ONNX inference engine. This is its safe Rust API; the C API is a thin layer over it.
+//!
+//! ```
+//! use cameo::{Model, Tensor};
+//!
+//! let mut model = Model::open("examples-c/digits.onnx")?;
+//! model.set_input("pixels", Tensor::from_slice(&[1, 1, 28, 28], &[0.0f32; 28 * 28])?)?;
+//! model.run()?;
+//! let probabilities = model.output("probabilities")?;
+//! assert_eq!(probabilities.as_slice::<f32>()?.len(), 10);
+//! # Ok::<(), cameo::Error>(())
+//! ```
+//!
+//! [`Model::open`] is short for the stages [`ModelData`], [`ProfileTable`] and [`ModelBuilder`],
+//! which fix shapes, choose outputs and set options.
+
+// Each module imports only those below it; `scripts/check-layers` holds them to that.
+mod capi;
+
+mod model;
+
+mod backend;
+
+mod runtime;
+
+mod optimize;
+
+mod infer;
+
+mod ops;
+
+mod onnx;
+
+mod graph;
+
+mod tensor;
+
+mod panic;
+
+mod error;
+
+mod limits;
+
+pub use error::{Code, Error, Reason, Result};
+pub use graph::Port;
+pub use model::{Model, ModelBuilder, ModelData, OperatorUse, ProfileTable, ProfileTableBuilder};
+pub use runtime::RunOptions;
+pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};
+
+/// The library's version, as `major.minor.patch`.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The instruction set that the kernels use on this machine: `avx512`, `avx2` or `scalar`.
+pub fn instruction_set() -> &'static str {
+    cameo_kernels::Isa::best().name()
+}

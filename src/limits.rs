@@ -1,0 +1,49 @@
+//! Every limit on input, with its reason.
+
+/// The most dims of a tensor. NumPy stops at the same number.
+pub const MOST_DIMS: usize = 64;
+
+/// The largest size along one dim, and the most elements of a tensor with its empty dims left out.
+/// It is past any address space, and leaves room for products with strides and element sizes.
+pub const MOST_ELEMENTS: usize = if usize::BITS < 64 { 1 << 27 } else { 1 << 48 };
+
+/// The most bytes of a model file outside its weights, which is protobuf's own limit.
+pub const MOST_GRAPH_BYTES: u64 = 2 << 30;
+
+/// The deepest nesting of subgraphs and functions. They are walked by recursion, and the host's
+/// threads may have small stacks.
+pub const MOST_NESTING: usize = 24;
+
+/// The most nodes of a model with its functions inlined, which can double them at every level.
+pub const MOST_NODES: usize = 1 << 20;
+
+/// The largest tensor, in bytes, that is read with the graph and takes part in inference.
+/// Shapes, axes and scales are far smaller; weights stay in the file until a model is built.
+pub const SMALL_TENSOR_BYTES: usize = 4 << 10;
+
+/// The bytes by which folding a node may grow the constants. Larger results are computed in
+/// each run, since a mask made by `Expand` is better not stored.
+pub const MOST_FOLDED_GROWTH: usize = 1 << 20;
+
+/// The most nodes behind one folded weight. It is computed anew for each use, by recursion.
+pub const MOST_FOLDED_NODES: usize = 64;
+
+/// The most buffers that an arena keeps. A sequence can hold any number, and they are searched.
+pub const MOST_ARENA_SLOTS: usize = 512;
+
+/// The most input shapes for which a compiled tract model is kept.
+#[cfg(feature = "tract")]
+pub const MOST_TRACT_PLANS: usize = 16;
+
+/// The most terms and factors of a symbolic dim. A larger one is simply unknown, which keeps
+/// inference linear in the size of the graph.
+pub const MOST_DIM_PARTS: usize = 48;
+
+/// The largest kernel size, stride, dilation or pad of a window, so that their products fit.
+pub const LARGEST_WINDOW_STEP: usize = 1 << 20;
+
+/// The most threads of one model.
+pub const MOST_THREADS: usize = 1024;
+
+/// The most names that a message lists.
+pub const MOST_NAMES_IN_MESSAGE: usize = 24;

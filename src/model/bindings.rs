@@ -1,0 +1,153 @@
+//! Where a model's inputs come from, and where its outputs go.
+
+use std::sync::Arc;
+
+use super::profile::Ports;
+use crate::error::{Error, Reason, Result, bail, ensure};
+use crate::graph::Port;
+use crate::tensor::{Tensor, Value};
+
+#[derive(Clone)]
+pub struct Bindings {
+    pub ports: Arc<Ports>,
+    /// For each input that a run needs.
+    pub inputs: Vec<Option<Value>>,
+    /// For each output, the view that it is written to.
+    pub outputs: Vec<Option<Tensor>>,
+    /// The names that have an attached buffer.
+    attached: Vec<String>,
+}
+
+fn position(ports: &[Port], name: &str) -> Option<usize> {
+    ports.iter().position(|port| port.name == name)
+}
+
+/// Checks that a value is one that the port can have.
+fn expect_fit(port: &Port, role: &str, value: &Value) -> Result<()> {
+    let (name, typed) = (&port.name, value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|own| own == ty)));
+    ensure!(typed, TypeMismatch, "the {role} {name:?} is {port}, but was given {}", value.describe());
+    if let Value::Tensor(tensor) = value {
+        ensure!(port.admits(tensor.dims()), ShapeMismatch, "the {role} {name:?} is {port}, but was given {tensor:?}");
+    }
+    Ok(())
+}
+
+impl Bindings {
+    pub fn new(ports: Arc<Ports>) -> Self {
+        Bindings {
+            inputs: vec![None; ports.inputs.len()],
+            outputs: vec![None; ports.outputs.len()],
+            attached: Vec::new(),
+            ports,
+        }
+    }
+
+    fn is_attached(&self, name: &str) -> bool {
+        self.attached.iter().any(|other| other == name)
+    }
+
+    fn expect_unattached(&self, name: &str) -> Result<()> {
+        ensure!(!self.is_attached(name), BufferAttached, "{name:?} has an attached buffer");
+        Ok(())
+    }
+
+    pub fn output_index(&self, name: &str) -> Result<usize> {
+        let names = || self.ports.outputs.iter().map(|port| &*port.name);
+        position(&self.ports.outputs, name)
+            .ok_or_else(|| Error::no_such(Reason::OutputNotFound, "output", name, names()))
+    }
+
+    /// A name that is both an input and an output is attached as the input.
+    pub fn attach(&mut self, name: &str, view: Tensor) -> Result<()> {
+        ensure!(!self.is_attached(name), DuplicateName, "{name:?} already has a buffer");
+        let mut changed = self.clone();
+        match position(&self.ports.outputs, name).filter(|_| position(&self.ports.inputs, name).is_none()) {
+            Some(output) => changed.outputs[output] = Some(view),
+            None => changed.set_input(name, view.into())?,
+        }
+        changed.expect_no_overlap()?;
+        changed.attached.push(name.into());
+        *self = changed;
+        Ok(())
+    }
+
+    pub fn set_input(&mut self, name: &str, value: Value) -> Result<()> {
+        self.expect_unattached(name)?;
+        let Ports { inputs, unused_inputs, .. } = &*self.ports;
+        match (position(inputs, name), position(unused_inputs, name)) {
+            (Some(input), _) => expect_fit(&inputs[input], "input", &value).map(|()| self.inputs[input] = Some(value)),
+            (_, Some(input)) => expect_fit(&unused_inputs[input], "input", &value),
+            _ => Err(Error::no_such(
+                Reason::InputNotFound,
+                "input",
+                name,
+                inputs.iter().chain(unused_inputs).map(|port| &*port.name),
+            )),
+        }
+    }
+
+    /// Returns the output's index.
+    pub fn bind_output(&mut self, name: &str, view: Option<Tensor>) -> Result<usize> {
+        let output = self.output_index(name)?;
+        self.expect_unattached(name)?;
+        if let Some(view) = &view {
+            ensure!(view.is_writable(), NotWritable, "only a writable view can be bound to the output {name:?}");
+            expect_fit(&self.ports.outputs[output], "output", &view.clone().into())?;
+            ensure!(
+                !view.overlaps_itself(),
+                Overlap,
+                "the elements of the view for the output {name:?} overlap each other"
+            );
+            self.expect_apart(output, view)?;
+        }
+        self.outputs[output] = view;
+        Ok(output)
+    }
+
+    fn expect_apart(&self, output: usize, view: &Tensor) -> Result<()> {
+        let inputs =
+            self.inputs.iter().map(|input| if let Some(Value::Tensor(tensor)) = input { Some(tensor) } else { None });
+        let outputs = self.outputs.iter().enumerate().map(|(other, view)| view.as_ref().filter(|_| other != output));
+        let mut others = inputs.zip(&self.ports.inputs).chain(outputs.zip(&self.ports.outputs));
+        match others.find(|(other, _)| other.is_some_and(|other| other.overlaps(view))) {
+            Some((_, port)) => bail!(
+                Overlap,
+                "the memory of the output {:?} overlaps that of {:?}",
+                self.ports.outputs[output].name,
+                port.name
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn expect_no_overlap(&self) -> Result<()> {
+        self.outputs
+            .iter()
+            .enumerate()
+            .try_for_each(|(output, view)| view.as_ref().map_or(Ok(()), |view| self.expect_apart(output, view)))
+    }
+
+    pub fn expect_ready(&self) -> Result<()> {
+        if let Some((port, _)) =
+            self.ports.inputs.iter().zip(&self.inputs).find(|(port, input)| input.is_none() && !port.optional)
+        {
+            bail!(InputNotSet, "the input {:?} ({port}) is not set", port.name);
+        }
+        self.expect_no_overlap()
+    }
+
+    /// Lets go of everything but the attached buffers.
+    pub fn reset(&mut self) {
+        let loose = |port: &Port| !self.attached.contains(&port.name);
+        self.inputs
+            .iter_mut()
+            .zip(&self.ports.inputs)
+            .filter(|(_, port)| loose(port))
+            .for_each(|(input, _)| *input = None);
+        self.outputs
+            .iter_mut()
+            .zip(&self.ports.outputs)
+            .filter(|(_, port)| loose(port))
+            .for_each(|(output, _)| *output = None);
+    }
+}

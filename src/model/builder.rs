@@ -1,0 +1,106 @@
+//! The last choices before a model is built: its options, and the caller's buffers.
+
+use std::sync::Arc;
+
+use cameo_kernels::Isa;
+use cameo_kernels::threads::{Team, ThreadPool};
+
+use super::bindings::Bindings;
+use super::options::Options;
+use super::{Model, ModelData, ProfileTable};
+use crate::backend::Program;
+use crate::error::{Error, Reason, Result, ensure, error};
+use crate::graph::Port;
+use crate::ops::Resources;
+use crate::tensor::{Budget, Kind, RawView, Tensor, expect_bytes};
+
+/// Builds any number of models for one profile table.
+#[derive(Clone)]
+pub struct ModelBuilder {
+    table: ProfileTable,
+    options: Options,
+    attached: Bindings,
+}
+
+impl ModelBuilder {
+    /// A builder with the default options, and no buffers.
+    pub fn new(table: &ProfileTable) -> Self {
+        ModelBuilder {
+            table: table.clone(),
+            options: Options::default(),
+            attached: Bindings::new(table.0.ports.clone()),
+        }
+    }
+
+    /// Sets `threads`, `backend`, `precision`, `memory_limit` or `optimize`; see `docs/c-api.md`.
+    pub fn set_option(&mut self, key: &str, value: &str) -> Result<&mut Self> {
+        self.options.set(key, value).map(|()| self)
+    }
+
+    /// Has every model built from here read an input from, or write an output to, `size` bytes at `data`.
+    ///
+    /// # Safety
+    /// The memory must stay valid while such a model lives. During its runs nothing else may write
+    /// to it, nor read it if it is an output's.
+    pub unsafe fn attach_buffer(&mut self, name: &str, data: *mut u8, size: usize) -> Result<&mut Self> {
+        let ports = &self.table.0.ports;
+        let all = || ports.inputs.iter().chain(&ports.unused_inputs).chain(&ports.outputs);
+        let names = || all().map(|port| &*port.name);
+        let port = all()
+            .find(|port| port.name == name)
+            .ok_or_else(|| Error::no_such(Reason::VariableNotFound, "input or output", name, names()))?;
+        // SAFETY: the caller's promise.
+        let view = unsafe { view_for(port, data, size) }
+            .map_err(|error| error.within(format_args!("the buffer for {name:?}")))?;
+        self.attached.attach(name, view).map(|()| self)
+    }
+
+    /// Optimizes the graph, and reads and packs the weights.
+    pub fn build(&self, data: &ModelData) -> Result<Model> {
+        let table = &*self.table.0;
+        ensure!(
+            Arc::ptr_eq(&table.document, &data.document),
+            WrongModelData,
+            "the profile table was built from other model data"
+        );
+        data.store.check_unchanged()?;
+        let threads = self.options.threads();
+        let pool = ThreadPool::new(threads)
+            .map_err(|cause| error!(OutOfMemory, "the system refused {threads} threads: {cause}"))?;
+        let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
+        let program = Program {
+            graph: &table.document.graph,
+            inputs: &table.input_ids,
+            outputs: &table.output_ids,
+            typed: &table.lowered.graph,
+            optimize: self.options.optimize,
+        };
+        let session = self
+            .options
+            .backend
+            .prepare(program, Resources { isa: Isa::best(), team: Team::new(&pool), budget: &budget })?;
+        Ok(Model::new(session, self.attached.clone(), Arc::new(pool), budget))
+    }
+}
+
+/// # Safety
+/// As for [`ModelBuilder::attach_buffer`].
+unsafe fn view_for(port: &Port, data: *mut u8, size: usize) -> Result<Tensor> {
+    let tensor = port.ty.filter(|ty| ty.kind == Kind::Tensor).zip(port.fixed_dims());
+    let (ty, dims) = tensor.ok_or_else(|| {
+        error!(ShapeMismatch, "it needs a tensor of fixed dims, not {port}; give the inputs a profile")
+    })?;
+    expect_bytes(ty.dtype, &dims, size)?;
+    let view = RawView {
+        dtype: ty.dtype,
+        dims: &dims,
+        strides: None,
+        dim_names: Vec::new(),
+        data,
+        size,
+        writable: true,
+        release: None,
+    };
+    // SAFETY: the caller's promise.
+    unsafe { Tensor::from_raw_view(view) }
+}

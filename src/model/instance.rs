@@ -1,0 +1,153 @@
+//! A model that is ready to run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use cameo_kernels::Isa;
+use cameo_kernels::threads::{Team, ThreadPool};
+
+use super::bindings::Bindings;
+use super::{ModelBuilder, ModelData, ProfileTableBuilder};
+use crate::backend::Session;
+use crate::error::{Reason, Result, ensure, error};
+use crate::graph::Port;
+use crate::ops::Resources;
+use crate::runtime::RunOptions;
+use crate::tensor::{Budget, Tensor, Value};
+
+/// A model that is ready to run, on one thread at a time.
+///
+/// A clone shares its options, weights and threads, and has no buffers, inputs or outputs.
+pub struct Model {
+    session: Box<dyn Session>,
+    bindings: Bindings,
+    pool: Arc<ThreadPool>,
+    budget: Budget,
+    /// The row-major form of each input, in the run under way.
+    dense_inputs: Vec<Value>,
+    /// One for each output, once a run has succeeded.
+    results: Vec<Option<Value>>,
+    produced: Vec<Value>,
+}
+
+impl Clone for Model {
+    fn clone(&self) -> Self {
+        Model::new(
+            self.session.fork(),
+            Bindings::new(self.bindings.ports.clone()),
+            self.pool.clone(),
+            self.budget.clone(),
+        )
+    }
+}
+
+impl Model {
+    pub(super) fn new(session: Box<dyn Session>, bindings: Bindings, pool: Arc<ThreadPool>, budget: Budget) -> Self {
+        let results = vec![None; bindings.outputs.len()];
+        Model { session, bindings, pool, budget, dense_inputs: Vec::new(), results, produced: Vec::new() }
+    }
+
+    /// Builds a model from an ONNX file, with its declared inputs and outputs and the default options.
+    pub fn open(path: impl AsRef<Path>) -> Result<Model> {
+        let data = ModelData::open(path)?;
+        ModelBuilder::new(&ProfileTableBuilder::default().build(&data)?).build(&data)
+    }
+
+    /// The inputs that a run needs.
+    pub fn inputs(&self) -> &[Port] {
+        &self.bindings.ports.inputs
+    }
+
+    /// The outputs that a run gives.
+    pub fn outputs(&self) -> &[Port] {
+        &self.bindings.ports.outputs
+    }
+
+    /// Sets an input until it is replaced or the model is reset. Nothing is copied.
+    pub fn set_input(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
+        self.bindings.set_input(name, value.into())
+    }
+
+    /// Has later runs write an output to a writable view; `None` undoes that.
+    pub fn bind_output(&mut self, name: &str, view: Option<Tensor>) -> Result<()> {
+        let output = self.bindings.bind_output(name, view)?;
+        self.results[output].take_if(|result| matches!(result, Value::Tensor(tensor) if tensor.is_view()));
+        Ok(())
+    }
+
+    /// Lets go of its inputs, bound views and results. Attached buffers stay.
+    pub fn reset(&mut self) {
+        self.bindings.reset();
+        self.results.fill(None);
+    }
+
+    /// Computes the outputs.
+    pub fn run(&mut self) -> Result<()> {
+        self.run_with(&RunOptions::default())
+    }
+
+    /// Computes the outputs, unless `options` end the run first.
+    pub fn run_with(&mut self, options: &RunOptions) -> Result<()> {
+        self.results.fill(None);
+        let deadline = options.deadline();
+        let outcome = crate::panic::catch(|| self.compute(&|| options.is_over(deadline)));
+        self.dense_inputs.clear();
+        self.produced.clear();
+        match outcome {
+            // Whatever fails after an interruption may have met an incomplete tensor.
+            Err(error) if error.reason() == Reason::Cancelled || options.is_over(deadline) => options.interruption(),
+            outcome => outcome,
+        }
+    }
+
+    fn compute(&mut self, is_over: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+        let Model { session, bindings, pool, budget, dense_inputs, results, produced } = self;
+        bindings.expect_ready()?;
+        for input in &bindings.inputs {
+            dense_inputs.push(match input {
+                Some(Value::Tensor(view)) if !view.is_row_major() => view.owned(budget)?.into(),
+                other => other.clone().unwrap_or_default(),
+            });
+        }
+        let (_awake, team) = (pool.keep_awake(), Team::new(pool).until(is_over));
+        session.run(
+            &mut dense_inputs.drain(..),
+            &bindings.outputs,
+            Resources { isa: Isa::best(), team, budget },
+            produced,
+        )?;
+        for ((value, view), port) in produced.iter_mut().zip(&mut bindings.outputs).zip(&bindings.ports.outputs) {
+            *value = match view {
+                Some(view) => {
+                    deliver(value, view).map_err(|error| error.within(format_args!("the output {:?}", port.name)))?
+                }
+                None => value.owned(budget)?,
+            };
+        }
+        results.iter_mut().zip(produced.drain(..)).for_each(|(result, value)| *result = Some(value));
+        Ok(())
+    }
+
+    /// An output of the last run. Later runs leave it as it is.
+    pub fn output(&self, name: &str) -> Result<Tensor> {
+        self.output_value(name)?.as_tensor().cloned().map_err(|error| error.within(format_args!("the output {name:?}")))
+    }
+
+    /// As [`Model::output`], for one that may be a sequence, a map or an empty optional.
+    pub fn output_value(&self, name: &str) -> Result<Value> {
+        let result = self.results[self.bindings.output_index(name)?].as_ref();
+        result
+            .ok_or_else(|| error!(NoResult, "the output {name:?} has no value: it needs a successful run"))?
+            .owned(&Budget::default())
+    }
+}
+
+/// Brings a result into the view that is bound to its output, unless it was written there.
+fn deliver(result: &Value, view: &mut Tensor) -> Result<Value> {
+    let result = result.as_tensor()?;
+    ensure!(result.dims() == view.dims(), ShapeMismatch, "it is {result:?}, but is bound to a view of {view:?}");
+    if !result.shares_memory_with(view) {
+        view.write_view(result.dense())?;
+    }
+    Ok(view.clone().into())
+}

@@ -1,0 +1,13 @@
+//! The safe Rust API: model data, profile table, builders, model.
+
+mod bindings;
+mod builder;
+mod data;
+mod instance;
+mod options;
+mod profile;
+
+pub use builder::ModelBuilder;
+pub use data::{ModelData, OperatorUse};
+pub use instance::Model;
+pub use profile::{ProfileTable, ProfileTableBuilder};

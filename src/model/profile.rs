@@ -1,0 +1,182 @@
+//! The type and dims of each variable, for given inputs and outputs.
+
+use std::sync::Arc;
+
+use super::ModelData;
+use crate::error::{Error, Reason, Result, ensure, error};
+use crate::graph::{Document, Port, VariableId};
+use crate::infer::{Lowered, lower};
+use crate::ops::{Dim, Fact};
+use crate::tensor::{DType, Kind, checked_count};
+
+/// Chooses a model's input shapes and its outputs. The default takes what the model declares.
+#[derive(Clone, Debug, Default)]
+pub struct ProfileTableBuilder {
+    profiles: Vec<Port>,
+    outputs: Vec<String>,
+}
+
+impl ProfileTableBuilder {
+    /// Overrides an input's declared rank and dims; `None` is a dim that varies from run to run.
+    pub fn add_input_profile(&mut self, name: &str, dtype: DType, dims: &[Option<usize>]) -> Result<&mut Self> {
+        ensure!(
+            self.profiles.iter().all(|other| other.name != name),
+            DuplicateName,
+            "the input {name:?} already has a profile"
+        );
+        checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())?;
+        self.profiles.push(Port {
+            name: name.into(),
+            ty: Some(dtype.into()),
+            dims: Some(dims.into()),
+            ..Port::default()
+        });
+        Ok(self)
+    }
+
+    /// Asks for a variable as an output. Any of the main graph's will do.
+    pub fn add_output(&mut self, name: &str) -> Result<&mut Self> {
+        ensure!(self.outputs.iter().all(|other| other != name), DuplicateName, "the output {name:?} was already named");
+        self.outputs.push(name.into());
+        Ok(self)
+    }
+
+    /// Checks every node that the outputs need, and infers what can be known before a run.
+    pub fn build(&self, data: &ModelData) -> Result<ProfileTable> {
+        let document = &*data.document;
+        if let Some(stray) =
+            self.profiles.iter().find(|profile| document.inputs.iter().all(|input| input.name != profile.name))
+        {
+            return Err(Error::no_such(
+                Reason::InputNotFound,
+                "input",
+                &stray.name,
+                data.inputs().iter().map(|input| &*input.name),
+            ));
+        }
+        let output_ids = self.output_ids(document)?;
+        let (input_ids, inputs, unused_inputs) = self.inputs(document, &output_ids)?;
+        let facts = input_ids.iter().zip(&inputs).map(|(&id, port)| Ok((id, fact(port)?))).collect::<Result<_>>()?;
+        let lowered = lower(&document.graph, facts, &output_ids)?;
+        let output = |(&id, &typed): (&VariableId, &VariableId)| {
+            let (name, fact) = (document.graph.name(id), lowered.graph.fact(typed));
+            let declared = document.outputs.iter().find(|port| port.name == name).cloned().unwrap_or_default();
+            let same_rank = declared.dims.as_ref().map(Vec::len) == fact.rank();
+            Port {
+                optional: declared.optional,
+                dim_names: if same_rank { declared.dim_names } else { Vec::new() },
+                ..port(name, fact)
+            }
+        };
+        let outputs = output_ids.iter().zip(&lowered.graph.outputs).map(output).collect();
+        let ports = Arc::new(Ports { inputs, unused_inputs, outputs });
+        Ok(ProfileTable(Arc::new(Table { document: data.document.clone(), lowered, input_ids, output_ids, ports })))
+    }
+
+    fn output_ids(&self, document: &Document) -> Result<Vec<VariableId>> {
+        let find = |name: &String| {
+            let declared = document.outputs.iter().map(|output| &*output.name);
+            document.graph.find(name).ok_or_else(|| {
+                Error::no_such(Reason::OutputNotFound, "output or intermediate variable", name, declared)
+            })
+        };
+        let mut ids = if self.outputs.is_empty() {
+            document.graph.outputs.clone()
+        } else {
+            self.outputs.iter().map(find).collect::<Result<_>>()?
+        };
+        let mut seen = std::collections::HashSet::new();
+        ids.retain(|&id| seen.insert(id));
+        ensure!(!ids.is_empty(), InvalidModel, "the graph declares no outputs, and none was named");
+        Ok(ids)
+    }
+
+    /// The inputs that the outputs depend on, with their ports, and the ports of the others.
+    fn inputs(&self, document: &Document, outputs: &[VariableId]) -> Result<(Vec<VariableId>, Vec<Port>, Vec<Port>)> {
+        let (graph, mut needed) = (&document.graph, vec![false; document.graph.variables.len()]);
+        let reads = graph.nodes_behind(outputs).into_iter().flat_map(|node| node.reads());
+        reads.chain(outputs.iter().copied()).for_each(|id| needed[id.0] = true);
+        let (mut ids, mut ports, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        for (&id, declared) in graph.inputs.iter().zip(&document.inputs) {
+            let port = match self.profiles.iter().find(|profile| profile.name == declared.name) {
+                Some(profile) if declared.ty.is_some_and(|ty| Some(ty) != profile.ty) => {
+                    return Err(error!(
+                        TypeMismatch,
+                        "the input {:?} is {declared}, but its profile is {profile}", declared.name
+                    ));
+                }
+                Some(profile) => Port { optional: declared.optional, ..profile.clone() },
+                None if graph.variables[id.0].constant.is_some() => continue,
+                None => declared.clone(),
+            };
+            if needed[id.0] {
+                ids.push(id);
+                ports.push(port);
+            } else {
+                unused.push(port);
+            }
+        }
+        Ok((ids, ports, unused))
+    }
+}
+
+fn fact(port: &Port) -> Result<Fact> {
+    let ty = port.ty.ok_or_else(|| error!(Unsupported, "the input {:?} has no type that Cameo supports", port.name))?;
+    Ok(Fact::new(
+        ty,
+        port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(Dim::Unknown, Dim::from)).collect()),
+    ))
+}
+
+fn port(name: &str, fact: &Fact) -> Port {
+    let dims = fact.dims.as_ref().filter(|_| fact.ty.kind == Kind::Tensor);
+    let dims = dims.map(|dims| dims.iter().map(|dim| dim.fixed().map(|dim| dim as usize)).collect());
+    Port { name: name.into(), ty: Some(fact.ty), dims, ..Port::default() }
+}
+
+/// The type and dims of each variable that the chosen outputs need. Clones are cheap.
+#[derive(Clone)]
+pub struct ProfileTable(pub(super) Arc<Table>);
+
+pub(super) struct Table {
+    pub document: Arc<Document>,
+    pub lowered: Lowered,
+    pub input_ids: Vec<VariableId>,
+    pub output_ids: Vec<VariableId>,
+    pub ports: Arc<Ports>,
+}
+
+/// The inputs and outputs of a model that is built from a table.
+pub(super) struct Ports {
+    pub inputs: Vec<Port>,
+    /// Those that no output needs. Setting one is allowed, and does nothing.
+    pub unused_inputs: Vec<Port>,
+    pub outputs: Vec<Port>,
+}
+
+impl ProfileTable {
+    /// The inputs that a run needs.
+    pub fn inputs(&self) -> &[Port] {
+        &self.0.ports.inputs
+    }
+
+    /// The outputs that a run gives.
+    pub fn outputs(&self) -> &[Port] {
+        &self.0.ports.outputs
+    }
+
+    /// What is known of an input, an output, or a variable between them.
+    pub fn variable(&self, name: &str) -> Result<Port> {
+        let Table { document, lowered, ports, .. } = &*self.0;
+        let all = || ports.inputs.iter().chain(&ports.outputs).chain(&ports.unused_inputs);
+        let inner = || Some(port(name, lowered.graph.fact(lowered.variables[document.graph.find(name)?.0]?)));
+        all().find(|port| port.name == name).cloned().or_else(inner).ok_or_else(|| {
+            let others =
+                document.graph.variables.iter().zip(&lowered.variables).filter(|(_, lowered)| lowered.is_some());
+            let others = others
+                .map(|(variable, _)| &*variable.name)
+                .filter(|name| !name.is_empty() && all().all(|port| port.name != *name));
+            Error::no_such(Reason::VariableNotFound, "variable", name, all().map(|port| &*port.name).chain(others))
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! The bytes of a model or of its external data, and noticing that they have changed.
+
+use std::fs::{File, Metadata, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use crate::error::{Error, Result, ensure, error};
+use crate::tensor::{Budget, Buffer};
+
+/// The longest tick of the clock that the kernel dates files by.
+const FILE_CLOCK_TICK: Duration = Duration::from_millis(11);
+
+pub enum Store {
+    Open {
+        file: File,
+        path: PathBuf,
+        stamp: Stamp,
+    },
+    /// Opened for each read, since a model can have more external files than a process may hold open.
+    Named {
+        path: PathBuf,
+        stamp: Stamp,
+    },
+    Memory(Buffer),
+}
+
+#[derive(PartialEq)]
+pub struct Stamp {
+    len: u64,
+    modified: Option<SystemTime>,
+}
+
+impl From<Metadata> for Stamp {
+    fn from(metadata: Metadata) -> Self {
+        Stamp { len: metadata.len(), modified: metadata.modified().ok() }
+    }
+}
+
+fn from_io(error: io::Error) -> Error {
+    Error::from_io(&error)
+}
+
+fn open_regular(path: &Path) -> Result<(File, Stamp)> {
+    let mut options = OpenOptions::new();
+    // Opening a pipe would wait for its writer.
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    let file = options.read(true).open(path).map_err(from_io)?;
+    let metadata = file.metadata().map_err(from_io)?;
+    ensure!(!metadata.is_dir(), NotOnnx, "it is a folder, not a file");
+    ensure!(metadata.is_file(), NotOnnx, "it is not a regular file; read it first, and load the model from memory");
+    Ok((file, metadata.into()))
+}
+
+/// Waits until a further write would give the file another date.
+fn settle(stamp: &Stamp) {
+    if let Some(age) = stamp.modified.and_then(|modified| modified.elapsed().ok()) {
+        std::thread::sleep(FILE_CLOCK_TICK.saturating_sub(age));
+    }
+}
+
+impl Store {
+    pub fn open(path: &Path) -> Result<Store> {
+        let (file, stamp) = open_regular(path)?;
+        settle(&stamp);
+        Ok(Store::Open { file, path: path.into(), stamp })
+    }
+
+    /// The path must be absolute.
+    pub fn named(path: PathBuf) -> Result<Store> {
+        let (_, stamp) = open_regular(&path)?;
+        settle(&stamp);
+        Ok(Store::Named { path, stamp })
+    }
+
+    pub fn copy_of(bytes: &[u8]) -> Result<Store> {
+        let mut copy = Buffer::new(bytes.len(), &Budget::default())?;
+        copy.bytes_mut().copy_from_slice(bytes);
+        Ok(Store::Memory(copy))
+    }
+
+    pub fn len(&self) -> u64 {
+        match self {
+            Store::Open { stamp, .. } | Store::Named { stamp, .. } => stamp.len,
+            Store::Memory(buffer) => buffer.len() as u64,
+        }
+    }
+
+    /// Fills `target` from `offset` on. The range must lie within [`Store::len`].
+    pub fn read(&self, offset: u64, target: &mut [u8]) -> Result<()> {
+        let read = match self {
+            Store::Open { file, .. } => read_at(file, offset, target).map_err(from_io),
+            Store::Named { path, .. } => {
+                open_regular(path).and_then(|(file, _)| read_at(&file, offset, target).map_err(from_io))
+            }
+            Store::Memory(buffer) => {
+                target.copy_from_slice(&buffer.bytes()[offset as usize..][..target.len()]);
+                Ok(())
+            }
+        };
+        self.check_unchanged().and(read)
+    }
+
+    pub fn check_unchanged(&self) -> Result<()> {
+        let (now, path, stamp) = match self {
+            Store::Open { file, path, stamp } => (file.metadata(), path, stamp),
+            Store::Named { path, stamp } => (path.metadata(), path, stamp),
+            Store::Memory(_) => return Ok(()),
+        };
+        match now.map(Stamp::from) {
+            Ok(now) if now == *stamp => Ok(()),
+            _ => Err(error!(FileChanged, "the file has changed since the model data was made from it").in_file(path)),
+        }
+    }
+}
+
+#[cfg(unix)]
+fn read_at(file: &File, offset: u64, target: &mut [u8]) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, target, offset)
+}
+
+#[cfg(windows)]
+fn read_at(file: &File, offset: u64, target: &mut [u8]) -> io::Result<()> {
+    let mut done = 0;
+    while done < target.len() {
+        match std::os::windows::fs::FileExt::seek_read(file, &mut target[done..], offset + done as u64)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            count => done += count,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,65 @@
+//! File bytes to a checked graph, and a graph back to a proto for tract.
+
+#[cfg(feature = "tract")]
+pub mod export;
+mod external;
+mod file;
+mod graphs;
+mod order;
+mod ports;
+mod proto;
+mod skim;
+mod sniff;
+mod tensors;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use prost::Message;
+
+pub use file::Store;
+use graphs::read_document;
+use tensors::Weights;
+
+use crate::error::{Reason, Result, ensure, error};
+use crate::graph::Document;
+use external::Folder;
+
+/// Reads a model, all but its large weights. The store is what those will be read from.
+pub fn open(path: &Path) -> Result<(Document, Arc<Store>)> {
+    let read = || {
+        let store = Arc::new(Store::open(path)?);
+        Ok((decode(&store, Some(Folder::of_model(path)?))?, store))
+    };
+    read().map_err(|error: crate::Error| error.in_file(path))
+}
+
+/// As [`open`], for a model in memory. It may have external data only if `folder` is given.
+pub fn from_bytes(bytes: &[u8], folder: Option<&Path>) -> Result<(Document, Arc<Store>)> {
+    let store = Arc::new(Store::copy_of(bytes)?);
+    let folder = folder.map(|folder| Folder::at(folder).map_err(|error| error.in_file(folder))).transpose()?;
+    Ok((decode(&store, folder)?, store))
+}
+
+fn decode(store: &Arc<Store>, folder: Option<Folder>) -> Result<Document> {
+    let model = parse(store).or_else(|error| match error.reason() {
+        Reason::InvalidModel | Reason::NotOnnx => Err(sniff::explain(store)?.unwrap_or(error)),
+        _ => Err(error),
+    })?;
+    let document = read_document(&model, &Weights::new(Some(store.clone()), folder))?;
+    store.check_unchanged()?;
+    Ok(document)
+}
+
+fn parse(store: &Store) -> Result<proto::Model> {
+    let model = proto::Model::decode(prost::bytes::Bytes::from(skim::skim(store)?)).map_err(|cause| {
+        // prost puts the whole path of fields in front of the cause.
+        let cause = cause.to_string();
+        match cause.rsplit(": ").next().unwrap_or_default() {
+            cause if cause.contains("recursion") => error!(LimitExceeded, "the model's graphs are nested too deeply"),
+            cause => error!(InvalidModel, "it is damaged, or not an ONNX model: {cause}"),
+        }
+    })?;
+    ensure!(model.graph.is_some(), NotOnnx, "it has no graph, so it is incomplete or not an ONNX model");
+    Ok(model)
+}

@@ -1,0 +1,45 @@
+//! Putting nodes in an order that can run, since not every exporter does.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::error::{Result, bail};
+use crate::graph::Graph;
+
+/// Keeps the file's order wherever that works.
+pub fn sort_nodes(graph: &mut Graph) -> Result<()> {
+    let mut producers = vec![None; graph.variables.len()];
+    for (index, node) in graph.nodes.iter().enumerate() {
+        node.outputs.iter().for_each(|output| producers[output.0] = Some(index));
+    }
+    let sources = |index: usize| graph.nodes[index].reads().filter_map(|input| producers[input.0]);
+    let count = graph.nodes.len();
+    if (0..count).all(|index| sources(index).all(|source| source < index)) {
+        return Ok(());
+    }
+
+    let mut readers = vec![Vec::new(); count];
+    (0..count).for_each(|index| sources(index).for_each(|source| readers[source].push(index)));
+    let mut waiting: Vec<usize> = (0..count).map(|index| sources(index).count()).collect();
+    let mut ready: BinaryHeap<_> = (0..count).filter(|&index| waiting[index] == 0).map(Reverse).collect();
+    let mut order = Vec::with_capacity(count);
+    while let Some(Reverse(index)) = ready.pop() {
+        order.push(index);
+        for &reader in &readers[index] {
+            waiting[reader] -= 1;
+            if waiting[reader] == 0 {
+                ready.push(Reverse(reader));
+            }
+        }
+    }
+    if let Some(mut stuck) = waiting.iter().position(|&sources| sources > 0) {
+        // Walking back from any stuck node ends up on the cycle itself.
+        let mut seen = vec![false; count];
+        while !std::mem::replace(&mut seen[stuck], true) {
+            stuck = sources(stuck).find(|&source| waiting[source] > 0).unwrap_or(stuck);
+        }
+        bail!(InvalidModel, "the graph has a cycle through {}", graph.nodes[stuck].origin);
+    }
+    graph.nodes = order.into_iter().map(|index| graph.nodes[index].clone()).collect();
+    Ok(())
+}

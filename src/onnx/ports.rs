@@ -1,0 +1,37 @@
+//! The declared types of inputs and outputs.
+
+use super::proto;
+use crate::error::Result;
+use crate::graph::Port;
+use crate::tensor::{DType, Kind, Type, checked_count};
+
+pub fn port(info: &proto::ValueInfo) -> Result<Port> {
+    let mut port = Port { name: proto::text(&info.name), ..Port::default() };
+    let Some(ty) = &info.ty else { return Ok(port) };
+    (port.ty, port.optional) = (type_of(ty), ty.optional.is_some());
+    let ty = ty.optional.as_ref().and_then(|optional| optional.item.as_deref()).unwrap_or(ty);
+    if let Some(shape) = ty.tensor.as_ref().and_then(|tensor| tensor.shape.as_ref()) {
+        // Some exporters write -1 for a dim that varies.
+        let dims: Vec<_> = shape.dim.iter().map(|dim| usize::try_from(dim.value?).ok()).collect();
+        checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())
+            .map_err(|error| error.within(format_args!("{:?}", port.name)))?;
+        port.dims = Some(dims);
+        port.dim_names = shape.dim.iter().map(|dim| proto::text(&dim.name)).collect();
+    }
+    Ok(port)
+}
+
+/// An optional has the type of its value.
+pub fn type_of(ty: &proto::Type) -> Option<Type> {
+    let dtype = |number: i32| DType::from_number(number.into()).ok();
+    match ty {
+        proto::Type { tensor: Some(tensor), .. } => dtype(tensor.elem_type).map(Type::from),
+        proto::Type { sequence: Some(sequence), .. } => type_of(sequence.item.as_ref()?)?.sequence().ok(),
+        proto::Type { optional: Some(optional), .. } => type_of(optional.item.as_ref()?),
+        proto::Type { map: Some(map), .. } => {
+            let values = type_of(map.value.as_ref()?).filter(|values| values.kind == Kind::Tensor)?;
+            Some(Type { kind: Kind::Map(dtype(map.key_type)?), dtype: values.dtype })
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,147 @@
+//! Copies a model's protobuf out of its file, leaving large weights behind.
+//!
+//! Each is replaced by a [`proto::Span`] that says where it lies.
+
+use prost::encoding::{WireType, encode_key, encode_varint};
+
+use super::{Store, proto};
+use crate::error::{Result, bail, ensure, error};
+use crate::limits::{MOST_GRAPH_BYTES, MOST_NESTING, SMALL_TENSOR_BYTES};
+
+const READ_AHEAD: u64 = 16 << 10;
+const LONGEST_VARINT: usize = 10;
+const RAW_DATA: u32 = 9;
+
+/// The messages that can hold weights.
+#[derive(Clone, Copy, PartialEq)]
+enum Message {
+    Model,
+    Function,
+    Graph,
+    Node,
+    Attribute,
+    Tensor,
+}
+
+impl Message {
+    fn child(self, tag: u32) -> Option<Message> {
+        match (self, tag) {
+            (Message::Model, 7) | (Message::Attribute, 6) => Some(Message::Graph),
+            (Message::Model, 25) => Some(Message::Function),
+            (Message::Graph, 1) | (Message::Function, 7) => Some(Message::Node),
+            (Message::Node, 5) => Some(Message::Attribute),
+            (Message::Graph | Message::Attribute, 5) => Some(Message::Tensor),
+            _ => None,
+        }
+    }
+}
+
+pub fn skim(store: &Store) -> Result<Vec<u8>> {
+    let mut reader = Reader { store, position: 0, window: Vec::new(), window_start: 0, copied: 0 };
+    reader.message(Message::Model, store.len(), 0)
+}
+
+struct Reader<'a> {
+    store: &'a Store,
+    position: u64,
+    window: Vec<u8>,
+    window_start: u64,
+    copied: u64,
+}
+
+impl Reader<'_> {
+    fn message(&mut self, message: Message, end: u64, depth: usize) -> Result<Vec<u8>> {
+        let depth = depth + usize::from(message == Message::Graph);
+        ensure!(depth <= MOST_NESTING, LimitExceeded, "the model's graphs are nested more than {MOST_NESTING} deep");
+        let mut copy = Vec::new();
+        while self.position < end {
+            let start = self.position;
+            let key = self.varint(end)?;
+            let (tag, wire_type) = (u32::try_from(key >> 3).unwrap_or(0), key & 7);
+            let len = match wire_type {
+                _ if tag == 0 => bail!(InvalidModel, "it is damaged at byte {start}, or not an ONNX model"),
+                0 => self.varint(end).map(|_| 0)?,
+                1 => 8,
+                2 => self.varint(end)?,
+                5 => 4,
+                _ => bail!(InvalidModel, "it is damaged at byte {start}, or not an ONNX model"),
+            };
+            let field_end = self.checked_end(len, end)?;
+            let large = len > SMALL_TENSOR_BYTES as u64;
+            if large && message == Message::Tensor && tag == RAW_DATA {
+                prost::encoding::message::encode(
+                    proto::SKIPPED,
+                    &proto::Span { offset: self.position, len },
+                    &mut copy,
+                );
+            } else if let Some(child) = message.child(tag).filter(|_| large) {
+                let child = self.message(child, field_end, depth)?;
+                encode_key(tag, WireType::LengthDelimited, &mut copy);
+                encode_varint(child.len() as u64, &mut copy);
+                reserve(&mut copy, child.len())?;
+                copy.extend(child);
+            } else {
+                self.copy(start, field_end, &mut copy)?;
+            }
+            self.position = field_end;
+        }
+        Ok(copy)
+    }
+
+    /// The end of the next `len` bytes, which must lie within their message.
+    fn checked_end(&self, len: u64, end: u64) -> Result<u64> {
+        let (wanted, size) = (self.position.saturating_add(len), self.store.len());
+        match wanted {
+            _ if wanted <= end => Ok(wanted),
+            _ if end == size => {
+                bail!(InvalidModel, "it is truncated: it has {size} bytes, and needs at least {wanted}")
+            }
+            _ => bail!(InvalidModel, "it is damaged at byte {}", self.position),
+        }
+    }
+
+    fn varint(&mut self, end: u64) -> Result<u64> {
+        let mut value = 0;
+        for index in 0..LONGEST_VARINT {
+            let next = self.checked_end(1, end)?;
+            if self.windowed(self.position, next).is_none() {
+                self.window.resize(READ_AHEAD.min(self.store.len() - self.position) as usize, 0);
+                self.window_start = self.position;
+                self.store.read(self.position, &mut self.window)?;
+            }
+            let byte = self.window[(self.position - self.window_start) as usize];
+            self.position = next;
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        bail!(InvalidModel, "it is damaged at byte {}, or not an ONNX model", self.position)
+    }
+
+    fn windowed(&self, start: u64, end: u64) -> Option<&[u8]> {
+        let from = usize::try_from(start.checked_sub(self.window_start)?).ok()?;
+        self.window.get(from..)?.get(..(end - start) as usize)
+    }
+
+    fn copy(&mut self, start: u64, end: u64, copy: &mut Vec<u8>) -> Result<()> {
+        self.copied += end - start;
+        ensure!(
+            self.copied <= MOST_GRAPH_BYTES,
+            LimitExceeded,
+            "the graph is over {MOST_GRAPH_BYTES} bytes without its weights"
+        );
+        let (at, len) = (copy.len(), (end - start) as usize);
+        reserve(copy, len)?;
+        if let Some(bytes) = self.windowed(start, end) {
+            copy.extend(bytes);
+            return Ok(());
+        }
+        copy.resize(at + len, 0);
+        self.store.read(start, &mut copy[at..])
+    }
+}
+
+fn reserve(copy: &mut Vec<u8>, more: usize) -> Result<()> {
+    copy.try_reserve(more).map_err(|_| error!(OutOfMemory, "the system refused {more} bytes of memory for the graph"))
+}

@@ -1,0 +1,2 @@
+//! Operators that tract runs.
+pub const SCHEMAS: &[super::Schema] = &[];

@@ -1,0 +1,5 @@
+//! Classic machine learning: the domain `ai.onnx.ml`.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

@@ -1,0 +1,5 @@
+//! Sequences and optionals.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

@@ -1,0 +1,87 @@
+//! The functions that kernels can apply as their last step.
+
+use cameo_kernels::activation::Activation;
+
+use super::{map, map_runs};
+use crate::ops::prelude::*;
+
+const fn function(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).elementwise()
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    function("Clip", 1, |_| built(Clip)).of(Types::NUMBERS).inputs(1, 3).formerly(&[("min", 1), ("max", 2)]),
+    function("Erf", 1, |_| built(Activate(Activation::Erf))).of(Types::NUMBERS),
+    function("Exp", 1, |_| built(Activate(Activation::Exp))),
+    function("Gelu", 20, |s| {
+        built(Activate(s.choice("approximate", &[("none", Activation::Gelu), ("tanh", Activation::GeluTanh)])?))
+    }),
+    function("HardSigmoid", 1, |s| built(Activate(Activation::HardSigmoid(s.or("alpha", 0.2)?, s.or("beta", 0.5)?)))),
+    function("HardSwish", 14, |_| built(Activate(Activation::HardSwish))),
+    function("LeakyRelu", 1, |s| built(Activate(Activation::LeakyRelu(s.or("alpha", 0.01)?)))),
+    function("Relu", 1, |_| built(Activate(Activation::RELU))).of(Types::NUMBERS),
+    function("Sigmoid", 1, |_| built(Activate(Activation::Sigmoid))),
+    function("Sqrt", 1, |_| built(Activate(Activation::Sqrt))),
+    function("Swish", 24, |s| built(Activate(Activation::Swish(s.or("alpha", 1.0)?)))),
+    function("Tanh", 1, |_| built(Activate(Activation::Tanh))),
+];
+
+fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
+    let isa = cx.isa();
+    map_runs(cx, &|input, output| activation.map(isa, input, output))
+}
+
+struct Activate(Activation);
+
+impl Operator for Activate {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn activation(&self, _inputs: &Facts) -> Option<Activation> {
+        Some(self.0)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        match cx.dtype(0) {
+            DType::F32 => activate(cx, self.0),
+            dtype if self.0 == Activation::RELU => {
+                with_type!(dtype, T in integers, f64 => map(cx, |x: T| x.larger(T::ZERO)))
+            }
+            dtype => with_type!(dtype, T in integers, f64 => map(cx, |x: T| T::from_f64(self.0.exact(x.to_f64())))),
+        }
+    }
+}
+
+struct Clip;
+
+fn bounds<T: Number>(cx: &Context) -> Result<(T, T)> {
+    let bound = |input: usize, default: T| {
+        cx.optional(input).map_or(Ok(default), |bound| Result::Ok(bound.single()?.values::<T>()?[0]))
+    };
+    Ok((bound(1, T::LOWEST)?, bound(2, T::HIGHEST)?))
+}
+
+impl Operator for Clip {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn activation(&self, inputs: &Facts) -> Option<Activation> {
+        let bound = |input: usize, default: f32| {
+            if inputs.has(input) { Some(inputs.tensor(input).ok()?.float().ok()? as f32) } else { Some(default) }
+        };
+        Some(Activation::Clamp(bound(1, f32::NEG_INFINITY)?, bound(2, f32::INFINITY)?))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        if cx.dtype(0) == DType::F32 {
+            let (low, high) = bounds(cx)?;
+            return activate(cx, Activation::Clamp(low, high));
+        }
+        with_type!(cx.dtype(0), T in integers, f64 => {
+            let (low, high) = bounds::<T>(cx)?;
+            map(cx, |x: T| x.larger(low).smaller(high))
+        })
+    }
+}

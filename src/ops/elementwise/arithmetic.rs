@@ -1,0 +1,140 @@
+//! Functions of two or more numbers.
+
+use cameo_kernels::arithmetic::Arithmetic;
+
+use super::{zip, zip_contents, zip_runs};
+use crate::ops::prelude::*;
+
+const fn binary(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).of(Types::NUMBERS).inputs(2, 2).elementwise()
+}
+
+macro_rules! of_numbers {
+    (|$a:ident, $b:ident: $T:ident| $value:expr) => {
+        plain(broadcast_dims, |cx| with_type!(cx.dtype(0), $T in numbers => zip(cx, |$a: $T, $b: $T| $value)))
+    };
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    binary("Add", 1, |_| built(Basic(Arithmetic::Add))),
+    binary("Sub", 1, |_| built(Basic(Arithmetic::Sub))),
+    binary("Mul", 1, |_| built(Basic(Arithmetic::Mul))),
+    binary("Div", 1, |_| built(Basic(Arithmetic::Div))),
+    binary("Mod", 10, |s| built(Mod { truncated: s.or("fmod", false)? })),
+    binary("PRelu", 7, |_| of_numbers!(|x, slope: T| if x < T::ZERO { x.times(slope) } else { x })),
+    binary("Larger", 1, |_| of_numbers!(|a, b: T| a.larger(b))).within(PRIVATE),
+    binary("Smaller", 1, |_| of_numbers!(|a, b: T| a.smaller(b))).within(PRIVATE),
+    binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
+    Schema::expanded("Pow", 1, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
+    Schema::expanded("Max", 1, |e| fold(e, "Larger").done()).of(Types::NUMBERS).inputs(1, MANY),
+    Schema::expanded("Min", 1, |e| fold(e, "Smaller").done()).of(Types::NUMBERS).inputs(1, MANY),
+    Schema::expanded("Sum", 1, |e| fold(e, "Add").done()).inputs(1, MANY),
+    Schema::expanded("Mean", 1, |e| (fold(e, "Add") / e.inputs.len() as f64).done()).inputs(1, MANY),
+];
+
+fn fold<'a>(e: &Expansion<'a>, op_type: &str) -> Wire<'a> {
+    e.inputs[1..]
+        .iter()
+        .fold(e.input(0), |total, &next| e.body.node(op_type, &[Some(total), next], Attributes::default()))
+}
+
+fn expect_divisors<T: Number>(cx: &Context) -> Result<()> {
+    ensure!(T::IS_FLOAT || !cx.values::<T>(1)?.contains(&T::ZERO), InvalidValue, "an integer is divided by zero");
+    Ok(())
+}
+
+struct Basic(Arithmetic);
+
+impl Operator for Basic {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        broadcast_dims(inputs)
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        zip_contents(inputs, |[a, b]| match (self.0, b) {
+            (Arithmetic::Add, _) => a + b,
+            (Arithmetic::Sub, _) => a - b,
+            (Arithmetic::Mul, _) => a * b,
+            (Arithmetic::Div, &Dim::Fixed(divisor @ 1..)) if a.is_never_negative() => a.div_floor(divisor),
+            (Arithmetic::Div, _) => a.div_exact(b),
+        })
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let isa = cx.isa();
+        if cx.dtype(0) == DType::F32 {
+            return zip_runs(cx, &|a, b, output| self.0.map(isa, a, b, output));
+        }
+        with_type!(cx.dtype(0), T in integers, f64 => match self.0 {
+            Arithmetic::Add => zip(cx, T::plus),
+            Arithmetic::Sub => zip(cx, T::minus),
+            Arithmetic::Mul => zip(cx, T::times),
+            Arithmetic::Div => expect_divisors::<T>(cx).and_then(|()| zip(cx, T::over)),
+        })
+    }
+}
+
+struct Mod {
+    /// Whether the result has the dividend's sign, rather than the divisor's.
+    truncated: bool,
+}
+
+fn floored_remainder<T: Number>(a: T, b: T) -> T {
+    match a.remainder(b) {
+        rest if rest == T::ZERO && T::IS_FLOAT => T::from_f64(0f64.copysign(b.to_f64())),
+        rest if rest != T::ZERO && (rest < T::ZERO) != (b < T::ZERO) => rest.plus(b),
+        rest => rest,
+    }
+}
+
+impl Operator for Mod {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        broadcast_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_type!(cx.dtype(0), T in numbers => {
+            expect_divisors::<T>(cx)?;
+            let remainder: fn(T, T) -> T = if self.truncated { T::remainder } else { floored_remainder };
+            zip(cx, remainder)
+        })
+    }
+}
+
+fn pow<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [base, exponent] = e.first();
+    let (dtype, fact) = (base.dtype(), exponent.fact());
+    // An exponent of a higher rank would add dims to the result.
+    match fact.single().filter(|_| fact.rank() <= Some(base.fact().rank().unwrap_or(0))) {
+        Some(1.0) => base,
+        Some(2.0) => base * base,
+        Some(3.0) => base * base * base,
+        _ if fact.dtype() == dtype => call!(Power(base, exponent)),
+        _ => {
+            let wide =
+                if Types::INTEGERS.has(dtype) && Types::INTEGERS.has(fact.dtype()) { DType::I64 } else { DType::F64 };
+            call!(Power(base.cast(wide), exponent.cast(wide))).cast(dtype)
+        }
+    }
+    .done()
+}
+
+fn power(cx: &mut Context) -> Result<()> {
+    match cx.dtype(0) {
+        DType::F32 => zip(cx, f32::powf),
+        DType::F64 => zip(cx, f64::powf),
+        dtype => with_type!(dtype, T in integers => zip(cx, integer_power::<T>)),
+    }
+}
+
+fn integer_power<T: Number>(base: T, exponent: T) -> T {
+    if exponent < T::ZERO && base.magnitude() != T::ONE {
+        return T::ZERO;
+    }
+    let (mut result, mut square, mut bits) = (T::ONE, base, exponent.to_i64() as u64);
+    while bits > 0 {
+        result = if bits & 1 == 1 { result.times(square) } else { result };
+        (square, bits) = (square.times(square), bits >> 1);
+    }
+    result
+}

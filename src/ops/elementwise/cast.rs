@@ -1,0 +1,126 @@
+//! Changing the element type.
+
+use crate::ops::prelude::*;
+use crate::tensor::{Overflow, PowerRounding, convert, convert_with};
+
+const fn conversion(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).role(Role::Converts).elementwise()
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    conversion("Cast", 6, Cast::read).of(Types::ALL.without(Types::COMPLEX)),
+    // A cast of our own, from the type that an operator computed in back to the model's.
+    conversion("Narrow", 1, Cast::read).within(PRIVATE),
+    Schema::expanded("CastLike", 15, |e| {
+        e.body.node("Cast", &e.inputs[..1], e.rest().with("to", e.input(1).dtype())).done()
+    })
+    .role(Role::Converts)
+    .inputs(2, 2)
+    .alike(1),
+    conversion("BitCast", 26, |s| built(BitCast(s.need("to")?))).of(Types::ALL.without(Types::STRING)),
+];
+
+struct Cast {
+    to: DType,
+    overflow: Overflow,
+}
+
+impl Cast {
+    fn read(settings: &Settings) -> Built {
+        let roundings = [("up", PowerRounding::Up), ("down", PowerRounding::Down), ("nearest", PowerRounding::Nearest)];
+        let overflow = Overflow {
+            saturate: settings.or("saturate", true)?,
+            power_rounding: settings.choice("round_mode", &roundings)?,
+        };
+        let to = settings.need("to")?;
+        ensure!(!Types::COMPLEX.has(to), Unsupported, "nothing can be cast to {to}");
+        built(Cast { to, overflow })
+    }
+}
+
+impl Operator for Cast {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(self.to.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        if matches!(self.to, DType::I64 | DType::I32) { inputs.short_list(0) } else { Err(Unsettled::Unknown) }
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, output) = (cx.input(0), cx.output(0)?);
+        match (input.dtype, self.to) {
+            (from, to) if from == to => convert(input, output),
+            (DType::String, DType::I64) => {
+                parse(input, output.values()?, |text| text.parse().ok().or(Some(number(text)? as i64)))
+            }
+            (DType::String, DType::U64) => {
+                parse(input, output.values()?, |text| text.parse().ok().or(Some(number(text)? as u64)))
+            }
+            (DType::String, _) => {
+                let numbers = cx.scratch::<f64>(input.len())?;
+                parse(input, numbers, number)?;
+                convert_with(TensorRef::of(input.dims, numbers), output, self.overflow)
+            }
+            (_, DType::String) => print(input, output.values()?),
+            _ => convert_with(input, output, self.overflow),
+        }
+    }
+}
+
+fn number(text: &str) -> Option<f64> {
+    text.parse().ok()
+}
+
+fn parse<T>(input: TensorRef, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -> Result<()> {
+    for (number, text) in numbers.iter_mut().zip(input.stored::<Text>()) {
+        *number =
+            read(text.to_str().trim()).ok_or_else(|| error!(InvalidValue, "the string {text:?} is not a number"))?;
+    }
+    Ok(())
+}
+
+/// Floats get the fewest digits that read back as the same number.
+fn print(input: TensorRef, texts: &mut [Text]) -> Result<()> {
+    let carrier = match input.dtype {
+        DType::F64 | DType::U64 => input.dtype,
+        DType::Bool | DType::I4 | DType::U4 | DType::I2 | DType::U2 => DType::I64,
+        dtype if Types::INTEGERS.has(dtype) => DType::I64,
+        _ => DType::F32,
+    };
+    let numbers = input.to_type(carrier, &Default::default())?;
+    with_type!(carrier, T in floats, i64, u64 => {
+        for (text, number) in texts.iter_mut().zip(numbers.as_slice::<T>()?) {
+            *text = number.to_string().replace("inf", "INF").into();
+        }
+    });
+    Ok(())
+}
+
+struct BitCast(DType);
+
+impl Operator for BitCast {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        ensure!(
+            inputs.dtype(0).bits() == self.0.bits(),
+            TypeMismatch,
+            "{} and {} differ in width",
+            inputs.dtype(0),
+            self.0
+        );
+        Ok(self.0.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        cx.output(0)?.copy_from(cx.input(0));
+        Ok(())
+    }
+}

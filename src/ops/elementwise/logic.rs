@@ -1,0 +1,175 @@
+//! Comparisons, truth values, bits, and choosing by a condition.
+
+use super::{map, zip, zip_contents};
+use crate::ops::prelude::*;
+
+const fn binary(name: &'static str, since: i64, types: Types, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).of(types).inputs(2, 2).elementwise()
+}
+
+macro_rules! comparison {
+    ($name:literal, $since:literal, $relation:tt) => {
+        binary($name, $since, Types::NUMBERS, |_| {
+            plain_giving(DType::Bool, broadcast_dims, |cx| with_type!(cx.dtype(0), T in numbers => zip(cx, |a: T, b: T| Bool::from(a $relation b))))
+        })
+    };
+}
+
+macro_rules! connective {
+    ($name:literal, $operator:tt) => {
+        binary($name, 1, Types::BOOL, |_| plain(broadcast_dims, |cx| zip(cx, |a: Bool, b: Bool| Bool::from(a.get() $operator b.get()))))
+    };
+}
+
+macro_rules! bitwise {
+    ($name:literal, $operator:tt) => {
+        binary($name, 18, Types::INTEGERS, |_| plain(broadcast_dims, |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |a: T, b: T| a $operator b))))
+    };
+}
+
+const ANY_FLOATS: Types = Types::FLOATS.and(Types::FLOAT8);
+
+pub const SCHEMAS: &[Schema] = &[
+    binary("Equal", 1, Types::NUMBERS.and(Types::BOOL).and(Types::STRING), |_| built(Equal)),
+    comparison!("Less", 1, <),
+    comparison!("LessOrEqual", 12, <=),
+    Schema::expanded("Greater", 1, |e| call!(Less(e.input(1), e.input(0))).done()).of(Types::NUMBERS).inputs(2, 2),
+    Schema::expanded("GreaterOrEqual", 12, |e| call!(LessOrEqual(e.input(1), e.input(0))).done())
+        .of(Types::NUMBERS)
+        .inputs(2, 2),
+    connective!("And", &),
+    connective!("Or", |),
+    connective!("Xor", ^),
+    Schema::native("Not", 1, |_| plain(same_dims, |cx| map(cx, |x: Bool| Bool::from(!x.get()))))
+        .of(Types::BOOL)
+        .elementwise(),
+    bitwise!("BitwiseAnd", &),
+    bitwise!("BitwiseOr", |),
+    bitwise!("BitwiseXor", ^),
+    Schema::native("BitwiseNot", 18, |_| {
+        plain(same_dims, |cx| with_type!(cx.dtype(0), T in integers => map(cx, |x: T| !x)))
+    })
+    .of(Types::INTEGERS)
+    .elementwise(),
+    binary("BitShift", 11, Types::INTEGERS, bit_shift),
+    Schema::expanded("IsNaN", 9, |e| call!(IsNotANumber(computable(e.input(0)))).done()).of(ANY_FLOATS),
+    Schema::native("IsNotANumber", 1, |_| {
+        plain_giving(
+            DType::Bool,
+            same_dims,
+            |cx| with_type!(cx.dtype(0), T in floats => map(cx, |x: T| Bool::from(x.is_nan()))),
+        )
+    })
+    .within(PRIVATE)
+    .elementwise(),
+    Schema::expanded("IsInf", 10, is_inf).of(ANY_FLOATS),
+    Schema::native("Where", 9, |_| built(Where)).role(Role::Moves).inputs(3, 3).alike(1).elementwise(),
+];
+
+fn computable(x: Wire) -> Wire {
+    if Types::FLOAT8.has(x.dtype()) { x.cast(DType::F32) } else { x }
+}
+
+fn is_inf<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = computable(e.input(0));
+    match (e.or("detect_negative", true)?, e.or("detect_positive", true)?) {
+        (true, true) => call!(Equal(call!(Abs(x)), x.like(f64::INFINITY))),
+        (false, true) => call!(Equal(x, x.like(f64::INFINITY))),
+        (true, false) => call!(Equal(x, x.like(f64::NEG_INFINITY))),
+        (false, false) => call!(Less(x, x)),
+    }
+    .done()
+}
+
+/// A shift by the width or more, or by a negative count, moves every bit out.
+fn bit_shift(settings: &Settings) -> Built {
+    settings.need::<Text>("direction")?;
+    let left: Kernel =
+        |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |x: T, by: T| x.unbounded_shl(shift_count(by))));
+    let right: Kernel =
+        |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |x: T, by: T| x.unbounded_shr(shift_count(by))));
+    plain(broadcast_dims, settings.choice("direction", &[("LEFT", left), ("RIGHT", right)])?)
+}
+
+fn shift_count(by: impl Number) -> u32 {
+    u32::try_from(by.to_i64()).unwrap_or(u32::MAX)
+}
+
+struct Equal;
+
+impl Operator for Equal {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::Bool.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        broadcast_dims(inputs)
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        let exceeds = |a: &Dim, b: &Dim| (a - b - 1).is_never_negative();
+        zip_contents(inputs, |[a, b]| match () {
+            () if a == b => Dim::Fixed(1),
+            () if exceeds(a, b) || exceeds(b, a) => Dim::Fixed(0),
+            () => Dim::Unknown,
+        })
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_type!(cx.dtype(0), T in numbers, Bool, Text => zip(cx, |a: T, b: T| Bool::from(a == b)))
+    }
+}
+
+struct Where;
+
+impl Operator for Where {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        inputs.expect_type(0, Types::BOOL)?;
+        inputs.expect_type(2, Types::of(&[inputs.dtype(1)]))?;
+        Ok(inputs.ty(1))
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        broadcast_dims(inputs)
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        zip_contents(inputs, |[condition, a, b]| match condition {
+            Dim::Fixed(0) => b.clone(),
+            Dim::Fixed(_) => a.clone(),
+            _ => Dim::Unknown,
+        })
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_stored!(cx.dtype(1), T => choose::<T>(cx))
+    }
+}
+
+fn choose<T: Stored>(cx: &mut Context) -> Result<()> {
+    let output = cx.output(0)?;
+    let strides = [0, 1, 2].map(|input| broadcast_strides(cx.dims(input), output.dims.len()));
+    let walk = Walk::new(output.dims, strides.each_ref().map(|strides| &strides[..]));
+    let (conditions, if_true, if_false) = (cx.values::<Bool>(0)?, cx.input(1).stored::<T>(), cx.input(2).stored::<T>());
+    cx.team().for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
+        walk.for_runs(start..start + chunk.len(), |places, offsets| {
+            let [condition, a, b] = offsets.map(|offset| offset as usize);
+            let (run, conditions, a, b) =
+                (chunk[places].iter_mut(), &conditions[condition..], &if_true[a..], &if_false[b..]);
+            let set =
+                |to: &mut T, condition: &Bool, a: &T, b: &T| *to = if condition.get() { a.clone() } else { b.clone() };
+            // The usual layouts have loops of their own, which the compiler vectorizes.
+            match walk.steps.map(|step| step as usize) {
+                [1, 1, 1] => {
+                    run.zip(conditions).zip(a).zip(b).for_each(|(((to, condition), a), b)| set(to, condition, a, b))
+                }
+                [1, 0, 1] => run.zip(conditions).zip(b).for_each(|((to, condition), b)| set(to, condition, &a[0], b)),
+                [1, 1, 0] => run.zip(conditions).zip(a).for_each(|((to, condition), a)| set(to, condition, a, &b[0])),
+                steps => run
+                    .enumerate()
+                    .for_each(|(at, to)| set(to, &conditions[at * steps[0]], &a[at * steps[1]], &b[at * steps[2]])),
+            }
+        });
+    });
+    Ok(())
+}

@@ -1,0 +1,181 @@
+//! Picking elements by their indices, or by a condition.
+
+use super::{indices, mover};
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    mover("Gather", 1, |s| built(Gather(s.or("axis", 0)?))).inputs(2, 2),
+    mover("GatherElements", 11, |s| built(GatherElements(s.or("axis", 0)?))).inputs(2, 2),
+    mover("GatherND", 11, |s| built(GatherNd { batch_dims: s.or("batch_dims", 0)? })).inputs(2, 2),
+    Schema::expanded("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
+    Schema::expanded("NonZero", 9, non_zero).of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING)),
+    Schema::native("PlacesOfTruth", 1, |_| plain_giving(DType::I64, places_dims, places_of_truth))
+        .of(Types::BOOL)
+        .within(PRIVATE),
+];
+
+struct Gather(i64);
+
+impl Operator for Gather {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        inputs.expect_type(1, Types::INTEGERS)?;
+        let (dims, picked) = (inputs.dims(0)?, inputs.dims(1)?);
+        let axis = axis_within(self.0, dims.len())?;
+        one(dims[..axis].iter().chain(picked).chain(&dims[axis + 1..]).cloned())
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        let list = inputs.short_list(0)?;
+        inputs.ints(1)?.iter().map(|&index| Ok(list[index_within(index, list.len())?].clone())).collect()
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, indices) = (cx.input(0), indices(cx, 1)?);
+        let [_, len, inner] = split_at_axis(input.dims, axis_within(self.0, input.rank())?);
+        indices.iter().try_for_each(|&index| index_within(index, len).map(drop))?;
+        with_stored!(input.dtype, T => {
+            let data = input.stored::<T>();
+            cx.team().for_each_chunk(cx.output(0)?.stored::<T>(), TASK.next_multiple_of(inner), &|start, chunk| {
+                let (mut block, mut at) = (start / inner / indices.len(), start / inner % indices.len());
+                for item in chunk.chunks_exact_mut(inner) {
+                    let from = (block * len + (indices[at] + if indices[at] < 0 { len as i64 } else { 0 }) as usize) * inner;
+                    match item {
+                        [element] => element.clone_from(&data[from]),
+                        _ => item.clone_from_slice(&data[from..][..inner]),
+                    }
+                    (block, at) = if at + 1 == indices.len() { (block + 1, 0) } else { (block, at + 1) };
+                }
+            });
+        });
+        Ok(())
+    }
+}
+
+/// Checks that indices of one element each, in input 1, fit the data in input 0.
+pub(super) fn expect_element_indices(inputs: &Facts, axis: i64) -> Inferred<()> {
+    inputs.expect_type(1, Types::INTEGERS)?;
+    let (Ok(dims), Ok(picked)) = (inputs.dims(0), inputs.dims(1)) else { return Ok(()) };
+    let axis = axis_within(axis, dims.len())?;
+    let exceeds =
+        |other: usize| other != axis && picked[other].fixed().zip(dims[other].fixed()).is_some_and(|(a, b)| a > b);
+    let fits = dims.len() == picked.len() && !(0..dims.len()).any(exceeds);
+    ensure!(fits, ShapeMismatch, "indices of dims {} do not fit data of dims {}", Shown(picked), Shown(dims));
+    Ok(())
+}
+
+/// Turns indices of one element each into places in the data.
+pub(super) fn element_places<'a>(cx: &mut Context<'a>, axis: i64) -> Result<&'a [i64]> {
+    let (dims, indices) = (cx.dims(0), cx.input(1));
+    let (axis, mut strides) = (axis_within(axis, dims.len())?, row_major(dims));
+    let stride = std::mem::take(&mut strides[axis]) as usize;
+    let places = cx.scratch::<i64>(indices.len())?;
+    crate::tensor::convert(indices, TensorMut::of(indices.dims, places))?;
+    for place in places.iter_mut() {
+        *place = (index_within(*place, dims[axis])? * stride) as i64;
+    }
+    Walk::new(indices.dims, [&strides]).for_each(places.len(), |at, [offset]| places[at] += offset as i64);
+    Ok(places)
+}
+
+/// The dims that each tuple of indices in input 1 leaves of the data in input 0, after those of the tuples.
+pub(super) fn tuple_dims(inputs: &Facts, batch_dims: usize) -> Inferred<Dims> {
+    inputs.expect_type(1, Types::INTEGERS)?;
+    let (dims, picked) = (inputs.dims(0)?, inputs.dims(1)?);
+    let refusal = || error!(ShapeMismatch, "indices of dims {} do not fit data of dims {}", Shown(picked), Shown(dims));
+    let (depth, tuples) = picked.split_last().filter(|(_, tuples)| tuples.len() >= batch_dims).ok_or_else(refusal)?;
+    let rest = dims.get(batch_dims + depth.fixed().ok_or(Unsettled::Unknown)? as usize..).ok_or_else(refusal)?;
+    if (0..batch_dims).any(|axis| dims[axis].differs(&tuples[axis])) {
+        return Err(refusal().into());
+    }
+    Ok(tuples.iter().chain(rest).cloned().collect())
+}
+
+/// Turns tuples of indices into places in the data, and gives the length of what each picks.
+pub(super) fn tuple_places<'a>(cx: &mut Context<'a>, batch_dims: usize) -> Result<(&'a [i64], usize)> {
+    let (dims, indices) = (cx.dims(0), cx.input(1));
+    let (&depth, tuples) = indices.dims.split_last().expect("the rule checked the rank");
+    let (count, in_batch): (usize, usize) = (tuples.iter().product(), tuples[batch_dims..].iter().product());
+    let (indexed, rest) = dims[batch_dims..].split_at(depth);
+    let (inner, (places, wide)) =
+        (rest.iter().product::<usize>(), cx.scratch::<i64>(count + indices.len())?.split_at_mut(count));
+    crate::tensor::convert(indices, TensorMut::of(indices.dims, wide))?;
+    for (at, place) in places.iter_mut().enumerate() {
+        let step = |outer: usize, (&index, &dim): (&i64, &usize)| Result::Ok(outer * dim + index_within(index, dim)?);
+        *place = (wide[at * depth..].iter().zip(indexed).try_fold(at / in_batch, step)? * inner) as i64;
+    }
+    Ok((places, inner))
+}
+
+fn copy_from_places(cx: &mut Context, places: &[i64], inner: usize) -> Result<()> {
+    with_stored!(cx.dtype(0), T => {
+        let (data, output) = (cx.input(0).stored::<T>(), cx.output(0)?.stored::<T>());
+        if inner == 1 {
+            output.iter_mut().zip(places).for_each(|(to, &place)| to.clone_from(&data[place as usize]));
+        } else {
+            output.chunks_exact_mut(inner).zip(places).for_each(|(to, &place)| to.clone_from_slice(&data[place as usize..][..inner]));
+        }
+    });
+    Ok(())
+}
+
+struct GatherElements(i64);
+
+impl Operator for GatherElements {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        expect_element_indices(inputs, self.0)?;
+        one(inputs.own_dims(1)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let places = element_places(cx, self.0)?;
+        copy_from_places(cx, places, 1)
+    }
+}
+
+struct GatherNd {
+    batch_dims: usize,
+}
+
+impl Operator for GatherNd {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(tuple_dims(inputs, self.batch_dims)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (places, inner) = tuple_places(cx, self.batch_dims)?;
+        copy_from_places(cx, places, inner)
+    }
+}
+
+fn compress<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, condition] = e.first();
+    let (x, axis) = e.get::<i64>("axis")?.map_or_else(|| (x.reshape([-1]), 0), |axis| (x, axis));
+    let places = call!(PlacesOfTruth(condition.reshape([-1]).slice(0, [0], x.dim(axis))));
+    call!(Gather(x, call!(Squeeze(places, [0]))), axis = axis).done()
+}
+
+fn non_zero<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = e.input(0);
+    let truths = if x.dtype() == DType::String {
+        call!(Not(call!(Equal(x, e.body.scalar(Text::default())))))
+    } else {
+        x.cast(DType::Bool)
+    };
+    call!(PlacesOfTruth(truths)).done()
+}
+
+fn places_dims(inputs: &Facts) -> Inferred<Shapes> {
+    one([inputs.dims(0).map_or(Dim::Unknown, |dims| dims.len().into()), Dim::Unknown])
+}
+
+fn places_of_truth(cx: &mut Context) -> Result<()> {
+    let (dims, truths) = (cx.dims(0), cx.values::<Bool>(0)?);
+    let count = truths.iter().filter(|truth| truth.get()).count();
+    let places = cx.emit(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
+    for (found, mut place) in (0..truths.len()).filter(|&place| truths[place].get()).enumerate() {
+        for (axis, &dim) in dims.iter().enumerate().rev() {
+            (places[axis * count + found], place) = ((place % dim) as i64, place / dim);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,156 @@
+//! Joining tensors along an axis, and splitting one.
+
+use super::{copy_strided, mover};
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    mover("Concat", 4, |s| built(Concat(s.need("axis")?))).inputs(1, MANY).alike(MANY),
+    mover("Split", 2, Split::read).inputs(1, 2).outputs(MANY).formerly(&[("split", 1)]),
+];
+
+struct Concat(i64);
+
+/// The dims of tensors joined along `axis`. `None` stands for one of unknown rank.
+pub fn joined_dims<'a>(parts: impl Iterator<Item = Option<&'a [Dim]>> + Clone, axis: i64) -> Inferred<Dims> {
+    let first = parts
+        .clone()
+        .flatten()
+        .find(|dims| !product(dims).is(0))
+        .or(parts.clone().flatten().next())
+        .ok_or(Unsettled::Unknown)?;
+    let (axis, mut joined): (_, Dims) = (axis_within(axis, first.len())?, first.iter().cloned().collect());
+    joined[axis] = Dim::Fixed(0);
+    for part in parts {
+        joined[axis] = &joined[axis] + part.and_then(|dims| dims.get(axis)).map_or(Dim::Unknown, Dim::from);
+        let Some(dims) = part else { continue };
+        let refusal =
+            || error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", Shown(first), Shown(dims));
+        if dims.len() != first.len() {
+            return Err(refusal().into());
+        }
+        // What adds nothing need not fit, as exporters make empty caches of any dims.
+        for other in (0..dims.len()).filter(|&other| other != axis && !dims[axis].is(0)) {
+            joined[other] = joined[other].unify(&dims[other]).ok_or_else(refusal)?;
+        }
+    }
+    Ok(joined)
+}
+
+/// Fills `output` with the parts, which have the sizes that [`joined_dims`] asks for.
+pub fn join<'a>(
+    resources: Resources,
+    parts: impl Iterator<Item = TensorRef<'a>> + Clone + Sync,
+    axis: usize,
+    output: TensorMut,
+) -> Result<()> {
+    let outer: usize = output.dims[..axis].iter().product();
+    let width = output.len() / outer.max(1);
+    with_stored!(output.dtype, T => {
+        resources.team.for_each_chunk(output.stored::<T>(), TASK.next_multiple_of(width.max(1)), &|start, rows| {
+            let mut column = 0;
+            for part in parts.clone().map(TensorRef::stored::<T>).filter(|part| !part.is_empty()) {
+                let len = part.len() / outer;
+                for (row, from) in rows.chunks_exact_mut(width).zip(part[start / width * len..].chunks_exact(len)) {
+                    row[column..][..len].clone_from_slice(from);
+                }
+                column += len;
+            }
+        });
+    });
+    Ok(())
+}
+
+impl Operator for Concat {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.0)?)
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        Ok((0..inputs.len())
+            .map(|input| inputs.short_list(input))
+            .collect::<Inferred<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (output, inputs) = (cx.output(0)?, cx.inputs());
+        let parts = (0..inputs.sources.len()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
+        join(cx.resources, parts, axis_within(self.0, output.dims.len())?, output)
+    }
+}
+
+struct Split {
+    axis: i64,
+    /// Whether the last part may be smaller than the others, where no sizes are given.
+    uneven: bool,
+}
+
+impl Split {
+    fn read(settings: &Settings) -> Built {
+        let count = settings.or("num_outputs", settings.outputs)?;
+        ensure!(
+            count == settings.outputs,
+            InvalidModel,
+            "it has {} outputs, but num_outputs is {count}",
+            settings.outputs
+        );
+        built(Split { axis: settings.or("axis", 0)?, uneven: settings.opset >= 18 })
+    }
+
+    fn sizes(&self, whole: &Dim, inputs: &Facts) -> Inferred<Dims> {
+        let count = inputs.outputs;
+        match inputs.has(1).then(|| inputs.list(1)) {
+            Some(Err(Unsettled::Unknown)) => Ok(smallvec![Dim::Unknown; count]),
+            Some(sizes) if !matches!(&sizes, Ok(sizes) if sizes.is_empty()) => sizes,
+            _ if !self.uneven => Ok(smallvec![whole.div_floor(count as i64); count]),
+            _ => {
+                let part = whole.div_ceil(count as i64);
+                Ok((0..count).map(|at| (whole - &part * at).at_least_zero().min(&part)).collect())
+            }
+        }
+    }
+}
+
+/// Copies the part of `input` that starts at `first` along `axis`, and has the dims of `output`.
+pub fn copy_part(resources: Resources, input: TensorRef, axis: usize, first: usize, output: TensorMut) -> Result<()> {
+    let strides = row_major(input.dims);
+    copy_strided(resources, input, first * strides[axis] as usize, &Walk::new(output.dims, [&strides]), output)
+}
+
+impl Operator for Split {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let dims = inputs.own_dims(0)?;
+        let axis = axis_within(self.axis, dims.len())?;
+        let sizes = self.sizes(&dims[axis], inputs)?;
+        let total = sizes.iter().fold(Dim::Fixed(0), |total, size| total + size);
+        let fits = sizes.len() == inputs.outputs && !total.differs(&dims[axis]);
+        ensure!(
+            fits,
+            ShapeMismatch,
+            "a size of {} cannot be split into {} parts of {}",
+            dims[axis],
+            inputs.outputs,
+            Shown(&sizes)
+        );
+        let part = |size: Dim| {
+            let mut part = dims.clone();
+            part[axis] = size;
+            Some(part)
+        };
+        Ok(sizes.into_iter().map(part).collect())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, mut first) = (cx.input(0), 0);
+        let axis = axis_within(self.axis, input.rank())?;
+        for output in 0..cx.output_count() {
+            let output = cx.output(output)?;
+            let size = output.dims[axis];
+            copy_part(cx.resources, input, axis, first, output)?;
+            first += size;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! Operators that make, move and pick elements without computing on them.
+
+mod gather;
+mod generate;
+mod join;
+mod pad;
+mod reshape;
+mod scatter;
+mod slice;
+mod transpose;
+
+pub use generate::up_to;
+pub use join::{copy_part, join, joined_dims};
+pub use transpose::inverse_order;
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[
+    gather::SCHEMAS,
+    generate::SCHEMAS,
+    join::SCHEMAS,
+    pad::SCHEMAS,
+    reshape::SCHEMAS,
+    scatter::SCHEMAS,
+    slice::SCHEMAS,
+    transpose::SCHEMAS,
+];
+
+/// An operator whose first input is data of any type, and whose others say what to do with it.
+const fn mover(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).role(Role::Moves).alike(1)
+}
+
+/// Fills `output` by a walk through `input` that starts at element `origin`.
+pub fn copy_strided(
+    resources: Resources,
+    input: TensorRef,
+    origin: usize,
+    walk: &Walk<1>,
+    output: TensorMut,
+) -> Result<()> {
+    with_stored!(input.dtype, T => {
+        resources.team.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| walk.gather(input.stored::<T>(), origin, start, chunk));
+    });
+    Ok(())
+}
+
+/// The elements of a tensor of indices, which are nearly always int64 already.
+pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
+    let tensor = cx.input(input);
+    if tensor.dtype == DType::I64 {
+        return tensor.values();
+    }
+    let wide = cx.scratch::<i64>(tensor.len())?;
+    crate::tensor::convert(tensor, TensorMut::of(tensor.dims, wide))?;
+    Ok(wide)
+}

@@ -1,0 +1,117 @@
+//! Padding and cropping.
+
+use super::mover;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    mover("Pad", 2, Pad::read).inputs(2, 4).formerly(&[("pads", 1), ("value", 2)]),
+    Schema::expanded("CenterCropPad", 18, center_crop_pad).role(Role::Moves).inputs(2, 2).alike(1),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pad {
+    Constant,
+    Reflect,
+    Edge,
+    Wrap,
+}
+
+/// The pads before and after each axis.
+fn pads_by_axis<T: Clone>(pads: &[T], axes: Option<List<i64>>, rank: usize, zero: T) -> Result<List<[T; 2]>> {
+    let axes = axes.map_or_else(|| Ok((0..rank).collect()), |axes| axes_within(&axes, rank))?;
+    ensure!(
+        pads.len() == 2 * axes.len(),
+        ShapeMismatch,
+        "{} axes take {} pads, not {}",
+        axes.len(),
+        2 * axes.len(),
+        pads.len()
+    );
+    let mut by_axis: List<_> = smallvec![[zero.clone(), zero]; rank];
+    axes.iter().enumerate().for_each(|(at, &axis)| by_axis[axis] = [pads[at].clone(), pads[axes.len() + at].clone()]);
+    Ok(by_axis)
+}
+
+impl Pad {
+    fn read(settings: &Settings) -> Built {
+        built(settings.choice(
+            "mode",
+            &[("constant", Pad::Constant), ("reflect", Pad::Reflect), ("edge", Pad::Edge), ("wrap", Pad::Wrap)],
+        )?)
+    }
+
+    /// Where a place of the output comes from along a dim, if not from the constant. Negative pads crop first.
+    fn source(self, place: usize, dim: usize, [before, after]: [i64; 2]) -> Option<usize> {
+        let first = before.min(0).saturating_neg();
+        let (kept, place) =
+            ((dim as i64).saturating_sub(first).saturating_add(after.min(0)), place as i64 - before.max(0));
+        let within = match self {
+            _ if (0..kept).contains(&place) => place,
+            _ if kept <= 0 => return None,
+            Pad::Constant => return None,
+            Pad::Edge => place.clamp(0, kept - 1),
+            Pad::Wrap => place.rem_euclid(kept),
+            Pad::Reflect => kept - 1 - (place.rem_euclid((2 * kept - 2).max(1)) - (kept - 1)).abs(),
+        };
+        Some((first + within) as usize)
+    }
+
+    /// Fills `output` from `input`, both of which are what is left of their tensors at some axis.
+    fn fill<T: Clone>(self, input: &[T], output: &mut [T], axes: &[(usize, usize, [i64; 2])], value: &T) {
+        let [(dim, padded, pads), inner_axes @ ..] = axes else { return output.clone_from_slice(input) };
+        let (inner, padded_inner) = (input.len() / (*dim).max(1), output.len() / padded);
+        // At the last padded axis, what is kept is one run.
+        let start = pads[0].clamp(0, *padded as i64) as usize;
+        let end =
+            if inner_axes.is_empty() { (*padded as i64 - pads[1].max(0)).max(start as i64) as usize } else { start };
+        if let Some(first) = self.source(start, *dim, *pads).filter(|_| start < end) {
+            output[start * inner..end * inner].clone_from_slice(&input[first * inner..][..(end - start) * inner]);
+        }
+        for place in (0..start).chain(end..*padded) {
+            let item = &mut output[place * padded_inner..][..padded_inner];
+            match self.source(place, *dim, *pads) {
+                Some(source) => self.fill(&input[source * inner..][..inner], item, inner_axes, value),
+                None => item.fill(value.clone()),
+            }
+        }
+    }
+}
+
+impl Operator for Pad {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        inputs.expect_type(2, Types::of(&[inputs.dtype(0)]))?;
+        let dims = inputs.dims(0)?;
+        let (pads, axes) = match inputs.list(1).and_then(|pads| Ok((pads, inputs.optional_ints(3)?))) {
+            Err(Unsettled::Unknown) => return one(dims.iter().map(|_| Dim::Unknown)),
+            known => known?,
+        };
+        let pads = pads_by_axis(&pads, axes, dims.len(), Dim::Fixed(0))?;
+        one(dims.iter().zip(&pads).map(|(dim, [before, after])| dim + before + after))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, output) = (cx.input(0), cx.output(0)?);
+        ensure!(
+            *self == Pad::Constant || input.len() > 0,
+            ShapeMismatch,
+            "an empty tensor can only be padded with a constant"
+        );
+        let pads =
+            pads_by_axis(&cx.input(1).ints()?, cx.optional(3).map(TensorRef::ints).transpose()?, input.rank(), 0)?;
+        let padded_axes = pads.iter().rposition(|&pads| pads != [0, 0]).map_or(0, |last| last + 1);
+        let axes: List<_> = (0..padded_axes).map(|axis| (input.dims[axis], output.dims[axis], pads[axis])).collect();
+        with_stored!(input.dtype, T => {
+            let value = cx.optional(2).and_then(|value| value.stored::<T>().first().cloned()).unwrap_or_default();
+            self.fill(input.stored::<T>(), output.stored(), &axes, &value);
+        });
+        Ok(())
+    }
+}
+
+fn center_crop_pad<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = e.input(0);
+    let axes = e.get::<Vec<i64>>("axes")?.map_or_else(|| x.axes_from(0), |axes| e.body.list(&axes));
+    let growth = e.input(1).cast(DType::I64) - call!(Gather(x.shape(), axes));
+    let before = growth / 2.0;
+    call!(Pad(x, e.body.concat(&[before, growth - before], 0), None, axes)).done()
+}

@@ -1,0 +1,159 @@
+//! Asking for a tensor's dims, and giving it others.
+
+use crate::ops::prelude::*;
+
+const fn view(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).role(Role::Views).alike(1)
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("Identity", 1, |e| e.input(0).done()).role(Role::Contains),
+    view("Reshape", 5, |s| built(View::Reshape { zero_is_size: s.or("allowzero", false)? })).inputs(2, 2),
+    view("Flatten", 1, |s| built(View::Flatten(s.or("axis", 1)?))),
+    view("Squeeze", 1, |_| built(View::Squeeze)).inputs(1, 2).formerly(&[("axes", 1)]),
+    view("Unsqueeze", 1, |_| built(View::Unsqueeze)).inputs(2, 2).formerly(&[("axes", 1)]),
+    Schema::native("Shape", 1, |s| built(DimsOf { start: s.or("start", 0)?, end: s.or("end", i64::MAX)? }))
+        .role(Role::Converts),
+    Schema::native("Size", 1, |_| built(Size)).role(Role::Converts),
+];
+
+enum View {
+    Reshape { zero_is_size: bool },
+    Flatten(i64),
+    Squeeze,
+    Unsqueeze,
+}
+
+impl Operator for View {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        match *self {
+            View::Reshape { zero_is_size } => one(reshape(inputs.dims(0).ok(), &inputs.list(1)?, zero_is_size)?),
+            View::Flatten(axis) => {
+                let Ok(dims) = inputs.dims(0) else { return one([Dim::Unknown, Dim::Unknown]) };
+                let (before, after) =
+                    dims.split_at(if axis == dims.len() as i64 { dims.len() } else { axis_within(axis, dims.len())? });
+                one([product(before), product(after)])
+            }
+            View::Squeeze => squeeze(inputs.dims(0)?, inputs.optional_ints(1)?.as_deref()),
+            View::Unsqueeze => {
+                let (mut dims, axes) = (inputs.own_dims(0)?, inputs.ints(1)?);
+                ensure!(axes.len() <= crate::limits::MOST_DIMS, LimitExceeded, "{} axes are too many", axes.len());
+                let mut axes = axes_within(&axes, dims.len() + axes.len())?;
+                axes.sort_unstable();
+                axes.into_iter().for_each(|axis| dims.insert(axis, Dim::Fixed(1)));
+                one(dims)
+            }
+        }
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        inputs.short_list(0)
+    }
+
+    fn run(&self, _cx: &mut Context) -> Result<()> {
+        unreachable!("a view shares its input's memory")
+    }
+}
+
+fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<Dims> {
+    let refusal =
+        || error!(ShapeMismatch, "dims {} cannot be reshaped to {}", Shown(input.unwrap_or_default()), Shown(target));
+    let (mut dims, mut remaining) = (Dims::new(), None);
+    for (axis, dim) in target.iter().enumerate() {
+        dims.push(match dim {
+            Dim::Fixed(0) if !zero_is_size => {
+                input.map_or(Some(&Dim::Unknown), |input| input.get(axis)).ok_or_else(refusal)?.clone()
+            }
+            Dim::Fixed(-1) if remaining.replace(axis).is_none() => Dim::Fixed(1),
+            Dim::Fixed(..0) => return Err(refusal()),
+            _ if dim.is_never_negative() => dim.clone(),
+            _ => Dim::Unknown,
+        });
+    }
+    let (count, stated) = (input.map_or(Dim::Unknown, product), product(&dims));
+    let all_fixed = count.fixed().is_some() && dims.iter().all(|dim| dim.fixed().is_some());
+    if let Some(axis) = remaining {
+        dims[axis] = count.div_exact(&stated);
+        // With an empty dim kept from the input, the other dims still tell what remains.
+        if let Some(input) = input.filter(|_| stated.is(0) && !zero_is_size) {
+            let others = |dims: &[Dim], skipped: Option<usize>| {
+                let kept = dims
+                    .iter()
+                    .enumerate()
+                    .filter(|&(at, _)| Some(at) != skipped && !target.get(at).is_some_and(|dim| dim.is(0)));
+                kept.fold(Dim::Fixed(1), |product, (_, dim)| product * dim)
+            };
+            dims[axis] = others(input, None).div_exact(&others(&dims, Some(axis)));
+        }
+    }
+    if all_fixed && product(&dims) != count { Err(refusal()) } else { Ok(dims) }
+}
+
+fn squeeze(dims: &[Dim], axes: Option<&[i64]>) -> Inferred<Shapes> {
+    let Some(axes) = axes.filter(|axes| !axes.is_empty()) else {
+        let fixed: Option<List<i64>> = dims.iter().map(Dim::fixed).collect();
+        return one(fixed.ok_or(Unsettled::Unknown)?.into_iter().filter(|&dim| dim != 1).map(Dim::Fixed));
+    };
+    let axes = axes.iter().map(|&axis| axis_within(axis, dims.len())).collect::<Result<List<_>>>()?;
+    ensure!(
+        !axes.iter().any(|&axis| dims[axis].differs(1)),
+        ShapeMismatch,
+        "the axes {axes:?} of dims {} are not all 1",
+        Shown(dims)
+    );
+    one((0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis].clone()))
+}
+
+struct DimsOf {
+    start: i64,
+    end: i64,
+}
+
+impl DimsOf {
+    fn part<'a, T>(&self, dims: &'a [T]) -> &'a [T] {
+        let rank = dims.len() as i64;
+        let [start, end] =
+            [self.start, self.end].map(|at| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize);
+        &dims[start..end.max(start)]
+    }
+}
+
+impl Operator for DimsOf {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::I64.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one([inputs.dims(0).map_or(Dim::Unknown, |dims| self.part(dims).len().into())])
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        Ok(self.part(inputs.dims(0)?).iter().cloned().collect())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        cx.results::<i64>(0)?.iter_mut().zip(self.part(cx.dims(0))).for_each(|(to, &dim)| *to = dim as i64);
+        Ok(())
+    }
+}
+
+struct Size;
+
+impl Operator for Size {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::I64.into())
+    }
+
+    fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
+        one([])
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        Ok(smallvec![product(inputs.dims(0)?)])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        cx.results::<i64>(0)?[0] = cx.input(0).len() as i64;
+        Ok(())
+    }
+}

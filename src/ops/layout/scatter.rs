@@ -1,0 +1,145 @@
+//! Writing updates into a copy of a tensor, at given indices.
+
+use super::gather::{element_places, expect_element_indices, tuple_dims, tuple_places};
+use super::indices;
+use crate::ops::prelude::*;
+
+const fn scatter(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).of(Types::ALL.without(Types::PACKED)).inputs(3, 3).alike(1)
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    scatter("Scatter", 9, |s| Scatter::read(s, Some(s.or("axis", 0)?))),
+    scatter("ScatterElements", 11, |s| Scatter::read(s, Some(s.or("axis", 0)?))),
+    scatter("ScatterND", 11, |s| Scatter::read(s, None)),
+    Schema::native("TensorScatter", 24, TensorScatter::read).role(Role::Moves).inputs(2, 3).alike(2),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reduction {
+    Replace,
+    Add,
+    Mul,
+    Max,
+    Min,
+}
+
+struct Scatter {
+    /// `None` where the indices are tuples.
+    axis: Option<i64>,
+    reduction: Reduction,
+}
+
+impl Scatter {
+    fn read(settings: &Settings, axis: Option<i64>) -> Built {
+        use Reduction::*;
+        built(Scatter {
+            axis,
+            reduction: settings
+                .choice("reduction", &[("none", Replace), ("add", Add), ("mul", Mul), ("max", Max), ("min", Min)])?,
+        })
+    }
+}
+
+fn update<T: Stored>(cx: &mut Context, (places, inner): (&[i64], usize), combine: impl Fn(T, T) -> T) -> Result<()> {
+    let output = cx.output(0)?.stored::<T>();
+    output.clone_from_slice(cx.input(0).stored());
+    for (updates, &place) in cx.input(2).stored::<T>().chunks_exact(inner).zip(places) {
+        output[place as usize..]
+            .iter_mut()
+            .zip(updates)
+            .for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
+    }
+    Ok(())
+}
+
+impl Operator for Scatter {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        inputs.expect_type(2, Types::of(&[inputs.dtype(0)]))?;
+        let reducible = self.reduction == Reduction::Replace || Types::NUMBERS.and(Types::BOOL).has(inputs.dtype(0));
+        ensure!(reducible, Unsupported, "elements of type {} cannot be reduced", inputs.dtype(0));
+        Ok(inputs.ty(0))
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let updates = match self.axis {
+            Some(axis) => expect_element_indices(inputs, axis).and_then(|()| inputs.own_dims(1)),
+            None => tuple_dims(inputs, 0),
+        };
+        match updates {
+            Ok(dims) => inputs.expect_dims(2, &dims)?,
+            Err(Unsettled::Unknown) => {}
+            Err(error) => return Err(error),
+        }
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let places = match self.axis {
+            Some(axis) => (element_places(cx, axis)?, 1),
+            None => tuple_places(cx, 0)?,
+        };
+        match (self.reduction, cx.dtype(0)) {
+            (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, places, |_, new: T| new)),
+            (Reduction::Add | Reduction::Max, DType::Bool) => {
+                update(cx, places, |a: Bool, b| (a.get() || b.get()).into())
+            }
+            (_, DType::Bool) => update(cx, places, |a: Bool, b| (a.get() && b.get()).into()),
+            (reduction, dtype) => with_type!(dtype, T in numbers => {
+                let combine: fn(T, T) -> T = match reduction {
+                    Reduction::Add => T::plus,
+                    Reduction::Mul => T::times,
+                    Reduction::Max => T::larger,
+                    _ => T::smaller,
+                };
+                update(cx, places, combine)
+            }),
+        }
+    }
+}
+
+/// Writes new steps into a cache of fixed length, each batch at a place of its own.
+struct TensorScatter {
+    axis: i64,
+    circular: bool,
+}
+
+impl TensorScatter {
+    fn read(settings: &Settings) -> Built {
+        built(TensorScatter {
+            axis: settings.or("axis", -2)?,
+            circular: settings.choice("mode", &[("linear", false), ("circular", true)])?,
+        })
+    }
+}
+
+impl Operator for TensorScatter {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let mut dims = inputs.own_dims(0)?;
+        let axis = axis_within(self.axis, dims.len())?;
+        ensure!(axis > 0, InvalidModel, "the axis cannot be the batch's");
+        dims[axis] = Dim::Unknown;
+        inputs.expect_dims(1, &dims)?;
+        inputs.expect_dims(2, &dims[..1])?;
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (cache, updates) = (cx.input(0), cx.input(1));
+        let starts = cx.optional(2).map(|_| indices(cx, 2)).transpose()?;
+        let axis = axis_within(self.axis, cache.rank())?;
+        let ([outer, len, inner], steps) = (split_at_axis(cache.dims, axis), updates.dims[axis]);
+        with_stored!(cache.dtype, T => {
+            let output = cx.output(0)?.stored::<T>();
+            output.clone_from_slice(cache.stored());
+            for (at, item) in updates.stored::<T>().chunks_exact(inner).enumerate() {
+                let start = starts.map_or(0, |starts| starts[at / steps / (outer / cache.dims[0])]);
+                let place = start.saturating_add((at % steps) as i64);
+                let place = if self.circular { place.rem_euclid(len as i64) } else { place };
+                ensure!((0..len as i64).contains(&place), IndexOutOfRange, "the place {place} lies outside a cache of length {len}");
+                output[(at / steps * len + place as usize) * inner..][..inner].clone_from_slice(item);
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,167 @@
+//! Taking regular parts of a tensor.
+
+use super::{copy_strided, indices, mover};
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    mover("Slice", 1, |_| built(Slice)).inputs(3, 5).formerly(&[("starts", 1), ("ends", 2), ("axes", 3)]),
+    mover("Trilu", 14, |s| built(Trilu { upper: s.or("upper", true)? })).inputs(1, 2),
+    mover("ReverseSequence", 10, ReverseSequence::read).inputs(2, 2),
+];
+
+struct Slice;
+
+/// The first place and the count of a slice along a dim of size `dim`.
+fn span(dim: i64, start: i64, end: i64, step: i64) -> (i64, i64) {
+    let [start, end] = [start, end].map(|at| if at < 0 { at + dim } else { at });
+    let (first, distance) = if step > 0 {
+        (start.clamp(0, dim), end.clamp(0, dim) - start.clamp(0, dim))
+    } else {
+        let first = start.max(0).min(dim - 1);
+        (first, first - end.clamp(-1, dim - 1))
+    };
+    (first, (distance.max(0) as u64).div_ceil(step.unsigned_abs()) as i64)
+}
+
+/// As [`span`], for dims that need not be fixed.
+fn count(dim: &Dim, start: &Dim, end: &Dim, step: i64) -> Dim {
+    if let (Some(dim), Some(start), Some(end)) = (dim.fixed(), start.fixed(), end.fixed()) {
+        return Dim::Fixed(span(dim, start, end, step).1);
+    }
+    let place = |at: &Dim| match at {
+        // Exporters write "to the end" as the largest integer of 32 or of 64 bits.
+        Dim::Fixed(at) if *at >= i32::MAX.into() => dim.clone(),
+        _ if at.is_never_negative() => at.min(dim),
+        _ if (at * -1 - 1).is_never_negative() => (dim + at).at_least_zero(),
+        _ => Dim::Unknown,
+    };
+    if step > 0 { (place(end) - place(start)).at_least_zero().div_ceil(step) } else { Dim::Unknown }
+}
+
+/// Each axis that is sliced, with its step.
+fn axes_and_steps(
+    rank: usize,
+    count: usize,
+    axes: Option<List<i64>>,
+    steps: Option<List<i64>>,
+) -> Result<List<(usize, i64)>> {
+    let axes = axes_within(&axes.unwrap_or_else(|| (0..count as i64).collect()), rank)?;
+    let steps = steps.unwrap_or_else(|| smallvec![1; count]);
+    ensure!(axes.len() == count && steps.len() == count, ShapeMismatch, "its starts, axes and steps differ in length");
+    ensure!(!steps.contains(&0), InvalidValue, "a step is zero");
+    Ok(axes.into_iter().zip(steps).collect())
+}
+
+impl Operator for Slice {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let mut dims = inputs.own_dims(0)?;
+        let mut slice = || {
+            let (starts, ends) = (inputs.list(1)?, inputs.list(2)?);
+            ensure!(
+                starts.len() == ends.len(),
+                ShapeMismatch,
+                "it has {} starts and {} ends",
+                starts.len(),
+                ends.len()
+            );
+            let sliced = axes_and_steps(dims.len(), starts.len(), inputs.optional_ints(3)?, inputs.optional_ints(4)?)?;
+            for (at, (axis, step)) in sliced.into_iter().enumerate() {
+                dims[axis] = count(&dims[axis], &starts[at], &ends[at], step);
+            }
+            Inferred::Ok(())
+        };
+        match slice() {
+            Err(Unsettled::Unknown) => one(dims.iter().map(|_| Dim::Unknown)),
+            sliced => sliced.and_then(|()| one(dims)),
+        }
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        let (list, steps) = (inputs.short_list(0)?, inputs.optional_ints(4)?.unwrap_or(smallvec![1]));
+        let ([start], [end], [step]) = (&inputs.ints(1)?[..], &inputs.ints(2)?[..], &steps[..]) else {
+            return Err(Unsettled::Unknown);
+        };
+        ensure!(*step != 0, InvalidValue, "a step is zero");
+        let (first, count) = span(list.len() as i64, *start, *end, *step);
+        Ok((0..count).map(|at| list[(first + at * step) as usize].clone()).collect())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, starts, ends) = (cx.input(0), cx.input(1).ints()?, cx.input(2).ints()?);
+        let optional = |input: usize| cx.optional(input).map(TensorRef::ints).transpose();
+        let (mut origin, mut strides) = (0, row_major(input.dims));
+        for (at, (axis, step)) in
+            axes_and_steps(input.rank(), starts.len(), optional(3)?, optional(4)?)?.into_iter().enumerate()
+        {
+            let (first, count) = span(input.dims[axis] as i64, starts[at], ends[at], step);
+            origin += first as usize * strides[axis] as usize;
+            strides[axis] *= if count > 1 { step as isize } else { 1 };
+        }
+        let output = cx.output(0)?;
+        copy_strided(cx.resources, input, origin, &Walk::new(output.dims, [&strides]), output)
+    }
+}
+
+struct Trilu {
+    upper: bool,
+}
+
+impl Operator for Trilu {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        ensure!(inputs.dims(0)?.len() >= 2, ShapeMismatch, "its input must have at least 2 dims");
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, diagonal) = (cx.input(0), cx.optional(1).map_or(Ok(0), TensorRef::int)?);
+        let (height, width) = (input.dims[input.rank() - 2], input.dims[input.rank() - 1]);
+        with_stored!(input.dtype, T => {
+            for (row, (to, from)) in cx.output(0)?.stored::<T>().chunks_mut(width).zip(input.stored::<T>().chunks(width)).enumerate() {
+                let edge = diagonal.saturating_add((row % height + usize::from(!self.upper)) as i64).clamp(0, width as i64) as usize;
+                to.clone_from_slice(from);
+                to[if self.upper { 0..edge } else { edge..width }].fill(T::default());
+            }
+        });
+        Ok(())
+    }
+}
+
+struct ReverseSequence {
+    batch_axis: usize,
+}
+
+impl ReverseSequence {
+    fn read(settings: &Settings) -> Built {
+        let axes = (settings.or::<usize>("batch_axis", 1)?, settings.or::<usize>("time_axis", 0)?);
+        ensure!(matches!(axes, (0, 1) | (1, 0)), InvalidModel, "its batch and time axes must be 0 and 1, not {axes:?}");
+        built(ReverseSequence { batch_axis: axes.0 })
+    }
+}
+
+impl Operator for ReverseSequence {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let dims = inputs.dims(0)?;
+        ensure!(dims.len() >= 2, ShapeMismatch, "its input must have at least 2 dims");
+        inputs.expect_dims(1, &dims[self.batch_axis..][..1])?;
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, lengths) = (cx.input(0), indices(cx, 1)?);
+        let ([_, second, inner], steps) = (split_at_axis(input.dims, 1), input.dims[1 - self.batch_axis]);
+        ensure!(
+            lengths.iter().all(|length| (0..=steps as i64).contains(length)),
+            IndexOutOfRange,
+            "a length is not within 0 and {steps}"
+        );
+        with_stored!(input.dtype, T => {
+            for (at, item) in cx.output(0)?.stored::<T>().chunks_mut(inner).enumerate() {
+                let mut place = [at / second, at % second];
+                let (length, step) = (lengths[place[self.batch_axis]] as usize, &mut place[1 - self.batch_axis]);
+                *step = if *step < length { length - 1 - *step } else { *step };
+                item.clone_from_slice(&input.stored::<T>()[(place[0] * second + place[1]) * inner..][..inner]);
+            }
+        });
+        Ok(())
+    }
+}

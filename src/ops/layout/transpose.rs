@@ -1,0 +1,121 @@
+//! Reordering and repeating along axes.
+
+use cameo_kernels::transpose::transpose;
+
+use super::{copy_strided, mover};
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    mover("Transpose", 1, |s| built(Transpose(s.get("perm")?))),
+    mover("Expand", 8, |_| built(Expand)).inputs(2, 2),
+    mover("Tile", 6, |_| plain(tiled_dims, tile)).inputs(2, 2),
+    Schema::expanded("DepthToSpace", 1, depth_to_space).role(Role::Moves),
+    Schema::expanded("SpaceToDepth", 1, space_to_depth).role(Role::Moves),
+];
+
+/// The transposition that undoes `order`.
+pub fn inverse_order(order: &[i64]) -> Vec<i64> {
+    let mut inverse = vec![0; order.len()];
+    (0..).zip(order).for_each(|(to, &from)| inverse[from as usize] = to);
+    inverse
+}
+
+struct Transpose(Option<Vec<i64>>);
+
+impl Transpose {
+    fn order(&self, rank: usize) -> Result<List<usize>> {
+        let Some(order) = &self.0 else { return Ok((0..rank).rev().collect()) };
+        ensure!(order.len() == rank, ShapeMismatch, "the order {order:?} is not one of {rank} axes");
+        axes_within(order, rank)
+    }
+}
+
+/// The batch, rows and columns, if the transposition only swaps two runs of axes at the end.
+fn as_matrices(dims: &[usize], order: &[usize]) -> Option<[usize; 3]> {
+    let moved: List<usize> = order.iter().copied().filter(|&axis| dims[axis] != 1).collect();
+    let mut sorted = moved.clone();
+    sorted.sort_unstable();
+    let kept = moved.iter().zip(&sorted).position(|(a, b)| a != b)?;
+    let split = sorted.iter().position(|&axis| axis == moved[kept])?;
+    let size = |axes: &[usize]| axes.iter().map(|&axis| dims[axis]).product();
+    let swapped = moved[kept..].iter().eq(sorted[split..].iter().chain(&sorted[kept..split]));
+    swapped.then(|| [size(&sorted[..kept]), size(&sorted[kept..split]), size(&sorted[split..])])
+}
+
+impl Operator for Transpose {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        match (inputs.dims(0), &self.0) {
+            (Err(_), Some(order)) => one(self.order(order.len())?.iter().map(|_| Dim::Unknown)),
+            (dims, _) => dims.and_then(|dims| one(self.order(dims.len())?.iter().map(|&axis| dims[axis].clone()))),
+        }
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, output) = (cx.input(0), cx.output(0)?);
+        let (order, strides) = (self.order(input.rank())?, row_major(input.dims));
+        if let Some([_, rows, columns]) = as_matrices(input.dims, &order).filter(|_| input.dtype.bits() == 32) {
+            transpose(cx.isa(), cx.team(), input.stored(), [rows, columns], output.stored());
+            return Ok(());
+        }
+        let strides: Strides = order.iter().map(|&axis| strides[axis]).collect();
+        copy_strided(cx.resources, input, 0, &Walk::new(output.dims, [&strides]), output)
+    }
+}
+
+struct Expand;
+
+impl Operator for Expand {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(broadcast(inputs.dims(0)?, &inputs.list(1)?)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, output) = (cx.input(0), cx.output(0)?);
+        copy_strided(
+            cx.resources,
+            input,
+            0,
+            &Walk::new(output.dims, [&broadcast_strides(input.dims, output.dims.len())]),
+            output,
+        )
+    }
+}
+
+fn tiled_dims(inputs: &Facts) -> Inferred<Shapes> {
+    let (dims, repeats) = (inputs.dims(0)?, inputs.list(1)?);
+    let valid = dims.len() == repeats.len() && repeats.iter().all(|count| count.fixed().is_none_or(|count| count >= 0));
+    ensure!(valid, ShapeMismatch, "dims {} cannot be repeated {} times", Shown(dims), Shown(&repeats));
+    one(dims.iter().zip(&repeats).map(|(dim, count)| dim * count))
+}
+
+fn tile(cx: &mut Context) -> Result<()> {
+    let (input, output) = (cx.input(0), cx.output(0)?);
+    let dims: Shape = input.dims.iter().zip(output.dims).flat_map(|(&dim, &tiled)| [tiled / dim, dim]).collect();
+    let strides: Strides = row_major(input.dims).into_iter().flat_map(|stride| [0, stride]).collect();
+    copy_strided(cx.resources, input, 0, &Walk::new(&dims, [&strides]), output)
+}
+
+/// The block's size as a list of one, and whether the channels vary slower than the places in a block.
+fn block<'a>(e: &Expansion<'a>) -> Result<(Wire<'a>, bool)> {
+    ensure!(e.input(0).fact().rank().is_none_or(|rank| rank == 4), ShapeMismatch, "its input must have 4 dims");
+    Ok((e.body.list(&[e.positive("blocksize", None)? as i64]), e.choice("mode", &[("DCR", false), ("CRD", true)])?))
+}
+
+fn depth_to_space<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, (block, channels_first)) = (e.input(0), block(e)?);
+    let [batch, channels, height, width] = [x.dim(0), x.dim(1) / (block * block), x.dim(2), x.dim(3)];
+    let spread = if channels_first {
+        x.reshape_to(&[batch, channels, block, block, height, width]).transpose([0, 1, 4, 2, 5, 3])
+    } else {
+        x.reshape_to(&[batch, block, block, channels, height, width]).transpose([0, 3, 4, 1, 5, 2])
+    };
+    spread.reshape_to(&[batch, channels, height * block, width * block]).done()
+}
+
+fn space_to_depth<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, (block, channels_first)) = (e.input(0), block(e)?);
+    let [batch, channels, height, width] = [x.dim(0), x.dim(1), x.dim(2) / block, x.dim(3) / block];
+    let blocks = x.reshape_to(&[batch, channels, height, block, width, block]);
+    let order = if channels_first { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };
+    blocks.transpose(order).reshape_to(&[batch, channels * block * block, height, width]).done()
+}

@@ -1,0 +1,50 @@
+//! The steps that a product or a convolution takes over from the nodes after it.
+
+use cameo_kernels::activation::Activation;
+use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::gemm::Epilogue;
+
+use crate::ops::elementwise::zip_into;
+use crate::ops::prelude::*;
+
+/// `activation(result + bias + residual)`. The bias is input 2, and has a term for each place along
+/// the last axis. The residual is input 3, and broadcasts as in `Add`.
+pub struct Ending {
+    activation: Activation,
+}
+
+impl Ending {
+    pub const BIAS: usize = 2;
+    pub const RESIDUAL: usize = 3;
+
+    pub fn read(settings: &Settings) -> Result<Self> {
+        Ok(Ending { activation: settings.or("activation", Activation::Identity)? })
+    }
+
+    /// The output's dims, from those of the bare result.
+    pub fn infer(inputs: &Facts, dims: Dims) -> Inferred<Shapes> {
+        inputs.expect_dims(Ending::BIAS, &dims[dims.len() - 1..])?;
+        one(if inputs.has(Ending::RESIDUAL) { broadcast(&dims, inputs.dims(Ending::RESIDUAL)?)? } else { dims })
+    }
+
+    /// Has `kernel` compute the result, whose dims are `dims`, and ends it.
+    pub fn run(&self, cx: &mut Context, dims: &[usize], kernel: impl FnOnce(Epilogue, &mut [f32])) -> Result<()> {
+        let (bias, count, output) = (cx.optional_values(Ending::BIAS)?, dims.iter().product(), cx.output(0)?);
+        let Some(residual) =
+            cx.optional(Ending::RESIDUAL).filter(|residual| residual.len() != count || output.len() != count)
+        else {
+            kernel(
+                Epilogue { bias, residual: cx.optional_values(Ending::RESIDUAL)?, activation: self.activation },
+                output.values()?,
+            );
+            return Ok(());
+        };
+        // The residual does broadcast, which could not be ruled out when the nodes were fused.
+        let (isa, mut result) = (cx.isa(), Buffer::of_floats(count, cx.budget())?);
+        kernel(Epilogue { bias, ..Epilogue::default() }, result.floats_mut());
+        zip_into(cx.resources, [TensorRef::of(dims, result.floats()), residual], output, &|a, b, sums| {
+            Arithmetic::Add.map(isa, a, b, sums);
+            self.activation.apply(isa, sums);
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! Operators by family, their registry, and the bridge to tract.
+
+mod attention;
+#[cfg(feature = "tract")]
+pub mod bridge;
+mod classic;
+mod containers;
+mod elementwise;
+mod layout;
+mod linear;
+mod normalize;
+mod quantized;
+mod random;
+mod recurrent;
+mod reduce;
+pub mod registry;
+mod strings;
+mod training;
+mod unit;
+mod vision;
+mod windows;
+
+pub use layout::inverse_order;
+pub use unit::*;
+
+/// What every family is written with.
+mod prelude {
+    pub use smallvec::smallvec;
+
+    pub use super::unit::*;
+    pub use crate::error::Result;
+    pub(crate) use crate::error::{bail, ensure, error};
+    pub use crate::graph::{Attributes, PRIVATE};
+    pub use crate::tensor::{
+        Bool, Buffer, DType, Element, List, Number, Shape, Stored, Strides, Tensor, TensorMut, TensorRef, Text, Type,
+        Types, Walk, broadcast_strides, row_major, split_at_axis,
+    };
+    pub(crate) use crate::tensor::{with_stored, with_type};
+
+    /// The elements that one thread takes at a time, in work that is bound by memory.
+    pub const TASK: usize = 1 << 15;
+}

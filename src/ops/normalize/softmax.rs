@@ -1,0 +1,79 @@
+//! Softmax and its logarithm.
+
+use cameo_kernels::Isa;
+use cameo_kernels::normalization::{log_softmax, softmax};
+
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::native("Softmax", 1, |s| Softmax::read(s, false)),
+    Schema::native("LogSoftmax", 1, |s| Softmax::read(s, true)),
+];
+
+struct Softmax {
+    axis: i64,
+    /// Before opset 13 it runs over all the dims from the axis on.
+    flattens: bool,
+    logarithm: bool,
+}
+
+impl Softmax {
+    fn read(settings: &Settings, logarithm: bool) -> Built {
+        let flattens = settings.opset < 13;
+        built(Softmax { axis: settings.or("axis", if flattens { 1 } else { -1 })?, flattens, logarithm })
+    }
+
+    fn rows_f32(&self, isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+        if self.logarithm { log_softmax(isa, input, output, width) } else { softmax(isa, input, output, width) }
+    }
+
+    fn rows_f64(&self, input: &[f64], output: &mut [f64], width: usize) {
+        for (row, results) in input.chunks(width).zip(output.chunks_mut(width)) {
+            let largest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+            let total: f64 = row.iter().map(|x| (x - largest).exp()).sum();
+            let result = |x: f64| if self.logarithm { x - largest - total.ln() } else { (x - largest).exp() / total };
+            results.iter_mut().zip(row).for_each(|(to, &x)| *to = result(x));
+        }
+    }
+}
+
+/// Applies `kernel`, which takes whole rows, along an axis of `width` whose neighbours are `inner` apart.
+fn along_axis<T: Number + bytemuck::Pod>(
+    cx: &mut Context,
+    width: usize,
+    inner: usize,
+    kernel: &(dyn Fn(&[T], &mut [T]) + Sync),
+) -> Result<()> {
+    let (team, input, output, block) = (cx.team(), cx.values::<T>(0)?, cx.results::<T>(0)?, width * inner);
+    let task = (TASK / 4).next_multiple_of(block);
+    if inner == 1 {
+        team.for_each_chunk(output, task, &|start, rows| kernel(&input[start..][..rows.len()], rows));
+        return Ok(());
+    }
+    let columns = Walk::new(&[inner, width], [&[1, inner as isize]]);
+    team.for_each_chunk_with(output, task, cx.scratch::<T>(2 * block * team.size())?, &|start, blocks, scratch| {
+        let (rows, results) = scratch.split_at_mut(block);
+        for (to, origin) in blocks.chunks_mut(block).zip((start..).step_by(block)) {
+            columns.gather(input, origin, 0, rows);
+            kernel(rows, results);
+            columns.scatter(results, to, 0);
+        }
+    });
+    Ok(())
+}
+
+impl Operator for Softmax {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        axis_within(self.axis, inputs.dims(0)?.len())?;
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (isa, [_, width, inner]) = (cx.isa(), split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?));
+        let (width, inner) = if self.flattens { (width * inner, 1) } else { (width, inner) };
+        match cx.dtype(0) {
+            DType::F32 => along_axis(cx, width, inner, &|input, output| self.rows_f32(isa, input, output, width)),
+            _ => along_axis(cx, width, inner, &|input, output| self.rows_f64(input, output, width)),
+        }
+    }
+}

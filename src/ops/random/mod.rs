@@ -1,0 +1,5 @@
+//! Random numbers.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

@@ -1,0 +1,5 @@
+//! Recurrent layers.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

@@ -1,0 +1,181 @@
+//! Sums, means, products and extremes over some axes, and what is built from them.
+
+use cameo_kernels::arithmetic::{sum, sum_rows};
+
+use crate::ops::layout::copy_strided;
+use crate::ops::prelude::*;
+
+const fn reduction(schema: Schema) -> Schema {
+    schema.of(Types::NUMBERS).inputs(1, 2).alike(1).formerly(&[("axes", 1)])
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    reduction(Schema::native("ReduceSum", 1, |s| Reduce::read(s, Total::Sum))),
+    reduction(Schema::native("ReduceMean", 1, |s| Reduce::read(s, Total::Mean))),
+    reduction(Schema::native("ReduceProd", 1, |s| Reduce::read(s, Total::Product))),
+    reduction(Schema::native("ReduceMax", 1, |s| Reduce::read(s, Total::Max))).of(Types::NUMBERS.and(Types::BOOL)),
+    reduction(Schema::native("ReduceMin", 1, |s| Reduce::read(s, Total::Min))).of(Types::NUMBERS.and(Types::BOOL)),
+    reduction(Schema::expanded("ReduceL1", 1, |e| summed(e, call!(Abs(e.input(0)))).done())),
+    reduction(Schema::expanded("ReduceSumSquare", 1, |e| summed(e, e.input(0) * e.input(0)).done())),
+    reduction(Schema::expanded("ReduceL2", 1, |e| in_floats(e, |x| Ok(call!(Sqrt(summed(e, x * x))))))),
+    reduction(Schema::expanded("ReduceLogSum", 1, |e| in_floats(e, |x| Ok(call!(Log(summed(e, x))))))),
+    reduction(Schema::expanded("ReduceLogSumExp", 1, |e| in_floats(e, |x| log_sum_exp(e, x)))),
+];
+
+fn summed<'a>(e: &Expansion<'a>, terms: Wire<'a>) -> Wire<'a> {
+    e.body.node("ReduceSum", &[Some(terms), e.optional(1)], e.rest())
+}
+
+fn in_floats<'a>(e: &Expansion<'a>, formula: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
+    let x = e.input(0);
+    formula(if Types::INTEGERS.has(x.dtype()) { x.cast(DType::F64) } else { x })?.cast(x.dtype()).done()
+}
+
+fn log_sum_exp<'a>(e: &Expansion<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
+    let attributes = e.rest();
+    let largest = e.body.node("ReduceMax", &[Some(x), e.optional(1)], attributes.clone().with("keepdims", true));
+    let shift = call!(Where(call!(IsInf(largest)), x.like(0.0), largest));
+    let total = e.body.node("ReduceSum", &[Some(call!(Exp(x - shift))), e.optional(1)], attributes);
+    Ok(call!(Log(total)) + shift.reshape_to(&[total.shape()]))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Total {
+    Sum,
+    Mean,
+    Product,
+    Max,
+    Min,
+}
+
+struct Reduce {
+    total: Total,
+    keep_dims: bool,
+    /// Whether no axes mean none, rather than all.
+    none_by_default: bool,
+}
+
+impl Reduce {
+    fn read(settings: &Settings, total: Total) -> Built {
+        built(Reduce {
+            total,
+            keep_dims: settings.or("keepdims", true)?,
+            none_by_default: settings.or("noop_with_empty_axes", false)?,
+        })
+    }
+
+    /// Whether each axis is reduced.
+    fn reduced(&self, axes: Option<List<i64>>, rank: usize) -> Result<List<bool>> {
+        let axes = axes.unwrap_or_default();
+        let mut reduced: List<bool> = smallvec![axes.is_empty() && !self.none_by_default; rank];
+        axes.iter().try_for_each(|&axis| axis_within(axis, rank).map(|axis| reduced[axis] = true))?;
+        Ok(reduced)
+    }
+
+    /// Sets `results` from `rows`, each of which is as long as it.
+    fn combine<T: Number>(&self, rows: &[T], results: &mut [T]) {
+        fn fold<T: Number>(rows: &[T], results: &mut [T], start: T, step: impl Fn(T, T) -> T) {
+            if let [result] = results {
+                *result = rows.iter().copied().fold(start, step);
+            } else {
+                results.fill(start);
+                rows.chunks_exact(results.len())
+                    .for_each(|row| results.iter_mut().zip(row).for_each(|(to, &x)| *to = step(*to, x)));
+            }
+        }
+        match self.total {
+            Total::Sum => fold(rows, results, T::ZERO, T::plus),
+            Total::Product => fold(rows, results, T::ONE, T::times),
+            Total::Max => fold(rows, results, T::LOWEST, T::larger),
+            Total::Min => fold(rows, results, T::HIGHEST, T::smaller),
+            // In double precision, where a sum of narrow integers does not wrap.
+            Total::Mean => {
+                let (width, count) = (results.len(), (rows.len() / results.len()) as f64);
+                let mean =
+                    |column: usize| rows.iter().skip(column).step_by(width).map(|x| x.to_f64()).sum::<f64>() / count;
+                results.iter_mut().enumerate().for_each(|(column, to)| *to = T::from_f64(mean(column)));
+            }
+        }
+    }
+}
+
+/// Calls `combine` with each block of `len` rows of `inner` elements, and the place of its result.
+fn each_block<T: Stored>(
+    cx: &Context,
+    input: TensorRef,
+    output: TensorMut,
+    inner: usize,
+    combine: impl Fn(&[T], &mut [T]) + Sync,
+) {
+    let (input, output) = (input.stored::<T>(), output.stored::<T>());
+    let len = input.len() / output.len();
+    cx.team().for_each_chunk(output, (TASK / len.max(1)).max(1).next_multiple_of(inner), &|start, chunk| {
+        for (results, at) in chunk.chunks_mut(inner).zip((start..).step_by(inner)) {
+            combine(&input[at * len..][..inner * len], results);
+        }
+    });
+}
+
+impl Operator for Reduce {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let dims = inputs.dims(0)?;
+        let axes = match inputs.optional_ints(1) {
+            Err(Unsettled::Unknown) if self.keep_dims => return one(dims.iter().map(|_| Dim::Unknown)),
+            axes => axes?,
+        };
+        let left = |(dim, reduced): (&Dim, bool)| {
+            if reduced { self.keep_dims.then_some(Dim::Fixed(1)) } else { Some(dim.clone()) }
+        };
+        one(dims.iter().zip(self.reduced(axes, dims.len())?).filter_map(left))
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        let whole_product = self.total == Total::Product && !self.none_by_default;
+        if whole_product { Ok(smallvec![product(&inputs.short_list(0)?)]) } else { Err(Unsettled::Unknown) }
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (isa, mut input, output) = (cx.isa(), cx.input(0), cx.output(0)?);
+        let reduced = self.reduced(cx.optional(1).map(TensorRef::ints).transpose()?, input.rank())?;
+        let axes: List<usize> = (0..input.rank()).filter(|&axis| input.dims[axis] != 1).collect();
+        let after_first: &[usize] = &axes[axes.iter().position(|&axis| reduced[axis]).unwrap_or(0)..];
+        let inner_axes = &after_first[after_first.iter().take_while(|&&axis| reduced[axis]).count()..];
+        let mut inner = inner_axes.iter().map(|&axis| input.dims[axis]).product();
+        if inner_axes.iter().any(|&axis| reduced[axis]) {
+            // The reduced axes are not adjacent, so they are first moved to the end.
+            let order: List<usize> = axes
+                .iter()
+                .filter(|&&axis| !reduced[axis])
+                .chain(axes.iter().filter(|&&axis| reduced[axis]))
+                .copied()
+                .collect();
+            let strides = row_major(input.dims);
+            let (dims, strides): (Shape, Strides) = order.iter().map(|&axis| (input.dims[axis], strides[axis])).unzip();
+            let moved = cx.scratch::<u8>(input.stored::<u8>().len())?;
+            let target = TensorMut { dtype: input.dtype, dims: input.dims, data: crate::tensor::DataMut::Bytes(moved) };
+            copy_strided(cx.resources, input, 0, &Walk::new(&dims, [&strides]), target)?;
+            (input.data, inner) = (crate::tensor::Data::Bytes(moved), 1);
+        }
+        let count = (input.len() / output.len()) as f32;
+        match (input.dtype, self.total) {
+            (DType::F32, Total::Sum | Total::Mean) => each_block(cx, input, output, inner, |rows, results| {
+                if let [result] = results {
+                    *result = sum(isa, rows)
+                } else {
+                    sum_rows(isa, rows, results)
+                }
+                if self.total == Total::Mean {
+                    results.iter_mut().for_each(|result| *result /= count);
+                }
+            }),
+            (DType::Bool, _) => each_block::<u8>(cx, input, output, inner, |rows, results| {
+                self.combine(rows, results);
+                results.iter_mut().for_each(|result| *result = (*result).min(1));
+            }),
+            (dtype, _) => {
+                with_type!(dtype, T in numbers => each_block::<T>(cx, input, output, inner, |rows, results| self.combine(rows, results)))
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! Every operator, by domain, name and opset.
+
+use std::collections::HashMap;
+
+use once_cell::sync::Lazy;
+
+use super::{MANY, Recipe, Role, Schema};
+use crate::graph::{CALL, PRIVATE, STANDARD};
+
+pub const ML: &str = "ai.onnx.ml";
+pub const MICROSOFT: &str = "com.microsoft";
+pub const PREVIEW: &str = "ai.onnx.preview";
+pub const TRAINING: &str = "ai.onnx.preview.training";
+pub const CAMEO: &str = "ai.cameo";
+pub const TENSORFLOW: &str = "ai.onnx.converters.tensorflow";
+
+/// The newest opset of each domain whose meanings are known.
+pub const DOMAINS: &[(&str, i64)] =
+    &[(STANDARD, 29), (PRIVATE, 1), (ML, 5), (MICROSOFT, 1), (PREVIEW, 1), (TRAINING, 1), (CAMEO, 1), (TENSORFLOW, 1)];
+
+const fn control(name: &'static str) -> Schema {
+    Schema::new(name, 1, Recipe::Control).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
+}
+
+const CONTROL: &[Schema] = &[control(CALL).within(PRIVATE), control("If").inputs(1, 1), control("Loop")];
+
+const FAMILIES: &[&[&[Schema]]] = &[
+    &[CONTROL],
+    super::attention::SCHEMAS,
+    super::classic::SCHEMAS,
+    super::containers::SCHEMAS,
+    super::elementwise::SCHEMAS,
+    super::layout::SCHEMAS,
+    super::linear::SCHEMAS,
+    super::normalize::SCHEMAS,
+    super::quantized::SCHEMAS,
+    super::random::SCHEMAS,
+    super::recurrent::SCHEMAS,
+    super::reduce::SCHEMAS,
+    super::strings::SCHEMAS,
+    super::training::SCHEMAS,
+    super::vision::SCHEMAS,
+    super::windows::SCHEMAS,
+    #[cfg(feature = "tract")]
+    &[super::bridge::SCHEMAS],
+];
+
+static BY_NAME: Lazy<HashMap<&str, Vec<&Schema>>> = Lazy::new(|| {
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    all().for_each(|schema| by_name.entry(schema.name).or_default().push(schema));
+    by_name
+});
+
+pub fn all() -> impl Iterator<Item = &'static Schema> {
+    FAMILIES.iter().copied().flatten().copied().flatten()
+}
+
+pub fn newest_opset(domain: &str) -> Option<i64> {
+    DOMAINS.iter().find(|&&(name, _)| name == domain).map(|&(_, opset)| opset)
+}
+
+pub fn find(domain: &str, op_type: &str, opset: i64) -> Option<&'static Schema> {
+    let versions = BY_NAME.get(op_type).filter(|_| newest_opset(domain).is_some_and(|newest| opset <= newest))?;
+    versions
+        .iter()
+        .filter(|schema| schema.domain == domain && schema.since <= opset)
+        .max_by_key(|schema| schema.since)
+        .copied()
+}
+
+/// The newest operator of this name, in the first domain that has one, and that domain's newest opset.
+pub fn newest(op_type: &str) -> (&'static Schema, i64) {
+    let found = DOMAINS.iter().find_map(|&(domain, opset)| Some((find(domain, op_type, opset)?, opset)));
+    found.unwrap_or_else(|| panic!("there is no operator {op_type}"))
+}

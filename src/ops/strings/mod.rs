@@ -1,0 +1,5 @@
+//! Strings.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

@@ -1,0 +1,5 @@
+//! Losses and optimizers.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

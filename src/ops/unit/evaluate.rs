@@ -1,0 +1,81 @@
+//! Sizing a node's outputs from its actual inputs, and running one node on its own.
+
+use smallvec::SmallVec;
+
+use super::{Contents, Context, Fact, Facts, Inputs, Operator, Resources, Role, Source, Unsettled, Workspace, dims_of};
+use crate::error::{Result, bail, ensure};
+use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count};
+
+/// Sets the dims of each output, or `None` where they depend on the data. Returns whether they
+/// depend on the elements of a variable, and so may change while no input's dims do.
+pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<bool> {
+    let mut facts: SmallVec<[Option<Fact>; 6]> = SmallVec::new();
+    for input in 0..inputs.sources.len() {
+        let contents = match inputs.value(input) {
+            None => Contents::Unknown,
+            Some(value) => Contents::Tensor(value.as_tensor()?.clone()),
+        };
+        facts.push(inputs.layout(input).map(|(dtype, dims)| Fact {
+            ty: dtype.into(),
+            dims: Some(dims_of(dims)),
+            contents,
+        }));
+    }
+    let facts: List<_> = facts.iter().map(Option::as_ref).collect();
+    let facts = Facts::new(&facts, sizes.len());
+    let shapes = match operator.infer(&facts) {
+        Ok(shapes) => shapes,
+        Err(Unsettled::Unknown) => smallvec::smallvec![None],
+        Err(Unsettled::Error(error)) => return Err(error),
+    };
+    for (output, size) in sizes.iter_mut().enumerate() {
+        let dims = shapes[output.min(shapes.len() - 1)].as_ref();
+        let dims = dims.and_then(|dims| dims.iter().map(|dim| dim.fixed()).collect::<Option<List<_>>>());
+        ensure!(
+            dims.iter().flatten().all(|&dim| dim >= 0),
+            ShapeMismatch,
+            "the result would have the dims {:?}",
+            dims.unwrap_or_default()
+        );
+        *size = dims.map(|dims| dims.iter().map(|&dim| dim as usize).collect());
+        checked_count(size.as_deref().unwrap_or_default())?;
+    }
+    let varies = |(input, source)| matches!(source, &Source::Variable(_)) && facts.was_read(input);
+    Ok(inputs.sources.iter().enumerate().any(varies))
+}
+
+/// Runs a node that takes and gives tensors, whose outputs have the element types `dtypes`.
+pub fn evaluate(
+    operator: &dyn Operator,
+    role: Role,
+    inputs: Vec<Option<Tensor>>,
+    dtypes: &[DType],
+    resources: Resources,
+) -> Result<Vec<Tensor>> {
+    let sources: Vec<_> = inputs
+        .into_iter()
+        .map(|input| input.map_or(Source::Absent, |tensor| Source::Constant(tensor.into())))
+        .collect();
+    let inputs = Inputs { sources: &sources, variables: &[] };
+    let mut sizes = vec![None; dtypes.len()];
+    size_outputs(operator, inputs, &mut sizes)?;
+    if role == Role::Views {
+        let (Some(input), Some(dims)) = (inputs.value(0), &sizes[0]) else {
+            bail!(LimitExceeded, "the result is too large")
+        };
+        return Ok(vec![input.as_tensor()?.clone().reshaped(dims)]);
+    }
+    let allocate = |(size, &dtype): (&Option<Shape>, _)| {
+        size.as_ref().map_or(Ok(Value::None), |dims| Tensor::zeros(dtype, dims, resources.budget).map(Value::from))
+    };
+    let mut outputs = sizes.iter().zip(dtypes).map(allocate).collect::<Result<Vec<_>>>()?;
+    if !sizes.iter().all(|size| size.as_ref().is_some_and(|dims| dims.contains(&0))) {
+        operator.run(&mut Context::new(
+            resources,
+            inputs,
+            &mut outputs,
+            Workspace { scratch: &mut None, state: &mut None },
+        ))?;
+    }
+    outputs.iter().map(|output| output.as_tensor().cloned()).collect()
+}

@@ -1,0 +1,104 @@
+//! What an operator is, and what it is written with.
+
+mod axes;
+mod body;
+mod context;
+mod dim;
+mod evaluate;
+mod fact;
+mod polynomial;
+mod schema;
+mod settings;
+
+pub use axes::{axes_within, axis_within, broadcast, index_within};
+pub(crate) use body::call;
+pub use body::{Body, Builder, Expansion, Operand, Wire};
+pub use context::{Context, Inputs, PackedWeights, Resources, Source, Workspace};
+pub use dim::{Dim, Dims, Shown, dims_of, product};
+pub use evaluate::{evaluate, size_outputs};
+pub use fact::{Contents, Fact, Facts, Inferred, Shapes, Unsettled, one};
+pub use schema::{MANY, Recipe, Role, Schema};
+pub use settings::Settings;
+
+use cameo_kernels::activation::Activation;
+
+use crate::error::Result;
+use crate::tensor::{Buffer, DType, TensorRef, Type};
+
+/// A node's attributes, read and checked, with the rules that follow from them.
+pub trait Operator: Send + Sync {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        Ok(inputs.ty(0))
+    }
+
+    /// The dims of the outputs. It is called with what is known when a model is prepared, and with
+    /// everything before a run, so [`Operator::run`] may rely on whatever it checks.
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes>;
+
+    /// The elements of a short list of integers, such as a shape, without running.
+    fn contents(&self, _inputs: &Facts) -> Inferred<Dims> {
+        Err(Unsettled::Unknown)
+    }
+
+    /// The function that it applies to each element of its first input, if kernels have it.
+    fn activation(&self, _inputs: &Facts) -> Option<Activation> {
+        None
+    }
+
+    /// A form of a constant input that runs faster. The run then has only this, and the dims.
+    fn pack(&self, _input: usize, _weights: TensorRef, _resources: Resources) -> Result<Option<Buffer>> {
+        Ok(None)
+    }
+
+    /// Writes every element of every output.
+    fn run(&self, cx: &mut Context) -> Result<()>;
+}
+
+pub type Built = Result<Box<dyn Operator>>;
+
+pub fn built(operator: impl Operator + 'static) -> Built {
+    Ok(Box::new(operator))
+}
+
+pub type Rule = fn(&Facts) -> Inferred<Shapes>;
+pub type Kernel = fn(&mut Context) -> Result<()>;
+
+/// An operator without attributes.
+pub struct Plain {
+    /// Of its outputs, unless that is the first input's.
+    pub dtype: Option<DType>,
+    pub infer: Rule,
+    pub run: Kernel,
+}
+
+pub fn plain(infer: Rule, run: Kernel) -> Built {
+    built(Plain { dtype: None, infer, run })
+}
+
+pub fn plain_giving(dtype: DType, infer: Rule, run: Kernel) -> Built {
+    built(Plain { dtype: Some(dtype), infer, run })
+}
+
+impl Operator for Plain {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        Ok(self.dtype.map_or_else(|| inputs.ty(0), Type::from))
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        (self.infer)(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        (self.run)(cx)
+    }
+}
+
+/// The rule of an operator that keeps its first input's dims.
+pub fn same_dims(inputs: &Facts) -> Inferred<Shapes> {
+    one(inputs.dims(0)?.iter().cloned())
+}
+
+/// The rule of an operator whose inputs broadcast together.
+pub fn broadcast_dims(inputs: &Facts) -> Inferred<Shapes> {
+    one((0..inputs.len()).try_fold(Dims::new(), |dims, input| Inferred::Ok(broadcast(&dims, inputs.dims(input)?)?))?)
+}

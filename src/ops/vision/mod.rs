@@ -1,0 +1,5 @@
+//! Resampling images, and detection.
+
+use super::prelude::*;
+
+pub const SCHEMAS: &[&[Schema]] = &[];

@@ -1,0 +1,153 @@
+//! Pooling.
+
+use cameo_kernels::pooling::Pooling;
+use cameo_kernels::window::{Axis, MOST_AXES, Window};
+
+use super::geometry::{Geometry, for_each_tap, parts};
+use super::{channels_last_order, with_channels_last};
+use crate::ops::inverse_order;
+use crate::ops::prelude::*;
+
+const POOLED: Types = Types::FLOATS.and(Types::of(&[DType::I8, DType::U8]));
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("MaxPool", 1, max_pool).of(POOLED).outputs(2),
+    Schema::expanded("AveragePool", 1, |e| {
+        pool(e, e.input(0), if e.or("count_include_pad", false)? { "padded mean" } else { "mean" })?.done()
+    }),
+    Schema::expanded("LpPool", 2, |e| lp_norm(e, |powers| pool(e, powers, "sum"))),
+    Schema::expanded("GlobalAveragePool", 1, |e| over_pixels("ReduceMean", e.input(0)).done()),
+    Schema::expanded("GlobalMaxPool", 1, |e| over_pixels("ReduceMax", e.input(0)).done()),
+    Schema::expanded("GlobalLpPool", 2, |e| lp_norm(e, |powers| Ok(over_pixels("ReduceSum", powers)))),
+    Schema::native("ChannelsLastPool", 1, Pool::read).of(POOLED).outputs(2).within(PRIVATE),
+];
+
+fn over_pixels<'a>(reduction: &str, images: Wire<'a>) -> Wire<'a> {
+    images.body.node(
+        reduction,
+        &[Some(images), Some(images.axes_from(2))],
+        Attributes::default().with("noop_with_empty_axes", true),
+    )
+}
+
+fn lp_norm<'a>(e: &Expansion<'a>, sum: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
+    let (x, p) = (e.input(0), e.positive("p", Some(2))? as f64);
+    call!(Pow(sum(call!(Pow(call!(Abs(x)), x.like(p))))?, x.like(1.0 / p))).done()
+}
+
+fn rank_and_attributes(e: &Expansion, taken: &str) -> Result<(usize, Attributes)> {
+    let attributes = e.rest().with("taken", taken);
+    Ok((e.need::<Vec<i64>>("kernel_shape")?.len() + 2, attributes))
+}
+
+fn pool<'a>(e: &Expansion<'a>, images: Wire<'a>, taken: &str) -> Result<Wire<'a>> {
+    let (rank, attributes) = rank_and_attributes(e, taken)?;
+    with_channels_last(images, rank, |images| e.body.node("ChannelsLastPool", &[Some(images)], attributes))
+}
+
+fn max_pool<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let ((rank, attributes), mut outputs) = (rank_and_attributes(e, "max")?, Vec::new());
+    with_channels_last(e.input(0), rank, |images| {
+        outputs = e.body.nodes("ChannelsLastPool", &[Some(images)], attributes, e.outputs);
+        outputs[0]
+    })?;
+    Ok(outputs.into_iter().map(|output| output.transpose(inverse_order(&channels_last_order(rank)))).collect())
+}
+
+/// Its second output is where each largest value lies, in the channels-first input.
+struct Pool {
+    geometry: Geometry,
+    /// `None` for the sum.
+    pooling: Option<Pooling>,
+    column_major: bool,
+}
+
+impl Pool {
+    fn read(settings: &Settings) -> Built {
+        let poolings = [
+            ("max", Some(Pooling::Max)),
+            ("mean", Some(Pooling::Average)),
+            ("padded mean", Some(Pooling::AverageWithPadding)),
+            ("sum", None),
+        ];
+        let mut geometry = Geometry::read(settings)?;
+        geometry.rounds_up = settings.or("ceil_mode", false)?;
+        built(Pool {
+            geometry,
+            pooling: settings.choice("taken", &poolings)?,
+            column_major: settings.or("storage_order", false)?,
+        })
+    }
+
+    /// The result for one channel of one stop, and the pixel that a largest value is from.
+    fn take<T: Number>(&self, axes: &[Axis], stop: usize, value_at: impl Fn(usize) -> T) -> (T, usize) {
+        let (mut largest, mut sum, mut count) = ((T::LOWEST, 0), 0.0, 0);
+        for_each_tap(axes, stop, &mut |_, pixel| {
+            let value = value_at(pixel);
+            if value > largest.0 || count == 0 {
+                largest = (if value.is_nan() { T::LOWEST } else { value }, pixel);
+            }
+            (sum, count) = (sum + value.to_f64(), count + 1);
+        });
+        let with_padding = |(count, stop): (f64, usize), axis: &Axis| {
+            (count * axis.taps_on_padded(stop % axis.output) as f64, stop / axis.output)
+        };
+        let divisor = match self.pooling {
+            Some(Pooling::Max) => return largest,
+            Some(Pooling::Average) => count as f64,
+            Some(Pooling::AverageWithPadding) => axes.iter().rev().fold((1.0, stop), with_padding).0,
+            None => 1.0,
+        };
+        (T::from_f64(sum / divisor.max(1.0)), 0)
+    }
+
+    fn by_loops<T: Number>(&self, cx: &mut Context, axes: &[Axis], channels: usize) -> Result<()> {
+        let (input, results, mut places) = (cx.values::<T>(0)?, cx.results::<T>(0)?, cx.optional_results::<i64>(1)?);
+        let (pixels, stops): (usize, usize) =
+            (axes.iter().map(|axis| axis.input).product(), axes.iter().map(|axis| axis.output).product());
+        let reversed =
+            |(place, pixel): (usize, usize), axis: &Axis| (place * axis.input + pixel % axis.input, pixel / axis.input);
+        for (at, result) in results.iter_mut().enumerate() {
+            let (image, channel, pixel) = (at / channels / stops, at % channels, &mut 0);
+            (*result, *pixel) =
+                self.take(axes, at / channels % stops, |pixel| input[(image * pixels + pixel) * channels + channel]);
+            if let Some(places) = &mut places {
+                let pixel = if self.column_major && pixels > 0 {
+                    axes.iter().rev().fold((0, *pixel), reversed).0
+                } else {
+                    *pixel
+                };
+                places[at] = ((image * channels + channel) * pixels + pixel) as i64;
+            }
+            if channel == 0 {
+                cx.resources.go_on()?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Pool {
+    fn output_type(&self, output: usize, inputs: &Facts) -> Result<Type> {
+        Ok(if output == 0 { inputs.ty(0) } else { DType::I64.into() })
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let (batch, spatial, channels) = parts(inputs.dims(0)?);
+        crate::tensor::checked_count(&self.geometry.kernel)?;
+        let stops = self.geometry.output_dims(spatial, &dims_of(&self.geometry.kernel))?;
+        one([batch.clone()].into_iter().chain(stops).chain([channels.clone()]))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (&batch, spatial, &channels) = parts(cx.dims(0));
+        let axes = self.geometry.axes(spatial, &self.geometry.kernel)?;
+        match self.pooling {
+            Some(pooling) if cx.dtype(0) == DType::F32 && axes.len() <= MOST_AXES && cx.output_count() == 1 => {
+                pooling.run(cx.isa(), cx.team(), &Window::new(batch, &axes), channels, cx.values(0)?, cx.results(0)?);
+                Ok(())
+            }
+            _ => with_type!(cx.dtype(0), T in floats, i8, u8 => self.by_loops::<T>(cx, &axes, channels)),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The memory of a run's variables.
+//!
+//! A slot is free when no variable shares its tensor, so views, sequences and subgraphs need no
+//! planning. Each variable remembers its slot: once shapes repeat, a run replays the choices of the
+//! last one and allocates nothing.
+
+use crate::error::Result;
+use crate::tensor::{Budget, DType, Tensor};
+
+/// How many times too large, or too small, a free slot may be and still be chosen.
+const LOOSEST_FIT: usize = 16;
+/// Sizes under this count as this, when a slot is chosen.
+const SMALL: usize = 1 << 10;
+
+pub struct Arena {
+    /// `None` while a node writes to it.
+    slots: Vec<Option<Tensor>>,
+    most_slots: usize,
+}
+
+impl Arena {
+    pub fn new(most_slots: usize) -> Self {
+        Arena { slots: Vec::new(), most_slots }
+    }
+
+    /// A tensor of arbitrary contents, to be given to [`Arena::keep`] once it is written.
+    /// `slot` is where this variable was last time, and becomes where it is now.
+    pub fn take(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
+        if dtype == DType::String {
+            return Tensor::zeros(dtype, dims, budget);
+        }
+        let remembered = slot.filter(|&slot| self.free_capacity(slot).is_some());
+        *slot = remembered.or_else(|| self.choose(dtype.bytes_for(dims.iter().product())));
+        if let Some(mut tensor) = slot.and_then(|slot| self.slots[slot].take())
+            && tensor.recycle(dtype, dims)
+        {
+            return Ok(tensor);
+        }
+        Tensor::zeros(dtype, dims, budget)
+    }
+
+    pub fn keep(&mut self, slot: Option<usize>, tensor: &Tensor) {
+        if let Some(slot) = slot {
+            self.slots[slot] = Some(tensor.clone());
+        }
+    }
+
+    fn free_capacity(&self, slot: usize) -> Option<usize> {
+        self.slots.get(slot)?.as_ref().filter(|tensor| !tensor.is_shared()).map(Tensor::capacity)
+    }
+
+    /// The tightest free slot that is large enough, else the largest to grow, else a new one.
+    fn choose(&mut self, bytes: usize) -> Option<usize> {
+        let free = (0..self.slots.len()).filter_map(|slot| Some((self.free_capacity(slot)?, slot)));
+        let full = self.slots.len() >= self.most_slots;
+        let near =
+            free.filter(|&(capacity, _)| full || capacity.max(bytes) / LOOSEST_FIT <= capacity.min(bytes).max(SMALL));
+        let chosen = near.min_by_key(|&(capacity, _)| (capacity < bytes, capacity.abs_diff(bytes)));
+        if chosen.is_none() && full {
+            // Whoever holds a tensor for long then keeps it, without the arena's knowing.
+            return self.slots.iter().rposition(Option::is_some);
+        }
+        chosen.map(|(_, slot)| slot).or_else(|| {
+            self.slots.push(None);
+            Some(self.slots.len() - 1)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn written(arena: &mut Arena, slot: &mut Option<usize>, len: usize) -> Tensor {
+        let tensor = arena.take(slot, DType::F32, &[len], &Budget::default()).unwrap();
+        arena.keep(*slot, &tensor);
+        tensor
+    }
+
+    #[test]
+    fn memory_is_reused_only_once_nobody_holds_it() {
+        let (mut arena, mut slot) = (Arena::new(8), None);
+        let first = written(&mut arena, &mut slot, 100);
+        let second = written(&mut arena, &mut slot, 100);
+        assert_ne!(first.memory(), second.memory());
+        let address = first.memory().start;
+        drop(first);
+        assert_eq!(written(&mut arena, &mut None, 60).memory().start, address);
+    }
+
+    #[test]
+    fn a_full_arena_forgets_what_is_held() {
+        let (mut arena, mut slot) = (Arena::new(2), None);
+        let held: Vec<_> = (0..10).map(|_| written(&mut arena, &mut slot, 100)).collect();
+        assert_eq!(held.iter().filter(|tensor| tensor.is_shared()).count(), 2);
+    }
+}

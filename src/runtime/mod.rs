@@ -1,0 +1,12 @@
+//! Plan, arena, executor, If and Loop.
+
+mod arena;
+mod control;
+mod executor;
+mod options;
+mod plan;
+mod weights;
+
+pub use executor::Executor;
+pub use options::RunOptions;
+pub use plan::Plan;

@@ -1,0 +1,122 @@
+//! Row-major tensors in somebody else's memory, as operators see them.
+
+use super::element::{Data, DataMut};
+use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, convert, with_type};
+use crate::error::{Result, ensure};
+
+#[derive(Clone, Copy)]
+pub struct TensorRef<'a> {
+    pub dtype: DType,
+    pub dims: &'a [usize],
+    pub data: Data<'a>,
+}
+
+pub struct TensorMut<'a> {
+    pub dtype: DType,
+    pub dims: &'a [usize],
+    pub data: DataMut<'a>,
+}
+
+fn expect_type<T: Element>(dtype: DType) -> Result<()> {
+    ensure!(dtype == T::DTYPE, TypeMismatch, "expected elements of type {}, found {dtype}", T::DTYPE);
+    Ok(())
+}
+
+impl<'a> TensorRef<'a> {
+    pub fn of<T: Element + bytemuck::Pod>(dims: &'a [usize], values: &'a [T]) -> Self {
+        TensorRef { dtype: T::DTYPE, dims, data: Data::Bytes(bytemuck::cast_slice(values)) }
+    }
+
+    pub fn len(self) -> usize {
+        self.dims.iter().product()
+    }
+
+    pub fn rank(self) -> usize {
+        self.dims.len()
+    }
+
+    pub fn values<T: Element>(self) -> Result<&'a [T]> {
+        expect_type::<T>(self.dtype).map(|()| self.stored())
+    }
+
+    /// The elements as any type of their size.
+    pub fn stored<T: Stored>(self) -> &'a [T] {
+        T::from_data(self.data)
+    }
+
+    /// The same elements under other dims of the same count.
+    pub fn with_dims<'b>(self, dims: &'b [usize]) -> TensorRef<'b>
+    where
+        'a: 'b,
+    {
+        TensorRef { dims, ..self }
+    }
+
+    /// The elements of an integer tensor.
+    pub fn ints(self) -> Result<List<i64>> {
+        ensure!(Types::INTEGERS.has(self.dtype), TypeMismatch, "expected integers, found {}", self.dtype);
+        with_type!(self.dtype, T in integers => Ok(self.stored::<T>().iter().map(|value| value.to_i64()).collect()))
+    }
+
+    /// The elements of a tensor of any real type.
+    pub fn floats(self) -> Result<List<f64>> {
+        let mut floats = smallvec::smallvec![0.0; self.len()];
+        convert(self, TensorMut::of(self.dims, &mut floats[..]))?;
+        Ok(floats)
+    }
+
+    /// The one element of an integer tensor.
+    pub fn int(self) -> Result<i64> {
+        Ok(self.single()?.ints()?[0])
+    }
+
+    /// The one element of a tensor of any real type.
+    pub fn float(self) -> Result<f64> {
+        Ok(self.single()?.floats()?[0])
+    }
+
+    pub fn single(self) -> Result<Self> {
+        ensure!(self.len() == 1, ShapeMismatch, "expected a single value, found dims {:?}", self.dims);
+        Ok(self)
+    }
+
+    pub fn to_tensor(self, budget: &Budget) -> Result<Tensor> {
+        let mut copy = Tensor::zeros(self.dtype, self.dims, budget)?;
+        copy.dense_mut().copy_from(self);
+        Ok(copy)
+    }
+
+    /// A copy with elements of another real type.
+    pub fn to_type(self, dtype: DType, budget: &Budget) -> Result<Tensor> {
+        let mut copy = Tensor::zeros(dtype, self.dims, budget)?;
+        convert(self, copy.dense_mut())?;
+        Ok(copy)
+    }
+}
+
+impl<'a> TensorMut<'a> {
+    pub fn of<T: Element + bytemuck::Pod>(dims: &'a [usize], values: &'a mut [T]) -> Self {
+        TensorMut { dtype: T::DTYPE, dims, data: DataMut::Bytes(bytemuck::cast_slice_mut(values)) }
+    }
+
+    pub fn len(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    pub fn values<T: Element>(self) -> Result<&'a mut [T]> {
+        expect_type::<T>(self.dtype).map(|()| self.stored())
+    }
+
+    /// The elements as any type of their size.
+    pub fn stored<T: Stored>(self) -> &'a mut [T] {
+        T::from_data_mut(self.data)
+    }
+
+    /// Copies a tensor of the same type and count.
+    pub fn copy_from(self, source: TensorRef) {
+        match self.data {
+            DataMut::Bytes(bytes) => bytes.copy_from_slice(source.stored()),
+            DataMut::Texts(texts) => texts.clone_from_slice(source.stored()),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Conversion between the real element types.
+//!
+//! Values pass in short blocks through whichever of `f32`, `f64`, `i64` and `u64` holds the source
+//! exactly, so each is rounded once, and the code grows with the number of types, not its square.
+
+use half::slice::HalfFloatSliceExt;
+use half::{bf16, f16};
+
+use super::minifloat::{self, Overflow};
+use super::{Bool, DType, Number, TensorMut, TensorRef, Types, pack_codes, unpack_codes, with_type};
+use crate::error::{Result, ensure};
+
+/// A multiple of 8, so that every block of packed elements starts on a byte.
+const BLOCK: usize = 256;
+const SMALL: Types = Types::PACKED.and(Types::FLOAT8);
+
+/// Converts as ONNX's `Cast` does by default.
+pub fn convert(source: TensorRef, target: TensorMut) -> Result<()> {
+    convert_with(source, target, Overflow::default())
+}
+
+pub fn convert_with(source: TensorRef, target: TensorMut, overflow: Overflow) -> Result<()> {
+    let (from, to) = (source.dtype, target.dtype);
+    let real = Types::ALL.without(Types::COMPLEX).without(Types::STRING);
+    ensure!(from == to || real.has(from) && real.has(to), Unsupported, "{from} cannot be converted to {to}");
+    match (from, to) {
+        _ if from == to => target.copy_from(source),
+        (DType::F16, DType::F32) => source.stored::<f16>().convert_to_f32_slice(target.stored()),
+        (DType::F32, DType::F16) => target.stored::<f16>().convert_from_f32_slice(source.stored()),
+        (DType::F64, _) => through::<f64>(source, target, overflow)?,
+        (DType::U64, _) => through::<u64>(source, target, overflow)?,
+        _ if Types::INTEGERS.has(from) => through::<i64>(source, target, overflow)?,
+        _ => through::<f32>(source, target, overflow)?,
+    }
+    Ok(())
+}
+
+fn cast<A: Number, B: Number>(value: A) -> B {
+    match A::DTYPE {
+        _ if A::IS_FLOAT => B::from_f64(value.to_f64()),
+        DType::U64 => B::from_u64(value.to_i64() as u64),
+        _ => B::from_i64(value.to_i64()),
+    }
+}
+
+fn through<W: Number>(source: TensorRef, target: TensorMut, overflow: Overflow) -> Result<()> {
+    let (count, dtype, bytes) = (source.len(), target.dtype, target.stored::<u8>());
+    let mut block = [W::ZERO; BLOCK];
+    for start in (0..count).step_by(BLOCK) {
+        let block = &mut block[..BLOCK.min(count - start)];
+        let part = |dtype: DType| dtype.bytes_for(start)..dtype.bytes_for(start + block.len());
+        let (from, to) = (part(source.dtype), part(dtype));
+        read(source.dtype, &source.stored::<u8>()[from], block)?;
+        write(dtype, block, &mut bytes[to], overflow)?;
+    }
+    Ok(())
+}
+
+fn each<A: Copy, B>(from: &[A], to: &mut [B], function: impl Fn(A) -> B) {
+    to.iter_mut().zip(from).for_each(|(to, &from)| *to = function(from));
+}
+
+fn read<W: Number>(dtype: DType, bytes: &[u8], block: &mut [W]) -> Result<()> {
+    use bytemuck::cast_slice as typed;
+    match dtype {
+        DType::Bool => each(bytes, block, |byte| cast(u8::from(byte != 0))),
+        DType::F16 => each(typed(bytes), block, |value: f16| cast(value.to_f32())),
+        DType::BF16 => each(typed(bytes), block, |value: bf16| cast(value.to_f32())),
+        _ if SMALL.has(dtype) => {
+            let (codes, unused) = (&mut [0; BLOCK][..block.len()], 8 - dtype.bits());
+            unpack_codes(dtype.bits(), bytes, codes);
+            match dtype {
+                DType::U4 | DType::U2 => each(codes, block, cast),
+                DType::I4 | DType::I2 => each(codes, block, |code| cast((code << unused) as i8 >> unused)),
+                _ => each(codes, block, |code| cast(minifloat::decode(dtype, code))),
+            }
+        }
+        _ => with_type!(dtype, T in numbers => each(typed::<u8, T>(bytes), block, cast)),
+    }
+    Ok(())
+}
+
+fn write<W: Number>(dtype: DType, block: &[W], bytes: &mut [u8], overflow: Overflow) -> Result<()> {
+    use bytemuck::cast_slice_mut as typed;
+    match dtype {
+        DType::Bool => each(block, typed(bytes), |value| Bool::from(value != W::ZERO)),
+        DType::F16 => each(block, typed(bytes), |value| f16::from_f32(round_to_odd(value.to_f64()))),
+        DType::BF16 => each(block, typed(bytes), |value| bf16::from_f32(round_to_odd(value.to_f64()))),
+        _ if SMALL.has(dtype) => {
+            let codes = &mut [0; BLOCK][..block.len()];
+            match dtype {
+                DType::U4 | DType::I4 | DType::U2 | DType::I2 if W::IS_FLOAT => {
+                    each(block, codes, |value| cast(value.to_f64().round_ties_even()));
+                }
+                DType::U4 | DType::I4 | DType::U2 | DType::I2 => each(block, codes, cast),
+                _ => each(block, codes, |value| minifloat::encode(dtype, value.to_f64(), overflow)),
+            }
+            pack_codes(dtype.bits(), codes, bytes);
+        }
+        _ => with_type!(dtype, T in numbers => each(block, typed::<u8, T>(bytes), cast)),
+    }
+    Ok(())
+}
+
+/// An `f32` that rounds to 16 bits as `value` itself would: an inexact one gets an odd last bit,
+/// so that it cannot be mistaken for a tie.
+fn round_to_odd(value: f64) -> f32 {
+    let nearest = value as f32;
+    match nearest.to_bits() {
+        bits if bits & 1 == 1 || !nearest.is_finite() || f64::from(nearest) == value => nearest,
+        bits if f64::from(nearest).abs() < value.abs() => f32::from_bits(bits + 1),
+        bits => f32::from_bits(bits - 1),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tensor::Tensor;
+
+    #[test]
+    fn small_whole_numbers_survive_every_type() {
+        let values: Vec<f32> = (0..1001).map(|index| (index % 3 % 2) as f32).collect();
+        let tensor = Tensor::list(&values).unwrap();
+        let exact = Types::ALL.without(Types::COMPLEX).without(Types::of(&[DType::String, DType::F8E8M0]));
+        for &dtype in DType::ALL.iter().filter(|&&dtype| exact.has(dtype)) {
+            assert_eq!(
+                tensor.cast(dtype).unwrap().cast(DType::F32).unwrap().as_slice::<f32>().unwrap(),
+                values,
+                "{dtype}"
+            );
+        }
+    }
+
+    #[test]
+    fn wide_values_are_rounded_once() {
+        let large = Tensor::list(&[u64::MAX - 1]).unwrap();
+        assert_eq!(large.cast(DType::I64).unwrap().as_slice::<i64>().unwrap(), [-2]);
+        assert_eq!(large.cast(DType::F32).unwrap().as_slice::<f32>().unwrap(), [1.8446744e19]);
+        let past_a_tie = Tensor::list(&[1.0 + 2f64.powi(-11) + 2f64.powi(-40)]).unwrap();
+        assert_eq!(past_a_tie.cast(DType::F16).unwrap().as_slice::<f16>().unwrap()[0].to_f64(), 1.0 + 2f64.powi(-10));
+    }
+}

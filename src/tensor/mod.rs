@@ -1,0 +1,271 @@
+//! Element types, storage, strides, sequences and maps.
+
+mod borrowed;
+mod convert;
+mod dtype;
+mod element;
+mod memory;
+mod minifloat;
+mod number;
+mod packed;
+mod shape;
+mod value;
+mod view;
+
+use std::ffi::CStr;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use half::{bf16, f16};
+use ndarray::ArrayViewD;
+use num_complex::Complex;
+
+pub use borrowed::{TensorMut, TensorRef};
+pub use convert::{convert, convert_with};
+pub use dtype::{DType, Types};
+pub use element::{Bool, Data, DataMut, Element, Stored, Text};
+pub(crate) use element::{with_stored, with_type};
+pub use memory::{Budget, Buffer};
+pub use minifloat::{Overflow, PowerRounding};
+pub use number::Number;
+pub use packed::{pack_codes, unpack_codes};
+pub use shape::{
+    List, Shape, Strides, Walk, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis,
+};
+pub use value::{Kind, Map, Sequence, Type, Value};
+pub use view::RawView;
+
+use crate::error::{Result, ensure, error};
+use memory::Charge;
+use view::View;
+
+/// An array of elements of one type. Clones share its memory.
+///
+/// One that the library made is row-major and never changes. A *view* is one over the caller's
+/// memory: see [`Tensor::from_raw_view`].
+#[derive(Clone)]
+pub struct Tensor {
+    dtype: DType,
+    dims: Shape,
+    storage: Arc<Storage>,
+}
+
+enum Storage {
+    /// May be longer than the tensor, having been made for an earlier one.
+    Owned(Buffer),
+    Texts {
+        texts: Vec<Text>,
+        _charge: Charge,
+    },
+    Foreign(View),
+}
+
+impl Tensor {
+    /// Copies `values`, which are in row-major order.
+    pub fn from_slice<T: Element>(dims: &[usize], values: &[T]) -> Result<Tensor> {
+        Tensor::copied(dims, values, &Budget::default())
+    }
+
+    /// Copies `bytes`, which are laid out as ONNX's `raw_data`.
+    pub fn from_bytes(dtype: DType, dims: &[usize], bytes: &[u8]) -> Result<Tensor> {
+        expect_bytes(dtype, dims, bytes.len())?;
+        TensorRef { dtype, dims, data: Data::Bytes(bytes) }.to_tensor(&Budget::default())
+    }
+
+    pub(crate) fn copied<T: Element>(dims: &[usize], values: &[T], budget: &Budget) -> Result<Tensor> {
+        let count = checked_count(dims)?;
+        ensure!(count == values.len(), SizeMismatch, "dims {dims:?} take {count} elements, not {}", values.len());
+        let mut tensor = Tensor::zeros(T::DTYPE, dims, budget)?;
+        tensor.dense_mut().stored::<T>().clone_from_slice(values);
+        Ok(tensor)
+    }
+
+    /// A one-dimensional copy of `values`.
+    pub(crate) fn list<T: Element>(values: &[T]) -> Result<Tensor> {
+        Tensor::from_slice(&[values.len()], values)
+    }
+
+    pub(crate) fn scalar<T: Element>(value: T) -> Result<Tensor> {
+        Tensor::from_slice(&[], &[value])
+    }
+
+    pub(crate) fn zeros(dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
+        let count = checked_count(dims)?;
+        let storage = if dtype == DType::String {
+            Storage::Texts {
+                texts: budget.vector(count, Text::default())?,
+                _charge: budget.charge(count * size_of::<Text>())?,
+            }
+        } else {
+            Storage::Owned(Buffer::new(dtype.bytes_for(count), budget)?)
+        };
+        Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(storage) })
+    }
+
+    /// Gives the tensor a new type and dims in place, if nobody shares its memory and that is
+    /// large enough. Its contents are then arbitrary.
+    pub(crate) fn recycle(&mut self, dtype: DType, dims: &[usize]) -> bool {
+        let bytes = dtype.bytes_for(dims.iter().product());
+        let fits = matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned(buffer)) if buffer.len() >= bytes);
+        if fits && dtype != DType::String {
+            (self.dtype, self.dims) = (dtype, dims.into());
+        }
+        fits && dtype != DType::String
+    }
+
+    /// Whether another tensor has the same memory.
+    pub(crate) fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.storage) > 1
+    }
+
+    pub(crate) fn shares_memory_with(&self, other: &Tensor) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    /// The bytes that [`Tensor::recycle`] can use.
+    pub(crate) fn capacity(&self) -> usize {
+        if let Storage::Owned(buffer) = &*self.storage { buffer.len() } else { 0 }
+    }
+
+    /// The same elements under other dims of the same count.
+    pub(crate) fn reshaped(self, dims: &[usize]) -> Tensor {
+        assert!(self.is_row_major() && dims.iter().product::<usize>() == self.len());
+        Tensor { dims: dims.into(), ..self }
+    }
+
+    /// The type of its elements.
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    /// Its size along each axis; none for a scalar.
+    pub fn dims(&self) -> &[usize] {
+        &self.dims
+    }
+
+    /// The number of its elements.
+    pub fn len(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.dims.contains(&0)
+    }
+
+    /// The name that a view gave to an axis.
+    pub fn dim_name(&self, axis: usize) -> Option<&CStr> {
+        self.view()?.dim_names.get(axis).map(|name| name.as_c_str())
+    }
+
+    /// Its elements, if they are of type `T` and in row-major order.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.try_dense()?.values()
+    }
+
+    /// Its elements as an `ndarray` view, if they are of type `T` and in row-major order.
+    pub fn as_array<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
+        Ok(ArrayViewD::from_shape(self.dims(), self.as_slice()?)
+            .expect("a tensor has as many elements as its dims say"))
+    }
+
+    /// Its elements as ONNX's `raw_data`, if they are in row-major order and not strings.
+    pub fn as_bytes(&self) -> Result<&[u8]> {
+        expect_fixed_size(self.dtype)?;
+        Ok(self.try_dense()?.stored())
+    }
+
+    /// A row-major copy with elements of another real type, converted as ONNX's `Cast` does.
+    pub fn cast(&self, dtype: DType) -> Result<Tensor> {
+        self.owned(&Budget::default())?.dense().to_type(dtype, &Budget::default())
+    }
+
+    /// This tensor, or a row-major copy if it is a view.
+    pub(crate) fn owned(&self, budget: &Budget) -> Result<Tensor> {
+        if self.view().is_none() {
+            return Ok(self.clone());
+        }
+        let mut copy = Tensor::zeros(self.dtype, &self.dims, budget)?;
+        self.read_view(copy.dense_mut())?;
+        Ok(copy)
+    }
+
+    fn try_dense(&self) -> Result<TensorRef<'_>> {
+        ensure!(self.is_row_major(), NotRowMajor, "the view is not row-major: its strides are {:?}", self.strides());
+        Ok(self.dense())
+    }
+
+    /// The tensor must be row-major.
+    pub(crate) fn dense(&self) -> TensorRef<'_> {
+        let len = self.dtype.bytes_for(self.len());
+        let data = match &*self.storage {
+            Storage::Owned(buffer) => Data::Bytes(&buffer.bytes()[..len]),
+            Storage::Texts { texts, .. } => Data::Texts(texts),
+            Storage::Foreign(view) => {
+                assert!(self.is_row_major());
+                Data::Bytes(view.bytes())
+            }
+        };
+        TensorRef { dtype: self.dtype, dims: &self.dims, data }
+    }
+
+    /// The tensor must be fresh from the library, or a view bound to the output that is being written.
+    pub(crate) fn dense_mut(&mut self) -> TensorMut<'_> {
+        let len = self.dtype.bytes_for(self.len());
+        let data = if self.is_view() {
+            // SAFETY: a model checks that a bound view overlaps nothing else, and the view's maker
+            // promised to leave it alone during the run.
+            DataMut::Bytes(unsafe { self.view().expect("it is a view").bytes_mut() })
+        } else {
+            match Arc::get_mut(&mut self.storage) {
+                Some(Storage::Owned(buffer)) => DataMut::Bytes(&mut buffer.bytes_mut()[..len]),
+                Some(Storage::Texts { texts, .. }) => DataMut::Texts(texts),
+                _ => panic!("only a fresh tensor may be written"),
+            }
+        };
+        TensorMut { dtype: self.dtype, dims: &self.dims, data }
+    }
+
+    /// The addresses from its first byte to its last; none for strings.
+    pub fn memory(&self) -> Range<*const u8> {
+        match &*self.storage {
+            Storage::Foreign(view) => view.range(),
+            _ => self.dense().stored::<u8>().as_ptr_range(),
+        }
+    }
+
+    /// Whether both have the same type, dims and values, whatever their layout. NaN equals nothing.
+    pub fn equals(&self, other: &Tensor) -> Result<bool> {
+        if self.dtype != other.dtype || self.dims != other.dims {
+            return Ok(false);
+        }
+        let comparable = |tensor: &Tensor| match tensor.dtype {
+            dtype if Types::PACKED.and(Types::FLOAT8).has(dtype) => tensor.cast(DType::F32),
+            _ if tensor.is_row_major() => Ok(tensor.clone()),
+            _ => tensor.owned(&Budget::default()),
+        };
+        let (a, b) = (comparable(self)?, comparable(other)?);
+        with_type!(a.dtype, T in numbers, f16, bf16, Bool, Text, Complex<f32>, Complex<f64> => {
+            Ok(a.dense().stored::<T>() == b.dense().stored::<T>())
+        })
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{:?}", self.dtype, self.dims)
+    }
+}
+
+fn expect_fixed_size(dtype: DType) -> Result<()> {
+    (dtype != DType::String).then_some(()).ok_or_else(|| error!(TypeMismatch, "strings are not stored as plain bytes"))
+}
+
+/// Checks that `size` bytes are exactly a tensor of this type and dims.
+pub fn expect_bytes(dtype: DType, dims: &[usize], size: usize) -> Result<()> {
+    expect_fixed_size(dtype)?;
+    let needed = dtype.bytes_for(checked_count(dims)?);
+    ensure!(size == needed, SizeMismatch, "{dtype} of dims {dims:?} takes {needed} bytes, not {size}");
+    Ok(())
+}
