@@ -19,6 +19,7 @@ mod stencil;
 #[cfg(test)]
 mod testing;
 pub mod threads;
+pub mod transpose;
 pub mod window;
 
 pub use isa::Isa;
