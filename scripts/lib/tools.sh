@@ -1,0 +1,100 @@
+# shellcheck shell=sh
+# Sets up what the other scripts need. They source this from the project's root.
+#
+# Debian and Ubuntu packages are installed with apt, after saying so; on other systems the script
+# names them and stops. Everything else goes into .tools/, and changes nothing outside the project.
+
+TOOLS=${CAMEO_TOOLS:-$PWD/.tools}
+RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+export ORT_DISABLE_TELEMETRY=1
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+fail() {
+    printf 'error: %s\n' "$*" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+install_packages() {
+    has apt-get || fail "please install these (their Debian names), then run this again: $*"
+    as_root=
+    if [ "$(id -u)" != 0 ]; then
+        has sudo || fail "please run as root: apt-get install $*"
+        as_root=sudo
+    fi
+    say "Installing with apt: $*"
+    $as_root apt-get update -qq >&2
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2
+}
+
+# Each argument is COMMAND:PACKAGE.
+need_commands() {
+    missing=
+    for pair in "$@"; do
+        has "${pair%%:*}" || missing="$missing ${pair#*:}"
+    done
+    # shellcheck disable=SC2086 # a list of words
+    [ -z "$missing" ] || install_packages $missing
+}
+
+rust_is_recent() {
+    found=$(rustc --version 2>/dev/null | cut -d' ' -f2) && [ -n "$found" ] && has cargo &&
+        [ "$(printf '%s\n' "$RUST_VERSION" "$found" | sort -V | head -n1)" = "$RUST_VERSION" ]
+}
+
+# Arguments are the subcommands of Cargo that are needed too, such as clippy.
+rust_is_usable() {
+    rust_is_recent || return 1
+    for subcommand in "$@"; do
+        cargo "$subcommand" --version >/dev/null 2>&1 || return 1
+    done
+}
+
+# shellcheck disable=SC2120 # the arguments are optional
+need_rust() {
+    need_commands cc:build-essential
+    rust_is_usable "$@" && return
+    export RUSTUP_HOME="$TOOLS/rustup" PATH="$TOOLS/cargo/bin:$PATH"
+    rust_is_usable "$@" && return
+    has apt-get || fail "please install Rust $RUST_VERSION or later, with clippy and rustfmt, then run this again"
+    need_commands curl:curl update-ca-certificates:ca-certificates
+    say "Installing Rust into $TOOLS, since it must be $RUST_VERSION or later"
+    curl --proto '=https' --tlsv1.2 -fsS https://sh.rustup.rs |
+        CARGO_HOME="$TOOLS/cargo" RUSTUP_INIT_SKIP_PATH_CHECK=yes \
+            sh -s -- -y --no-modify-path --profile minimal --component clippy,rustfmt >&2
+    rust_is_usable "$@" || fail "could not install Rust; please install $RUST_VERSION or later"
+}
+
+need_build_tools() {
+    need_commands cc:build-essential c++:build-essential make:build-essential cmake:cmake pkg-config:pkg-config
+    need_rust
+}
+
+# Puts on the PATH a Python that has the packages of a requirements file.
+need_python() {
+    venv=$TOOLS/venv
+    stamp=$venv/$(printf '%s' "$1" | tr / -).installed
+    if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
+        python3 -m venv --clear "$venv"
+    fi
+    if ! cmp -s "$1" "$stamp"; then
+        say "Installing the Python packages of $1 into $venv"
+        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$1" >&2
+        cp "$1" "$stamp"
+    fi
+    export PATH="$venv/bin:$PATH"
+}
+
+build() {
+    need_build_tools
+    say "Building; the first time takes about ten minutes"
+    cmake -B build --log-level=WARNING >&2
+    cmake --build build --parallel >&2
+}
