@@ -10,9 +10,10 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from binding import CameoError, Model
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+
+from binding import CameoError, Model
 
 OTHER_OPSETS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
-from binding import Model
 from onnx import helper, numpy_helper, printer
+
+from binding import Model
 from support import assert_agree, run_peer, run_reference
 
 ROUNDS, FIRST_SEED = int(os.environ.get("CAMEO_ROUNDS", "12")), int(os.environ.get("CAMEO_SEED", "0"))

@@ -1,4 +1,5 @@
 import numpy as np
+
 from harness import Node, differential
 
 
