@@ -1,0 +1,843 @@
+/* Cameo: an ONNX inference engine.
+ * SPDX-License-Identifier: MIT OR Apache-2.0
+ * Generated from src/capi by scripts/header. Do not edit.
+ *
+ *     model data --> profile table --> model builder --> model --> run
+ *     (graph and     (type and dims    (options, the     (one thread at a time;
+ *      weights)       of each variable) caller's buffers) clones share the weights)
+ *
+ * cameo_make_model_from_onnx takes all those steps at once.
+ *
+ * - Every object is an opaque handle. One that you get through a `T **` is yours, and is freed by
+ *   its cameo_delete_*, which takes NULL. Handles may be deleted in any order.
+ * - A call that can fail returns `cameo_error *`: NULL on success, and otherwise yours to delete.
+ *   It writes its out parameters only on success, and leaves every handle usable.
+ * - Besides the errors that its comment lists, any such call gives INVALID_ARGUMENT for a NULL
+ *   pointer or for text that is not UTF-8, and INTERNAL for a bug of ours. The codes are those of
+ *   the canonical status set, so a service can pass them on.
+ * - A `const` handle may be used from many threads at once; any other from one at a time. There is
+ *   no global set-up, and no state that belongs to a thread.
+ * - Text and paths are UTF-8, on Windows too; on Unix a path is any bytes. Arguments are not kept
+ *   past the call unless its comment says so.
+ * - A pointer to an array may be NULL when its count is 0. Dims, data, strings and ports that a
+ *   getter gives live as long as their handle; strings end in NUL.
+ * - Tensor bytes have the layout of ONNX's raw_data. A dim of -1 varies from run to run.
+ * - The ABI only grows.
+ */
+
+#ifndef CAMEO_H
+#define CAMEO_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define CAMEO_VERSION "0.1.0"
+#define CAMEO_VERSION_MAJOR 0
+#define CAMEO_VERSION_MINOR 1
+#define CAMEO_VERSION_PATCH 0
+
+/**
+ * The run was cancelled.
+ */
+#define CAMEO_CANCELLED 1
+
+/**
+ * An argument, a file or a model is wrong.
+ */
+#define CAMEO_INVALID_ARGUMENT 3
+
+/**
+ * The run passed its timeout.
+ */
+#define CAMEO_DEADLINE_EXCEEDED 4
+
+/**
+ * There is no such file or name.
+ */
+#define CAMEO_NOT_FOUND 5
+
+/**
+ * A name was given twice.
+ */
+#define CAMEO_ALREADY_EXISTS 6
+
+/**
+ * A file may not be read.
+ */
+#define CAMEO_PERMISSION_DENIED 7
+
+/**
+ * Memory or threads were refused, or a limit was passed.
+ */
+#define CAMEO_RESOURCE_EXHAUSTED 8
+
+/**
+ * The handle is not in a state for this call.
+ */
+#define CAMEO_FAILED_PRECONDITION 9
+
+/**
+ * An index is out of range, in a call or in a model's data.
+ */
+#define CAMEO_OUT_OF_RANGE 11
+
+/**
+ * The model is valid, but Cameo cannot run it.
+ */
+#define CAMEO_UNIMPLEMENTED 12
+
+/**
+ * A bug in Cameo. The handle stays usable.
+ */
+#define CAMEO_INTERNAL 13
+
+/**
+ * A backend is not in this build, or the system could not read a file.
+ */
+#define CAMEO_UNAVAILABLE 14
+
+/**
+ * A file has changed since it was opened.
+ */
+#define CAMEO_DATA_LOSS 15
+
+/**
+ * The newest version of the table that this header describes.
+ */
+#define CAMEO_API_VERSION 1
+
+/**
+ * A pointer to each function, for a host that loads the library at run time.
+ */
+typedef struct cameo_api cameo_api;
+
+/**
+ * Why a call failed.
+ */
+typedef struct cameo_error cameo_error;
+
+/**
+ * A model that is ready to run, on one thread at a time. It never touches its file.
+ */
+typedef struct cameo_model cameo_model;
+
+/**
+ * A model's options, and the caller's buffers. It can build any number of models.
+ */
+typedef struct cameo_model_builder cameo_model_builder;
+
+/**
+ * A model's graph and weights. It can be asked about even where Cameo cannot run it.
+ */
+typedef struct cameo_model_data cameo_model_data;
+
+/**
+ * The description of an input or an output. It belongs to the handle that gave it, and is not deleted.
+ */
+typedef struct cameo_port cameo_port;
+
+/**
+ * The type and dims of each variable that the chosen outputs need.
+ */
+typedef struct cameo_profile_table cameo_profile_table;
+
+/**
+ * Chooses the shapes of a model's inputs, and its outputs.
+ */
+typedef struct cameo_profile_table_builder cameo_profile_table_builder;
+
+/**
+ * What can end a run early. Make one for each request, so that a late cancel cannot hit the next.
+ */
+typedef struct cameo_run_options cameo_run_options;
+
+/**
+ * An array of elements of one type. Its memory is counted: a model that has it as an input keeps
+ * that alive. One that the library made is row-major, and never changes.
+ */
+typedef struct cameo_tensor cameo_tensor;
+
+/**
+ * The type of a tensor's elements, numbered as in ONNX's TensorProto.DataType.
+ *
+ * A bool is one byte. Elements of fewer than 8 bits are packed, the first in the lowest bits.
+ */
+typedef int32_t cameo_dtype;
+
+/**
+ * Tells the caller that the library has let go of something of theirs. Any thread may call it.
+ */
+typedef void (*cameo_release)(void *context);
+
+#define CAMEO_FLOAT32 1
+
+#define CAMEO_UINT8 2
+
+#define CAMEO_INT8 3
+
+#define CAMEO_UINT16 4
+
+#define CAMEO_INT16 5
+
+#define CAMEO_INT32 6
+
+#define CAMEO_INT64 7
+
+#define CAMEO_STRING 8
+
+#define CAMEO_BOOL 9
+
+#define CAMEO_FLOAT16 10
+
+#define CAMEO_FLOAT64 11
+
+#define CAMEO_UINT32 12
+
+#define CAMEO_UINT64 13
+
+#define CAMEO_COMPLEX64 14
+
+#define CAMEO_COMPLEX128 15
+
+#define CAMEO_BFLOAT16 16
+
+#define CAMEO_FLOAT8E4M3FN 17
+
+#define CAMEO_FLOAT8E4M3FNUZ 18
+
+#define CAMEO_FLOAT8E5M2 19
+
+#define CAMEO_FLOAT8E5M2FNUZ 20
+
+#define CAMEO_UINT4 21
+
+#define CAMEO_INT4 22
+
+#define CAMEO_FLOAT4E2M1 23
+
+#define CAMEO_FLOAT8E8M0 24
+
+#define CAMEO_UINT2 25
+
+#define CAMEO_INT2 26
+
+#define CAMEO_FLOAT6E2M3 27
+
+#define CAMEO_FLOAT6E3M2 28
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * The kind of failure: one of the codes above, or 0 for NULL.
+ */
+int32_t cameo_error_get_code(const struct cameo_error *error);
+
+/**
+ * What went wrong, and where, for people to read; empty for NULL.
+ */
+const char *cameo_error_get_message(const struct cameo_error *error);
+
+/**
+ * A stable name for the cause, such as "output_not_found"; empty for NULL. It is never freed.
+ */
+const char *cameo_error_get_reason(const struct cameo_error *error);
+
+/**
+ * Frees an error.
+ */
+void cameo_delete_error(struct cameo_error *error);
+
+/**
+ * The name of an element type, such as "float32"; NULL if there is no such type. It is never freed.
+ */
+const char *cameo_get_dtype_name(cameo_dtype dtype);
+
+/**
+ * The version of the library that is loaded, as "major.minor.patch". It is never freed.
+ */
+const char *cameo_get_version(void);
+
+/**
+ * The instruction set that the kernels use on this machine: "avx512", "avx2" or "scalar".
+ * It is never freed.
+ */
+const char *cameo_get_instruction_set(void);
+
+/**
+ * Makes a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
+ *
+ * Errors: INVALID_ARGUMENT if the type is unknown or strings, a dim is negative, or `size` is not
+ * exactly that of the elements; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_make_tensor(cameo_dtype dtype,
+                                      const int64_t *dims,
+                                      size_t rank,
+                                      const void *data,
+                                      size_t size,
+                                      struct cameo_tensor **out);
+
+/**
+ * Makes a tensor from copies of `count` strings, which may hold any bytes. With NULL for
+ * `lengths`, each ends at its NUL.
+ *
+ * Errors: INVALID_ARGUMENT if a dim is negative, or `count` is not the product of the dims;
+ * RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_make_string_tensor(const int64_t *dims,
+                                             size_t rank,
+                                             const char *const *strings,
+                                             const size_t *lengths,
+                                             size_t count,
+                                             struct cameo_tensor **out);
+
+/**
+ * Makes another handle to the same tensor. Nothing is copied.
+ */
+struct cameo_error *cameo_tensor_clone(const struct cameo_tensor *tensor, struct cameo_tensor **out);
+
+/**
+ * Gets the type of its elements.
+ */
+struct cameo_error *cameo_tensor_get_dtype(const struct cameo_tensor *tensor, cameo_dtype *out);
+
+/**
+ * Gets its dims. A scalar has a rank of 0.
+ */
+struct cameo_error *cameo_tensor_get_dims(const struct cameo_tensor *tensor,
+                                          const int64_t **dims,
+                                          size_t *rank);
+
+/**
+ * Gets the number of its elements.
+ */
+struct cameo_error *cameo_tensor_get_element_count(const struct cameo_tensor *tensor, size_t *out);
+
+/**
+ * Gets its elements, in row-major order, and their size in bytes.
+ *
+ * Errors: FAILED_PRECONDITION for a view that is not row-major (see cameo_tensor_get_strided_data);
+ * INVALID_ARGUMENT for strings.
+ */
+struct cameo_error *cameo_tensor_get_data(const struct cameo_tensor *tensor, const void **data, size_t *size);
+
+/**
+ * Gets one string, by its place in row-major order. `length` leaves out the NUL at its end.
+ *
+ * Errors: INVALID_ARGUMENT if the tensor is not of strings; OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_tensor_get_string(const struct cameo_tensor *tensor,
+                                            size_t index,
+                                            const char **text,
+                                            size_t *length);
+
+/**
+ * Tells whether two tensors have the same type, dims and values, whatever their layout.
+ * NaN equals nothing.
+ */
+struct cameo_error *cameo_tensor_equals(const struct cameo_tensor *tensor,
+                                        const struct cameo_tensor *other,
+                                        bool *out);
+
+/**
+ * Frees a handle to a tensor. The memory goes with the last reference to it.
+ */
+void cameo_delete_tensor(struct cameo_tensor *tensor);
+
+/**
+ * Makes a read-only view: a tensor over the `size` bytes at `data`, which are not copied. The
+ * caller may write to them between runs.
+ *
+ * `strides` are in bytes, and not negative; NULL means row-major order, and `size` must then be
+ * exact. `dim_names` are copied, and may be NULL. `release`, unless NULL, is called once with
+ * `context`, by whichever call drops the last reference; never if this call fails.
+ *
+ * Errors: INVALID_ARGUMENT for strings, if the elements reach past `size`, or if `data` or a
+ * stride is not aligned for them.
+ */
+struct cameo_error *cameo_make_tensor_view(cameo_dtype dtype,
+                                           const int64_t *dims,
+                                           const int64_t *strides,
+                                           const char *const *dim_names,
+                                           size_t rank,
+                                           const void *data,
+                                           size_t size,
+                                           cameo_release release,
+                                           void *context,
+                                           struct cameo_tensor **out);
+
+/**
+ * As cameo_make_tensor_view, for a view that may also be bound to an output.
+ */
+struct cameo_error *cameo_make_writable_tensor_view(cameo_dtype dtype,
+                                                    const int64_t *dims,
+                                                    const int64_t *strides,
+                                                    const char *const *dim_names,
+                                                    size_t rank,
+                                                    void *data,
+                                                    size_t size,
+                                                    cameo_release release,
+                                                    void *context,
+                                                    struct cameo_tensor **out);
+
+/**
+ * Gets the first element of a tensor in any layout, the bytes from there to the end of its last,
+ * and its strides in bytes, one for each dim. Packed types are row-major, and have strides of 0.
+ *
+ * Errors: INVALID_ARGUMENT for strings.
+ */
+struct cameo_error *cameo_tensor_get_strided_data(const struct cameo_tensor *tensor,
+                                                  const void **data,
+                                                  size_t *size,
+                                                  const int64_t **strides);
+
+/**
+ * Gets the name that a view gave to one of its dims; empty where there is none.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_tensor_get_dim_name(const struct cameo_tensor *tensor,
+                                              size_t axis,
+                                              const char **out);
+
+/**
+ * Tells whether its elements lie without gaps, the last index running fastest.
+ */
+struct cameo_error *cameo_tensor_is_row_major(const struct cameo_tensor *tensor, bool *out);
+
+/**
+ * Tells whether its elements lie without gaps, the first index running fastest.
+ */
+struct cameo_error *cameo_tensor_is_column_major(const struct cameo_tensor *tensor, bool *out);
+
+/**
+ * Tells whether it is row-major or column-major.
+ */
+struct cameo_error *cameo_tensor_is_contiguous(const struct cameo_tensor *tensor, bool *out);
+
+/**
+ * Tells whether it is a view that may be bound to an output.
+ */
+struct cameo_error *cameo_tensor_is_writable(const struct cameo_tensor *tensor, bool *out);
+
+/**
+ * Gets its name.
+ */
+struct cameo_error *cameo_port_get_name(const struct cameo_port *port, const char **out);
+
+/**
+ * Gets the type of its elements.
+ *
+ * Errors: UNIMPLEMENTED if the model states none, or one that Cameo lacks.
+ */
+struct cameo_error *cameo_port_get_dtype(const struct cameo_port *port, cameo_dtype *out);
+
+/**
+ * Gets its dims, with -1 for each that varies from run to run.
+ *
+ * Errors: FAILED_PRECONDITION if its rank is unknown.
+ */
+struct cameo_error *cameo_port_get_dims(const struct cameo_port *port, const int64_t **dims, size_t *rank);
+
+/**
+ * Gets the model's name for one of its dims, such as "batch"; empty where there is none.
+ *
+ * Errors: FAILED_PRECONDITION if its rank is unknown; OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_port_get_dim_name(const struct cameo_port *port, size_t axis, const char **out);
+
+/**
+ * Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
+ * External data must lie in the file's folder, or below.
+ *
+ * Errors: NOT_FOUND; PERMISSION_DENIED; INVALID_ARGUMENT if it is damaged or not a model;
+ * RESOURCE_EXHAUSTED if it passes a limit; UNIMPLEMENTED for an unknown element type.
+ */
+struct cameo_error *cameo_make_model_data_from_onnx(const char *path, struct cameo_model_data **out);
+
+/**
+ * Reads an ONNX model from memory, which is copied. `folder` is where its external data lies, and
+ * may be NULL if it has none.
+ *
+ * Errors: as cameo_make_model_data_from_onnx.
+ */
+struct cameo_error *cameo_make_model_data_from_onnx_bytes(const void *bytes,
+                                                          size_t size,
+                                                          const char *folder,
+                                                          struct cameo_model_data **out);
+
+/**
+ * Gets the number of inputs that it declares, without those that have an initializer.
+ */
+struct cameo_error *cameo_model_data_get_input_count(const struct cameo_model_data *data, size_t *out);
+
+/**
+ * Gets one of those inputs.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_model_data_get_input_port(const struct cameo_model_data *data,
+                                                    size_t index,
+                                                    const struct cameo_port **out);
+
+/**
+ * Gets the number of outputs that it declares.
+ */
+struct cameo_error *cameo_model_data_get_output_count(const struct cameo_model_data *data, size_t *out);
+
+/**
+ * Gets one of those outputs.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_model_data_get_output_port(const struct cameo_model_data *data,
+                                                     size_t index,
+                                                     const struct cameo_port **out);
+
+/**
+ * Gets the number of its metadata entries. After the model's own come those of the file's header
+ * that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version"
+ * and "onnx.doc_string".
+ */
+struct cameo_error *cameo_model_data_get_metadata_count(const struct cameo_model_data *data, size_t *out);
+
+/**
+ * Gets one of its metadata entries.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_model_data_get_metadata(const struct cameo_model_data *data,
+                                                  size_t index,
+                                                  const char **key,
+                                                  const char **value);
+
+/**
+ * Frees model data. Its file is closed once no table or builder that came from it is left.
+ */
+void cameo_delete_model_data(struct cameo_model_data *data);
+
+/**
+ * Makes a builder with no profiles and no output names.
+ */
+struct cameo_error *cameo_make_profile_table_builder(struct cameo_profile_table_builder **out);
+
+/**
+ * Overrides an input's declared rank and dims; -1 is a dim that varies from run to run. An input
+ * that has an initializer is constant unless it has a profile.
+ *
+ * Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an unknown type, or a dim under -1.
+ */
+struct cameo_error *cameo_profile_table_builder_add_input_profile(struct cameo_profile_table_builder *builder,
+                                                                  const char *name,
+                                                                  cameo_dtype dtype,
+                                                                  const int64_t *dims,
+                                                                  size_t rank);
+
+/**
+ * Names an output, which may be any variable of the main graph. With none named, the declared
+ * ones are taken. What no output needs is pruned.
+ *
+ * Errors: ALREADY_EXISTS.
+ */
+struct cameo_error *cameo_profile_table_builder_add_output_name(struct cameo_profile_table_builder *builder,
+                                                                const char *name);
+
+/**
+ * Frees a profile table builder.
+ */
+void cameo_delete_profile_table_builder(struct cameo_profile_table_builder *builder);
+
+/**
+ * Checks every node that the outputs need, and infers what can be known before a run. A NULL
+ * builder takes the inputs and outputs that the model declares.
+ *
+ * Errors: NOT_FOUND for a name that the model lacks; INVALID_ARGUMENT if a type, a shape or a node
+ * is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_build_profile_table(const struct cameo_profile_table_builder *builder,
+                                              const struct cameo_model_data *data,
+                                              struct cameo_profile_table **out);
+
+/**
+ * Gets the element type of an input, an output, or a variable between them.
+ *
+ * Errors: NOT_FOUND.
+ */
+struct cameo_error *cameo_profile_table_get_dtype(const struct cameo_profile_table *table,
+                                                  const char *name,
+                                                  cameo_dtype *out);
+
+/**
+ * Gets the dims of a variable, with -1 for each that varies from run to run.
+ *
+ * Errors: NOT_FOUND; FAILED_PRECONDITION if its rank is unknown.
+ */
+struct cameo_error *cameo_profile_table_get_dims(const struct cameo_profile_table *table,
+                                                 const char *name,
+                                                 const int64_t **dims,
+                                                 size_t *rank);
+
+/**
+ * Frees a profile table.
+ */
+void cameo_delete_profile_table(struct cameo_profile_table *table);
+
+/**
+ * Makes a builder with the default options, and no buffers.
+ */
+struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *table,
+                                             struct cameo_model_builder **out);
+
+/**
+ * Sets an option:
+ *
+ *     "threads"       "0" (the default) is as many as the process may use; "1" is the caller's alone
+ *     "backend"       "cpu" (the default), or "tract" for a second opinion
+ *     "precision"     "f32"
+ *     "memory_limit"  bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
+ *     "optimize"      "true" (the default), or "false" to run each node as the model states it
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_model_builder_set_option(struct cameo_model_builder *builder,
+                                                   const char *key,
+                                                   const char *value);
+
+/**
+ * Has runs read an input from, or write an output to, the caller's memory, in row-major order.
+ * Each model that is built from here borrows the memory until it is deleted, and touches it only
+ * during a run, or when cameo_model_get_output copies it.
+ *
+ * Errors: NOT_FOUND; ALREADY_EXISTS; INVALID_ARGUMENT unless the variable's dims are fixed, `size`
+ * is exact and `data` is aligned for the elements, or if an output would overlap another buffer.
+ */
+struct cameo_error *cameo_model_builder_attach_external_buffer(struct cameo_model_builder *builder,
+                                                               const char *name,
+                                                               void *data,
+                                                               size_t size);
+
+/**
+ * Frees a model builder.
+ */
+void cameo_delete_model_builder(struct cameo_model_builder *builder);
+
+/**
+ * Makes options with no timeout.
+ */
+struct cameo_error *cameo_make_run_options(struct cameo_run_options **out);
+
+/**
+ * Limits the time of each run that has these options, from its start; 0 lifts the limit.
+ */
+struct cameo_error *cameo_run_options_set_timeout(struct cameo_run_options *options, uint64_t microseconds);
+
+/**
+ * Ends every run that has these options, now or later, with CANCELLED. Any thread may call it.
+ */
+struct cameo_error *cameo_run_options_cancel(const struct cameo_run_options *options);
+
+/**
+ * Frees run options, which no run may be using.
+ */
+void cameo_delete_run_options(struct cameo_run_options *options);
+
+/**
+ * Builds a model: optimizes the graph, and reads and packs the weights.
+ *
+ * Errors: INVALID_ARGUMENT if the builder's table came from other data; DATA_LOSS if a file has
+ * changed since; RESOURCE_EXHAUSTED; UNAVAILABLE if this build lacks the backend; UNIMPLEMENTED if
+ * the backend cannot run the model.
+ */
+struct cameo_error *cameo_build_model(const struct cameo_model_builder *builder,
+                                      const struct cameo_model_data *data,
+                                      struct cameo_model **out);
+
+/**
+ * Builds a model from an ONNX file in one call, with its declared inputs and outputs and the
+ * default options.
+ *
+ * Errors: those of cameo_make_model_data_from_onnx, cameo_build_profile_table and cameo_build_model.
+ */
+struct cameo_error *cameo_make_model_from_onnx(const char *path, struct cameo_model **out);
+
+/**
+ * Makes a model for another thread. It shares the options, the weights and the thread pool, and
+ * has no buffers, inputs or outputs.
+ */
+struct cameo_error *cameo_model_clone(const struct cameo_model *model, struct cameo_model **out);
+
+/**
+ * Gets the number of inputs that a run needs.
+ */
+struct cameo_error *cameo_model_get_input_count(const struct cameo_model *model, size_t *out);
+
+/**
+ * Gets one of those inputs.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_model_get_input_port(const struct cameo_model *model,
+                                               size_t index,
+                                               const struct cameo_port **out);
+
+/**
+ * Gets the number of outputs that a run gives.
+ */
+struct cameo_error *cameo_model_get_output_count(const struct cameo_model *model, size_t *out);
+
+/**
+ * Gets one of those outputs.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_model_get_output_port(const struct cameo_model *model,
+                                                size_t index,
+                                                const struct cameo_port **out);
+
+/**
+ * Sets an input until it is replaced or the model is reset. Nothing is copied: the model takes a
+ * reference, and the caller still deletes the handle. An input that no output needs is checked, and dropped.
+ *
+ * Errors: NOT_FOUND; INVALID_ARGUMENT if the type or dims do not fit; FAILED_PRECONDITION if the
+ * input has an attached buffer.
+ */
+struct cameo_error *cameo_model_set_input(struct cameo_model *model,
+                                          const char *name,
+                                          const struct cameo_tensor *tensor);
+
+/**
+ * Has later runs write an output to a writable view, in any layout. The model takes a reference
+ * to it. A run whose result has other dims than the view fails.
+ *
+ * Errors: NOT_FOUND; INVALID_ARGUMENT if the tensor is not a writable view, does not fit, or
+ * overlaps itself or another input or output; FAILED_PRECONDITION if the output has an attached buffer.
+ */
+struct cameo_error *cameo_model_bind_output(struct cameo_model *model,
+                                            const char *name,
+                                            const struct cameo_tensor *view);
+
+/**
+ * Lets go of the view that is bound to an output, if there is one, and of the result in it.
+ *
+ * Errors: NOT_FOUND; FAILED_PRECONDITION if the output has an attached buffer.
+ */
+struct cameo_error *cameo_model_unbind_output(struct cameo_model *model, const char *name);
+
+/**
+ * Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no
+ * outputs, and the contents of attached and bound outputs are unspecified.
+ *
+ * Errors: FAILED_PRECONDITION if an input is not set; INVALID_ARGUMENT or OUT_OF_RANGE if the
+ * inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_model_run(struct cameo_model *model, const struct cameo_run_options *options);
+
+/**
+ * Gets an output of the last run. The tensor is the caller's: later runs, and deleting the model,
+ * leave it as it is. Nothing is copied, unless the output is attached or bound.
+ *
+ * Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed;
+ * INVALID_ARGUMENT if the output is not a tensor.
+ */
+struct cameo_error *cameo_model_get_output(struct cameo_model *model,
+                                           const char *name,
+                                           struct cameo_tensor **out);
+
+/**
+ * Lets go of its inputs, bound views and outputs. Attached buffers stay.
+ */
+struct cameo_error *cameo_model_reset(struct cameo_model *model);
+
+/**
+ * Frees a model. The weights and the threads go with the last of its clones.
+ */
+void cameo_delete_model(struct cameo_model *model);
+
+/**
+ * The table of all functions; NULL if `version` is 0 or newer than the library. Pass
+ * CAMEO_API_VERSION. Later versions only add fields at the end. It is never freed.
+ */
+const struct cameo_api *cameo_get_api(uint32_t version);
+
+/**
+ * Each field is the function of that name with "cameo_" in front.
+ */
+struct cameo_api {
+    int32_t (*error_get_code)(const struct cameo_error *error);
+    const char *(*error_get_message)(const struct cameo_error *error);
+    const char *(*error_get_reason)(const struct cameo_error *error);
+    void (*delete_error)(struct cameo_error *error);
+    const char *(*get_dtype_name)(cameo_dtype dtype);
+    const char *(*get_version)(void);
+    const char *(*get_instruction_set)(void);
+    struct cameo_error *(*make_tensor)(cameo_dtype dtype, const int64_t *dims, size_t rank, const void *data, size_t size, struct cameo_tensor **out);
+    struct cameo_error *(*make_string_tensor)(const int64_t *dims, size_t rank, const char *const *strings, const size_t *lengths, size_t count, struct cameo_tensor **out);
+    struct cameo_error *(*tensor_clone)(const struct cameo_tensor *tensor, struct cameo_tensor **out);
+    struct cameo_error *(*tensor_get_dtype)(const struct cameo_tensor *tensor, cameo_dtype *out);
+    struct cameo_error *(*tensor_get_dims)(const struct cameo_tensor *tensor, const int64_t **dims, size_t *rank);
+    struct cameo_error *(*tensor_get_element_count)(const struct cameo_tensor *tensor, size_t *out);
+    struct cameo_error *(*tensor_get_data)(const struct cameo_tensor *tensor, const void **data, size_t *size);
+    struct cameo_error *(*tensor_get_string)(const struct cameo_tensor *tensor, size_t index, const char **text, size_t *length);
+    struct cameo_error *(*tensor_equals)(const struct cameo_tensor *tensor, const struct cameo_tensor *other, bool *out);
+    void (*delete_tensor)(struct cameo_tensor *tensor);
+    struct cameo_error *(*make_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const void *data, size_t size, cameo_release release, void *context, struct cameo_tensor **out);
+    struct cameo_error *(*make_writable_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, void *data, size_t size, cameo_release release, void *context, struct cameo_tensor **out);
+    struct cameo_error *(*tensor_get_strided_data)(const struct cameo_tensor *tensor, const void **data, size_t *size, const int64_t **strides);
+    struct cameo_error *(*tensor_get_dim_name)(const struct cameo_tensor *tensor, size_t axis, const char **out);
+    struct cameo_error *(*tensor_is_row_major)(const struct cameo_tensor *tensor, bool *out);
+    struct cameo_error *(*tensor_is_column_major)(const struct cameo_tensor *tensor, bool *out);
+    struct cameo_error *(*tensor_is_contiguous)(const struct cameo_tensor *tensor, bool *out);
+    struct cameo_error *(*tensor_is_writable)(const struct cameo_tensor *tensor, bool *out);
+    struct cameo_error *(*port_get_name)(const struct cameo_port *port, const char **out);
+    struct cameo_error *(*port_get_dtype)(const struct cameo_port *port, cameo_dtype *out);
+    struct cameo_error *(*port_get_dims)(const struct cameo_port *port, const int64_t **dims, size_t *rank);
+    struct cameo_error *(*port_get_dim_name)(const struct cameo_port *port, size_t axis, const char **out);
+    struct cameo_error *(*make_model_data_from_onnx)(const char *path, struct cameo_model_data **out);
+    struct cameo_error *(*make_model_data_from_onnx_bytes)(const void *bytes, size_t size, const char *folder, struct cameo_model_data **out);
+    struct cameo_error *(*model_data_get_input_count)(const struct cameo_model_data *data, size_t *out);
+    struct cameo_error *(*model_data_get_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*model_data_get_output_count)(const struct cameo_model_data *data, size_t *out);
+    struct cameo_error *(*model_data_get_output_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*model_data_get_metadata_count)(const struct cameo_model_data *data, size_t *out);
+    struct cameo_error *(*model_data_get_metadata)(const struct cameo_model_data *data, size_t index, const char **key, const char **value);
+    void (*delete_model_data)(struct cameo_model_data *data);
+    struct cameo_error *(*make_profile_table_builder)(struct cameo_profile_table_builder **out);
+    struct cameo_error *(*profile_table_builder_add_input_profile)(struct cameo_profile_table_builder *builder, const char *name, cameo_dtype dtype, const int64_t *dims, size_t rank);
+    struct cameo_error *(*profile_table_builder_add_output_name)(struct cameo_profile_table_builder *builder, const char *name);
+    void (*delete_profile_table_builder)(struct cameo_profile_table_builder *builder);
+    struct cameo_error *(*build_profile_table)(const struct cameo_profile_table_builder *builder, const struct cameo_model_data *data, struct cameo_profile_table **out);
+    struct cameo_error *(*profile_table_get_dtype)(const struct cameo_profile_table *table, const char *name, cameo_dtype *out);
+    struct cameo_error *(*profile_table_get_dims)(const struct cameo_profile_table *table, const char *name, const int64_t **dims, size_t *rank);
+    void (*delete_profile_table)(struct cameo_profile_table *table);
+    struct cameo_error *(*make_model_builder)(const struct cameo_profile_table *table, struct cameo_model_builder **out);
+    struct cameo_error *(*model_builder_set_option)(struct cameo_model_builder *builder, const char *key, const char *value);
+    struct cameo_error *(*model_builder_attach_external_buffer)(struct cameo_model_builder *builder, const char *name, void *data, size_t size);
+    void (*delete_model_builder)(struct cameo_model_builder *builder);
+    struct cameo_error *(*make_run_options)(struct cameo_run_options **out);
+    struct cameo_error *(*run_options_set_timeout)(struct cameo_run_options *options, uint64_t microseconds);
+    struct cameo_error *(*run_options_cancel)(const struct cameo_run_options *options);
+    void (*delete_run_options)(struct cameo_run_options *options);
+    struct cameo_error *(*build_model)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, struct cameo_model **out);
+    struct cameo_error *(*make_model_from_onnx)(const char *path, struct cameo_model **out);
+    struct cameo_error *(*model_clone)(const struct cameo_model *model, struct cameo_model **out);
+    struct cameo_error *(*model_get_input_count)(const struct cameo_model *model, size_t *out);
+    struct cameo_error *(*model_get_input_port)(const struct cameo_model *model, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*model_get_output_count)(const struct cameo_model *model, size_t *out);
+    struct cameo_error *(*model_get_output_port)(const struct cameo_model *model, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*model_set_input)(struct cameo_model *model, const char *name, const struct cameo_tensor *tensor);
+    struct cameo_error *(*model_bind_output)(struct cameo_model *model, const char *name, const struct cameo_tensor *view);
+    struct cameo_error *(*model_unbind_output)(struct cameo_model *model, const char *name);
+    struct cameo_error *(*model_run)(struct cameo_model *model, const struct cameo_run_options *options);
+    struct cameo_error *(*model_get_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out);
+    struct cameo_error *(*model_reset)(struct cameo_model *model);
+    void (*delete_model)(struct cameo_model *model);
+    const struct cameo_api *(*get_api)(uint32_t version);
+};
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* CAMEO_H */
