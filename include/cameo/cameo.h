@@ -159,6 +159,12 @@ typedef struct cameo_run_options cameo_run_options;
 typedef struct cameo_tensor cameo_tensor;
 
 /**
+ * Anything that an input or an output can be. It never changes, and shares the memory of the
+ * tensors that it was made from; their handles stay the caller's.
+ */
+typedef struct cameo_value cameo_value;
+
+/**
  * The type of a tensor's elements, numbered as in ONNX's TensorProto.DataType.
  *
  * A bool is one byte. Elements of fewer than 8 bits are packed, the first in the lowest bits.
@@ -169,6 +175,11 @@ typedef int32_t cameo_dtype;
  * Tells the caller that the library has let go of something of theirs. Any thread may call it.
  */
 typedef void (*cameo_release)(void *context);
+
+/**
+ * How a value holds its elements.
+ */
+typedef int32_t cameo_kind;
 
 #define CAMEO_FLOAT32 1
 
@@ -225,6 +236,31 @@ typedef void (*cameo_release)(void *context);
 #define CAMEO_FLOAT6E2M3 27
 
 #define CAMEO_FLOAT6E3M2 28
+
+/**
+ * An optional without a value. One with a value is just that value.
+ */
+#define CAMEO_KIND_NONE 0
+
+/**
+ * A tensor.
+ */
+#define CAMEO_KIND_TENSOR 1
+
+/**
+ * A sequence of tensors of one element type.
+ */
+#define CAMEO_KIND_SEQUENCE 2
+
+/**
+ * A map from integers or strings to single elements.
+ */
+#define CAMEO_KIND_MAP 3
+
+/**
+ * A sequence of maps of one type.
+ */
+#define CAMEO_KIND_MAP_SEQUENCE 4
 
 #ifdef __cplusplus
 extern "C" {
@@ -423,12 +459,129 @@ struct cameo_error *cameo_tensor_is_contiguous(const struct cameo_tensor *tensor
 struct cameo_error *cameo_tensor_is_writable(const struct cameo_tensor *tensor, bool *out);
 
 /**
+ * Makes an optional without a value.
+ */
+struct cameo_error *cameo_make_none_value(struct cameo_value **out);
+
+/**
+ * Makes a value that is a tensor. A view stays a view.
+ */
+struct cameo_error *cameo_make_tensor_value(const struct cameo_tensor *tensor, struct cameo_value **out);
+
+/**
+ * Makes a sequence of `count` tensors, whose dims may differ. Views among them are copied.
+ *
+ * Errors: INVALID_ARGUMENT if `dtype` is unknown, or not that of every item; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_make_sequence_value(cameo_dtype dtype,
+                                              const struct cameo_tensor *const *items,
+                                              size_t count,
+                                              struct cameo_value **out);
+
+/**
+ * Makes a map from two tensors of one dim each: its keys, and the value of each. Views are copied.
+ *
+ * Errors: INVALID_ARGUMENT if the keys are not integers or strings, or the two are not lists of
+ * one length; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_make_map_value(const struct cameo_tensor *keys,
+                                         const struct cameo_tensor *values,
+                                         struct cameo_value **out);
+
+/**
+ * Makes a sequence of `count` maps from `key_dtype` to `dtype`.
+ *
+ * Errors: INVALID_ARGUMENT if a type is unknown, or an item is not such a map.
+ */
+struct cameo_error *cameo_make_map_sequence_value(cameo_dtype key_dtype,
+                                                  cameo_dtype dtype,
+                                                  const struct cameo_value *const *items,
+                                                  size_t count,
+                                                  struct cameo_value **out);
+
+/**
+ * Gets its kind.
+ */
+struct cameo_error *cameo_value_get_kind(const struct cameo_value *value, cameo_kind *out);
+
+/**
+ * Gets the type of the elements of its tensors, or of the values of its maps.
+ *
+ * Errors: INVALID_ARGUMENT for an empty optional.
+ */
+struct cameo_error *cameo_value_get_dtype(const struct cameo_value *value, cameo_dtype *out);
+
+/**
+ * Gets the type of its keys.
+ *
+ * Errors: INVALID_ARGUMENT unless it is a map or a sequence of maps.
+ */
+struct cameo_error *cameo_value_get_key_dtype(const struct cameo_value *value, cameo_dtype *out);
+
+/**
+ * Gets the tensor that it is, as a handle that is the caller's. Nothing is copied.
+ *
+ * Errors: INVALID_ARGUMENT if it is not a tensor.
+ */
+struct cameo_error *cameo_value_get_tensor(const struct cameo_value *value, struct cameo_tensor **out);
+
+/**
+ * Gets the number of items in a sequence of tensors or of maps.
+ *
+ * Errors: INVALID_ARGUMENT if it is not a sequence.
+ */
+struct cameo_error *cameo_value_get_item_count(const struct cameo_value *value, size_t *out);
+
+/**
+ * Gets one of those items, as a handle that is the caller's. Nothing is copied.
+ *
+ * Errors: INVALID_ARGUMENT if it is not a sequence; OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_value_get_item(const struct cameo_value *value,
+                                         size_t index,
+                                         struct cameo_value **out);
+
+/**
+ * Gets a map's keys and the value of each, as two tensors of one dim. Both handles are the
+ * caller's. Nothing is copied.
+ *
+ * Errors: INVALID_ARGUMENT if it is not a map.
+ */
+struct cameo_error *cameo_value_get_map(const struct cameo_value *value,
+                                        struct cameo_tensor **keys,
+                                        struct cameo_tensor **values);
+
+/**
+ * Frees a handle to a value.
+ */
+void cameo_delete_value(struct cameo_value *value);
+
+/**
  * Gets its name.
  */
 struct cameo_error *cameo_port_get_name(const struct cameo_port *port, const char **out);
 
 /**
- * Gets the type of its elements.
+ * Gets its kind. That of an optional is the kind of its value, never CAMEO_KIND_NONE.
+ *
+ * Errors: UNIMPLEMENTED if the model states no type, or one that Cameo lacks.
+ */
+struct cameo_error *cameo_port_get_kind(const struct cameo_port *port, cameo_kind *out);
+
+/**
+ * Tells whether the model declares it as an optional. Such an input is empty until it is set.
+ */
+struct cameo_error *cameo_port_is_optional(const struct cameo_port *port, bool *out);
+
+/**
+ * Gets the type of its keys.
+ *
+ * Errors: as cameo_port_get_kind; INVALID_ARGUMENT unless it is a map or a sequence of maps.
+ */
+struct cameo_error *cameo_port_get_key_dtype(const struct cameo_port *port, cameo_dtype *out);
+
+/**
+ * Gets the type of the elements of its tensors, or of the values of its maps.
  *
  * Errors: UNIMPLEMENTED if the model states none, or one that Cameo lacks.
  */
@@ -437,7 +590,7 @@ struct cameo_error *cameo_port_get_dtype(const struct cameo_port *port, cameo_dt
 /**
  * Gets its dims, with -1 for each that varies from run to run.
  *
- * Errors: FAILED_PRECONDITION if its rank is unknown.
+ * Errors: FAILED_PRECONDITION if its rank is unknown, or it is not a tensor.
  */
 struct cameo_error *cameo_port_get_dims(const struct cameo_port *port, const int64_t **dims, size_t *rank);
 
@@ -708,6 +861,13 @@ struct cameo_error *cameo_model_set_input(struct cameo_model *model,
                                           const struct cameo_tensor *tensor);
 
 /**
+ * As cameo_model_set_input, for an input that may be a sequence, a map or an empty optional.
+ */
+struct cameo_error *cameo_model_set_input_value(struct cameo_model *model,
+                                                const char *name,
+                                                const struct cameo_value *value);
+
+/**
  * Has later runs write an output to a writable view, in any layout. The model takes a reference
  * to it. A run whose result has other dims than the view fails.
  *
@@ -744,6 +904,15 @@ struct cameo_error *cameo_model_run(struct cameo_model *model, const struct came
 struct cameo_error *cameo_model_get_output(struct cameo_model *model,
                                            const char *name,
                                            struct cameo_tensor **out);
+
+/**
+ * As cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
+ *
+ * Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed.
+ */
+struct cameo_error *cameo_model_get_output_value(struct cameo_model *model,
+                                                 const char *name,
+                                                 struct cameo_value **out);
 
 /**
  * Lets go of its inputs, bound views and outputs. Attached buffers stay.
@@ -834,6 +1003,24 @@ struct cameo_api {
     struct cameo_error *(*model_reset)(struct cameo_model *model);
     void (*delete_model)(struct cameo_model *model);
     const struct cameo_api *(*get_api)(uint32_t version);
+    struct cameo_error *(*make_none_value)(struct cameo_value **out);
+    struct cameo_error *(*make_tensor_value)(const struct cameo_tensor *tensor, struct cameo_value **out);
+    struct cameo_error *(*make_sequence_value)(cameo_dtype dtype, const struct cameo_tensor *const *items, size_t count, struct cameo_value **out);
+    struct cameo_error *(*make_map_value)(const struct cameo_tensor *keys, const struct cameo_tensor *values, struct cameo_value **out);
+    struct cameo_error *(*make_map_sequence_value)(cameo_dtype key_dtype, cameo_dtype dtype, const struct cameo_value *const *items, size_t count, struct cameo_value **out);
+    struct cameo_error *(*value_get_kind)(const struct cameo_value *value, cameo_kind *out);
+    struct cameo_error *(*value_get_dtype)(const struct cameo_value *value, cameo_dtype *out);
+    struct cameo_error *(*value_get_key_dtype)(const struct cameo_value *value, cameo_dtype *out);
+    struct cameo_error *(*value_get_tensor)(const struct cameo_value *value, struct cameo_tensor **out);
+    struct cameo_error *(*value_get_item_count)(const struct cameo_value *value, size_t *out);
+    struct cameo_error *(*value_get_item)(const struct cameo_value *value, size_t index, struct cameo_value **out);
+    struct cameo_error *(*value_get_map)(const struct cameo_value *value, struct cameo_tensor **keys, struct cameo_tensor **values);
+    void (*delete_value)(struct cameo_value *value);
+    struct cameo_error *(*port_get_kind)(const struct cameo_port *port, cameo_kind *out);
+    struct cameo_error *(*port_get_key_dtype)(const struct cameo_port *port, cameo_dtype *out);
+    struct cameo_error *(*port_is_optional)(const struct cameo_port *port, bool *out);
+    struct cameo_error *(*model_set_input_value)(struct cameo_model *model, const char *name, const struct cameo_value *value);
+    struct cameo_error *(*model_get_output_value)(struct cameo_model *model, const char *name, struct cameo_value **out);
 };
 
 #ifdef __cplusplus

@@ -18,6 +18,8 @@ mod tensor;
 
 mod view;
 
+mod value;
+
 mod port;
 
 mod model_data;

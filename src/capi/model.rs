@@ -10,6 +10,7 @@ use super::model_data::cameo_model_data;
 use super::port::{Ports, cameo_port};
 use super::run_options::cameo_run_options;
 use super::tensor::{cameo_tensor, tensor_of};
+use super::value::{cameo_value, value_of};
 use crate::model::Model;
 
 /// A model that is ready to run, on one thread at a time. It never touches its file.
@@ -110,6 +111,16 @@ pub unsafe extern "C" fn cameo_model_set_input(
     guard(|| exclusive(model, "model")?.model.set_input(text(name, "name")?, tensor_of(tensor)?.clone()))
 }
 
+/// As cameo_model_set_input, for an input that may be a sequence, a map or an empty optional.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_set_input_value(
+    model: *mut cameo_model,
+    name: *const c_char,
+    value: *const cameo_value,
+) -> *mut cameo_error {
+    guard(|| exclusive(model, "model")?.model.set_input(text(name, "name")?, value_of(value)?.clone()))
+}
+
 /// Has later runs write an output to a writable view, in any layout. The model takes a reference
 /// to it. A run whose result has other dims than the view fails.
 ///
@@ -162,6 +173,20 @@ pub unsafe extern "C" fn cameo_model_get_output(
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.give(exclusive(model, "model")?.model.output(text(name, "name")?)?.into()))
+}
+
+/// As cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
+///
+/// Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_output_value(
+    model: *mut cameo_model,
+    name: *const c_char,
+    out: *mut *mut cameo_value,
+) -> *mut cameo_error {
+    guard(|| {
+        Out::new(out, "out")?.give(cameo_value(exclusive(model, "model")?.model.output_value(text(name, "name")?)?))
+    })
 }
 
 /// Lets go of its inputs, bound views and outputs. Attached buffers stay.

@@ -5,8 +5,10 @@ use std::ffi::{CString, c_char};
 use super::arguments::{Out, item, lend, shared, to_c_string};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
+use super::value::{cameo_kind, key_dtype_of, kind_of};
 use crate::error::{Result, error};
 use crate::graph::Port;
+use crate::tensor::Type;
 
 /// The description of an input or an output. It belongs to the handle that gave it, and is not deleted.
 pub struct cameo_port {
@@ -28,11 +30,12 @@ impl From<&Port> for cameo_port {
 }
 
 impl cameo_port {
+    fn ty(&self) -> Result<Type> {
+        self.port.ty.ok_or_else(|| error!(Unsupported, "{:?} has no type that Cameo supports", self.port.name))
+    }
+
     pub(super) fn dtype(&self) -> Result<cameo_dtype> {
-        self.port
-            .ty
-            .map(|ty| ty.dtype as i32)
-            .ok_or_else(|| error!(Unsupported, "{:?} has no type that Cameo supports", self.port.name))
+        Ok(self.ty()?.dtype as i32)
     }
 
     pub(super) fn dims(&self) -> Result<&[i64]> {
@@ -60,7 +63,29 @@ pub unsafe extern "C" fn cameo_port_get_name(port: *const cameo_port, out: *mut 
     guard(|| Out::new(out, "out")?.set(shared(port, "port")?.name.as_ptr()))
 }
 
-/// Gets the type of its elements.
+/// Gets its kind. That of an optional is the kind of its value, never CAMEO_KIND_NONE.
+///
+/// Errors: UNIMPLEMENTED if the model states no type, or one that Cameo lacks.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_port_get_kind(port: *const cameo_port, out: *mut cameo_kind) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(kind_of(shared(port, "port")?.ty()?)))
+}
+
+/// Tells whether the model declares it as an optional. Such an input is empty until it is set.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_port_is_optional(port: *const cameo_port, out: *mut bool) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(port, "port")?.port.optional))
+}
+
+/// Gets the type of its keys.
+///
+/// Errors: as cameo_port_get_kind; INVALID_ARGUMENT unless it is a map or a sequence of maps.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_port_get_key_dtype(port: *const cameo_port, out: *mut cameo_dtype) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(key_dtype_of(shared(port, "port")?.ty()?)?))
+}
+
+/// Gets the type of the elements of its tensors, or of the values of its maps.
 ///
 /// Errors: UNIMPLEMENTED if the model states none, or one that Cameo lacks.
 #[unsafe(no_mangle)]
@@ -70,7 +95,7 @@ pub unsafe extern "C" fn cameo_port_get_dtype(port: *const cameo_port, out: *mut
 
 /// Gets its dims, with -1 for each that varies from run to run.
 ///
-/// Errors: FAILED_PRECONDITION if its rank is unknown.
+/// Errors: FAILED_PRECONDITION if its rank is unknown, or it is not a tensor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_port_get_dims(
     port: *const cameo_port,

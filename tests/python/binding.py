@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 library = c.CDLL(os.environ.get("CAMEO_LIBRARY", str(ROOT / "build/libcameo.so")))
 library.cameo_error_get_message.restype = library.cameo_error_get_reason.restype = c.c_char_p
 
 INVALID_ARGUMENT, NOT_FOUND, RESOURCE_EXHAUSTED, OUT_OF_RANGE, UNIMPLEMENTED, INTERNAL = 3, 5, 8, 11, 12, 13
+NONE, TENSOR, SEQUENCE, MAP, MAP_SEQUENCE = range(5)
 
 
 class CameoError(Exception):
@@ -42,11 +43,13 @@ def get(kind, name, *arguments):
 
 
 class Handle:
-    """Owns what the function `name` makes."""
+    """Owns what the function `name` makes, or else what is later written to `out`."""
 
-    def __init__(self, kind, name, *arguments):
+    def __init__(self, kind, name=None, *arguments):
         self._as_parameter_, self.delete = c.c_void_p(), getattr(library, "cameo_delete_" + kind)
-        call(name, *arguments, c.byref(self._as_parameter_))
+        self.out = c.byref(self._as_parameter_)
+        if name:
+            call(name, *arguments, self.out)
 
     def __del__(self):
         self.delete(self._as_parameter_)
@@ -85,6 +88,55 @@ def to_array(tensor):
     return numpy_helper.to_array(proto)
 
 
+def handles_arguments(handles):
+    return (c.c_void_p * len(handles))(*(handle._as_parameter_ for handle in handles)), c.c_size_t(len(handles))
+
+
+def to_map(entries, key_dtype, dtype):
+    def column(items, dtype):
+        return to_tensor(np.array(list(items), helper.tensor_dtype_to_np_dtype(dtype)).reshape(len(entries)))
+
+    return Handle("value", "make_map_value", column(entries, key_dtype), column(entries.values(), dtype))
+
+
+def to_value(value, port):
+    """From None, a dict, a list or an array. The port gives the types that Python's containers lack."""
+    if value is None:
+        return Handle("value", "make_none_value")
+    kind, dtype = (get(c.c_int32, f"port_get_{what}", port) for what in ("kind", "dtype"))
+    if isinstance(value, dict):
+        return to_map(value, get(c.c_int32, "port_get_key_dtype", port), dtype)
+    if kind == MAP_SEQUENCE and isinstance(value, list):
+        types = get(c.c_int32, "port_get_key_dtype", port), dtype
+        maps = [to_map(item, *types) for item in value]
+        return Handle("value", "make_map_sequence_value", *types, *handles_arguments(maps))
+    if kind == SEQUENCE and isinstance(value, list):
+        tensors = [to_tensor(item) for item in value]
+        return Handle("value", "make_sequence_value", dtype, *handles_arguments(tensors))
+    return Handle("value", "make_tensor_value", to_tensor(value))
+
+
+def from_value(value):
+    kind = get(c.c_int32, "value_get_kind", value)
+    if kind == NONE:
+        return None
+    if kind == TENSOR:
+        return to_array(Handle("tensor", "value_get_tensor", value))
+    if kind == MAP:
+        keys, values = Handle("tensor"), Handle("tensor")
+        call("value_get_map", value, keys.out, values.out)
+        return dict(zip(to_array(keys).tolist(), to_array(values).tolist(), strict=True))
+    count = get(c.c_size_t, "value_get_item_count", value)
+    return [from_value(Handle("value", "value_get_item", value, c.c_size_t(index))) for index in range(count)]
+
+
+def ports(owner, side, handle):
+    """The "input" or "output" ports of a "model" or "model_data", by name. They live as long as the handle."""
+    count = get(c.c_size_t, f"{owner}_get_{side}_count", handle)
+    found = (c.c_void_p(get(c.c_void_p, f"{owner}_get_{side}_port", handle, c.c_size_t(at))) for at in range(count))
+    return {get(c.c_char_p, "port_get_name", port).decode(): port for port in found}
+
+
 def model_data(source):
     """From a ModelProto, its bytes, or a path."""
     source = source.SerializeToString() if isinstance(source, onnx.ModelProto) else source
@@ -95,7 +147,7 @@ def model_data(source):
 
 class Model:
     def __init__(self, source, **options):
-        data = source if isinstance(source, Handle) else model_data(source)
+        self.data = data = source if isinstance(source, Handle) else model_data(source)
         self.table = Handle("profile_table", "build_profile_table", None, data)
         builder = Handle("model_builder", "make_model_builder", self.table)
         for key, value in {"threads": 1, **options}.items():
@@ -105,9 +157,7 @@ class Model:
         self.handle = Handle("model", "build_model", builder, data)
 
     def output_names(self):
-        count = get(c.c_size_t, "model_get_output_count", self.handle)
-        ports = (get(c.c_void_p, "model_get_output_port", self.handle, c.c_size_t(index)) for index in range(count))
-        return [get(c.c_char_p, "port_get_name", c.c_void_p(port)).decode() for port in ports]
+        return list(ports("model", "output", self.handle))
 
     def inferred_dims(self, name):
         """What the profile table says, with -1 for a dim that varies; None if the rank does."""
@@ -119,10 +169,14 @@ class Model:
             return None
 
     def set_input(self, name, value):
-        call("model_set_input", self.handle, name, to_tensor(value))
+        port = isinstance(value, list | dict | None) and ports("model_data", "input", self.data).get(name)
+        if port:
+            call("model_set_input_value", self.handle, name, to_value(value, port))
+        else:
+            call("model_set_input", self.handle, name, to_tensor(value))
 
     def output(self, name):
-        return to_array(Handle("tensor", "model_get_output", self.handle, name))
+        return from_value(Handle("value", "model_get_output_value", self.handle, name))
 
     def run(self, feeds):
         for name, value in feeds.items():
