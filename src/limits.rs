@@ -42,6 +42,9 @@ pub const MOST_DIM_PARTS: usize = 48;
 /// The largest kernel size, stride, dilation or pad of a window, so that their products fit.
 pub const LARGEST_WINDOW_STEP: usize = 1 << 20;
 
+/// The most inputs of an `Einsum`, each of which is compared with all others. NumPy stops here too.
+pub const MOST_EINSUM_OPERANDS: usize = 64;
+
 /// The most threads of one model.
 pub const MOST_THREADS: usize = 1024;
 

@@ -2,13 +2,18 @@
 
 mod batched;
 mod dense;
+mod einsum;
+mod elimination;
 mod ending;
+mod equation;
 
 pub use ending::Ending;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[&[
+pub const SCHEMAS: &[&[Schema]] = &[PRODUCTS, einsum::SCHEMAS, elimination::SCHEMAS];
+
+const PRODUCTS: &[Schema] = &[
     Schema::expanded("MatMul", 1, |e| multiply(e.input(0), e.input(1), false).done()).of(Types::NUMBERS).inputs(2, 2),
     Schema::expanded("Gemm", 7, gemm).of(Types::NUMBERS).inputs(2, 3),
     Schema::native("BatchedMatMul", 1, |_| plain(batched::product_dims, batched::run))
@@ -16,7 +21,7 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
         .inputs(2, 2)
         .within(PRIVATE),
     Schema::native("Linear", 1, dense::Linear::read).of(Types::F32).inputs(2, 4).within(PRIVATE),
-]];
+];
 
 /// `a` times `b`, or times the transposition of a `b` of two dims.
 fn multiply<'a>(a: Wire<'a>, b: Wire<'a>, transposed: bool) -> Wire<'a> {

@@ -1,5 +1,42 @@
-//! Random numbers.
+//! Random numbers. Each node has a generator of its own in each clone of a model, which goes on
+//! from run to run.
+
+mod dropout;
+mod generator;
+mod multinomial;
+mod noise;
+
+use generator::Generator;
 
 use super::prelude::*;
+use crate::graph::Attribute;
 
-pub const SCHEMAS: &[&[Schema]] = &[];
+pub const SCHEMAS: &[&[Schema]] = &[dropout::SCHEMAS, multinomial::SCHEMAS, noise::SCHEMAS];
+
+#[derive(Clone, Copy)]
+struct Seed(Option<u32>);
+
+impl Seed {
+    /// `Dropout` has an integer, and the others a float.
+    fn read(settings: &Settings) -> Result<Self> {
+        if let Some(&Attribute::Int(seed)) = settings.raw("seed") {
+            return Ok(Seed(Some(seed as u32)));
+        }
+        let word = |seed: f32| if seed as u32 as f32 == seed { seed as u32 } else { seed.to_bits() };
+        Ok(Seed(settings.get("seed")?.map(word)))
+    }
+
+    fn generator<'a>(self, cx: &mut Context<'a>) -> &'a mut Generator {
+        cx.state(|| Generator::new(self.0))
+    }
+
+    /// Sets each element of the output to what `draw` gives.
+    fn fill<T: Element>(self, cx: &mut Context, draw: impl Fn(&mut Generator) -> T) -> Result<()> {
+        let generator = self.generator(cx);
+        for chunk in cx.results::<T>(0)?.chunks_mut(TASK) {
+            cx.resources.go_on()?;
+            chunk.fill_with(|| draw(generator));
+        }
+        Ok(())
+    }
+}

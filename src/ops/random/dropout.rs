@@ -1,0 +1,53 @@
+//! `Dropout`, which does nothing unless it is told that it trains.
+
+use super::Seed;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("Dropout", 7, dropout)
+        .role(Role::Converts)
+        .of(Types::FLOATS.and(Types::FLOAT8))
+        .inputs(1, 3)
+        .outputs(2)
+        .alike(1),
+    Schema::native("DropoutMask", 1, |s| built(Mask(Seed::read(s)?)))
+        .of(Types::INTEGERS)
+        .inputs(2, 2)
+        .alike(1)
+        .random()
+        .within(PRIVATE),
+];
+
+fn dropout<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = e.input(0);
+    let Some(training) = e.optional(2).filter(|training| training.fact().single() != Some(0.0)) else {
+        e.ignore(&["ratio", "seed"]);
+        let kept = if e.opset < 10 { x.like(1.0) } else { e.body.scalar(Bool::from(true)) };
+        return if e.outputs > 1 { Ok(vec![x, call!(Expand(kept, x.shape()))]) } else { x.done() };
+    };
+    let ratio = e.optional(1).map_or_else(|| e.body.scalar(0.5f64), |ratio| ratio.cast(DType::F64));
+    let ratio = call!(Where(training, ratio, ratio.like(0.0))).reshape([]);
+    let mask = e.body.node("DropoutMask", &[Some(x.shape()), Some(ratio)], e.rest());
+    let wide = if x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
+    let scale = call!(Reciprocal(ratio.like(1.0) - ratio)).cast(wide);
+    Ok(vec![(x.cast(wide) * mask.cast(wide) * scale).cast(x.dtype()), mask])
+}
+
+/// Its inputs are a shape, and the chance of each element to be false.
+struct Mask(Seed);
+
+impl Operator for Mask {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::Bool.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(inputs.list(0)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let ratio = cx.input(1).float()?;
+        ensure!((0.0..1.0).contains(&ratio), InvalidValue, "the ratio is {ratio}, and must be from 0 to under 1");
+        self.0.fill(cx, |generator| Bool::from(ratio == 0.0 || generator.uniform() >= ratio))
+    }
+}

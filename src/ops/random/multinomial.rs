@@ -1,0 +1,58 @@
+//! Classes drawn by their logits.
+
+use super::Seed;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[Schema::native("Multinomial", 7, Multinomial::read).random()];
+
+struct Multinomial {
+    samples: usize,
+    dtype: DType,
+    seed: Seed,
+}
+
+impl Multinomial {
+    fn read(settings: &Settings) -> Built {
+        let dtype = settings.or("dtype", DType::I32)?;
+        ensure!(matches!(dtype, DType::I32 | DType::I64), TypeMismatch, "its output cannot be of {dtype}");
+        built(Multinomial { samples: settings.or("sample_size", 1)?, dtype, seed: Seed::read(settings)? })
+    }
+
+    fn sample<T: Number, Class: Number>(&self, cx: &mut Context) -> Result<()> {
+        let (logits, classes, generator) = (cx.values::<T>(0)?, cx.dims(0)[1], self.seed.generator(cx));
+        let bounds = cx.scratch::<f64>(classes)?;
+        for (row, samples) in cx.results::<Class>(0)?.chunks_mut(self.samples).enumerate() {
+            let logits = &logits[row * classes..][..classes];
+            let largest = logits.iter().copied().fold(T::LOWEST, T::larger).to_f64();
+            ensure!(largest.is_finite(), InvalidValue, "the largest logit of row {row} is {largest}");
+            let mut total = 0.0;
+            for (bound, logit) in bounds.iter_mut().zip(logits) {
+                total += (logit.to_f64() - largest).exp();
+                *bound = total;
+            }
+            for chunk in samples.chunks_mut(TASK) {
+                cx.resources.go_on()?;
+                chunk.fill_with(|| {
+                    let point = generator.uniform() * total;
+                    Class::from_u64(bounds[..classes - 1].partition_point(|&bound| bound <= point) as u64)
+                });
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Operator for Multinomial {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(self.dtype.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let [batch, _] = inputs.ranked(0)?;
+        one([batch, self.samples.into()])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_type!(cx.dtype(0), T in floats => with_type!(self.dtype, Class in [i32, i64] => self.sample::<T, Class>(cx)))
+    }
+}

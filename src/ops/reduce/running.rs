@@ -1,0 +1,79 @@
+//! Running totals along an axis.
+
+use crate::ops::prelude::*;
+
+const fn running(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+    Schema::native(name, since, build).of(Types::NUMBERS).inputs(2, 2).alike(1)
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    running("CumSum", 11, |s| Running::read(s, Total::Sum)),
+    running("CumProd", 26, |s| Running::read(s, Total::Product)),
+    running("RunningLogSum", 1, |s| Running::read(s, Total::LogSum)).within(PRIVATE),
+    // In single precision the logarithm of a long sum would stop growing.
+    Schema::expanded("LogCumSumExp", 29, |e| {
+        call!(RunningLogSum(e.input(0).cast(DType::F64), e.or::<i64>("axis", 0)?)).cast(e.input(0).dtype()).done()
+    }),
+];
+
+#[derive(Clone, Copy)]
+enum Total {
+    Sum,
+    Product,
+    LogSum,
+}
+
+/// ln(eᵃ + eᵇ).
+fn log_sum(a: f64, b: f64) -> f64 {
+    let larger = a.larger(b);
+    if larger.is_finite() { larger + (-(a - b).abs()).exp().ln_1p() } else { larger }
+}
+
+struct Running {
+    total: Total,
+    exclusive: bool,
+    reverse: bool,
+}
+
+impl Running {
+    fn read(settings: &Settings, total: Total) -> Built {
+        built(Running { total, exclusive: settings.or("exclusive", false)?, reverse: settings.or("reverse", false)? })
+    }
+
+    fn scan<T: Number>(&self, cx: &mut Context, empty: T, step: impl Fn(T, T) -> T + Sync) -> Result<()> {
+        let (input, axis) = (cx.values::<T>(0)?, axis_within(cx.input(1).int()?, cx.dims(0).len())?);
+        let [_, len, inner] = split_at_axis(cx.dims(0), axis);
+        let row = |count: usize| inner * if self.reverse { len - 1 - count } else { count };
+        cx.team().for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(len * inner), &|start, chunk| {
+            for (totals, terms) in chunk.chunks_mut(len * inner).zip(input[start..].chunks(len * inner)) {
+                for at in row(0)..row(0) + inner {
+                    totals[at] = if self.exclusive { empty } else { terms[at] };
+                }
+                for (before, now) in (1..len).map(|count| (row(count - 1), row(count))) {
+                    let terms = &terms[if self.exclusive { before } else { now }..][..inner];
+                    for (column, &term) in terms.iter().enumerate() {
+                        totals[now + column] = step(totals[before + column], term);
+                    }
+                }
+            }
+        });
+        Ok(())
+    }
+}
+
+impl Operator for Running {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        if let Some(axis) = inputs.count(1)?.fixed() {
+            axis_within(axis, inputs.dims(0)?.len())?;
+        }
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        match self.total {
+            Total::Sum => with_type!(cx.dtype(0), T in numbers => self.scan(cx, T::ZERO, T::plus)),
+            Total::Product => with_type!(cx.dtype(0), T in numbers => self.scan(cx, T::ONE, T::times)),
+            Total::LogSum => self.scan(cx, f64::NEG_INFINITY, log_sum),
+        }
+    }
+}

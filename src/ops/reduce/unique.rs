@@ -1,0 +1,77 @@
+//! The distinct elements of a tensor, or its distinct slices along an axis.
+
+use std::cmp::Ordering;
+
+use super::ranking::ascending;
+use crate::ops::prelude::*;
+
+const ORDERED: Types = Types::NUMBERS.and(Types::STRING);
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("Unique", 11, unique).of(ORDERED.and(Types::BOOL)).outputs(4),
+    Schema::native("GroupEqual", 1, |s| built(GroupEqual { axis: s.need("axis")?, sorted: s.need("sorted")? }))
+        .of(ORDERED)
+        .outputs(3)
+        .within(PRIVATE),
+];
+
+fn unique<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, axis) = e.get::<i64>("axis")?.map_or_else(|| (e.input(0).reshape([-1]), 0), |axis| (e.input(0), axis));
+    let keys = if x.dtype() == DType::Bool { x.cast(DType::U8) } else { x };
+    let mut outputs = call!(3 of GroupEqual(keys), axis = axis, sorted = e.or("sorted", true)?);
+    outputs.insert(0, call!(Gather(x, outputs[0]), axis = axis));
+    Ok(outputs)
+}
+
+/// Gives the first slice of each group of equal ones, the group of each slice, and the size of each group.
+struct GroupEqual {
+    axis: i64,
+    /// Whether the groups are in the order of their values, rather than of their first slices.
+    sorted: bool,
+}
+
+fn compare_slices<T: PartialOrd>(values: &[T], [outer, len, inner]: [usize; 3], a: usize, b: usize) -> Ordering {
+    let element = |slice: usize, at: usize| &values[(at / inner * len + slice) * inner + at % inner];
+    let mut orders = (0..outer * inner).map(|at| ascending(element(a, at), element(b, at)));
+    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
+}
+
+impl Operator for GroupEqual {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::I64.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let len = match inputs.dims(0) {
+            Ok(dims) => dims[axis_within(self.axis, dims.len())?].clone(),
+            Err(_) => Dim::Unknown,
+        };
+        Ok([Dim::Unknown, len, Dim::Unknown].into_iter().map(|dim| Some(smallvec![dim])).collect())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let input = cx.input(0);
+        let sizes = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
+        let compare: &dyn Fn(usize, usize) -> Ordering = with_type!(input.dtype, T in numbers, Text => &move |a, b| compare_slices(input.stored::<T>(), sizes, a, b));
+        let slices = cx.scratch::<usize>(sizes[1])?;
+        slices.iter_mut().enumerate().for_each(|(slice, to)| *to = slice);
+        slices.sort_unstable_by(|&a, &b| compare(a, b).then(a.cmp(&b)));
+        cx.resources.go_on()?;
+
+        let runs = || slices.chunk_by(|&a, &b| compare(a, b).is_eq());
+        let mut groups = cx.budget().vector::<&[usize]>(runs().count(), &[])?;
+        groups.iter_mut().zip(runs()).for_each(|(group, run)| *group = run);
+        if !self.sorted {
+            groups.sort_unstable_by_key(|group| group[0]);
+        }
+        let count = [groups.len()];
+        let firsts = cx.emit(0, DType::I64, &count)?.values::<i64>()?;
+        let group_of = cx.results::<i64>(1)?;
+        let counts = cx.emit(2, DType::I64, &count)?.values::<i64>()?;
+        for (number, group) in groups.iter().enumerate() {
+            (firsts[number], counts[number]) = (group[0] as i64, group.len() as i64);
+            group.iter().for_each(|&slice| group_of[slice] = number as i64);
+        }
+        Ok(())
+    }
+}
