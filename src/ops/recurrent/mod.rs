@@ -1,5 +1,102 @@
-//! Recurrent layers.
+//! Recurrent layers. Each direction becomes one product for the inputs of all steps, and a
+//! `Recurrence` that goes through them.
+
+mod cells;
+mod functions;
+mod real;
+mod recurrence;
+
+use cells::Kind;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[];
+pub const SCHEMAS: &[&[Schema]] = &[&[
+    Schema::expanded("RNN", 7, |e| layer(e, Kind::Rnn)).inputs(3, 6).outputs(2).alike(4),
+    Schema::expanded("GRU", 7, |e| layer(e, Kind::Gru)).inputs(3, 6).outputs(2).alike(4),
+    Schema::expanded("LSTM", 7, |e| layer(e, Kind::Lstm)).inputs(3, 8).outputs(3).alike(4),
+    Schema::native("Recurrence", 1, recurrence::Recurrence::read).inputs(2, 8).outputs(3).alike(7).within(PRIVATE),
+]];
+
+const LENGTHS: usize = 4;
+
+/// The size of the state, checked against what is known of the inputs' dims.
+fn hidden_size(e: &Expansion, kind: Kind, directions: usize, batch_first: bool) -> Result<usize> {
+    let known = e.input(2).known_dim(-1).fixed().map(|size| size as usize);
+    let hidden = e.positive("hidden_size", known)?;
+    let x = e.input(0);
+    let [steps, batch] = if batch_first { [1, 0] } else { [0, 1] }.map(|axis| x.known_dim(axis));
+    let (features, size, directions) = (x.known_dim(2), Dim::from(hidden), Dim::from(directions));
+    let gates = &size * kind.gates();
+    let state = if batch_first { vec![&batch, &directions, &size] } else { vec![&directions, &batch, &size] };
+    let (biases, peepholes) = (&gates * 2, &size * 3);
+    let expected = [
+        if batch_first { vec![&batch, &steps, &features] } else { vec![&steps, &batch, &features] },
+        vec![&directions, &gates, &features],
+        vec![&directions, &gates, &size],
+        vec![&directions, &biases],
+        vec![&batch],
+        state.clone(),
+        state,
+        vec![&directions, &peepholes],
+    ];
+    let facts: Vec<_> = e.inputs.iter().map(|input| input.map(Wire::fact)).collect();
+    let facts: Vec<_> = facts.iter().map(Option::as_ref).collect();
+    for (input, dims) in expected.into_iter().enumerate() {
+        Facts::new(&facts, e.outputs).expect_dims(input, &Dims::from_iter(dims.into_iter().cloned()))?;
+    }
+    Ok(hidden)
+}
+
+fn layer<'a>(e: &Expansion<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
+    let choices = [("forward", &[false][..]), ("reverse", &[true]), ("bidirectional", &[false, true])];
+    let (reversed, batch_first) = (e.choice("direction", &choices)?, e.or("layout", false)?);
+    let (directions, hidden) = (reversed.len(), hidden_size(e, kind, reversed.len(), batch_first)?);
+    e.ignore(&["output_sequence"]);
+    let attributes = e.rest().with("kind", e.op_type).with("hidden_size", hidden).with("directions", directions);
+    let x = if batch_first { e.input(0).transpose([1, 0, 2]) } else { e.input(0) };
+    let state_axis = i64::from(batch_first);
+
+    let pass = |direction: usize| {
+        let part = |whole: Wire<'a>, axis: i64| {
+            let parts =
+                if directions == 1 { vec![whole] } else { call!(2 of Split(whole), axis = axis, num_outputs = 2) };
+            call!(Squeeze(parts[direction], [axis]))
+        };
+        let optional = |input: usize, axis: i64| e.optional(input).map(|whole| part(whole, axis));
+        let width = (kind.gates() * hidden) as i64;
+        let biases = optional(3, 0).map(|both| call!(2 of Split(both, [width, width])));
+        let (mut weights, mut state_bias) = (part(e.input(2), 0), biases.as_ref().map(|biases| biases[1]));
+        let (mut candidate_weights, mut candidate_bias) = (None, None);
+        if kind == Kind::Gru {
+            // The reset gate comes between the state and the candidate, which so has a product of its own.
+            let split = |whole: Wire<'a>| call!(2 of Split(whole, [2 * hidden as i64, hidden as i64]));
+            let (parts, bias_parts) = (split(weights), state_bias.map(split));
+            (weights, candidate_weights) = (parts[0], Some(parts[1]));
+            candidate_bias = bias_parts.as_ref().map(|parts| parts[1]);
+            state_bias = bias_parts.map(|parts| call!(Pad(parts[0], [0, hidden as i64])));
+        }
+        let projected = call!(MatMul(x, part(e.input(1), 0).transpose([1, 0])))
+            .plus(biases.map(|biases| biases[0].plus(state_bias)));
+        let inputs = [
+            Some(projected),
+            Some(weights),
+            optional(5, state_axis),
+            optional(6, state_axis),
+            optional(7, 0),
+            candidate_weights,
+            candidate_bias,
+            e.optional(LENGTHS),
+        ];
+        let attributes = attributes.clone().with("direction", direction).with("reverse", reversed[direction]);
+        e.body.nodes("Recurrence", &inputs, attributes, e.outputs.max(1))
+    };
+    let passes: Vec<_> = (0..directions).map(pass).collect();
+
+    let joined = |output: usize| {
+        let axis = state_axis + i64::from(output == 0);
+        let laid_out = |part: Wire<'a>| if output == 0 && batch_first { part.transpose([1, 0, 2]) } else { part };
+        let parts: Vec<_> = passes.iter().map(|outputs| laid_out(outputs[output]).unsqueeze([axis])).collect();
+        if let [part] = parts[..] { part } else { e.body.concat(&parts, axis) }
+    };
+    Ok((0..e.outputs).map(joined).collect())
+}
