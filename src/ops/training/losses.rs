@@ -1,0 +1,46 @@
+//! The losses of classifiers.
+
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("NegativeLogLikelihoodLoss", 12, |e| loss(e, e.input(0))?.done()).inputs(2, 3).alike(1),
+    Schema::expanded("SoftmaxCrossEntropyLoss", 12, |e| {
+        let log_chances = call!(LogSoftmax(e.input(0)), axis = 1);
+        Ok(vec![loss(e, log_chances)?, log_chances])
+    })
+    .inputs(2, 3)
+    .outputs(2)
+    .alike(1),
+];
+
+#[derive(Clone, Copy)]
+enum Reduction {
+    Mean,
+    Sum,
+    None,
+}
+
+fn loss<'a>(e: &Expansion<'a>, log_chances: Wire<'a>) -> Result<Wire<'a>> {
+    let dtype = e.input(1).dtype();
+    ensure!(Types::INTEGERS.has(dtype), TypeMismatch, "its targets must be integers, not {dtype}");
+    let targets = e.input(1).cast(DType::I64);
+    let ignored = e.get::<i64>("ignore_index")?.map(|index| call!(Equal(targets, index)));
+    let counted = |x: Wire<'a>| ignored.map_or(x, |ignored| call!(Where(ignored, x.like(0.0), x)));
+    let classes = counted(targets);
+
+    // Reshaping refuses too few targets, and too many weights, which gathering would let pass.
+    let picked = call!(GatherElements(log_chances, classes.unsqueeze([1])), axis = 1)
+        .reshape_to(&[log_chances.dim(0), call!(Shape(log_chances), start = 2)]);
+    let weights = counted(match e.optional(2) {
+        Some(weights) => call!(Gather(weights.reshape_to(&[log_chances.dim(1)]), classes)),
+        None => call!(Expand(picked.like(1.0), classes.shape())),
+    });
+    let (losses, total) = (counted(-picked) * weights, |terms| call!(ReduceSum(terms), keepdims = false));
+    Ok(
+        match e.choice("reduction", &[("mean", Reduction::Mean), ("sum", Reduction::Sum), ("none", Reduction::None)])? {
+            Reduction::Mean => total(losses) / total(weights),
+            Reduction::Sum => total(losses),
+            Reduction::None => losses,
+        },
+    )
+}
