@@ -1,5 +1,57 @@
 //! Attention, and the other fused operators of transformers.
 
+mod attend;
+mod causal_conv;
+mod expect;
+mod formula;
+mod fused;
+mod grouped_matmul;
+mod grouped_query;
+mod heads;
+mod linear;
+mod multi_head;
+mod norms;
+mod rotary;
+mod standard;
+
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[];
+pub const SCHEMAS: &[&[Schema]] = &[
+    attend::SCHEMAS,
+    causal_conv::SCHEMAS,
+    expect::SCHEMAS,
+    fused::SCHEMAS,
+    grouped_matmul::SCHEMAS,
+    grouped_query::SCHEMAS,
+    linear::SCHEMAS,
+    multi_head::SCHEMAS,
+    norms::SCHEMAS,
+    rotary::SCHEMAS,
+    standard::SCHEMAS,
+];
+
+/// The floats that are computed as `f32`.
+const SINGLES: Types = Types::F32.and(Types::HALVES);
+
+/// Refuses a node that has any of these inputs.
+fn refuse_inputs(e: &Expansion, inputs: &[(usize, &str)]) -> Result<()> {
+    match inputs.iter().find(|(input, _)| e.optional(*input).is_some()) {
+        Some((_, name)) => bail!(Unsupported, "the input {name} is not supported"),
+        None => Ok(()),
+    }
+}
+
+/// Refuses a node that has any of these switches on.
+fn refuse_switches(e: &Expansion, names: &[&str]) -> Result<()> {
+    for name in names {
+        ensure!(!e.or(name, false)?, Unsupported, "the attribute {name:?} is supported only as 0");
+    }
+    Ok(())
+}
+
+/// Two optional inputs, which must come together.
+fn pair<'a>(e: &Expansion<'a>, inputs: [usize; 2], names: &str) -> Result<Option<[Wire<'a>; 2]>> {
+    let [a, b] = inputs.map(|input| e.optional(input));
+    ensure!(a.is_some() == b.is_some(), InvalidModel, "{names} must be given together");
+    Ok(a.zip(b).map(Into::into))
+}

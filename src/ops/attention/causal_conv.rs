@@ -1,0 +1,80 @@
+//! A convolution along each channel that looks only back, into the inputs of earlier runs.
+
+use cameo_kernels::activation::Activation;
+
+use super::SINGLES;
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+
+const fn schema(since: i64) -> Schema {
+    Schema::native("CausalConvWithState", since, CausalConv::read).of(SINGLES).inputs(2, 4).outputs(2)
+}
+
+pub const SCHEMAS: &[Schema] = &[schema(27), schema(1).within(MICROSOFT)];
+
+struct CausalConv {
+    dilation: usize,
+    activation: Activation,
+}
+
+impl CausalConv {
+    fn read(settings: &Settings) -> Built {
+        ensure!(settings.or("ndim", 1i64)? == 1, Unsupported, "the attribute \"ndim\" is supported only as 1");
+        let swish = Activation::Swish(1.0);
+        built(CausalConv {
+            dilation: settings.positive("dilation", Some(1))?,
+            activation: settings
+                .choice("activation", &[("none", Activation::Identity), ("silu", swish), ("swish", swish)])?,
+        })
+    }
+}
+
+/// Calls `visit` with each of `targets` and the sample that lies `skipped` further on in `parts` joined.
+fn along(targets: &mut [f32], [past, new]: [&[f32]; 2], skipped: usize, visit: impl Fn(&mut f32, f32)) {
+    let (past, new) = (&past[skipped.min(past.len())..], &new[skipped.saturating_sub(past.len())..]);
+    let (early, late) = targets.split_at_mut(past.len().min(targets.len()));
+    for (targets, samples) in [(early, past), (late, new)] {
+        targets.iter_mut().zip(samples).for_each(|(target, &sample)| visit(target, sample));
+    }
+}
+
+impl Operator for CausalConv {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let ([batch, channels, length], [.., taps]) = (inputs.ranked(0)?, inputs.ranked::<3>(1)?);
+        ensure!(!taps.is(0), ShapeMismatch, "its kernel is empty");
+        let state = [batch.clone(), channels.clone(), (&taps - 1) * self.dilation];
+        ensure!(taps.fixed().is_none() || state[2].fixed().is_some(), LimitExceeded, "its dilated kernel is too long");
+        inputs.expect_dims(1, &[channels.clone(), 1.into(), taps])?;
+        inputs.expect_dims(2, std::slice::from_ref(&channels))?;
+        inputs.expect_dims(3, &state)?;
+        Ok([[batch, channels, length], state].into_iter().map(|dims| Some(dims.into_iter().collect())).collect())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, weights, bias) = (cx.values(0)?, cx.values::<f32>(1)?, cx.optional_values(2)?);
+        let (isa, channels, length, taps) = (cx.isa(), cx.dims(0)[1], cx.dims(0)[2], cx.dims(1)[2]);
+        let history = (taps - 1) * self.dilation;
+        let (past, past_stride) = match cx.optional_values(3)? {
+            Some(past) => (past, history),
+            None => {
+                let silence = cx.scratch(history)?;
+                silence.fill(0.0);
+                (&*silence, 0)
+            }
+        };
+        let samples = |row: usize| [&past[row * past_stride..][..history], &input[row * length..][..length]];
+        cx.team().for_each_chunk(cx.results(0)?, TASK.next_multiple_of(length.max(1)), &|start, rows| {
+            for (sums, row) in rows.chunks_mut(length).zip(start / length..) {
+                sums.fill(bias.map_or(0.0, |bias| bias[row % channels]));
+                for (tap, weight) in weights[row % channels * taps..][..taps].iter().enumerate() {
+                    along(sums, samples(row), tap * self.dilation, |sum, sample| *sum += weight * sample);
+                }
+            }
+            self.activation.apply(isa, rows);
+        });
+        for (row, state) in cx.optional_results(1)?.unwrap_or_default().chunks_mut(history.max(1)).enumerate() {
+            along(state, samples(row), length, |kept, sample| *kept = sample);
+        }
+        Ok(())
+    }
+}

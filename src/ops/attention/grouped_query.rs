@@ -1,0 +1,128 @@
+//! Microsoft's `GroupQueryAttention`, whose cache may be longer than what it holds.
+
+use super::formula::{Attention, along_batch, padded};
+use super::heads::{Heads, Order, Rows, count_to};
+use super::rotary::rotated;
+use super::{SINGLES, pair, refuse_inputs, refuse_switches};
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("GroupQueryAttention", 1, group_query)
+        .of(SINGLES)
+        .inputs(1, 17)
+        .outputs(4)
+        .alike(5)
+        .within(MICROSOFT),
+    Schema::native("ExtendCache", 1, |_| plain(extended_dims, extend))
+        .of(Types::F32)
+        .inputs(3, 4)
+        .alike(1)
+        .within(PRIVATE),
+];
+
+fn group_query<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    refuse_inputs(e, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
+    refuse_switches(e, &["sliding_window_cache", "kv_cache_bit_width", "qk_output"])?;
+    e.choice("k_quant_type", &[("NONE", ())]).and(e.choice("v_quant_type", &[("NONE", ())]))?;
+    let (Some(last_keys), Some(total)) = (e.optional(5), e.optional(6)) else {
+        bail!(InvalidModel, "seqlens_k or total_sequence_length is missing")
+    };
+    let [mut queries, mut keys, values] = operands(e)?;
+    let [batch, heads, length, _] = queries.dims();
+    // Exporters give it as a column too.
+    let ends = along_batch(last_keys.reshape([-1]), "seqlens_k", batch) + 1.0;
+    // A first prompt may be padded, and so be longer than its end.
+    let starts = call!(Max(ends - length, 0));
+
+    let interleaved = e.or("rotary_interleaved", false)?;
+    if e.or("do_rotary", false)? {
+        let tables = pair(e, [7, 8], "cos_cache and sin_cache")?;
+        let tables = tables.ok_or_else(|| error!(InvalidModel, "do_rotary needs cos_cache and sin_cache"))?;
+        let positions = match e.optional(9) {
+            Some(given) => {
+                // A first prompt counts on from the first position alone.
+                let counted = call!(Gather(given.reshape([-1]), 0)) + count_to(length);
+                call!(Where(call!(Equal(length, total.cast(DType::I64))), counted, given))
+            }
+            None => call!(Squeeze(starts, [2, 3])) + count_to(length),
+        };
+        [queries, keys] = [queries, keys].map(|heads| rotated(heads, tables, Some(positions), interleaved));
+    }
+    pair(e, [3, 4], "past_key and past_value")?;
+    let [keys, values] = [(keys, 3), (values, 4)].map(|(new, past)| Heads {
+        wire: call!(ExtendCache(new.wire, ends, total, e.optional(past))),
+        order: Order::ByHead,
+    });
+
+    let mut attention = Attention::new([queries, keys, values], e.get("scale")?.filter(|&scale: &f32| scale != 0.0));
+    attention.softcap = e.or("softcap", 0f32)?.max(0.0);
+    attention.mask = e.optional(10).map(|bias| padded(bias, -1, keys.length(), f64::NEG_INFINITY));
+    let smooth = e.or("smooth_softmax", 0i64)? == 1;
+    attention.sinks = e.optional(11).or_else(|| smooth.then(|| call!(ConstantOfShape(heads))));
+    attention.end_at(ends);
+    let (causal, window) = (e.or("causal", true)?, e.or("local_window_size", -1i64)?);
+    ensure!(causal || window < 0, InvalidModel, "local_window_size needs causal attention");
+    if causal {
+        let end = attention.query_numbers() + starts + 1.0;
+        attention.first = (window >= 0).then(|| end - e.body.scalar(window));
+        attention.end_at(end);
+    }
+    Ok(vec![attention.output(), keys.wire, values.wire])
+}
+
+/// The new queries, keys and values, by token.
+fn operands<'a>(e: &Expansion<'a>) -> Result<[Heads<'a>; 3]> {
+    let (heads, groups) = (e.positive("num_heads", None)?, e.positive("kv_num_heads", None)?);
+    let mut operands = match pair(e, [1, 2], "key and value")? {
+        Some([key, value]) => [
+            Heads::split(e.input(0), "query", heads),
+            Heads::split(key, "key", groups),
+            Heads::split(value, "value", groups),
+        ],
+        None => {
+            let all = Heads::split(e.input(0), "query", heads + 2 * groups);
+            let parts = call!(3 of Split(all.wire, [heads, groups, groups].map(|count| count as i64)), axis = 2);
+            [0, 1, 2].map(|part| Heads { wire: parts[part], ..all })
+        }
+    };
+    let (scales, epsilon) = (pair(e, [14, 15], "q_norm_weight and k_norm_weight")?, e.or("qk_norm_epsilon", 1e-6f32)?);
+    for (part, name) in ["q_norm_epsilon", "k_norm_epsilon"].into_iter().enumerate() {
+        let (epsilon, wire) = (e.or(name, epsilon)?, &mut operands[part].wire);
+        *wire = scales.map_or(*wire, |scales| call!(RMSNormalization(*wire, scales[part]), epsilon = epsilon));
+    }
+    Ok(operands)
+}
+
+/// `ExtendCache` takes new rows by token, where they end in each item of the batch, the least length
+/// of the result, and perhaps a cache. It gives the cache's rows before the new ones, those, and zeros.
+fn extended_dims(inputs: &Facts) -> Inferred<Shapes> {
+    let [batch, _, heads, width] = inputs.ranked(0)?;
+    inputs.expect_dims(3, &[batch.clone(), heads.clone(), Dim::Unknown, width.clone()])?;
+    let past = if inputs.has(3) { inputs.ranked::<4>(3)?[2].clone() } else { Dim::Fixed(0) };
+    one([batch, heads, (inputs.count(2)? - &past).at_least_zero() + past, width])
+}
+
+fn extend(cx: &mut Context) -> Result<()> {
+    let (new, ends, output) = (cx.values::<f32>(0)?, cx.values::<i64>(1)?, cx.output(0)?);
+    let (past, past_length) =
+        (cx.optional_values(3)?.unwrap_or_default(), cx.optional(3).map_or(0, |past| past.dims[2]));
+    let (rows @ Rows { heads, length, width, .. }, capacity) = (Rows::new(cx.dims(0), Order::ByToken), output.dims[2]);
+    let most = capacity.min(past_length + length);
+    ensure!(length <= capacity, InvalidValue, "total_sequence_length is less than the {length} new tokens");
+    if let Some(end) = ends.iter().find(|end| !(1..=most as i64).contains(end)) {
+        bail!(InvalidValue, "seqlens_k asks for {end} tokens, and there are {most}");
+    }
+    cx.team().for_each_chunk(output.values::<f32>()?, capacity * width, &|start, cache| {
+        let number = start / cache.len();
+        let (batch, head) = (number / heads, number % heads);
+        let (kept, rest) = cache.split_at_mut((ends[batch] as usize).saturating_sub(length) * width);
+        kept.copy_from_slice(&past[number * past_length * width..][..kept.len()]);
+        let (added, unused) = rest.split_at_mut(length * width);
+        for (row, to) in added.chunks_mut(width).enumerate() {
+            to.copy_from_slice(&new[rows.start(batch, head, row)..][..width]);
+        }
+        unused.fill(0.0);
+    });
+    Ok(())
+}

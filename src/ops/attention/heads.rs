@@ -1,0 +1,101 @@
+//! The two orders in which a tensor holds its heads.
+
+use super::expect::expect_rank;
+use crate::ops::prelude::*;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Order {
+    /// `[batch, heads, length, width]`.
+    ByHead,
+    /// `[batch, length, heads, width]`, as a projection gives it.
+    ByToken,
+}
+
+impl Order {
+    /// From a switch that is on for [`Order::ByToken`].
+    pub fn read(settings: &Settings, name: &str) -> Result<Self> {
+        Ok(if settings.or(name, false)? { Order::ByToken } else { Order::ByHead })
+    }
+
+    /// Takes what is said of each axis from this order to [`Order::ByHead`], or back.
+    pub fn swap<T>(self, mut axes: [T; 4]) -> [T; 4] {
+        if self == Order::ByToken {
+            axes.swap(1, 2);
+        }
+        axes
+    }
+}
+
+/// Where the rows of each head lie in a tensor.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    pub heads: usize,
+    pub length: usize,
+    pub width: usize,
+    /// From one row of a head to its next.
+    pub stride: usize,
+    head_stride: usize,
+}
+
+impl Rows {
+    pub fn new(dims: &[usize], order: Order) -> Self {
+        let [_, heads, length, width] = order.swap([dims[0], dims[1], dims[2], dims[3]]);
+        let [_, head_stride, stride, _] = order.swap([0, dims[2] * width, width, 1]);
+        Rows { heads, length, width, stride, head_stride }
+    }
+
+    pub fn start(&self, batch: usize, head: usize, row: usize) -> usize {
+        batch * self.heads * self.length * self.width + head * self.head_stride + row * self.stride
+    }
+}
+
+/// A variable that is split into heads.
+#[derive(Clone, Copy)]
+pub struct Heads<'a> {
+    pub wire: Wire<'a>,
+    pub order: Order,
+}
+
+impl<'a> Heads<'a> {
+    pub fn by_head(wire: Wire<'a>, name: &str) -> Self {
+        Heads { wire: expect_rank(wire, name, 4), order: Order::ByHead }
+    }
+
+    /// Of `[batch, length, count * width]`.
+    pub fn split(wire: Wire<'a>, name: &str, count: usize) -> Self {
+        Heads { wire: expect_rank(wire, name, 3).reshape([0, 0, count as i64, -1]), order: Order::ByToken }
+    }
+
+    /// The reverse of the way it was made.
+    pub fn joined(self) -> Wire<'a> {
+        if self.order == Order::ByToken { self.wire.reshape([0, 0, -1]) } else { self.wire }
+    }
+
+    pub fn is_by_token(self) -> bool {
+        self.order == Order::ByToken
+    }
+
+    pub fn to(self, order: Order) -> Self {
+        Heads { wire: if order == self.order { self.wire } else { self.wire.transpose([0, 2, 1, 3]) }, order }
+    }
+
+    /// Its batch, heads, length and width, each as a list of one.
+    pub fn dims(self) -> [Wire<'a>; 4] {
+        self.order.swap([0, 1, 2, 3]).map(|axis| self.wire.dim(axis))
+    }
+
+    pub fn length(self) -> Wire<'a> {
+        self.dims()[2]
+    }
+
+    /// By head, after the rows of a cache.
+    pub fn after(self, past: Option<Wire<'a>>) -> Self {
+        let Some(past) = past else { return self };
+        Heads { wire: past.body.concat(&[past, self.to(Order::ByHead).wire], 2), order: Order::ByHead }
+    }
+}
+
+/// The numbers from 0 up to a list of one.
+pub fn count_to(end: Wire) -> Wire {
+    call!(Range(end.body.scalar(0i64), call!(Squeeze(end)), 1))
+}

@@ -1,0 +1,80 @@
+//! The standard's `Attention`.
+
+use super::formula::{Attention, along_batch, padded};
+use super::heads::{Heads, Order};
+use super::pair;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[Schema::expanded("Attention", 23, attention)
+    .role(Role::Converts)
+    .of(Types::FLOATS)
+    .inputs(3, 7)
+    .outputs(4)
+    .alike(2)];
+
+fn attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (past, lengths) = (pair(e, [4, 5], "past_key and past_value")?, e.optional(6));
+    ensure!(past.is_none() || lengths.is_none(), InvalidModel, "nonpad_kv_seqlen cannot be given with past_key");
+    let [queries, keys, values] = operands(e)?;
+    let (keys, values) = (keys.after(e.optional(4)), values.after(e.optional(5)));
+    let (dtype, precision) = (queries.wire.dtype(), e.or("softmax_precision", DType::F32)?);
+    ensure!(Types::FLOATS.has(precision), InvalidModel, "softmax_precision cannot be {precision}");
+    ensure!(Types::FLOATS.has(values.wire.dtype()), TypeMismatch, "V cannot be {}", values.wire.dtype());
+    let wide = if [dtype, precision].contains(&DType::F64) { DType::F64 } else { DType::F32 };
+
+    let widened = [queries, keys, values].map(|heads| Heads { wire: heads.wire.cast(wide), ..heads });
+    let mut attention = Attention::new(widened, e.get("scale")?);
+    attention.softcap = e.or("softcap", 0f32)?.max(0.0);
+    attention.mask = e.optional(3).map(|mask| {
+        let mask = if mask.dtype() == DType::Bool {
+            call!(Where(mask, e.body.scalar(0f32), e.body.scalar(f32::NEG_INFINITY)))
+        } else {
+            mask
+        };
+        let scalar = mask.fact().rank() == Some(0);
+        if e.opset < 24 || scalar {
+            mask.cast(wide)
+        } else {
+            padded(mask.cast(wide), -1, keys.length(), f64::NEG_INFINITY)
+        }
+    });
+    attention.end = lengths.map(|lengths| along_batch(lengths, "nonpad_kv_seqlen", queries.dims()[0]));
+    let offset = attention.end.map(|end| end - queries.length()).or(past.map(|[keys, _]| keys.dim(2)));
+    let places = attention.query_numbers().plus(offset);
+    attention.first = window(e, "left_window_size")?.map(|size| places - size);
+    let (right, causal) = (window(e, "right_window_size")?, e.or("is_causal", false)?);
+    if let Some(size) = causal.then_some(0.0).or(right) {
+        attention.end_at(places + (size + 1.0));
+    }
+
+    let mode = e.or("qk_matmul_output_mode", 0usize)?;
+    ensure!(mode <= 3, InvalidModel, "qk_matmul_output_mode cannot be {mode}");
+    let scores = (e.outputs > 3).then(|| attention.scores());
+    let output = scores.as_ref().map_or_else(|| attention.output(), |scores| attention.output_from(scores.weights));
+    let presents =
+        [keys, values].into_iter().take(e.outputs.saturating_sub(1)).map(|heads| heads.to(Order::ByHead).wire);
+    let shown = scores.map(|scores| [scores.scaled, scores.capped, scores.masked, scores.weights][mode].cast(dtype));
+    Ok([output.cast(dtype)].into_iter().chain(presents).chain(shown).collect())
+}
+
+fn operands<'a>(e: &Expansion<'a>) -> Result<[Heads<'a>; 3]> {
+    let [queries, keys, values] = e.first();
+    if queries.fact().rank().map_or(e.raw("q_num_heads").is_some(), |rank| rank == 3) {
+        let (heads, groups) = (e.positive("q_num_heads", None)?, e.positive("kv_num_heads", None)?);
+        return Ok([
+            Heads::split(queries, "Q", heads),
+            Heads::split(keys, "K", groups),
+            Heads::split(values, "V", groups),
+        ]);
+    }
+    // Exporters state the counts even where the dims do.
+    e.ignore(&["q_num_heads", "kv_num_heads"]);
+    Ok([Heads::by_head(queries, "Q"), Heads::by_head(keys, "K"), Heads::by_head(values, "V")])
+}
+
+/// How many keys a query sees to one side, if that is bounded.
+fn window(e: &Expansion, name: &str) -> Result<Option<f64>> {
+    let size = e.or(name, -1i64)?;
+    ensure!(size >= -1, InvalidModel, "the attribute {name:?} cannot be {size}");
+    Ok((0..crate::limits::MOST_ELEMENTS as i64).contains(&size).then_some(size as f64))
+}
