@@ -45,6 +45,12 @@ pub const LARGEST_WINDOW_STEP: usize = 1 << 20;
 /// The most inputs of an `Einsum`, each of which is compared with all others. NumPy stops here too.
 pub const MOST_EINSUM_OPERANDS: usize = 64;
 
+/// The most spatial dims of a sampled image. The pixels that one sample reads double with each.
+pub const MOST_SAMPLED_AXES: usize = 6;
+
+/// The most samples along one side of a bin of a region. The data decides it, by the region's size.
+pub const MOST_BIN_SAMPLES: usize = 1 << 16;
+
 /// The most threads of one model.
 pub const MOST_THREADS: usize = 1024;
 

@@ -90,14 +90,7 @@ impl Operator for Conv {
             "weights of dims {} in {groups} groups do not fit {channels} channels",
             Shown(weights)
         );
-        let stated = !self.geometry.kernel.iter().zip(kernel).any(|(&stated, found)| found.differs(stated));
-        ensure!(
-            stated,
-            ShapeMismatch,
-            "its kernel_shape is {:?}, but its weights have the dims {}",
-            self.geometry.kernel,
-            Shown(weights)
-        );
+        self.geometry.expect_kernel(kernel)?;
         let mut dims = self.geometry.output_dims(spatial, kernel)?;
         dims.insert(0, batch.clone());
         dims.push(outputs.clone());

@@ -86,12 +86,39 @@ impl Geometry {
         }
     }
 
-    /// The places that a window of `kernel` taps stops at along an axis.
-    pub fn stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
+    pub fn both_pads(&self, axis: usize) -> usize {
+        self.pads(axis).iter().sum()
+    }
+
+    /// One of its numbers for each of `count` axes.
+    pub fn listed(&self, count: usize, number: impl Fn(&Self, usize) -> usize) -> Vec<i64> {
+        (0..count).map(|axis| number(self, axis) as i64).collect()
+    }
+
+    /// Checks `kernel_shape`, which may be left out, against the weights.
+    pub fn expect_kernel(&self, kernel: &[Dim]) -> Result<()> {
+        let fits = !self.kernel.iter().zip(kernel).any(|(&stated, found)| found.differs(stated));
+        ensure!(fits, ShapeMismatch, "its kernel_shape is {:?}, but its weights' is {}", self.kernel, Shown(kernel));
+        Ok(())
+    }
+
+    /// The pixels from the first of a window's `kernel` taps to the last.
+    fn extent(&self, axis: usize, kernel: &Dim) -> Result<Dim> {
         let fits = kernel.fixed().is_none_or(|taps| (1..=LARGEST_WINDOW_STEP as i64).contains(&taps));
         ensure!(fits, ShapeMismatch, "a window cannot have the size {kernel}");
+        Ok((kernel - 1) * self.dilation(axis) + 1)
+    }
+
+    /// The pixels that so many stops cover, without the stated pads: the reverse of [`Geometry::stops`].
+    pub fn covered(&self, axis: usize, stops: &Dim, kernel: &Dim) -> Result<Dim> {
+        let [before, after] = self.pads(axis);
+        Ok((stops - 1) * self.stride(axis) + self.extent(axis, kernel)? - before - after)
+    }
+
+    /// The places that a window of `kernel` taps stops at along an axis.
+    pub fn stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
         let (stride, [before, after]) = (self.stride(axis) as i64, self.pads(axis));
-        let room = input + before + after - (kernel - 1) * self.dilation(axis) - 1;
+        let room = input + before + after - self.extent(axis, kernel)?;
         let stops = match self.padding {
             Padding::SameUpper | Padding::SameLower => input.div_ceil(stride),
             // No window may start in the padding at the end.

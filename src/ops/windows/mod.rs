@@ -4,13 +4,18 @@
 //! transpositions, most of which the optimizer then cancels.
 
 mod conv;
+mod deformed;
+mod fold;
 mod geometry;
 mod pool;
+mod transposed;
+mod unpool;
 
 use super::inverse_order;
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[conv::SCHEMAS, pool::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] =
+    &[conv::SCHEMAS, deformed::SCHEMAS, fold::SCHEMAS, pool::SCHEMAS, transposed::SCHEMAS, unpool::SCHEMAS];
 
 /// The transposition that moves axis 1 to the end.
 pub fn channels_last_order(rank: usize) -> Vec<i64> {
@@ -18,7 +23,7 @@ pub fn channels_last_order(rank: usize) -> Vec<i64> {
 }
 
 /// Applies `operator` to images of `rank` dims with their channels moved last, and moves them back.
-fn with_channels_last<'a>(
+pub fn with_channels_last<'a>(
     images: Wire<'a>,
     rank: usize,
     operator: impl FnOnce(Wire<'a>) -> Wire<'a>,

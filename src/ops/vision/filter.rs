@@ -1,0 +1,26 @@
+//! The weights with which pixels enter a value between them.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Filter {
+    Linear,
+    /// Keys's cubic, with its slope at a distance of one pixel.
+    Cubic(f64),
+}
+
+impl Filter {
+    /// The distance from which on the weight is zero.
+    pub fn radius(self) -> usize {
+        if self == Filter::Linear { 1 } else { 2 }
+    }
+
+    #[inline]
+    pub fn weight(self, distance: f64) -> f64 {
+        let x = distance.abs();
+        match self {
+            Filter::Linear => (1.0 - x).max(0.0),
+            Filter::Cubic(a) if x <= 1.0 => ((a + 2.0) * x - (a + 3.0)) * x * x + 1.0,
+            Filter::Cubic(a) if x < 2.0 => a * (x - 1.0) * (x - 2.0) * (x - 2.0),
+            Filter::Cubic(_) => 0.0,
+        }
+    }
+}

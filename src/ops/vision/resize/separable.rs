@@ -1,0 +1,137 @@
+//! Resampling one axis after another, each from a table.
+
+use cameo_kernels::threads::Team;
+
+use crate::ops::prelude::*;
+use crate::ops::vision::{Real, add_weighted};
+
+/// The place, in a table, of a result that lies outside the input.
+pub const OUTSIDE: usize = usize::MAX;
+
+/// One axis to resample. Around it, the tensor is `[any, input, inner]` before and `[any, output, inner]` after.
+pub struct Pass {
+    pub axis: usize,
+    input: usize,
+    output: usize,
+    inner: usize,
+    /// The elements after it.
+    len: usize,
+}
+
+/// The passes from one size to another. Axes shrink first and grow last, and the passes with the most
+/// elements are those along outer axes, which work on long rows.
+pub fn plan(input: &[usize], output: &[usize], axes: impl Iterator<Item = usize>) -> List<Pass> {
+    let (mut axes, mut dims): (List<usize>, Shape) = (axes.collect(), input.into());
+    axes.sort_by_key(|&axis| if output[axis] <= input[axis] { axis } else { usize::MAX - axis });
+    let pass = |axis: usize| {
+        dims[axis] = output[axis];
+        let [outer, output, inner] = split_at_axis(&dims, axis);
+        Pass { axis, input: input[axis], output, inner, len: outer * output * inner }
+    };
+    axes.into_iter().map(pass).collect()
+}
+
+/// The elements of spare memory for [`chain`].
+pub fn spare_len(passes: &[Pass]) -> usize {
+    let between = &passes[..passes.len().saturating_sub(1)];
+    between.iter().map(|pass| pass.len).max().unwrap_or(0) * between.len().min(2)
+}
+
+/// Calls `apply(pass, from, to)` for each pass, so that they lead from `input` to `output`.
+pub fn chain<T: Clone>(
+    passes: &[Pass],
+    input: &[T],
+    spare: &mut [T],
+    output: &mut [T],
+    apply: impl Fn(&Pass, &[T], &mut [T]) -> Result<()>,
+) -> Result<()> {
+    let Some((last, earlier)) = passes.split_last() else {
+        output.clone_from_slice(input);
+        return Ok(());
+    };
+    let (mut next, mut done) = spare.split_at_mut(spare.len() / earlier.len().clamp(1, 2));
+    for (number, pass) in earlier.iter().enumerate() {
+        apply(pass, if number == 0 { input } else { done }, &mut next[..pass.len])?;
+        (next, done) = (done, next);
+    }
+    apply(last, if earlier.is_empty() { input } else { done }, output)
+}
+
+impl Pass {
+    /// Calls `fill(first, block, rows)` to write all rows: those from number `first` on of one block of the input.
+    fn for_rows<T: Send + Sync>(
+        &self,
+        team: Team,
+        from: &[T],
+        to: &mut [T],
+        fill: impl Fn(usize, &[T], &mut [T]) + Sync,
+    ) {
+        let (block_len, result_len) = (self.input * self.inner, self.output * self.inner);
+        team.for_each_chunk(to, TASK.next_multiple_of(self.inner), &|start, chunk| {
+            let (head, rest) = chunk.split_at_mut(chunk.len().min(result_len - start % result_len));
+            let mut first = start % result_len / self.inner;
+            for (block, rows) in (start / result_len..).zip([head].into_iter().chain(rest.chunks_mut(result_len))) {
+                fill(std::mem::take(&mut first), &from[block * block_len..][..block_len], rows);
+            }
+        });
+    }
+
+    /// Copies each row from one of `places`.
+    pub fn pick<T: Stored>(&self, team: Team, places: &[usize], outside: &T, from: &[T], to: &mut [T]) {
+        self.for_rows(team, from, to, |first, block, rows| {
+            if self.inner == 1 {
+                let pairs = rows.iter_mut().zip(&places[first..]);
+                return pairs.for_each(|(result, &place)| result.clone_from(block.get(place).unwrap_or(outside)));
+            }
+            for (row, &place) in rows.chunks_exact_mut(self.inner).zip(&places[first..]) {
+                match place {
+                    OUTSIDE => row.fill(outside.clone()),
+                    _ => row.clone_from_slice(&block[place * self.inner..][..self.inner]),
+                }
+            }
+        });
+    }
+
+    /// Makes each row a weighted sum. `taps` has equally many places and weights for each.
+    pub fn blend<T: Real>(&self, team: Team, taps: &[(usize, T)], outside: T, from: &[T], to: &mut [T]) {
+        let width = taps.len() / self.output;
+        self.for_rows(team, from, to, |first, block, rows| {
+            let taps = &taps[first * width..];
+            match (self.inner, width) {
+                // With the width a constant, the sum is unrolled.
+                (1, 2) => blend_elements(taps, 2, outside, block, rows),
+                (1, 4) => blend_elements(taps, 4, outside, block, rows),
+                (1, _) => blend_elements(taps, width, outside, block, rows),
+                _ => {
+                    for (row, taps) in rows.chunks_exact_mut(self.inner).zip(taps.chunks_exact(width)) {
+                        blend_rows(taps, outside, block, row);
+                    }
+                }
+            }
+        });
+    }
+}
+
+#[inline(always)]
+fn blend_elements<T: Real>(taps: &[(usize, T)], width: usize, outside: T, block: &[T], results: &mut [T]) {
+    for (result, taps) in results.iter_mut().zip(taps.chunks_exact(width)) {
+        *result = match taps[0].0 {
+            OUTSIDE => outside,
+            _ => taps.iter().fold(T::ZERO, |sum, &(place, weight)| sum + weight * block[place]),
+        };
+    }
+}
+
+fn blend_rows<T: Real>(taps: &[(usize, T)], outside: T, block: &[T], results: &mut [T]) {
+    let len = results.len();
+    let row = |place: usize| &block[place * len..][..len];
+    match *taps {
+        [(first @ ..OUTSIDE, first_weight), (second, second_weight), ref rest @ ..] => {
+            for ((result, &a), &b) in results.iter_mut().zip(row(first)).zip(row(second)) {
+                *result = first_weight * a + second_weight * b;
+            }
+            rest.iter().for_each(|&(place, weight)| add_weighted(results, weight, row(place)));
+        }
+        _ => results.fill(outside),
+    }
+}

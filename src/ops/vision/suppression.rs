@@ -1,0 +1,119 @@
+//! Keeping the best of overlapping boxes.
+
+use cameo_kernels::threads::Team;
+
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] =
+    &[Schema::native("NonMaxSuppression", 10, |s| built(Suppression { centred: s.or("center_point_box", false)? }))
+        .of(Types::F32.and(Types::HALVES))
+        .inputs(2, 5)
+        .alike(2)];
+
+struct Suppression {
+    /// Whether a box is a centre and a size. Otherwise it is two opposite corners.
+    centred: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Bounds {
+    low: [f32; 2],
+    high: [f32; 2],
+    area: f32,
+}
+
+impl Bounds {
+    fn new(numbers: &[f32], centred: bool) -> Self {
+        let side = |axis: usize| {
+            let (a, b) = (numbers[axis], numbers[axis + 2]);
+            if centred { (a - b / 2.0, a + b / 2.0, b) } else { (a.min(b), a.max(b), (a - b).abs()) }
+        };
+        let (first, second) = (side(0), side(1));
+        Bounds { low: [first.0, second.0], high: [first.1, second.1], area: first.2 * second.2 }
+    }
+
+    /// Whether the intersection is more than `share` of the union.
+    fn overlaps(&self, other: &Bounds, share: f32) -> bool {
+        let [a, b] = [0, 1].map(|axis| self.high[axis].min(other.high[axis]) - self.low[axis].max(other.low[axis]));
+        a > 0.0 && b > 0.0 && a * b / (self.area + other.area - a * b) > share
+    }
+}
+
+struct Limits {
+    most_kept: usize,
+    overlap: f32,
+    /// A score must be above it.
+    score: Option<f32>,
+}
+
+impl Limits {
+    /// Moves the numbers of the boxes to keep to the front of `order`, best first, and returns how many they are.
+    fn select(&self, team: Team, boxes: &[Bounds], scores: &[f32], order: &mut [usize]) -> usize {
+        let passing = (0..scores.len()).filter(|&at| self.score.is_none_or(|least| scores[at] > least));
+        let count = order.iter_mut().zip(passing).map(|(slot, at)| *slot = at).count();
+        // Adding zero makes -0 and 0 a tie.
+        order[..count].sort_unstable_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)).then(a.cmp(&b)));
+        let mut kept = 0;
+        for next in 0..count {
+            if kept == self.most_kept || (next % 256 == 255 && team.is_interrupted()) {
+                break;
+            }
+            let candidate = &boxes[order[next]];
+            if !order[..kept].iter().any(|&better| candidate.overlaps(&boxes[better], self.overlap)) {
+                order[kept] = order[next];
+                kept += 1;
+            }
+        }
+        kept
+    }
+}
+
+impl Operator for Suppression {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::I64.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let [batch, _, count] = inputs.ranked(1)?;
+        inputs.expect_dims(0, &[batch, count, Dim::Fixed(4)])?;
+        one([Dim::Unknown, Dim::Fixed(3)])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (numbers, scores, team) = (cx.values::<f32>(0)?, cx.values::<f32>(1)?, cx.team());
+        let [batch, classes, count] = *cx.dims(1) else { unreachable!("the rule checked the rank") };
+        let given = |input| cx.optional(input).filter(|tensor| tensor.len() > 0);
+        let float = |input| given(input).map(|tensor| tensor.float().map(|value| value as f32)).transpose();
+        let most_kept = given(2).map_or(Ok(0), TensorRef::int)?.clamp(0, count as i64) as usize;
+        let limits = Limits { most_kept, overlap: float(3)?.unwrap_or(0.0), score: float(4)? };
+        ensure!((0.0..=1.0).contains(&limits.overlap), InvalidValue, "its iou_threshold is {}", limits.overlap);
+        if most_kept == 0 {
+            return cx.emit(0, DType::I64, &[0, 3]).map(drop);
+        }
+        let mut boxes = cx.budget().vector(batch * count, Bounds::default())?;
+        boxes
+            .iter_mut()
+            .zip(numbers.chunks_exact(4))
+            .for_each(|(to, numbers)| *to = Bounds::new(numbers, self.centred));
+
+        // For each image and class: how many boxes are kept, and then their numbers.
+        let (list_len, lists_len) = (1 + most_kept, batch * classes * (1 + most_kept));
+        let (lists, orders) = cx.scratch::<usize>(lists_len + team.size() * count)?.split_at_mut(lists_len);
+        team.for_each_chunk_with(lists, list_len, orders, &|start, list, order| {
+            let number = start / list_len;
+            let kept =
+                limits.select(team, &boxes[number / classes * count..], &scores[number * count..][..count], order);
+            list[0] = kept;
+            list[1..=kept].copy_from_slice(&order[..kept]);
+        });
+        cx.resources.go_on()?;
+
+        let found = lists.chunks_exact(list_len).enumerate().flat_map(|(number, list)| {
+            list[1..=list[0]].iter().flat_map(move |&kept| [number / classes, number % classes, kept])
+        });
+        let total = lists.iter().step_by(list_len).sum();
+        let results = cx.emit(0, DType::I64, &[total, 3])?.values::<i64>()?;
+        results.iter_mut().zip(found).for_each(|(to, number)| *to = number as i64);
+        Ok(())
+    }
+}
