@@ -122,7 +122,7 @@ impl TypedGraph {
             && request.schema.role != Role::Contains
             && let Some(dims) = fact.fixed_dims().filter(|dims| dims.len() <= 1)
             && let Ok(contents) = operator.contents(&inputs)
-            && contents.len() == dims.iter().product()
+            && contents.len() == dims.iter().product::<usize>()
         {
             fact.contents = Contents::Dims(contents.into_vec());
         }

@@ -1,4 +1,32 @@
-//! Graph-to-graph passes, a file each.
-pub fn optimize(_graph: &mut crate::infer::TypedGraph) -> crate::Result<()> {
-    Ok(())
+//! Graph-to-graph passes, a file each. None is needed for a right result.
+
+mod common;
+mod epilogue;
+mod gates;
+mod layout;
+mod normalize;
+mod pattern;
+mod rewrite;
+mod simplify;
+
+use crate::infer::TypedGraph;
+use rewrite::rewrite;
+
+pub fn optimize(graph: &mut TypedGraph) {
+    rewrite(graph, simplify::simplify);
+    common::merge_common_nodes(graph);
+    // Before the layout changes, since these look for the last axis and for chains of plain nodes.
+    rewrite(graph, gates::fuse_gates);
+    rewrite(graph, normalize::fuse_normalization);
+    rewrite(graph, layout::sink_transpositions);
+    common::merge_common_nodes(graph);
+    rewrite(graph, normalize::fuse_affine);
+    rewrite(graph, epilogue::fuse_epilogue);
+    for mut node in graph.take_needed_nodes() {
+        node.subgraphs_mut().into_iter().for_each(optimize);
+        graph.push(node);
+    }
 }
+
+#[cfg(test)]
+mod tests;

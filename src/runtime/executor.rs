@@ -124,7 +124,9 @@ fn run_step(
         let view = target.output.and_then(|output| bound.get(output)?.as_ref()).filter(|view| view.is_row_major());
         written.push(match (size, view) {
             (None, _) => Value::None,
-            (Some(dims), Some(view)) if view.len() == dims.iter().product() => view.clone().reshaped(dims).into(),
+            (Some(dims), Some(view)) if view.len() == dims.iter().product::<usize>() => {
+                view.clone().reshaped(dims).into()
+            }
             (Some(dims), _) => memory.arena(target.output).take(slot, target.dtype, dims, resources.budget)?.into(),
         });
     }

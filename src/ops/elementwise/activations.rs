@@ -10,6 +10,7 @@ const fn function(name: &'static str, since: i64, build: fn(&Settings) -> Built)
 }
 
 pub const SCHEMAS: &[Schema] = &[
+    function("Activate", 1, |s| built(Activate(s.need("activation")?))).within(PRIVATE),
     function("Clip", 1, |_| built(Clip)).of(Types::NUMBERS).inputs(1, 3).formerly(&[("min", 1), ("max", 2)]),
     function("Erf", 1, |_| built(Activate(Activation::Erf))).of(Types::NUMBERS),
     function("Exp", 1, |_| built(Activate(Activation::Exp))),

@@ -1,0 +1,35 @@
+//! Dropping nodes that do nothing, and the arithmetic that only computes a `Reshape`'s dims.
+
+use super::rewrite::Rewriter;
+use crate::graph::VariableId;
+use crate::infer::TypedNode;
+use crate::ops::{Contents, Dim, Role};
+
+pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
+    let (input, output) = (node.input(0)?, node.outputs[0]);
+    if node.is("Cast") && graph.fact(input).ty == graph.fact(output).ty {
+        return Some(input);
+    }
+    let (before, after) = (graph.dims(input)?, graph.dims(output)?);
+    if (node.schema.role == Role::Views || node.is("Expand")) && before == after {
+        return Some(input);
+    }
+    if !node.is("Reshape") || !matches!(graph.fact(node.input(1)?).contents, Contents::Dims(_)) {
+        return None;
+    }
+    let target = constant_target(before, after)?;
+    graph.build(node, |body| body.wire(input).reshape(target).id)
+}
+
+/// The dims `after`, with 0 for one that is kept from `before` and -1 for the one that remains.
+fn constant_target(before: &[Dim], after: &[Dim]) -> Option<Vec<i64>> {
+    let spell = |(axis, dim): (usize, &Dim)| match dim {
+        Dim::Fixed(size @ 1..) => *size,
+        _ if before.get(axis) == Some(dim) => 0,
+        _ => -1,
+    };
+    let target: Vec<i64> = after.iter().enumerate().map(spell).collect();
+    let remaining = target.iter().filter(|&&dim| dim == -1).count();
+    // Beside a kept dim, which may be empty, the count of elements might not tell what remains.
+    (remaining == 0 || remaining == 1 && !target.contains(&0)).then_some(target)
+}

@@ -1,0 +1,82 @@
+//! What the passes leave of a graph. That results stay the same is for the differential tests.
+
+use std::sync::Arc;
+
+use super::optimize;
+use crate::graph::{Graph, VariableId};
+use crate::infer::{TypedGraph, build, lower};
+use crate::ops::{Dim, Fact, Wire, call};
+use crate::tensor::{Budget, DType, Tensor};
+
+/// The operators that remain of a formula on one input, whose dims of 0 are free.
+fn remaining(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str> {
+    let mut model = Graph::default();
+    let input: VariableId = model.add_variable("x".into(), None);
+    let fact = Fact::new(
+        DType::F32.into(),
+        Some(dims.iter().map(|&dim| if dim == 0 { Dim::Unknown } else { dim.into() }).collect()),
+    );
+    let mut graph: TypedGraph = lower(&model, vec![(input, fact)], &[input]).unwrap().graph;
+    let input = graph.inputs[0];
+    graph.outputs = vec![build(&mut graph, &Arc::default(), |body| Ok(formula(body.wire(input)).id)).unwrap()];
+    optimize(&mut graph);
+    graph.take_needed_nodes().iter().map(|node| node.schema.name).collect()
+}
+
+fn weights<'a>(near: Wire<'a>, dims: &[usize]) -> Wire<'a> {
+    near.body.tensor(Tensor::zeros(DType::F32, dims, &Budget::default()))
+}
+
+#[test]
+fn a_residual_block_is_two_convolutions_with_their_channels_last() {
+    fn conv(x: Wire) -> Wire {
+        let (convolved, each) = (call!(Conv(x, weights(x, &[8, 8, 3, 3])), pads = [1, 1, 1, 1]), weights(x, &[8]));
+        call!(BatchNormalization(convolved, each, each, each, each))
+    }
+    let nodes = remaining(&[0, 8, 0, 0], |x| {
+        let first = call!(Relu(conv(x)));
+        call!(ReduceMean(call!(Clip(conv(first) + first, x.like(0.0), x.like(6.0))), [2, 3]), keepdims = false)
+    });
+    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "ChannelsLastConv", "ReduceMean"]);
+}
+
+#[test]
+fn a_spelled_out_transformer_block_is_three_nodes() {
+    let nodes = remaining(&[0, 0, 16], |x| {
+        let centred = x - call!(ReduceMean(x, [-1]));
+        let deviation = call!(Sqrt(call!(ReduceMean(call!(Pow(centred, x.like(2.0))), [-1])) + 1e-5));
+        let normal = centred / deviation * weights(x, &[16]) + weights(x, &[16]);
+        let wide = weights(x, &[32]) + call!(MatMul(normal, weights(x, &[16, 32])));
+        let gelu = wide * (call!(Erf(wide / std::f64::consts::SQRT_2)) + 1.0) * 0.5;
+        call!(MatMul(gelu, weights(x, &[32, 16]))) + weights(x, &[16]) + x
+    });
+    assert_eq!(nodes, ["Normalize", "Linear", "Linear"]);
+}
+
+#[test]
+fn gates_are_found_in_any_order_and_near_misses_are_not() {
+    fn gelu(x: Wire, cube: f64) -> Wire {
+        x * 0.5 * (call!(Tanh((x + call!(Pow(x, x.like(3.0))) * cube) * 0.797_884_560_8)) + 1.0)
+    }
+    assert_eq!(remaining(&[0], |x| gelu(x, 0.044715)), ["Activate"]);
+    assert!(!remaining(&[0], |x| gelu(x, 0.045)).contains(&"Activate"));
+    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x * 1.702)) * x), ["Activate"]);
+    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x + 1.0)) * x), ["Add", "Sigmoid", "Mul"]);
+}
+
+#[test]
+fn arithmetic_on_free_dims_vanishes_from_a_reshape() {
+    assert_eq!(
+        remaining(&[0, 0, 12], |x| x.reshape(x.body.concat(&[x.dim(0), x.dim(1), x.body.list(&[3i64, 4])], 0))),
+        ["Reshape"]
+    );
+}
+
+#[test]
+fn a_product_that_is_read_twice_is_computed_once() {
+    let nodes = remaining(&[0, 4], |x| {
+        let product = call!(MatMul(x, weights(x, &[4, 4])));
+        call!(Relu(product)) - product
+    });
+    assert_eq!(nodes, ["Linear", "Relu", "Sub"]);
+}
