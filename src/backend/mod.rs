@@ -1,6 +1,8 @@
 //! What runs a prepared graph.
 
 mod cpu;
+#[cfg(feature = "tract")]
+mod tract;
 
 use crate::error::Result;
 use crate::graph::{Graph, VariableId};
@@ -17,6 +19,7 @@ pub enum Backend {
 }
 
 /// What is to be run: a part of the model's graph, and the typed form of that part.
+#[cfg_attr(not(feature = "tract"), expect(dead_code, reason = "only tract takes the graph as it was stated"))]
 pub struct Program<'a> {
     pub graph: &'a Graph,
     pub inputs: &'a [VariableId],
@@ -47,6 +50,9 @@ impl Backend {
     pub fn prepare(self, program: Program, resources: Resources) -> Result<Box<dyn Session>> {
         match self {
             Backend::Cpu => cpu::prepare(program, resources),
+            #[cfg(feature = "tract")]
+            Backend::Tract => tract::prepare(program, resources),
+            #[cfg(not(feature = "tract"))]
             Backend::Tract => {
                 crate::error::bail!(BackendUnavailable, "this is a lean build, which has no tract backend")
             }

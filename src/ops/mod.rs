@@ -14,6 +14,7 @@ mod random;
 mod recurrent;
 mod reduce;
 pub mod registry;
+mod signal;
 mod strings;
 mod training;
 mod unit;

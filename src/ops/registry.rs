@@ -37,6 +37,7 @@ const FAMILIES: &[&[&[Schema]]] = &[
     super::random::SCHEMAS,
     super::recurrent::SCHEMAS,
     super::reduce::SCHEMAS,
+    super::signal::SCHEMAS,
     super::strings::SCHEMAS,
     super::training::SCHEMAS,
     super::vision::SCHEMAS,

@@ -1,2 +1,93 @@
-//! Operators that tract runs.
-pub const SCHEMAS: &[super::Schema] = &[];
+//! Operators that tract runs, as models of one node.
+//!
+//! Each keeps its rule here, and admits only attributes that the differential tests show tract to
+//! honour. Its memory is counted before tract sees it.
+
+mod compiled;
+
+use std::sync::Arc;
+
+pub use compiled::{Compiled, Plans};
+
+use super::prelude::*;
+use crate::onnx::export::Export;
+
+/// The opset in which tract is given the nodes.
+const OPSET: i64 = 20;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::native("ComplexFourier", 1, |s| {
+        bridged("DFT", Attributes::default().with("inverse", s.need::<bool>("inverse")?), 2)
+    })
+    .within(PRIVATE)
+    .bridged(),
+    Schema::expanded("Hardmax", 1, hardmax).bridged(),
+    Schema::native("RowHardmax", 1, |_| bridged("Hardmax", Attributes::default().with("axis", 1), 2))
+        .within(PRIVATE)
+        .bridged(),
+    Schema::native("LRN", 1, lrn).of(Types::F32.and(Types::HALVES)).bridged(),
+];
+
+fn lrn(settings: &Settings) -> Built {
+    let mut attributes = Attributes::default().with("size", settings.positive("size", None)?);
+    for (name, default) in [("alpha", 1e-4f32), ("beta", 0.75), ("bias", 1.0)] {
+        attributes = attributes.with(name, settings.or(name, default)?);
+    }
+    bridged("LRN", attributes, 3)
+}
+
+fn hardmax<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let of_rows = |x: Wire<'a>, axis: i64| call!(RowHardmax(call!(Flatten(x), axis = axis))).reshape_to(&[x.shape()]);
+    let (x, axis) = (e.input(0), e.or("axis", if e.opset < 13 { 1 } else { -1 })?);
+    if e.opset < 13 || axis == -1 {
+        return of_rows(x, axis).done();
+    }
+    let mut order: Vec<i64> = (0..x.rank()? as i64).collect();
+    order.swap(axis_within(axis, x.rank()?)?, x.rank()? - 1);
+    of_rows(x.transpose(order.clone()), -1).transpose(order).done()
+}
+
+/// A standard operator with one input, of at least `least_rank` dims, and an output like it.
+struct Bridged {
+    op_type: &'static str,
+    attributes: Attributes,
+    least_rank: usize,
+    plans: Plans,
+}
+
+fn bridged(op_type: &'static str, attributes: Attributes, least_rank: usize) -> Built {
+    built(Bridged { op_type, attributes, least_rank, plans: Plans::default() })
+}
+
+impl Bridged {
+    fn compile(&self, input: TensorRef) -> Result<Arc<Compiled>> {
+        let mut model = Export::default();
+        model.input(0, input.dtype, input.dims);
+        model.node(self.op_type, self.op_type, &self.attributes, &[Some(0)], &[1])?;
+        model.output(1);
+        Compiled::new(&model.encode(OPSET))
+    }
+}
+
+impl Operator for Bridged {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        ensure!(
+            inputs.dims(0)?.len() >= self.least_rank,
+            ShapeMismatch,
+            "its input must have at least {} dims",
+            self.least_rank
+        );
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        /// tract's copy of the input, its output, and room for its own work.
+        const COPIES: usize = 4;
+        let input = cx.input(0);
+        // tract aborts where the system refuses memory, so the system is asked first.
+        Buffer::new(input.dtype.bytes_for(input.len()).saturating_mul(COPIES), cx.budget())?;
+        let results = self.plans.get(&[input], || self.compile(input))?.run(&[input], &[input.dtype], cx.resources)?;
+        cx.output(0)?.copy_from(results[0].dense());
+        Ok(())
+    }
+}

@@ -28,6 +28,7 @@ pub const SCHEMAS: &[Schema] = &[
         .outputs(5)
         .alike(1),
     Schema::expanded("MeanVarianceNormalization", 9, mean_variance_normalization),
+    Schema::expanded("LpNormalization", 1, lp_normalization),
     Schema::native("Normalize", 1, Normalize::read).inputs(1, 3).within(PRIVATE),
 ];
 
@@ -148,4 +149,14 @@ fn mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let axes = e.body.list(&e.or("axes", vec![0i64, 2, 3])?);
     let centred = e.input(0) - call!(ReduceMean(e.input(0), axes));
     (centred / (call!(Sqrt(call!(ReduceMean(centred * centred, axes)))) + e.number("epsilon", 1e-9)?)).done()
+}
+
+fn lp_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, axis) = (e.input(0), e.or::<i64>("axis", -1)?);
+    let norm = match e.or::<i64>("p", 2)? {
+        1 => call!(ReduceL1(x, [axis])),
+        2 => call!(ReduceL2(x, [axis])),
+        other => bail!(InvalidModel, "the attribute \"p\" must be 1 or 2, not {other}"),
+    };
+    (x / call!(Where(call!(Equal(norm, x.like(0.0))), x.like(1.0), norm))).done()
 }

@@ -123,6 +123,11 @@ impl Schema {
         Schema { random: true, ..self }
     }
 
+    #[cfg(feature = "tract")]
+    pub const fn bridged(self) -> Self {
+        Schema { bridged: true, ..self }
+    }
+
     pub const fn elementwise(self) -> Self {
         Schema { elementwise: true, ..self }
     }

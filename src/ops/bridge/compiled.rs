@@ -1,0 +1,110 @@
+//! Models that tract has compiled for fixed shapes, and the tensors that go in and out of them.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tract_onnx::prelude as tract;
+use tract_onnx::prelude::{DatumType, Framework, InferenceModelExt, IntoRunnable};
+use tract_onnx::tract_core::ops::array::{Gather, GatherElements};
+
+use crate::error::Error;
+use crate::limits::MOST_TRACT_PLANS;
+use crate::ops::prelude::*;
+
+const TYPES: &[(DType, DatumType)] = &[
+    (DType::F32, DatumType::F32),
+    (DType::F64, DatumType::F64),
+    (DType::F16, DatumType::F16),
+    (DType::I64, DatumType::I64),
+    (DType::I32, DatumType::I32),
+    (DType::I16, DatumType::I16),
+    (DType::I8, DatumType::I8),
+    (DType::U64, DatumType::U64),
+    (DType::U32, DatumType::U32),
+    (DType::U16, DatumType::U16),
+    (DType::U8, DatumType::U8),
+    (DType::Bool, DatumType::Bool),
+];
+
+/// Calls into tract. Its errors and its panics both mean that it cannot do this.
+fn attempt<T>(work: impl FnOnce() -> tract::TractResult<T>) -> Result<T> {
+    let refusal = |cause: tract::TractError| {
+        cause.downcast::<Error>().unwrap_or_else(|cause| error!(Unsupported, "tract cannot run this: {cause:#}"))
+    };
+    let outcome =
+        crate::panic::catch(|| Ok(work())).map_err(|_| error!(Unsupported, "tract cannot run this: it gave up"))?;
+    outcome.map_err(refusal)
+}
+
+pub struct Compiled(Arc<tract::TypedRunnableModel>);
+
+impl Compiled {
+    pub fn datum_type(dtype: DType) -> Result<DatumType> {
+        TYPES
+            .iter()
+            .find(|(own, _)| *own == dtype)
+            .map(|&(_, theirs)| theirs)
+            .ok_or_else(|| error!(Unsupported, "tract is not given {dtype}"))
+    }
+
+    /// `model` is encoded ONNX.
+    pub fn new(model: &[u8]) -> Result<Arc<Compiled>> {
+        attempt(|| tract_onnx::onnx().model_for_read(&mut &*model)?.into_optimized()?.into_runnable())
+            .map(|plan| Arc::new(Compiled(plan)))
+    }
+
+    /// Runs on the calling thread, and gives outputs of the types `dtypes`.
+    pub fn run(&self, inputs: &[TensorRef], dtypes: &[DType], resources: Resources) -> Result<Vec<Tensor>> {
+        let inputs = inputs.iter().map(|&input| to_tract(input).map(Into::into)).collect::<Result<_>>()?;
+        let outputs = attempt(|| {
+            self.0.spawn()?.run_plan_with_eval(inputs, |context, state, node, inputs| {
+                resources.go_on()?;
+                let gathered_axis =
+                    node.op_as::<Gather>().map(|op| op.axis).or(node.op_as::<GatherElements>().map(|op| op.axis));
+                if let Some(axis) = gathered_axis {
+                    let indices = inputs[1].cast_to::<i64>()?;
+                    for &index in indices.try_as_plain_ram()?.as_slice::<i64>()? {
+                        index_within(index, inputs[0].shape()[axis]).map_err(|error| error.within(&node.name))?;
+                    }
+                }
+                tract_onnx::tract_core::plan::eval(context, state, node, inputs)
+            })
+        })?;
+        let convert = |(output, &dtype): (&tract::TValue, &DType)| {
+            // Its casts to int64 give tensors of symbolic dims.
+            let (datum_type, budget) = (Compiled::datum_type(dtype)?, resources.budget);
+            let output = attempt(|| output.cast_to_dt(datum_type))?;
+            TensorRef { dtype, dims: output.shape(), data: crate::tensor::Data::Bytes(output.as_bytes()) }
+                .to_tensor(budget)
+        };
+        outputs.iter().zip(dtypes).map(convert).collect()
+    }
+}
+
+fn to_tract(tensor: TensorRef) -> Result<tract::Tensor> {
+    let datum_type = Compiled::datum_type(tensor.dtype)?;
+    let truths: Option<Vec<u8>> =
+        (tensor.dtype == DType::Bool).then(|| tensor.stored::<u8>().iter().map(|&byte| byte.min(1)).collect());
+    // SAFETY: the bytes are as many as the dims take, and each is valid for these plain types.
+    attempt(|| unsafe {
+        tract::Tensor::from_raw_dt(datum_type, tensor.dims, truths.as_deref().unwrap_or(tensor.stored()))
+    })
+}
+
+/// The models for the input shapes that were met last, shared by all clones.
+#[derive(Default)]
+pub struct Plans(Mutex<VecDeque<(Vec<Shape>, Arc<Compiled>)>>);
+
+impl Plans {
+    pub fn get(&self, inputs: &[TensorRef], compile: impl FnOnce() -> Result<Arc<Compiled>>) -> Result<Arc<Compiled>> {
+        let shapes: Vec<Shape> = inputs.iter().map(|input| input.dims.into()).collect();
+        let plans = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, plan)) = plans().iter().find(|(made_for, _)| *made_for == shapes) {
+            return Ok(plan.clone());
+        }
+        let (plan, mut plans) = (compile()?, plans());
+        plans.push_front((shapes, plan.clone()));
+        plans.truncate(MOST_TRACT_PLANS);
+        Ok(plan)
+    }
+}

@@ -1,0 +1,64 @@
+//! Fourier transforms. tract is given only whole, complex ones: it overlooks `dft_length`.
+
+use crate::ops::layout::up_to;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("DFT", 17, dft).inputs(1, 3).alike(1).bridged(),
+    Schema::expanded("STFT", 17, stft).inputs(2, 4).alike(1).bridged(),
+];
+
+/// Cuts an axis to `length`, a list of one, or fills it up with zeros.
+fn fitted<'a>(x: Wire<'a>, axis: i64, length: Wire<'a>) -> Wire<'a> {
+    call!(Pad(x, x.body.concat(&[x.body.list(&[0i64]), length - x.dim(axis)], 0), None, [axis]))
+}
+
+/// The transform along the last axis but one, whose last is the real part and perhaps the imaginary.
+fn transform<'a>(x: Wire<'a>, length: Wire<'a>, inverse: bool, one_sided: bool) -> Result<Wire<'a>> {
+    ensure!(
+        x.known_dim(-1).fixed().is_none_or(|parts| matches!(parts, 1 | 2)),
+        ShapeMismatch,
+        "the last dim of its input must be 1 or 2"
+    );
+    let (x, bins) = (fitted(x, -1, x.body.list(&[2i64])), length / 2.0 + 1.0);
+    if !(inverse && one_sided) {
+        let spectrum = call!(ComplexFourier(fitted(x, -2, length)), inverse = inverse);
+        return Ok(if one_sided { spectrum.slice(-2, [0], bins) } else { spectrum });
+    }
+    // The other half of a real signal's spectrum is the mirrored conjugate of this one.
+    let half = fitted(x, -2, bins);
+    let mirrored =
+        call!(Slice(half, (length - 1.0) / 2.0, [0], [-2], [-1])) * x.body.list(&[1.0f32, -1.0]).cast(x.dtype());
+    Ok(call!(ComplexFourier(x.body.concat(&[half, mirrored], -2)), inverse = true).slice(-1, [0], [1]))
+}
+
+fn dft<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, inverse, one_sided) = (e.input(0), e.or("inverse", false)?, e.or("onesided", false)?);
+    let stated = e.or("axis", if e.opset < 20 { 1i64 } else { -2 })?;
+    let axis = e.optional(2).unwrap_or_else(|| e.body.scalar(stated)).cast(DType::I64).reshape([1]);
+    // The axis may be known only in a run, so the others are gathered into one on each side of it.
+    let (dims, axis) = (x.shape(), call!(Where(call!(Less(axis, 0)), axis + call!(Size(x.shape())), axis)));
+    let [before, after] = [dims.slice(0, [0], axis), dims.slice(0, axis + 1.0, [-1])];
+    let size = call!(Gather(dims.slice(0, [0], [-1]), axis));
+    let signals =
+        x.reshape_to(&[call!(ReduceProd(before)), size, call!(ReduceProd(after)), x.dim(-1)]).transpose([0, 2, 1, 3]);
+    let whole = if inverse && one_sided { (size - 1.0) * 2.0 } else { size };
+    let length = e.optional(1).map_or(whole, |length| length.cast(DType::I64).reshape([1]));
+    let result = transform(signals, length, inverse, one_sided)?.transpose([0, 2, 1, 3]);
+    result.reshape_to(&[before, result.dim(1), after, result.dim(3)]).done()
+}
+
+fn stft<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (signal, window) = (e.input(0), e.optional(2));
+    let signal = if signal.fact().rank() == Some(2) { signal.unsqueeze([2]) } else { signal };
+    let [step, length] = [1, 3].map(|input| e.optional(input).map(|count| count.cast(DType::I64).reshape([1])));
+    let length = length.or(window.map(|window| window.dim(0))).unwrap_or_else(|| signal.dim(1));
+    let starts = call!(Range(
+        e.body.scalar(0i64),
+        (signal.dim(1) - length + 1.0).reshape([]),
+        step.map(|step| step.reshape([]))
+    ));
+    let frames = call!(Gather(signal, starts.unsqueeze([1]) + up_to(length)), axis = 1);
+    transform(window.map_or(frames, |window| frames * window.unsqueeze([1])), length, false, e.or("onesided", true)?)?
+        .done()
+}
