@@ -44,6 +44,7 @@ mod limits;
 pub use error::{Code, Error, Reason, Result};
 pub use graph::Port;
 pub use model::{Model, ModelBuilder, ModelData, OperatorUse, ProfileTable, ProfileTableBuilder};
+pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use runtime::RunOptions;
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};
 

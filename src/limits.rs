@@ -28,6 +28,9 @@ pub const MOST_FOLDED_GROWTH: usize = 1 << 20;
 /// The most nodes behind one folded weight. It is computed anew for each use, by recursion.
 pub const MOST_FOLDED_NODES: usize = 64;
 
+/// The most items of a sequence that an operator makes. Even an empty tensor takes memory there.
+pub const MOST_SEQUENCE_ITEMS: usize = 1 << 22;
+
 /// The most buffers that an arena keeps. A sequence can hold any number, and they are searched.
 pub const MOST_ARENA_SLOTS: usize = 512;
 

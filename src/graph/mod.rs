@@ -37,6 +37,8 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     pub inputs: Vec<VariableId>,
     pub outputs: Vec<VariableId>,
+    /// The rank that it declares for each input of its own; none for a function.
+    pub input_ranks: Vec<Option<usize>>,
 }
 
 #[derive(Clone, Debug)]

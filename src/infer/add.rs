@@ -9,6 +9,7 @@ use crate::ops::{Contents, Expansion, Fact, Facts, Operator, Recipe, Role, Schem
 use crate::tensor::{DType, Tensor, Type, Types};
 
 /// A node that is yet to be checked.
+#[derive(Clone)]
 pub struct Request {
     pub origin: Arc<Origin>,
     pub schema: &'static Schema,
@@ -117,6 +118,9 @@ impl TypedGraph {
         let fact = |(output, ty): (usize, Type)| Fact::new(ty, shapes[output.min(shapes.len() - 1)].clone()).settled();
         let mut facts =
             self.output_types(request, operator)?.into_iter().enumerate().map(fact).collect::<Result<Vec<_>>>()?;
+        if matches!(request.schema.name, "SequenceEmpty" | "Optional") && !inputs.has(0) {
+            facts.iter_mut().for_each(|fact| fact.contents = Contents::Vacant);
+        }
         if let [fact] = &mut facts[..]
             && Types::of(&[DType::I64, DType::I32, DType::Bool]).has(fact.dtype())
             && request.schema.role != Role::Contains

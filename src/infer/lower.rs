@@ -8,7 +8,7 @@ use super::add::Request;
 use crate::error::{Result, ensure, error};
 use crate::graph::{Graph, Node, VariableId, domain_name};
 use crate::limits::MOST_NODES;
-use crate::ops::{Fact, Recipe, registry};
+use crate::ops::{CUSTOM, CustomOperators, Fact, Recipe, custom_operator, registry};
 
 pub struct Lowered {
     pub graph: TypedGraph,
@@ -18,8 +18,13 @@ pub struct Lowered {
 
 /// The part of `graph` that computes `outputs` from `inputs`. Any other variable that it needs
 /// must have an initializer.
-pub fn lower(graph: &Graph, inputs: Vec<(VariableId, Fact)>, outputs: &[VariableId]) -> Result<Lowered> {
-    let missing = missing_operators(graph, outputs);
+pub fn lower(
+    graph: &Graph,
+    inputs: Vec<(VariableId, Fact)>,
+    outputs: &[VariableId],
+    custom: &CustomOperators,
+) -> Result<Lowered> {
+    let missing = missing_operators(graph, outputs, custom);
     ensure!(
         missing.is_empty(),
         Unsupported,
@@ -30,15 +35,15 @@ pub fn lower(graph: &Graph, inputs: Vec<(VariableId, Fact)>, outputs: &[Variable
     for (id, fact) in inputs {
         variables[id.0] = Some(typed.add_input(fact.settled()?));
     }
-    typed.outputs = Lowering::default().nodes(&mut typed, graph, &mut variables, outputs)?;
+    typed.outputs = Lowering { custom, nodes: Cell::new(0) }.nodes(&mut typed, graph, &mut variables, outputs)?;
     Ok(Lowered { graph: typed, variables })
 }
 
 /// Describes each operator behind `outputs` that the registry lacks.
-fn missing_operators(graph: &Graph, outputs: &[VariableId]) -> Vec<String> {
+fn missing_operators(graph: &Graph, outputs: &[VariableId], custom: &CustomOperators) -> Vec<String> {
     let mut missing = BTreeMap::new();
     graph.visit_nodes(outputs, &mut |node| {
-        if registry::find(&node.domain, &node.op_type, node.opset).is_none() {
+        if registry::find(&node.domain, &node.op_type, node.opset).is_none() && custom.find(node).is_none() {
             missing.entry((&node.domain, &node.op_type, node.opset)).or_insert(&node.origin.name);
         }
     });
@@ -50,13 +55,13 @@ fn missing_operators(graph: &Graph, outputs: &[VariableId]) -> Vec<String> {
     missing.into_iter().map(describe).collect()
 }
 
-#[derive(Default)]
-pub(super) struct Lowering {
+pub(super) struct Lowering<'a> {
+    custom: &'a CustomOperators,
     /// A loop's body may be lowered several times, and so each loop within it.
     nodes: Cell<usize>,
 }
 
-impl Lowering {
+impl Lowering<'_> {
     /// Adds the nodes of `graph` to `typed`, and gives what its `outputs` became.
     fn nodes(
         &self,
@@ -77,7 +82,7 @@ impl Lowering {
                 "preparing the model takes more than {MOST_NODES} nodes"
             );
             node.reads().for_each(|id| define_constant(typed, variables, id));
-            let results = self.node(typed, node, variables).map_err(|error| error.within(&node.origin))?;
+            let results = self.node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
             node.outputs.iter().zip(results).for_each(|(output, result)| variables[output.0] = Some(result));
         }
         outputs.iter().for_each(|&id| define_constant(typed, variables, id));
@@ -89,16 +94,29 @@ impl Lowering {
             .collect()
     }
 
-    fn node(&self, typed: &mut TypedGraph, node: &Node, variables: &[Option<VariableId>]) -> Result<Vec<VariableId>> {
+    fn node(
+        &self,
+        typed: &mut TypedGraph,
+        graph: &Graph,
+        node: &Node,
+        variables: &[Option<VariableId>],
+    ) -> Result<Vec<VariableId>> {
+        let rule = self.custom.find(node);
+        let schema = rule.map(|_| CUSTOM).or_else(|| registry::find(&node.domain, &node.op_type, node.opset));
         let request = Request {
             origin: node.origin.clone(),
-            schema: registry::find(&node.domain, &node.op_type, node.opset).expect("missing operators were reported"),
+            schema: schema.expect("missing operators were reported"),
             opset: node.opset,
             attributes: node.attributes.clone(),
             inputs: node.inputs.iter().map(|input| variables[input.as_ref()?.0]).collect(),
             outputs: node.outputs.len(),
         };
-        if matches!(request.schema.recipe, Recipe::Control) {
+        if let Some(rule) = rule {
+            let described =
+                |input: &Option<VariableId>| Some((graph.name((*input)?), typed.fact(variables[(*input)?.0]?)));
+            let operator = custom_operator(rule, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
+            typed.add_operator(request, operator.into())
+        } else if matches!(request.schema.recipe, Recipe::Control) {
             self.control(typed, request, variables)
         } else {
             typed.add(request)

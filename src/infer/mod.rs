@@ -7,7 +7,9 @@ mod add;
 mod builder;
 mod control;
 mod fold;
+mod looping;
 mod lower;
+mod scan;
 
 use std::sync::Arc;
 
@@ -47,6 +49,8 @@ pub enum Action {
     /// these inputs is the error that taking it gives.
     If(Box<[Result<TypedGraph, Error>; 2]>),
     /// The inputs are the count, the condition, `carried` first values, and the body's captures.
+    /// The body takes the turn's number in place of the first two. It gives its condition, the
+    /// carried values, and results, which are stacked unless their output is a sequence.
     Loop {
         body: Box<TypedGraph>,
         carried: usize,

@@ -8,7 +8,7 @@ use cameo_kernels::threads::{Team, ThreadPool};
 use super::bindings::Bindings;
 use super::options::Options;
 use super::{Model, ModelData, ProfileTable};
-use crate::backend::Program;
+use crate::backend::{Backend, Program};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
@@ -63,6 +63,8 @@ impl ModelBuilder {
             WrongModelData,
             "the profile table was built from other model data"
         );
+        let runnable = !table.is_custom || self.options.backend == Backend::Cpu;
+        ensure!(runnable, Unsupported, "only the backend \"cpu\" runs custom operators");
         data.store.check_unchanged()?;
         let threads = self.options.threads();
         let pool = ThreadPool::new(threads)

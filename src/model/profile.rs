@@ -6,14 +6,15 @@ use super::ModelData;
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::{Document, Port, VariableId};
 use crate::infer::{Lowered, lower};
-use crate::ops::{Dim, Fact};
-use crate::tensor::{DType, Kind, checked_count};
+use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact};
+use crate::tensor::{DType, checked_count};
 
 /// Chooses a model's input shapes and its outputs. The default takes what the model declares.
 #[derive(Clone, Debug, Default)]
 pub struct ProfileTableBuilder {
     profiles: Vec<Port>,
     outputs: Vec<String>,
+    operators: CustomOperators,
 }
 
 impl ProfileTableBuilder {
@@ -41,6 +42,19 @@ impl ProfileTableBuilder {
         Ok(self)
     }
 
+    /// Adds an operator, which takes the place of any that Cameo has under that domain and name.
+    ///
+    /// `prepare` is called at least once for each node when a table is built. It checks the node,
+    /// sets the `ty` of each output and what it knows of their `dims`, and gives the node's kernel.
+    pub fn add_operator(
+        &mut self,
+        domain: &str,
+        op_type: &str,
+        prepare: impl Fn(&CustomNode, &mut [Port]) -> Result<CustomKernel> + Send + Sync + 'static,
+    ) -> Result<&mut Self> {
+        self.operators.add(domain, op_type, Arc::new(prepare)).map(|()| self)
+    }
+
     /// Checks every node that the outputs need, and infers what can be known before a run.
     pub fn build(&self, data: &ModelData) -> Result<ProfileTable> {
         let document = &*data.document;
@@ -57,7 +71,9 @@ impl ProfileTableBuilder {
         let output_ids = self.output_ids(document)?;
         let (input_ids, inputs, unused_inputs) = self.inputs(document, &output_ids)?;
         let facts = input_ids.iter().zip(&inputs).map(|(&id, port)| Ok((id, fact(port)?))).collect::<Result<_>>()?;
-        let lowered = lower(&document.graph, facts, &output_ids)?;
+        let lowered = lower(&document.graph, facts, &output_ids, &self.operators)?;
+        let mut is_custom = false;
+        document.graph.visit_nodes(&output_ids, &mut |node| is_custom |= self.operators.find(node).is_some());
         let output = |(&id, &typed): (&VariableId, &VariableId)| {
             let (name, fact) = (document.graph.name(id), lowered.graph.fact(typed));
             let declared = document.outputs.iter().find(|port| port.name == name).cloned().unwrap_or_default();
@@ -65,12 +81,19 @@ impl ProfileTableBuilder {
             Port {
                 optional: declared.optional,
                 dim_names: if same_rank { declared.dim_names } else { Vec::new() },
-                ..port(name, fact)
+                ..fact.port(name)
             }
         };
         let outputs = output_ids.iter().zip(&lowered.graph.outputs).map(output).collect();
         let ports = Arc::new(Ports { inputs, unused_inputs, outputs });
-        Ok(ProfileTable(Arc::new(Table { document: data.document.clone(), lowered, input_ids, output_ids, ports })))
+        Ok(ProfileTable(Arc::new(Table {
+            document: data.document.clone(),
+            lowered,
+            input_ids,
+            output_ids,
+            ports,
+            is_custom,
+        })))
     }
 
     fn output_ids(&self, document: &Document) -> Result<Vec<VariableId>> {
@@ -122,16 +145,7 @@ impl ProfileTableBuilder {
 
 fn fact(port: &Port) -> Result<Fact> {
     let ty = port.ty.ok_or_else(|| error!(Unsupported, "the input {:?} has no type that Cameo supports", port.name))?;
-    Ok(Fact::new(
-        ty,
-        port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(Dim::Unknown, Dim::from)).collect()),
-    ))
-}
-
-fn port(name: &str, fact: &Fact) -> Port {
-    let dims = fact.dims.as_ref().filter(|_| fact.ty.kind == Kind::Tensor);
-    let dims = dims.map(|dims| dims.iter().map(|dim| dim.fixed().map(|dim| dim as usize)).collect());
-    Port { name: name.into(), ty: Some(fact.ty), dims, ..Port::default() }
+    Ok(Fact::new(ty, Fact::dims_of_port(port)))
 }
 
 /// The type and dims of each variable that the chosen outputs need. Clones are cheap.
@@ -144,6 +158,8 @@ pub(super) struct Table {
     pub input_ids: Vec<VariableId>,
     pub output_ids: Vec<VariableId>,
     pub ports: Arc<Ports>,
+    /// Whether a custom operator is among its nodes.
+    pub is_custom: bool,
 }
 
 /// The inputs and outputs of a model that is built from a table.
@@ -169,7 +185,7 @@ impl ProfileTable {
     pub fn variable(&self, name: &str) -> Result<Port> {
         let Table { document, lowered, ports, .. } = &*self.0;
         let all = || ports.inputs.iter().chain(&ports.outputs).chain(&ports.unused_inputs);
-        let inner = || Some(port(name, lowered.graph.fact(lowered.variables[document.graph.find(name)?.0]?)));
+        let inner = || Some(lowered.graph.fact(lowered.variables[document.graph.find(name)?.0]?).port(name));
         all().find(|port| port.name == name).cloned().or_else(inner).ok_or_else(|| {
             let others =
                 document.graph.variables.iter().zip(&lowered.variables).filter(|(_, lowered)| lowered.is_some());

@@ -136,6 +136,7 @@ impl<'a> Reader<'a> {
     fn graph(&self, proto: &proto::Graph, setting: &Setting) -> Result<Scope> {
         let mut scope = Scope { captures: (setting.depth > 0).then(Vec::new), ..Scope::default() };
         scope.define_inputs(proto.input.iter().map(|input| &input.name))?;
+        scope.graph.input_ranks = proto.input.iter().map(|input| Some(ports::port(input).ok()?.dims?.len())).collect();
         for tensor in &proto.initializer {
             scope.initialize(&tensor.name, self.weights.dense(tensor))?;
         }

@@ -5,6 +5,7 @@ mod attention;
 pub mod bridge;
 mod classic;
 mod containers;
+mod custom;
 mod elementwise;
 mod layout;
 mod linear;
@@ -21,6 +22,7 @@ mod unit;
 mod vision;
 mod windows;
 
+pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
 pub use layout::inverse_order;
 pub use unit::*;
 

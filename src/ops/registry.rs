@@ -22,7 +22,13 @@ const fn control(name: &'static str) -> Schema {
     Schema::new(name, 1, Recipe::Control).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
 }
 
-const CONTROL: &[Schema] = &[control(CALL).within(PRIVATE), control("If").inputs(1, 1), control("Loop")];
+const CONTROL: &[Schema] = &[
+    control(CALL).within(PRIVATE),
+    control("If").inputs(1, 1),
+    control("Loop"),
+    control("Scan"),
+    control("SequenceMap").inputs(1, MANY),
+];
 
 const FAMILIES: &[&[&[Schema]]] = &[
     &[CONTROL],

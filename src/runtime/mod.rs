@@ -3,6 +3,7 @@
 mod arena;
 mod control;
 mod executor;
+mod gathering;
 mod options;
 mod plan;
 mod weights;

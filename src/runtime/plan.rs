@@ -8,7 +8,7 @@ use super::weights::Weights;
 use crate::error::Result;
 use crate::graph::{Origin, VariableId};
 use crate::infer::{Action, TypedGraph, TypedNode};
-use crate::ops::{Fact, Operator, Resources, Role, Source};
+use crate::ops::{Operator, Resources, Role, Source};
 use crate::tensor::DType;
 
 /// All that the clones of a model share. Its variables are numbered from its inputs on.
@@ -118,16 +118,10 @@ impl Planner<'_, '_> {
                 (Arc::new(If { branches: [plan(&mut branches[0])?, plan(&mut branches[1])?] }), 1)
             }
             Action::Loop { body, carried } => {
-                let scanned: Vec<Fact> =
-                    body.outputs[1 + *carried..].iter().map(|&output| body.fact(output).clone()).collect();
-                (
-                    Arc::new(Loop {
-                        body: Plan::with_weights(std::mem::take(body), self.weights)?,
-                        carried: *carried,
-                        scanned,
-                    }),
-                    2 + *carried,
-                )
+                let gathered =
+                    node.outputs.iter().skip(*carried).map(|&output| self.graph.fact(output).clone()).collect();
+                let body = Plan::with_weights(std::mem::take(body), self.weights)?;
+                (Arc::new(Loop { body, carried: *carried, gathered }), 2 + *carried)
             }
         };
         let mut sources = Vec::new();

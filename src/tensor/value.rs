@@ -162,6 +162,11 @@ impl Sequence {
         Ok(Sequence { ty: item.sequence()?, items: Arc::new(items.into_iter().map(checked).collect::<Result<_>>()?) })
     }
 
+    /// The type of its items.
+    pub fn item_type(&self) -> Type {
+        self.ty.item().expect("it is the type of a sequence")
+    }
+
     /// Its items.
     pub fn items(&self) -> &[Value] {
         &self.items

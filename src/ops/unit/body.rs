@@ -150,6 +150,11 @@ impl<'a> Wire<'a> {
         super::axis_within(axis, dims.len()).map_or(Dim::Unknown, |axis| dims[axis].clone())
     }
 
+    /// What is known of the one integer that it is.
+    pub fn known_value(self) -> Dim {
+        super::Facts::new(&[Some(&self.fact())], 0).count(0).unwrap_or(Dim::Unknown)
+    }
+
     /// A scalar of its element type.
     pub fn like(self, value: f64) -> Wire<'a> {
         self.body.scalar(value).cast(self.dtype())

@@ -1,12 +1,13 @@
 //! What is known of a variable, and how an inference rule asks for it.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::{Dim, Dims, Shown, dims_of};
 use crate::error::{Error, Result, ensure, error};
-use crate::graph::Constant;
+use crate::graph::{Constant, Port};
 use crate::limits::MOST_DIMS;
 use crate::tensor::{DType, Kind, List, Tensor, TensorRef, Type, Types};
 
@@ -26,6 +27,8 @@ pub enum Contents {
     Dims(Vec<Dim>),
     /// Its value in the run under way.
     Tensor(Tensor),
+    /// A sequence without items, or an optional without a value, which is at odds with no dims.
+    Vacant,
 }
 
 impl From<Constant> for Fact {
@@ -72,8 +75,29 @@ impl Fact {
         self.tensor().filter(|tensor| tensor.len() == 1)?.float().ok()
     }
 
+    pub fn is_vacant(&self) -> bool {
+        matches!(self.contents, Contents::Vacant)
+    }
+
+    /// What a caller is told of it.
+    pub fn port(&self, name: &str) -> Port {
+        let dims = self.dims.as_ref().filter(|_| self.ty.kind == Kind::Tensor);
+        let dims = dims.map(|dims| dims.iter().map(|dim| dim.fixed().map(|dim| dim as usize)).collect());
+        Port { name: name.into(), ty: Some(self.ty), dims, ..Port::default() }
+    }
+
+    pub fn dims_of_port(port: &Port) -> Option<Dims> {
+        port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(Dim::Unknown, Dim::from)).collect())
+    }
+
     /// What holds of a variable that is either this or `other`, of the same type.
     pub fn either(&self, other: &Fact) -> Fact {
+        match (self.is_vacant(), other.is_vacant()) {
+            (true, true) => return self.clone(),
+            (true, false) => return Fact::new(self.ty, other.dims.clone()),
+            (false, true) => return Fact::new(self.ty, self.dims.clone()),
+            (false, false) => {}
+        }
         let common = |(a, b): (&Dim, &Dim)| if a == b { a.clone() } else { Dim::Unknown };
         let both = self.dims.as_ref().zip(other.dims.as_ref()).filter(|(a, b)| a.len() == b.len());
         Fact::new(self.ty, both.map(|(a, b)| a.iter().zip(b).map(common).collect()))
@@ -178,6 +202,12 @@ impl<'a> Facts<'a> {
 
     pub fn dims(&self, input: usize) -> Inferred<&'a [Dim]> {
         self.fact(input).dims.as_deref().ok_or(Unsettled::Unknown)
+    }
+
+    /// Says that every output has the dims that these inputs, or their items, have in common.
+    pub fn common_dims(&self, inputs: Range<usize>) -> Inferred<Shapes> {
+        let common = self.facts[inputs].iter().flatten().map(|&fact| fact.clone()).reduce(|a, b| a.either(&b));
+        Ok(smallvec::smallvec![common.and_then(|fact| fact.dims)])
     }
 
     /// A copy of the dims, to be changed.

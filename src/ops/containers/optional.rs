@@ -1,0 +1,41 @@
+//! Optionals. One that has a value is just that value.
+
+use super::{container, scalar};
+use crate::ops::prelude::*;
+use crate::tensor::Value;
+
+pub const SCHEMAS: &[Schema] = &[
+    container("Optional", 15, |s| built(Optional(s.get("type")?))).inputs(0, 1),
+    container("OptionalGetElement", 15, |_| plain(same_dims, get_element)),
+    container("OptionalHasElement", 15, |_| plain_giving(DType::Bool, scalar, has_element)).inputs(0, 1),
+];
+
+/// The type of the value that it lacks, if it has no input.
+struct Optional(Option<Type>);
+
+impl Operator for Optional {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        let given = inputs.has(0).then(|| inputs.ty(0));
+        given.or(self.0).ok_or_else(|| error!(InvalidModel, "it has neither an input nor the attribute \"type\""))
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        inputs.common_dims(0..inputs.len())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        cx.set(0, cx.value(0).clone());
+        Ok(())
+    }
+}
+
+fn get_element(cx: &mut Context) -> Result<()> {
+    ensure!(!matches!(cx.value(0), Value::None), InvalidValue, "the optional is empty");
+    cx.set(0, cx.value(0).clone());
+    Ok(())
+}
+
+fn has_element(cx: &mut Context) -> Result<()> {
+    cx.set(0, Tensor::scalar(Bool::from(!matches!(cx.value(0), Value::None)))?);
+    Ok(())
+}

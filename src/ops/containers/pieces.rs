@@ -1,0 +1,166 @@
+//! Cutting a tensor into a sequence, and joining one.
+
+use super::{container, expect_tensor};
+use crate::limits::MOST_SEQUENCE_ITEMS;
+use crate::ops::layout::{copy_part, join, joined_dims};
+use crate::ops::prelude::*;
+use crate::tensor::{Kind, Sequence, Value, shape_from_signed};
+
+const UNPACKED: Types = Types::ALL.without(Types::PACKED);
+
+pub const SCHEMAS: &[Schema] = &[
+    container("SplitToSequence", 11, |s| built(Split { axis: s.or("axis", 0)?, keep_axis: s.or("keepdims", true)? }))
+        .inputs(1, 2)
+        .of(UNPACKED),
+    container("ConcatFromSequence", 11, |s| built(Join { axis: s.need("axis")?, stack: s.or("new_axis", false)? }))
+        .of(UNPACKED),
+    Schema::native("CommonLength", 1, |_| plain(common_length, copy_first))
+        .within(PRIVATE)
+        .inputs(1, MANY)
+        .of(Types::INTEGERS),
+];
+
+struct Split {
+    axis: i64,
+    /// It counts only where no sizes are given.
+    keep_axis: bool,
+}
+
+/// The sizes of the parts of `whole`: those in a list, or as many as it takes of a scalar.
+fn part_sizes(whole: usize, split: Option<TensorRef>) -> Result<Vec<usize>> {
+    let expect_few = |count: usize| {
+        ensure!(count <= MOST_SEQUENCE_ITEMS, LimitExceeded, "a sequence holds at most {MOST_SEQUENCE_ITEMS} items");
+        Ok(count)
+    };
+    if let Some(list) = split.filter(|split| split.rank() > 0) {
+        expect_few(list.len())?;
+        let sizes = list.ints()?;
+        let total = sizes.iter().try_fold(0usize, |total, &size| total.checked_add(usize::try_from(size).ok()?));
+        let fits = list.rank() == 1 && total == Some(whole);
+        ensure!(
+            fits,
+            ShapeMismatch,
+            "a size of {whole} cannot be split into parts of {:?}",
+            &sizes[..sizes.len().min(64)]
+        );
+        return Ok(sizes.iter().map(|&size| size as usize).collect());
+    }
+    let size = split.map_or(Ok(1), TensorRef::int)?;
+    ensure!(size > 0, InvalidValue, "the size of the parts must be positive, not {size}");
+    let size = usize::try_from(size).unwrap_or(usize::MAX);
+    Ok((0..expect_few(whole.div_ceil(size))?).map(|part| size.min(whole - part * size)).collect())
+}
+
+/// The size that all parts have, where that is known.
+fn common_size(whole: &Dim, inputs: &Facts) -> Inferred<Dim> {
+    let sizes = inputs.list(1)?;
+    let Some(first) = sizes.first().filter(|first| first.is_never_negative()) else { return Ok(Dim::Unknown) };
+    let even = match inputs.dims(1)? {
+        [] => !matches!(whole.div_exact(first), Dim::Unknown),
+        _ => sizes.iter().all(|size| size == first),
+    };
+    Ok(if even { first.clone() } else { Dim::Unknown })
+}
+
+impl Operator for Split {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        expect_tensor(inputs, 0, UNPACKED).and(expect_tensor(inputs, 1, Types::INTEGERS))?;
+        inputs.ty(0).sequence()
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let mut dims = inputs.own_dims(0)?;
+        let axis = axis_within(self.axis, dims.len())?;
+        match (inputs.has(1), self.keep_axis) {
+            (true, _) => dims[axis] = common_size(&dims[axis], inputs).unwrap_or(Dim::Unknown),
+            (false, true) => dims[axis] = Dim::Fixed(1),
+            (false, false) => drop(dims.remove(axis)),
+        }
+        one(dims)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let input = cx.value(0).as_tensor()?.dense();
+        let split = cx.inputs().value(1).map(Value::as_tensor).transpose()?.map(Tensor::dense);
+        let (axis, mut first, mut parts) = (axis_within(self.axis, input.rank())?, 0, Vec::new());
+        for size in part_sizes(input.dims[axis], split)? {
+            cx.resources.go_on()?;
+            let mut dims = Shape::from(input.dims);
+            dims[axis] = size;
+            let mut part = Tensor::zeros(input.dtype, &dims, cx.budget())?;
+            if !part.is_empty() {
+                copy_part(cx.resources, input, axis, first, part.dense_mut())?;
+            }
+            if split.is_none() && !self.keep_axis {
+                dims.remove(axis);
+            }
+            parts.push(part.reshaped(&dims).into());
+            first += size;
+        }
+        cx.set(0, Sequence::new(input.dtype.into(), parts)?);
+        Ok(())
+    }
+}
+
+struct Join {
+    axis: i64,
+    /// Whether the axis is a new one.
+    stack: bool,
+}
+
+impl Join {
+    /// The dims of an item as a part of the result, and the axis.
+    fn placed(&self, mut dims: Dims) -> Result<(Dims, usize)> {
+        let axis = axis_within(self.axis, dims.len() + usize::from(self.stack))?;
+        if self.stack {
+            dims.insert(axis, Dim::Fixed(1));
+        }
+        Ok((dims, axis))
+    }
+}
+
+impl Operator for Join {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        let ty = inputs.ty(0);
+        ensure!(ty.kind == Kind::Sequence, TypeMismatch, "expected a sequence of tensors, found {ty}");
+        ty.item()
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let (mut dims, axis) = self.placed(inputs.own_dims(0)?)?;
+        dims[axis] = Dim::Unknown;
+        one(dims)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let items = cx.value(0).as_sequence()?.items().iter().map(Value::as_tensor).collect::<Result<Vec<_>>>()?;
+        ensure!(!items.is_empty(), InvalidValue, "the sequence is empty");
+        let placed = items.iter().map(|item| self.placed(dims_of(item.dims()))).collect::<Result<Vec<_>>>()?;
+        let dims = match joined_dims(placed.iter().map(|(dims, _)| Some(&dims[..])), self.axis) {
+            Ok(dims) => dims.iter().map(Dim::fixed).collect::<Option<List<_>>>(),
+            Err(Unsettled::Unknown) => None,
+            Err(Unsettled::Error(error)) => return Err(error),
+        };
+        let dims = shape_from_signed(&dims.ok_or_else(|| error!(LimitExceeded, "the result is too large"))?)?;
+        let output = cx.emit(0, items[0].dtype(), &dims)?;
+        if output.len() == 0 {
+            return Ok(());
+        }
+        join(cx.resources, items.iter().map(|item| item.dense()), placed[0].1, output)
+    }
+}
+
+/// The one length of several things that are walked together.
+fn common_length(inputs: &Facts) -> Inferred<Shapes> {
+    let first = inputs.count(0)?;
+    for input in 1..inputs.len() {
+        let other = inputs.count(input)?;
+        ensure!(!first.differs(&other), ShapeMismatch, "its inputs have the lengths {first} and {other}");
+    }
+    one([])
+}
+
+fn copy_first(cx: &mut Context) -> Result<()> {
+    cx.output(0)?.copy_from(cx.input(0));
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! Making, reading and changing sequences. Items are shared, never copied.
+
+use super::{container, expect_tensor, scalar};
+use crate::limits::MOST_SEQUENCE_ITEMS;
+use crate::ops::prelude::*;
+use crate::tensor::{Sequence, Value};
+
+pub const SCHEMAS: &[Schema] = &[
+    container("SequenceEmpty", 11, |s| built(Construct(s.or("dtype", DType::F32)?))).inputs(0, 0),
+    container("SequenceConstruct", 11, |_| built(Construct(DType::F32))).inputs(1, MANY).alike(MANY),
+    container("SequenceLength", 11, |_| built(Length)),
+    container("SequenceAt", 11, |_| built(At)).inputs(2, 2),
+    container("SequenceInsert", 11, |_| built(Insert)).inputs(2, 3),
+    container("SequenceErase", 11, |_| built(Erase)).inputs(1, 2),
+];
+
+/// A sequence of the inputs. The element type is for when there are none.
+struct Construct(DType);
+
+impl Operator for Construct {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        if inputs.has(0) { inputs.ty(0) } else { self.0.into() }.sequence()
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        inputs.common_dims(0..inputs.len())
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let items = (0..cx.input_count()).map(|input| cx.value(input).owned(cx.budget()));
+        let ty = cx.value(0).ty().unwrap_or(self.0.into());
+        cx.set(0, Sequence::new(ty, items.collect::<Result<Vec<_>>>()?)?);
+        Ok(())
+    }
+}
+
+struct Length;
+
+impl Operator for Length {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        inputs.ty(0).item().map(|_| DType::I64.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        scalar(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        cx.set(0, Tensor::scalar(cx.value(0).as_sequence()?.items().len() as i64)?);
+        Ok(())
+    }
+}
+
+/// The position that an input gives, or else `default`.
+fn position(cx: &Context, input: usize, default: i64) -> Result<i64> {
+    cx.inputs().value(input).map_or(Ok(default), |position| position.as_tensor()?.dense().int())
+}
+
+/// Gives the first input, with `removed` items from `at` on replaced by `added`.
+fn splice(cx: &mut Context, at: usize, removed: usize, added: Option<Value>) -> Result<()> {
+    let sequence = cx.value(0).as_sequence()?;
+    let (before, after) = (&sequence.items()[..at], &sequence.items()[at + removed..]);
+    let items = before.iter().cloned().chain(added).chain(after.iter().cloned());
+    cx.set(0, Sequence::new(sequence.item_type(), items)?);
+    Ok(())
+}
+
+struct At;
+
+impl Operator for At {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        expect_tensor(inputs, 1, Types::INTEGERS).and(inputs.ty(0).item())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let items = cx.value(0).as_sequence()?.items();
+        cx.set(0, items[index_within(position(cx, 1, 0)?, items.len())?].clone());
+        Ok(())
+    }
+}
+
+struct Insert;
+
+impl Operator for Insert {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        let (sequence, item) = (inputs.ty(0), inputs.ty(1));
+        ensure!(sequence.item()? == item, TypeMismatch, "a {sequence} cannot hold {item}");
+        expect_tensor(inputs, 2, Types::INTEGERS).map(|()| sequence)
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        inputs.common_dims(0..2)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let len = cx.value(0).as_sequence()?.items().len();
+        ensure!(len < MOST_SEQUENCE_ITEMS, LimitExceeded, "a sequence holds at most {MOST_SEQUENCE_ITEMS} items");
+        let position = position(cx, 2, len as i64)?;
+        let at = if position == len as i64 { len } else { index_within(position, len)? };
+        splice(cx, at, 0, Some(cx.value(1).owned(cx.budget())?))
+    }
+}
+
+struct Erase;
+
+impl Operator for Erase {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        expect_tensor(inputs, 1, Types::INTEGERS).and(inputs.ty(0).item()?.sequence())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let at = index_within(position(cx, 1, -1)?, cx.value(0).as_sequence()?.items().len())?;
+        splice(cx, at, 1, None)
+    }
+}
