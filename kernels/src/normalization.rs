@@ -22,7 +22,16 @@ pub fn log_softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
     assert_eq!(input.len(), output.len());
     dispatch!(isa, |s| for (row, result) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
         let (largest, total) = exponentials(s, row, result);
-        let (largest, log_total) = (s.splat(largest), s.splat(total.ln() as f32));
+        // Where one term dominates, the sum has rounded away the others, which are all that matters.
+        let log_total = if total < 2.0
+            && let Some(dominant) = row.iter().position(|&x| x == largest)
+        {
+            result[dominant] = 0.0;
+            sum_with(s, result).ln_1p()
+        } else {
+            total.ln()
+        };
+        let (largest, log_total) = (s.splat(largest), s.splat(log_total as f32));
         s.map(
             [row],
             result,

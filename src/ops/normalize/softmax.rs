@@ -31,7 +31,10 @@ impl Softmax {
         for (row, results) in input.chunks(width).zip(output.chunks_mut(width)) {
             let largest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             let total: f64 = row.iter().map(|x| (x - largest).exp()).sum();
-            let result = |x: f64| if self.logarithm { x - largest - total.ln() } else { (x - largest).exp() / total };
+            // A dominant term would round the others away.
+            let others = || row.iter().filter(|&&x| x != largest).map(|x| (x - largest).exp()).sum::<f64>();
+            let log_total = if self.logarithm && total < 2.0 { others().ln_1p() } else { total.ln() };
+            let result = |x: f64| if self.logarithm { x - largest - log_total } else { (x - largest).exp() / total };
             results.iter_mut().zip(row).for_each(|(to, &x)| *to = result(x));
         }
     }
