@@ -90,7 +90,7 @@ fn write<W: Number>(dtype: DType, block: &[W], bytes: &mut [u8], overflow: Overf
             let codes = &mut [0; BLOCK][..block.len()];
             match dtype {
                 DType::U4 | DType::I4 | DType::U2 | DType::I2 if W::IS_FLOAT => {
-                    each(block, codes, |value| cast(value.to_f64().round_ties_even()));
+                    each(block, codes, |value| small_integer(dtype, value.to_f64()));
                 }
                 DType::U4 | DType::I4 | DType::U2 | DType::I2 => each(block, codes, cast),
                 _ => each(block, codes, |value| minifloat::encode(dtype, value.to_f64(), overflow)),
@@ -100,6 +100,13 @@ fn write<W: Number>(dtype: DType, block: &[W], bytes: &mut [u8], overflow: Overf
         _ => with_type!(dtype, T in numbers => each(block, typed::<u8, T>(bytes), cast)),
     }
     Ok(())
+}
+
+/// Rounds towards zero. The standard leaves a float out of range undefined, and its tests expect 0.
+fn small_integer(dtype: DType, value: f64) -> u8 {
+    let count = f64::from(1 << dtype.bits());
+    let least = if matches!(dtype, DType::I4 | DType::I2) { -count / 2.0 } else { 0.0 };
+    if (least..least + count).contains(&value.trunc()) { cast(value) } else { 0 }
 }
 
 /// An `f32` that rounds to 16 bits as `value` itself would: an inexact one gets an odd last bit,

@@ -48,7 +48,12 @@ impl Operator for Cast {
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
-        if matches!(self.to, DType::I64 | DType::I32) { inputs.short_list(0) } else { Err(Unsettled::Unknown) }
+        let wrapped = |dim: Dim| dim.fixed().map_or(dim, |value| (value as i32).into());
+        match self.to {
+            DType::I64 => inputs.short_list(0),
+            DType::I32 => Ok(inputs.short_list(0)?.into_iter().map(wrapped).collect()),
+            _ => Err(Unsettled::Unknown),
+        }
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -1,5 +1,7 @@
 //! Picking elements by their indices, or by a condition.
 
+use num_complex::{Complex32, Complex64};
+
 use super::{indices, mover};
 use crate::ops::prelude::*;
 
@@ -8,10 +10,8 @@ pub const SCHEMAS: &[Schema] = &[
     mover("GatherElements", 11, |s| built(GatherElements(s.or("axis", 0)?))).inputs(2, 2),
     mover("GatherND", 11, |s| built(GatherNd { batch_dims: s.or("batch_dims", 0)? })).inputs(2, 2),
     Schema::expanded("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
-    Schema::expanded("NonZero", 9, non_zero).of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING)),
-    Schema::native("PlacesOfTruth", 1, |_| plain_giving(DType::I64, places_dims, places_of_truth))
-        .of(Types::BOOL)
-        .within(PRIVATE),
+    Schema::native("NonZero", 9, |_| plain_giving(DType::I64, places_dims, non_zero))
+        .of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX)),
 ];
 
 struct Gather(i64);
@@ -150,29 +150,24 @@ impl Operator for GatherNd {
 fn compress<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, condition] = e.first();
     let (x, axis) = e.get::<i64>("axis")?.map_or_else(|| (x.reshape([-1]), 0), |axis| (x, axis));
-    let places = call!(PlacesOfTruth(condition.reshape([-1]).slice(0, [0], x.dim(axis))));
+    let places = call!(NonZero(condition.reshape([-1]).slice(0, [0], x.dim(axis))));
     call!(Gather(x, call!(Squeeze(places, [0]))), axis = axis).done()
-}
-
-fn non_zero<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = e.input(0);
-    let truths = if x.dtype() == DType::String {
-        call!(Not(call!(Equal(x, e.body.scalar(Text::default())))))
-    } else {
-        x.cast(DType::Bool)
-    };
-    call!(PlacesOfTruth(truths)).done()
 }
 
 fn places_dims(inputs: &Facts) -> Inferred<Shapes> {
     one([inputs.dims(0).map_or(Dim::Unknown, |dims| dims.len().into()), Dim::Unknown])
 }
 
-fn places_of_truth(cx: &mut Context) -> Result<()> {
-    let (dims, truths) = (cx.dims(0), cx.values::<Bool>(0)?);
-    let count = truths.iter().filter(|truth| truth.get()).count();
+fn non_zero(cx: &mut Context) -> Result<()> {
+    with_type!(cx.dtype(0), T in numbers, Bool, Text, Complex32, Complex64 => places_of_non_zeros::<T>(cx))
+}
+
+fn places_of_non_zeros<T: Element>(cx: &mut Context) -> Result<()> {
+    let (dims, values, zero) = (cx.dims(0), cx.values::<T>(0)?, T::default());
+    let non_zeros = (0..values.len()).filter(|&place| values[place] != zero);
+    let count = non_zeros.clone().count();
     let places = cx.emit(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
-    for (found, mut place) in (0..truths.len()).filter(|&place| truths[place].get()).enumerate() {
+    for (found, mut place) in non_zeros.enumerate() {
         for (axis, &dim) in dims.iter().enumerate().rev() {
             (places[axis * count + found], place) = ((place % dim) as i64, place / dim);
         }

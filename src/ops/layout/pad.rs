@@ -32,6 +32,11 @@ fn pads_by_axis<T: Clone>(pads: &[T], axes: Option<List<i64>>, rank: usize, zero
     Ok(by_axis)
 }
 
+/// What negative pads leave of a dim.
+fn kept(dim: usize, pads: [i64; 2]) -> i64 {
+    pads.iter().fold(dim as i64, |kept, &pad| kept.saturating_add(pad.min(0)))
+}
+
 impl Pad {
     fn read(settings: &Settings) -> Built {
         built(settings.choice(
@@ -42,12 +47,10 @@ impl Pad {
 
     /// Where a place of the output comes from along a dim, if not from the constant. Negative pads crop first.
     fn source(self, place: usize, dim: usize, [before, after]: [i64; 2]) -> Option<usize> {
-        let first = before.min(0).saturating_neg();
-        let (kept, place) =
-            ((dim as i64).saturating_sub(first).saturating_add(after.min(0)), place as i64 - before.max(0));
+        let (first, kept, place) =
+            (before.min(0).saturating_neg(), kept(dim, [before, after]), place as i64 - before.max(0));
         let within = match self {
             _ if (0..kept).contains(&place) => place,
-            _ if kept <= 0 => return None,
             Pad::Constant => return None,
             Pad::Edge => place.clamp(0, kept - 1),
             Pad::Wrap => place.rem_euclid(kept),
@@ -91,13 +94,13 @@ impl Operator for Pad {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, output) = (cx.input(0), cx.output(0)?);
-        ensure!(
-            *self == Pad::Constant || input.len() > 0,
-            ShapeMismatch,
-            "an empty tensor can only be padded with a constant"
-        );
         let pads =
             pads_by_axis(&cx.input(1).ints()?, cx.optional(3).map(TensorRef::ints).transpose()?, input.rank(), 0)?;
+        ensure!(
+            *self == Pad::Constant || input.dims.iter().zip(&pads).all(|(&dim, &pads)| kept(dim, pads) > 0),
+            ShapeMismatch,
+            "a tensor that is empty, or cropped to nothing, can only be padded with a constant"
+        );
         let padded_axes = pads.iter().rposition(|&pads| pads != [0, 0]).map_or(0, |last| last + 1);
         let axes: List<_> = (0..padded_axes).map(|axis| (input.dims[axis], output.dims[axis], pads[axis])).collect();
         with_stored!(input.dtype, T => {

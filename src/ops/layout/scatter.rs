@@ -1,5 +1,7 @@
 //! Writing updates into a copy of a tensor, at given indices.
 
+use num_complex::{Complex32, Complex64};
+
 use super::gather::{element_places, expect_element_indices, tuple_dims, tuple_places};
 use super::indices;
 use crate::ops::prelude::*;
@@ -22,6 +24,7 @@ enum Reduction {
     Mul,
     Max,
     Min,
+    Mean,
 }
 
 struct Scatter {
@@ -33,11 +36,8 @@ struct Scatter {
 impl Scatter {
     fn read(settings: &Settings, axis: Option<i64>) -> Built {
         use Reduction::*;
-        built(Scatter {
-            axis,
-            reduction: settings
-                .choice("reduction", &[("none", Replace), ("add", Add), ("mul", Mul), ("max", Max), ("min", Min)])?,
-        })
+        let choices = [("none", Replace), ("add", Add), ("mul", Mul), ("max", Max), ("min", Min), ("mean", Mean)];
+        built(Scatter { axis, reduction: settings.choice("reduction", &choices)? })
     }
 }
 
@@ -53,11 +53,43 @@ fn update<T: Stored>(cx: &mut Context, (places, inner): (&[i64], usize), combine
     Ok(())
 }
 
+/// Sets each element that has updates to the mean of those and itself.
+fn average<T: Number>(cx: &mut Context, (places, inner): (&[i64], usize)) -> Result<()> {
+    let (output, updates) = (cx.results::<T>(0)?, cx.values::<T>(2)?);
+    output.copy_from_slice(cx.values(0)?);
+    let mut sorted = cx.budget().vector(places.len(), (0, 0))?;
+    sorted.iter_mut().enumerate().for_each(|(at, entry)| *entry = (places[at] as usize, at * inner));
+    sorted.sort_unstable();
+    for group in sorted.chunk_by(|a, b| a.0 == b.0) {
+        for (offset, element) in output[group[0].0..][..inner].iter_mut().enumerate() {
+            *element = mean(group.iter().map(|&(_, update)| updates[update + offset]).chain([*element]));
+        }
+    }
+    Ok(())
+}
+
+/// Integers are rounded down. No sum overflows on the way.
+fn mean<T: Number>(terms: impl Iterator<Item = T> + Clone) -> T {
+    let count = terms.clone().count();
+    if !T::IS_FLOAT {
+        let widened = |x: T| if x < T::ZERO { i128::from(x.to_i64()) } else { i128::from(x.to_i64() as u64) };
+        return T::from_i64(terms.map(widened).sum::<i128>().div_euclid(count as i128) as i64);
+    }
+    let (terms, count) = (terms.map(T::to_f64), count as f64);
+    let total: f64 = terms.clone().sum();
+    T::from_f64(if total.is_finite() { total / count } else { terms.map(|x| x / count).sum() })
+}
+
 impl Operator for Scatter {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         inputs.expect_type(2, Types::of(&[inputs.dtype(0)]))?;
-        let reducible = self.reduction == Reduction::Replace || Types::NUMBERS.and(Types::BOOL).has(inputs.dtype(0));
-        ensure!(reducible, Unsupported, "elements of type {} cannot be reduced", inputs.dtype(0));
+        let reducible = match self.reduction {
+            Reduction::Replace => Types::ALL,
+            Reduction::Mean => Types::NUMBERS,
+            Reduction::Add | Reduction::Mul => Types::NUMBERS.and(Types::BOOL).and(Types::COMPLEX),
+            Reduction::Max | Reduction::Min => Types::NUMBERS.and(Types::BOOL),
+        };
+        ensure!(reducible.has(inputs.dtype(0)), Unsupported, "elements of type {} cannot be reduced", inputs.dtype(0));
         Ok(inputs.ty(0))
     }
 
@@ -81,6 +113,10 @@ impl Operator for Scatter {
         };
         match (self.reduction, cx.dtype(0)) {
             (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, places, |_, new: T| new)),
+            (Reduction::Mean, dtype) => with_type!(dtype, T in numbers => average::<T>(cx, places)),
+            (reduction, dtype) if Types::COMPLEX.has(dtype) => with_type!(dtype, T in [Complex32, Complex64] => {
+                update(cx, places, |a: T, b| if reduction == Reduction::Add { a + b } else { a * b })
+            }),
             (Reduction::Add | Reduction::Max, DType::Bool) => {
                 update(cx, places, |a: Bool, b| (a.get() || b.get()).into())
             }

@@ -32,25 +32,27 @@ fn multiply<'a>(a: Wire<'a>, b: Wire<'a>, transposed: bool) -> Wire<'a> {
     }
 }
 
-/// Integers are scaled in double precision.
-fn scaled(x: Wire, factor: f64) -> Wire {
-    match factor {
-        1.0 => x,
-        _ if Types::INTEGERS.has(x.dtype()) => (x.cast(DType::F64) * factor).cast(x.dtype()),
-        _ => x * factor,
-    }
+/// With its last two axes swapped, if it has two.
+fn swapped(x: Wire) -> Result<Wire> {
+    let rank = x.rank()? as i64;
+    Ok(if rank < 2 { x } else { x.transpose((0..rank - 2).chain([rank - 1, rank - 2]).collect::<Vec<_>>()) })
 }
 
 fn gemm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [a, b] = e.first();
-    ensure!(
-        [a, b].iter().all(|matrix| matrix.fact().rank().is_none_or(|rank| rank == 2)),
-        ShapeMismatch,
-        "its factors must have 2 dims"
-    );
-    let a = if e.or("transA", false)? { a.transpose([1, 0]) } else { a };
+    let ([a, b], any_rank) = (e.first(), e.opset >= 29);
+    let is_matrix = |factor: Wire| factor.fact().rank().is_none_or(|rank| rank == 2);
+    ensure!(is_matrix(b) && (any_rank || is_matrix(a)), ShapeMismatch, "its factors must have 2 dims");
+    let a = match e.or("transA", false)? {
+        false => a,
+        true if any_rank => swapped(a)?,
+        true => a.transpose([1, 0]),
+    };
     let (product, beta) = (multiply(a, b, e.or("transB", false)?), e.number("beta", 1.0)?);
-    scaled(product, e.number("alpha", 1.0)?)
-        .plus(e.optional(2).filter(|_| beta != 0.0).map(|term| scaled(term, beta)))
-        .done()
+    let term = e.optional(2).map(|term| term.no_larger_than(product)).transpose()?;
+    let (alpha, term) = (e.number("alpha", 1.0)?, term.filter(|_| beta != 0.0));
+    // Integers are scaled in double precision, and rounded once.
+    let unscaled = alpha == 1.0 && (term.is_none() || beta == 1.0);
+    let wide = if Types::INTEGERS.has(a.dtype()) && !unscaled { DType::F64 } else { a.dtype() };
+    let scaled = |x: Wire<'a>, factor: f64| if factor == 1.0 { x.cast(wide) } else { x.cast(wide) * factor };
+    scaled(product, alpha).plus(term.map(|term| scaled(term, beta))).cast(a.dtype()).done()
 }

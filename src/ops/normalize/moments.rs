@@ -16,9 +16,11 @@ pub const SCHEMAS: &[Schema] = &[
         .of(Types::FLOATS)
         .inputs(2, 2)
         .alike(1),
-    Schema::expanded("InstanceNormalization", 1, |e| in_groups(e, e.input(0).dim(1), false)).inputs(3, 3),
+    Schema::expanded("InstanceNormalization", 1, |e| in_groups(e, [e.input(0).dim(1), e.body.list(&[1i64])], false))
+        .inputs(3, 3),
     Schema::expanded("GroupNormalization", 18, |e| {
-        in_groups(e, e.body.list(&[e.positive("num_groups", None)? as i64]), e.opset < 21)
+        let groups = e.body.list(&[e.positive("num_groups", None)? as i64]);
+        in_groups(e, [groups, e.input(0).dim(1) / groups], e.opset < 21)
     })
     .inputs(3, 3),
     Schema::expanded("BatchNormalization", 7, batch_normalization)
@@ -93,7 +95,8 @@ impl Operator for Normalize {
 fn layer_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let (x, axis, epsilon) = (e.input(0), e.or::<i64>("axis", -1)?, e.or("epsilon", 1e-5f32)?);
     let normal = call!(Normalize(x), axis = axis, epsilon = epsilon);
-    let mut outputs = vec![(normal * e.input(1).cast(x.dtype())).plus(e.optional(2).map(|bias| bias.cast(x.dtype())))];
+    let affine = |list: Wire<'a>| list.cast(x.dtype()).no_larger_than(x);
+    let mut outputs = vec![(normal * affine(e.input(1))?).plus(e.optional(2).map(affine).transpose()?)];
     let x = x.cast(e.or("stash_type", DType::F32)?);
     if e.outputs > 1 {
         let axes = if axis < 0 { call!(Range(e.body.scalar(axis), 0, 1)) } else { x.axes_from(axis) };
@@ -109,15 +112,19 @@ fn rms_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     e.ignore(&["stash_type"]);
     let normal =
         call!(Normalize(x), axis = e.or::<i64>("axis", -1)?, epsilon = e.or("epsilon", 1e-5f32)?, centred = false);
-    (normal.cast(scale.dtype()) * scale).done()
+    (normal.cast(scale.dtype()) * scale.no_larger_than(x)?).done()
 }
 
 /// Normalizes each image's channels in `groups` groups. The scale and bias are of each group, or of each channel.
-fn in_groups<'a>(e: &Expansion<'a>, groups: Wire<'a>, affine_by_group: bool) -> Result<Vec<Wire<'a>>> {
+fn in_groups<'a>(
+    e: &Expansion<'a>,
+    [groups, group_size]: [Wire<'a>; 2],
+    affine_by_group: bool,
+) -> Result<Vec<Wire<'a>>> {
     let [x, scale, bias] = e.first();
     e.ignore(&["stash_type"]);
     let pixels = call!(ReduceProd(call!(Shape(x), start = 2)));
-    let grouped = x.reshape_to(&[x.dim(0), groups, x.dim(1) / groups * pixels]);
+    let grouped = x.reshape_to(&[x.dim(0), groups, group_size * pixels]);
     let normal = call!(Normalize(grouped), epsilon = e.or("epsilon", 1e-5f32)?);
     if affine_by_group {
         (normal * scale.unsqueeze([1]) + bias.unsqueeze([1])).reshape_to(&[x.shape()]).done()

@@ -4,8 +4,8 @@
 
 use std::ops::{Add, Deref, Div, Mul, Neg, Sub};
 
-use super::{Dim, Fact, Settings};
-use crate::error::{Result, error};
+use super::{Dim, Fact, Settings, Shown};
+use crate::error::{Result, ensure, error};
 use crate::graph::{Attributes, Constant, VariableId};
 use crate::tensor::{DType, Element, Tensor};
 
@@ -153,6 +153,15 @@ impl<'a> Wire<'a> {
     /// What is known of the one integer that it is.
     pub fn known_value(self) -> Dim {
         super::Facts::new(&[Some(&self.fact())], 0).count(0).unwrap_or(Dim::Unknown)
+    }
+
+    /// Itself, unless it is known not to broadcast to the dims of `whole`.
+    pub fn no_larger_than(self, whole: Wire) -> Result<Wire<'a>> {
+        let (Some(dims), Some(whole)) = (self.fact().dims, whole.fact().dims) else { return Ok(self) };
+        let exceeds = |(dim, limit): (&Dim, &Dim)| dim.differs(1) && dim.differs(limit);
+        let fits = dims.len() <= whole.len() && !dims.iter().rev().zip(whole.iter().rev()).any(exceeds);
+        ensure!(fits, ShapeMismatch, "dims {} do not broadcast to {}", Shown(&dims), Shown(&whole));
+        Ok(self)
     }
 
     /// A scalar of its element type.
