@@ -69,11 +69,13 @@ class Node:
     domain: str = ""
     constants: tuple = ()  # the inputs that must be initializers; any other but the first may be one
     rtol: float | None = None
+    any_rank: bool = False  # whether an input may be declared without a shape
 
 
-def declare(draw, name, array):
+def declare(draw, name, array, any_rank=False):
     """An input, some of whose dims may be free."""
     dims = [None if draw.chance(0.3) else dim for dim in array.shape]
+    dims = None if any_rank and draw.chance(0.2) else dims
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), dims)
 
 
@@ -85,7 +87,7 @@ def model_of(draw, node):
     graph = helper.make_graph(
         [helper.make_node(node.op_type, names, outputs, domain=node.domain, **node.attributes)],
         "case",
-        [declare(draw, name, array) for name, array in feeds.items()],
+        [declare(draw, name, array, node.any_rank) for name, array in feeds.items()],
         [helper.make_empty_tensor_value_info(name) for name in outputs],
         [numpy_helper.from_array(array, name) for _, name, array in given if name not in feeds],
     )
