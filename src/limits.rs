@@ -54,6 +54,15 @@ pub const MOST_SAMPLED_AXES: usize = 6;
 /// The most samples along one side of a bin of a region. The data decides it, by the region's size.
 pub const MOST_BIN_SAMPLES: usize = 1 << 16;
 
+/// The most nodes, and the most weights, of an ensemble of trees. They are numbered in 32 bits.
+pub const MOST_TREE_NODES: usize = 1 << 30;
+
+/// The most bytes of new strings from one node. A width or a broadcast can ask for any number.
+pub const MOST_TEXT_BYTES: usize = 1 << 30;
+
+/// The longest regular expression. A Unicode class of a few bytes takes kilobytes once parsed.
+pub const MOST_PATTERN_BYTES: usize = 64 << 10;
+
 /// The most threads of one model.
 pub const MOST_THREADS: usize = 1024;
 

@@ -18,7 +18,7 @@ pub use dim::{Dim, Dims, Shown, dims_of, product};
 pub use evaluate::{evaluate, size_outputs};
 pub use fact::{Contents, Fact, Facts, Inferred, Shapes, Unsettled, one};
 pub use schema::{MANY, Recipe, Role, Schema};
-pub use settings::Settings;
+pub use settings::{Setting, Settings};
 
 use cameo_kernels::activation::Activation;
 

@@ -1,0 +1,83 @@
+//! Preparing numeric features.
+
+use super::{FEATURES, model, real, samples};
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    model("ArrayFeatureExtractor", 1, extract).of(FEATURES.and(Types::STRING)).inputs(2, 2).alike(1),
+    model("Binarizer", 1, binarize),
+    model("FeatureVectorizer", 1, side_by_side).inputs(1, MANY),
+    model("Imputer", 1, impute),
+    model("Normalizer", 1, normalize),
+    model("Scaler", 1, scale),
+];
+
+/// A list becomes one row; anything larger stays as it is.
+fn at_least_matrix(x: Wire) -> Wire {
+    if x.fact().rank().is_some_and(|rank| rank >= 2) { x } else { call!(Expand(x, [1, 1])) }
+}
+
+/// A list with a value for each feature of `x`, or one for all.
+fn by_feature<'a, T: Element>(x: Wire<'a>, name: &str, values: &[T]) -> Result<Wire<'a>> {
+    let (len, features) = (values.len(), x.known_dim(-1));
+    let fits = len == 1 || !features.differs(len);
+    ensure!(fits, ShapeMismatch, "the attribute {name:?} has {len} values, for {features} features");
+    let list = x.body.list(values).cast(x.dtype());
+    // The reshape fails in a run with one feature, which would otherwise be broadcast.
+    Ok(if len == 1 { call!(Squeeze(list)) } else { list.reshape_to(&[x.dim(-1)]) })
+}
+
+fn extract<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, columns] = e.first();
+    at_least_matrix(call!(Gather(x, columns.reshape([-1])), axis = -1)).done()
+}
+
+fn binarize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = real(e.input(0));
+    call!(Greater(x, x.like(e.number("threshold", 0.0)?))).cast(e.input(0).dtype()).done()
+}
+
+/// Each input is cut, or filled with zeros, to its stated width.
+fn side_by_side<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let widths: Vec<i64> = super::list_of(e, "inputdimensions", e.inputs.len())?;
+    ensure!(widths.iter().all(|&width| width >= 0), InvalidModel, "the attribute \"inputdimensions\" is negative");
+    let fitted = |(input, &width): (usize, &i64)| {
+        let x = call!(Flatten(at_least_matrix(e.input(input).cast(DType::F32))));
+        call!(Pad(x, e.body.concat(&[e.body.list(&[0i64; 3]), e.body.list(&[width]) - x.dim(1)], 0)))
+    };
+    e.body.concat(&widths.iter().enumerate().map(fitted).collect::<Vec<_>>(), 1).done()
+}
+
+fn impute<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = e.input(0);
+    let (floats, float) = (e.list::<f32>("imputed_value_floats")?, e.number("replaced_value_float", 0.0)?);
+    let (integers, integer) = (e.list::<i64>("imputed_value_int64s")?, e.or("replaced_value_int64", 0i64)?);
+    let of_floats = Types::FLOATS.has(x.dtype());
+    let fits = floats.is_empty() != of_floats && integers.is_empty() == of_floats;
+    ensure!(fits, InvalidModel, "it needs imputed values of the kind of its input, {}, and no others", x.dtype());
+    let (missing, imputed) = if of_floats {
+        let missing = if float.is_nan() { call!(IsNaN(x)) } else { call!(Equal(x, x.like(float))) };
+        (missing, by_feature(x, "imputed_value_floats", &floats)?)
+    } else {
+        (call!(Equal(x.cast(DType::I64), integer)), by_feature(x, "imputed_value_int64s", &integers)?)
+    };
+    call!(Where(missing, imputed, x)).done()
+}
+
+fn normalize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let norms: [(_, fn(Wire<'a>) -> Wire<'a>); 3] = [
+        ("MAX", |x| call!(ReduceMax(x, [1]))),
+        ("L1", |x| call!(ReduceSum(call!(Abs(x)), [1]))),
+        ("L2", |x| call!(Sqrt(call!(ReduceSumSquare(x, [1]))))),
+    ];
+    let x = real(samples(e.input(0))?);
+    let norm = e.choice("norm", &norms)?(x);
+    let divisor = call!(Where(call!(Equal(norm, x.like(0.0))), x.like(1.0), norm));
+    (x / divisor).cast(DType::F32).reshape_to(&[e.input(0).shape()]).done()
+}
+
+fn scale<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = real(e.input(0));
+    let list = |name, default: f32| by_feature(x, name, &e.or(name, vec![default])?);
+    ((x - list("offset", 0.0)?) * list("scale", 1.0)?).cast(DType::F32).done()
+}

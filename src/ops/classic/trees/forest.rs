@@ -1,0 +1,145 @@
+//! Walking trees. Which way a node leads cannot be predicted, so a step has no branch, and several
+//! walks go on at once to hide the latency of its loads.
+
+use std::array::from_fn;
+
+use cameo_kernels::threads::Team;
+
+use crate::ops::prelude::*;
+
+/// The walks that go on at once.
+const LANES: usize = 8;
+/// The most rows that pass through a tree while it is in the cache.
+const MOST_BLOCK_ROWS: usize = 128;
+/// The trees between two looks at whether the run was cancelled.
+const GROVE: usize = 32 * LANES;
+
+/// A leaf leads to itself.
+#[derive(Clone, Copy)]
+pub struct Node<T> {
+    pub low: T,
+    pub high: T,
+    pub feature: u32,
+    /// For a feature outside `low..=high`, and for one inside.
+    pub next: [u32; 2],
+}
+
+#[derive(Clone, Copy)]
+pub struct Tree {
+    pub root: u32,
+    pub height: u32,
+}
+
+/// What a leaf gives to one target.
+#[derive(Clone, Copy)]
+pub struct Weight<T> {
+    pub target: u32,
+    pub value: T,
+}
+
+#[derive(Clone, Copy)]
+pub enum Aggregate {
+    Sum,
+    Average,
+    Least,
+    Greatest,
+}
+
+pub struct Forest<T> {
+    pub nodes: Vec<Node<T>>,
+    pub trees: Vec<Tree>,
+    /// In the order of their leaves.
+    pub weights: Vec<Weight<T>>,
+    /// Where each node's weights start, and then their count.
+    pub weight_starts: Vec<u32>,
+    /// How many a row must have.
+    pub features: usize,
+    pub targets: usize,
+    pub aggregate: Aggregate,
+}
+
+impl<T: Number> Forest<T> {
+    /// The leaves that walks reach from the nodes `at`, each with its own row.
+    #[inline]
+    fn descend(&self, mut at: [u32; LANES], rows: [&[T]; LANES], height: u32) -> [u32; LANES] {
+        for _ in 0..height {
+            let mut moved = 0;
+            for (at, row) in at.iter_mut().zip(rows) {
+                let node = &self.nodes[*at as usize];
+                let x = row[node.feature as usize];
+                let next = node.next[usize::from((node.low <= x) & (x <= node.high))];
+                moved |= std::mem::replace(at, next) ^ next;
+            }
+            if moved == 0 {
+                break;
+            }
+        }
+        at
+    }
+
+    /// Each score takes its weights in the order of the trees, so no result depends on the batch.
+    fn gather(&self, trees: &[Tree], x: &[T], width: usize, scores: &mut [T], merge: impl Fn(T, T) -> T) {
+        let (rows, row) = (scores.len() / self.targets, |row: usize| &x[row * width..][..width]);
+        let mut take = |row: usize, leaf: u32| {
+            let (scores, starts) = (&mut scores[row * self.targets..], &self.weight_starts[leaf as usize..][..2]);
+            for &Weight { target, value } in &self.weights[starts[0] as usize..starts[1] as usize] {
+                scores[target as usize] = merge(scores[target as usize], value);
+            }
+        };
+        let grouped = rows / LANES * LANES;
+        for tree in trees {
+            for first in (0..grouped).step_by(LANES) {
+                let leaves = self.descend([tree.root; LANES], from_fn(|lane| row(first + lane)), tree.height);
+                (first..).zip(leaves).for_each(|(row, leaf)| take(row, leaf));
+            }
+        }
+        // A row that is left over goes through several trees at once.
+        for group in trees.chunks(LANES) {
+            let roots = from_fn(|lane| group[lane.min(group.len() - 1)].root);
+            let height = group.iter().fold(0, |height, tree| tree.height.max(height));
+            for single in grouped..rows {
+                self.descend(roots, [row(single); LANES], height)[..group.len()]
+                    .iter()
+                    .for_each(|&leaf| take(single, leaf));
+            }
+        }
+    }
+
+    fn score(&self, x: &[T], width: usize, scores: &mut [T], team: Team) {
+        let extreme = matches!(self.aggregate, Aggregate::Least | Aggregate::Greatest);
+        // NaN marks an extreme that has had no weight yet.
+        scores.fill(if extreme { T::from_f64(f64::NAN) } else { T::ZERO });
+        for trees in self.trees.chunks(GROVE).take_while(|_| !team.is_interrupted()) {
+            match self.aggregate {
+                Aggregate::Sum | Aggregate::Average => self.gather(trees, x, width, scores, T::plus),
+                Aggregate::Least => self.gather(trees, x, width, scores, |old, new| if old < new { old } else { new }),
+                Aggregate::Greatest => {
+                    self.gather(trees, x, width, scores, |old, new| if old > new { old } else { new })
+                }
+            }
+        }
+        if extreme {
+            scores.iter_mut().filter(|score| score.is_nan()).for_each(|score| *score = T::ZERO);
+        } else if matches!(self.aggregate, Aggregate::Average) {
+            scores.iter_mut().for_each(|score| *score = score.over(T::from_u64(self.trees.len() as u64)));
+        }
+    }
+}
+
+impl<T: Number> Operator for Forest<T> {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let [rows, width] = inputs.ranked(0)?;
+        let enough = width.fixed().is_none_or(|width| width as usize >= self.features);
+        ensure!(enough, ShapeMismatch, "its input has {width} features, and its trees need {}", self.features);
+        one([rows, self.targets.into()])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (x, rows, width, team) = (cx.values::<T>(0)?, cx.dims(0)[0], cx.dims(0)[1], cx.team());
+        let block = rows.div_ceil(team.size()).next_multiple_of(LANES).min(MOST_BLOCK_ROWS);
+        team.for_each_chunk(cx.results::<T>(0)?, block * self.targets, &|start, scores| {
+            self.score(&x[start / self.targets * width..], width, scores, team);
+        });
+        Ok(())
+    }
+}

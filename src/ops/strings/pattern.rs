@@ -1,0 +1,205 @@
+//! Regular expressions in the syntax of RE2. A search takes time linear in the text.
+
+use std::ops::Range;
+
+use regex_automata::meta::Regex;
+use regex_automata::{Anchored, Input, MatchKind};
+
+use super::{on_strings, utf8};
+use crate::limits::MOST_PATTERN_BYTES;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] =
+    &[on_strings("RegexFullMatch", 20, |s| built(FullMatch(Pattern::new(&s.or("pattern", Text::default())?)?)))];
+
+pub struct Pattern {
+    leftmost: Regex,
+    longest: Regex,
+}
+
+impl Pattern {
+    pub fn new(source: &Text) -> Result<Pattern> {
+        let fits = source.as_bytes().len() <= MOST_PATTERN_BYTES;
+        ensure!(fits, LimitExceeded, "a pattern is longer than {MOST_PATTERN_BYTES} bytes");
+        let translated = Translator { rest: utf8(source)? }
+            .pattern()
+            .map_err(|fault| fault.within(format_args!("the pattern {source:?}")))?;
+        let compile = |kind| {
+            let compiled = Regex::builder().configure(Regex::config().match_kind(kind)).build(&translated);
+            compiled.map_err(|fault| match fault.syntax_error() {
+                Some(syntax) => {
+                    let cause = syntax.to_string();
+                    error!(
+                        InvalidModel,
+                        "the pattern {source:?} is not valid: {}",
+                        cause.rsplit("error: ").next().unwrap_or_default()
+                    )
+                }
+                None => error!(LimitExceeded, "the pattern {source:?} is too large to compile"),
+            })
+        };
+        Ok(Pattern { leftmost: compile(MatchKind::LeftmostFirst)?, longest: compile(MatchKind::All)? })
+    }
+
+    /// Where the longest match that begins at `start` ends.
+    fn end_from(&self, text: &[u8], start: usize) -> Option<usize> {
+        Some(self.longest.search_half(&Input::new(text).range(start..).anchored(Anchored::Yes))?.offset())
+    }
+
+    /// The longest of the leftmost matches from byte `from` on.
+    pub fn find(&self, text: &str, from: usize) -> Option<Range<usize>> {
+        let start = self.leftmost.search(&Input::new(text).range(from..))?.start();
+        Some(start..self.end_from(text.as_bytes(), start)?)
+    }
+}
+
+/// Rewrites a pattern for `regex_automata`, where `\d`, `\s`, `\w` and `\b` would be of Unicode,
+/// and where braces, `\<`, and `[`, `&&` or `--` in a class have meanings that RE2 does not give them.
+struct Translator<'a> {
+    rest: &'a str,
+}
+
+/// A part of a pattern.
+enum Atom {
+    Literal(char),
+    Syntax(String),
+}
+
+impl Atom {
+    fn text(self) -> String {
+        match self {
+            Atom::Literal(literal) => format!(r"\x{{{:x}}}", u32::from(literal)),
+            Atom::Syntax(syntax) => syntax,
+        }
+    }
+}
+
+impl<'a> Translator<'a> {
+    fn next(&mut self) -> Result<char> {
+        let next = self.rest.chars().next().ok_or_else(|| error!(InvalidModel, "it ends too soon"))?;
+        self.rest = &self.rest[next.len_utf8()..];
+        Ok(next)
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).inspect(|&rest| self.rest = rest).is_some()
+    }
+
+    /// Takes what comes before `end`, or else everything.
+    fn until(&mut self, end: &str) -> &'a str {
+        let taken;
+        (taken, self.rest) = self.rest.split_once(end).unwrap_or((self.rest, ""));
+        taken
+    }
+
+    /// What comes next, as far as it is of these characters.
+    fn ahead(&self, allowed: impl Fn(char) -> bool) -> (&'a str, &'a str) {
+        self.rest.split_at(self.rest.find(|next| !allowed(next)).unwrap_or(self.rest.len()))
+    }
+
+    fn pattern(mut self) -> Result<String> {
+        let mut translated = String::new();
+        while !self.rest.is_empty() {
+            translated += &match self.next()? {
+                '\\' if self.eat("Q") => self.until(r"\E").chars().map(|next| Atom::Literal(next).text()).collect(),
+                '\\' if self.eat("b") => r"(?-u:\b)".into(),
+                '\\' if self.eat("B") => r"(?-u:\B)".into(),
+                '\\' => self.escape()?.text(),
+                '[' => self.class()?,
+                '{' if !self.counts_follow() => r"\{".into(),
+                '(' if self.eat("?") => {
+                    let (flags, _) = self.ahead(|next| next.is_ascii_alphabetic() || next == '-');
+                    ensure!(!flags.contains(['u', 'x', 'R']), InvalidModel, "RE2 has no flags (?{flags})");
+                    "(?".into()
+                }
+                other => other.into(),
+            };
+        }
+        Ok(translated)
+    }
+
+    fn counts_follow(&self) -> bool {
+        let (counts, after) = self.ahead(|next| next.is_ascii_digit() || next == ',');
+        after.starts_with('}') && counts.starts_with(|first| first != ',') && counts.matches(',').count() <= 1
+    }
+
+    fn escape(&mut self) -> Result<Atom> {
+        let is_octal = |digit: char| digit.is_digit(8);
+        let letter = self.next()?;
+        let class =
+            |members: &str| Atom::Syntax(format!("[{}{members}]", if letter.is_uppercase() { "^" } else { "" }));
+        let coded = |digits: &str, radix| {
+            let literal = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
+            literal.map(Atom::Literal).ok_or_else(|| error!(InvalidModel, "{digits:?} is not the code of a character"))
+        };
+        Ok(match letter {
+            'd' | 'D' => class("0-9"),
+            's' | 'S' => class(r"\t\n\f\r "),
+            'w' | 'W' => class("0-9A-Za-z_"),
+            'p' | 'P' if self.eat("{^") => class(&format!(r"\P{{{}}}", self.until("}"))),
+            'p' | 'P' if self.eat("{") => class(&format!(r"\p{{{}}}", self.until("}"))),
+            'p' | 'P' => class(&format!(r"\p{}", self.next()?)),
+            'x' if self.eat("{") => coded(self.until("}"), 16)?,
+            'x' => coded(&String::from_iter([self.next()?, self.next()?]), 16)?,
+            '0'..='7' if letter == '0' || self.rest.starts_with(is_octal) => {
+                let more;
+                (more, self.rest) = self.rest.split_at(self.ahead(is_octal).0.len().min(2));
+                coded(&format!("{letter}{more}"), 8)?
+            }
+            'A' | 'z' => Atom::Syntax(format!(r"\{letter}")),
+            'C' => bail!(Unsupported, r"\C, which matches a part of a character, is not supported"),
+            'a' => Atom::Literal('\x07'),
+            't' => Atom::Literal('\t'),
+            'n' => Atom::Literal('\n'),
+            'v' => Atom::Literal('\x0b'),
+            'f' => Atom::Literal('\x0c'),
+            'r' => Atom::Literal('\r'),
+            _ if letter.is_ascii() && !letter.is_alphanumeric() => Atom::Literal(letter),
+            _ => bail!(InvalidModel, r"RE2 has no escape \{letter}"),
+        })
+    }
+
+    fn member(&mut self) -> Result<Atom> {
+        let named = self.rest.starts_with("[:") && self.rest[2..].contains(":]");
+        match self.next()? {
+            '[' if named => Ok(Atom::Syntax(format!("[{}:]", self.until(":]")))),
+            '\\' => self.escape(),
+            literal => Ok(Atom::Literal(literal)),
+        }
+    }
+
+    fn class(&mut self) -> Result<String> {
+        let mut class = String::from(if self.eat("^") { "[^" } else { "[" });
+        loop {
+            let member = self.member()?;
+            let ranges = matches!(member, Atom::Literal(_)) && !self.rest.starts_with("-]") && self.eat("-");
+            class += &member.text();
+            if ranges {
+                class = class + "-" + &self.member()?.text();
+            }
+            if self.eat("]") {
+                return Ok(class + "]");
+            }
+        }
+    }
+}
+
+struct FullMatch(Pattern);
+
+impl Operator for FullMatch {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::Bool.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        for (matched, text) in cx.results::<Bool>(0)?.iter_mut().zip(cx.values::<Text>(0)?) {
+            cx.resources.go_on()?;
+            *matched = (self.0.end_from(text.as_bytes(), 0) == Some(text.as_bytes().len())).into();
+        }
+        Ok(())
+    }
+}

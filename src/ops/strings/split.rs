@@ -1,0 +1,168 @@
+//! Cutting each string into pieces, which go along a new last axis.
+
+use super::pattern::Pattern;
+use super::{afford, on_strings, total_bytes, utf8};
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+
+pub const SCHEMAS: &[Schema] = &[
+    on_strings("StringSplit", 20, |s| {
+        let splits = usize::try_from(s.or("maxsplit", -1i64)?).unwrap_or(usize::MAX);
+        built(StringSplit {
+            delimiter: utf8(&s.or("delimiter", Text::default())?)?.into(),
+            most_pieces: splits.saturating_add(1),
+        })
+    })
+    .outputs(2),
+    on_strings("Tokenizer", 1, Tokenizer::read).within(MICROSOFT),
+];
+
+fn dims_of_pieces(inputs: &Facts) -> Inferred<Dims> {
+    Ok(inputs.dims(0)?.iter().cloned().chain([Dim::Unknown]).collect())
+}
+
+/// The pieces of each string of input 0.
+fn cut_all<'a>(cx: &Context<'a>, cut: impl Fn(&'a str) -> Result<Vec<&'a str>>) -> Result<Vec<Vec<&'a str>>> {
+    let texts = cx.values::<Text>(0)?;
+    // At worst, each byte becomes a piece.
+    afford(cx, total_bytes(texts).saturating_mul(size_of::<&str>()))?;
+    texts.iter().map(|text| cx.resources.go_on().and_then(|()| cut(utf8(text)?))).collect()
+}
+
+fn emit_padded(cx: &mut Context, rows: &[Vec<&str>], padding: &Text) -> Result<()> {
+    let width = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let dims: Shape = cx.dims(0).iter().copied().chain([width]).collect();
+    for (slots, row) in cx.emit(0, DType::String, &dims)?.values::<Text>()?.chunks_mut(width.max(1)).zip(rows) {
+        slots.iter_mut().zip(row).for_each(|(slot, piece)| *slot = piece.into());
+        slots[row.len()..].fill(padding.clone());
+    }
+    Ok(())
+}
+
+struct StringSplit {
+    /// If it is empty, any run of whitespace.
+    delimiter: String,
+    most_pieces: usize,
+}
+
+impl StringSplit {
+    fn pieces<'a>(&self, text: &'a str) -> Vec<&'a str> {
+        if !self.delimiter.is_empty() {
+            return text.splitn(self.most_pieces, &self.delimiter).collect();
+        }
+        let (mut pieces, mut rest) = (Vec::new(), text.trim());
+        while !rest.is_empty() {
+            let cut = rest.split_once(char::is_whitespace).filter(|_| pieces.len() + 1 < self.most_pieces);
+            let (piece, after) = cut.unwrap_or((rest, ""));
+            pieces.push(piece);
+            rest = after.trim_start();
+        }
+        pieces
+    }
+}
+
+impl Operator for StringSplit {
+    fn output_type(&self, output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok([DType::String, DType::I64][output].into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        Ok(smallvec![Some(dims_of_pieces(inputs)?), Some(inputs.own_dims(0)?)])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let rows = cut_all(cx, |text| Ok(self.pieces(text)))?;
+        emit_padded(cx, &rows, &Text::default())?;
+        let counts = cx.optional_results::<i64>(1)?.unwrap_or_default();
+        counts.iter_mut().zip(&rows).for_each(|(count, row)| *count = row.len() as i64);
+        Ok(())
+    }
+}
+
+enum Tokens {
+    Characters,
+    Matches(Pattern),
+    /// What each separator in turn leaves.
+    Between(Vec<Pattern>),
+}
+
+struct Tokenizer {
+    tokens: Tokens,
+    least_characters: usize,
+    /// Whether the tokens go between the characters for the start and the end of text.
+    marked: bool,
+    padding: Text,
+}
+
+impl Tokenizer {
+    fn read(settings: &Settings) -> Built {
+        let (separators, expression) =
+            (settings.list::<Text>("separators")?, settings.or("tokenexp", Text::default())?);
+        let tokens = match (&separators[..], expression.as_bytes()) {
+            ([], b"") => bail!(InvalidModel, "it needs one of the attributes separators, tokenexp"),
+            ([], b".") => Tokens::Characters,
+            ([], _) => Tokens::Matches(Pattern::new(&expression)?),
+            ([only], _) if only.as_bytes().is_empty() => Tokens::Characters,
+            _ => Tokens::Between(separators.iter().map(Pattern::new).collect::<Result<_>>()?),
+        };
+        let least_characters = settings.positive("mincharnum", None)?;
+        let possible = least_characters == 1 || !matches!(tokens, Tokens::Characters);
+        ensure!(possible, InvalidModel, "tokens of one character cannot have a mincharnum of {least_characters}");
+        built(Tokenizer {
+            tokens,
+            least_characters,
+            marked: settings.need("mark")?,
+            padding: settings.need("pad_value")?,
+        })
+    }
+
+    fn long_enough(&self, token: &str) -> bool {
+        token.chars().nth(self.least_characters - 1).is_some()
+    }
+
+    fn matches<'a>(&self, text: &'a str, pattern: &Pattern, resources: Resources) -> Result<Vec<&'a str>> {
+        let (mut tokens, mut from) = (Vec::new(), 0);
+        while from < text.len()
+            && let Some(found) = pattern.find(text, from)
+        {
+            resources.go_on()?;
+            let token = Some(&text[found.clone()]).filter(|token| self.long_enough(token));
+            from = if token.is_some() { found.end } else { text.ceil_char_boundary(found.start + 1) };
+            tokens.extend(token);
+        }
+        Ok(tokens)
+    }
+
+    fn between<'a>(&self, texts: Vec<&'a str>, separator: &Pattern, resources: Resources) -> Result<Vec<&'a str>> {
+        let mut tokens = Vec::new();
+        for text in texts {
+            let mut from = 0;
+            while from < text.len() {
+                resources.go_on()?;
+                let found = separator.find(text, from).unwrap_or(text.len()..text.len());
+                tokens.extend(Some(&text[from..found.start]).filter(|token| self.long_enough(token)));
+                from = text.ceil_char_boundary(found.end.max(found.start + 1));
+            }
+        }
+        Ok(tokens)
+    }
+}
+
+impl Operator for Tokenizer {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(dims_of_pieces(inputs)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let resources = cx.resources;
+        let mut rows = cut_all(cx, |text| match &self.tokens {
+            Tokens::Characters => Ok(text.split_inclusive(|_| true).collect()),
+            Tokens::Matches(pattern) => self.matches(text, pattern, resources),
+            Tokens::Between(all) => all.iter().try_fold(vec![text], |texts, next| self.between(texts, next, resources)),
+        })?;
+        if self.marked && rows.iter().any(|row| !row.is_empty()) {
+            rows.iter_mut().for_each(|row| *row = [&["\u{2}"], &row[..], &["\u{3}"]].concat());
+        }
+        emit_padded(cx, &rows, &self.padding)
+    }
+}
