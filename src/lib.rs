@@ -14,7 +14,7 @@
 //! [`Model::open`] is short for the stages [`ModelData`], [`ProfileTable`] and [`ModelBuilder`],
 //! which fix shapes, choose outputs and set options.
 
-// Each module imports only those below it; `scripts/check-layers` holds them to that.
+// Each module imports only those below it; `scripts/check_layers.py` holds them to that.
 mod capi;
 
 mod model;
@@ -43,7 +43,9 @@ mod limits;
 
 pub use error::{Code, Error, Reason, Result};
 pub use graph::Port;
-pub use model::{Model, ModelBuilder, ModelData, OperatorUse, ProfileTable, ProfileTableBuilder};
+pub use model::{
+    Model, ModelBuilder, ModelData, OperatorSupport, OperatorUse, ProfileTable, ProfileTableBuilder, operators,
+};
 pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use runtime::RunOptions;
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};

@@ -2,12 +2,14 @@
 
 mod bindings;
 mod builder;
+mod catalogue;
 mod data;
 mod instance;
 mod options;
 mod profile;
 
 pub use builder::ModelBuilder;
+pub use catalogue::{OperatorSupport, operators};
 pub use data::{ModelData, OperatorUse};
 pub use instance::Model;
 pub use profile::{ProfileTable, ProfileTableBuilder};

@@ -1,2 +1,72 @@
-//! x
-fn main() {}
+//! The command-line tool.
+
+mod bench;
+mod compare;
+mod files;
+mod info;
+mod npy;
+mod operators;
+mod run;
+mod setup;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// Inspect, run and time ONNX models.
+#[derive(Parser)]
+#[command(name = "cameo", version, after_help = "Example:\n  cameo info model.onnx")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print JSON in place of text
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Info(info::Info),
+    Run(run::Run),
+    Bench(bench::Bench),
+    Operators(operators::Operators),
+}
+
+/// What a command has to say, in both forms, and why it fails if it does so all the same.
+struct Report {
+    text: String,
+    json: serde_json::Value,
+    failure: Option<String>,
+}
+
+fn execute(arguments: Arguments) -> Result<()> {
+    let report = match arguments.command {
+        Command::Info(info) => info.execute(),
+        Command::Run(run) => run.execute(),
+        Command::Bench(bench) => bench.execute(),
+        Command::Operators(operators) => operators.execute(),
+    }?;
+    let text = if arguments.json { format!("{:#}\n", report.json) } else { report.text };
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => report.failure.map_or(Ok(()), |failure| Err(failure.into())),
+    }
+}
+
+fn fail(message: &str, status: u8) -> ExitCode {
+    eprintln!("cameo: {}", message.lines().map(str::trim).collect::<Vec<_>>().join(" "));
+    ExitCode::from(status)
+}
+
+fn main() -> ExitCode {
+    match Arguments::try_parse() {
+        Ok(arguments) => execute(arguments).map_or_else(|error| fail(&error.to_string(), 1), |()| ExitCode::SUCCESS),
+        Err(error) => match error.to_string().strip_prefix("error: ").and_then(|text| text.split("\n\n").next()) {
+            Some(cause) => fail(&format!("{cause}; see --help"), 2),
+            None => error.exit(),
+        },
+    }
+}

@@ -1,0 +1,72 @@
+//! Tensors in files.
+
+use std::path::{Path, PathBuf};
+
+use cameo::{Port, Tensor};
+
+use crate::{Result, npy};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    /// NumPy's
+    Npy,
+    /// ONNX's TensorProto
+    Pb,
+}
+
+/// The tensor, and the name that the file gives it. The format is told from the contents.
+fn read(path: &Path) -> Result<(String, Tensor)> {
+    let decode = || match std::fs::read(path)? {
+        bytes if bytes.starts_with(npy::MAGIC) => Ok((String::new(), npy::decode(&bytes)?)),
+        bytes if bytes.starts_with(b"PK") => Err("it is a zip archive, such as an .npz; extract its .npy files".into()),
+        bytes => Tensor::from_proto(&bytes)
+            .map_err(|cause| format!("it is neither an .npy file nor an ONNX tensor: {cause}").into()),
+    };
+    decode().map_err(|cause: Box<dyn std::error::Error>| format!("\"{}\": {cause}", path.display()).into())
+}
+
+/// Reads arguments of the form `[NAME=]FILE`, and gives each tensor the name of its port.
+pub fn read_for_ports(arguments: &[PathBuf], ports: &[Port], role: &str) -> Result<Vec<(String, Tensor)>> {
+    let mut tensors: Vec<(String, Tensor)> = Vec::new();
+    for (place, argument) in arguments.iter().enumerate() {
+        let named = argument.to_str().and_then(|text| text.split_once('=')).filter(|_| !argument.exists());
+        let (stored, tensor) = read(named.map_or(argument, |(_, path)| Path::new(path)))?;
+        let port = ports.iter().find(|port| port.name == stored).or(ports.get(place)).map(|port| &*port.name);
+        let name = named
+            .map(|(name, _)| name)
+            .or(port)
+            .ok_or_else(|| format!("\"{}\" is one {role} more than the model has", argument.display()))?;
+        if tensors.iter().any(|(other, _)| other == name) {
+            return Err(format!("the {role} {name:?} is given twice; name each file, as in NAME=FILE").into());
+        }
+        tensors.push((name.into(), tensor));
+    }
+    Ok(tensors)
+}
+
+/// Writes each tensor to a file in `folder`, and gives the paths. Nothing is written unless all can be encoded.
+pub fn write_all(folder: &Path, tensors: &[(String, Tensor)], format: Format) -> Result<Vec<PathBuf>> {
+    let mut files: Vec<(PathBuf, Vec<u8>)> = Vec::new();
+    for (name, tensor) in tensors {
+        let (extension, bytes) = match format {
+            Format::Npy => ("npy", npy::encode(tensor).map_err(|cause| format!("the output {name:?}: {cause}"))?),
+            Format::Pb => ("pb", tensor.to_proto(name)?),
+        };
+        // Names come from the model, and may hold slashes or differ only in them.
+        let mut stem: String = name
+            .chars()
+            .take(60)
+            .map(|letter| if letter.is_alphanumeric() || "-.".contains(letter) { letter } else { '_' })
+            .collect();
+        while files.iter().any(|(path, _)| *path == folder.join(format!("{stem}.{extension}"))) {
+            stem.push('_');
+        }
+        files.push((folder.join(format!("{stem}.{extension}")), bytes));
+    }
+    let failed = |path: &Path, cause: std::io::Error| format!("cannot write \"{}\": {cause}", path.display());
+    std::fs::create_dir_all(folder).map_err(|cause| failed(folder, cause))?;
+    files
+        .into_iter()
+        .map(|(path, bytes)| Ok(std::fs::write(&path, bytes).map_err(|cause| failed(&path, cause)).map(|()| path)?))
+        .collect()
+}

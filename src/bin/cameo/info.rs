@@ -1,0 +1,69 @@
+//! `cameo info`.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use cameo::{ModelData, OperatorUse, Port, ProfileTableBuilder};
+use serde_json::{Map, Value, json};
+
+use crate::{Report, Result};
+
+/// Show a model's inputs, outputs and operators, and what of it Cameo cannot run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cameo info model.onnx --json")]
+pub struct Info {
+    /// The ONNX file
+    model: PathBuf,
+}
+
+fn port_json(port: &Port) -> Value {
+    let dims =
+        port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(-1, |dim| dim as i64)).collect::<Vec<_>>());
+    json!({"name": port.name, "type": port.ty.map(|ty| ty.to_string()), "optional": port.optional, "dims": dims, "dim_names": port.dim_names})
+}
+
+fn operator_json(OperatorUse { domain, op_type, opset, count, supported, .. }: &OperatorUse) -> Value {
+    json!({"domain": domain, "op_type": op_type, "opset": opset, "count": count, "supported": supported})
+}
+
+impl Info {
+    pub fn execute(self) -> Result<Report> {
+        let data = ModelData::open(&self.model)?;
+        let (table, operators) = (ProfileTableBuilder::default().build(&data), data.operators());
+        // What is inferred is surer than what the exporter declared.
+        let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
+        let problem = table.as_ref().err().map(|error| error.message());
+
+        let mut text = String::new();
+        for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
+            writeln!(text, "{title}:")?;
+            ports.iter().try_for_each(|port| writeln!(text, "  {}: {port}", port.name.escape_debug()))?;
+        }
+        writeln!(text, "operators:")?;
+        for OperatorUse { domain, op_type, opset, count, supported, .. } in &operators {
+            let note = if *supported { "" } else { "  NOT SUPPORTED" };
+            writeln!(text, "  {count:5} {} ({} {opset}){note}", op_type.escape_debug(), domain.escape_debug())?;
+        }
+        writeln!(text, "metadata:")?;
+        data.metadata().iter().try_for_each(|(key, value)| {
+            writeln!(text, "  {}: {:.200}", key.escape_debug(), value.escape_debug().to_string())
+        })?;
+        writeln!(
+            text,
+            "{}",
+            problem.map_or("Cameo can run this model.".into(), |problem| format!(
+                "Cameo cannot run this model: {problem}"
+            ))
+        )?;
+
+        let json = json!({
+            "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
+            "outputs": outputs.iter().map(port_json).collect::<Value>(),
+            "operators": operators.iter().map(operator_json).collect::<Value>(),
+            "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
+            "runnable": problem.is_none(),
+            "problem": problem,
+        });
+        Ok(Report { text, json, failure: None })
+    }
+}

@@ -1,0 +1,50 @@
+//! The arguments that `run` and `bench` share, and the model that they give.
+
+use std::path::PathBuf;
+
+use cameo::{Model, ModelBuilder, ModelData, ProfileTableBuilder, Tensor};
+
+use crate::{Result, files};
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// The ONNX file
+    model: PathBuf,
+    /// Inputs, as .npy or .pb files; one without NAME= goes by the name within it, or by its place
+    #[arg(value_name = "[NAME=]FILE")]
+    inputs: Vec<PathBuf>,
+    /// A variable to give, in place of the declared outputs; may be repeated
+    #[arg(long = "output", value_name = "NAME")]
+    outputs: Vec<String>,
+    /// The threads to use; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    threads: usize,
+    /// An option of the model, such as backend=tract or memory_limit=1G; may be repeated
+    #[arg(long = "option", value_name = "KEY=VALUE")]
+    options: Vec<String>,
+}
+
+impl Setup {
+    pub fn open(&self) -> Result<ModelData> {
+        Ok(ModelData::open(&self.model)?)
+    }
+
+    pub fn read_inputs(&self, data: &ModelData) -> Result<Vec<(String, Tensor)>> {
+        files::read_for_ports(&self.inputs, data.inputs(), "input")
+    }
+
+    pub fn build(&self, data: &ModelData) -> Result<Model> {
+        let mut profiles = ProfileTableBuilder::default();
+        for name in &self.outputs {
+            profiles.add_output(name)?;
+        }
+        let mut builder = ModelBuilder::new(&profiles.build(data)?);
+        builder.set_option("threads", &self.threads.to_string())?;
+        for option in &self.options {
+            let (key, value) =
+                option.split_once('=').ok_or_else(|| format!("the option {option:?} is not KEY=VALUE"))?;
+            builder.set_option(key, value)?;
+        }
+        Ok(builder.build(data)?)
+    }
+}
