@@ -1,0 +1,23 @@
+#!/bin/sh
+# Checks the shared library as a linker and a loader see it. Usage: linking.sh SOURCE_DIR BUILD_DIR
+set -eu
+library=$2/libcameo.so
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+fail() {
+    echo "$*" >&2
+    exit 1
+}
+
+cc -E -P "$1/include/cameo/cameo.h" | grep -o 'cameo_[a-z0-9_]*(' | tr -d '(' | sort -u >"$scratch/declared"
+nm --dynamic --defined-only "$library" | awk '{ print $3 }' | sort >"$scratch/exported"
+diff -u "$scratch/declared" "$scratch/exported" || fail "the exports are not the header's functions"
+
+readelf --dynamic "$library" | grep -q 'SONAME.*\[libcameo\.so\.1\]' || fail "the SONAME is not libcameo.so.1"
+readelf --wide --program-headers "$library" | grep -q 'GNU_STACK.* RW ' || fail "the stack is executable"
+
+# Through pkg-config, without installing. Its output is quoted for a shell.
+flags=$(PKG_CONFIG_PATH=$2 pkg-config --cflags --libs cameo)
+eval "cc \"\$1/examples-c/first.c\" -o \"\$scratch/first\" $flags"
+"$scratch/first" "$1/examples-c/digits.onnx" >/dev/null

@@ -1,0 +1,116 @@
+import json
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+
+from binding import ROOT
+from support import noise, parse
+
+
+@pytest.fixture
+def cameo(tmp_path):
+    onnx.save(parse("g (float[N, 3] a, float[3] b) => (y) { y = Sub(a, b) }"), tmp_path / "sub.onnx")
+    np.save(tmp_path / "a.npy", noise(2, 3))
+    np.save(tmp_path / "b.npy", noise(3))
+
+    def call(arguments, status=0):
+        done = subprocess.run([ROOT / "build/cameo", *arguments.split()], cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        assert len(done.stderr.splitlines()) == (status != 0)
+        return done.stderr if status else json.loads(done.stdout) if "--json" in arguments else done.stdout
+
+    return call
+
+
+@pytest.mark.parametrize("command", ["info", "run", "bench", "operators"])
+def test_help_has_an_example(cameo, command):
+    assert f"Example:\n  cameo {command}" in cameo(f"{command} --help")
+
+
+def test_info_describes_a_model(cameo):
+    assert "a: float32[N, 3]" in cameo("info sub.onnx")
+    info = cameo("info sub.onnx --json")
+    assert [(port["name"], port["type"], port["dims"]) for port in info["outputs"]] == [("y", "float32", [-1, 3])]
+    assert info["runnable"]
+
+
+def test_info_says_what_cannot_run(cameo, tmp_path):
+    onnx.save(parse("g (float[3] x) => (y) { h = Relu(x) y = Frobnicate(h) }"), tmp_path / "odd.onnx")
+    assert "Frobnicate (ai.onnx 21)  NOT SUPPORTED" in cameo("info odd.onnx")
+    info = cameo("info odd.onnx --json")
+    assert {use["op_type"]: use["supported"] for use in info["operators"]} == {"Frobnicate": False, "Relu": True}
+    assert not info["runnable"] and "Frobnicate" in info["problem"]
+
+
+def test_inputs_go_by_argument_by_stored_name_or_by_place(cameo, tmp_path):
+    for name in "ab":
+        onnx.save_tensor(numpy_helper.from_array(np.load(tmp_path / f"{name}.npy"), name), tmp_path / f"{name}.pb")
+    for inputs in ["a.npy b.npy", "b=b.npy a=a.npy", "b.pb a.pb"]:
+        [output] = cameo(f"run sub.onnx {inputs} --json")["outputs"]
+        np.testing.assert_array_equal(np.float32(output["values"]).reshape(output["dims"]), noise(2, 3) - noise(3))
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.asfortranarray(noise(2, 3, 4)),
+        noise(2, 3).astype(">f8"),
+        (noise(3) + 2j).astype(">c8"),
+        np.float16(3),
+        np.zeros((0, 2), np.uint16),
+        np.array([True, False]),
+        np.array([["", "naïve"], ["字", "a b"]]),
+    ],
+)
+def test_arrays_come_back_as_numpy_saved_them(cameo, tmp_path, array):
+    native = np.asarray(array).astype(array.dtype.newbyteorder("="))
+    model = parse('g (float x) => ("../y") { "../y" = Identity(x) }')
+    model.graph.input[0].type.CopyFrom(
+        onnx.helper.make_tensor_type_proto(numpy_helper.from_array(native).data_type, None)
+    )
+    onnx.save(model, tmp_path / "same.onnx")
+    np.save(tmp_path / "x.npy", array)
+    cameo("run same.onnx x.npy --save out --expect x.npy")
+    np.testing.assert_array_equal(np.load(tmp_path / "out/.._y.npy"), native, strict=True)
+    cameo("run same.onnx x.npy --save out --format pb")
+    np.testing.assert_array_equal(numpy_helper.to_array(onnx.load_tensor(tmp_path / "out/.._y.pb")), native)
+
+
+@pytest.mark.parametrize("off, status", [(1e-6, 0), (1e-1, 1), (np.nan, 1), (np.inf, 1)])
+def test_expect_decides_the_status(cameo, tmp_path, off, status):
+    np.save(tmp_path / "y.npy", noise(2, 3) - noise(3) + np.float32([0, off, 0]))
+    assert ("2 of 6 values differ" if status else "y: as expected") in cameo(
+        "run sub.onnx a.npy b.npy --expect y.npy", status
+    )
+
+
+def test_bench_makes_up_inputs(cameo):
+    report = cameo("bench sub.onnx --dim N=5 --runs 4 --threads 1 --json")
+    assert (report["inputs"][0]["dims"], report["runs"]) == ([5, 3], 4)
+    assert 0 < report["fastest_ms"] <= report["median_ms"] <= report["slowest_ms"]
+
+
+@pytest.mark.parametrize(
+    "arguments, status, words",
+    [
+        ("info missing.onnx", 1, '"missing.onnx": No such file'),
+        ("info a.npy", 1, "NumPy array"),
+        ("run sub.onnx a.npy", 1, 'the input "b"'),
+        ("run sub.onnx b.npy a.npy", 1, "float32[N, 3], but was given float32[3]"),
+        ("run sub.onnx c=a.npy", 1, 'there are: "a", "b"'),
+        ("run sub.onnx a.npy b.npy b.npy", 1, "one input more"),
+        ("run sub.onnx cut.npy", 1, "truncated"),
+        ("run sub.onnx sub.onnx", 1, "neither an .npy file nor an ONNX tensor"),
+        ("run sub.onnx a.npy b.npy --option colour=blue", 1, '"threads"'),
+        ("run sub.onnx a.npy b.npy --save a.npy", 1, "cannot write"),
+        ("bench sub.onnx --dim M=2", 1, '["N"]'),
+        ("run", 2, "<MODEL>"),
+        ("run sub.onnx --frobnicate", 2, "--frobnicate"),
+    ],
+)
+def test_a_failure_is_one_line_that_names_the_cause(cameo, tmp_path, arguments, status, words):
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-1])
+    assert words in cameo(arguments, status)
