@@ -92,9 +92,20 @@ need_python() {
     export PATH="$venv/bin:$PATH"
 }
 
+# Arguments are passed to CMake.
+# shellcheck disable=SC2120 # they are optional
 build() {
     need_build_tools
     say "Building; the first time takes about ten minutes"
-    cmake -B build --log-level=WARNING >&2
+    cmake -B build --log-level=WARNING "$@" >&2
     cmake --build build --parallel >&2
+}
+
+# Writes the text $2 to the file $1; or, if $3 is --check, fails unless the file has that text.
+write_or_check() {
+    if [ "$3" != --check ]; then
+        printf '%s\n' "$2" >"$1"
+    elif ! printf '%s\n' "$2" | diff -u "$1" -; then
+        fail "$1 is stale: run $0"
+    fi
 }
