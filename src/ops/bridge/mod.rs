@@ -13,11 +13,11 @@ use super::prelude::*;
 use crate::onnx::export::Export;
 
 /// The opset in which tract is given the nodes.
-const OPSET: i64 = 20;
+const OPSET: i64 = 17;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("ComplexFourier", 1, |s| {
-        bridged("DFT", Attributes::default().with("inverse", s.need::<bool>("inverse")?), 2)
+        bridged("DFT", Attributes::default().with("axis", -2).with("inverse", s.need::<bool>("inverse")?), 2)
     })
     .within(PRIVATE)
     .bridged(),
