@@ -10,6 +10,7 @@ pub mod activation;
 pub mod arithmetic;
 pub mod conv;
 pub mod gemm;
+pub mod integer;
 mod isa;
 mod maths;
 pub mod normalization;

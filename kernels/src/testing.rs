@@ -14,6 +14,11 @@ pub fn noise(len: usize, seed: u64) -> Vec<f32> {
     (0..len).map(|_| next()).collect()
 }
 
+/// Repeatable bytes of the whole range.
+pub fn bytes(len: usize, seed: u64) -> Vec<u8> {
+    noise(len, seed).into_iter().map(|value| ((value + 1.0) * 128.0) as u8).collect()
+}
+
 /// The tolerance is absolute up to 1 and relative above.
 #[track_caller]
 pub fn assert_close(actual: &[f32], expected: &[f64], tolerance: f64, case: impl Debug) {
