@@ -11,6 +11,8 @@ mod pool;
 mod transposed;
 mod unpool;
 
+pub use geometry::{Geometry, for_each_tap, parts};
+
 use super::inverse_order;
 use super::prelude::*;
 

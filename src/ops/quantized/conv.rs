@@ -1,0 +1,98 @@
+//! The quantized convolutions.
+
+use super::matmul::Product;
+use super::{BYTES, Codes, on_bytes, requantized, scalar};
+use crate::ops::inverse_order;
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+use crate::ops::windows::{Geometry, channels_last_order, for_each_tap, parts};
+
+pub const SCHEMAS: &[Schema] = &[
+    on_bytes("ConvInteger", 10, conv_integer).inputs(2, 4),
+    on_bytes("QLinearConv", 10, qlinear_conv).inputs(8, 9),
+    on_bytes("QLinearConv", 1, qlinear_conv).inputs(8, 9).within(MICROSOFT),
+    Schema::native("Patches", 1, |s| built(Patches(Geometry::read(s)?)))
+        .role(Role::Converts)
+        .of(BYTES)
+        .inputs(1, 2)
+        .within(PRIVATE),
+];
+
+/// The most products of two bytes' differences whose sum `f32` is sure to hold exactly.
+const EXACT_IN_F32: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
+
+/// The transpositions that move the channels of its images last, and back.
+fn orders(images: Wire, weights: Wire) -> Result<[Vec<i64>; 2]> {
+    let rank = weights.rank().or_else(|_| images.rank())?;
+    let found = images.fact().rank().unwrap_or(rank);
+    ensure!(rank >= 3 && found == rank, ShapeMismatch, "its input has {found} dims, and must have {}", rank.max(3));
+    Ok([channels_last_order(rank), inverse_order(&channels_last_order(rank))])
+}
+
+/// Convolves channels-last images. Weights in groups go through the kernels for floats, as `float`.
+fn sums<'a>(e: &Expansion<'a>, x: Codes<'a>, w: Codes<'a>, float: DType) -> Result<Wire<'a>> {
+    let (x, w, groups) = (x.map_zero(scalar), w.map_zero(|zero| zero.reshape([-1])), e.positive("group", Some(1))?);
+    let Some(dims) = w.values.fact().fixed_dims().filter(|_| groups == 1) else {
+        let w = w.map_zero(|zero| zero.unsqueeze(w.values.axes_from(1)));
+        let inputs = [Some(x.centred(float)), Some(w.centred(float))];
+        return Ok(e.body.node("ChannelsLastConv", &inputs, e.rest().with("group", groups as i64)));
+    };
+    let kernel: Vec<i64> = dims[2..].iter().map(|&taps| taps as i64).collect();
+    let stated = e.or("kernel_shape", kernel.clone())?;
+    ensure!(stated == kernel, ShapeMismatch, "its kernel_shape is {stated:?}, but its weights have the dims {dims:?}");
+    let channels = x.values.known_dim(-1);
+    ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
+    let patches = e.body.node("Patches", &[Some(x.values), x.zero], e.rest().with("kernel_shape", kernel));
+    let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
+    Ok(Product::new(Codes { values: patches, ..x }, Codes { values: matrix, ..w }).exact())
+}
+
+fn conv_integer<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, w] = e.first();
+    let [last, back] = orders(x, w)?;
+    let shallow = w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= EXACT_IN_F32);
+    let (x, w) = (Codes::bytes(x.transpose(last), e.optional(2))?, Codes::bytes(w, e.optional(3))?);
+    sums(e, x, w, if shallow { DType::F32 } else { DType::F64 })?.cast(DType::I32).transpose(back).done()
+}
+
+fn qlinear_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero] = e.first();
+    let ([last, back], already_last) = (orders(x, w)?, e.or("channels_last", false)?);
+    let x = Codes::bytes(if already_last { x } else { x.transpose(last) }, Some(x_zero))?;
+    let sums = sums(e, x, Codes::bytes(w, Some(w_zero))?, DType::F32)?;
+    let sums = sums.plus(e.optional(8).map(|bias| bias.reshape_to(&[w.dim(0)]).cast(sums.dtype())));
+    let y = requantized(sums.cast(DType::F32) * (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)), y_zero);
+    if already_last { y } else { y.transpose(back) }.done()
+}
+
+/// Gives each stop of a window the channels of all its taps. Input 1 is what the padding holds.
+struct Patches(Geometry);
+
+impl Operator for Patches {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let images = inputs.dims(0)?;
+        ensure!(images.len() >= 3, ShapeMismatch, "its input has the dims {}", Shown(images));
+        let ((batch, spatial, channels), kernel) = (parts(images), dims_of(&self.0.kernel));
+        one([batch.clone()]
+            .into_iter()
+            .chain(self.0.output_dims(spatial, &kernel)?)
+            .chain([product(&kernel) * channels]))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (images, (_, spatial, &channels), output) = (cx.input(0).stored::<u8>(), parts(cx.dims(0)), cx.output(0)?);
+        let (axes, (_, stops, &width)) = (self.0.axes(spatial, &self.0.kernel)?, parts(output.dims));
+        let (pixels, stops): (usize, usize) = (spatial.iter().product(), stops.iter().product());
+        let padding = cx.optional(1).map_or(0, |zero| zero.stored::<u8>()[0]);
+        cx.team().for_each_chunk(output.stored::<u8>(), TASK.next_multiple_of(width), &|start, patches| {
+            patches.fill(padding);
+            for (patch, at) in patches.chunks_mut(width).zip(start / width..) {
+                let image = &images[at / stops * pixels * channels..];
+                for_each_tap(&axes, at % stops, &mut |tap, pixel| {
+                    patch[tap * channels..][..channels].copy_from_slice(&image[pixel * channels..][..channels]);
+                });
+            }
+        });
+        Ok(())
+    }
+}

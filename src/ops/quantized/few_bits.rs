@@ -1,0 +1,177 @@
+//! Products with weights of a few bits, which are widened a few rows at a time and so stay small.
+
+use cameo_kernels::Isa;
+use cameo_kernels::gemm::{self, Epilogue, Left};
+use cameo_kernels::integer::blocks::{Row, dot};
+
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+
+pub const SCHEMAS: &[Schema] = &[
+    Schema::expanded("MatMulNBits", 1, matmul_nbits)
+        .of(Types::F32.and(Types::HALVES))
+        .inputs(3, 6)
+        .alike(1)
+        .within(MICROSOFT),
+    Schema::native("FewBitsProduct", 1, FewBits::read).of(Types::F32).inputs(3, 5).alike(1).within(PRIVATE),
+];
+
+const CODES: usize = 1;
+const SCALES: usize = 2;
+const ZEROS: usize = 3;
+/// Says for each place in depth which block's scale it has.
+const BLOCK_OF: usize = 4;
+
+/// The rows of weights that a task widens.
+const TASK_ROWS: usize = 24;
+/// The most rows of the input for which sums of products beat a tiled product.
+const FEW_ROWS: usize = 4;
+
+fn matmul_nbits<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    // It allows less precision, and does not ask for it.
+    e.ignore(&["accuracy_level"]);
+    ensure!(!e.or("weight_prepacked", false)?, Unsupported, "weights that are packed for a GPU are not supported");
+    let (a, columns) = (e.input(0), e.positive("N", None)? as i64);
+    let mut inputs: Vec<_> = (0..=BLOCK_OF).map(|input| e.optional(input)).collect();
+    inputs[0] = Some(call!(Flatten(a), axis = -1i64));
+    let product = e.body.node("FewBitsProduct", &inputs, e.rest().with("N", columns)).transpose([1, 0]);
+    let bias = e.optional(5).map(|bias| bias.reshape([columns]));
+    product.reshape_to(&[call!(Shape(a), end = -1i64), e.body.list(&[columns])]).plus(bias).done()
+}
+
+/// The weights times the transposed input, since a product reads its left factor without packing it.
+struct FewBits {
+    depth: usize,
+    outputs: usize,
+    bits: usize,
+    block: usize,
+}
+
+impl FewBits {
+    fn read(settings: &Settings) -> Built {
+        let (bits, block) = (settings.or("bits", 4)?, settings.positive("block_size", None)?);
+        ensure!((2..=8).contains(&bits), Unsupported, "its weights have {bits} bits, and may have 2 to 8");
+        ensure!(
+            block.is_power_of_two() && block >= 16,
+            InvalidModel,
+            "its block_size {block} is not a power of 2 from 16 on"
+        );
+        built(FewBits { depth: settings.positive("K", None)?, outputs: settings.positive("N", None)?, bits, block })
+    }
+
+    fn blocks(&self) -> usize {
+        self.depth.div_ceil(self.block)
+    }
+
+    /// The depth, in whole blocks.
+    fn width(&self) -> usize {
+        self.blocks() * self.block
+    }
+
+    fn zero_bytes(&self) -> usize {
+        (self.blocks() * self.bits).div_ceil(8)
+    }
+
+    fn read_zeros(&self, stored: Option<TensorRef>, row: usize, zeros: &mut [f32]) {
+        match stored {
+            None => zeros.fill((1 << (self.bits - 1)) as f32),
+            Some(packed) if packed.dtype == DType::U8 => {
+                let bytes = &packed.stored::<u8>()[row * self.zero_bytes()..];
+                for (zero, bit) in zeros.iter_mut().zip((0..).step_by(self.bits)) {
+                    let pair = u16::from_le_bytes([bytes[bit / 8], bytes[(bit + self.bits - 1) / 8]]);
+                    *zero = (pair >> (bit % 8) & ((1 << self.bits) - 1)).into();
+                }
+            }
+            Some(floats) => zeros.copy_from_slice(&floats.stored()[row * zeros.len()..][..zeros.len()]),
+        }
+    }
+}
+
+/// Decodes a row whose weights do not take their scales in order.
+fn decode_reordered(isa: Isa, row: Row, block_of: &[i32], weights: &mut [f32]) {
+    Row { block: weights.len(), scales: &[1.0], zeros: &[0.0], ..row }.decode(isa, weights);
+    for (weight, &block) in weights.iter_mut().zip(block_of) {
+        *weight = (*weight - row.zeros[block as usize]) * row.scales[block as usize];
+    }
+}
+
+impl Operator for FewBits {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let types = [
+            (CODES, &[DType::U8][..]),
+            (SCALES, &[DType::F32]),
+            (ZEROS, &[DType::U8, DType::F32]),
+            (BLOCK_OF, &[DType::I32]),
+        ];
+        types.into_iter().try_for_each(|(input, types)| inputs.expect_type(input, Types::of(types)))?;
+        let [rows, depth] = inputs.ranked(0)?;
+        ensure!(!depth.differs(self.depth), ShapeMismatch, "its input has a depth of {depth}, but K is {}", self.depth);
+        let count = |input| inputs.has(input).then(|| inputs.dims(input).ok()).flatten().map_or(Dim::Unknown, product);
+        // Empty weights stand for zeros.
+        if count(CODES).differs(0) {
+            let zeros =
+                if inputs.has(ZEROS) && inputs.dtype(ZEROS) == DType::U8 { self.zero_bytes() } else { self.blocks() };
+            for (input, in_row) in [(CODES, self.width() / 8 * self.bits), (SCALES, self.blocks()), (ZEROS, zeros)] {
+                let (found, needed) = (count(input), in_row * self.outputs);
+                ensure!(!found.differs(needed), ShapeMismatch, "input {input} has {found} elements, not {needed}");
+            }
+            let order = count(BLOCK_OF);
+            let fits = !order.differs(self.depth) || order.is(self.width() as i64);
+            ensure!(fits, ShapeMismatch, "its g_idx has {order} elements, but K is {}", self.depth);
+        }
+        one([self.outputs.into(), rows])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (isa, team, input, output) = (cx.isa(), cx.team(), cx.values::<f32>(0)?, cx.results::<f32>(0)?);
+        let (codes, scales, stored_zeros) = (cx.values::<u8>(CODES)?, cx.values::<f32>(SCALES)?, cx.optional(ZEROS));
+        if codes.is_empty() {
+            output.fill(0.0);
+            return Ok(());
+        }
+        let (FewBits { depth, bits, block, .. }, rows, blocks, width) =
+            (self, cx.dims(0)[0], self.blocks(), self.width());
+        let block_of = cx.optional_values::<i32>(BLOCK_OF)?.map(|block_of| &block_of[..*depth]);
+        if let Some(stray) = block_of.into_iter().flatten().find(|&&block| block as usize >= blocks) {
+            bail!(IndexOutOfRange, "its g_idx names block {stray} of {blocks}");
+        }
+        let decode = |at: usize, zeros: &mut [f32], weights: &mut [f32]| {
+            self.read_zeros(stored_zeros, at, zeros);
+            let (codes, scales) = (&codes[at * (width / 8 * bits)..], &scales[at * blocks..]);
+            let row = Row { bits: *bits, block: *block, codes, scales, zeros };
+            match block_of {
+                Some(block_of) => decode_reordered(isa, row, block_of, weights),
+                None => row.decode(isa, weights),
+            }
+        };
+        let packed_len = if rows > FEW_ROWS { gemm::packed_len(isa, *depth, rows) } else { 0 };
+        let part = (TASK_ROWS * width + blocks).next_multiple_of(16);
+        let (storage, parts) = cx.scratch::<f32>(packed_len + team.size() * part)?.split_at_mut(packed_len);
+        let right = (rows > FEW_ROWS)
+            .then(|| gemm::pack(isa, team, &gemm::Source::matrix(input, [*depth, rows], [1, *depth]), storage));
+        team.for_each_chunk_with(output, TASK_ROWS * rows, parts, &|start, results, part| {
+            let (weights, zeros) = part[..TASK_ROWS * width + blocks].split_at_mut(TASK_ROWS * width);
+            let (first, count) = (start / rows, results.len() / rows);
+            if let Some(right) = &right {
+                weights
+                    .chunks_mut(width)
+                    .zip(first..first + count)
+                    .for_each(|(weights, at)| decode(at, zeros, weights));
+                gemm::gemm(
+                    team.alone(),
+                    &Left::new(weights, count, *depth, width),
+                    right,
+                    &Epilogue::default(),
+                    results,
+                    rows,
+                );
+                return;
+            }
+            for (sums, at) in results.chunks_mut(rows).zip(first..) {
+                decode(at, zeros, &mut weights[..width]);
+                sums.iter_mut().zip(input.chunks(*depth)).for_each(|(sum, x)| *sum = dot(isa, x, &weights[..*depth]));
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,52 @@
+//! Whole layers with quantized weights. They run as their twins on floats do.
+
+use super::{Codes, dequantized, on_bytes, required};
+use crate::ops::prelude::*;
+use crate::ops::registry::{self, MICROSOFT};
+
+pub const SCHEMAS: &[Schema] = &[
+    on_bytes("QAttention", 1, attention).inputs(5, 9).outputs(2).within(MICROSOFT),
+    on_bytes("QEmbedLayerNormalization", 1, embed)
+        .of(Types::of(&[DType::I32]))
+        .inputs(1, 18)
+        .outputs(2)
+        .within(MICROSOFT),
+    on_bytes("DynamicQuantizeLSTM", 1, lstm).of(Types::F32).inputs(3, 12).outputs(3).within(MICROSOFT),
+];
+
+fn attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, weights, bias, x_scale, weight_scale] = e.first();
+    let weights = Codes::bytes(weights, e.optional(7))?;
+    let inputs = vec![
+        Some(dequantized(x, x_scale, e.optional(6))?),
+        Some(weights.centred(DType::F32) * weight_scale.cast(DType::F32)),
+        Some(bias.cast(DType::F32)),
+        e.optional(5),
+        e.optional(8).map(|past| past.cast(DType::F32)),
+    ];
+    // A node of this name would be the standard's.
+    let Some(Recipe::Expanded(expand)) = registry::find(MICROSOFT, "Attention", 1).map(|schema| schema.recipe) else {
+        unreachable!("ONNX Runtime's Attention is an expansion")
+    };
+    Ok(expand(&Expansion { inputs, ..*e })?.into_iter().map(|output| output.cast(bias.dtype())).collect())
+}
+
+fn embed<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let mut inputs: Vec<_> = (0..8).map(|input| e.optional(input)).collect();
+    // The three tables, gamma and beta; their scales and then their zero points follow in the same order.
+    for (input, scale) in inputs[2..7].iter_mut().zip(8..) {
+        *input = input.map(|codes| dequantized(codes, required(e, scale)?, e.optional(scale + 5))).transpose()?;
+    }
+    Ok(e.body.nodes("EmbedLayerNormalization", &inputs, e.rest(), e.outputs))
+}
+
+/// Unlike ONNX Runtime, it does not round its input and its state to bytes.
+fn lstm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let mut inputs: Vec<_> = (0..8).map(|input| e.optional(input)).collect();
+    for (weights, scale) in [(1, 8), (2, 10)] {
+        let by_gate = |parameter: Wire<'a>| parameter.reshape([0, 1, -1]);
+        let codes = Codes::bytes(e.input(weights), e.optional(scale + 1))?.map_zero(by_gate);
+        inputs[weights] = Some((codes.centred(DType::F32) * by_gate(required(e, scale)?)).transpose([0, 2, 1]));
+    }
+    Ok(e.body.nodes("LSTM", &inputs, e.rest(), e.outputs))
+}

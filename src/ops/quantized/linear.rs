@@ -1,0 +1,195 @@
+//! `QuantizeLinear` and `DequantizeLinear`.
+
+use cameo_kernels::threads::Team;
+use half::{bf16, f16};
+
+use super::granularity::{Granularity, Parameters};
+use super::{BYTES, Codes, SIGNED_FLOAT8, is_single, scalar};
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+use crate::tensor::{Data, DataMut, Overflow, convert, convert_with};
+
+const QUANTIZED: Types = BYTES.and(Types::of(&[DType::U16, DType::I16])).and(SIGNED_FLOAT8).and(Types::PACKED);
+const PRECISE: Types = Types::F32.and(Types::HALVES);
+const INT32: Types = Types::of(&[DType::I32]);
+
+const fn conversion(schema: Schema, types: Types) -> Schema {
+    schema.role(Role::Converts).of(types).inputs(2, 3).alike(1)
+}
+
+pub const SCHEMAS: &[Schema] = &[
+    conversion(Schema::expanded("QuantizeLinear", 10, quantize), PRECISE.and(INT32)),
+    conversion(Schema::expanded("DequantizeLinear", 10, dequantize), QUANTIZED.and(INT32)),
+    conversion(Schema::expanded("QuantizeLinear", 1, quantize), PRECISE).within(MICROSOFT),
+    conversion(Schema::expanded("DequantizeLinear", 1, dequantize), QUANTIZED.and(INT32)).within(MICROSOFT),
+    conversion(Schema::native("QuantizeAlong", 1, Quantize::read), Types::F32).within(PRIVATE),
+    conversion(Schema::native("DequantizeAlong", 1, Dequantize::read), Types::ALL).within(PRIVATE),
+    // With one scale they know no axis, so transpositions can pass through them.
+    conversion(Schema::native("Quantize", 1, Quantize::read), Types::F32).within(PRIVATE).elementwise(),
+    conversion(Schema::native("Dequantize", 1, Dequantize::read), Types::ALL).within(PRIVATE).elementwise(),
+];
+
+/// The elements that pass through the stack at a time. A multiple of 8, so that packed ones start on a byte.
+const STAGE: usize = 1024;
+
+/// An attribute that names a type, or is 0 for none.
+fn stated_type(settings: &Settings, name: &str) -> Result<Option<DType>> {
+    if settings.or(name, 0i64)? == 0 { Ok(None) } else { settings.get(name) }
+}
+
+/// Adds the private operator for one scale, or the one for several.
+fn apply<'a>(e: &Expansion<'a>, [for_one, for_several]: [&str; 2], x: Wire<'a>, attributes: Attributes) -> Wire<'a> {
+    let parameters = [1, 2].map(|input| e.optional(input).map(|parameter| parameter.cast(DType::F32)));
+    let uniform = parameters.into_iter().flatten().all(is_single);
+    let [scale, zero] = if uniform { parameters.map(|parameter| parameter.map(scalar)) } else { parameters };
+    e.body.node(if uniform { for_one } else { for_several }, &[Some(x), scale, zero], attributes)
+}
+
+fn quantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([x, scale], of_zero) = (e.first(), e.optional(2).map(Wire::dtype));
+    let to = stated_type(e, "output_dtype")?.or(of_zero).unwrap_or(DType::U8);
+    ensure!(of_zero.is_none_or(|dtype| dtype == to), TypeMismatch, "its zero point is not of its output_dtype, {to}");
+    ensure!(QUANTIZED.has(to), Unsupported, "nothing can be quantized to {to}");
+    // Older opsets do not say how precise the division is.
+    let of_scale = Some(scale.dtype()).filter(|&dtype| e.opset >= 23 && PRECISE.has(dtype));
+    let precision = stated_type(e, "precision")?.or(of_scale).unwrap_or(DType::F32);
+    ensure!(PRECISE.has(precision), Unsupported, "it cannot divide with the precision of {precision}");
+    let attributes = e.rest().with("to", to).with("precision", precision);
+    apply(e, ["Quantize", "QuantizeAlong"], x.cast(DType::F32), attributes).done()
+}
+
+fn dequantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = Codes::new(e.input(0), e.optional(2), Types::ALL)?.values;
+    let of_scale = Some(e.input(1).dtype()).filter(|&dtype| dtype != DType::F8E8M0);
+    let to = stated_type(e, "output_dtype")?.or(of_scale).unwrap_or(DType::F32);
+    ensure!(PRECISE.has(to), Unsupported, "nothing can be dequantized to {to}");
+    apply(e, ["Dequantize", "DequantizeAlong"], x, e.rest()).cast(to).done()
+}
+
+/// The least and the greatest value of an integer type.
+fn limits(dtype: DType) -> Option<[f32; 2]> {
+    let count = (1u64 << dtype.bits()) as f32;
+    match dtype {
+        DType::U2 | DType::U4 | DType::U8 | DType::U16 => Some([0.0, count - 1.0]),
+        DType::I2 | DType::I4 | DType::I8 | DType::I16 => Some([-count / 2.0, count / 2.0 - 1.0]),
+        _ => None,
+    }
+}
+
+/// Adding it rounds a small float to the nearest even integer, which its lowest bits then hold.
+/// Unlike `round_ties_even`, that is vectorized on every processor.
+const ROUNDER: f32 = (3 << 22) as f32;
+
+/// `round(quotient) + zero` within the limits, plus [`ROUNDER`]. NaN becomes the least.
+#[inline]
+fn rounded(quotient: f32, zero: f32, [least, most]: [f32; 2]) -> f32 {
+    let raised = if quotient > least - zero { quotient } else { least - zero };
+    (if raised < most - zero { raised } else { most - zero }) + ROUNDER + zero
+}
+
+pub fn quantize_to_bytes(team: Team, parameters: &Parameters, values: &[f32], output: TensorMut) {
+    let limits = limits(output.dtype).expect("bytes are integers");
+    team.for_each_chunk(output.stored::<u8>(), TASK, &|start, bytes| {
+        parameters
+            .map(start, &values[start..], bytes, |x, scale, zero| rounded(x / scale, zero, limits).to_bits() as u8);
+    });
+}
+
+struct Quantize {
+    granularity: Granularity,
+    to: DType,
+    precision: DType,
+    saturate: bool,
+}
+
+impl Quantize {
+    fn read(settings: &Settings) -> Built {
+        built(Quantize {
+            granularity: Granularity::read(settings)?,
+            to: settings.need("to")?,
+            precision: settings.need("precision")?,
+            saturate: settings.or("saturate", true)?,
+        })
+    }
+
+    fn quotient(&self, x: f32, scale: f32) -> f32 {
+        match self.precision {
+            DType::F16 => (f16::from_f32(x) / f16::from_f32(scale)).to_f32(),
+            DType::BF16 => (bf16::from_f32(x) / bf16::from_f32(scale)).to_f32(),
+            _ => x / scale,
+        }
+    }
+}
+
+impl Operator for Quantize {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(self.to.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        self.granularity.infer(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (values, parameters, output) = (cx.values::<f32>(0)?, self.granularity.parameters(cx)?, cx.output(0)?);
+        if BYTES.has(self.to) && self.precision == DType::F32 {
+            quantize_to_bytes(cx.team(), &parameters, values, output);
+            return Ok(());
+        }
+        let (limits, overflow) = (limits(self.to), Overflow { saturate: self.saturate, ..Overflow::default() });
+        let stages = output.stored::<u8>().chunks_mut(self.to.bytes_for(STAGE)).zip(values.chunks(STAGE));
+        for ((bytes, values), start) in stages.zip((0..).step_by(STAGE)) {
+            cx.resources.go_on()?;
+            let (stage, dims) = (&mut [0.0; STAGE][..values.len()], &[values.len()]);
+            parameters.map(start, values, stage, |x, scale, zero| match limits {
+                Some(limits) => rounded(self.quotient(x, scale), zero, limits) - ROUNDER,
+                // Adding 0 would lose the sign of -0.
+                None if zero == 0.0 => self.quotient(x, scale),
+                None => self.quotient(x, scale) + zero,
+            });
+            let target = TensorMut { dtype: self.to, dims, data: DataMut::Bytes(bytes) };
+            convert_with(TensorRef::of(dims, stage), target, overflow)?;
+        }
+        Ok(())
+    }
+}
+
+struct Dequantize(Granularity);
+
+impl Dequantize {
+    fn read(settings: &Settings) -> Built {
+        built(Dequantize(Granularity::read(settings)?))
+    }
+}
+
+fn dequantize_from<T: Copy + Sync + Into<f32>>(team: Team, parameters: &Parameters, codes: &[T], output: &mut [f32]) {
+    team.for_each_chunk(output, TASK, &|start, results| {
+        parameters.map(start, &codes[start..], results, |code, scale, zero| (code.into() - zero) * scale);
+    });
+}
+
+impl Operator for Dequantize {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::F32.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        self.0.infer(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, parameters, output) = (cx.input(0), self.0.parameters(cx)?, cx.results::<f32>(0)?);
+        if BYTES.has(input.dtype) {
+            with_type!(input.dtype, T in [u8, i8] => dequantize_from(cx.team(), &parameters, input.stored::<T>(), output));
+            return Ok(());
+        }
+        let stages = input.stored::<u8>().chunks(input.dtype.bytes_for(STAGE)).zip(output.chunks_mut(STAGE));
+        for ((bytes, results), start) in stages.zip((0..).step_by(STAGE)) {
+            cx.resources.go_on()?;
+            let (stage, dims) = (&mut [0f32; STAGE][..results.len()], &[results.len()]);
+            convert(TensorRef { dtype: input.dtype, dims, data: Data::Bytes(bytes) }, TensorMut::of(dims, stage))?;
+            parameters.map(start, stage, results, |code, scale, zero| (code - zero) * scale);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The products of quantized matrices.
+
+use super::{BYTES, Codes, SIGNED_FLOAT8, is_single, on_bytes, requantized, scalar};
+use crate::ops::prelude::*;
+use crate::ops::registry::MICROSOFT;
+
+const FACTORS: Types = BYTES.and(SIGNED_FLOAT8);
+const SHORTS: Types = Types::of(&[DType::U16, DType::I16]);
+
+pub const SCHEMAS: &[Schema] = &[
+    on_bytes("MatMulInteger", 10, |e| {
+        Product::new(Codes::bytes(e.input(0), e.optional(2))?, Codes::bytes(e.input(1), e.optional(3))?).exact().done()
+    })
+    .inputs(2, 4),
+    on_bytes("QLinearMatMul", 10, qlinear_matmul).of(FACTORS).inputs(8, 8),
+    on_bytes("MatMulIntegerToFloat", 1, integer_to_float).inputs(4, 7).within(MICROSOFT),
+    on_bytes("DynamicQuantizeMatMul", 1, dynamic).of(Types::F32).inputs(3, 5).within(MICROSOFT),
+    on_bytes("QGemm", 1, gemm).inputs(6, 9).within(MICROSOFT),
+    on_bytes("MatMulInteger16", 1, of_shorts).of(SHORTS).inputs(2, 2).within(MICROSOFT),
+];
+
+/// A scale or zero point of the right factor. A list runs along its columns as it is.
+fn by_column(parameter: Wire) -> Wire {
+    if is_single(parameter) { scalar(parameter) } else { parameter }
+}
+
+/// One of the left factor, where a list runs along the rows.
+fn by_row(parameter: Wire) -> Wire {
+    let parameter = by_column(parameter);
+    if parameter.fact().rank() == Some(1) { parameter.unsqueeze([1]) } else { parameter }
+}
+
+fn is_list(x: Wire) -> bool {
+    x.fact().rank().is_some_and(|rank| rank <= 1)
+}
+
+/// What the sums of a product are multiplied by.
+pub fn joint_scale<'a>(left: Wire<'a>, right: Wire<'a>) -> Wire<'a> {
+    by_row(left.cast(DType::F32)) * by_column(right.cast(DType::F32))
+}
+
+pub struct Product<'a> {
+    a: Codes<'a>,
+    b: Codes<'a>,
+}
+
+impl<'a> Product<'a> {
+    pub fn new(a: Codes<'a>, b: Codes<'a>) -> Self {
+        Product { a: a.map_zero(by_row), b: b.map_zero(by_column) }
+    }
+
+    fn suits_kernel(&self) -> bool {
+        let matrices = |x: Wire| BYTES.has(x.dtype()) && x.fact().rank().is_some_and(|rank| rank >= 2);
+        matrices(self.a.values)
+            && matrices(self.b.values)
+            && self.a.zero.is_none_or(is_single)
+            && self.b.zero.is_none_or(is_list)
+    }
+
+    pub fn exact(&self) -> Wire<'a> {
+        let Product { a, b } = *self;
+        if self.suits_kernel() {
+            return call!(ByteProduct(a.values, b.values, a.zero, b.zero));
+        }
+        let dtype = if BYTES.has(a.values.dtype()) && BYTES.has(b.values.dtype()) { DType::I32 } else { DType::F32 };
+        call!(MatMul(a.centred(dtype), b.centred(dtype)))
+    }
+
+    /// `product * scale + bias`, in `f32`.
+    pub fn scaled(&self, scale: Wire<'a>, bias: Option<Wire<'a>>) -> Wire<'a> {
+        let (Product { a, b }, bias) = (self, bias.map(|bias| bias.cast(DType::F32)));
+        if self.suits_kernel() && is_list(scale) && bias.is_none_or(is_list) {
+            call!(ByteProduct(a.values, b.values, a.zero, b.zero, scale, bias))
+        } else {
+            (self.exact().cast(DType::F32) * scale).plus(bias)
+        }
+    }
+}
+
+fn qlinear_matmul<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero] = e.first();
+    let product = Product::new(Codes::new(a, Some(a_zero), FACTORS)?, Codes::new(b, Some(b_zero), FACTORS)?);
+    requantized(product.scaled(joint_scale(a_scale, b_scale) / scalar(y_scale).cast(DType::F32), None), y_zero).done()
+}
+
+fn integer_to_float<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, b, a_scale, b_scale] = e.first();
+    let product = Product::new(Codes::bytes(a, e.optional(4))?, Codes::bytes(b, e.optional(5))?);
+    // ONNX Runtime's optimizer fills the two places in either order, so a list is not of rows here.
+    let scale = by_column(a_scale.cast(DType::F32)) * by_column(b_scale.cast(DType::F32));
+    product.scaled(scale, e.optional(6)).cast(a_scale.dtype()).done()
+}
+
+fn dynamic<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, b, b_scale] = e.first();
+    let a = call!(3 of DynamicQuantizeLinear(a));
+    let product = Product::new(Codes::bytes(a[0], Some(a[2]))?, Codes::bytes(b, e.optional(3))?);
+    product.scaled(joint_scale(a[1], b_scale), e.optional(4)).done()
+}
+
+fn gemm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, a_scale, a_zero, b, b_scale, b_zero] = e.first();
+    let factor = |x: Wire<'a>, zero, name| {
+        Codes::bytes(x.transpose(if e.or(name, false)? { [1, 0] } else { [0, 1] }), Some(zero))
+    };
+    let sums = Product::new(factor(a, a_zero, "transA")?, factor(b, b_zero, "transB")?).exact();
+    let (sums, scale) =
+        (sums.plus(e.optional(6)).cast(DType::F32), joint_scale(a_scale * e.number("alpha", 1.0)?, b_scale));
+    match (e.optional(7), e.optional(8)) {
+        (Some(y_scale), Some(y_zero)) => requantized(sums * (scale / scalar(y_scale)), y_zero).done(),
+        (None, None) => (sums * scale).done(),
+        _ => bail!(InvalidModel, "its output needs both a scale and a zero point, or neither"),
+    }
+}
+
+fn of_shorts<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (a, b) = (e.input(0), Codes::new(e.input(1), None, SHORTS)?.values);
+    let dtype = if [a.dtype(), b.dtype()] == [DType::U16; 2] { DType::U32 } else { DType::I32 };
+    call!(MatMul(a.cast(dtype), b.cast(dtype))).done()
+}
