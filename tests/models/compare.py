@@ -1,0 +1,101 @@
+"""Exports real models, and compares Cameo with ONNX Runtime on them. scripts/real-models runs this."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import transformers
+
+from architectures import ARCHITECTURES, DECODER, Feeds, decoder_feeds
+from binding import CameoError, Model
+
+Run = Callable[[Feeds], list[Any]]
+
+TOLERANCE = 1e-3  # of an output's largest magnitude
+PROMPT, NEW_TOKENS = "The three largest cities in Europe are", 32
+
+
+class Disagreement(Exception):
+    pass
+
+
+def exported(name: str, cache: Path) -> Path:
+    path = cache / f"{name}.onnx"
+    if not path.exists():
+        unfinished = path.with_suffix(".part")
+        ARCHITECTURES[name].export(unfinished)
+        unfinished.rename(path)
+    return path
+
+
+def relative_error(ours: Any, theirs: Any) -> float:
+    if (ours.dtype, ours.shape) != (theirs.dtype, theirs.shape):
+        raise Disagreement(f"an output is {ours.dtype}{ours.shape}, not {theirs.dtype}{theirs.shape}")
+    if not theirs.any():
+        raise Disagreement("an output is empty or all zeros, which shows nothing")
+    error = float(np.abs(ours - theirs).max() / np.abs(theirs).max())
+    if not error <= (TOLERANCE if theirs.dtype.kind == "f" else 0):
+        raise Disagreement(f"an output of {ours.dtype}{ours.shape} is off by {error:.1e} of its largest value")
+    return error
+
+
+def generate(run: Run, prompt: list[int]) -> list[int]:
+    """Greedy decoding from an empty cache; after the prompt, each step sees one token."""
+    feeds, tokens = decoder_feeds(np.array([prompt]), 0), list[int]()
+    for _ in range(NEW_TOKENS):
+        logits, *cache = run(feeds)
+        tokens.append(int(logits[0, -1].argmax()))
+        mask = np.ones((1, len(prompt) + len(tokens)), np.int64)
+        feeds = dict(zip(feeds, [np.array([tokens[-1:]]), mask, *cache], strict=True))
+    return tokens
+
+
+def compare_generation(ours: Run, theirs: Run) -> str:
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(DECODER)
+    found, expected = (generate(run, tokenizer.encode(PROMPT)) for run in (ours, theirs))
+    if found != expected:
+        raise Disagreement(f"it generates {tokenizer.decode(found)!r}, not {tokenizer.decode(expected)!r}")
+    return f"the same {NEW_TOKENS} tokens: {tokenizer.decode(found)!r}"
+
+
+def compare(name: str, path: Path, threads: int) -> str:
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads, settings.log_severity_level = threads, 3
+    session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+    ours: Run = Model(path, threads=threads).run
+
+    def theirs(feeds: Feeds) -> Any:
+        return session.run(None, feeds)
+
+    pairs = [pair for feeds in ARCHITECTURES[name].feeds for pair in zip(ours(feeds), theirs(feeds), strict=True)]
+    verdict = f"agrees within {max(relative_error(*pair) for pair in pairs):.1e}"
+    return f"{verdict}; {compare_generation(ours, theirs)}" if name == "smollm2" else verdict
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="scripts/real-models", description="Compares Cameo with ONNX Runtime.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(ARCHITECTURES)}")
+    parser.add_argument("--cache", type=Path, required=True, help="the folder that keeps the exported models")
+    parser.add_argument("--threads", type=int, default=2)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(ARCHITECTURES):
+        parser.error(f"there is no model {', '.join(sorted(unknown))}")
+    arguments.cache.mkdir(parents=True, exist_ok=True)
+    warnings.simplefilter("ignore")
+    failures = 0
+    for name in arguments.names or ARCHITECTURES:
+        try:
+            verdict = compare(name, exported(name, arguments.cache), arguments.threads)
+        except (CameoError, Disagreement) as error:
+            verdict, failures = f"FAILED: {error}", failures + 1
+        print(f"{name:12} {'dynamo' if ARCHITECTURES[name].dynamo else 'TorchScript':12} {verdict}", flush=True)
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
