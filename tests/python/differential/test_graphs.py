@@ -123,7 +123,7 @@ def attention(net, x):
         lambda: net.MatMul(queries * scale, keys * scale),
         lambda: net.MatMul(queries, keys),
     )()
-    mask = net.near(draw.broadcastable(scores.shape), [3 if dim == 1 else dim for dim in scores.shape])
+    mask = net.near(draw.broadcastable(scores.shape), [*(3 if dim == 1 else dim for dim in scores.shape[:3]), 1])
     scores = draw.pick(
         lambda: scores,
         lambda: scores + net.input(mask),
