@@ -2,6 +2,9 @@
 
 mod depthwise;
 mod direct;
+mod winograd;
+
+pub use winograd::Winograd;
 
 use crate::gemm::Epilogue;
 use crate::isa::Isa;
@@ -82,6 +85,7 @@ mod tests {
     use crate::activation::Activation;
     use crate::testing::{assert_close, noise, plain_taps, windows};
     use crate::threads::ThreadPool;
+    use crate::window::Axis;
 
     fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], epilogue: &Epilogue) -> Vec<f64> {
         let mut output = Vec::new();
@@ -133,6 +137,67 @@ mod tests {
                     Operands { input: &input, packed: &packed, epilogue, scratch: &mut scratch, output: &mut output },
                 );
                 assert_close(&output, &expected, 1e-4, (conv, window));
+            }
+        }
+    }
+
+    #[test]
+    fn winograd_matches_a_plain_loop_within_its_bound() {
+        let pool = ThreadPool::new(2).unwrap();
+        let axis = |input: usize, pad_before: usize, pad_after: usize| Axis {
+            input,
+            output: input + pad_before + pad_after - 2,
+            kernel: 3,
+            stride: 1,
+            dilation: 1,
+            pad_before,
+            pad_after,
+        };
+        let cases = [
+            ([axis(1, 1, 1), axis(3, 0, 0)], 1, 1),
+            ([axis(7, 1, 1), axis(9, 0, 4)], 17, 70),
+            ([axis(45, 1, 1), axis(38, 2, 0)], 5, 18),
+            ([axis(8, 1, 1), axis(8, 1, 1)], 160, 48),
+        ];
+        for (variant, ((axes, inputs, outputs), tile)) in
+            cases.into_iter().flat_map(|case| [(case, 2), (case, 4)]).enumerate()
+        {
+            let window = Window::new(2, &axes);
+            let (input, weights) = (noise(window.input_pixels() * inputs, 1), noise(outputs * inputs * 9, 2));
+            let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+            let epilogue = Epilogue {
+                bias: (variant % 3 != 0).then_some(&bias[..]),
+                residual: (variant % 4 < 3).then_some(&residual[..]),
+                activation: [Activation::Identity, Activation::RELU, Activation::Swish(1.0)][variant % 3],
+            };
+            let direct =
+                Convolution { isa: Isa::best(), groups: 1, group_inputs: inputs, group_outputs: outputs, taps: 9 };
+            let expected = plain(&direct, &window, &input, &weights, &epilogue);
+            let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
+            for conv in Isa::available().into_iter().map(|isa| Winograd { isa, inputs, outputs, tile }) {
+                let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+                    let [mut packed, mut scratch, mut output] =
+                        [conv.packed_len(), conv.scratch_len(&window, team.size()), expected.len()]
+                            .map(|len| vec![f32::NAN; len]);
+                    conv.pack(team, &weights, &mut packed);
+                    conv.run(
+                        team,
+                        &window,
+                        Operands {
+                            input: &input,
+                            packed: &packed,
+                            epilogue,
+                            scratch: &mut scratch,
+                            output: &mut output,
+                        },
+                    );
+                    output
+                });
+                assert_eq!(alone, shared);
+                assert!(
+                    alone.iter().zip(&expected).all(|(&found, exact)| (f64::from(found) - exact).abs() < 1e-5 * size),
+                    "{conv:?}"
+                );
             }
         }
     }

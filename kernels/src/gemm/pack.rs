@@ -48,6 +48,11 @@ fn tile_shape<S: Simd>(_: S) -> (usize, usize) {
     (S::LANES, S::LANES * S::TILE_VECTORS)
 }
 
+/// The columns of a full panel.
+pub(crate) fn panel_width(isa: Isa) -> usize {
+    dispatch!(isa, |s| tile_shape(s)).1
+}
+
 /// The length of a packed matrix of this size; `usize::MAX` where that overflows.
 pub fn packed_len(isa: Isa, depth: usize, columns: usize) -> usize {
     let (lanes, _) = dispatch!(isa, |s| tile_shape(s));
@@ -59,7 +64,7 @@ pub fn pack<'a>(isa: Isa, team: Team, source: &Source, storage: &'a mut [f32]) -
     const ROWS_AT_ONCE: usize = 32;
     const WORTH_SHARING: usize = 1 << 14;
 
-    let (depth, (_, full_width)) = (source.rows.len(), dispatch!(isa, |s| tile_shape(s)));
+    let (depth, full_width) = (source.rows.len(), panel_width(isa));
     assert_eq!(storage.len(), packed_len(isa, depth, source.columns));
     let team = if storage.len() < WORTH_SHARING { team.alone() } else { team };
     team.for_each_chunk(storage, depth * full_width, &|start, panel| {

@@ -1,0 +1,175 @@
+//! 3×3 convolution by Winograd's method, with a quarter or four ninths of the multiplications.
+//!
+//! The image is cut into overlapping tiles. Each place of a transformed tile makes a *plane*, with a
+//! row for each tile, and each plane is multiplied by its own matrix of transformed weights.
+
+mod block;
+mod transforms;
+
+use super::Operands;
+use crate::arithmetic::lanes;
+use crate::gemm;
+use crate::isa::{Isa, dispatch};
+use crate::simd::Simd;
+use crate::threads::{Disjoint, Team};
+use crate::window::Window;
+use block::Work;
+use transforms::{Points, Small, on_both_axes};
+
+/// The tiles that a thread takes through all steps on its own, where the weights stay in its cache.
+const OWN_TILES: usize = 24;
+/// The bytes of weights up to which they do.
+const CACHED_WEIGHTS: usize = 3 << 18;
+/// The most tiles that the threads take through each step together, reading the weights once.
+const SHARED_TILES: usize = 112;
+/// The gap between planes, without which they would all fall on the same sets of the cache.
+const PLANE_GAP: usize = 16;
+
+/// A 3×3 convolution of two dims and one group, with strides and dilations of 1.
+///
+/// Its error is under 1e-5 of the size of the outputs. An infinite input makes NaN of its whole tile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Winograd {
+    /// The instruction set to pack for and run on.
+    pub isa: Isa,
+    /// The input channels.
+    pub inputs: usize,
+    /// The output channels.
+    pub outputs: usize,
+    /// The outputs along each side of a tile: 2 or 4.
+    pub tile: usize,
+}
+
+impl Winograd {
+    /// The tile that is fastest for outputs of `[batch, height, width]`, if any beats direct convolution.
+    pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3]) -> Option<usize> {
+        /// Fetching a weight from memory takes as long as multiplying this many rows by it.
+        const FETCH_ROWS: usize = 30;
+        /// With fewer channels, the transforms cost more than they save.
+        const LEAST_CHANNELS: usize = 24;
+        let rows = |tile: usize| batch.saturating_mul(height.div_ceil(tile)).saturating_mul(width.div_ceil(tile));
+        let cost = |&tile: &usize| rows(tile).max(FETCH_ROWS).saturating_mul((tile + 2).pow(2));
+        [1, 2, 4].into_iter().min_by_key(cost).filter(|&tile| tile > 1 && inputs.min(outputs) >= LEAST_CHANNELS)
+    }
+
+    fn planes(&self) -> usize {
+        (self.tile + 2).pow(2)
+    }
+
+    fn matrix_len(&self) -> usize {
+        gemm::packed_len(self.isa, self.inputs, self.outputs)
+    }
+
+    /// The length of the packed weights; `usize::MAX` where that overflows.
+    pub fn packed_len(&self) -> usize {
+        self.matrix_len().saturating_mul(self.planes())
+    }
+
+    /// Transforms and packs `weights`, which are `[outputs, inputs, 3, 3]`.
+    pub fn pack(&self, team: Team, weights: &[f32], packed: &mut [f32]) {
+        assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * 9, self.packed_len()));
+        if self.tile == 2 { self.pack_as::<4>(team, weights, packed) } else { self.pack_as::<6>(team, weights, packed) }
+    }
+
+    fn pack_as<const N: usize>(&self, team: Team, weights: &[f32], packed: &mut [f32])
+    where
+        Small: Points<N>,
+    {
+        let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
+        team.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
+            let first = panel * full_width;
+            dispatch!(self.isa, |s| {
+                let width = full_width.min(self.outputs - first).next_multiple_of(lanes(s));
+                for input in 0..self.inputs {
+                    for column in (0..width).step_by(lanes(s)) {
+                        let mut taps = [[0.0; 16]; 9];
+                        for (lane, output) in (first + column..self.outputs).take(lanes(s)).enumerate() {
+                            taps.iter_mut()
+                                .zip(&weights[(output * self.inputs + input) * 9..])
+                                .for_each(|(tap, &weight)| tap[lane] = weight);
+                        }
+                        let at = first * self.inputs + input * width + column;
+                        on_both_axes(
+                            s,
+                            #[inline(always)]
+                            |taps| Small::weights(s, taps),
+                            #[inline(always)]
+                            |y, x| s.read(&taps[y * 3 + x]),
+                            N,
+                            #[inline(always)]
+                            |y, row: [_; N]| {
+                                for (x, value) in row.into_iter().enumerate() {
+                                    // SAFETY: the vector lies in this task's panel of one of the matrices.
+                                    s.write(unsafe { packed.slice((y * N + x) * matrix_len + at, lanes(s)) }, value);
+                                }
+                            },
+                        );
+                    }
+                }
+            });
+        });
+    }
+
+    /// The tiles down and across one image.
+    fn tiles(&self, window: &Window) -> [usize; 2] {
+        [1, 2].map(|axis| window.axes[axis].output.div_ceil(self.tile))
+    }
+
+    /// The tiles of a block, and whether each thread takes blocks of its own.
+    fn blocking(&self, window: &Window, threads: usize) -> (usize, bool) {
+        let tiles = window.batch * self.tiles(window).iter().product::<usize>();
+        let cached = self.packed_len() <= CACHED_WEIGHTS / size_of::<f32>();
+        let most = if cached { OWN_TILES } else { SHARED_TILES };
+        let blocks = tiles.div_ceil(most).max(1);
+        (tiles.div_ceil(blocks).max(1), blocks >= 4 * threads)
+    }
+
+    /// The distance between the planes of a block of tiles.
+    fn plane_len(tiles: usize, channels: usize) -> usize {
+        (tiles * channels).next_multiple_of(PLANE_GAP) + PLANE_GAP
+    }
+
+    fn block_scratch_len(&self, tiles: usize) -> usize {
+        self.planes() * (Self::plane_len(tiles, self.inputs) + Self::plane_len(tiles, self.outputs))
+    }
+
+    /// The scratch memory that a run on a team of this size needs.
+    pub fn scratch_len(&self, window: &Window, threads: usize) -> usize {
+        let (tiles, apart) = self.blocking(window, threads);
+        self.block_scratch_len(tiles) * if apart { threads } else { 1 }
+    }
+
+    /// Convolves.
+    pub fn run(&self, team: Team, window: &Window, operands: Operands) {
+        let Operands { input, packed, epilogue, scratch, output } = operands;
+        let [depth, plane @ ..] = window.axes;
+        assert!(
+            matches!(self.tile, 2 | 4) && (depth.input, depth.output, depth.kernel, depth.pad_before) == (1, 1, 1, 0)
+        );
+        assert!(plane.iter().all(|axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1)));
+        assert_eq!(
+            (input.len(), output.len()),
+            (window.input_pixels() * self.inputs, window.output_pixels() * self.outputs)
+        );
+        assert!(packed.len() == self.packed_len() && epilogue.bias.is_none_or(|bias| bias.len() >= self.outputs));
+        assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
+
+        let (size, apart) = self.blocking(window, team.size());
+        let (count, scratch) = (
+            window.batch * self.tiles(window).iter().product::<usize>(),
+            &mut scratch[..self.scratch_len(window, team.size())],
+        );
+        let work = Work { conv: *self, window, input, packed, epilogue, output: Disjoint::new(output) };
+        let block = |team: Team, index: usize, scratch: &mut [f32]| {
+            let tiles = index * size..count.min((index + 1) * size);
+            if self.tile == 2 { work.block::<4>(team, tiles, scratch) } else { work.block::<6>(team, tiles, scratch) }
+        };
+        if apart {
+            team.for_each_chunk_with(&mut vec![(); count.div_ceil(size)], 1, scratch, &|index, _, scratch| {
+                block(team.alone(), index, scratch)
+            });
+        } else {
+            (0..count.div_ceil(size)).for_each(|index| block(team, index, scratch));
+        }
+    }
+}
