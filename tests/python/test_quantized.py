@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnxruntime import quantization
 
@@ -39,10 +40,11 @@ def test_integer_convolutions_are_exact_past_the_precision_of_floats(groups):
     assert y.ravel().tolist() == [129 * 9 * 255 * 255, 129 * 9 * 255 * 253]
 
 
-def test_a_list_of_the_left_factors_zero_points_runs_along_its_rows():
+@pytest.mark.parametrize("declared", ["[3]", "[]"])
+def test_a_list_of_the_left_factors_zero_points_runs_along_its_rows(declared):
     a, b, zeros = random_bytes(3, 3), random_bytes(3, 2), np.uint8([1, 50, 200])
-    model = parse("g (uint8[3, 3] a) => (y) { y = MatMulInteger(a, b, z) }", b=b, z=zeros)
-    assert_agree(run(model, a=a), [(a.astype(np.int32) - zeros[:, None]) @ b])
+    model = parse(f"g (uint8[3, 3] a, uint8{declared} z) => (y) {{ y = MatMulInteger(a, b, z) }}", b=b)
+    assert_agree(run(model, a=a, z=zeros), [(a.astype(np.int32) - zeros[:, None]) @ b])
 
 
 @pytest.mark.parametrize(("rows", "depth", "columns"), [(0, 3, 2), (2, 0, 3), (2, 3, 0)])
@@ -66,6 +68,13 @@ def test_weights_and_zero_points_of_every_width(bits):
     x, zeros = noise(5, 40), random_bytes(2, -(-3 * bits // 8))
     weights = (unpacked(random_bytes(2, 3, 2 * bits), 48) - unpacked(zeros, 3)) * noise(2, 3)[..., None]
     assert_agree(run(few_bits(bits, "w, s, z", z=zeros), x=x), [x @ weights.reshape(2, 48)[:, :40].T])
+
+
+def test_g_idx_picks_packed_zero_points_too():
+    order, x = np.arange(40, dtype=np.int32) % 3, noise(2, 40)
+    packed, plain = np.uint8([[0x21, 0x0F], [0x90, 0x04]]), np.float32([[1, 2, 15], [0, 9, 4]])
+    models = [few_bits(inputs="w, s, z, g", z=zeros, g=order) for zeros in (packed, plain)]
+    assert_agree(run(models[0], x=x), run_peer(models[1], {"x": x}))
 
 
 def test_empty_weights_of_a_few_bits_give_the_bias():
@@ -149,10 +158,15 @@ class Samples(quantization.CalibrationDataReader):
 
 
 def assert_runs_as_in_the_peer(path, op_types, tolerance, **feeds):
-    """The tolerance is a share of the largest output, since a last bit can move a value to the next step."""
+    """Both as it is and as the peer optimizes it. The tolerance is a share of the largest output."""
     model = onnx.load(path)
     assert set(op_types.split()) <= {node.op_type for node in model.graph.node}
-    for actual, expected in zip(run(model, **feeds), run_peer(model, feeds), strict=True):
+    settings = onnxruntime.SessionOptions()
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    settings.optimized_model_filepath = str(path.with_name("optimized.onnx"))
+    onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+    for form in (model, onnx.load(settings.optimized_model_filepath)):
+        [actual], [expected] = run(form, **feeds), run_peer(form, feeds)
         np.testing.assert_allclose(actual, expected, 0, tolerance * np.abs(expected).max(), strict=True)
 
 
@@ -187,3 +201,24 @@ def test_a_dynamically_quantized_lstm(tmp_path, per_channel):
     path = tmp_path / "model.onnx"
     quantization.quantize_dynamic(model, path, per_channel=per_channel, reduce_range=True)
     assert_runs_as_in_the_peer(path, "DynamicQuantizeLSTM", 0.02, x=noise(5, 2, 12))
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+@pytest.mark.parametrize(
+    ("form", "op_types"), [("QOperator", "MatMulNBits GatherBlockQuantized"), ("QDQ", "DequantizeLinear")]
+)
+def test_quantization_in_blocks(tmp_path, form, op_types, symmetric):
+    module = pytest.importorskip("onnxruntime.quantization.matmul_nbits_quantizer", reason="it needs onnx-ir")
+    graph = "g (int64[N, L] ids) => (float[N, L, 50] y) { x = Gather(table, ids) y = MatMul(x, w) }"
+    quantizer = module.MatMulNBitsQuantizer(
+        parse(graph, table=noise(20, 96), w=noise(96, 50)),
+        block_size=32,
+        is_symmetric=symmetric,
+        quant_format=quantization.QuantFormat[form],
+        op_types_to_quantize=("MatMul", "Gather") if form == "QOperator" else ("MatMul",),
+    )
+    quantizer.process()
+    onnx.save(quantizer.model.model, tmp_path / "model.onnx")
+    # The peer's optimizer allows its MatMulNBits to round the input to bytes.
+    tolerance = 0.02 if form == "QDQ" else 1e-5
+    assert_runs_as_in_the_peer(tmp_path / "model.onnx", op_types, tolerance, ids=np.int64([[3, 19, 0], [7, 7, -1]]))

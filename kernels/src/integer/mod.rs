@@ -64,7 +64,7 @@ pub fn pack(team: Team, right: Bytes, [depth, columns]: [usize; 2], packed: &mut
     });
 }
 
-/// `(left - left_zero) × (right - right_zeros)`.
+/// `(left - left_zero) × (right - right_zeros) + bias`.
 #[derive(Clone, Copy)]
 pub struct Product<'a> {
     /// Rows, depth and columns.
@@ -77,6 +77,8 @@ pub struct Product<'a> {
     pub right: &'a [u8],
     /// One for each column, or one for all; of the kind that was packed.
     pub right_zeros: Bytes<'a>,
+    /// One for each column, or one for all.
+    pub bias: &'a [i32],
 }
 
 /// The values for one panel's columns, from a list of one for each column or one for all.
@@ -168,11 +170,11 @@ impl Product<'_> {
         let (steps, column_sums) = (&panel[..quads - 1], &panel[quads - 1]);
         let (factors, terms) = (spread(factors, &columns), spread(terms, &columns));
         let left_zero = i32::from(self.left_zero ^ flip(self.left.signed));
-        let (mut zeros, mut offsets) = ([0; COLUMNS], [0; COLUMNS]);
+        let (mut zeros, mut offsets) = ([0; COLUMNS], spread(self.bias, &columns));
         for (at, zero) in spread(self.right_zeros.bits, &columns).into_iter().enumerate() {
             zeros[at] = i32::from((zero ^ flip(!self.right_zeros.signed)) as i8);
             let centred_sum = i32::from_ne_bytes(column_sums[at]).wrapping_sub(zeros[at].wrapping_mul(depth as i32));
-            offsets[at] = left_zero.wrapping_mul(centred_sum);
+            offsets[at] = offsets[at].wrapping_sub(left_zero.wrapping_mul(centred_sum));
         }
         let mut tile = [[0; COLUMNS]; ROWS];
         for first in rows.clone().step_by(ROWS) {
@@ -183,7 +185,7 @@ impl Product<'_> {
                 // SAFETY: it is a part of the block.
                 let results = unsafe { output.slice(row * self.sizes[2] + columns.start, columns.len()) };
                 for (result, at) in results.iter_mut().zip(0..COLUMNS) {
-                    let sum = sums[at].wrapping_sub(offsets[at]).wrapping_sub(zeros[at].wrapping_mul(row_sum));
+                    let sum = sums[at].wrapping_add(offsets[at]).wrapping_sub(zeros[at].wrapping_mul(row_sum));
                     *result = T::of(sum, factors[at], terms[at]);
                 }
             }
@@ -198,7 +200,7 @@ mod tests {
     use crate::threads::ThreadPool;
 
     fn check(sizes @ [rows, depth, columns]: [usize; 3], [a, b, zeros]: [&[u8]; 3], a_zero: u8) {
-        let pool = ThreadPool::new(2).unwrap();
+        let (pool, bias): (_, Vec<i32>) = (ThreadPool::new(2).unwrap(), (-9..).take(columns).collect());
         for [a_signed, b_signed] in [[false, true], [false, false], [true, true], [true, false]] {
             let value = |byte: u8, signed| if signed { i64::from(byte as i8) } else { i64::from(byte) };
             let plain = |at: usize| {
@@ -206,13 +208,13 @@ mod tests {
                 let left = |k: usize| value(a[row * depth + k], a_signed) - value(a_zero, a_signed);
                 let right =
                     |k: usize| value(b[k * columns + column], b_signed) - value(zeros[column % zeros.len()], b_signed);
-                (0..depth).map(|k| left(k) * right(k)).sum::<i64>() as i32
+                (0..depth).fold(i64::from(bias[column]), |sum, k| sum + left(k) * right(k)) as i32
             };
             let expected: Vec<i32> = (0..rows * columns).map(plain).collect();
             let (team, mut right) = (Team::new(&pool), vec![7; packed_len(depth, columns)]);
             pack(team, Bytes { bits: b, signed: b_signed }, [depth, columns], &mut right);
             let (left, right_zeros) = (Bytes { bits: a, signed: a_signed }, Bytes { bits: zeros, signed: b_signed });
-            let product = Product { sizes, left, left_zero: a_zero, right: &right, right_zeros };
+            let product = Product { sizes, left, left_zero: a_zero, right: &right, right_zeros, bias: &bias };
             for isa in Isa::available() {
                 let (mut sums, mut floats) = (vec![7; expected.len()], vec![7.0; expected.len()]);
                 let (mut scratch, terms) = (vec![7; scratch_len(rows, depth)], noise(columns, 4));

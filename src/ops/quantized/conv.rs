@@ -1,7 +1,7 @@
 //! The quantized convolutions.
 
 use super::matmul::Product;
-use super::{BYTES, Codes, on_bytes, requantized, scalar};
+use super::{BYTES, Codes, integer_bias, on_bytes, requantized, scalar};
 use crate::ops::inverse_order;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
@@ -29,39 +29,62 @@ fn orders(images: Wire, weights: Wire) -> Result<[Vec<i64>; 2]> {
     Ok([channels_last_order(rank), inverse_order(&channels_last_order(rank))])
 }
 
-/// Convolves channels-last images. Weights in groups go through the kernels for floats, as `float`.
-fn sums<'a>(e: &Expansion<'a>, x: Codes<'a>, w: Codes<'a>, float: DType) -> Result<Wire<'a>> {
-    let (x, w, groups) = (x.map_zero(scalar), w.map_zero(|zero| zero.reshape([-1])), e.positive("group", Some(1))?);
-    let Some(dims) = w.values.fact().fixed_dims().filter(|_| groups == 1) else {
-        let w = w.map_zero(|zero| zero.unsqueeze(w.values.axes_from(1)));
-        let inputs = [Some(x.centred(float)), Some(w.centred(float))];
-        return Ok(e.body.node("ChannelsLastConv", &inputs, e.rest().with("group", groups as i64)));
-    };
-    let kernel: Vec<i64> = dims[2..].iter().map(|&taps| taps as i64).collect();
-    let stated = e.or("kernel_shape", kernel.clone())?;
-    ensure!(stated == kernel, ShapeMismatch, "its kernel_shape is {stated:?}, but its weights have the dims {dims:?}");
-    let channels = x.values.known_dim(-1);
-    ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
-    let patches = e.body.node("Patches", &[Some(x.values), x.zero], e.rest().with("kernel_shape", kernel));
-    let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
-    Ok(Product::new(Codes { values: patches, ..x }, Codes { values: matrix, ..w }).exact())
+/// A convolution of channels-last images.
+struct Convolution<'a> {
+    x: Codes<'a>,
+    w: Codes<'a>,
+    groups: usize,
+}
+
+impl<'a> Convolution<'a> {
+    fn new(e: &Expansion<'a>, x: Codes<'a>, w: Codes<'a>) -> Result<Self> {
+        let (x, w) = (x.map_zero(scalar), w.map_zero(|zero| zero.reshape([-1])));
+        Ok(Convolution { x, w, groups: e.positive("group", Some(1))? })
+    }
+
+    /// As a product of bytes, unless the weights are in groups or of unknown dims.
+    fn product(&self, e: &Expansion<'a>) -> Result<Option<Product<'a>>> {
+        let Convolution { x, w, groups } = *self;
+        let Some(dims) = w.values.fact().fixed_dims().filter(|_| groups == 1) else { return Ok(None) };
+        let kernel: Vec<i64> = dims[2..].iter().map(|&taps| taps as i64).collect();
+        let (stated, channels) = (e.or("kernel_shape", kernel.clone())?, x.values.known_dim(-1));
+        ensure!(stated == kernel, ShapeMismatch, "its kernel_shape is {stated:?}, but its weights are {dims:?}");
+        ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
+        let patches = e.body.node("Patches", &[Some(x.values), x.zero], e.rest().with("kernel_shape", kernel));
+        let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
+        Ok(Some(Product::new(Codes { values: patches, ..x }, Codes { values: matrix, ..w })))
+    }
+
+    fn in_floats(&self, e: &Expansion<'a>, float: DType, bias: Option<Wire<'a>>) -> Wire<'a> {
+        let w = self.w.map_zero(|zero| zero.unsqueeze(self.w.values.axes_from(1)));
+        let inputs = [Some(self.x.centred(float)), Some(w.centred(float)), bias.map(|bias| bias.cast(float))];
+        e.body.node("ChannelsLastConv", &inputs, e.rest().with("group", self.groups as i64))
+    }
 }
 
 fn conv_integer<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, w] = e.first();
     let [last, back] = orders(x, w)?;
     let shallow = w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= EXACT_IN_F32);
-    let (x, w) = (Codes::bytes(x.transpose(last), e.optional(2))?, Codes::bytes(w, e.optional(3))?);
-    sums(e, x, w, if shallow { DType::F32 } else { DType::F64 })?.cast(DType::I32).transpose(back).done()
+    let conv = Convolution::new(e, Codes::bytes(x.transpose(last), e.optional(2))?, Codes::bytes(w, e.optional(3))?)?;
+    let sums = match conv.product(e)? {
+        Some(product) => product.exact(),
+        None => conv.in_floats(e, if shallow { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
+    };
+    sums.transpose(back).done()
 }
 
 fn qlinear_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero] = e.first();
     let ([last, back], already_last) = (orders(x, w)?, e.or("channels_last", false)?);
     let x = Codes::bytes(if already_last { x } else { x.transpose(last) }, Some(x_zero))?;
-    let sums = sums(e, x, Codes::bytes(w, Some(w_zero))?, DType::F32)?;
-    let sums = sums.plus(e.optional(8).map(|bias| bias.reshape_to(&[w.dim(0)]).cast(sums.dtype())));
-    let y = requantized(sums.cast(DType::F32) * (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)), y_zero);
+    let (conv, bias) = (Convolution::new(e, x, Codes::bytes(w, Some(w_zero))?)?, integer_bias(e, 8)?);
+    let scale = (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)).cast(DType::F32);
+    let y = match conv.product(e)? {
+        Some(product) => product.scaled(scale, bias),
+        None => conv.in_floats(e, DType::F32, bias) * scale,
+    };
+    let y = requantized(y, y_zero);
     if already_last { y } else { y.transpose(back) }.done()
 }
 

@@ -20,6 +20,7 @@ const LEFT_ZERO: usize = 2;
 /// Each of these has a value for each column, or one for all.
 const RIGHT_ZEROS: usize = 3;
 const FACTORS: usize = 4;
+/// Integers are added before the factors apply, and floats after.
 const TERMS: usize = 5;
 
 fn bytes(tensor: TensorRef) -> Bytes {
@@ -70,7 +71,11 @@ impl Operator for ByteProduct {
         let left_zero = cx.optional(LEFT_ZERO).map_or(0, |zero| zero.stored()[0]);
         let right_zeros =
             cx.optional(RIGHT_ZEROS).map_or(Bytes { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
-        let (factors, terms) = (cx.optional_values(FACTORS)?, cx.optional_values(TERMS)?.unwrap_or(&[0.0]));
+        let (bias, terms): (&[i32], &[f32]) = match cx.optional(TERMS) {
+            Some(bias) if bias.dtype == DType::I32 => (bias.stored(), &[0.0]),
+            _ => (&[0], cx.optional_values(TERMS)?.unwrap_or(&[0.0])),
+        };
+        let factors = cx.optional_values(FACTORS)?;
         let (scratch, packed_len) =
             (cx.scratch(integer::scratch_len(rows, depth))?, integer::packed_len(depth, columns));
         let (rank, size) = (a_stack.len().max(b_stack.len()), rows * columns);
@@ -84,6 +89,7 @@ impl Operator for ByteProduct {
                 left_zero,
                 right: &right[b * packed_len..][..packed_len],
                 right_zeros,
+                bias,
             };
             let results = &mut output[at * size..][..size];
             match factors {

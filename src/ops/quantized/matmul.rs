@@ -1,6 +1,6 @@
 //! The products of quantized matrices.
 
-use super::{BYTES, Codes, SIGNED_FLOAT8, is_single, on_bytes, requantized, scalar};
+use super::{BYTES, Codes, SIGNED_FLOAT8, integer_bias, is_single, on_bytes, requantized, scalar};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
@@ -27,7 +27,14 @@ fn by_column(parameter: Wire) -> Wire {
 /// One of the left factor, where a list runs along the rows.
 fn by_row(parameter: Wire) -> Wire {
     let parameter = by_column(parameter);
-    if parameter.fact().rank() == Some(1) { parameter.unsqueeze([1]) } else { parameter }
+    match parameter.fact().rank() {
+        Some(1) => parameter.unsqueeze([1]),
+        Some(_) => parameter,
+        None => {
+            let is_list = call!(Equal(call!(Size(parameter.shape())), 1)).cast(DType::I64);
+            parameter.unsqueeze(call!(Range(is_list.like(1.0), is_list + 1.0, 1)))
+        }
+    }
 }
 
 fn is_list(x: Wire) -> bool {
@@ -35,7 +42,7 @@ fn is_list(x: Wire) -> bool {
 }
 
 /// What the sums of a product are multiplied by.
-pub fn joint_scale<'a>(left: Wire<'a>, right: Wire<'a>) -> Wire<'a> {
+fn joint_scale<'a>(left: Wire<'a>, right: Wire<'a>) -> Wire<'a> {
     by_row(left.cast(DType::F32)) * by_column(right.cast(DType::F32))
 }
 
@@ -66,13 +73,17 @@ impl<'a> Product<'a> {
         call!(MatMul(a.centred(dtype), b.centred(dtype)))
     }
 
-    /// `product * scale + bias`, in `f32`.
+    /// The product times `scale`, in `f32`. A bias of `i32` is added before that, and one of floats after.
     pub fn scaled(&self, scale: Wire<'a>, bias: Option<Wire<'a>>) -> Wire<'a> {
-        let (Product { a, b }, bias) = (self, bias.map(|bias| bias.cast(DType::F32)));
+        let Product { a, b } = self;
+        let (before, after) = match bias {
+            Some(bias) if bias.dtype() == DType::I32 => (Some(bias), None),
+            _ => (None, bias.map(|bias| bias.cast(DType::F32))),
+        };
         if self.suits_kernel() && is_list(scale) && bias.is_none_or(is_list) {
-            call!(ByteProduct(a.values, b.values, a.zero, b.zero, scale, bias))
+            call!(ByteProduct(a.values, b.values, a.zero, b.zero, scale, before.or(after)))
         } else {
-            (self.exact().cast(DType::F32) * scale).plus(bias)
+            (self.exact().plus(before).cast(DType::F32) * scale).plus(after)
         }
     }
 }
@@ -103,12 +114,11 @@ fn gemm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let factor = |x: Wire<'a>, zero, name| {
         Codes::bytes(x.transpose(if e.or(name, false)? { [1, 0] } else { [0, 1] }), Some(zero))
     };
-    let sums = Product::new(factor(a, a_zero, "transA")?, factor(b, b_zero, "transB")?).exact();
-    let (sums, scale) =
-        (sums.plus(e.optional(6)).cast(DType::F32), joint_scale(a_scale * e.number("alpha", 1.0)?, b_scale));
+    let product = Product::new(factor(a, a_zero, "transA")?, factor(b, b_zero, "transB")?);
+    let (scale, bias) = (joint_scale(a_scale * e.number("alpha", 1.0)?, b_scale), integer_bias(e, 6)?);
     match (e.optional(7), e.optional(8)) {
-        (Some(y_scale), Some(y_zero)) => requantized(sums * (scale / scalar(y_scale)), y_zero).done(),
-        (None, None) => (sums * scale).done(),
+        (Some(y_scale), Some(y_zero)) => requantized(product.scaled(scale / scalar(y_scale), bias), y_zero).done(),
+        (None, None) => product.scaled(scale, bias).done(),
         _ => bail!(InvalidModel, "its output needs both a scale and a zero point, or neither"),
     }
 }

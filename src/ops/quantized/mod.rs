@@ -46,6 +46,13 @@ fn required<'a>(e: &Expansion<'a>, input: usize) -> Result<Wire<'a>> {
     e.optional(input).ok_or_else(|| error!(InvalidModel, "input {input} is missing"))
 }
 
+/// An optional input that is added to integer sums.
+fn integer_bias<'a>(e: &Expansion<'a>, input: usize) -> Result<Option<Wire<'a>>> {
+    let dtype = e.optional(input).map_or(DType::I32, Wire::dtype);
+    ensure!(dtype == DType::I32, TypeMismatch, "its bias is {dtype}, not int32");
+    Ok(e.optional(input))
+}
+
 /// Whether it is known to have one element.
 fn is_single(x: Wire) -> bool {
     x.fact().dims.is_some_and(|dims| product(&dims).is(1))

@@ -113,7 +113,9 @@ def test_matmul_integer(draw):
 
 @differential
 def test_matmul_integer16(draw):
-    return Node("MatMulInteger16", [codes(draw, dims, np.int16) for dims in factor_dims(draw)], **MICROSOFT)
+    rows, depth, columns = draw.dims(3, 3)
+    factors = [codes(draw, [*draw.dims(0, 1), rows, depth], np.int16), codes(draw, [depth, columns], np.int16)]
+    return Node("MatMulInteger16", factors, **MICROSOFT)
 
 
 def quantized(draw, dims, dtype, of_scales=(), scale=exact_scales):
@@ -169,7 +171,7 @@ def convolution(draw):
     """The dims of the images and the weights, and the attributes."""
     axes, groups = draw.int(1, 3), draw.pick(1, 1, 2, 5)
     kernel, strides, dilations = ([draw.int(1, most) for _ in range(axes)] for most in (3, 3, 2))
-    inputs, outputs = draw.pick(draw.size(), 40), draw.size() * groups
+    inputs, outputs = draw.pick(draw.size(), 40) if axes < 3 else draw.int(1, 5), draw.int(1, 7) * groups
     padding = {"pads": [draw.int(0, 2) for _ in range(2 * axes)], "dilations": dilations}
     if draw.chance(0.3):
         padding = {"auto_pad": draw.pick("VALID", "SAME_UPPER", "SAME_LOWER")}
@@ -268,11 +270,13 @@ def test_matmul_nbits(draw):
     zeros = draw.pick(None, codes(draw, [columns, -(-blocks * bits // 8)]))
     order = None
     if bits == 4 and draw.chance(0.4):
-        zeros = draw.pick(zeros, draw.array([columns, blocks], dtype, 5, 9))
+        # ONNX Runtime ignores packed zero points beside g_idx.
+        zeros = maybe(draw, draw.array([columns, blocks], dtype, 5, 9))
         order = maybe(draw, draw.array([depth], np.int32, 0, blocks - 1)) if depth == block * 2 else None
     weights = [codes(draw, [columns, blocks, block * bits // 8]), scales(draw, [columns, blocks], dtype=dtype), zeros]
     inputs = [draw.array([*draw.dims(0, 2), depth], dtype), *weights, order, maybe(draw, draw.array([columns], dtype))]
-    return Node("MatMulNBits", inputs, {"K": depth, "N": columns, "bits": bits, "block_size": block}, **MICROSOFT)
+    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    return Node("MatMulNBits", inputs, attributes, constants=(5,), **MICROSOFT)
 
 
 @differential
