@@ -14,6 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
+    code: Code,
     reason: Reason,
     message: Box<str>,
 }
@@ -96,6 +97,8 @@ reasons! {
     WrongModelData = InvalidArgument c"wrong_model_data",
     /// An operator met a value that it is not defined for, such as an integer divisor of zero.
     InvalidValue = InvalidArgument c"invalid_value",
+    /// A custom operator failed. Its error has a code of its own choosing.
+    CustomOperator = InvalidArgument c"custom_operator",
     /// The run took longer than its timeout.
     Timeout = DeadlineExceeded c"timeout",
     /// There is no such file.
@@ -126,6 +129,8 @@ reasons! {
     NotRowMajor = FailedPrecondition c"not_row_major",
     /// The variable has an attached buffer.
     BufferAttached = FailedPrecondition c"buffer_attached",
+    /// An attribute was given before any node.
+    NoNode = FailedPrecondition c"no_node",
     /// An index is out of range, in a call or in a model's data.
     IndexOutOfRange = OutOfRange c"index_out_of_range",
     /// The model is valid, but uses an operator, attribute or element type that Cameo lacks.
@@ -142,12 +147,17 @@ reasons! {
 
 impl Error {
     pub(crate) fn new(reason: Reason, message: String) -> Self {
-        Error { reason, message: message.into() }
+        Error { code: reason.code(), reason, message: message.into() }
+    }
+
+    /// A failure of a custom operator.
+    pub fn custom(code: Code, message: &str) -> Self {
+        Error { code, reason: Reason::CustomOperator, message: message.into() }
     }
 
     /// The kind of failure.
     pub fn code(&self) -> Code {
-        self.reason.code()
+        self.code
     }
 
     /// The cause of the failure.
@@ -162,7 +172,7 @@ impl Error {
 
     /// Says where the failure happened.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Error::new(self.reason, format!("{place}: {}", self.message))
+        Error { message: format!("{place}: {}", self.message).into(), ..self }
     }
 
     pub(crate) fn from_io(error: &io::Error) -> Self {

@@ -44,7 +44,8 @@ mod limits;
 pub use error::{Code, Error, Reason, Result};
 pub use graph::Port;
 pub use model::{
-    Model, ModelBuilder, ModelData, OperatorSupport, OperatorUse, ProfileTable, ProfileTableBuilder, operators,
+    AttributeValue, Model, ModelBuilder, ModelData, ModelDataBuilder, OperatorSupport, OperatorUse, ProfileTable,
+    ProfileTableBuilder, operators,
 };
 pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use runtime::RunOptions;

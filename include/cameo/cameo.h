@@ -113,9 +113,19 @@
 typedef struct cameo_api cameo_api;
 
 /**
+ * One run of a node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+ */
+typedef struct cameo_call cameo_call;
+
+/**
  * Why a call failed.
  */
 typedef struct cameo_error cameo_error;
+
+/**
+ * Takes what a custom operator knows of a node's outputs. It is lent to a callback, and is not deleted.
+ */
+typedef struct cameo_inference cameo_inference;
 
 /**
  * A model that is ready to run, on one thread at a time. It never touches its file.
@@ -133,6 +143,16 @@ typedef struct cameo_model_builder cameo_model_builder;
 typedef struct cameo_model_data cameo_model_data;
 
 /**
+ * A graph that is being put together, in any order. It copies all that it is given.
+ */
+typedef struct cameo_model_data_builder cameo_model_data_builder;
+
+/**
+ * A node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+ */
+typedef struct cameo_node cameo_node;
+
+/**
  * The description of an input or an output. It belongs to the handle that gave it, and is not deleted.
  */
 typedef struct cameo_port cameo_port;
@@ -143,7 +163,7 @@ typedef struct cameo_port cameo_port;
 typedef struct cameo_profile_table cameo_profile_table;
 
 /**
- * Chooses the shapes of a model's inputs, and its outputs.
+ * Chooses the shapes of a model's inputs, its outputs, and custom operators.
  */
 typedef struct cameo_profile_table_builder cameo_profile_table_builder;
 
@@ -180,6 +200,23 @@ typedef void (*cameo_release)(void *context);
  * How a value holds its elements.
  */
 typedef int32_t cameo_kind;
+
+/**
+ * Checks a node, and sets the type of each output and what it knows of their dims. It is called
+ * at least once for each node, when a profile table is built.
+ *
+ * It returns NULL, or an error that becomes the library's: one from cameo_make_error, or from
+ * any call that failed. It must not throw or jump out.
+ */
+typedef struct cameo_error *(*cameo_infer)(void *context,
+                                           const struct cameo_node *node,
+                                           struct cameo_inference *inference);
+
+/**
+ * Gives each output of a node once. It is called on the thread that runs the model, so clones
+ * may call it at the same time. It returns as cameo_infer does, and must not use the running model.
+ */
+typedef struct cameo_error *(*cameo_run)(void *context, const struct cameo_node *node, struct cameo_call *call);
 
 #define CAMEO_FLOAT32 1
 
@@ -265,6 +302,12 @@ typedef int32_t cameo_kind;
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * Makes an error for a callback to return, with the reason "custom_operator" and a copy of
+ * `message`. `code` is any above but INTERNAL; another is taken as INVALID_ARGUMENT. It never gives NULL.
+ */
+struct cameo_error *cameo_make_error(int32_t code, const char *message);
 
 /**
  * The kind of failure: one of the codes above, or 0 for NULL.
@@ -672,6 +715,139 @@ struct cameo_error *cameo_model_data_get_metadata(const struct cameo_model_data 
 void cameo_delete_model_data(struct cameo_model_data *data);
 
 /**
+ * Makes an empty graph, whose standard operators have the meaning that they had at `opset`.
+ *
+ * Errors: INVALID_ARGUMENT if `opset` is not positive.
+ */
+struct cameo_error *cameo_make_model_data_builder(int64_t opset, struct cameo_model_data_builder **out);
+
+/**
+ * Sets the version of a domain's operators, which is otherwise 1.
+ *
+ * Errors: INVALID_ARGUMENT if `opset` is not positive.
+ */
+struct cameo_error *cameo_model_data_builder_set_opset(struct cameo_model_data_builder *builder,
+                                                       const char *domain,
+                                                       int64_t opset);
+
+/**
+ * Declares the next input, which is a tensor; -1 is a dim that varies from run to run.
+ *
+ * Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name, an unknown type, or a dim under -1.
+ */
+struct cameo_error *cameo_model_data_builder_add_input(struct cameo_model_data_builder *builder,
+                                                       const char *name,
+                                                       cameo_dtype dtype,
+                                                       const int64_t *dims,
+                                                       size_t rank);
+
+/**
+ * Declares the next output. Its type and dims are inferred when a profile table is built.
+ */
+struct cameo_error *cameo_model_data_builder_add_output(struct cameo_model_data_builder *builder,
+                                                        const char *name);
+
+/**
+ * Adds a constant, such as a layer's weights. The tensor stays the caller's.
+ *
+ * Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_model_data_builder_add_parameter(struct cameo_model_data_builder *builder,
+                                                           const char *name,
+                                                           const struct cameo_tensor *tensor);
+
+/**
+ * Adds a node, with the names of its inputs and outputs. The standard's domain is "", and so is
+ * the name of an input or output that is left out. Messages call it by its first output.
+ *
+ * Errors: ALREADY_EXISTS if an output's name is taken.
+ */
+struct cameo_error *cameo_model_data_builder_add_node(struct cameo_model_data_builder *builder,
+                                                      const char *domain,
+                                                      const char *op_type,
+                                                      const char *const *inputs,
+                                                      size_t input_count,
+                                                      const char *const *outputs,
+                                                      size_t output_count);
+
+/**
+ * Gives an integer attribute to the node that was added last.
+ *
+ * Errors: FAILED_PRECONDITION if there is no node yet; ALREADY_EXISTS.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_int(struct cameo_model_data_builder *builder,
+                                                               const char *name,
+                                                               int64_t value);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a float.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_float(struct cameo_model_data_builder *builder,
+                                                                 const char *name,
+                                                                 float value);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a string.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_string(struct cameo_model_data_builder *builder,
+                                                                  const char *name,
+                                                                  const char *value);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a list of integers.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_ints(struct cameo_model_data_builder *builder,
+                                                                const char *name,
+                                                                const int64_t *values,
+                                                                size_t count);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a list of floats.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_floats(struct cameo_model_data_builder *builder,
+                                                                  const char *name,
+                                                                  const float *values,
+                                                                  size_t count);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a list of strings.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_strings(struct cameo_model_data_builder *builder,
+                                                                   const char *name,
+                                                                   const char *const *values,
+                                                                   size_t count);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a tensor, which stays the caller's.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_tensor(struct cameo_model_data_builder *builder,
+                                                                  const char *name,
+                                                                  const struct cameo_tensor *tensor);
+
+/**
+ * As cameo_model_data_builder_add_attribute_int, for a subgraph, whose builder stays the caller's.
+ * It may read the variables around it, and has the opsets of the outermost graph.
+ *
+ * Errors: also INVALID_ARGUMENT if `graph` is `builder`; RESOURCE_EXHAUSTED if graphs nest too deeply.
+ */
+struct cameo_error *cameo_model_data_builder_add_attribute_graph(struct cameo_model_data_builder *builder,
+                                                                 const char *name,
+                                                                 const struct cameo_model_data_builder *graph);
+
+/**
+ * Makes model data of the graph as it stands. Its nodes are checked when a profile table is built.
+ *
+ * Errors: INVALID_ARGUMENT if nothing defines a name that is used, or there is a cycle; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_build_model_data(const struct cameo_model_data_builder *builder,
+                                           struct cameo_model_data **out);
+
+/**
+ * Frees a model data builder.
+ */
+void cameo_delete_model_data_builder(struct cameo_model_data_builder *builder);
+
+/**
  * Makes a builder with no profiles and no output names.
  */
 struct cameo_error *cameo_make_profile_table_builder(struct cameo_profile_table_builder **out);
@@ -707,7 +883,8 @@ void cameo_delete_profile_table_builder(struct cameo_profile_table_builder *buil
  * builder takes the inputs and outputs that the model declares.
  *
  * Errors: NOT_FOUND for a name that the model lacks; INVALID_ARGUMENT if a type, a shape or a node
- * is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED.
+ * is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED; those of
+ * custom operators.
  */
 struct cameo_error *cameo_build_profile_table(const struct cameo_profile_table_builder *builder,
                                               const struct cameo_model_data *data,
@@ -738,6 +915,132 @@ struct cameo_error *cameo_profile_table_get_dims(const struct cameo_profile_tabl
 void cameo_delete_profile_table(struct cameo_profile_table *table);
 
 /**
+ * Gets the version of its domain that the model imports.
+ */
+struct cameo_error *cameo_node_get_opset(const struct cameo_node *node, int64_t *out);
+
+/**
+ * Gets the number of its inputs, up to the last that is not left out.
+ */
+struct cameo_error *cameo_node_get_input_count(const struct cameo_node *node, size_t *out);
+
+/**
+ * Gets what is known of an input before a run; NULL if it is left out.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_node_get_input_port(const struct cameo_node *node,
+                                              size_t index,
+                                              const struct cameo_port **out);
+
+/**
+ * Gets the value of an input that is a small constant, such as a shape; NULL for any other.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_node_get_constant_input(const struct cameo_node *node,
+                                                  size_t index,
+                                                  const struct cameo_tensor **out);
+
+/**
+ * Gets the number of its outputs, up to the last that is not left out.
+ */
+struct cameo_error *cameo_node_get_output_count(const struct cameo_node *node, size_t *out);
+
+/**
+ * Gets an attribute as a tensor; NULL if the node lacks it. An integer, a float or a string is a
+ * scalar of int64, float32 or string, and a list of them has one dim.
+ */
+struct cameo_error *cameo_node_get_attribute(const struct cameo_node *node,
+                                             const char *name,
+                                             const struct cameo_tensor **out);
+
+/**
+ * Adds an operator on tensors, which takes the place of any that Cameo has under that domain and
+ * name. The standard's domain is "". Its nodes are never folded or merged.
+ *
+ * `release`, unless NULL, is called once with `context`, by whichever call deletes the last of this
+ * builder and the tables, builders and models that use the operator; never if this call fails.
+ *
+ * Errors: ALREADY_EXISTS.
+ */
+struct cameo_error *cameo_profile_table_builder_add_operator(struct cameo_profile_table_builder *builder,
+                                                             const char *domain,
+                                                             const char *op_type,
+                                                             cameo_infer infer,
+                                                             cameo_run run,
+                                                             cameo_release release,
+                                                             void *context);
+
+/**
+ * Sets an output's element type, which each output needs.
+ *
+ * Errors: OUT_OF_RANGE; INVALID_ARGUMENT for an unknown type.
+ */
+struct cameo_error *cameo_inference_set_dtype(struct cameo_inference *inference,
+                                              size_t output,
+                                              cameo_dtype dtype);
+
+/**
+ * Sets an output's dims; -1 is a dim that varies from run to run. Without this its rank is unknown.
+ *
+ * Errors: OUT_OF_RANGE; INVALID_ARGUMENT for a dim under -1.
+ */
+struct cameo_error *cameo_inference_set_dims(struct cameo_inference *inference,
+                                             size_t output,
+                                             const int64_t *dims,
+                                             size_t rank);
+
+/**
+ * Gives an output the type and dims of a port, as far as they are known.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_inference_set_like(struct cameo_inference *inference,
+                                             size_t output,
+                                             const struct cameo_port *port);
+
+/**
+ * Gets an input, in row-major order; NULL if it is left out. It may be a view of the caller's memory.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_call_get_input(const struct cameo_call *call,
+                                         size_t index,
+                                         const struct cameo_tensor **out);
+
+/**
+ * Gives an output as zeros, and gets their address and size in bytes. The callback writes the
+ * elements there, in row-major order, before it returns.
+ *
+ * Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT for strings, or for dims that are not as
+ * they were inferred; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_call_allocate_output(struct cameo_call *call,
+                                               size_t output,
+                                               const int64_t *dims,
+                                               size_t rank,
+                                               void **data,
+                                               size_t *size);
+
+/**
+ * Gives an output as a tensor, which is copied only if it is a view. The handle stays the caller's.
+ *
+ * Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT if its type or dims are not as they were
+ * inferred; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_call_set_output(struct cameo_call *call,
+                                          size_t output,
+                                          const struct cameo_tensor *tensor);
+
+/**
+ * Lets a long callback end early, by returning the error that this gives.
+ *
+ * Errors: CANCELLED once the run has been cancelled or has passed its timeout.
+ */
+struct cameo_error *cameo_call_check_interruption(const struct cameo_call *call);
+
+/**
  * Makes a builder with the default options, and no buffers.
  */
 struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *table,
@@ -763,13 +1066,30 @@ struct cameo_error *cameo_model_builder_set_option(struct cameo_model_builder *b
  * Each model that is built from here borrows the memory until it is deleted, and touches it only
  * during a run, or when cameo_model_get_output copies it.
  *
- * Errors: NOT_FOUND; ALREADY_EXISTS; INVALID_ARGUMENT unless the variable's dims are fixed, `size`
- * is exact and `data` is aligned for the elements, or if an output would overlap another buffer.
+ * Errors: NOT_FOUND; ALREADY_EXISTS, also for a state; INVALID_ARGUMENT unless the variable's dims are fixed,
+ * `size` is exact and `data` is aligned for the elements, or if an output would overlap another buffer.
  */
 struct cameo_error *cameo_model_builder_attach_external_buffer(struct cameo_model_builder *builder,
                                                                const char *name,
                                                                void *data,
                                                                size_t size);
+
+/**
+ * Adds a state: each successful run leaves `output` as the next run's `input`, without a copy.
+ * The state has the input's name. It starts as `initial`, which is copied if it is a view, and
+ * whose handle stays the caller's. NULL means zeros, and needs an input of fixed dims.
+ *
+ * The input stays among the model's ports, but need not be set; setting it replaces the state,
+ * with a copy if it is given a view. A run whose output does not fit the input fails.
+ *
+ * Errors: NOT_FOUND, also for an input that no output needs; ALREADY_EXISTS; INVALID_ARGUMENT unless
+ * both are tensors and the output and `initial` fit the input; FAILED_PRECONDITION if the input has
+ * an attached buffer; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_model_builder_add_state(struct cameo_model_builder *builder,
+                                                  const char *input,
+                                                  const char *output,
+                                                  const struct cameo_tensor *initial);
 
 /**
  * Frees a model builder.
@@ -817,7 +1137,7 @@ struct cameo_error *cameo_make_model_from_onnx(const char *path, struct cameo_mo
 
 /**
  * Makes a model for another thread. It shares the options, the weights and the thread pool, and
- * has no buffers, inputs or outputs.
+ * has no buffers, inputs or outputs. Its states are its own, and start from their initial values.
  */
 struct cameo_error *cameo_model_clone(const struct cameo_model *model, struct cameo_model **out);
 
@@ -887,10 +1207,12 @@ struct cameo_error *cameo_model_unbind_output(struct cameo_model *model, const c
 
 /**
  * Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no
- * outputs, and the contents of attached and bound outputs are unspecified.
+ * outputs, its states are as they were, and the contents of attached and bound outputs are
+ * unspecified.
  *
  * Errors: FAILED_PRECONDITION if an input is not set; INVALID_ARGUMENT or OUT_OF_RANGE if the
- * inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED.
+ * inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED;
+ * those of custom operators.
  */
 struct cameo_error *cameo_model_run(struct cameo_model *model, const struct cameo_run_options *options);
 
@@ -915,7 +1237,34 @@ struct cameo_error *cameo_model_get_output_value(struct cameo_model *model,
                                                  struct cameo_value **out);
 
 /**
- * Lets go of its inputs, bound views and outputs. Attached buffers stay.
+ * Gets a state. The tensor is the caller's: nothing is copied, and nothing ever changes it.
+ * cameo_model_set_input brings it back, or gives it to a clone.
+ *
+ * Errors: NOT_FOUND.
+ */
+struct cameo_error *cameo_model_get_state(const struct cameo_model *model,
+                                          const char *name,
+                                          struct cameo_tensor **out);
+
+/**
+ * Keeps only the first `length` entries along an axis of a state, or of every state if `name` is
+ * NULL. A negative axis counts from the end. After a failure no state has changed.
+ *
+ * Errors: NOT_FOUND; OUT_OF_RANGE if a state is shorter; INVALID_ARGUMENT if it lacks the axis, or
+ * its input has a fixed size there; UNIMPLEMENTED for packed elements; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_model_truncate_state(struct cameo_model *model,
+                                               const char *name,
+                                               int64_t axis,
+                                               size_t length);
+
+/**
+ * Gives every state its initial value. Other inputs, and the outputs, stay.
+ */
+struct cameo_error *cameo_model_reset_state(struct cameo_model *model);
+
+/**
+ * Lets go of its inputs, bound views and outputs. Attached buffers stay, and states start again.
  */
 struct cameo_error *cameo_model_reset(struct cameo_model *model);
 
@@ -1021,6 +1370,41 @@ struct cameo_api {
     struct cameo_error *(*port_is_optional)(const struct cameo_port *port, bool *out);
     struct cameo_error *(*model_set_input_value)(struct cameo_model *model, const char *name, const struct cameo_value *value);
     struct cameo_error *(*model_get_output_value)(struct cameo_model *model, const char *name, struct cameo_value **out);
+    struct cameo_error *(*make_model_data_builder)(int64_t opset, struct cameo_model_data_builder **out);
+    struct cameo_error *(*model_data_builder_set_opset)(struct cameo_model_data_builder *builder, const char *domain, int64_t opset);
+    struct cameo_error *(*model_data_builder_add_input)(struct cameo_model_data_builder *builder, const char *name, cameo_dtype dtype, const int64_t *dims, size_t rank);
+    struct cameo_error *(*model_data_builder_add_output)(struct cameo_model_data_builder *builder, const char *name);
+    struct cameo_error *(*model_data_builder_add_parameter)(struct cameo_model_data_builder *builder, const char *name, const struct cameo_tensor *tensor);
+    struct cameo_error *(*model_data_builder_add_node)(struct cameo_model_data_builder *builder, const char *domain, const char *op_type, const char *const *inputs, size_t input_count, const char *const *outputs, size_t output_count);
+    struct cameo_error *(*model_data_builder_add_attribute_int)(struct cameo_model_data_builder *builder, const char *name, int64_t value);
+    struct cameo_error *(*model_data_builder_add_attribute_float)(struct cameo_model_data_builder *builder, const char *name, float value);
+    struct cameo_error *(*model_data_builder_add_attribute_string)(struct cameo_model_data_builder *builder, const char *name, const char *value);
+    struct cameo_error *(*model_data_builder_add_attribute_ints)(struct cameo_model_data_builder *builder, const char *name, const int64_t *values, size_t count);
+    struct cameo_error *(*model_data_builder_add_attribute_floats)(struct cameo_model_data_builder *builder, const char *name, const float *values, size_t count);
+    struct cameo_error *(*model_data_builder_add_attribute_strings)(struct cameo_model_data_builder *builder, const char *name, const char *const *values, size_t count);
+    struct cameo_error *(*model_data_builder_add_attribute_tensor)(struct cameo_model_data_builder *builder, const char *name, const struct cameo_tensor *tensor);
+    struct cameo_error *(*model_data_builder_add_attribute_graph)(struct cameo_model_data_builder *builder, const char *name, const struct cameo_model_data_builder *graph);
+    struct cameo_error *(*build_model_data)(const struct cameo_model_data_builder *builder, struct cameo_model_data **out);
+    void (*delete_model_data_builder)(struct cameo_model_data_builder *builder);
+    struct cameo_error *(*make_error)(int32_t code, const char *message);
+    struct cameo_error *(*node_get_opset)(const struct cameo_node *node, int64_t *out);
+    struct cameo_error *(*node_get_input_count)(const struct cameo_node *node, size_t *out);
+    struct cameo_error *(*node_get_input_port)(const struct cameo_node *node, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*node_get_constant_input)(const struct cameo_node *node, size_t index, const struct cameo_tensor **out);
+    struct cameo_error *(*node_get_output_count)(const struct cameo_node *node, size_t *out);
+    struct cameo_error *(*node_get_attribute)(const struct cameo_node *node, const char *name, const struct cameo_tensor **out);
+    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer infer, cameo_run run, cameo_release release, void *context);
+    struct cameo_error *(*inference_set_dtype)(struct cameo_inference *inference, size_t output, cameo_dtype dtype);
+    struct cameo_error *(*inference_set_dims)(struct cameo_inference *inference, size_t output, const int64_t *dims, size_t rank);
+    struct cameo_error *(*inference_set_like)(struct cameo_inference *inference, size_t output, const struct cameo_port *port);
+    struct cameo_error *(*call_get_input)(const struct cameo_call *call, size_t index, const struct cameo_tensor **out);
+    struct cameo_error *(*call_allocate_output)(struct cameo_call *call, size_t output, const int64_t *dims, size_t rank, void **data, size_t *size);
+    struct cameo_error *(*call_set_output)(struct cameo_call *call, size_t output, const struct cameo_tensor *tensor);
+    struct cameo_error *(*call_check_interruption)(const struct cameo_call *call);
+    struct cameo_error *(*model_builder_add_state)(struct cameo_model_builder *builder, const char *input, const char *output, const struct cameo_tensor *initial);
+    struct cameo_error *(*model_get_state)(const struct cameo_model *model, const char *name, struct cameo_tensor **out);
+    struct cameo_error *(*model_truncate_state)(struct cameo_model *model, const char *name, int64_t axis, size_t length);
+    struct cameo_error *(*model_reset_state)(struct cameo_model *model);
 };
 
 #ifdef __cplusplus

@@ -32,6 +32,15 @@ pub unsafe fn per_dim<'a, T>(pointer: *const T, rank: usize, name: &str) -> Resu
     array(pointer, rank, name)
 }
 
+/// Dims of which those that are -1 vary.
+pub unsafe fn varying_dims(dims: *const i64, rank: usize) -> Result<Vec<Option<usize>>> {
+    let size = |&dim: &i64| match dim {
+        -1 => Ok(None),
+        _ => usize::try_from(dim).map(Some).map_err(|_| error!(InvalidArgument, "a dim cannot be {dim}")),
+    };
+    per_dim(dims, rank, "dims")?.iter().map(size).collect()
+}
+
 pub unsafe fn c_string<'a>(pointer: *const c_char, name: &str) -> Result<&'a CStr> {
     if pointer.is_null() { Err(null(name)) } else { Ok(CStr::from_ptr(pointer)) }
 }
@@ -39,6 +48,10 @@ pub unsafe fn c_string<'a>(pointer: *const c_char, name: &str) -> Result<&'a CSt
 pub unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
     let string = c_string(pointer, name)?;
     string.to_str().map_err(|_| error!(InvalidArgument, "the argument `{name}` is not UTF-8: {string:?}"))
+}
+
+pub unsafe fn texts<'a>(pointer: *const *const c_char, count: usize, name: &str) -> Result<Vec<&'a str>> {
+    array(pointer, count, name)?.iter().map(|&item| text(item, &format!("{name}[i]"))).collect()
 }
 
 pub unsafe fn file_path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {

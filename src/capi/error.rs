@@ -2,8 +2,8 @@
 
 use std::ffi::{CString, c_char};
 
-use super::arguments::{delete, to_c_string};
-use crate::error::{Reason, Result};
+use super::arguments::{c_string, delete, to_c_string};
+use crate::error::{Code, Error, Result};
 
 /// The run was cancelled.
 pub const CAMEO_CANCELLED: i32 = 1;
@@ -34,24 +34,50 @@ pub const CAMEO_DATA_LOSS: i32 = 15;
 
 /// Why a call failed.
 pub struct cameo_error {
-    reason: Reason,
+    error: Error,
     message: CString,
+}
+
+fn give(error: Error) -> *mut cameo_error {
+    Box::into_raw(Box::new(cameo_error { message: to_c_string(error.message()), error }))
+}
+
+/// Takes over what a callback returned.
+pub(super) unsafe fn take(error: *mut cameo_error) -> Result<()> {
+    if error.is_null() { Ok(()) } else { Err(Box::from_raw(error).error) }
 }
 
 /// Runs the body of an export.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> *mut cameo_error {
-    match crate::panic::catch(body) {
-        Ok(()) => std::ptr::null_mut(),
-        Err(error) => {
-            Box::into_raw(Box::new(cameo_error { reason: error.reason(), message: to_c_string(error.message()) }))
-        }
-    }
+    crate::panic::catch(body).map_or_else(give, |()| std::ptr::null_mut())
+}
+
+/// Makes an error for a callback to return, with the reason "custom_operator" and a copy of
+/// `message`. `code` is any above but INTERNAL; another is taken as INVALID_ARGUMENT. It never gives NULL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_error(code: i32, message: *const c_char) -> *mut cameo_error {
+    use Code::*;
+    let codes = [
+        Cancelled,
+        DeadlineExceeded,
+        NotFound,
+        AlreadyExists,
+        PermissionDenied,
+        ResourceExhausted,
+        FailedPrecondition,
+        OutOfRange,
+        Unimplemented,
+        Unavailable,
+        DataLoss,
+    ];
+    let code = codes.into_iter().find(|&known| known as i32 == code).unwrap_or(InvalidArgument);
+    guard(|| Err(Error::custom(code, &c_string(message, "message")?.to_string_lossy())))
 }
 
 /// The kind of failure: one of the codes above, or 0 for NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_error_get_code(error: *const cameo_error) -> i32 {
-    error.as_ref().map_or(0, |error| error.reason.code() as i32)
+    error.as_ref().map_or(0, |error| error.error.code() as i32)
 }
 
 /// What went wrong, and where, for people to read; empty for NULL.
@@ -63,7 +89,7 @@ pub unsafe extern "C" fn cameo_error_get_message(error: *const cameo_error) -> *
 /// A stable name for the cause, such as "output_not_found"; empty for NULL. It is never freed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_error_get_reason(error: *const cameo_error) -> *const c_char {
-    error.as_ref().map_or(c"", |error| error.reason.name()).as_ptr()
+    error.as_ref().map_or(c"", |error| error.error.reason().name()).as_ptr()
 }
 
 /// Frees an error.

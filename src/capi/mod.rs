@@ -24,7 +24,13 @@ mod port;
 
 mod model_data;
 
+mod model_data_builder;
+
 mod profile_table;
+
+mod node;
+
+mod operator;
 
 mod model_builder;
 

@@ -52,7 +52,7 @@ pub unsafe extern "C" fn cameo_make_model_from_onnx(
 }
 
 /// Makes a model for another thread. It shares the options, the weights and the thread pool, and
-/// has no buffers, inputs or outputs.
+/// has no buffers, inputs or outputs. Its states are its own, and start from their initial values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_clone(model: *const cameo_model, out: *mut *mut cameo_model) -> *mut cameo_error {
     guard(|| {
@@ -146,10 +146,12 @@ pub unsafe extern "C" fn cameo_model_unbind_output(model: *mut cameo_model, name
 }
 
 /// Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no
-/// outputs, and the contents of attached and bound outputs are unspecified.
+/// outputs, its states are as they were, and the contents of attached and bound outputs are
+/// unspecified.
 ///
 /// Errors: FAILED_PRECONDITION if an input is not set; INVALID_ARGUMENT or OUT_OF_RANGE if the
-/// inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED.
+/// inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED;
+/// those of custom operators.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_run(
     model: *mut cameo_model,
@@ -189,7 +191,44 @@ pub unsafe extern "C" fn cameo_model_get_output_value(
     })
 }
 
-/// Lets go of its inputs, bound views and outputs. Attached buffers stay.
+/// Gets a state. The tensor is the caller's: nothing is copied, and nothing ever changes it.
+/// cameo_model_set_input brings it back, or gives it to a clone.
+///
+/// Errors: NOT_FOUND.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_get_state(
+    model: *const cameo_model,
+    name: *const c_char,
+    out: *mut *mut cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(shared(model, "model")?.model.state(text(name, "name")?)?.into()))
+}
+
+/// Keeps only the first `length` entries along an axis of a state, or of every state if `name` is
+/// NULL. A negative axis counts from the end. After a failure no state has changed.
+///
+/// Errors: NOT_FOUND; OUT_OF_RANGE if a state is shorter; INVALID_ARGUMENT if it lacks the axis, or
+/// its input has a fixed size there; UNIMPLEMENTED for packed elements; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_truncate_state(
+    model: *mut cameo_model,
+    name: *const c_char,
+    axis: i64,
+    length: usize,
+) -> *mut cameo_error {
+    guard(|| {
+        let name = if name.is_null() { None } else { Some(text(name, "name")?) };
+        exclusive(model, "model")?.model.truncate_state(name, axis, length)
+    })
+}
+
+/// Gives every state its initial value. Other inputs, and the outputs, stay.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_reset_state(model: *mut cameo_model) -> *mut cameo_error {
+    guard(|| exclusive(model, "model").map(|model| model.model.reset_state()))
+}
+
+/// Lets go of its inputs, bound views and outputs. Attached buffers stay, and states start again.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_reset(model: *mut cameo_model) -> *mut cameo_error {
     guard(|| exclusive(model, "model").map(|model| model.model.reset()))

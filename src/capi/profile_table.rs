@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::ffi::c_char;
 use std::sync::{Mutex, PoisonError};
 
-use super::arguments::{Out, delete, exclusive, lend, per_dim, shared, text};
+use super::arguments::{Out, delete, exclusive, lend, shared, text, varying_dims};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use super::model_data::cameo_model_data;
 use super::port::cameo_port;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::model::{ProfileTable, ProfileTableBuilder};
 use crate::tensor::DType;
 
-/// Chooses the shapes of a model's inputs, and its outputs.
-pub struct cameo_profile_table_builder(ProfileTableBuilder);
+/// Chooses the shapes of a model's inputs, its outputs, and custom operators.
+pub struct cameo_profile_table_builder(pub(super) ProfileTableBuilder);
 
 /// The type and dims of each variable that the chosen outputs need.
 pub struct cameo_profile_table {
@@ -55,13 +55,7 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_input_profile(
 ) -> *mut cameo_error {
     guard(|| {
         let (builder, name) = (exclusive(builder, "builder")?, text(name, "name")?);
-        let size = |&dim: &i64| match dim {
-            -1 => Ok(None),
-            _ => usize::try_from(dim)
-                .map(Some)
-                .map_err(|_| error!(InvalidArgument, "the profile of {name:?} cannot have the dim {dim}")),
-        };
-        let dims = per_dim(dims, rank, "dims")?.iter().map(size).collect::<Result<Vec<_>>>()?;
+        let dims = varying_dims(dims, rank).map_err(|error| error.within(format_args!("the profile of {name:?}")))?;
         builder.0.add_input_profile(name, DType::from_number(dtype.into())?, &dims).map(drop)
     })
 }
@@ -88,7 +82,8 @@ pub unsafe extern "C" fn cameo_delete_profile_table_builder(builder: *mut cameo_
 /// builder takes the inputs and outputs that the model declares.
 ///
 /// Errors: NOT_FOUND for a name that the model lacks; INVALID_ARGUMENT if a type, a shape or a node
-/// is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED.
+/// is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED; those of
+/// custom operators.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_build_profile_table(
     builder: *const cameo_profile_table_builder,

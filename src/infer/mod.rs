@@ -7,6 +7,7 @@ mod add;
 mod builder;
 mod control;
 mod fold;
+mod growth;
 mod looping;
 mod lower;
 mod scan;

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::profile::Ports;
+use super::state::State;
 use crate::error::{Error, Reason, Result, bail, ensure};
 use crate::graph::Port;
-use crate::tensor::{Tensor, Value};
+use crate::tensor::{Budget, Tensor, Value};
 
 #[derive(Clone)]
 pub struct Bindings {
@@ -14,16 +15,17 @@ pub struct Bindings {
     pub inputs: Vec<Option<Value>>,
     /// For each output, the view that it is written to.
     pub outputs: Vec<Option<Tensor>>,
+    pub states: Vec<State>,
     /// The names that have an attached buffer.
     attached: Vec<String>,
 }
 
-fn position(ports: &[Port], name: &str) -> Option<usize> {
+pub fn position(ports: &[Port], name: &str) -> Option<usize> {
     ports.iter().position(|port| port.name == name)
 }
 
 /// Checks that a value is one that the port can have.
-fn expect_fit(port: &Port, role: &str, value: &Value) -> Result<()> {
+pub fn expect_fit(port: &Port, role: &str, value: &Value) -> Result<()> {
     let (name, typed) = (&port.name, value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|own| own == ty)));
     ensure!(typed, TypeMismatch, "the {role} {name:?} is {port}, but was given {}", value.describe());
     if let Value::Tensor(tensor) = value {
@@ -37,16 +39,24 @@ impl Bindings {
         Bindings {
             inputs: vec![None; ports.inputs.len()],
             outputs: vec![None; ports.outputs.len()],
+            states: Vec::new(),
             attached: Vec::new(),
             ports,
         }
+    }
+
+    /// For a clone of the model: nothing but the states, as they start.
+    pub fn fork(&self) -> Self {
+        let mut fork = Bindings { states: self.states.clone(), ..Bindings::new(self.ports.clone()) };
+        fork.reset_states();
+        fork
     }
 
     fn is_attached(&self, name: &str) -> bool {
         self.attached.iter().any(|other| other == name)
     }
 
-    fn expect_unattached(&self, name: &str) -> Result<()> {
+    pub fn expect_unattached(&self, name: &str) -> Result<()> {
         ensure!(!self.is_attached(name), BufferAttached, "{name:?} has an attached buffer");
         Ok(())
     }
@@ -60,6 +70,8 @@ impl Bindings {
     /// A name that is both an input and an output is attached as the input.
     pub fn attach(&mut self, name: &str, view: Tensor) -> Result<()> {
         ensure!(!self.is_attached(name), DuplicateName, "{name:?} already has a buffer");
+        let state = position(&self.ports.inputs, name).is_some_and(|input| self.is_state(input));
+        ensure!(!state, DuplicateName, "{name:?} is a state, and so cannot have a buffer");
         let mut changed = self.clone();
         match position(&self.ports.outputs, name).filter(|_| position(&self.ports.inputs, name).is_none()) {
             Some(output) => changed.outputs[output] = Some(view),
@@ -75,7 +87,12 @@ impl Bindings {
         self.expect_unattached(name)?;
         let Ports { inputs, unused_inputs, .. } = &*self.ports;
         match (position(inputs, name), position(unused_inputs, name)) {
-            (Some(input), _) => expect_fit(&inputs[input], "input", &value).map(|()| self.inputs[input] = Some(value)),
+            (Some(input), _) => {
+                expect_fit(&inputs[input], "input", &value)?;
+                let own = || Result::Ok(value.as_tensor()?.owned(&Budget::default())?.into());
+                self.inputs[input] = Some(if self.is_state(input) { own()? } else { value });
+                Ok(())
+            }
             (_, Some(input)) => expect_fit(&unused_inputs[input], "input", &value),
             _ => Err(Error::no_such(
                 Reason::InputNotFound,
@@ -136,7 +153,7 @@ impl Bindings {
         self.expect_no_overlap()
     }
 
-    /// Lets go of everything but the attached buffers.
+    /// Lets go of everything but the attached buffers. The states start again.
     pub fn reset(&mut self) {
         let loose = |port: &Port| !self.attached.contains(&port.name);
         self.inputs
@@ -149,5 +166,6 @@ impl Bindings {
             .zip(&self.ports.outputs)
             .filter(|(_, port)| loose(port))
             .for_each(|(output, _)| *output = None);
+        self.reset_states();
     }
 }

@@ -1,5 +1,6 @@
 //! The last choices before a model is built: its options, and the caller's buffers.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use cameo_kernels::Isa;
@@ -19,7 +20,7 @@ use crate::tensor::{Budget, Kind, RawView, Tensor, expect_bytes};
 pub struct ModelBuilder {
     table: ProfileTable,
     options: Options,
-    attached: Bindings,
+    bindings: Bindings,
 }
 
 impl ModelBuilder {
@@ -28,7 +29,7 @@ impl ModelBuilder {
         ModelBuilder {
             table: table.clone(),
             options: Options::default(),
-            attached: Bindings::new(table.0.ports.clone()),
+            bindings: Bindings::new(table.0.ports.clone()),
         }
     }
 
@@ -52,7 +53,13 @@ impl ModelBuilder {
         // SAFETY: the caller's promise.
         let view = unsafe { view_for(port, data, size) }
             .map_err(|error| error.within(format_args!("the buffer for {name:?}")))?;
-        self.attached.attach(name, view).map(|()| self)
+        self.bindings.attach(name, view).map(|()| self)
+    }
+
+    /// Has each successful run leave `output` as the next run's `input`, whose name is the state's.
+    /// Without `initial` it starts as zeros, which needs fixed dims.
+    pub fn add_state(&mut self, input: &str, output: &str, initial: Option<&Tensor>) -> Result<&mut Self> {
+        self.bindings.add_state(input, output, initial).map(|()| self)
     }
 
     /// Optimizes the graph, and reads and packs the weights.
@@ -70,18 +77,22 @@ impl ModelBuilder {
         let pool = ThreadPool::new(threads)
             .map_err(|cause| error!(OutOfMemory, "the system refused {threads} threads: {cause}"))?;
         let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
+        let mut typed = Cow::Borrowed(&table.lowered.graph);
+        for state in self.bindings.states.iter().filter(|_| self.options.optimize) {
+            typed.to_mut().append_in_place(state.input, state.output)?;
+        }
         let program = Program {
             graph: &table.document.graph,
             inputs: &table.input_ids,
             outputs: &table.output_ids,
-            typed: &table.lowered.graph,
+            typed: &typed,
             optimize: self.options.optimize,
         };
         let session = self
             .options
             .backend
             .prepare(program, Resources { isa: Isa::best(), team: Team::new(&pool), budget: &budget })?;
-        Ok(Model::new(session, self.attached.clone(), Arc::new(pool), budget))
+        Ok(Model::new(session, self.bindings.clone(), Arc::new(pool), budget))
     }
 }
 

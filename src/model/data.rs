@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::graph::{Document, PRIVATE, Port, domain_name};
-use crate::onnx::{self, Store};
+use crate::onnx::{self, ModelDataBuilder, Store};
 use crate::ops::registry;
 
 /// A checked graph, and the way to its weights. Clones are cheap, and count as the same data.
@@ -31,6 +31,13 @@ pub struct OperatorUse {
     pub count: usize,
     /// Whether this build has it.
     pub supported: bool,
+}
+
+impl ModelDataBuilder {
+    /// Checks the graph's names and order. Its nodes are checked when a profile table is built.
+    pub fn build(&self) -> Result<ModelData> {
+        self.read().map(ModelData::new)
+    }
 }
 
 impl ModelData {

@@ -17,7 +17,8 @@ use crate::tensor::{Budget, Tensor, Value};
 
 /// A model that is ready to run, on one thread at a time.
 ///
-/// A clone shares its options, weights and threads, and has no buffers, inputs or outputs.
+/// A clone shares its options, weights and threads, and has no buffers, inputs or outputs. Its
+/// states are its own, and start from their initial values.
 pub struct Model {
     session: Box<dyn Session>,
     bindings: Bindings,
@@ -32,12 +33,7 @@ pub struct Model {
 
 impl Clone for Model {
     fn clone(&self) -> Self {
-        Model::new(
-            self.session.fork(),
-            Bindings::new(self.bindings.ports.clone()),
-            self.pool.clone(),
-            self.budget.clone(),
-        )
+        Model::new(self.session.fork(), self.bindings.fork(), self.pool.clone(), self.budget.clone())
     }
 }
 
@@ -63,7 +59,8 @@ impl Model {
         &self.bindings.ports.outputs
     }
 
-    /// Sets an input until it is replaced or the model is reset. Nothing is copied.
+    /// Sets an input until it is replaced or the model is reset. Nothing is copied, except a view
+    /// that is given to a state.
     pub fn set_input(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
         self.bindings.set_input(name, value.into())
     }
@@ -75,10 +72,26 @@ impl Model {
         Ok(())
     }
 
-    /// Lets go of its inputs, bound views and results. Attached buffers stay.
+    /// Lets go of its inputs, bound views and results. Attached buffers stay, and states start again.
     pub fn reset(&mut self) {
         self.bindings.reset();
         self.results.fill(None);
+    }
+
+    /// The value of a state, by its input's name. Later runs leave it as it is, and
+    /// [`Model::set_input`] brings it back.
+    pub fn state(&self, name: &str) -> Result<Tensor> {
+        self.bindings.state(name)
+    }
+
+    /// Keeps only the first `len` entries along an axis of one state, or of all for `None`.
+    pub fn truncate_state(&mut self, name: Option<&str>, axis: i64, len: usize) -> Result<()> {
+        self.bindings.truncate_states(name, axis, len, &self.budget)
+    }
+
+    /// Gives each state its initial value.
+    pub fn reset_state(&mut self) {
+        self.bindings.reset_states();
     }
 
     /// Computes the outputs.
@@ -103,6 +116,7 @@ impl Model {
     fn compute(&mut self, is_over: &(dyn Fn() -> bool + Sync)) -> Result<()> {
         let Model { session, bindings, pool, budget, dense_inputs, results, produced } = self;
         bindings.expect_ready()?;
+        bindings.reclaim_room();
         for input in &bindings.inputs {
             dense_inputs.push(match input {
                 Some(Value::Tensor(view)) if !view.is_row_major() => view.owned(budget)?.into(),
@@ -124,6 +138,7 @@ impl Model {
                 None => value.owned(budget)?,
             };
         }
+        bindings.advance_states(produced, dense_inputs, budget)?;
         results.iter_mut().zip(produced.drain(..)).for_each(|(result, value)| *result = Some(value));
         Ok(())
     }

@@ -7,7 +7,9 @@ mod data;
 mod instance;
 mod options;
 mod profile;
+mod state;
 
+pub use crate::onnx::{AttributeValue, ModelDataBuilder};
 pub use builder::ModelBuilder;
 pub use catalogue::{OperatorSupport, operators};
 pub use data::{ModelData, OperatorUse};

@@ -1,5 +1,6 @@
 //! File bytes to a checked graph, and a graph back to a proto for tract.
 
+mod compose;
 #[cfg(feature = "tract")]
 pub mod export;
 mod external;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use prost::Message;
 
+pub use compose::{AttributeValue, ModelDataBuilder};
 pub use file::Store;
 use graphs::read_document;
 use tensors::Weights;

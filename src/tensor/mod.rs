@@ -4,6 +4,7 @@ mod borrowed;
 mod convert;
 mod dtype;
 mod element;
+mod growing;
 mod memory;
 mod minifloat;
 mod number;
@@ -37,6 +38,7 @@ pub use value::{Kind, Map, Sequence, Type, Value};
 pub use view::RawView;
 
 use crate::error::{Result, ensure, error};
+use growing::Growing;
 use memory::Charge;
 use view::View;
 
@@ -59,6 +61,7 @@ enum Storage {
         _charge: Charge,
     },
     Foreign(View),
+    Growing(Growing),
 }
 
 impl Tensor {
@@ -202,6 +205,8 @@ impl Tensor {
         let data = match &*self.storage {
             Storage::Owned(buffer) => Data::Bytes(&buffer.bytes()[..len]),
             Storage::Texts { texts, .. } => Data::Texts(texts),
+            // SAFETY: it is this tensor's size.
+            Storage::Growing(growing) => Data::Bytes(unsafe { growing.prefix(len) }),
             Storage::Foreign(view) => {
                 assert!(self.is_row_major());
                 Data::Bytes(view.bytes())

@@ -13,6 +13,7 @@ library = c.CDLL(os.environ.get("CAMEO_LIBRARY", str(ROOT / "build/libcameo.so")
 library.cameo_error_get_message.restype = library.cameo_error_get_reason.restype = c.c_char_p
 
 INVALID_ARGUMENT, NOT_FOUND, RESOURCE_EXHAUSTED, OUT_OF_RANGE, UNIMPLEMENTED, INTERNAL = 3, 5, 8, 11, 12, 13
+CANCELLED, DEADLINE_EXCEEDED, ALREADY_EXISTS, FAILED_PRECONDITION = 1, 4, 6, 9
 NONE, TENSOR, SEQUENCE, MAP, MAP_SEQUENCE = range(5)
 
 
@@ -146,14 +147,17 @@ def model_data(source):
 
 
 class Model:
-    def __init__(self, source, **options):
+    def __init__(self, source, profiles=None, states=(), **options):
+        """`profiles` is a profile table builder. Each state is an input, an output, and an array or None."""
         self.data = data = source if isinstance(source, Handle) else model_data(source)
-        self.table = Handle("profile_table", "build_profile_table", None, data)
+        self.table = Handle("profile_table", "build_profile_table", profiles, data)
         builder = Handle("model_builder", "make_model_builder", self.table)
         for key, value in {"threads": 1, **options}.items():
             call(
                 "model_builder_set_option", builder, key, str(value).lower() if isinstance(value, bool) else str(value)
             )
+        for name, output, initial in states:
+            call("model_builder_add_state", builder, name, output, None if initial is None else to_tensor(initial))
         self.handle = Handle("model", "build_model", builder, data)
 
     def output_names(self):

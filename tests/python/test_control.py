@@ -6,10 +6,18 @@ import threading
 import numpy as np
 import pytest
 
-from binding import INVALID_ARGUMENT, OUT_OF_RANGE, RESOURCE_EXHAUSTED, Handle, Model, call
+from binding import (
+    CANCELLED,
+    DEADLINE_EXCEEDED,
+    INVALID_ARGUMENT,
+    OUT_OF_RANGE,
+    RESOURCE_EXHAUSTED,
+    Handle,
+    Model,
+    call,
+)
 from support import assert_agree, noise, parse, refused, run, run_peer
 
-CANCELLED, DEADLINE_EXCEEDED = 1, 4
 ONE, YES, NO = np.int64(1), np.bool_(True), np.bool_(False)
 
 

@@ -1,12 +1,13 @@
-//! Sequences and optionals.
+//! Sequences, optionals, and tensors that grow.
 
+mod append;
 mod optional;
 mod pieces;
 mod sequence;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[optional::SCHEMAS, pieces::SCHEMAS, sequence::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] = &[&[append::APPEND], optional::SCHEMAS, pieces::SCHEMAS, sequence::SCHEMAS];
 
 const fn container(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Contains).alike(0)

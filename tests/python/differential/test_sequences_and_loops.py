@@ -98,7 +98,8 @@ def test_sequence_map(draw):
 
 def scan_body(rank):
     item = tensor_type(np.zeros([1] * rank, np.float32))
-    return f"""num_scan_inputs = 2, body = b ({item} before, {item} p, {item} q) => ({item} after, {item} r, {item} t) {{
+    return f"""num_scan_inputs = 2,
+    body = b ({item} before, {item} p, {item} q) => ({item} after, {item} r, {item} t) {{
         after = Add(before, p)
         r = Mul(after, q)
         t = Neg(q)

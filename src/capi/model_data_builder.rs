@@ -1,0 +1,216 @@
+//! Building model data node by node.
+
+use std::ffi::c_char;
+
+use super::arguments::{Out, array, delete, exclusive, shared, text, texts, varying_dims};
+use super::dtype::cameo_dtype;
+use super::error::{cameo_error, guard};
+use super::model_data::cameo_model_data;
+use super::tensor::{cameo_tensor, tensor_of};
+use crate::error::{Result, ensure};
+use crate::model::{AttributeValue, ModelDataBuilder};
+use crate::tensor::DType;
+
+/// A graph that is being put together, in any order. It copies all that it is given.
+pub struct cameo_model_data_builder(ModelDataBuilder);
+
+/// Makes an empty graph, whose standard operators have the meaning that they had at `opset`.
+///
+/// Errors: INVALID_ARGUMENT if `opset` is not positive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_data_builder(
+    opset: i64,
+    out: *mut *mut cameo_model_data_builder,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(cameo_model_data_builder(ModelDataBuilder::new(opset)?)))
+}
+
+/// Sets the version of a domain's operators, which is otherwise 1.
+///
+/// Errors: INVALID_ARGUMENT if `opset` is not positive.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_set_opset(
+    builder: *mut cameo_model_data_builder,
+    domain: *const c_char,
+    opset: i64,
+) -> *mut cameo_error {
+    guard(|| exclusive(builder, "builder")?.0.set_opset(text(domain, "domain")?, opset).map(drop))
+}
+
+/// Declares the next input, which is a tensor; -1 is a dim that varies from run to run.
+///
+/// Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name, an unknown type, or a dim under -1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_input(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    dtype: cameo_dtype,
+    dims: *const i64,
+    rank: usize,
+) -> *mut cameo_error {
+    guard(|| {
+        let (dtype, dims) = (DType::from_number(dtype.into())?, varying_dims(dims, rank)?);
+        exclusive(builder, "builder")?.0.add_input(text(name, "name")?, dtype, &dims).map(drop)
+    })
+}
+
+/// Declares the next output. Its type and dims are inferred when a profile table is built.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_output(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+) -> *mut cameo_error {
+    guard(|| {
+        exclusive(builder, "builder")?.0.add_output(text(name, "name")?);
+        Ok(())
+    })
+}
+
+/// Adds a constant, such as a layer's weights. The tensor stays the caller's.
+///
+/// Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_parameter(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    tensor: *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| exclusive(builder, "builder")?.0.add_parameter(text(name, "name")?, tensor_of(tensor)?).map(drop))
+}
+
+/// Adds a node, with the names of its inputs and outputs. The standard's domain is "", and so is
+/// the name of an input or output that is left out. Messages call it by its first output.
+///
+/// Errors: ALREADY_EXISTS if an output's name is taken.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_node(
+    builder: *mut cameo_model_data_builder,
+    domain: *const c_char,
+    op_type: *const c_char,
+    inputs: *const *const c_char,
+    input_count: usize,
+    outputs: *const *const c_char,
+    output_count: usize,
+) -> *mut cameo_error {
+    guard(|| {
+        let (domain, op_type) = (text(domain, "domain")?, text(op_type, "op_type")?);
+        let (inputs, outputs) = (texts(inputs, input_count, "inputs")?, texts(outputs, output_count, "outputs")?);
+        exclusive(builder, "builder")?.0.add_node(domain, op_type, &inputs, &outputs).map(drop)
+    })
+}
+
+unsafe fn add_attribute(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    value: AttributeValue,
+) -> Result<()> {
+    exclusive(builder, "builder")?.0.add_attribute(text(name, "name")?, value).map(drop)
+}
+
+/// Gives an integer attribute to the node that was added last.
+///
+/// Errors: FAILED_PRECONDITION if there is no node yet; ALREADY_EXISTS.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_int(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    value: i64,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::Int(value)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a float.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_float(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    value: f32,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::Float(value)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a string.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_string(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    value: *const c_char,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::String(text(value, "value")?)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a list of integers.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_ints(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    values: *const i64,
+    count: usize,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::Ints(array(values, count, "values")?)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a list of floats.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_floats(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    values: *const f32,
+    count: usize,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::Floats(array(values, count, "values")?)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a list of strings.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_strings(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    values: *const *const c_char,
+    count: usize,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::Strings(&texts(values, count, "values")?)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a tensor, which stays the caller's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_tensor(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    tensor: *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| add_attribute(builder, name, AttributeValue::Tensor(tensor_of(tensor)?)))
+}
+
+/// As cameo_model_data_builder_add_attribute_int, for a subgraph, whose builder stays the caller's.
+/// It may read the variables around it, and has the opsets of the outermost graph.
+///
+/// Errors: also INVALID_ARGUMENT if `graph` is `builder`; RESOURCE_EXHAUSTED if graphs nest too deeply.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_graph(
+    builder: *mut cameo_model_data_builder,
+    name: *const c_char,
+    graph: *const cameo_model_data_builder,
+) -> *mut cameo_error {
+    guard(|| {
+        ensure!(graph.is_null() || graph != builder, InvalidArgument, "a graph cannot contain itself");
+        add_attribute(builder, name, AttributeValue::Graph(&shared(graph, "graph")?.0))
+    })
+}
+
+/// Makes model data of the graph as it stands. Its nodes are checked when a profile table is built.
+///
+/// Errors: INVALID_ARGUMENT if nothing defines a name that is used, or there is a cycle; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_build_model_data(
+    builder: *const cameo_model_data_builder,
+    out: *mut *mut cameo_model_data,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(shared(builder, "builder")?.0.build()?.into()))
+}
+
+/// Frees a model data builder.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_model_data_builder(builder: *mut cameo_model_data_builder) {
+    delete(builder);
+}

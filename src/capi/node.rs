@@ -1,0 +1,89 @@
+//! What a custom operator is told of a node.
+
+use std::collections::BTreeMap;
+use std::ffi::c_char;
+use std::ptr;
+
+use super::arguments::{Out, item, shared, text};
+use super::error::{cameo_error, guard};
+use super::port::cameo_port;
+use super::tensor::cameo_tensor;
+use crate::ops::CustomNode;
+
+/// A node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+pub struct cameo_node {
+    opset: i64,
+    inputs: Vec<Option<cameo_port>>,
+    constants: Vec<Option<cameo_tensor>>,
+    attributes: BTreeMap<String, cameo_tensor>,
+    output_count: usize,
+}
+
+impl cameo_node {
+    pub(super) fn new(node: &CustomNode, output_count: usize) -> Self {
+        cameo_node {
+            opset: node.opset,
+            inputs: node.inputs.iter().map(|port| port.as_ref().map(Into::into)).collect(),
+            constants: node.constants.iter().map(|tensor| tensor.clone().map(Into::into)).collect(),
+            attributes: node.attributes.iter().map(|(name, tensor)| (name.clone(), tensor.clone().into())).collect(),
+            output_count,
+        }
+    }
+}
+
+pub(super) fn or_null<T>(handle: Option<&T>) -> *const T {
+    handle.map_or(ptr::null(), ptr::from_ref)
+}
+
+/// Gets the version of its domain that the model imports.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_node_get_opset(node: *const cameo_node, out: *mut i64) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(node, "node")?.opset))
+}
+
+/// Gets the number of its inputs, up to the last that is not left out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_node_get_input_count(node: *const cameo_node, out: *mut usize) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(node, "node")?.inputs.len()))
+}
+
+/// Gets what is known of an input before a run; NULL if it is left out.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_node_get_input_port(
+    node: *const cameo_node,
+    index: usize,
+    out: *mut *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(or_null(item(&shared(node, "node")?.inputs, index, "input")?.as_ref())))
+}
+
+/// Gets the value of an input that is a small constant, such as a shape; NULL for any other.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_node_get_constant_input(
+    node: *const cameo_node,
+    index: usize,
+    out: *mut *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(or_null(item(&shared(node, "node")?.constants, index, "input")?.as_ref())))
+}
+
+/// Gets the number of its outputs, up to the last that is not left out.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_node_get_output_count(node: *const cameo_node, out: *mut usize) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(node, "node")?.output_count))
+}
+
+/// Gets an attribute as a tensor; NULL if the node lacks it. An integer, a float or a string is a
+/// scalar of int64, float32 or string, and a list of them has one dim.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_node_get_attribute(
+    node: *const cameo_node,
+    name: *const c_char,
+    out: *mut *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(or_null(shared(node, "node")?.attributes.get(text(name, "name")?))))
+}

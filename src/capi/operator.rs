@@ -1,0 +1,217 @@
+//! Custom operators as callbacks.
+
+use std::ffi::{c_char, c_void};
+use std::sync::{Arc, OnceLock};
+
+use super::arguments::{Out, exclusive, item, per_dim, shared, text, varying_dims};
+use super::dtype::cameo_dtype;
+use super::error::{cameo_error, guard, take};
+use super::node::{cameo_node, or_null};
+use super::port::cameo_port;
+use super::profile_table::cameo_profile_table_builder;
+use super::tensor::{cameo_tensor, tensor_of};
+use super::view::cameo_release;
+use crate::error::{Result, bail};
+use crate::graph::Port;
+use crate::ops::{CustomCall, CustomKernel, CustomNode};
+use crate::tensor::{DType, shape_from_signed};
+
+/// Takes what a custom operator knows of a node's outputs. It is lent to a callback, and is not deleted.
+pub struct cameo_inference {
+    outputs: Vec<Port>,
+}
+
+/// One run of a node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+pub struct cameo_call {
+    /// It outlives the callback, which C cannot be told by a lifetime.
+    call: *mut CustomCall<'static>,
+    inputs: Vec<Option<cameo_tensor>>,
+}
+
+/// Checks a node, and sets the type of each output and what it knows of their dims. It is called
+/// at least once for each node, when a profile table is built.
+///
+/// It returns NULL, or an error that becomes the library's: one from cameo_make_error, or from
+/// any call that failed. It must not throw or jump out.
+pub type cameo_infer = Option<
+    unsafe extern "C" fn(
+        context: *mut c_void,
+        node: *const cameo_node,
+        inference: *mut cameo_inference,
+    ) -> *mut cameo_error,
+>;
+
+/// Gives each output of a node once. It is called on the thread that runs the model, so clones
+/// may call it at the same time. It returns as cameo_infer does, and must not use the running model.
+pub type cameo_run = Option<
+    unsafe extern "C" fn(context: *mut c_void, node: *const cameo_node, call: *mut cameo_call) -> *mut cameo_error,
+>;
+
+struct Callbacks {
+    infer: unsafe extern "C" fn(*mut c_void, *const cameo_node, *mut cameo_inference) -> *mut cameo_error,
+    run: unsafe extern "C" fn(*mut c_void, *const cameo_node, *mut cameo_call) -> *mut cameo_error,
+    /// Set only once the operator has been added.
+    release: OnceLock<cameo_release>,
+    context: *mut c_void,
+}
+
+// SAFETY: the header says that any thread may call them.
+unsafe impl Send for Callbacks {}
+// SAFETY: likewise, and at the same time.
+unsafe impl Sync for Callbacks {}
+
+impl Drop for Callbacks {
+    fn drop(&mut self) {
+        if let Some(Some(release)) = self.release.get() {
+            unsafe { release(self.context) }
+        }
+    }
+}
+
+impl Callbacks {
+    unsafe fn prepare(self: Arc<Self>, node: &CustomNode, outputs: &mut [Port]) -> Result<CustomKernel> {
+        let (node, mut inference) = (cameo_node::new(node, outputs.len()), cameo_inference { outputs: outputs.into() });
+        take((self.infer)(self.context, &node, &mut inference))?;
+        outputs.clone_from_slice(&inference.outputs);
+        Ok(Box::new(move |call| {
+            let inputs = call.inputs().iter().map(|input| input.cloned().map(Into::into)).collect();
+            take((self.run)(self.context, &node, &mut cameo_call { call: std::ptr::from_mut(call).cast(), inputs }))
+        }))
+    }
+}
+
+/// Adds an operator on tensors, which takes the place of any that Cameo has under that domain and
+/// name. The standard's domain is "". Its nodes are never folded or merged.
+///
+/// `release`, unless NULL, is called once with `context`, by whichever call deletes the last of this
+/// builder and the tables, builders and models that use the operator; never if this call fails.
+///
+/// Errors: ALREADY_EXISTS.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_profile_table_builder_add_operator(
+    builder: *mut cameo_profile_table_builder,
+    domain: *const c_char,
+    op_type: *const c_char,
+    infer: cameo_infer,
+    run: cameo_run,
+    release: cameo_release,
+    context: *mut c_void,
+) -> *mut cameo_error {
+    guard(|| {
+        let Some((infer, run)) = infer.zip(run) else { bail!(NullArgument, "the argument `infer` or `run` is NULL") };
+        let callbacks = Arc::new(Callbacks { infer, run, release: OnceLock::new(), context });
+        let (builder, held) = (&mut exclusive(builder, "builder")?.0, callbacks.clone());
+        builder.add_operator(text(domain, "domain")?, text(op_type, "op_type")?, move |node, outputs| {
+            held.clone().prepare(node, outputs)
+        })?;
+        callbacks.release.get_or_init(|| release);
+        Ok(())
+    })
+}
+
+unsafe fn output_of<'a>(inference: *mut cameo_inference, index: usize) -> Result<&'a mut Port> {
+    let outputs = &mut exclusive(inference, "inference")?.outputs;
+    item(outputs, index, "output")?;
+    Ok(&mut outputs[index])
+}
+
+/// Sets an output's element type, which each output needs.
+///
+/// Errors: OUT_OF_RANGE; INVALID_ARGUMENT for an unknown type.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_inference_set_dtype(
+    inference: *mut cameo_inference,
+    output: usize,
+    dtype: cameo_dtype,
+) -> *mut cameo_error {
+    guard(|| {
+        output_of(inference, output)?.ty = Some(DType::from_number(dtype.into())?.into());
+        Ok(())
+    })
+}
+
+/// Sets an output's dims; -1 is a dim that varies from run to run. Without this its rank is unknown.
+///
+/// Errors: OUT_OF_RANGE; INVALID_ARGUMENT for a dim under -1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_inference_set_dims(
+    inference: *mut cameo_inference,
+    output: usize,
+    dims: *const i64,
+    rank: usize,
+) -> *mut cameo_error {
+    guard(|| {
+        output_of(inference, output)?.dims = Some(varying_dims(dims, rank)?);
+        Ok(())
+    })
+}
+
+/// Gives an output the type and dims of a port, as far as they are known.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_inference_set_like(
+    inference: *mut cameo_inference,
+    output: usize,
+    port: *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| {
+        *output_of(inference, output)? = shared(port, "port")?.port.clone();
+        Ok(())
+    })
+}
+
+/// Gets an input, in row-major order; NULL if it is left out. It may be a view of the caller's memory.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_call_get_input(
+    call: *const cameo_call,
+    index: usize,
+    out: *mut *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(or_null(item(&shared(call, "call")?.inputs, index, "input")?.as_ref())))
+}
+
+/// Gives an output as zeros, and gets their address and size in bytes. The callback writes the
+/// elements there, in row-major order, before it returns.
+///
+/// Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT for strings, or for dims that are not as
+/// they were inferred; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_call_allocate_output(
+    call: *mut cameo_call,
+    output: usize,
+    dims: *const i64,
+    rank: usize,
+    data: *mut *mut c_void,
+    size: *mut usize,
+) -> *mut cameo_error {
+    guard(|| {
+        let (data, size) = (Out::new(data, "data")?, Out::new(size, "size")?);
+        let dims = shape_from_signed(per_dim(dims, rank, "dims")?)?;
+        let bytes = (*exclusive(call, "call")?.call).allocate_output_bytes(output, &dims)?;
+        size.set(bytes.len()).and(data.set(bytes.as_mut_ptr().cast()))
+    })
+}
+
+/// Gives an output as a tensor, which is copied only if it is a view. The handle stays the caller's.
+///
+/// Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT if its type or dims are not as they were
+/// inferred; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_call_set_output(
+    call: *mut cameo_call,
+    output: usize,
+    tensor: *const cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| (*shared(call, "call")?.call).set_output(output, tensor_of(tensor)?))
+}
+
+/// Lets a long callback end early, by returning the error that this gives.
+///
+/// Errors: CANCELLED once the run has been cancelled or has passed its timeout.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_call_check_interruption(call: *const cameo_call) -> *mut cameo_error {
+    guard(|| (*shared(call, "call")?.call).check_interruption())
+}

@@ -1,0 +1,31 @@
+//! A Concat that leaves room after its result, for a state that grows from run to run.
+
+use crate::ops::layout::{join, joined_dims};
+use crate::ops::prelude::*;
+
+pub const APPEND: Schema = super::container("Append", 1, |s| built(Append(s.need("axis")?)))
+    .within(PRIVATE)
+    .inputs(1, MANY)
+    .alike(MANY)
+    .of(Types::ALL.without(Types::PACKED).without(Types::STRING));
+
+struct Append(i64);
+
+impl Operator for Append {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.0)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (inputs, mut sizes) = (cx.inputs(), [None]);
+        size_outputs(self, inputs, &mut sizes)?;
+        let [Some(dims)] = sizes else { bail!(LimitExceeded, "the result is too large") };
+        let (first, axis) = (cx.value(0).as_tensor()?, axis_within(self.0, dims.len())?);
+        let parts = (0..cx.input_count()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
+        if dims[..axis].iter().any(|&dim| dim != 1) && !dims.contains(&0) {
+            return join(cx.resources, parts, axis, cx.emit(0, first.dtype(), &dims)?);
+        }
+        cx.set(0, first.appended(parts.skip(1).map(TensorRef::stored), &dims, cx.budget())?);
+        Ok(())
+    }
+}
