@@ -92,7 +92,7 @@ impl TopK {
             (if self.largest { order.reverse() } else { order }).then(a.cmp(b))
         };
         // Few of many are found in one pass, which seldom has to move one.
-        if k * k <= places.len() / 8 {
+        if k <= (places.len() / 8).isqrt() {
             let mut found = 0;
             for place in 0..places.len() {
                 if found < k || order(&place, &places[k - 1]).is_lt() {
