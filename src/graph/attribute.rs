@@ -20,6 +20,8 @@ pub enum Attribute {
     Type(Type),
     /// Of fused operators alone.
     Activation(Activation),
+    /// A number that a pass chose, and that no model can state.
+    Chosen(usize),
     /// A kind that no operator of ours takes, by its name.
     Other(&'static str),
 }
@@ -52,6 +54,7 @@ impl Attribute {
             Attribute::Graph(_) => "a graph",
             Attribute::Type(_) => "a type",
             Attribute::Activation(_) => "an activation",
+            Attribute::Chosen(_) => "a choice of the optimizer",
             Attribute::Other(kind) => kind,
         }
     }

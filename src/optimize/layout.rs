@@ -9,9 +9,9 @@ use crate::infer::TypedNode;
 use crate::ops::{Body, Wire, axes_within, axis_within, inverse_order};
 
 /// A variable that is `source`, transposed.
-struct Transposed {
-    source: VariableId,
-    order: Vec<i64>,
+pub struct Transposed {
+    pub source: VariableId,
+    pub order: Vec<i64>,
 }
 
 fn as_transposition(node: &TypedNode) -> Option<Transposed> {
@@ -22,7 +22,7 @@ fn as_transposition(node: &TypedNode) -> Option<Transposed> {
     Some(Transposed { source: node.input(0)?, order })
 }
 
-fn transposed(graph: &Rewriter, id: VariableId) -> Option<Transposed> {
+pub fn transposed(graph: &Rewriter, id: VariableId) -> Option<Transposed> {
     as_transposition(graph.producer(id)?)
 }
 

@@ -1,5 +1,6 @@
 //! Graph-to-graph passes, a file each. None is needed for a right result.
 
+mod attention;
 mod common;
 mod epilogue;
 mod gates;
@@ -8,6 +9,7 @@ mod normalize;
 mod pattern;
 mod rewrite;
 mod simplify;
+mod winograd;
 
 use crate::infer::TypedGraph;
 use rewrite::rewrite;
@@ -19,9 +21,12 @@ pub fn optimize(graph: &mut TypedGraph) {
     rewrite(graph, gates::fuse_gates);
     rewrite(graph, normalize::fuse_normalization);
     rewrite(graph, layout::sink_transpositions);
+    rewrite(graph, attention::fuse_attention);
+    rewrite(graph, layout::sink_transpositions);
     common::merge_common_nodes(graph);
     rewrite(graph, normalize::fuse_affine);
     rewrite(graph, epilogue::fuse_epilogue);
+    rewrite(graph, winograd::choose_winograd);
     for mut node in graph.take_needed_nodes() {
         node.subgraphs_mut().into_iter().for_each(optimize);
         graph.push(node);

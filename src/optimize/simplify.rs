@@ -1,5 +1,6 @@
 //! Dropping nodes that do nothing, and the arithmetic that only computes a `Reshape`'s dims.
 
+use super::layout::transposed;
 use super::rewrite::Rewriter;
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
@@ -13,6 +14,11 @@ pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let (before, after) = (graph.dims(input)?, graph.dims(output)?);
     if (node.schema.role == Role::Views || node.is("Expand")) && before == after {
         return Some(input);
+    }
+    if let Some(source) = with_matrices_transposed(graph, node) {
+        let mut order: Vec<i64> = (0..after.len() as i64).collect();
+        order.swap(after.len() - 2, after.len() - 1);
+        return graph.build(node, |body| body.wire(source).transpose(order).id);
     }
     if !node.is("Reshape") || !matches!(graph.fact(node.input(1)?).contents, Contents::Dims(_)) {
         return None;
@@ -32,4 +38,13 @@ fn constant_target(before: &[Dim], after: &[Dim]) -> Option<Vec<i64>> {
     let remaining = target.iter().filter(|&&dim| dim == -1).count();
     // Beside a kept dim, which may be empty, the count of elements might not tell what remains.
     (remaining == 0 || remaining == 1 && !target.contains(&0)).then_some(target)
+}
+
+/// The source of a `Reshape` that only restores the stack of some matrices which were flattened to be transposed.
+fn with_matrices_transposed(graph: &Rewriter, node: &TypedNode) -> Option<VariableId> {
+    let flat = transposed(graph, node.input(0)?).filter(|found| node.is("Reshape") && found.order == [0, 2, 1])?.source;
+    let source = graph.made_by(flat, "Reshape")?.input(0)?;
+    let ((stack, matrix), (restored, swapped)) =
+        (graph.dims(source)?.split_last_chunk::<2>()?, graph.dims(node.outputs[0])?.split_last_chunk::<2>()?);
+    (stack == restored && graph.dims(flat)?.ends_with(matrix) && swapped.iter().rev().eq(matrix)).then_some(source)
 }

@@ -80,3 +80,14 @@ fn a_product_that_is_read_twice_is_computed_once() {
     });
     assert_eq!(nodes, ["Linear", "Relu", "Sub"]);
 }
+
+#[test]
+fn attention_is_one_node_without_its_transpositions() {
+    let nodes = remaining(&[2, 0, 4, 8], |x| {
+        let heads = x.transpose([0, 2, 1, 3]);
+        let flat = heads.reshape([8, -1, 8]).transpose([0, 2, 1]);
+        let weights = call!(Softmax(call!(MatMul(heads * 0.5, flat.reshape([2, 4, 8, -1]) * 0.5)) + x.like(1.0)));
+        call!(MatMul(call!(Where(call!(IsNaN(weights)), x.like(0.0), weights)), heads)).transpose([0, 2, 1, 3])
+    });
+    assert_eq!(nodes, ["Attend"]);
+}

@@ -14,7 +14,8 @@
 //! The output is `[batch, heads, queries, value width]`. The switches `queries_by_token`, `keys_by_token`,
 //! `values_by_token` and `output_by_token` each swap axes 1 and 2 of one tensor. `scale` is 1/√width
 //! by default; `softcap` is `c` in `c · tanh(score / c)`, or 0. With `masked_rows_are_zero`, a query
-//! whose mask is all -∞ gives zeros, not NaN.
+//! whose mask is all -∞ gives zeros, not NaN. With `broadcasts`, the first four inputs broadcast
+//! together as they would through `MatMul` and `Add`.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -27,6 +28,7 @@ use cameo_kernels::normalization::softmax;
 use cameo_kernels::threads::Team;
 
 use super::heads::{Order, Rows};
+use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
@@ -49,6 +51,7 @@ struct Attend {
     scale: Option<f32>,
     softcap: f32,
     masked_rows_are_zero: bool,
+    broadcasts: bool,
 }
 
 impl Attend {
@@ -64,7 +67,55 @@ impl Attend {
             scale: settings.get("scale")?,
             softcap: settings.or("softcap", 0.0)?,
             masked_rows_are_zero: settings.or("masked_rows_are_zero", false)?,
+            broadcasts: settings.or("broadcasts", false)?,
         })
+    }
+
+    /// The dims that the queries, keys and values, given by head, stand for once they are broadcast.
+    fn spread(&self, [queries, keys, values]: [[Dim; 4]; 3], mask: &[Dim]) -> Result<[[Dim; 4]; 3]> {
+        if !self.broadcasts {
+            return Ok([queries, keys, values]);
+        }
+        let stack = broadcast(&broadcast(&queries[..2], &keys[..2])?, &values[..2])?;
+        let scores = broadcast(&[&stack[0], &stack[1], &queries[2], &keys[2]].map(Dim::from), mask)?;
+        let [batch, heads, rows, columns] = &scores[..] else {
+            bail!(ShapeMismatch, "the mask has the dims {}", Shown(mask))
+        };
+        // One head of keys and values serves all as it is.
+        let groups = if keys[1].is(1) && values[1].is(1) { &keys[1] } else { heads };
+        let spread = [
+            [batch, heads, rows, &queries[3]],
+            [batch, groups, columns, &keys[3]],
+            [batch, groups, &values[2], &values[3]],
+        ];
+        Ok(spread.map(|dims| dims.map(Dim::from)))
+    }
+
+    /// The queries, keys and values. One that does broadcast, which is rare, is copied into `copies`.
+    fn operands<'a, 'b: 'a>(
+        &self,
+        cx: &Context<'b>,
+        copies: &'a mut [Option<Tensor>; 3],
+    ) -> Result<[TensorRef<'a>; 3]> {
+        let mut operands = [0, 1, 2].map(|input| cx.input(input));
+        let by_head =
+            [0, 1, 2].map(|input| self.orders[input].swap([0, 1, 2, 3].map(|axis| cx.dims(input)[axis].into())));
+        let spread = self.spread(by_head, &dims_of(cx.optional(MASK).map_or(&[], |mask| mask.dims)))?;
+        for (((operand, copy), dims), order) in operands.iter_mut().zip(copies).zip(spread).zip(self.orders) {
+            let dims = order.swap(dims).map(|dim| dim.fixed().unwrap_or(0) as usize);
+            if dims != operand.dims {
+                let copy = copy.insert(Tensor::zeros(DType::F32, &dims, cx.budget())?);
+                copy_strided(
+                    cx.resources,
+                    *operand,
+                    0,
+                    &Walk::new(&dims, [&broadcast_strides(operand.dims, 4)]),
+                    copy.dense_mut(),
+                )?;
+                *operand = copy.dense();
+            }
+        }
+        Ok(operands)
     }
 }
 
@@ -80,16 +131,21 @@ impl Operator for Attend {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         inputs.expect_type(SINKS, Types::F32)?;
         let by_head = |input: usize| Inferred::Ok(self.orders[input].swap(inputs.ranked(input)?));
-        let ([batch, heads, queries, width], [_, groups, keys, _], [.., value_width]) =
-            (by_head(0)?, by_head(1)?, by_head(2)?);
+        let mask = if inputs.has(MASK) && self.broadcasts { inputs.dims(MASK)? } else { &[] };
+        let [[batch, heads, queries, width], key_dims, value_dims] =
+            self.spread([by_head(0)?, by_head(1)?, by_head(2)?], mask)?;
+        let (groups, keys, value_width) = (key_dims[1].clone(), key_dims[2].clone(), value_dims[3].clone());
         let shared = heads.fixed().zip(groups.fixed());
         ensure!(
             shared.is_none_or(|(heads, groups)| (heads as u64).is_multiple_of(groups as u64)),
             ShapeMismatch,
             "{heads} heads of queries cannot share {groups} heads of keys"
         );
-        inputs.expect_dims(1, &self.orders[1].swap([&batch, &groups, &keys, &width].map(Dim::from)))?;
-        inputs.expect_dims(2, &self.orders[2].swap([&batch, &groups, &keys, &value_width].map(Dim::from)))?;
+        for (name, dims, width) in [("keys", &key_dims, &width), ("values", &value_dims, &value_width)] {
+            let expected = [&batch, &groups, &keys, width].map(Dim::from);
+            let fits = !dims.iter().zip(&expected).any(|(dim, expected)| dim.differs(expected));
+            ensure!(fits, ShapeMismatch, "by head, the {name} have the dims {}, not {}", Shown(dims), Shown(&expected));
+        }
         inputs.expect_dims(SINKS, std::slice::from_ref(&heads))?;
         expect_broadcast(inputs, MASK, "the mask", &[&batch, &heads, &queries, &keys].map(Dim::from))?;
         for bound in [FIRST, END] {
@@ -99,7 +155,10 @@ impl Operator for Attend {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let operand = |input| Result::Ok((cx.values(input)?, Rows::new(cx.dims(input), self.orders[input])));
+        let mut copies = [None, None, None];
+        let tensors = self.operands(cx, &mut copies)?;
+        let operand =
+            |input: usize| Result::Ok((tensors[input].values()?, Rows::new(tensors[input].dims, self.orders[input])));
         let (queries, keys, values, output) = (operand(0)?, operand(1)?, operand(2)?, cx.output(0)?);
         let work = Work {
             settings: self,
@@ -113,10 +172,10 @@ impl Operator for Attend {
             output_rows: Rows::new(output.dims, self.orders[3]),
             output: Mutex::new(output.values()?),
         };
-        let worth_sharing = cx.input(0).len().saturating_mul(keys.1.length) >= WORTH_SHARING;
+        let worth_sharing = tensors[0].len().saturating_mul(keys.1.length) >= WORTH_SHARING;
         let team = if worth_sharing { cx.team() } else { cx.team().alone() };
         // A task packs its keys and values, so a group is divided only as far as the threads need.
-        let (groups, blocks) = (cx.dims(0)[0] * keys.1.heads, work.blocks_of_head() * work.heads_of_group());
+        let (groups, blocks) = (tensors[0].dims[0] * keys.1.heads, work.blocks_of_head() * work.heads_of_group());
         let parts = if groups.is_multiple_of(team.size()) { 1 } else { (4 * team.size()).div_ceil(groups).min(blocks) };
         let scratch_len = work.scratch_lens().into_iter().fold(0, usize::saturating_add);
         let scratch = cx.scratch(scratch_len.saturating_mul(team.size()))?;

@@ -1,11 +1,12 @@
 //! Convolution.
 
 use cameo_kernels::Isa;
-use cameo_kernels::conv::{Convolution, Operands};
+use cameo_kernels::conv::{Convolution, Operands, Winograd};
 use cameo_kernels::window::{Axis, MOST_AXES, Window};
 
 use super::geometry::{Geometry, for_each_tap, parts};
 use super::with_channels_last;
+use crate::graph::Attribute;
 use crate::ops::linear::Ending;
 use crate::ops::prelude::*;
 
@@ -28,6 +29,8 @@ struct Conv {
     geometry: Geometry,
     groups: usize,
     ending: Ending,
+    /// Set by the optimizer, where Winograd's method fits.
+    winograd_tile: Option<usize>,
 }
 
 impl Conv {
@@ -36,6 +39,11 @@ impl Conv {
             geometry: Geometry::read(settings)?,
             groups: settings.positive("group", Some(1))?,
             ending: Ending::read(settings)?,
+            winograd_tile: if let Some(&Attribute::Chosen(tile)) = settings.raw("winograd_tile") {
+                Some(tile)
+            } else {
+                None
+            },
         })
     }
 
@@ -49,6 +57,15 @@ impl Conv {
             group_inputs,
             group_outputs: outputs / self.groups,
             taps: taps.iter().product(),
+        })
+    }
+
+    fn winograd(&self, direct: &Convolution) -> Option<Winograd> {
+        self.winograd_tile.map(|tile| Winograd {
+            isa: direct.isa,
+            inputs: direct.group_inputs,
+            outputs: direct.group_outputs,
+            tile,
         })
     }
 
@@ -101,8 +118,15 @@ impl Operator for Conv {
         let Some(kernel) = self.kernel(resources.isa, weights.dtype, weights.dims).filter(|_| input == 1) else {
             return Ok(None);
         };
-        let mut packed = Buffer::of_floats(kernel.packed_len(), resources.budget)?;
-        kernel.pack(resources.team, weights.values()?, packed.floats_mut());
+        let winograd = self.winograd(&kernel);
+        let mut packed = Buffer::of_floats(
+            winograd.map_or(kernel.packed_len(), |winograd| winograd.packed_len()),
+            resources.budget,
+        )?;
+        match winograd {
+            Some(winograd) => winograd.pack(resources.team, weights.values()?, packed.floats_mut()),
+            None => kernel.pack(resources.team, weights.values()?, packed.floats_mut()),
+        }
         Ok(Some(packed))
     }
 
@@ -113,10 +137,17 @@ impl Operator for Conv {
             return with_type!(cx.dtype(0), T in floats => self.by_loops::<T>(cx, &axes));
         };
         let (team, window, input, mut spare) = (cx.team(), Window::new(batch, &axes), cx.values(0)?, None);
-        let (packed, scratch) = (cx.packed(self, 1, &mut spare)?.floats(), cx.scratch(kernel.scratch_len(&window))?);
+        let winograd = self.winograd(&kernel);
+        let scratch_len =
+            winograd.map_or(kernel.scratch_len(&window), |winograd| winograd.scratch_len(&window, team.size()));
+        let (packed, scratch) = (cx.packed(self, 1, &mut spare)?.floats(), cx.scratch(scratch_len)?);
         let dims: Shape = [batch].into_iter().chain(axes.iter().map(|axis| axis.output)).chain([weights[0]]).collect();
         self.ending.run(cx, &dims, |epilogue, output| {
-            kernel.run(team, &window, Operands { input, packed, epilogue, scratch, output })
+            let operands = Operands { input, packed, epilogue, scratch, output };
+            match winograd {
+                Some(winograd) => winograd.run(team, &window, operands),
+                None => kernel.run(team, &window, operands),
+            }
         })
     }
 }
