@@ -50,6 +50,7 @@ impl Lowering<'_> {
             "Scan" if request.opset < 9 => self.batched_scan(typed, &request, &settings, &closure("body")?),
             "Scan" => self.scan(typed, &request, &settings, &closure("body")?),
             "SequenceMap" => self.map(typed, &request, &closure("body")?),
+            "FlexAttention" => self.flex_attention(typed, &request, &settings, closure),
             _ => self.repeat(typed, request, closure("body")?),
         }?;
         settings.expect_all_read().map(|()| outputs)

@@ -6,6 +6,7 @@
 mod add;
 mod builder;
 mod control;
+mod flex;
 mod fold;
 mod growth;
 mod looping;

@@ -12,7 +12,8 @@ pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
         return Some(input);
     }
     let (before, after) = (graph.dims(input)?, graph.dims(output)?);
-    if (node.schema.role == Role::Views || node.is("Expand")) && before == after {
+    let only_shapes = (node.schema.role == Role::Views && !node.is("ExpectDims")) || node.is("Expand");
+    if only_shapes && before == after {
         return Some(input);
     }
     if let Some(source) = with_matrices_transposed(graph, node) {

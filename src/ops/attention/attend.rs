@@ -160,6 +160,10 @@ impl Operator for Attend {
         let operand =
             |input: usize| Result::Ok((tensors[input].values()?, Rows::new(tensors[input].dims, self.orders[input])));
         let (queries, keys, values, output) = (operand(0)?, operand(1)?, operand(2)?, cx.output(0)?);
+        if keys.1.length == 0 {
+            output.values::<f32>()?.fill(0.0);
+            return Ok(());
+        }
         let work = Work {
             settings: self,
             isa: cx.isa(),

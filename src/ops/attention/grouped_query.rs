@@ -98,6 +98,7 @@ fn operands<'a>(e: &Expansion<'a>) -> Result<[Heads<'a>; 3]> {
 /// of the result, and perhaps a cache. It gives the cache's rows before the new ones, those, and zeros.
 fn extended_dims(inputs: &Facts) -> Inferred<Shapes> {
     let [batch, _, heads, width] = inputs.ranked(0)?;
+    inputs.expect_dims(1, &[batch.clone(), 1.into(), 1.into(), 1.into()])?;
     inputs.expect_dims(3, &[batch.clone(), heads.clone(), Dim::Unknown, width.clone()])?;
     let past = if inputs.has(3) { inputs.ranked::<4>(3)?[2].clone() } else { Dim::Fixed(0) };
     one([batch, heads, (inputs.count(2)? - &past).at_least_zero() + past, width])

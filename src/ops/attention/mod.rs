@@ -3,6 +3,7 @@
 mod attend;
 mod causal_conv;
 mod expect;
+mod flex;
 mod formula;
 mod fused;
 mod grouped_matmul;
@@ -20,6 +21,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
     attend::SCHEMAS,
     causal_conv::SCHEMAS,
     expect::SCHEMAS,
+    flex::SCHEMAS,
     fused::SCHEMAS,
     grouped_matmul::SCHEMAS,
     grouped_query::SCHEMAS,

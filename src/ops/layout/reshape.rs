@@ -71,7 +71,7 @@ fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<
         });
     }
     let (count, stated) = (input.map_or(Dim::Unknown, product), product(&dims));
-    let all_fixed = count.fixed().is_some() && dims.iter().all(|dim| dim.fixed().is_some());
+    let all_fixed = input.is_some_and(|input| input.iter().chain(&dims).all(|dim| dim.fixed().is_some()));
     if let Some(axis) = remaining {
         dims[axis] = count.div_exact(&stated);
         // With an empty dim kept from the input, the other dims still tell what remains.

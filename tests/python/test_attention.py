@@ -1,0 +1,122 @@
+"""Attention and its kin: what random single nodes do not show."""
+
+import numpy as np
+import onnxruntime
+import pytest
+
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE, UNIMPLEMENTED, Model
+from support import assert_agree, noise, parse, refused, run, run_peer
+
+
+def single(node, *inputs, **options):
+    """Runs `node`, whose inputs are called a, b, c… and have free dims."""
+    feeds = dict(zip("abcdefghi", map(np.asarray, inputs), strict=False))
+    types = {"float32": "float", "float64": "double"}
+    declared = [f"{types.get(x.dtype.name, x.dtype)}[{','.join('?' * x.ndim)}] {name}" for name, x in feeds.items()]
+    text = f"g ({', '.join(declared).replace('[]', '')}) => (y) {{ y = {node} }}"
+    return Model(parse(text, 29, {"ai.onnx.preview": 1}), **options).run(feeds)
+
+
+def test_memory_is_linear_in_the_length():
+    q, k, v = (noise(1, 1, 2048, 4, seed=seed) for seed in range(3))
+    # All the scores would take 16M, and so would a causal mask.
+    [y] = single("Attention<is_causal = 1>(a, b, c)", q, k, v, memory_limit="2M")
+    weights = np.exp(k[0, 0, :1501] @ q[0, 0, 1500] / 2)
+    assert_agree(y[0, 0, 1500], weights @ v[0, 0, :1501] / weights.sum())
+
+
+def test_the_threads_do_not_change_the_result():
+    operands = noise(1, 150, 64), noise(1, 170, 16), noise(1, 170, 24)
+    node = "Attention<q_num_heads = 4, kv_num_heads = 1, left_window_size = 9>(a, b, c)"
+    np.testing.assert_array_equal(single(node, *operands, threads=1), single(node, *operands, threads=3))
+
+
+def test_the_padding_of_a_cache_is_never_read():
+    q, cache = noise(1, 2, 3, 8), noise(1, 2, 9, 8)
+    cache[:, :, 5:] = np.nan
+    padded = single('Attention(a, b, b, "", "", "", c)', q, cache, np.int64([5]))
+    assert_agree(padded, single("Attention(a, b, b)", q, cache[:, :, :5]))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("batch", "queries", "keys"), [(2, 3, 0), (2, 0, 3), (0, 3, 3)])
+def test_empty_sequences(dtype, batch, queries, keys):
+    node = "Attention<q_num_heads = 4, kv_num_heads = 2, is_causal = 1>(a, b, b)"
+    outputs = single(node, noise(batch, queries, 12, dtype=dtype), noise(batch, keys, 6, dtype=dtype))
+    assert_agree(outputs, [np.zeros((batch, queries, 12), dtype)])
+
+
+def test_decoding_token_by_token_equals_one_prompt():
+    model = Model(
+        parse(
+            """g (float[1, L, 64] qkv, float[1, 1, P, 16] k, float[1, 1, P, 16] v, int32[1] last, int32 total)
+            => (y, keys, values) {
+                y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1, do_rotary = 1>
+                    (qkv, "", "", k, v, last, total, cos, sin)
+            }""",
+            cos=np.cos(noise(9, 8)),
+            sin=np.sin(noise(9, 8)),
+        )
+    )
+
+    def step(tokens, k, v):
+        total = k.shape[2] + tokens.shape[1]
+        return model.run({"qkv": tokens, "k": k, "v": v, "last": np.int32([total - 1]), "total": np.int32(total)})
+
+    tokens, cache, outputs = noise(1, 6, 64), [noise(1, 1, 0, 16)] * 2, []
+    whole = step(tokens, *cache)
+    for part in np.split(tokens, [3, 4, 5], axis=1):
+        output, *cache = step(part, *cache)
+        outputs.append(output)
+    assert_agree([np.concatenate(outputs, 1), *cache], whole)
+
+
+def test_the_subgraphs_of_flex_attention_see_the_graph_around_them():
+    q, bias = noise(1, 2, 3, 4), noise(3, 3)
+    flexible = single("ai.onnx.preview.FlexAttention<score_mod = m (s) => (t) { t = Add(s, b) }>(a, a, a)", q, bias)
+    assert_agree(flexible, single("Attention(a, a, a, b)", q, bias))
+
+
+def test_a_model_that_onnx_runtime_has_optimized(tmp_path):
+    model = parse(
+        """g (float[2, 3, 8] x) => (float[2, 3, 3] y) {
+            product = MatMul(x, w)  sum = Add(product, bias)  gate = Sigmoid(sum)  swish = Mul(sum, gate)
+            residual = Add(swish, x)  normal = LayerNormalization(residual, bias, bias)
+            turned = Transpose<perm = [0, 2, 1]>(normal)  y = MatMul(x, turned)
+        }""",
+        w=noise(8, 8),
+        bias=noise(8),
+    )
+    settings, path, feeds = onnxruntime.SessionOptions(), tmp_path / "fused.onnx", {"x": noise(2, 3, 8)}
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    settings.optimized_model_filepath = str(path)
+    onnxruntime.InferenceSession(model.SerializeToString(), settings, providers=["CPUExecutionProvider"])
+    assert b"FusedMatMul" in path.read_bytes()
+    assert_agree(run(str(path), **feeds), run_peer(model, feeds))
+
+
+HEADS, TOKENS, TABLE = noise(1, 2, 3, 4), noise(1, 3, 8), noise(5, 2)
+GROUPED = 'com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2>(a, a, a, "", "", b, c)'
+
+
+@pytest.mark.parametrize(
+    ("node", "inputs", "code", "pattern"),
+    [
+        ("Attention(a, b, b)", [noise(1, 3, 3, 4), HEADS], INVALID_ARGUMENT, "3 heads of queries cannot share 2"),
+        ("Attention(a, a, a, b)", [HEADS, noise(2, 3)], INVALID_ARGUMENT, "of the mask do not broadcast"),
+        ('Attention(a, a, a, "", a)', [HEADS], INVALID_ARGUMENT, "must be given together"),
+        ("Attention(a, a, a)", [TOKENS], INVALID_ARGUMENT, "q_num_heads"),
+        ("RotaryEmbedding(a, b, b, c)", [HEADS, TABLE, np.int64([[0, 1, 5]])], OUT_OF_RANGE, "position 5"),
+        ("RotaryEmbedding(a, b, b, c)", [HEADS, noise(5, 1), np.int64([[0, 1, 2]])], INVALID_ARGUMENT, "cos_cache"),
+        ("SwiGLU(a, b)", [noise(2, 3), noise(1, 3)], INVALID_ARGUMENT, r"B has the dims \[1, 3\], not \[2, 3\]"),
+        ("GroupedMatMul(a, b, c)", [noise(1, 3), TOKENS, np.int64([[-1]])], OUT_OF_RANGE, "group index -1"),
+        ("LinearAttention<q_num_heads = 2, kv_num_heads = 2>(a, a, a)", [TOKENS], INVALID_ARGUMENT, "needs.*decay"),
+        (GROUPED, [TOKENS, np.int32([7]), np.int32(8)], INVALID_ARGUMENT, "asks for 8 tokens, and there are 3"),
+        (GROUPED, [TOKENS, np.int32([1]), np.int32(2)], INVALID_ARGUMENT, "less than the 3 new tokens"),
+        ("com.microsoft.Attention<num_heads = 1, do_rotary = 1>(a, b)", [TOKENS, TABLE], UNIMPLEMENTED, "do_rotary"),
+        ('com.microsoft.FusedGemm<activation = "Abs">(a, a)', [noise(2, 2)], UNIMPLEMENTED, "activation"),
+    ],
+)
+def test_what_cannot_be_run_is_refused(node, inputs, code, pattern):
+    with refused(code, pattern):
+        single(node, *inputs)
