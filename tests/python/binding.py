@@ -85,7 +85,10 @@ def to_array(tensor):
             proto.string_data.append(c.string_at(data, size.value))
     else:
         call("tensor_get_data", tensor, c.byref(data), c.byref(size))
-        proto.raw_data = c.string_at(data, size.value)
+        raw, dtype = c.string_at(data, size.value), np.dtype(helper.tensor_dtype_to_np_dtype(proto.data_type))
+        if dtype.kind in "biu" or dtype in (np.float32, np.float64):
+            return np.frombuffer(raw, dtype).reshape(proto.dims)
+        proto.raw_data = raw
     return numpy_helper.to_array(proto)
 
 
