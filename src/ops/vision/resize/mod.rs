@@ -46,8 +46,8 @@ struct Resize {
 fn scaled(size: &Dim, scale: f64) -> Dim {
     match size.fixed() {
         _ if scale.fract() == 0.0 => size * scale as i64,
+        _ if scale.recip().fract() == 0.0 => size.div_floor(scale.recip() as i64),
         Some(size) => Dim::Fixed((size as f32 * scale as f32) as i64),
-        None if scale.recip().fract() == 0.0 => size.div_floor(scale.recip() as i64),
         None => Dim::Unknown,
     }
 }

@@ -50,9 +50,7 @@ impl Stretch {
         let source = match self.transformation {
             Transformation::PytorchHalfPixel | Transformation::AlignCorners if single => T::ZERO,
             Transformation::HalfPixel | Transformation::PytorchHalfPixel => (x + half) / scale - half,
-            Transformation::HalfPixelSymmetric => {
-                input * half * (T::ONE - output / (scale * input)) + (x + half) / scale - half
-            }
+            Transformation::HalfPixelSymmetric => last * half + (x - (output - T::ONE) * half) / scale,
             Transformation::AlignCorners => x * last / (output - T::ONE),
             Transformation::Asymmetric => x / scale,
             Transformation::TfHalfPixel => (x + half) / scale,
@@ -69,12 +67,14 @@ impl Stretch {
     }
 
     pub fn nearest(&self, dtype: DType, rounding: Rounding, budget: &Budget) -> Result<Vec<usize>> {
+        // So near to halfway is halfway, missed by the rounding of the scale.
+        const TIE: f64 = 1e-6;
         let mut places = budget.vector(self.output, OUTSIDE)?;
         for (at, place) in places.iter_mut().enumerate() {
             let Some(source) = self.source_for(dtype, at) else { continue };
             let rounded = match rounding {
-                Rounding::HalfDown => (source - 0.5).ceil(),
-                Rounding::HalfUp => (source + 0.5).floor(),
+                Rounding::HalfDown => (source - 0.5 - TIE).ceil(),
+                Rounding::HalfUp => (source + 0.5 + TIE).floor(),
                 Rounding::ByDirection if self.scale < 1.0 => source.ceil(),
                 Rounding::Down | Rounding::ByDirection => source.floor(),
                 Rounding::Up => source.ceil(),

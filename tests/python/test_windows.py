@@ -1,0 +1,71 @@
+"""Convolutions and pools, where the peers do not agree or the model is at fault."""
+
+import numpy as np
+import pytest
+
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE
+from support import assert_agree, noise, parse, refused, run, run_peer
+
+
+@pytest.mark.parametrize(("dilation", "expected"), [(1, [1.5, 3.5, 5]), (2, [2, 4, 2.5])])
+def test_an_overhang_counts_as_padding_only_in_a_dilated_mean(dilation, expected):
+    attributes = f"kernel_shape = [2], strides = [2], dilations = [{dilation}], ceil_mode = 1, count_include_pad = 1"
+    x = np.float32([[[1, 2, 3, 4, 5, 6][: 4 + dilation]]])
+    model = parse(f"g (float[1,1,?] x) => (y) {{ y = AveragePool <{attributes}> (x) }}")
+    assert_agree(run(model, x=x), [np.float32([[expected]])])
+
+
+@pytest.mark.parametrize(
+    ("images", "weights", "attributes"),
+    [
+        ((2, 16, 300), (16, 8, 16), "strides = [8], pads = [4, 4]"),
+        ((1, 6, 90), (6, 1, 1024), "strides = [256]"),
+        ((1, 12, 40, 37), (12, 1, 4, 4), "strides = [2, 2], pads = [1, 1, 1, 1], group = 12"),
+    ],
+    ids=["vocoder", "overlap and add", "depthwise"],
+)
+def test_conv_transpose_in_many_tasks(images, weights, attributes):
+    text = f"g (float{list(images)} x) => (y) {{ y = ConvTranspose <{attributes}> (x, w) }}"
+    model, x = parse(text, w=noise(*weights)), noise(*images)
+    assert_agree(run(model, x=x), run_peer(model, {"x": x}))
+
+
+def test_same_padding_multiplies_the_size_even_by_a_stride_past_the_kernel():
+    text = 'g (float[1,1,2] x) => (y) { y = ConvTranspose <strides = [3], auto_pad = "SAME_UPPER"> (x, w) }'
+    outputs = run(parse(text, w=np.float32([[[2]]])), x=np.float32([[[1, 2]]]))
+    assert_agree(outputs, [np.float32([[[2, 0, 0, 4, 0, 0]]])])
+
+
+@pytest.mark.parametrize(
+    ("attributes", "message"),
+    [
+        ("group = 3", "3 groups"),
+        ("strides = [2]", "strides"),
+        ("strides = [2, 2], output_padding = [1]", "output_padding"),
+        ("strides = [2, 2], pads = [9, 9, 9, 9]", "-11"),
+        ("kernel_shape = [2, 2]", "kernel_shape"),
+    ],
+)
+def test_conv_transpose_refuses(attributes, message):
+    model = parse(f"g (float[1,4,3,3] x) => (y) {{ y = ConvTranspose <{attributes}> (x, w) }}", w=noise(4, 2, 3, 3))
+    with refused(INVALID_ARGUMENT, message):
+        run(model, x=noise(1, 4, 3, 3))
+
+
+@pytest.mark.parametrize("place", [-1, 4])
+def test_max_unpool_refuses_a_place_outside(place):
+    text = "g (float[1,1,2] x) => (y) { y = MaxUnpool <kernel_shape = [2], strides = [2]> (x, places) }"
+    with refused(OUT_OF_RANGE, f"index {place}"):
+        run(parse(text, places=[[[0, place]]]), x=noise(1, 1, 2))
+
+
+@pytest.mark.parametrize("axes", [1, 3])
+def test_deform_conv_by_whole_pixels_is_a_moved_convolution(axes):
+    x, w = noise(2, 4, *[5] * axes), noise(6, 2, *[2] * axes)
+    offsets = np.zeros((2, 2**axes, axes, *[4] * axes), np.float32)
+    offsets[:, :, 0] = 1
+    declared = f"g (float{list(x.shape)} x) => (y)"
+    deformed = f"{declared} {{ y = DeformConv <group = 2> (x, w, offsets) }}"
+    padded = f"{declared} {{ y = Conv <group = 2, pads = {[0] * axes + [1] + [0] * (axes - 1)}> (x, w) }}"
+    outputs = run(parse(deformed, w=w, offsets=offsets.reshape(2, -1, *[4] * axes)), x=x)
+    assert_agree(outputs, [run_peer(parse(padded, w=w), {"x": x})[0][:, :, 1:]])
