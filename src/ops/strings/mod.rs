@@ -1,6 +1,7 @@
 //! Strings.
 
 mod edit;
+mod hash;
 mod ngrams;
 mod pattern;
 mod print;
@@ -9,7 +10,8 @@ mod split;
 use super::prelude::*;
 use crate::limits::MOST_TEXT_BYTES;
 
-pub const SCHEMAS: &[&[Schema]] = &[edit::SCHEMAS, ngrams::SCHEMAS, pattern::SCHEMAS, print::SCHEMAS, split::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] =
+    &[edit::SCHEMAS, hash::SCHEMAS, ngrams::SCHEMAS, pattern::SCHEMAS, print::SCHEMAS, split::SCHEMAS];
 
 const fn on_strings(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
     Schema::native(name, since, build).of(Types::STRING)
