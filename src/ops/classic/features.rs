@@ -10,6 +10,10 @@ pub const SCHEMAS: &[Schema] = &[
     model("Imputer", 1, impute),
     model("Normalizer", 1, normalize),
     model("Scaler", 1, scale),
+    Schema::native("OneForEachFeature", 1, |_| plain(expect_one_for_each, copy))
+        .within(PRIVATE)
+        .of(FEATURES)
+        .inputs(2, 2),
 ];
 
 /// A list becomes one row; anything larger stays as it is.
@@ -18,13 +22,25 @@ fn at_least_matrix(x: Wire) -> Wire {
 }
 
 /// A list with a value for each feature of `x`, or one for all.
-fn by_feature<'a, T: Element>(x: Wire<'a>, name: &str, values: &[T]) -> Result<Wire<'a>> {
-    let (len, features) = (values.len(), x.known_dim(-1));
-    let fits = len == 1 || !features.differs(len);
-    ensure!(fits, ShapeMismatch, "the attribute {name:?} has {len} values, for {features} features");
+fn by_feature<'a, T: Element>(x: Wire<'a>, values: &[T]) -> Wire<'a> {
     let list = x.body.list(values).cast(x.dtype());
-    // The reshape fails in a run with one feature, which would otherwise be broadcast.
-    Ok(if len == 1 { call!(Squeeze(list)) } else { list.reshape_to(&[x.dim(-1)]) })
+    match values.len() {
+        1 => call!(Squeeze(list)),
+        len if x.known_dim(-1).is(len as i64) => list,
+        _ => call!(OneForEachFeature(list, x)),
+    }
+}
+
+/// Broadcasting alone would stretch a single feature to fit the list.
+fn expect_one_for_each(inputs: &Facts) -> Inferred<Shapes> {
+    let ([len], dims) = (inputs.ranked(0)?, inputs.dims(1)?);
+    let fits = dims.last().is_some_and(|features| !features.differs(&len));
+    ensure!(fits, ShapeMismatch, "it has {len} values for the features of an input of dims {}", Shown(dims));
+    one([len])
+}
+
+fn copy(cx: &mut Context) -> Result<()> {
+    cx.output(0).map(|output| output.copy_from(cx.input(0)))
 }
 
 fn extract<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
@@ -57,15 +73,16 @@ fn impute<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     ensure!(fits, InvalidModel, "it needs imputed values of the kind of its input, {}, and no others", x.dtype());
     let (missing, imputed) = if of_floats {
         let missing = if float.is_nan() { call!(IsNaN(x)) } else { call!(Equal(x, x.like(float))) };
-        (missing, by_feature(x, "imputed_value_floats", &floats)?)
+        (missing, by_feature(x, &floats))
     } else {
-        (call!(Equal(x.cast(DType::I64), integer)), by_feature(x, "imputed_value_int64s", &integers)?)
+        (call!(Equal(x.cast(DType::I64), integer)), by_feature(x, &integers))
     };
     call!(Where(missing, imputed, x)).done()
 }
 
 fn normalize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let norms: [(_, fn(Wire<'a>) -> Wire<'a>); 3] = [
+    type Norm = fn(Wire) -> Wire;
+    let norms: [(_, Norm); 3] = [
         ("MAX", |x| call!(ReduceMax(x, [1]))),
         ("L1", |x| call!(ReduceSum(call!(Abs(x)), [1]))),
         ("L2", |x| call!(Sqrt(call!(ReduceSumSquare(x, [1]))))),
@@ -78,6 +95,6 @@ fn normalize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 
 fn scale<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let x = real(e.input(0));
-    let list = |name, default: f32| by_feature(x, name, &e.or(name, vec![default])?);
+    let list = |name, default: f32| e.or(name, vec![default]).map(|values| by_feature(x, &values));
     ((x - list("offset", 0.0)?) * list("scale", 1.0)?).cast(DType::F32).done()
 }

@@ -170,8 +170,12 @@ impl Draft {
             None => Node { low: T::ZERO, high: T::ZERO, feature: 0, next: [node as u32; 2] },
         };
         let weight = |&(_, Weight { target, value }): &_| Weight { target, value: T::from_f64(value) };
+        let mut nodes: Vec<_> = self.nodes.iter().enumerate().map(narrowed).collect();
+        for &(leaf, weight) in self.weights.iter().filter(|&&(leaf, _)| self.nodes[leaf].is_none()) {
+            nodes[leaf].low = nodes[leaf].low.plus(T::from_f64(weight.value));
+        }
         Ok(Forest {
-            nodes: self.nodes.iter().enumerate().map(narrowed).collect(),
+            nodes,
             trees: self.roots.iter().map(|&root| Tree { root: root as u32, height: heights[root] }).collect(),
             weights: self.weights.iter().map(weight).collect(),
             weight_starts,

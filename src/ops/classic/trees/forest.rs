@@ -14,7 +14,7 @@ const MOST_BLOCK_ROWS: usize = 128;
 /// The trees between two looks at whether the run was cancelled.
 const GROVE: usize = 32 * LANES;
 
-/// A leaf leads to itself.
+/// A leaf leads to itself, and its `low` is the sum of its weights: all that one target needs.
 #[derive(Clone, Copy)]
 pub struct Node<T> {
     pub low: T,
@@ -61,7 +61,7 @@ pub struct Forest<T> {
 impl<T: Number> Forest<T> {
     /// The leaves that walks reach from the nodes `at`, each with its own row.
     #[inline]
-    fn descend(&self, mut at: [u32; LANES], rows: [&[T]; LANES], height: u32) -> [u32; LANES] {
+    fn descend(&self, mut at: [u32; LANES], rows: &[&[T]; LANES], height: u32) -> [u32; LANES] {
         for _ in 0..height {
             let mut moved = 0;
             for (at, row) in at.iter_mut().zip(rows) {
@@ -77,45 +77,47 @@ impl<T: Number> Forest<T> {
         at
     }
 
-    /// Each score takes its weights in the order of the trees, so no result depends on the batch.
-    fn gather(&self, trees: &[Tree], x: &[T], width: usize, scores: &mut [T], merge: impl Fn(T, T) -> T) {
-        let (rows, row) = (scores.len() / self.targets, |row: usize| &x[row * width..][..width]);
-        let mut take = |row: usize, leaf: u32| {
-            let (scores, starts) = (&mut scores[row * self.targets..], &self.weight_starts[leaf as usize..][..2]);
-            for &Weight { target, value } in &self.weights[starts[0] as usize..starts[1] as usize] {
-                scores[target as usize] = merge(scores[target as usize], value);
-            }
-        };
-        let grouped = rows / LANES * LANES;
+    /// Calls `take(row, leaf)`; for each row in the order of the trees, so no sum depends on the batch.
+    fn walk(&self, trees: &[Tree], rows: &[&[T]], mut take: impl FnMut(usize, usize)) {
+        let (groups, left_over) = rows.as_chunks::<LANES>();
         for tree in trees {
-            for first in (0..grouped).step_by(LANES) {
-                let leaves = self.descend([tree.root; LANES], from_fn(|lane| row(first + lane)), tree.height);
-                (first..).zip(leaves).for_each(|(row, leaf)| take(row, leaf));
+            for (first, group) in (0..).step_by(LANES).zip(groups) {
+                let leaves = self.descend([tree.root; LANES], group, tree.height);
+                (first..).zip(leaves).for_each(|(row, leaf)| take(row, leaf as usize));
             }
         }
-        // A row that is left over goes through several trees at once.
-        for group in trees.chunks(LANES) {
-            let roots = from_fn(|lane| group[lane.min(group.len() - 1)].root);
-            let height = group.iter().fold(0, |height, tree| tree.height.max(height));
-            for single in grouped..rows {
-                self.descend(roots, [row(single); LANES], height)[..group.len()]
-                    .iter()
-                    .for_each(|&leaf| take(single, leaf));
+        // A row on its own goes through several trees at once.
+        for (row, &features) in (groups.len() * LANES..).zip(left_over) {
+            for group in trees.chunks(LANES) {
+                let roots = from_fn(|lane| group[lane.min(group.len() - 1)].root);
+                let height = group.iter().fold(0, |height, tree| tree.height.max(height));
+                let leaves = self.descend(roots, &[features; LANES], height);
+                leaves[..group.len()].iter().for_each(|&leaf| take(row, leaf as usize));
             }
         }
     }
 
-    fn score(&self, x: &[T], width: usize, scores: &mut [T], team: Team) {
+    fn gather(&self, trees: &[Tree], rows: &[&[T]], scores: &mut [T], merge: impl Fn(T, T) -> T) {
+        self.walk(trees, rows, |row, leaf| {
+            let (scores, starts) = (&mut scores[row * self.targets..], &self.weight_starts[leaf..][..2]);
+            for &Weight { target, value } in &self.weights[starts[0] as usize..starts[1] as usize] {
+                scores[target as usize] = merge(scores[target as usize], value);
+            }
+        });
+    }
+
+    fn score(&self, rows: &[&[T]], scores: &mut [T], team: Team) {
         let extreme = matches!(self.aggregate, Aggregate::Least | Aggregate::Greatest);
         // NaN marks an extreme that has had no weight yet.
         scores.fill(if extreme { T::from_f64(f64::NAN) } else { T::ZERO });
         for trees in self.trees.chunks(GROVE).take_while(|_| !team.is_interrupted()) {
             match self.aggregate {
-                Aggregate::Sum | Aggregate::Average => self.gather(trees, x, width, scores, T::plus),
-                Aggregate::Least => self.gather(trees, x, width, scores, |old, new| if old < new { old } else { new }),
-                Aggregate::Greatest => {
-                    self.gather(trees, x, width, scores, |old, new| if old > new { old } else { new })
+                _ if self.targets == 1 && !extreme => {
+                    self.walk(trees, rows, |row, leaf| scores[row] = scores[row].plus(self.nodes[leaf].low));
                 }
+                Aggregate::Sum | Aggregate::Average => self.gather(trees, rows, scores, T::plus),
+                Aggregate::Least => self.gather(trees, rows, scores, |old, new| if old < new { old } else { new }),
+                Aggregate::Greatest => self.gather(trees, rows, scores, |old, new| if old > new { old } else { new }),
             }
         }
         if extreme {
@@ -138,7 +140,10 @@ impl<T: Number> Operator for Forest<T> {
         let (x, rows, width, team) = (cx.values::<T>(0)?, cx.dims(0)[0], cx.dims(0)[1], cx.team());
         let block = rows.div_ceil(team.size()).next_multiple_of(LANES).min(MOST_BLOCK_ROWS);
         team.for_each_chunk(cx.results::<T>(0)?, block * self.targets, &|start, scores| {
-            self.score(&x[start / self.targets * width..], width, scores, team);
+            let (first, count) = (start / self.targets, scores.len() / self.targets);
+            let mut block = [&x[..0]; MOST_BLOCK_ROWS];
+            (first..).zip(&mut block[..count]).for_each(|(at, row)| *row = &x[at * width..][..width]);
+            self.score(&block[..count], scores, team);
         });
         Ok(())
     }
