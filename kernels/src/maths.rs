@@ -84,7 +84,8 @@ fn erfc<S: Simd>(s: S, t: S::F32) -> S::F32 {
 #[inline(always)]
 pub(crate) fn erf<S: Simd>(s: S, x: S::F32) -> S::F32 {
     /// erf(x) / x in x², for |x| ≤ 0.6.
-    const SERIES: [f32; 5] = [4.516_140_6e-3, -2.664_972e-2, 0.112_810_54, -0.376_125_16, 1.128_379_1];
+    const SERIES: [f32; 5] =
+        [4.516_140_6e-3, -2.664_972e-2, 0.112_810_54, -0.376_125_16, std::f32::consts::FRAC_2_SQRT_PI];
 
     let size = s.abs(x);
     let near = s.mul(x, polynomial(s, s.mul(x, x), SERIES));

@@ -4,7 +4,7 @@ use super::layout::transposed;
 use super::rewrite::Rewriter;
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
-use crate::ops::{Contents, Dim, Role};
+use crate::ops::{Contents, Dim, Role, product};
 
 pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let (input, output) = (node.input(0)?, node.outputs[0]);
@@ -38,7 +38,8 @@ fn constant_target(before: &[Dim], after: &[Dim]) -> Option<Vec<i64>> {
     let target: Vec<i64> = after.iter().enumerate().map(spell).collect();
     let remaining = target.iter().filter(|&&dim| dim == -1).count();
     // Beside a kept dim, which may be empty, the count of elements might not tell what remains.
-    (remaining == 0 || remaining == 1 && !target.contains(&0)).then_some(target)
+    // And where the counts might differ, the run must fail, which with -1 it would not.
+    (remaining == 0 || remaining == 1 && !target.contains(&0) && product(before) == product(after)).then_some(target)
 }
 
 /// The source of a `Reshape` that only restores the stack of some matrices which were flattened to be transposed.
