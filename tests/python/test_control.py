@@ -252,3 +252,10 @@ def test_functions_pass_attributes_and_absent_inputs_down_into_subgraphs():
     x = np.float32([-8, -4, 0.5, 3])
     assert_agree(run(model, x=x, go=YES), [np.float32([-4, -2, 0.5, 3]), np.float32([-1, -0.5, 0.5, 1])])
     assert_agree(run(model, x=x, go=NO), [np.float32([-0.08, -0.04, 0.5, 3]), np.float32([-8e-4, -4e-4, 0.5, 3])])
+
+
+def test_a_scan_of_nothing_gives_its_first_state():
+    text = """g (float[2] s, float[0, 2] x) => (last, y) {
+        last, y = Scan(s, x) <num_scan_inputs = 1, scan_output_axes = [1], body = l (a, b) => (c, b) { c = Add(a, b) }>
+    }"""
+    assert_agree(run(parse(text), s=noise(2), x=noise(0, 2)), [noise(2), noise(2, 0)])

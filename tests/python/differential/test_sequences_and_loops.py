@@ -1,5 +1,7 @@
 """Sequences, optionals, and the loops over them."""
 
+import itertools
+
 import numpy as np
 from onnx import helper
 
@@ -133,3 +135,59 @@ def test_batched_scan(draw):
     text = f"""g ({declared}) => (last, y, z) {{
         last, y, z = Scan({lengths}, first, a, b) <directions = {flags(draw)}, {scan_body(len(dims))}> }}"""
     return parse(text, opset=8), feeds
+
+
+class Program:
+    """Random nested Ifs and Loops over lists of floats, whose lengths change as they run."""
+
+    def __init__(self, draw):
+        self.draw, self.names = draw, (f"v{number}" for number in itertools.count())
+
+    def block(self, visible, depth, results):
+        """The text of some nodes, and the names of `results` new lists."""
+        visible, text = list(visible), ""
+        for _ in range(self.draw.int(1, 3)):
+            nodes, outputs = self.draw.pick(self.plain, *[self.branch, self.loop] * (depth > 0))(visible, depth - 1)
+            text, visible = text + nodes, visible + outputs
+        names = [next(self.names) for _ in range(results)]
+        return text + "".join(f"{name} = Identity({self.draw.pick(*visible[-3:])})\n" for name in names), names
+
+    def plain(self, visible, _depth):
+        a, b, t, y = self.draw.pick(*visible), self.draw.pick(*visible), next(self.names), next(self.names)
+        nodes = self.draw.pick(
+            f"{t} = Concat<axis = 0>({a}, {b}) {y} = Slice({t}, one, nine)",
+            f"{t} = ReduceMax({a}) {y} = Sub({b}, {t})",
+            f"{t} = Shape({a}) {t}f = Cast<to = 1>({t}) {y} = Concat<axis = 0>({t}f, k)",
+            f"{t} = Shape({a}) {y} = Expand(k, {t})",
+        )
+        return nodes + "\n", [y]
+
+    def condition(self, visible):
+        a, b, y = self.draw.pick(*visible), self.draw.pick(*visible), next(self.names)
+        measure = self.draw.pick("Size", "ReduceMax<keepdims = 0>")
+        return f"{y}a = {measure}({a}) {y}b = {measure}({b}) {y} = LessOrEqual({y}a, {y}b)\n", y
+
+    def branch(self, visible, depth):
+        (text, condition), y = self.condition(visible), next(self.names)
+        blocks = {side: self.block(visible, depth, 1) for side in ("then", "else")}
+        branches = (f"{side}_branch = b () => ({name}) {{ {nodes} }}" for side, (nodes, [name]) in blocks.items())
+        return f"{text}{y} = If({condition}) <{', '.join(branches)}>\n", [y]
+
+    def loop(self, visible, depth):
+        p, q, a, b, turns = (next(self.names) for _ in range(5))
+        nodes, results = self.block([*visible, p, q], depth, 2)
+        test, going = self.condition([p, *results]) if self.draw.chance() else (f"{p}on = Identity({p}go)\n", f"{p}on")
+        firsts = self.draw.pick("n", "three"), "yes", self.draw.pick(*visible), self.draw.pick(*visible)
+        head = f"(int64 {p}i, bool {p}go, float[?] {p}, float[?] {q}) => ({going}, {', '.join(results)}, {p}r)"
+        body = f"{nodes}{test}{p}r = ReduceMax<keepdims = 0>({p})"
+        text = f"{a}, {b}, {turns} = Loop({', '.join(firsts)}) <body = b {head} {{ {body} }}>\n"
+        return f"{text}{turns}k = Concat<axis = 0>({turns}, k)\n", [f"{turns}k", a, b]
+
+
+@differential
+def test_nested_ifs_and_loops(draw):
+    nodes, outputs = Program(draw).block(["k", "x", "z"], 3, 3)
+    text = f"g (float[{draw.pick('?', 3)}] x, float[?] z, int64 n) => ({', '.join(outputs)}) {{ {nodes} }}"
+    constants = {"one": np.int64([1]), "nine": np.int64([9]), "three": np.int64(3), "yes": True, "k": np.float32([0.5])}
+    feeds = {"x": draw.array([3]), "z": draw.array(draw.dims(1, 1)), "n": np.array(draw.int(0, 4))}
+    return parse(text, **constants), feeds
