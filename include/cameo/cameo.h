@@ -208,15 +208,18 @@ typedef int32_t cameo_kind;
  * It returns NULL, or an error that becomes the library's: one from cameo_make_error, or from
  * any call that failed. It must not throw or jump out.
  */
-typedef struct cameo_error *(*cameo_infer)(void *context,
-                                           const struct cameo_node *node,
-                                           struct cameo_inference *inference);
+typedef struct cameo_error *(*cameo_infer_callback)(void *context,
+                                                    const struct cameo_node *node,
+                                                    struct cameo_inference *inference);
 
 /**
  * Gives each output of a node once. It is called on the thread that runs the model, so clones
- * may call it at the same time. It returns as cameo_infer does, and must not use the running model.
+ * may call it at the same time. It returns as cameo_infer_callback does, and must not use the
+ * running model.
  */
-typedef struct cameo_error *(*cameo_run)(void *context, const struct cameo_node *node, struct cameo_call *call);
+typedef struct cameo_error *(*cameo_run_callback)(void *context,
+                                                  const struct cameo_node *node,
+                                                  struct cameo_call *call);
 
 #define CAMEO_FLOAT32 1
 
@@ -967,8 +970,8 @@ struct cameo_error *cameo_node_get_attribute(const struct cameo_node *node,
 struct cameo_error *cameo_profile_table_builder_add_operator(struct cameo_profile_table_builder *builder,
                                                              const char *domain,
                                                              const char *op_type,
-                                                             cameo_infer infer,
-                                                             cameo_run run,
+                                                             cameo_infer_callback infer,
+                                                             cameo_run_callback run,
                                                              cameo_release release,
                                                              void *context);
 
@@ -1393,7 +1396,7 @@ struct cameo_api {
     struct cameo_error *(*node_get_constant_input)(const struct cameo_node *node, size_t index, const struct cameo_tensor **out);
     struct cameo_error *(*node_get_output_count)(const struct cameo_node *node, size_t *out);
     struct cameo_error *(*node_get_attribute)(const struct cameo_node *node, const char *name, const struct cameo_tensor **out);
-    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer infer, cameo_run run, cameo_release release, void *context);
+    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release release, void *context);
     struct cameo_error *(*inference_set_dtype)(struct cameo_inference *inference, size_t output, cameo_dtype dtype);
     struct cameo_error *(*inference_set_dims)(struct cameo_inference *inference, size_t output, const int64_t *dims, size_t rank);
     struct cameo_error *(*inference_set_like)(struct cameo_inference *inference, size_t output, const struct cameo_port *port);

@@ -102,7 +102,10 @@ pub fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'a T> {
 pub unsafe fn delete<T>(handle: *mut T) {
     if !handle.is_null() {
         // There is nobody to tell of a failure.
-        _ = crate::panic::catch(|| Ok(drop(Box::from_raw(handle))));
+        _ = crate::panic::catch(|| {
+            drop(Box::from_raw(handle));
+            Ok(())
+        });
     }
 }
 

@@ -33,7 +33,7 @@ pub struct cameo_call {
 ///
 /// It returns NULL, or an error that becomes the library's: one from cameo_make_error, or from
 /// any call that failed. It must not throw or jump out.
-pub type cameo_infer = Option<
+pub type cameo_infer_callback = Option<
     unsafe extern "C" fn(
         context: *mut c_void,
         node: *const cameo_node,
@@ -42,8 +42,9 @@ pub type cameo_infer = Option<
 >;
 
 /// Gives each output of a node once. It is called on the thread that runs the model, so clones
-/// may call it at the same time. It returns as cameo_infer does, and must not use the running model.
-pub type cameo_run = Option<
+/// may call it at the same time. It returns as cameo_infer_callback does, and must not use the
+/// running model.
+pub type cameo_run_callback = Option<
     unsafe extern "C" fn(context: *mut c_void, node: *const cameo_node, call: *mut cameo_call) -> *mut cameo_error,
 >;
 
@@ -63,6 +64,7 @@ unsafe impl Sync for Callbacks {}
 impl Drop for Callbacks {
     fn drop(&mut self) {
         if let Some(Some(release)) = self.release.get() {
+            // SAFETY: the caller gave it for this context, which nothing uses any longer.
             unsafe { release(self.context) }
         }
     }
@@ -92,8 +94,8 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_operator(
     builder: *mut cameo_profile_table_builder,
     domain: *const c_char,
     op_type: *const c_char,
-    infer: cameo_infer,
-    run: cameo_run,
+    infer: cameo_infer_callback,
+    run: cameo_run_callback,
     release: cameo_release,
     context: *mut c_void,
 ) -> *mut cameo_error {

@@ -30,13 +30,20 @@ impl Arena {
             return Tensor::zeros(dtype, dims, budget);
         }
         let remembered = slot.filter(|&slot| self.free_capacity(slot).is_some());
-        *slot = remembered.or_else(|| self.choose(dtype.bytes_for(dims.iter().product())));
-        if let Some(mut tensor) = slot.and_then(|slot| self.slots[slot].take())
-            && tensor.recycle(dtype, dims)
-        {
+        let bytes = dtype.bytes_for(dims.iter().product());
+        *slot = remembered.or_else(|| self.choose(bytes));
+        let Some(mut tensor) = slot.and_then(|slot| self.slots[slot].take()) else {
+            return Tensor::zeros(dtype, dims, budget);
+        };
+        if tensor.recycle(dtype, dims) {
             return Ok(tensor);
         }
-        Tensor::zeros(dtype, dims, budget)
+        // What outgrows its slot by a little, as a decoder's cache does, will soon do so again.
+        let roomy = if tensor.capacity() < bytes { bytes.max(tensor.capacity() / 4 * 5) } else { bytes };
+        drop(tensor);
+        let grown = Tensor::zeros(DType::U8, &[roomy], budget).ok();
+        let grown = grown.and_then(|mut tensor| tensor.recycle(dtype, dims).then_some(tensor));
+        grown.map_or_else(|| Tensor::zeros(dtype, dims, budget), Ok)
     }
 
     pub fn keep(&mut self, slot: Option<usize>, tensor: &Tensor) {

@@ -170,3 +170,12 @@ def test_a_bad_truncation_changes_no_state():
         with refused(code, message):
             truncate(model, *arguments)
     assert_agree(to_array(state(model, "x")), noise(2))
+
+
+def test_a_cache_that_cannot_grow_in_place_takes_turns_in_few_buffers():
+    heads = parse("g (float[3, T, 2] past, float[3, 1, 2] new) => (present) { present = Concat<axis = 1>(past, new) }")
+    model, addresses = Model(heads, states=[("past", "present", noise(3, 0, 2))]), []
+    for _ in range(300):
+        model.run({"new": noise(3, 1, 2)})
+        addresses.append(address(state(model)))
+    assert sum(before != after for before, after in zip(addresses[100:], addresses[102:], strict=False)) < 15
