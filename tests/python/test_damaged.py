@@ -241,7 +241,11 @@ def twisted(random, array):
     if kind == 0:
         return np.resize(array, random.integers(4, size=random.integers(5)))
     if kind == 1 and array.ndim:
-        return array.take([], random.integers(array.ndim))
+        # An empty tensor costs nothing, however large its other dims.
+        dims = list(array.shape)
+        dims[random.integers(array.ndim)] *= random.choice([1, 2**36])
+        dims[random.integers(array.ndim)] = 0
+        return np.empty(dims, array.dtype)
     if kind == 2 and random.integers(3) == 0:
         return array.astype(random.choice(["f2", "f8", "u1", "i4", "u8", "?"]))
     if array.dtype == np.int64:
