@@ -100,7 +100,7 @@ impl Shared {
             .iter()
             .zip(tensors)
             .map(|(&id, tensor)| (id, Fact::new(tensor.dtype.into(), Some(dims_of(tensor.dims)))));
-        let lowered = lower(&self.graph, facts.collect(), &self.outputs)?;
+        let lowered = lower(&self.graph, facts.collect(), &self.outputs, &Default::default())?;
         let fact =
             |id: VariableId| lowered.graph.fact(lowered.variables[id.0].expect("the outputs need this variable"));
         // Integers and what the model itself states; any arithmetic on floats is tract's to do.
@@ -113,11 +113,12 @@ impl Shared {
             model.input(id.0, tensor.dtype, tensor.dims);
             defined[id.0] = true;
         }
-        let mut define = |model: &mut Export, id: VariableId, computed: bool| match fact(id).constant() {
-            Some(constant) if !computed && !defined[id.0] => {
-                model.constant(id.0, &constant.load(budget)?).map(|()| defined[id.0] = true)
-            }
-            _ => Result::Ok(defined[id.0] = true),
+        let mut define = |model: &mut Export, id: VariableId, computed: bool| {
+            let is_new = !std::mem::replace(&mut defined[id.0], true);
+            fact(id)
+                .constant()
+                .filter(|_| is_new && !computed)
+                .map_or(Ok(()), |constant| model.constant(id.0, &constant.load(budget)?))
         };
         for node in self
             .graph

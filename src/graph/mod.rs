@@ -114,10 +114,6 @@ impl Graph {
 }
 
 impl Node {
-    pub fn is(&self, domain: &str, op_type: &str) -> bool {
-        self.domain == domain && self.op_type == op_type
-    }
-
     /// Its inputs, and what its subgraphs capture.
     pub fn reads(&self) -> impl Iterator<Item = VariableId> {
         let captures = self.attributes.subgraphs().flat_map(|subgraph| &subgraph.captures);

@@ -82,14 +82,6 @@ impl TypedGraph {
         &self.facts[id.0]
     }
 
-    pub fn variable_count(&self) -> usize {
-        self.facts.len()
-    }
-
-    pub fn nodes(&self) -> &[TypedNode] {
-        &self.nodes
-    }
-
     pub fn producer(&self, id: VariableId) -> Option<&TypedNode> {
         self.producers[id.0].map(|node| &self.nodes[node])
     }

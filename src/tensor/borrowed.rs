@@ -44,14 +44,6 @@ impl<'a> TensorRef<'a> {
         T::from_data(self.data)
     }
 
-    /// The same elements under other dims of the same count.
-    pub fn with_dims<'b>(self, dims: &'b [usize]) -> TensorRef<'b>
-    where
-        'a: 'b,
-    {
-        TensorRef { dims, ..self }
-    }
-
     /// The elements of an integer tensor.
     pub fn ints(self) -> Result<List<i64>> {
         ensure!(Types::INTEGERS.has(self.dtype), TypeMismatch, "expected integers, found {}", self.dtype);

@@ -21,7 +21,7 @@ pub const SCHEMAS: &[Schema] = &[
     binary("Mul", 1, |_| built(Basic(Arithmetic::Mul))),
     binary("Div", 1, |_| built(Basic(Arithmetic::Div))),
     binary("Mod", 10, |s| built(Mod { truncated: s.or("fmod", false)? })),
-    binary("PRelu", 7, |_| of_numbers!(|x, slope: T| if x < T::ZERO { x.times(slope) } else { x })),
+    binary("PRelu", 7, |_| of_numbers!(|x, slope: T| leaky(x, slope))),
     binary("Larger", 1, |_| of_numbers!(|a, b: T| a.larger(b))).within(PRIVATE),
     binary("Smaller", 1, |_| of_numbers!(|a, b: T| a.smaller(b))).within(PRIVATE),
     binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
@@ -36,6 +36,10 @@ fn fold<'a>(e: &Expansion<'a>, op_type: &str) -> Wire<'a> {
     e.inputs[1..]
         .iter()
         .fold(e.input(0), |total, &next| e.body.node(op_type, &[Some(total), next], Attributes::default()))
+}
+
+fn leaky<T: Number>(x: T, slope: T) -> T {
+    if x < T::ZERO { x.times(slope) } else { x }
 }
 
 fn expect_divisors<T: Number>(cx: &Context) -> Result<()> {

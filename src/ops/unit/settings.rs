@@ -124,11 +124,6 @@ impl<'a> Settings<'a> {
         unread.into_iter().fold(Attributes::default(), |rest, (name, value)| rest.with(name, value.clone()))
     }
 
-    /// All of them, whether read or not.
-    pub fn all(&self) -> &'a Attributes {
-        self.attributes
-    }
-
     fn unread(&self) -> impl Iterator<Item = (&'a str, &'a Attribute)> {
         let read = self.read.borrow().clone();
         self.attributes.iter().zip(read).filter(|&(_, read)| !read).map(|(attribute, _)| attribute)
