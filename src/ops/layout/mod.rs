@@ -1,5 +1,6 @@
 //! Operators that make, move and pick elements without computing on them.
 
+mod expect;
 mod gather;
 mod generate;
 mod join;
@@ -16,6 +17,7 @@ pub use transpose::inverse_order;
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[
+    expect::SCHEMAS,
     gather::SCHEMAS,
     generate::SCHEMAS,
     join::SCHEMAS,

@@ -45,12 +45,14 @@ impl<'a> Term<'a> {
         }
         let earlier = |labels: &[Label], axis: usize| labels[..axis].iter().position(|&label| label == labels[axis]);
         while let Some(pair) = (0..labels.len()).find_map(|axis| Some([earlier(&labels, axis)?, axis])) {
-            let [rows, columns] = pair.map(|axis| wire.known_dim(axis as i64));
-            ensure!(!rows.differs(&columns), ShapeMismatch, "a diagonal cannot be of {rows} by {columns} elements");
             let order: Vec<_> = (0..labels.len()).filter(|axis| !pair.contains(axis)).chain(pair).collect();
             let moved = wire.transpose(Vec::from_iter(order.iter().map(|&axis| axis as i64)));
-            let flat = moved.reshape_to(&[call!(Shape(moved), end = -2), moved.dim(-1) * moved.dim(-1)]);
-            wire = call!(Slice(flat, [0], [i64::MAX], [-1], moved.dim(-1) + 1.0));
+            let (stack, side) = (call!(Shape(moved), end = -2), moved.dim(-2));
+            let square = call!(
+                ExpectDims(moved, wire.body.concat(&[stack, side, side], 0)),
+                subject = "the matrices of a diagonal"
+            );
+            wire = call!(Slice(square.reshape_to(&[stack, side * side]), [0], [i64::MAX], [-1], side + 1.0));
             labels = order[..order.len() - 1].iter().map(|&axis| labels[axis]).collect();
         }
         Ok(Term { wire, labels })

@@ -23,16 +23,17 @@ enum Reduction {
 fn loss<'a>(e: &Expansion<'a>, log_chances: Wire<'a>) -> Result<Wire<'a>> {
     let dtype = e.input(1).dtype();
     ensure!(Types::INTEGERS.has(dtype), TypeMismatch, "its targets must be integers, not {dtype}");
-    let targets = e.input(1).cast(DType::I64);
+    // Gathering alone would let too few targets, or too many weights, pass.
+    let places = e.body.concat(&[log_chances.dim(0), call!(Shape(log_chances), start = 2)], 0);
+    let targets = call!(ExpectDims(e.input(1), places), subject = "the targets").cast(DType::I64);
     let ignored = e.get::<i64>("ignore_index")?.map(|index| call!(Equal(targets, index)));
     let counted = |x: Wire<'a>| ignored.map_or(x, |ignored| call!(Where(ignored, x.like(0.0), x)));
     let classes = counted(targets);
-
-    // Reshaping refuses too few targets, and too many weights, which gathering would let pass.
-    let picked = call!(GatherElements(log_chances, classes.unsqueeze([1])), axis = 1)
-        .reshape_to(&[log_chances.dim(0), call!(Shape(log_chances), start = 2)]);
+    let picked = call!(Squeeze(call!(GatherElements(log_chances, classes.unsqueeze([1])), axis = 1), [1]));
     let weights = counted(match e.optional(2) {
-        Some(weights) => call!(Gather(weights.reshape_to(&[log_chances.dim(1)]), classes)),
+        Some(weights) => {
+            call!(Gather(call!(ExpectDims(weights, log_chances.dim(1)), subject = "the weights"), classes))
+        }
         None => call!(Expand(picked.like(1.0), classes.shape())),
     });
     let (losses, total) = (counted(-picked) * weights, |terms| call!(ReduceSum(terms), keepdims = false));
