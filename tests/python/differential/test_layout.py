@@ -119,6 +119,9 @@ def test_slice(draw):
         "axes": maybe(draw, axes),
         "steps": maybe(draw, [draw.pick(1, 1, 2, 3, -1, -2, 1000) for _ in axes]),
     }
+    # Going backwards, ONNX Runtime takes the largest end for the least, which the standard does not.
+    for at, step in enumerate(lists["steps"] or []):
+        lists["ends"][at] -= step < 0 and lists["ends"][at] == far.max
     if op.opset >= 10:
         lists = {name: values and np.array(values, dtype) for name, values in lists.items()}
     return op.node(x, **lists)
