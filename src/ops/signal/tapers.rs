@@ -8,7 +8,8 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("BlackmanWindow", 17, |e| cosine_sum(e, [0.42, 0.5, 0.08])).of(Types::INTEGERS),
     Schema::expanded("HammingWindow", 17, |e| {
-        cosine_sum(e, [e.number("alpha", 25.0 / 46.0)?, e.number("beta", 21.0 / 46.0)?, 0.0])
+        let (alpha, beta) = if e.opset < 29 { (25.0 / 46.0, 21.0 / 46.0) } else { (0.54, 0.46) };
+        cosine_sum(e, [e.number("alpha", alpha)?, e.number("beta", beta)?, 0.0])
     })
     .of(Types::INTEGERS),
     Schema::expanded("HannWindow", 17, |e| cosine_sum(e, [0.5, 0.5, 0.0])).of(Types::INTEGERS),
