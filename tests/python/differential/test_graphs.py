@@ -312,3 +312,22 @@ def test_graph(draw, mix):
         if x.value.size > MOST_ELEMENTS or np.abs(x.value).max() > 30:
             break
     return net.case(x)
+
+
+def wide_conv(net, x):
+    outputs = net.draw.pick(32, 50, 64, x.shape[1], x.shape[1])
+    pads = [1] * 4 if min(x.shape[2:]) < 3 or net.draw.chance() else [net.draw.int(0, 2) for _ in range(4)]
+    weights = net.weight([outputs, x.shape[1], 3, 3], (9 * x.shape[1]) ** -0.5)
+    return net.Conv(x, weights, net.weight([outputs]) if net.draw.chance() else None, pads=pads)
+
+
+@differential
+def test_wide_convolutions(draw):
+    """Large enough for Winograd's method."""
+    net = Net(draw)
+    x = net.input([draw.int(1, 2), draw.pick(32, 50, 64), draw.int(1, 30), draw.int(8, 30)])
+    for _ in range(draw.int(1, 2)):
+        x = wide_conv(net, x)
+        for step in (batch_normalization, residual, activation):
+            x = step(net, x) if draw.chance() else x
+    return net.case(x)
