@@ -48,7 +48,7 @@ pub use model::{
     ProfileTableBuilder, operators,
 };
 pub use ops::{CustomCall, CustomKernel, CustomNode};
-pub use runtime::RunOptions;
+pub use runtime::{RunOptions, StepTime, Timeline};
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};
 
 /// The library's version, as `major.minor.patch`.

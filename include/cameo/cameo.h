@@ -179,6 +179,11 @@ typedef struct cameo_run_options cameo_run_options;
 typedef struct cameo_tensor cameo_tensor;
 
 /**
+ * Where the time of one run went: a step for each node that is left after optimizing.
+ */
+typedef struct cameo_timeline cameo_timeline;
+
+/**
  * Anything that an input or an output can be. It never changes, and shares the memory of the
  * tensors that it was made from; their handles stay the caller's.
  */
@@ -1277,6 +1282,54 @@ struct cameo_error *cameo_model_reset(struct cameo_model *model);
 void cameo_delete_model(struct cameo_model *model);
 
 /**
+ * As cameo_model_run, and times each step.
+ *
+ * Errors: those of cameo_model_run; UNIMPLEMENTED if the backend has no steps to time.
+ */
+struct cameo_error *cameo_model_run_timed(struct cameo_model *model,
+                                          const struct cameo_run_options *options,
+                                          struct cameo_timeline **out);
+
+/**
+ * Gets the number of its steps.
+ */
+struct cameo_error *cameo_timeline_get_step_count(const struct cameo_timeline *timeline, size_t *out);
+
+/**
+ * Gets the name and the operator of the model's node that a step was made from, and the kind of
+ * step that ran for it. Kinds may change from version to version.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_timeline_get_step_names(const struct cameo_timeline *timeline,
+                                                  size_t index,
+                                                  const char **node,
+                                                  const char **op_type,
+                                                  const char **kind);
+
+/**
+ * Gets a step's time; the multiplications and additions of its matrix products and convolutions,
+ * done the plain way; and the size of its inputs and outputs.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_timeline_get_step_cost(const struct cameo_timeline *timeline,
+                                                 size_t index,
+                                                 uint64_t *nanoseconds,
+                                                 uint64_t *operations,
+                                                 uint64_t *bytes);
+
+/**
+ * Gets all its steps as JSON in Chrome's trace format, which Perfetto opens.
+ */
+struct cameo_error *cameo_timeline_get_chrome_trace(const struct cameo_timeline *timeline, const char **out);
+
+/**
+ * Frees a timeline.
+ */
+void cameo_delete_timeline(struct cameo_timeline *timeline);
+
+/**
  * The table of all functions; NULL if `version` is 0 or newer than the library. Pass
  * CAMEO_API_VERSION. Later versions only add fields at the end. It is never freed.
  */
@@ -1408,6 +1461,12 @@ struct cameo_api {
     struct cameo_error *(*model_get_state)(const struct cameo_model *model, const char *name, struct cameo_tensor **out);
     struct cameo_error *(*model_truncate_state)(struct cameo_model *model, const char *name, int64_t axis, size_t length);
     struct cameo_error *(*model_reset_state)(struct cameo_model *model);
+    struct cameo_error *(*model_run_timed)(struct cameo_model *model, const struct cameo_run_options *options, struct cameo_timeline **out);
+    struct cameo_error *(*timeline_get_step_count)(const struct cameo_timeline *timeline, size_t *out);
+    struct cameo_error *(*timeline_get_step_names)(const struct cameo_timeline *timeline, size_t index, const char **node, const char **op_type, const char **kind);
+    struct cameo_error *(*timeline_get_step_cost)(const struct cameo_timeline *timeline, size_t index, uint64_t *nanoseconds, uint64_t *operations, uint64_t *bytes);
+    struct cameo_error *(*timeline_get_chrome_trace)(const struct cameo_timeline *timeline, const char **out);
+    void (*delete_timeline)(struct cameo_timeline *timeline);
 };
 
 #ifdef __cplusplus

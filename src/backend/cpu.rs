@@ -4,7 +4,7 @@ use super::{Program, Session};
 use crate::error::Result;
 use crate::ops::Resources;
 use crate::optimize::optimize;
-use crate::runtime::{Executor, Plan};
+use crate::runtime::{Executor, Plan, Timeline};
 use crate::tensor::{Tensor, Value};
 
 pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session>> {
@@ -24,6 +24,10 @@ impl Session for Executor {
         results: &mut Vec<Value>,
     ) -> Result<()> {
         Executor::run(self, inputs, bound, resources, results)
+    }
+
+    fn set_timed(&mut self, timed: bool) -> Result<Timeline> {
+        Ok(Executor::set_timed(self, timed))
     }
 
     fn fork(&self) -> Box<dyn Session> {

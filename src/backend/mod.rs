@@ -4,10 +4,11 @@ mod cpu;
 #[cfg(feature = "tract")]
 mod tract;
 
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::graph::{Graph, VariableId};
 use crate::infer::TypedGraph;
 use crate::ops::Resources;
+use crate::runtime::Timeline;
 use crate::tensor::{Tensor, Value};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,6 +41,11 @@ pub trait Session: Send + Sync {
         results: &mut Vec<Value>,
     ) -> Result<()>;
 
+    /// Starts or stops timing the steps of its runs, and gives those that were timed so far.
+    fn set_timed(&mut self, _timed: bool) -> Result<Timeline> {
+        bail!(Unsupported, "this backend cannot time the steps of a run")
+    }
+
     /// Another that shares the weights.
     fn fork(&self) -> Box<dyn Session>;
 }
@@ -54,7 +60,7 @@ impl Backend {
             Backend::Tract => tract::prepare(program, resources),
             #[cfg(not(feature = "tract"))]
             Backend::Tract => {
-                crate::error::bail!(BackendUnavailable, "this is a lean build, which has no tract backend")
+                bail!(BackendUnavailable, "this is a lean build, which has no tract backend")
             }
         }
     }

@@ -143,6 +143,12 @@ table! {
     model::cameo_model_get_state,
     model::cameo_model_truncate_state,
     model::cameo_model_reset_state,
+    timeline::cameo_model_run_timed,
+    timeline::cameo_timeline_get_step_count,
+    timeline::cameo_timeline_get_step_names,
+    timeline::cameo_timeline_get_step_cost,
+    timeline::cameo_timeline_get_chrome_trace,
+    timeline::cameo_delete_timeline,
 }
 
 /// The table of all functions; NULL if `version` is 0 or newer than the library. Pass

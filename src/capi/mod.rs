@@ -38,4 +38,6 @@ mod run_options;
 
 mod model;
 
+mod timeline;
+
 mod api;

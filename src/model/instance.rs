@@ -12,7 +12,7 @@ use crate::backend::Session;
 use crate::error::{Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
-use crate::runtime::RunOptions;
+use crate::runtime::{RunOptions, Timeline};
 use crate::tensor::{Budget, Tensor, Value};
 
 /// A model that is ready to run, on one thread at a time.
@@ -111,6 +111,13 @@ impl Model {
             Err(error) if error.reason() == Reason::Cancelled || options.is_over(deadline) => options.interruption(),
             outcome => outcome,
         }
+    }
+
+    /// As [`Model::run_with`], and times each step.
+    pub fn run_timed(&mut self, options: &RunOptions) -> Result<Timeline> {
+        self.results.fill(None);
+        self.session.set_timed(true)?;
+        self.run_with(options).and(self.session.set_timed(false))
     }
 
     fn compute(&mut self, is_over: &(dyn Fn() -> bool + Sync)) -> Result<()> {

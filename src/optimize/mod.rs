@@ -7,6 +7,7 @@ mod gates;
 mod layout;
 mod normalize;
 mod pattern;
+mod quantized;
 mod rewrite;
 mod simplify;
 mod winograd;
@@ -25,6 +26,7 @@ pub fn optimize(graph: &mut TypedGraph) {
     rewrite(graph, layout::sink_transpositions);
     common::merge_common_nodes(graph);
     rewrite(graph, normalize::fuse_affine);
+    rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);
     rewrite(graph, winograd::choose_winograd);
     for mut node in graph.take_needed_nodes() {

@@ -91,3 +91,13 @@ fn attention_is_one_node_without_its_transpositions() {
     });
     assert_eq!(nodes, ["Attend"]);
 }
+
+#[test]
+fn a_dynamically_quantized_layer_is_one_product() {
+    let nodes = remaining(&[0, 4], |x| {
+        let [codes, scale, zero] = call!(3 of DynamicQuantizeLinear(x))[..] else { unreachable!() };
+        let sums = call!(MatMulInteger(codes, weights(x, &[4, 6]).cast(DType::I8), zero));
+        weights(x, &[6]) + sums.cast(DType::F32) * (scale * weights(x, &[6]))
+    });
+    assert_eq!(nodes, ["DynamicQuantizeLinear", "Mul", "ByteProduct"]);
+}

@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Plan;
 use super::arena::Arena;
 use super::plan::Step;
+use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MOST_ARENA_SLOTS;
 use crate::ops::{Context, Inputs, Resources, Role, Source, Workspace, size_outputs};
@@ -22,6 +24,7 @@ pub struct Executor {
     memory: Memory,
     /// The outputs of the step under way.
     written: Vec<Value>,
+    stopwatch: Option<Stopwatch>,
 }
 
 struct Memory {
@@ -53,8 +56,16 @@ impl Executor {
             steps: plan.steps.iter().map(state).collect(),
             memory: Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs, scratch: None },
             written: Vec::new(),
+            stopwatch: None,
             plan,
         }
+    }
+
+    /// Starts or stops timing the steps, and gives those that were timed so far.
+    pub fn set_timed(&mut self, timed: bool) -> Timeline {
+        std::mem::replace(&mut self.stopwatch, timed.then(Stopwatch::new))
+            .map(|stopwatch| stopwatch.timeline)
+            .unwrap_or_default()
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
@@ -87,12 +98,16 @@ impl Executor {
     }
 
     fn run_steps(&mut self, bound: &[Option<Tensor>], resources: Resources) -> Result<()> {
-        let Executor { plan, variables, steps, memory, written } = self;
+        let Executor { plan, variables, steps, memory, written, stopwatch } = self;
         for (step, state) in plan.steps.iter().zip(steps) {
             resources.go_on()?;
             let inputs = Inputs { sources: &step.sources, variables };
+            let start = stopwatch.is_some().then(Instant::now);
             run_step(step, state, inputs, (memory, bound), resources, written)
                 .map_err(|error| error.within(&step.origin))?;
+            if let Some((stopwatch, start)) = stopwatch.as_mut().zip(start) {
+                stopwatch.record(step, start, inputs, written);
+            }
             step.targets.iter().zip(written.drain(..)).for_each(|(target, value)| variables[target.variable] = value);
             step.dying.iter().for_each(|&variable| variables[variable] = Value::None);
         }

@@ -6,8 +6,10 @@ mod executor;
 mod gathering;
 mod options;
 mod plan;
+mod timeline;
 mod weights;
 
 pub use executor::Executor;
 pub use options::RunOptions;
 pub use plan::Plan;
+pub use timeline::{StepTime, Timeline};

@@ -22,6 +22,7 @@ pub struct Plan {
 pub(super) struct Step {
     pub origin: Arc<Origin>,
     pub operator: Arc<dyn Operator>,
+    pub kind: &'static str,
     pub role: Role,
     pub sources: Vec<Source>,
     pub targets: Vec<Target>,
@@ -100,6 +101,7 @@ impl Planner<'_, '_> {
         Ok(Step {
             origin,
             operator,
+            kind: node.schema.name,
             role: node.schema.role,
             sources,
             targets: node.outputs.iter().map(target).collect(),

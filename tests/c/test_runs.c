@@ -99,7 +99,31 @@ static void a_clone_has_the_options_and_survives_passing_the_memory_limit(void) 
     cameo_delete_model_data(data);
 }
 
+static void a_timed_run_gives_its_outputs_and_its_steps(void) {
+    cameo_model *model = model_of(doubler("N"));
+    cameo_timeline *timeline;
+    FAILS(cameo_model_run_timed(model, NULL, &timeline), 9, "input_not_set", "\"x\"");
+    set_input(model, "x", floats(DIMS(3), FLOATS(1, 2, 3)));
+    OK(cameo_model_run(model, NULL));
+    OK(cameo_model_run_timed(model, NULL, &timeline));
+    CHECK_OUTPUT(model, "y", 2, 4, 6);
+    cameo_delete_model(model);
+
+    const char *node, *op_type, *kind, *trace;
+    uint64_t nanoseconds, operations, bytes;
+    size_t count;
+    OK(cameo_timeline_get_step_count(timeline, &count));
+    OK(cameo_timeline_get_step_names(timeline, 1, &node, &op_type, &kind));
+    OK(cameo_timeline_get_step_cost(timeline, 1, &nanoseconds, &operations, &bytes));
+    OK(cameo_timeline_get_chrome_trace(timeline, &trace));
+    CHECK(count == 2 && strcmp(node, "z") == 0 && strcmp(op_type, "Neg") == 0 && operations == 0 && bytes == 24);
+    CHECK(strstr(trace, "\"name\":\"Neg\"") != NULL);
+    FAILS(cameo_timeline_get_step_names(timeline, 2, &node, &op_type, &kind), 11, "index_out_of_range", "step 2");
+    cameo_delete_timeline(timeline);
+}
+
 int main(void) {
+    a_timed_run_gives_its_outputs_and_its_steps();
     a_failed_run_leaves_the_model_usable_and_no_old_result();
     a_cancel_or_a_timeout_ends_its_own_run_alone();
     a_clone_has_the_options_and_survives_passing_the_memory_limit();

@@ -93,6 +93,17 @@ def test_bench_makes_up_inputs(cameo):
     assert 0 < report["fastest_ms"] <= report["median_ms"] <= report["slowest_ms"]
 
 
+def test_bench_profiles_and_traces(cameo, tmp_path):
+    model = parse("g (float[2, 3] x) => (y) { h = MatMul(x, w) r = Relu(h) y = Softmax(r) }", w=noise(3, 5))
+    model.graph.node[0].name = 'a "quoted"\\name\n'
+    onnx.save(model, tmp_path / "layer.onnx")
+    profile = cameo("bench layer.onnx --runs 3 --profile --trace trace.json --json")["profile"]
+    assert {row["name"]: row["steps"] for row in profile["kinds"]} == {"Linear": 1, "Softmax": 1}
+    first, second = json.loads((tmp_path / "trace.json").read_text())
+    assert first["args"] == {"node": model.graph.node[0].name, "op_type": "MatMul", "operations": 60, "bytes": 124}
+    assert first["ts"] == 0 and second["ts"] >= first["dur"]
+
+
 @pytest.mark.parametrize(
     "arguments, status, words",
     [

@@ -10,7 +10,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from binding import ROOT, UNIMPLEMENTED, Model
+from binding import ROOT, UNIMPLEMENTED, CameoError, Model
 from support import refused
 
 # Cameo decodes no pictures.
@@ -83,3 +83,17 @@ def test_case(name):
         for inputs, outputs in data_sets:
             feeds = {port.name: plain(value) for port, value in zip(model.graph.input, inputs, strict=False)}
             assert_as_expected(ours.run(feeds), plain(list(outputs)), values=not RANDOM.match(name))
+
+
+def test_the_tract_backend_is_right_wherever_it_answers():
+    right, wrong = 0, []
+    for name, (model, [(inputs, outputs), *_]) in CASES.items():
+        feeds = {port.name: plain(value) for port, value in zip(model.graph.input, inputs, strict=False)}
+        try:
+            assert_as_expected(Model(model, backend="tract").run(feeds), plain(list(outputs)), values=True)
+            right += 1
+        except CameoError as error:
+            assert error.code == UNIMPLEMENTED, name
+        except AssertionError:
+            wrong.append(name)
+    assert not wrong and right > 500

@@ -1,13 +1,14 @@
 //! `cameo bench`.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use cameo::{DType, Kind, Port, Tensor, Text};
+use cameo::{DType, Kind, Port, RunOptions, Tensor, Text};
 use serde_json::json;
 
 use crate::setup::Setup;
-use crate::{Report, Result};
+use crate::{Report, Result, profile};
 
 /// Time a model. Inputs that are not given are made up: noise for floats, and ones for integers
 #[derive(clap::Args)]
@@ -21,6 +22,12 @@ pub struct Bench {
     /// The runs to time; by default, as many as take about two seconds
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
+    /// Also show time, GFLOP/s and GB/s for each kind of step and each node
+    #[arg(long)]
+    profile: bool,
+    /// Write the steps of one run as a Chrome trace
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 fn named_size(text: &str) -> std::result::Result<(String, usize), &'static str> {
@@ -56,6 +63,7 @@ impl Bench {
     pub fn execute(self) -> Result<Report> {
         const ENOUGH: Duration = Duration::from_secs(2);
         const LEAST_RUNS: usize = 3;
+        const PROFILED_RUNS: usize = 11;
         let start = Instant::now();
         let data = self.setup.open()?;
         let mut model = self.setup.build(&data)?;
@@ -93,7 +101,7 @@ impl Bench {
         inputs.iter().try_for_each(|(name, tensor)| writeln!(text, "{}: {tensor:?}", name.escape_debug()))?;
         writeln!(text, "load {load:.1} ms, first run {first:.3} ms, on {isa}")?;
         writeln!(text, "{runs} runs: median {median:.4} ms, fastest {fastest:.4} ms, slowest {slowest:.4} ms")?;
-        let json = json!({
+        let mut json = json!({
             "inputs": inputs.iter().map(|(name, tensor)| json!({"name": name, "dims": tensor.dims()})).collect::<Vec<_>>(),
             "instruction_set": isa,
             "runs": runs,
@@ -103,6 +111,14 @@ impl Bench {
             "fastest_ms": fastest,
             "slowest_ms": slowest,
         });
+        if self.profile {
+            let timelines = (0..runs.min(PROFILED_RUNS)).map(|_| model.run_timed(&RunOptions::default()));
+            json["profile"] = profile::describe(&timelines.collect::<cameo::Result<Vec<_>>>()?, &mut text)?;
+        }
+        if let Some(path) = &self.trace {
+            let trace = model.run_timed(&RunOptions::default())?.chrome_trace();
+            std::fs::write(path, trace).map_err(|cause| format!("cannot write \"{}\": {cause}", path.display()))?;
+        }
         Ok(Report { text, json, failure: None })
     }
 }

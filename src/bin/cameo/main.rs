@@ -6,6 +6,7 @@ mod files;
 mod info;
 mod npy;
 mod operators;
+mod profile;
 mod run;
 mod setup;
 

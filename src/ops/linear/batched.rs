@@ -10,7 +10,7 @@ fn stack_and_matrix<T>(dims: &[T]) -> (&[T], &[T]) {
     dims.split_at(dims.len().saturating_sub(2))
 }
 
-pub fn product_dims(inputs: &Facts) -> Inferred<Shapes> {
+fn product_dims(inputs: &Facts) -> Inferred<Shapes> {
     let (a, b) = (inputs.dims(0)?, inputs.dims(1)?);
     let ((a_stack, a_matrix), (b_stack, b_matrix)) = (stack_and_matrix(a), stack_and_matrix(b));
     match (a_matrix, b_matrix) {
@@ -48,12 +48,24 @@ impl Products {
     }
 }
 
-pub fn run(cx: &mut Context) -> Result<()> {
-    let output = cx.output(0)?;
-    let products = Products::new(cx.dims(0), cx.dims(1), output.dims);
-    match output.dtype {
-        DType::F32 => by_kernel(cx, &products, output.values()?),
-        dtype => with_type!(dtype, T in integers, f64 => by_loops::<T>(cx, &products, output.values()?)),
+pub struct BatchedMatMul;
+
+impl Operator for BatchedMatMul {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        product_dims(inputs)
+    }
+
+    fn products_per_result(&self, inputs: Inputs) -> usize {
+        inputs.dims(0).last().copied().unwrap_or(0)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let output = cx.output(0)?;
+        let products = Products::new(cx.dims(0), cx.dims(1), output.dims);
+        match output.dtype {
+            DType::F32 => by_kernel(cx, &products, output.values()?),
+            dtype => with_type!(dtype, T in integers, f64 => by_loops::<T>(cx, &products, output.values()?)),
+        }
     }
 }
 

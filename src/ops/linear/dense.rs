@@ -40,6 +40,10 @@ impl Operator for Linear {
         Ok(Some(packed))
     }
 
+    fn products_per_result(&self, inputs: Inputs) -> usize {
+        inputs.dims(0).last().copied().unwrap_or(0)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, team, mut spare) = (cx.input(0), cx.team(), None);
         let [depth, columns] = self.depth_and_columns([cx.dims(1)[0], cx.dims(1)[1]]);

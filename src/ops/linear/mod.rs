@@ -16,7 +16,7 @@ pub const SCHEMAS: &[&[Schema]] = &[PRODUCTS, einsum::SCHEMAS, elimination::SCHE
 const PRODUCTS: &[Schema] = &[
     Schema::expanded("MatMul", 1, |e| multiply(e.input(0), e.input(1), false).done()).of(Types::NUMBERS).inputs(2, 2),
     Schema::expanded("Gemm", 7, gemm).of(Types::NUMBERS).inputs(2, 3),
-    Schema::native("BatchedMatMul", 1, |_| plain(batched::product_dims, batched::run))
+    Schema::native("BatchedMatMul", 1, |_| built(batched::BatchedMatMul))
         .of(Types::NUMBERS)
         .inputs(2, 2)
         .within(PRIVATE),

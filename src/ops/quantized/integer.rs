@@ -60,6 +60,10 @@ impl Operator for ByteProduct {
         Ok(Some(packed))
     }
 
+    fn products_per_result(&self, inputs: Inputs) -> usize {
+        inputs.dims(0).last().copied().unwrap_or(0)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (isa, team, left, mut spare) = (cx.isa(), cx.team(), bytes(cx.input(0)), None);
         let [(a_stack, &[rows, _]), (b_stack, &[depth, columns])] =

@@ -65,6 +65,11 @@ impl<'a> Inputs<'a> {
         }
     }
 
+    /// The dims of an input that the schema requires.
+    pub fn dims(self, input: usize) -> &'a [usize] {
+        self.layout(input).expect("the schema requires this input").1
+    }
+
     /// The type and dims of a tensor, packed or not.
     pub fn layout(self, input: usize) -> Option<(DType, &'a [usize])> {
         match (self.sources.get(input)?, self.value(input)) {
@@ -155,7 +160,7 @@ impl<'a> Context<'a> {
     }
 
     pub fn dims(&self, input: usize) -> &'a [usize] {
-        self.inputs.layout(input).expect("the schema requires this input").1
+        self.inputs.dims(input)
     }
 
     /// An input as `operator` packs it. One that is not constant is packed now, into `spare`.

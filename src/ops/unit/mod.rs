@@ -50,6 +50,11 @@ pub trait Operator: Send + Sync {
         Ok(None)
     }
 
+    /// How many products are summed for each element of its first output, for the timeline's sake.
+    fn products_per_result(&self, _inputs: Inputs) -> usize {
+        0
+    }
+
     /// Writes every element of every output.
     fn run(&self, cx: &mut Context) -> Result<()>;
 }

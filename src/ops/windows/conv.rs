@@ -130,6 +130,10 @@ impl Operator for Conv {
         Ok(Some(packed))
     }
 
+    fn products_per_result(&self, inputs: Inputs) -> usize {
+        inputs.dims(1)[1..].iter().product()
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let ((&batch, spatial, _), weights) = (parts(cx.dims(0)), cx.dims(1));
         let axes = self.geometry.axes(spatial, &weights[2..])?;

@@ -44,3 +44,13 @@ def test_wide_convolutions_of_three_by_three(draw):
     body = f"""a = Conv<pads={pads}>(x, w, b) h = Relu(a)
         c = Conv<auto_pad="SAME_UPPER">(h, w) r = Add(c, h) y = {draw.pick("Identity", "Tanh")}(r)"""
     return with_inputs(draw, body, feeds, w=draw.array([channels, channels, 3, 3]) / 20, b=draw.array([channels]))
+
+
+@differential
+def test_dynamically_quantized_layer(draw):
+    rows, depth, columns = draw.size(), draw.size(), draw.size()
+    scale, bias = (draw.array(draw.pick([], [1], [columns], [rows, 1], [1, 1, columns])) for _ in range(2))
+    body = """codes, step, zero = DynamicQuantizeLinear(x) sums = MatMulInteger(codes, w, zero)
+        wide = Cast<to=1>(sums) factor = Mul(step, scale) scaled = Mul(wide, factor) y = Add(bias, scaled)"""
+    weights = draw.array([depth, columns], np.int8)
+    return with_inputs(draw, body, {"x": draw.array([rows, depth])}, w=weights, scale=scale, bias=bias)
