@@ -18,7 +18,7 @@ use crate::tensor::{Budget, Buffer, DType, Kind, Tensor, TensorRef, Value};
 const TRUSTED: &str = "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil \
     Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Einsum Elu Equal Erf Exp Expand \
     Flatten Floor GRU Gather GatherElements Gelu Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid \
-    HardSwish Identity InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax \
+    HardSwish Identity InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log \
     MatMul Max MaxPool Mean Min Mish Mul Neg Not Or PRelu Pad Pow RNN Range Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean \
     ReduceMin ReduceProd ReduceSum Relu Reshape Round Selu Shape Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign \
     Split Sqrt Squeeze Sub Sum Tan Tanh Tile Transpose Trilu Unsqueeze Where Xor";
@@ -27,7 +27,16 @@ fn is_trusted(node: &Node) -> bool {
     let forward = node.attributes.get("direction").is_none_or(|direction| *direction == Attribute::from("forward"));
     let plain_gates =
         ["activations", "clip", "input_forget", "layout"].iter().all(|name| node.attributes.get(name).is_none());
-    node.domain == STANDARD && TRUSTED.split_whitespace().any(|name| name == node.op_type) && forward && plain_gates
+    let dilated_mean = node.op_type == "AveragePool"
+        && node
+            .attributes
+            .get("dilations")
+            .is_some_and(|steps| matches!(steps, Attribute::Ints(steps) if steps.iter().any(|&step| step > 1)));
+    !dilated_mean
+        && node.domain == STANDARD
+        && TRUSTED.split_whitespace().any(|name| name == node.op_type)
+        && forward
+        && plain_gates
 }
 
 #[derive(Clone)]

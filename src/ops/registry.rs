@@ -80,3 +80,20 @@ pub fn newest(op_type: &str) -> (&'static Schema, i64) {
     let found = DOMAINS.iter().find_map(|&(domain, opset)| Some((find(domain, op_type, opset)?, opset)));
     found.unwrap_or_else(|| panic!("there is no operator {op_type}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_schema_hides_another() {
+        for schema in all() {
+            let found = if schema.domain == PRIVATE {
+                Some(newest(schema.name).0)
+            } else {
+                find(schema.domain, schema.name, schema.since)
+            };
+            assert!(found.is_some_and(|found| std::ptr::eq(found, schema)), "{}", schema.name);
+        }
+    }
+}

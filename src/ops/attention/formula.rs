@@ -1,7 +1,7 @@
 //! What the attention operators have in common, as one `Attend` node or written out.
 
-use super::expect::{ANY, expect};
 use super::heads::{Heads, Order, count_to};
+use crate::ops::layout::{ANY, expect};
 use crate::ops::prelude::*;
 
 /// The fields are the inputs and attributes of [`Attend`](super::attend).

@@ -1,6 +1,6 @@
 //! Gated activations, and the small fusions of ONNX Runtime's optimizer, taken apart again for ours.
 
-use super::expect::expect;
+use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 

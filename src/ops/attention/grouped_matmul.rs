@@ -2,7 +2,7 @@
 
 use cameo_kernels::gemm::{self, Epilogue, Left, Packed};
 
-use super::expect::{ANY, expect, expect_rank};
+use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[

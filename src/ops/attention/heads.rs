@@ -1,6 +1,6 @@
 //! The two orders in which a tensor holds its heads.
 
-use super::expect::expect_rank;
+use crate::ops::layout::expect_rank;
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -2,7 +2,6 @@
 
 mod attend;
 mod causal_conv;
-mod expect;
 mod flex;
 mod formula;
 mod fused;
@@ -20,7 +19,6 @@ use super::prelude::*;
 pub const SCHEMAS: &[&[Schema]] = &[
     attend::SCHEMAS,
     causal_conv::SCHEMAS,
-    expect::SCHEMAS,
     flex::SCHEMAS,
     fused::SCHEMAS,
     grouped_matmul::SCHEMAS,

@@ -1,9 +1,9 @@
 //! Microsoft's `Attention`, which projects its own input, and `MultiHeadAttention`, which does not.
 
-use super::expect::{ANY, expect, expect_rank};
 use super::formula::{Attention, padded};
 use super::heads::{Heads, Order, count_to};
 use super::{SINGLES, pair, refuse_inputs, refuse_switches};
+use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 

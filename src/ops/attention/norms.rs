@@ -1,8 +1,8 @@
 //! ONNX Runtime's layer normalizations, with the sums that it fuses into them.
 
-use super::expect::{expect, expect_rank};
 use super::heads::count_to;
 use super::{SINGLES, pair};
+use crate::ops::layout::{expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 

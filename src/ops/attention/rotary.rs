@@ -1,8 +1,8 @@
 //! Rotary position embeddings.
 
-use super::expect::{ANY, expect, expect_rank};
 use super::heads::{Heads, Order, count_to};
 use super::{SINGLES, refuse_switches};
+use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 

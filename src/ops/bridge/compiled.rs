@@ -11,10 +11,10 @@ use crate::error::Error;
 use crate::limits::MOST_TRACT_PLANS;
 use crate::ops::prelude::*;
 
+/// Without float16, in which tract also does the sums, so that they overflow.
 const TYPES: &[(DType, DatumType)] = &[
     (DType::F32, DatumType::F32),
     (DType::F64, DatumType::F64),
-    (DType::F16, DatumType::F16),
     (DType::I64, DatumType::I64),
     (DType::I32, DatumType::I32),
     (DType::I16, DatumType::I16),

@@ -1,28 +1,48 @@
-//! A check of dims for expansions. A `Reshape` would not do, since the optimizer assumes that it fits.
+//! Checking an operand's dims in a formula, where broadcasting would hide a mistake.
 
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[super::mover("ExpectDims", 1, |s| built(ExpectDims { subject: s.need("subject")? }))
+pub const SCHEMAS: &[Schema] = &[Schema::native("ExpectDims", 1, |s| built(ExpectDims { name: s.need("name")? }))
+    .role(Role::Views)
     .inputs(2, 2)
+    .alike(1)
     .within(PRIVATE)];
 
-/// Gives its first input, and refuses it unless it has the dims that the second lists.
+/// In the dims that are expected, a size that may be any.
+pub const ANY: i64 = -1;
+
+/// `x`, which must have the dims that are the lists `parts` joined. It costs a run nothing if that is plain before.
+pub fn expect<'a>(x: Wire<'a>, name: &str, parts: &[Wire<'a>]) -> Wire<'a> {
+    let expected = x.body.concat(parts, 0);
+    let proven =
+        x.fact().dims.zip(Facts::new(&[Some(&expected.fact())], 0).list(0).ok()).is_some_and(|(dims, list)| {
+            dims.len() == list.len()
+                && dims.iter().zip(&list).all(|(dim, expected)| expected.is(ANY) || dim == expected)
+        });
+    if proven { x } else { call!(ExpectDims(x, expected), name = name) }
+}
+
+pub fn expect_rank<'a>(x: Wire<'a>, name: &str, rank: usize) -> Wire<'a> {
+    expect(x, name, &[x.body.list(&vec![ANY; rank])])
+}
+
 struct ExpectDims {
-    /// What the input is, in the plural, for the message.
-    subject: String,
+    name: String,
 }
 
 impl Operator for ExpectDims {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        if let (Ok(found), Ok(wanted)) = (inputs.dims(0), inputs.list(1)) {
-            let fits = inputs.expect_dims(0, &wanted).is_ok();
-            ensure!(fits, ShapeMismatch, "{} have the dims {}, not {}", self.subject, Shown(found), Shown(&wanted));
+        let expected: Dims =
+            inputs.list(1)?.into_iter().map(|dim| if dim.is(ANY) { Dim::Unknown } else { dim }).collect();
+        let Ok(dims) = inputs.dims(0) else { return one(expected) };
+        let unified: Option<Dims> = dims.iter().zip(&expected).map(|(dim, expected)| dim.unify(expected)).collect();
+        match unified.filter(|_| dims.len() == expected.len()) {
+            Some(unified) => one(unified),
+            None => bail!(ShapeMismatch, "{} has the dims {}, not {}", self.name, Shown(dims), Shown(&expected)),
         }
-        same_dims(inputs)
     }
 
-    fn run(&self, cx: &mut Context) -> Result<()> {
-        cx.output(0)?.copy_from(cx.input(0));
-        Ok(())
+    fn run(&self, _cx: &mut Context) -> Result<()> {
+        unreachable!("a view shares its input's memory")
     }
 }

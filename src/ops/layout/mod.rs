@@ -10,6 +10,7 @@ mod scatter;
 mod slice;
 mod transpose;
 
+pub use expect::{ANY, expect, expect_rank};
 pub use generate::up_to;
 pub use join::{copy_part, join, joined_dims};
 pub use transpose::inverse_order;
