@@ -16,8 +16,8 @@ def test_an_ignored_row_counts_for_nothing_even_if_it_is_infinite():
     ("targets", "weights", "code", "message"),
     [
         ([0, 3], 3, OUT_OF_RANGE, "index 3"),
-        ([0], 3, INVALID_ARGUMENT, "the targets have"),
-        ([0, 1], 4, INVALID_ARGUMENT, "the weights have"),
+        ([0], 3, INVALID_ARGUMENT, "the target has"),
+        ([0, 1], 4, INVALID_ARGUMENT, "the weight has"),
     ],
 )
 def test_targets_and_weights_must_fit_the_classes(targets, weights, code, message):

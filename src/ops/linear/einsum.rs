@@ -49,7 +49,7 @@ impl<'a> Term<'a> {
             let order: Vec<_> = (0..labels.len()).filter(|axis| !pair.contains(axis)).chain(pair).collect();
             let moved = wire.transpose(Vec::from_iter(order.iter().map(|&axis| axis as i64)));
             let (stack, side) = (call!(Shape(moved), end = -2), moved.dim(-2));
-            let square = expect(moved, "an operand, with the axes of one label last,", &[stack, side, side]);
+            let square = expect(moved, "the operand of a diagonal", &[stack, side, side]);
             wire = call!(Slice(square.reshape_to(&[stack, side * side]), [0], [i64::MAX], [-1], side + 1.0));
             labels = order[..order.len() - 1].iter().map(|&axis| labels[axis]).collect();
         }

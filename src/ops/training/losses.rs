@@ -26,14 +26,14 @@ fn loss<'a>(e: &Expansion<'a>, log_chances: Wire<'a>) -> Result<Wire<'a>> {
     ensure!(Types::INTEGERS.has(dtype), TypeMismatch, "its targets must be integers, not {dtype}");
     // Gathering alone would let too few targets, or too many weights, pass.
     let places = e.body.concat(&[log_chances.dim(0), call!(Shape(log_chances), start = 2)], 0);
-    let targets = expect(e.input(1), "the input of targets", &[places]).cast(DType::I64);
+    let targets = expect(e.input(1), "the target", &[places]).cast(DType::I64);
     let ignored = e.get::<i64>("ignore_index")?.map(|index| call!(Equal(targets, index)));
     let counted = |x: Wire<'a>| ignored.map_or(x, |ignored| call!(Where(ignored, x.like(0.0), x)));
     let classes = counted(targets);
     let picked = call!(Squeeze(call!(GatherElements(log_chances, classes.unsqueeze([1])), axis = 1), [1]));
     let weights = counted(match e.optional(2) {
         Some(weights) => {
-            call!(Gather(expect(weights, "the input of weights", &[log_chances.dim(1)]), classes))
+            call!(Gather(expect(weights, "the weight", &[log_chances.dim(1)]), classes))
         }
         None => call!(Expand(picked.like(1.0), classes.shape())),
     });
