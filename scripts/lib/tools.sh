@@ -6,6 +6,8 @@
 
 TOOLS=${CAMEO_TOOLS:-$PWD/.tools}
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
+# The one that is installed where there is none: a later clippy might fail code that passes today.
+RUST_INSTALLED=1.95.0
 export ORT_DISABLE_TELEMETRY=1
 
 say() {
@@ -67,7 +69,7 @@ need_rust() {
     say "Installing Rust into $TOOLS, since it must be $RUST_VERSION or later"
     curl --proto '=https' --tlsv1.2 -fsS https://sh.rustup.rs |
         CARGO_HOME="$TOOLS/cargo" RUSTUP_INIT_SKIP_PATH_CHECK=yes \
-            sh -s -- -y --no-modify-path --profile minimal --component clippy,rustfmt >&2
+            sh -s -- -y --no-modify-path --default-toolchain "$RUST_INSTALLED" --profile minimal --component clippy,rustfmt >&2
     rust_is_usable "$@" || fail "could not install Rust; please install $RUST_VERSION or later"
 }
 
@@ -81,8 +83,12 @@ need_python() {
     venv=$TOOLS/venv
     stamp=$venv/$(printf '%s' "$1" | tr / -).installed
     if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
-        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
-        python3 -m venv --clear "$venv"
+        python=python3
+        has python3 || install_packages python3
+        # Ubuntu 22.04 has the version that the peers need only under this name.
+        python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || python=python3.11
+        "$python" -c 'import ensurepip' 2>/dev/null || install_packages "$python" "$python-venv"
+        "$python" -m venv --clear "$venv"
     fi
     if ! cmp -s "$1" "$stamp"; then
         say "Installing the Python packages of $1 into $venv"
