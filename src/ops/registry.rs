@@ -30,7 +30,7 @@ const CONTROL: &[Schema] = &[
     control("SequenceMap").inputs(1, MANY),
 ];
 
-const FAMILIES: &[&[&[Schema]]] = &[
+static FAMILIES: &[&[&[Schema]]] = &[
     &[CONTROL],
     super::attention::SCHEMAS,
     super::classic::SCHEMAS,
