@@ -32,6 +32,9 @@ def test_function_of_one_number(draw, op_type):
     x = op.array(operand_dims(draw, 1)[0], draw.pick("f2", "f4", "f8") if op_type == "Erf" else None)
     if op_type in ("IsInf", "IsNaN") or (draw.chance(0.3) and op_type not in ("Gelu", "HardSwish", "Mish", "Swish")):
         x = with_specials(draw, x)
+    # The only peer for bfloat16 rounds each step to it, so that 1 + tanh cancels in GELU's tail.
+    if op_type == "Gelu" and x.dtype.name == "bfloat16":
+        x = np.asarray(np.maximum(x, x.dtype.type(-1)))
     numbers = {name: maybe(draw, draw.int(1, 8) / 4) for name in ("alpha", "beta", "gamma", "lambd")}
     switches = {name: maybe(draw, draw.int(0, 1)) for name in ("detect_negative", "detect_positive")}
     return op.node(x, bias=maybe(draw, 1.0), approximate=maybe(draw, draw.pick("none", "tanh")), **numbers, **switches)

@@ -122,6 +122,9 @@ def test_slice(draw):
     # Going backwards, ONNX Runtime takes the largest end for the least, which the standard does not.
     for at, step in enumerate(lists["steps"] or []):
         lists["ends"][at] -= step < 0 and lists["ends"][at] == far.max
+        # Nor does the evaluator, the only peer for some types, clamp a start before the beginning as the standard does.
+        if step < 0 and x.dtype != np.float32:
+            lists["starts"][at] = max(lists["starts"][at], -x.shape[axes[at] if lists["axes"] else at])
     if op.opset >= 10:
         lists = {name: values and np.array(values, dtype) for name, values in lists.items()}
     return op.node(x, **lists)

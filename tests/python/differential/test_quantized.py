@@ -371,4 +371,5 @@ def test_qembed_layer_normalization(draw):
     ids = [draw.array(dims, np.int32, 0, 8), draw.array(dims, np.int32, 0, 1) if has_segments else None]
     tables, table_scales, zeros = zip(*parts, strict=True)
     mask = maybe(draw, np.sort(draw.array(dims, np.int32, 0, 1))[:, ::-1])
-    return Node("QEmbedLayerNormalization", [*ids, *tables, mask, *table_scales, *zeros], outputs=2, **MICROSOFT)
+    inputs = [*ids, *tables, mask, *table_scales, *zeros]
+    return Node("QEmbedLayerNormalization", inputs, outputs=2, constants=(2, 3, 4, 5, 6), **MICROSOFT)

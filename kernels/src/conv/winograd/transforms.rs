@@ -10,7 +10,7 @@ pub(super) trait Points<const N: usize> {
     fn output<S: Simd>(s: S, products: [S::F32; N]) -> [S::F32; N];
 }
 
-/// Interpolation at 0, ±1 and infinity; for tiles of six, at ±2 as well.
+/// Interpolation at 0 and infinity, and at ±1 for tiles of four, or ±[`NEAR`] and ±[`FAR`] for tiles of six.
 pub(super) struct Small;
 
 /// `a + factor × b`.
@@ -37,38 +37,49 @@ impl Points<4> for Small {
     }
 }
 
+/// These give under half the rounding error of the usual 1 and 2.
+const NEAR: f32 = 0.625;
+const FAR: f32 = 1.5;
+
+/// `even ± point × odd`.
+#[inline(always)]
+fn at_both_signs<S: Simd>(s: S, even: S::F32, point: f32, odd: S::F32) -> [S::F32; 2] {
+    [plus(s, even, point, odd), plus(s, even, -point, odd)]
+}
+
 impl Points<6> for Small {
     #[inline(always)]
     fn weights<S: Simd>(s: S, [a, b, c]: [S::F32; 3]) -> [S::F32; 6] {
-        let near = s.mul(s.add(a, c), s.splat(-1.0 / 6.0));
-        let far = s.mul(plus(s, a, 4.0, c), s.splat(1.0 / 24.0));
-        let at_one = [plus(s, near, -1.0 / 6.0, b), plus(s, near, 1.0 / 6.0, b)];
-        [s.mul(a, s.splat(0.25)), at_one[0], at_one[1], plus(s, far, 1.0 / 12.0, b), plus(s, far, -1.0 / 12.0, b), c]
+        let [p, q] = at_both_signs(s, plus(s, a, NEAR * NEAR, c), NEAR, b);
+        let [r, t] = at_both_signs(s, plus(s, a, FAR * FAR, c), FAR, b);
+        let gap = 2.0 * (FAR * FAR - NEAR * NEAR);
+        let (zero, near, far) = (s.splat((NEAR * FAR).powi(2)), s.splat(-gap * NEAR * NEAR), s.splat(gap * FAR * FAR));
+        [s.div(a, zero), s.div(p, near), s.div(q, near), s.div(r, far), s.div(t, far), c]
     }
 
     #[inline(always)]
     fn input<S: Simd>(s: S, [a, b, c, d, e, f]: [S::F32; 6]) -> [S::F32; 6] {
-        let (near_even, near_odd, far_even, far_odd) =
-            (plus(s, e, -4.0, c), plus(s, d, -4.0, b), s.sub(e, c), s.sub(d, b));
+        let (near, far) = (NEAR * NEAR, FAR * FAR);
+        let [p, q] = at_both_signs(s, plus(s, e, -far, c), NEAR, plus(s, d, -far, b));
+        let [r, t] = at_both_signs(s, plus(s, e, -near, c), FAR, plus(s, d, -near, b));
         [
-            plus(s, plus(s, e, -5.0, c), 4.0, a),
-            s.add(near_even, near_odd),
-            s.sub(near_even, near_odd),
-            plus(s, far_even, 2.0, far_odd),
-            plus(s, far_even, -2.0, far_odd),
-            plus(s, plus(s, f, -5.0, d), 4.0, b),
+            plus(s, plus(s, e, -near - far, c), near * far, a),
+            p,
+            q,
+            r,
+            t,
+            plus(s, plus(s, f, -near - far, d), near * far, b),
         ]
     }
 
     #[inline(always)]
     fn output<S: Simd>(s: S, [a, b, c, d, e, f]: [S::F32; 6]) -> [S::F32; 6] {
         let (near_even, near_odd, far_even, far_odd) = (s.add(b, c), s.sub(b, c), s.add(d, e), s.sub(d, e));
-        let last = s.add(f, plus(s, near_odd, 8.0, far_odd));
         [
             s.add(a, s.add(near_even, far_even)),
-            plus(s, near_odd, 2.0, far_odd),
-            plus(s, near_even, 4.0, far_even),
-            last,
+            plus(s, s.mul(near_odd, s.splat(NEAR)), FAR, far_odd),
+            plus(s, s.mul(near_even, s.splat(NEAR * NEAR)), FAR * FAR, far_even),
+            plus(s, plus(s, f, NEAR * NEAR * NEAR, near_odd), FAR * FAR * FAR, far_odd),
             a,
             a,
         ]
