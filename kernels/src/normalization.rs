@@ -62,6 +62,33 @@ fn exponentials<S: Simd>(s: S, row: &[f32], result: &mut [f32]) -> (f32, f64) {
     (largest, sum_with(s, result))
 }
 
+/// Turns scores plus their `mask`, which may be one term for all, into a softmax that is yet to be
+/// divided by its sum, and returns that sum. `sink` is one more score, which only adds to the sum.
+pub fn attention_weights(isa: Isa, row: &mut [f32], mask: &[f32], sink: f32) -> f32 {
+    assert!(mask.len() == 1 || mask.len() == row.len());
+    dispatch!(isa, |s| {
+        let whole = row.len() - row.len() % lanes(s);
+        let (body, tail) = row.split_at_mut(whole);
+        let mut largest = s.splat(sink);
+        for (vector, at) in body.chunks_exact_mut(lanes(s)).zip((0..).step_by(lanes(s))) {
+            let scores = s.add(s.read(vector), if let [term] = mask { s.splat(*term) } else { s.read(&mask[at..]) });
+            s.write(vector, scores);
+            largest = s.max(scores, largest);
+        }
+        let terms = if let [term] = mask { s.splat(*term) } else { s.read(&mask[whole..]) };
+        let last = s.add(s.read_or(tail, f32::NEG_INFINITY), terms);
+        let largest = s.max_of_lanes(s.max(last, largest));
+        let mut sum = exp(s, s.sub(last, s.splat(largest)));
+        s.write(tail, sum);
+        for vector in body.chunks_exact_mut(lanes(s)) {
+            let weights = exp(s, s.sub(s.read(vector), s.splat(largest)));
+            s.write(vector, weights);
+            sum = s.add(sum, weights);
+        }
+        s.sum_of_lanes(sum) + if sink == f32::NEG_INFINITY { 0.0 } else { (sink - largest).exp() }
+    })
+}
+
 /// What a row was normalized by.
 #[derive(Clone, Copy, Debug)]
 pub struct Moments {
@@ -188,6 +215,21 @@ mod tests {
                 assert_close(&output, &expected, 1e-4, (isa, width, variant));
                 assert_close(&[moments.mean, moments.inverse_deviation], &[mean, 1.0 / deviation], 1e-5, isa);
             }
+        }
+    }
+
+    #[test]
+    fn attention_weights_match_a_plain_loop() {
+        for (isa, len) in Isa::available().into_iter().flat_map(|isa| (1..70).map(move |len| (isa, len))) {
+            let (mut row, mut mask) = (noise(len, 1), noise(if len % 3 == 0 { 1 } else { len }, 2));
+            mask.iter_mut().skip(1).step_by(4).for_each(|term| *term = f32::NEG_INFINITY);
+            let sink = if len % 2 == 0 { 3.0 } else { f32::NEG_INFINITY };
+            let powers: Vec<f64> =
+                row.iter().zip(mask.iter().cycle()).map(|(&score, &term)| f64::from(score + term).exp()).collect();
+            let total = powers.iter().sum::<f64>() + f64::from(sink).exp();
+            let sum = attention_weights(isa, &mut row, &mask, sink);
+            row.iter_mut().for_each(|weight| *weight /= sum);
+            assert_close(&row, &powers.iter().map(|power| power / total).collect::<Vec<_>>(), 1e-6, (isa, len));
         }
     }
 }

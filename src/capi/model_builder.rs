@@ -22,11 +22,11 @@ pub unsafe extern "C" fn cameo_make_model_builder(
 
 /// Sets an option:
 ///
-///     "threads"       "0" (the default) is as many as the process may use; "1" is the caller's alone
-///     "backend"       "cpu" (the default), or "tract" for a second opinion
-///     "precision"     "f32"
-///     "memory_limit"  bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
-///     "optimize"      "true" (the default), or "false" to run each node as the model states it
+/// - "threads": "0" (the default) is as many as the process may use; "1" is the caller's alone
+/// - "backend": "cpu" (the default), or "tract" for a second opinion
+/// - "precision": "f32"
+/// - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
+/// - "optimize": "true" (the default), or "false" to run each node as the model states it
 ///
 /// Errors: INVALID_ARGUMENT for an unknown key or value.
 #[unsafe(no_mangle)]

@@ -24,7 +24,7 @@ use cameo_kernels::Isa;
 use cameo_kernels::activation::Activation;
 use cameo_kernels::arithmetic::Arithmetic;
 use cameo_kernels::gemm::{self, Epilogue, Left, gemm, pack, packed_len};
-use cameo_kernels::normalization::softmax;
+use cameo_kernels::normalization::attention_weights;
 use cameo_kernels::threads::Team;
 
 use super::heads::{Order, Rows};
@@ -238,12 +238,17 @@ impl Work<'_> {
         self.queries.1.length.div_ceil(BLOCK)
     }
 
-    /// For packed keys, packed values, a block of scores, one row of them, and a block of results.
-    fn scratch_lens(&self) -> [usize; 5] {
+    /// Of the scores. Odd in cache lines, so that the rows of a tile fall on different sets.
+    fn row_stride(&self) -> usize {
+        (self.keys.1.length.div_ceil(CACHE_LINE) | 1) * CACHE_LINE
+    }
+
+    /// For packed keys, packed values, a block of scores, and a block of results.
+    fn scratch_lens(&self) -> [usize; 4] {
         let (Rows { length, width, .. }, value_width) = (self.keys.1, self.values.1.width);
-        let (rows, row) = (BLOCK.min(self.queries.1.length), (length + 1).next_multiple_of(CACHE_LINE));
+        let (rows, row) = (BLOCK.min(self.queries.1.length), self.row_stride());
         let results = (rows * value_width).next_multiple_of(CACHE_LINE);
-        [packed_len(self.isa, width, length), packed_len(self.isa, length, value_width), rows * row, row, results]
+        [packed_len(self.isa, width, length), packed_len(self.isa, length, value_width), rows * row, results]
     }
 
     fn visible(&self, batch: usize, query: usize) -> Range<usize> {
@@ -257,12 +262,12 @@ impl Work<'_> {
     /// Computes some of the blocks of the heads that share a group's keys.
     fn group(&self, team: Team, [batch, group]: [usize; 2], blocks: Range<usize>, mut scratch: &mut [f32]) {
         let ((queries, q), (keys, k), (values, v), isa) = (self.queries, self.keys, self.values, self.isa);
-        let [packed_keys, packed_values, scores, spare, results] =
+        let [packed_keys, packed_values, scores, results] =
             self.scratch_lens().map(|len| scratch.split_off_mut(..len).expect("the scratch is their sum"));
         // The part of a cache that no query sees is never read.
         let seen = (0..q.length).map(|query| self.visible(batch, query)).filter(|keys| !keys.is_empty());
         let seen = seen.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
-        let (count, stride, softcap) = (seen.len(), spare.len(), self.settings.softcap);
+        let (count, stride, softcap) = (seen.len(), self.row_stride(), self.settings.softcap);
 
         let scale = self.settings.scale.unwrap_or(1.0 / (q.width as f32).sqrt());
         let (factor, activation) =
@@ -279,38 +284,39 @@ impl Work<'_> {
             let rows = first..q.length.min(first + BLOCK);
             let left = Left::new(&queries[q.start(batch, head, first)..], rows.len(), q.width, q.stride);
             gemm(team, &left, &keys, &Epilogue { activation, ..Epilogue::default() }, scores, stride);
-            for (query, row) in rows.clone().zip(scores.chunks_mut(stride)) {
-                self.weigh([batch, head, query], seen.start, &mut row[..=count], spare);
+            let mut sums = [0.0; BLOCK];
+            for ((query, row), sum) in rows.clone().zip(scores.chunks_mut(stride)).zip(&mut sums) {
+                *sum = self.weigh([batch, head, query], seen.start, &mut row[..count]);
             }
             gemm(team, &Left::new(scores, rows.len(), count, stride), &values, &Epilogue::default(), results, v.width);
             let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
-            for (query, result) in rows.zip(results.chunks(v.width)) {
-                output[self.output_rows.start(batch, head, query)..][..v.width].copy_from_slice(result);
+            for ((query, result), sum) in rows.zip(results.chunks(v.width)).zip(sums) {
+                let row = &mut output[self.output_rows.start(batch, head, query)..][..v.width];
+                Arithmetic::Mul.map(isa, result, &[1.0 / sum], row);
             }
         }
     }
 
-    /// Turns a query's scores, from key `origin` on, into weights. The row has room for a sink.
-    fn weigh(&self, query: [usize; 3], origin: usize, row: &mut [f32], spare: &mut [f32]) {
+    /// Turns a query's scores, from key `origin` on, into weights, and gives what its result is to be divided by.
+    fn weigh(&self, query: [usize; 3], origin: usize, row: &mut [f32]) -> f32 {
         let keys = self.visible(query[0], query[2]);
-        if keys.is_empty() {
-            return row.fill(0.0);
+        let mask =
+            self.mask.as_ref().filter(|_| !keys.is_empty()).map_or(&[0.0][..], |mask| mask.row(query, keys.clone()));
+        if keys.is_empty() || self.settings.masked_rows_are_zero && mask.iter().all(|&term| term == f32::NEG_INFINITY) {
+            row.fill(0.0);
+            return 1.0;
         }
-        let mask = self.mask.as_ref().map_or(&[0.0][..], |mask| mask.row(query, keys.clone()));
-        if self.settings.masked_rows_are_zero && mask.iter().all(|&term| term == f32::NEG_INFINITY) {
-            return row.fill(0.0);
-        }
-        let (first, end, mut count) = (keys.start - origin, keys.end - origin, keys.len());
+        let (first, end) = (keys.start - origin, keys.end - origin);
         if self.settings.softcap != 0.0 {
             row[first..end].iter_mut().for_each(|score| *score *= self.settings.softcap);
         }
-        Arithmetic::Add.map(self.isa, &row[first..end], mask, &mut spare[..count]);
-        if let Some(sinks) = self.sinks {
-            spare[count] = sinks[query[1]];
-            count += 1;
-        }
-        softmax(self.isa, &spare[..count], &mut row[first..][..count], count);
         row[..first].fill(0.0);
         row[end..].fill(0.0);
+        attention_weights(
+            self.isa,
+            &mut row[first..end],
+            mask,
+            self.sinks.map_or(f32::NEG_INFINITY, |sinks| sinks[query[1]]),
+        )
     }
 }

@@ -1,6 +1,7 @@
 //! Operators that make, move and pick elements without computing on them.
 
 mod expect;
+mod forerunners;
 mod gather;
 mod generate;
 mod join;
@@ -19,6 +20,7 @@ use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[
     expect::SCHEMAS,
+    forerunners::SCHEMAS,
     gather::SCHEMAS,
     generate::SCHEMAS,
     join::SCHEMAS,

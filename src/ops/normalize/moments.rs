@@ -29,6 +29,7 @@ pub const SCHEMAS: &[Schema] = &[
         .inputs(5, 5)
         .outputs(5)
         .alike(1),
+    Schema::expanded("MeanVarianceNormalization", 1, early_mean_variance_normalization),
     Schema::expanded("MeanVarianceNormalization", 9, mean_variance_normalization),
     Schema::expanded("LpNormalization", 1, lp_normalization),
     Schema::native("Normalize", 1, Normalize::read).inputs(1, 3).within(PRIVATE),
@@ -156,6 +157,16 @@ fn mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let axes = e.body.list(&e.or("axes", vec![0i64, 2, 3])?);
     let centred = e.input(0) - call!(ReduceMean(e.input(0), axes));
     (centred / (call!(Sqrt(call!(ReduceMean(centred * centred, axes)))) + e.number("epsilon", 1e-9)?)).done()
+}
+
+fn early_mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, axes) = (e.input(0), if e.or("across_channels", false)? { vec![0, 1, 2, 3] } else { vec![0i64, 2, 3] });
+    if e.or("normalize_variance", true)? {
+        call!(MeanVarianceNormalization(x), axes = axes)
+    } else {
+        x - call!(ReduceMean(x, axes))
+    }
+    .done()
 }
 
 fn lp_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
