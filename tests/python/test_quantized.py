@@ -208,7 +208,8 @@ def test_a_dynamically_quantized_lstm(tmp_path, per_channel):
     ("form", "op_types"), [("QOperator", "MatMulNBits GatherBlockQuantized"), ("QDQ", "DequantizeLinear")]
 )
 def test_quantization_in_blocks(tmp_path, form, op_types, symmetric):
-    module = pytest.importorskip("onnxruntime.quantization.matmul_nbits_quantizer", reason="it needs onnx-ir")
+    from onnxruntime.quantization import matmul_nbits_quantizer as module
+
     graph = "g (int64[N, L] ids) => (float[N, L, 50] y) { x = Gather(table, ids) y = MatMul(x, w) }"
     quantizer = module.MatMulNBitsQuantizer(
         parse(graph, table=noise(20, 96), w=noise(96, 50)),

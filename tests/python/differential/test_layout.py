@@ -292,6 +292,6 @@ def test_one_hot(draw):
     op, depth = Version(draw, "OneHot"), draw.size()
     dtypes = (np.int64, np.int64, np.int32, np.float32)
     indices = draw.array(draw.dims(1, 3), int, -depth - 1 if op.opset >= 11 else 0, depth).astype(draw.pick(*dtypes))
-    depth = np.full(draw.pick([], [1]), depth, draw.pick(*dtypes))
+    depth = np.full([], depth, draw.pick(*dtypes)) if draw.chance(0.8) else np.int64([depth])
     values = op.array([2], draw.pick(np.float32, np.float32, np.int64, np.int32, np.float64))
     return op.node(indices, depth, values, axis=maybe(draw, axis_of(op, indices.ndim + 1)))

@@ -3,6 +3,7 @@ import pytest
 from onnx import TensorProto, helper
 
 from harness import Node, differential
+from support import parse, run_peer
 
 MICROSOFT = {"domain": "com.microsoft", "opset": 1}
 BYTES = (np.uint8, np.int8)
@@ -12,12 +13,21 @@ def dtype_of(name):
     return helper.tensor_dtype_to_np_dtype(getattr(TensorProto, name))
 
 
+def peer_saturates():
+    """Without VNNI, ONNX Runtime adds pairs of products in 16 bits, and is wrong for signed weights of over 7."""
+    model = parse("g (uint8[4, 16] a) => (y) { y = MatMulInteger(a, b) }", b=np.full((16, 16), 127, np.int8))
+    return run_peer(model, {"a": np.full((4, 16), 255, np.uint8)})[0].min() != 16 * 255 * 127
+
+
+PEER_SATURATES = peer_saturates()
+
+
 def codes(draw, dims, dtype=np.uint8):
-    """Values from the whole range of an integer type, or moderate ones of a float."""
+    """Values from all of an integer type's range that the peer gets right, or moderate ones of a float."""
     name = np.dtype(dtype).name
     if "int" not in name:
         return draw.array(dims).astype(dtype)
-    count = 2 ** int(name.split("int")[1])
+    count = 2 ** (7 if name == "int8" and PEER_SATURATES else int(name.split("int")[1]))
     least = 0 if name[0] == "u" else -count // 2
     return draw.array(dims, np.int64, least, least + count - 1).astype(dtype)
 
