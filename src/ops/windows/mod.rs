@@ -24,14 +24,19 @@ pub fn channels_last_order(rank: usize) -> Vec<i64> {
     [0].into_iter().chain(2..rank as i64).chain([1]).collect()
 }
 
+/// The transpositions that move the channels of `images` last, and back. They must have `rank` dims.
+pub fn channel_moves(images: Wire, rank: usize) -> Result<[Vec<i64>; 2]> {
+    let found = images.fact().rank().unwrap_or(rank);
+    ensure!(rank >= 3 && found == rank, ShapeMismatch, "its input has {found} dims, and must have {}", rank.max(3));
+    Ok([channels_last_order(rank), inverse_order(&channels_last_order(rank))])
+}
+
 /// Applies `operator` to images of `rank` dims with their channels moved last, and moves them back.
 pub fn with_channels_last<'a>(
     images: Wire<'a>,
     rank: usize,
     operator: impl FnOnce(Wire<'a>) -> Wire<'a>,
 ) -> Result<Wire<'a>> {
-    let found = images.fact().rank().unwrap_or(rank);
-    ensure!(rank >= 3 && found == rank, ShapeMismatch, "its input has {found} dims, and must have {}", rank.max(3));
-    let order = channels_last_order(rank);
-    Ok(operator(images.transpose(order.clone())).transpose(inverse_order(&order)))
+    let [last, back] = channel_moves(images, rank)?;
+    Ok(operator(images.transpose(last)).transpose(back))
 }

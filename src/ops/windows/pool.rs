@@ -4,8 +4,7 @@ use cameo_kernels::pooling::Pooling;
 use cameo_kernels::window::{Axis, MOST_AXES, Window};
 
 use super::geometry::{Geometry, for_each_tap, parts};
-use super::{channels_last_order, with_channels_last};
-use crate::ops::inverse_order;
+use super::{channel_moves, with_channels_last};
 use crate::ops::prelude::*;
 
 const POOLED: Types = Types::FLOATS.and(Types::of(&[DType::I8, DType::U8]));
@@ -46,12 +45,10 @@ fn pool<'a>(e: &Expansion<'a>, images: Wire<'a>, taken: &str) -> Result<Wire<'a>
 }
 
 fn max_pool<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ((rank, attributes), mut outputs) = (rank_and_attributes(e, "max")?, Vec::new());
-    with_channels_last(e.input(0), rank, |images| {
-        outputs = e.body.nodes("ChannelsLastPool", &[Some(images)], attributes, e.outputs);
-        outputs[0]
-    })?;
-    Ok(outputs.into_iter().map(|output| output.transpose(inverse_order(&channels_last_order(rank)))).collect())
+    let (rank, attributes) = rank_and_attributes(e, "max")?;
+    let [last, back] = channel_moves(e.input(0), rank)?;
+    let outputs = e.body.nodes("ChannelsLastPool", &[Some(e.input(0).transpose(last))], attributes, e.outputs);
+    Ok(outputs.into_iter().map(|output| output.transpose(back.clone())).collect())
 }
 
 /// Its second output is where each largest value lies, in the channels-first input.
