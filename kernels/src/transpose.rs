@@ -1,38 +1,142 @@
-//! Transposing matrices of 32-bit elements.
+//! Transposing elements of 32 bits.
 
 use crate::isa::{Isa, dispatch};
-use crate::threads::Team;
+use crate::simd::Simd;
+use crate::threads::{Disjoint, Team};
 
-/// Rows of the input that are read side by side. Their cache lines must all stay in the first level.
-const BAND: usize = 16;
 /// Elements in a task, about.
-const TASK_SIZE: usize = 1 << 15;
+const TASK_SIZE: usize = 1 << 14;
 
 /// Transposes each of the matrices of `[rows, columns]` in `input`.
 pub fn transpose(isa: Isa, team: Team, input: &[u32], [rows, columns]: [usize; 2], output: &mut [u32]) {
     assert_eq!(input.len(), output.len());
-    let lines_in_task = (TASK_SIZE / rows.max(1)).max(1).next_multiple_of(BAND.min(columns.max(1)));
-    team.for_each_chunk(output, lines_in_task * rows, &|start, mut chunk| {
-        let mut line = start / rows;
-        while !chunk.is_empty() {
-            let (matrix, column) = (line / columns, line % columns);
-            let count = (columns - column).min(chunk.len() / rows).min(16 * BAND);
-            let (lines, rest) = chunk.split_at_mut(count * rows);
-            let source = &input[matrix * rows * columns + column..];
-            dispatch!(isa, |_s| copy_columns(source, rows, columns, lines));
-            (line, chunk) = (line + count, rest);
-        }
+    let size = rows * columns;
+    permute(isa, team, input, &[[input.len() / size.max(1), size], [columns, 1], [rows, columns]], output);
+}
+
+/// Fills `output` by a walk through `input`. Each of `axes` is a dim of the output, and its stride in the input.
+/// One before the last must have a stride of 1.
+pub fn permute(isa: Isa, team: Team, input: &[u32], axes: &[[usize; 2]], output: &mut [u32]) {
+    assert_eq!(axes.iter().map(|[dim, _]| dim).product::<usize>(), output.len());
+    if output.is_empty() {
+        return;
+    }
+    assert!(axes.iter().map(|[dim, stride]| (dim - 1) * stride).sum::<usize>() < input.len());
+    let (&[rows, source_stride], outer) = axes.split_last().expect("there are two axes");
+    let across = outer.iter().rposition(|&[_, stride]| stride == 1).expect("an axis has a stride of 1");
+    let columns = outer[across][0];
+    let target_stride = axes[across + 1..].iter().map(|[dim, _]| dim).product();
+    let width = columns.min((TASK_SIZE / rows).max(64).next_multiple_of(16));
+    let height = rows.min((TASK_SIZE / width).next_multiple_of(16));
+    let (bands, strips) = (rows.div_ceil(height), columns.div_ceil(width));
+    let tiles = output.len() / (rows * columns) * strips * bands;
+    let (in_task, output) = ((TASK_SIZE / (width * height)).max(1), Disjoint::new(output));
+    team.for_each(tiles.div_ceil(in_task), &|task, _| {
+        dispatch!(isa, |s| for tile in task * in_task..tiles.min((task + 1) * in_task) {
+            let (row, column) = (tile % bands * height, tile / bands % strips * width);
+            let (mut from, mut to) = (row * source_stride + column, column * target_stride + row);
+            let (mut matrix, mut step) = (tile / bands / strips, rows);
+            for (axis, &[dim, stride]) in outer.iter().enumerate().rev() {
+                if axis != across {
+                    (from, to, matrix) = (from + matrix % dim * stride, to + matrix % dim * step, matrix / dim);
+                }
+                step *= dim;
+            }
+            let size = [height.min(rows - row), width.min(columns - column)];
+            // SAFETY: the walk was found to stay within both slices, and each tile is one task's.
+            unsafe {
+                let (source, target) = (input.as_ptr().add(from).cast(), output.as_ptr().add(to).cast());
+                transpose_block(s, (source, source_stride), size, (target, target_stride));
+            }
+        })
     });
 }
 
-/// Sets each line of `rows` elements to the next column of `source`.
+/// Writes the columns of a matrix as the rows of another. Each is given by its start, and the distance between its rows.
+///
+/// # Safety
+/// The source's `rows` of `columns` must be readable, and the target's `columns` of `rows` writable and apart from them.
 #[inline(always)]
-fn copy_columns(source: &[u32], rows: usize, stride: usize, lines: &mut [u32]) {
-    for first in (0..rows).step_by(BAND) {
-        for (column, line) in lines.chunks_exact_mut(rows).enumerate() {
-            for (to, row) in line[first..].iter_mut().zip(first..first + BAND) {
-                *to = source[row * stride + column];
+pub(crate) unsafe fn transpose_block<S: Simd>(
+    s: S,
+    (source, source_stride): (*const f32, usize),
+    [rows, columns]: [usize; 2],
+    (target, target_stride): (*mut f32, usize),
+) {
+    // With one side short and known, the compiler finds shuffles that waste no lanes.
+    macro_rules! narrow {
+        ($($short:literal)*) => {$(
+            if rows == $short && target_stride == $short {
+                let lines = std::slice::from_raw_parts_mut(target.cast::<[f32; $short]>(), columns);
+                return interleave(source, source_stride, lines);
             }
+            if columns == $short && source_stride == $short {
+                return separate(std::slice::from_raw_parts(source.cast::<[f32; $short]>(), rows), target, target_stride);
+            }
+        )*};
+    }
+    // SAFETY: every access is to a row and a column of the matrices.
+    unsafe {
+        narrow!(2 3 4);
+        for column in (0..columns).step_by(S::LANES) {
+            for row in (0..rows).step_by(S::LANES) {
+                let from = (source.add(row * source_stride + column), source_stride);
+                let to = (target.add(column * target_stride + row), target_stride);
+                if rows - row >= S::LANES && columns - column >= S::LANES {
+                    transpose_square(s, from, [S::LANES; 2], to);
+                } else {
+                    transpose_square(s, from, [S::LANES.min(rows - row), S::LANES.min(columns - column)], to);
+                }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// As for [`transpose_block`], with neither side over `LANES`.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)] // Loops of a fixed count keep the square in registers.
+unsafe fn transpose_square<S: Simd>(
+    s: S,
+    (source, source_stride): (*const f32, usize),
+    [rows, columns]: [usize; 2],
+    (target, target_stride): (*mut f32, usize),
+) {
+    let mut square = [s.splat(0.0); 16];
+    // SAFETY: the caller's promise.
+    unsafe {
+        for row in 0..S::LANES {
+            square[row] = s.load_some(source.add(row.min(rows - 1) * source_stride), columns);
+        }
+        s.transpose(&mut square);
+        for column in 0..S::LANES {
+            if column < columns {
+                s.store_some(target.add(column * target_stride), rows, square[column]);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// `N` rows as long as `lines` must be readable at `source`.
+#[inline(always)]
+unsafe fn interleave<const N: usize>(source: *const f32, stride: usize, lines: &mut [[f32; N]]) {
+    for (column, line) in lines.iter_mut().enumerate() {
+        for (row, to) in line.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            *to = unsafe { *source.add(row * stride + column) };
+        }
+    }
+}
+
+/// # Safety
+/// `N` rows as long as `lines` must be writable at `target`.
+#[inline(always)]
+unsafe fn separate<const N: usize>(lines: &[[f32; N]], target: *mut f32, stride: usize) {
+    for (row, line) in lines.iter().enumerate() {
+        for (column, &value) in line.iter().enumerate() {
+            // SAFETY: the caller's promise.
+            unsafe { *target.add(column * stride + row) = value };
         }
     }
 }
@@ -41,18 +145,34 @@ fn copy_columns(source: &[u32], rows: usize, stride: usize, lines: &mut [u32]) {
 mod tests {
     use super::*;
 
+    /// Signalling NaNs, which any arithmetic would change.
+    fn numbered(len: usize) -> Vec<u32> {
+        (0..len).map(|at| 0x7f80_0001 + at as u32).collect()
+    }
+
     #[test]
     fn transposing_matches_a_plain_loop() {
-        for (isa, [rows, columns]) in Isa::available()
-            .into_iter()
-            .flat_map(|isa| [[1, 1], [3, 700], [700, 3], [33, 47], [300, 290]].map(|size| (isa, size)))
-        {
-            let input: Vec<u32> = (0..3 * rows * columns).map(|at| at as u32).collect();
+        let sizes = [[1, 1], [3, 7000], [7000, 3], [2, 41], [41, 4], [7, 40], [33, 47], [300, 290]];
+        for (isa, [rows, columns]) in Isa::available().into_iter().flat_map(|isa| sizes.map(|size| (isa, size))) {
+            let input = numbered(3 * rows * columns);
             let mut output = vec![0; input.len()];
             transpose(isa, Team::default(), &input, [rows, columns], &mut output);
             let plain =
                 |at: usize| input[at / (rows * columns) * rows * columns + at % rows * columns + at / rows % columns];
             assert!((0..input.len()).all(|at| output[at] == plain(at)), "{isa:?} {rows}x{columns}");
+        }
+    }
+
+    #[test]
+    fn other_axes_may_lie_between_and_around() {
+        let (input, axes) = (numbered(4000), [[2, 0], [5, 19], [19, 1], [2, 2000], [18, 100]]);
+        let place = |at: usize| {
+            axes.iter().rev().fold((0, at), |(place, at), [dim, stride]| (place + at % dim * stride, at / dim)).0
+        };
+        for isa in Isa::available() {
+            let mut output = vec![0; 2 * 5 * 19 * 2 * 18];
+            permute(isa, Team::default(), &input, &axes, &mut output);
+            assert!(output.iter().enumerate().all(|(at, &value)| value == input[place(at)]), "{isa:?}");
         }
     }
 }

@@ -93,5 +93,21 @@ impl Simd for Avx2 {
             let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
         };
+        transpose(rows: &mut [__m256; 16]) -> () = {
+            // The squares of 4 within the halves first, and then the halves.
+            let mut fours = *rows;
+            for at in [0, 4] {
+                let [a, b, c, d] = [rows[at], rows[at + 1], rows[at + 2], rows[at + 3]];
+                let (low, high) = ([_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d)], [_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d)]);
+                fours[at] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
+                fours[at + 1] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
+                fours[at + 2] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
+                fours[at + 3] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
+            }
+            for at in 0..4 {
+                rows[at] = _mm256_permute2f128_ps::<0x20>(fours[at], fours[at + 4]);
+                rows[at + 4] = _mm256_permute2f128_ps::<0x31>(fours[at], fours[at + 4]);
+            }
+        };
     }
 }

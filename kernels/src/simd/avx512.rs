@@ -81,5 +81,17 @@ impl Simd for Avx512 {
         select(mask: __mmask16, set: __m512, clear: __m512) -> __m512 = _mm512_mask_blend_ps(mask, clear, set);
         sum_of_lanes(a: __m512) -> f32 = _mm512_reduce_add_ps(a);
         max_of_lanes(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
+        transpose(rows: &mut [__m512; 16]) -> () = {
+            // Interleaving the upper rows with the lower, four times over, brings each element to its place.
+            let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+            let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+            for _ in 0..4 {
+                let before = *rows;
+                for at in 0..8 {
+                    rows[2 * at] = _mm512_permutex2var_ps(before[at], low, before[at + 8]);
+                    rows[2 * at + 1] = _mm512_permutex2var_ps(before[at], high, before[at + 8]);
+                }
+            }
+        };
     }
 }

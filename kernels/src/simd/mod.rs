@@ -68,6 +68,8 @@ pub(crate) trait Simd: Copy + Send + Sync {
     fn select(self, mask: Self::Mask, set: Self::F32, clear: Self::F32) -> Self::F32;
     fn sum_of_lanes(self, a: Self::F32) -> f32;
     fn max_of_lanes(self, a: Self::F32) -> f32;
+    /// Transposes the square that the first `LANES` vectors make. Every bit is kept.
+    fn transpose(self, rows: &mut [Self::F32; 16]);
 
     /// Loads `count` lanes, by the cheaper instruction when that is all of them.
     ///

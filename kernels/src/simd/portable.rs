@@ -104,4 +104,10 @@ impl<const N: usize> Simd for Portable<N> {
     fn max_of_lanes(self, a: [f32; N]) -> f32 {
         a.into_iter().fold(f32::NEG_INFINITY, f32::max)
     }
+
+    #[inline(always)]
+    fn transpose(self, rows: &mut [[f32; N]; 16]) {
+        let columns: [[f32; N]; N] = from_fn(|column| from_fn(|row| rows[row][column]));
+        rows[..N].copy_from_slice(&columns);
+    }
 }
