@@ -1,75 +1,77 @@
-"""Times Cameo beside ONNX Runtime, and prints a Markdown table."""
+"""Times Cameo beside its peers, and writes the figures into docs/performance.md and README.md."""
 
 import argparse
-import json
-import re
-import statistics
-import subprocess
+import importlib
+import os
+import pkgutil
 import sys
-from importlib.metadata import version
+import time
+import traceback
 from pathlib import Path
 
-import binding
-import engines
-import zoo
+import page
+import suites
+from cases import ROOT
+from suites import Report, Settings
 
-Figures = dict[str, float]
-
-
-def tolerance(name: str) -> float:
-    """The int8 model is judged against the f32 one, from which ONNX Runtime's is 0.2 away."""
-    return {"minilm_int8_1x128": 0.27, "piper": 2e-3}.get(name, 2e-4)
+SUITES = {file.name: importlib.import_module(f"suites.{file.name}") for file in pkgutil.iter_modules(suites.__path__)}
 
 
-def race(case: Path, threads: int, rounds: int) -> list[Figures]:
-    """The best figures of each engine. They take turns, so that a slow spell of the machine hits both."""
+def parse() -> argparse.Namespace:
+    listing = "\n".join(f"{name}: {suite.__doc__}\n    {' '.join(suite.MODELS)}" for name, suite in SUITES.items())
+    parser = argparse.ArgumentParser(
+        prog="bench/run", description=__doc__, epilog=listing, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    library = os.environ.get("CAMEO_LIBRARY", ROOT / "build/libcameo.so")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="all by default")
+    parser.add_argument("--print", action="store_true", help="print the figures, and write nothing")
+    parser.add_argument("--library", type=Path, default=library, help="time this library instead of building one")
+    parser.add_argument("--models", nargs="+", metavar="NAME", help="only these; implies --print")
+    parser.add_argument("--threads", nargs="+", type=int, help="instead of 1 and 2; implies --print")
+    parser.add_argument("--rounds", type=int, default=2)
+    arguments = parser.parse_args()
+    arguments.suites = arguments.suites or list(SUITES)
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"there is no suite {unknown.pop()}")
+    if unknown := set(arguments.models or []).difference(*(SUITES[name].MODELS for name in arguments.suites)):
+        parser.error(f"no chosen suite has the model {unknown.pop()}")
+    if min([arguments.rounds, *(arguments.threads or [])]) < 1:
+        parser.error("rounds and threads must be at least 1")
+    if not arguments.library.is_file():
+        parser.error(f"there is no library {arguments.library}")
+    return arguments
 
-    def lap(engine: str) -> Figures:
-        command = [sys.executable, engines.__file__, engine, str(case), str(threads)]
-        figures: Figures = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-        if not figures["error"] <= tolerance(case.name):
-            sys.exit(f"{engine} is off by {figures['error']:.1e} on {case.name}")
-        return figures
 
-    (case / "model.onnx").read_bytes()  # so that neither waits for the disk
-    laps = [[lap(engine) for engine in engines.ENGINES] for _ in range(rounds)]
-    return [{key: min(figures[key] for figures in lane) for key in lane[0]} for lane in zip(*laps, strict=True)]
-
-
-def machine() -> str:
-    found = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    isa = binding.library.cameo_get_instruction_set
-    isa.restype = binding.c.c_char_p
-    return f"{found[1] if found else 'An unknown processor'}, {isa().decode()}; ONNX Runtime {version('onnxruntime')}."
+def publish(name: str, report: Report, text: str) -> None:
+    if report.chart:
+        (ROOT / f"docs/{name}.svg").write_text(report.chart)
+        text = f"![A chart of the table below]({name}.svg)\n\n{text}"
+    page.rewrite(ROOT / "docs/performance.md", name, f"\n{text}\n")
+    if report.headline:
+        page.rewrite(ROOT / "README.md", name, report.headline)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="The models are: " + " ".join(zoo.MODELS))
-    parser.add_argument("models", nargs="*", help="all but mlp by default, whose time from Python is the binding's")
-    parser.add_argument("--zoo", type=Path, required=True, help="the folder that the models are kept in")
-    parser.add_argument("--threads", nargs="+", type=int, default=[1, 2])
-    parser.add_argument("--rounds", type=int, default=3)
-    arguments = parser.parse_args()
-    names = arguments.models or sorted(set(zoo.MODELS) - {"mlp"})
-    if unknown := set(names) - set(zoo.MODELS):
-        parser.error(f"there is no model {unknown.pop()}")
-    for name in names:
-        zoo.build(arguments.zoo / name)
-
-    print(f"{machine()} Pairs are Cameo / ONNX Runtime.\n")
-    print("| Model | Threads | Run, ms | Speed-up | To the first result, ms | Peak, MiB |\n|---|--:|--:|--:|--:|--:|")
-    rows = []
-    for name in names:
-        for threads in arguments.threads:
-            ours, peer = race(arguments.zoo / name, threads, arguments.rounds)
-            rows.append({key: max(peer[key], 1e-9) / max(ours[key], 1e-9) for key in ("run", "first")})
-            print(
-                f"| {name} | {threads} | {ours['run'] * 1e3:.2f} / {peer['run'] * 1e3:.2f} | {rows[-1]['run']:.2f}"
-                f" | {ours['first'] * 1e3:.0f} / {peer['first'] * 1e3:.0f} | {ours['mib']:.0f} / {peer['mib']:.0f} |",
-                flush=True,
-            )
-    run, first = (statistics.geometric_mean(row[key] for row in rows) for key in ("run", "first"))
-    print(f"\nGeometric means: {run:.2f}× ONNX Runtime's speed, and {first:.2f}× as soon to the first result.")
+    arguments = parse()
+    library, failed = arguments.library.resolve(), []
+    os.environ["CAMEO_LIBRARY"] = str(library)
+    for name in arguments.suites:
+        models = [model for model in SUITES[name].MODELS if not arguments.models or model in arguments.models]
+        if not models:
+            continue
+        start = time.monotonic()
+        try:
+            report = SUITES[name].run(Settings(library, models, arguments.threads or [1, 2], arguments.rounds))
+        except Exception:  # the other suites' minutes are still worth having
+            traceback.print_exc()
+            failed.append(name)
+            continue
+        text = f"{report.text}\n\n{page.provenance(library, report.peers)}"
+        print(f"## {name}, in {time.monotonic() - start:.0f} s\n\n{text}\n", flush=True)
+        if not (arguments.print or arguments.models or arguments.threads):
+            publish(name, report, text)
+    if failed:
+        sys.exit(f"These suites failed, and their sections are unchanged: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""Builds the benchmark's models, each with two sets of seeded inputs and ONNX Runtime's outputs.
+"""Builds the zoo's cases.
 
-They are laid out as ONNX's own test data. Weights come from Hugging Face, but VGG-16, MobileNetV2, the
-LSTM and the MLP have seeded random ones.
+Weights come from Hugging Face, but VGG-16, MobileNetV2, the LSTM and the MLP have seeded random ones.
 """
 
 import shutil
@@ -10,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import onnx
-import onnxruntime
 
-Array = npt.NDArray[Any]
-Feed = dict[str, Array]
+import cases
+from cases import Array, Feed
+
 Maker = Callable[[Path], Feed]
 
 
@@ -148,6 +146,13 @@ MODELS: dict[str, Maker] = {
     "forest": forest,
     "piper": piper,
 }
+# From Python, the time of mlp would be the binding's.
+RACED = sorted(set(MODELS) - {"mlp"})
+
+
+def tolerance(name: str) -> float:
+    """The int8 model is judged against the f32 one, from which ONNX Runtime's is 0.2 away."""
+    return {"minilm_int8_1x128": 0.27, "piper": 2e-3}.get(name, 2e-4)
 
 
 def varied(name: str, value: Array) -> Array:
@@ -159,23 +164,14 @@ def varied(name: str, value: Array) -> Array:
 
 
 def build(folder: Path) -> None:
-    """Builds the model that the folder is named after, unless it is there."""
-    if (folder / "test_data_set_1/output_0.pb").exists():
-        return
-    folder.mkdir(parents=True, exist_ok=True)
-    feed = MODELS[folder.name](folder / "model.onnx")
     reference = folder / "model.onnx"
+    feed = MODELS[folder.name](reference)
     if "int8" in folder.name:  # rounding amplifies the last bit, so int8 is judged against f32
         from huggingface_hub import hf_hub_download
 
         reference = Path(hf_hub_download(MINILM, "onnx/model.onnx"))
-    session = onnxruntime.InferenceSession(str(reference))
-    first = {port.name: feed[port.name] for port in session.get_inputs()}
-    for number, inputs in enumerate([first, {name: varied(name, value) for name, value in first.items()}]):
-        data = folder / f"test_data_set_{number}"
-        data.mkdir(exist_ok=True)
-        outputs = dict(zip((port.name for port in session.get_outputs()), session.run(None, inputs), strict=True))
-        outputs.pop("label", None)  # where two classes tie, the order of summation picks the winner
-        for kind, values in (("input", inputs), ("output", outputs)):
-            for index, (name, value) in enumerate(values.items()):
-                onnx.save_tensor(onnx.numpy_helper.from_array(value, name), data / f"{kind}_{index}.pb")
+    cases.save(folder, reference, [feed, {name: varied(name, value) for name, value in feed.items()}])
+
+
+def case(name: str) -> Path:
+    return cases.cached(cases.CACHE / "zoo" / name, build)

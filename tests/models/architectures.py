@@ -178,3 +178,13 @@ ARCHITECTURES = {
         dynamo=True,
     ),
 }
+
+
+def exported(name: str, cache: Path) -> Path:
+    path = cache / f"{name}.onnx"
+    if not path.exists():
+        cache.mkdir(parents=True, exist_ok=True)
+        unfinished = path.with_suffix(".part")
+        ARCHITECTURES[name].export(unfinished)
+        unfinished.rename(path)
+    return path

@@ -11,7 +11,7 @@ import numpy as np
 import onnxruntime
 import transformers
 
-from architectures import ARCHITECTURES, DECODER, Feeds, decoder_feeds
+from architectures import ARCHITECTURES, DECODER, Feeds, decoder_feeds, exported
 from binding import CameoError, Model
 
 Run = Callable[[Feeds], list[Any]]
@@ -22,15 +22,6 @@ PROMPT, NEW_TOKENS = "The three largest cities in Europe are", 32
 
 class Disagreement(Exception):
     pass
-
-
-def exported(name: str, cache: Path) -> Path:
-    path = cache / f"{name}.onnx"
-    if not path.exists():
-        unfinished = path.with_suffix(".part")
-        ARCHITECTURES[name].export(unfinished)
-        unfinished.rename(path)
-    return path
 
 
 def relative_error(ours: Any, theirs: Any) -> float:
@@ -85,7 +76,6 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(ARCHITECTURES):
         parser.error(f"there is no model {', '.join(sorted(unknown))}")
-    arguments.cache.mkdir(parents=True, exist_ok=True)
     warnings.simplefilter("ignore")
     failures = 0
     for name in arguments.names or ARCHITECTURES:

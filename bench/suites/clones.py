@@ -1,0 +1,47 @@
+"""The memory that a further clone adds."""
+
+import copy
+import ctypes
+from functools import partial
+from pathlib import Path
+
+import cases
+import zoo
+from page import Table
+from processes import apart, memory_mib
+from suites import Report, Settings
+
+MODELS = ["mobilenetv2", "resnet50", "minilm_8x128", "distilgpt2"]
+CLONES = 4
+
+
+def resident() -> float:
+    """Without the memory that is free but kept by malloc, in which a clone could hide."""
+    ctypes.CDLL(None).malloc_trim(0)
+    return memory_mib("VmRSS")
+
+
+def measure(case: Path) -> tuple[float, float, float]:
+    """The MiB that building adds, that the first run adds, and that each clone adds once it has run."""
+    import binding
+
+    feed, expected = cases.read(case, "input")[0], list(cases.read(case, "output")[0].values())
+    empty, models = resident(), [binding.Model(case / "model.onnx")]
+    built = resident()
+    models[0].run(feed)
+    ran = resident()
+    for _ in range(CLONES):
+        models.append(copy.copy(models[0]))
+        models[-1].handle = binding.Handle("model", "model_clone", models[0].handle)
+        models[-1].run(feed)
+    cloned = resident()
+    for model in models:
+        cases.check(f"A clone of {case.name}", model.run(feed), expected, zoo.tolerance(case.name))
+    return built - empty, ran - built, (cloned - ran) / CLONES
+
+
+def run(settings: Settings) -> Report:
+    table = Table("Model", "Built, MiB", "Its first run adds", "A clone that has run adds")
+    for name in settings.models:
+        table.add(name, *(f"{mib:.1f}" for mib in apart(partial(measure, zoo.case(name)))))
+    return Report(str(table), peers=())
