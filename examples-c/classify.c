@@ -66,11 +66,9 @@ int main(int argc, char **argv) {
     if (rank != 4) fail(argv[1], "its input is not a batch of pictures");
 
     /* A batch of one, and the picture's own size wherever the model leaves that free. */
-    size_t sizes[3] = {image.channels, image.height, image.width};
-    int64_t dims[4] = {1};
-    for (int axis = 0; axis < 3; axis++) {
-        if (declared[axis + 1] > 0) sizes[axis] = (size_t)declared[axis + 1];
-        dims[axis + 1] = (int64_t)sizes[axis];
+    int64_t dims[4] = {1, (int64_t)image.channels, (int64_t)image.height, (int64_t)image.width};
+    for (int axis = 1; axis < 4; axis++) {
+        if (declared[axis] > 0) dims[axis] = declared[axis];
     }
     cameo_profile_table_builder *profiles;
     cameo_profile_table *table;
@@ -93,13 +91,18 @@ int main(int argc, char **argv) {
     cameo_delete_profile_table_builder(profiles);
     cameo_delete_model_data(data);
 
-    for (size_t at = 0; at < pixel_count; at++) {
-        const size_t place[3] = {at / sizes[2] / sizes[1], at / sizes[2] % sizes[1], at % sizes[2]};
-        pixels[at] = sample(&image, place, sizes);
-    }
+    /* Resize the picture straight into the input's buffer. */
+    cameo_pixel_converter *converter;
+    size_t stride = image.width * image.channels;
+    check(cameo_make_pixel_converter(CAMEO_FLOAT32, (size_t)dims[3], (size_t)dims[2], &converter));
+    check(cameo_pixel_converter_set_option(converter, "channels", dims[1] == 1 ? "grey" : "rgb"));
+    check(cameo_pixel_converter_convert_into(converter, image.channels == 1 ? CAMEO_PIXEL_GREY : CAMEO_PIXEL_RGB,
+                                             image.width, image.height, stride, image.samples, stride * image.height,
+                                             pixels, pixel_count * sizeof *pixels));
     check(cameo_model_run(model, NULL));
     print_top_five(scores, class_count);
 
+    cameo_delete_pixel_converter(converter);
     cameo_delete_model(model);
     free(scores);
     free(pixels);

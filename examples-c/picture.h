@@ -1,4 +1,4 @@
-/* Reading a binary PGM or PPM picture, and sampling it at another size. */
+/* Reading a binary PGM or PPM picture. */
 #ifndef PICTURE_H
 #define PICTURE_H
 
@@ -8,8 +8,8 @@
 #include <stdlib.h>
 
 typedef struct {
-    size_t width, height, channels, white;
-    unsigned char *samples; /* of two bytes each, the high one first, where white is over 255 */
+    size_t width, height, channels;
+    unsigned char *samples;
 } picture;
 
 /* The next number of the header, and the one blank after it; 0 if there is none, or it is over 65535. */
@@ -30,34 +30,17 @@ static const char *read_picture(FILE *file, picture *out) {
     out->channels = kind == '5' ? 1 : 3;
     out->width = read_number(file);
     out->height = read_number(file);
-    out->white = read_number(file);
-    if (out->width == 0 || out->height == 0 || out->white == 0) return "its header is damaged";
-    size_t row_bytes = out->width * out->channels * (out->white > 255 ? 2 : 1);
-    out->samples = calloc(out->height, row_bytes);
+    size_t white = read_number(file), count = out->width * out->height * out->channels;
+    if (count == 0 || white == 0) return "its header is damaged";
+    out->samples = malloc(count);
     if (out->samples == NULL) return "it is too large";
-    if (fread(out->samples, row_bytes, out->height, file) == out->height) return NULL;
+    for (size_t at = 0; at < count && !feof(file); at++) {
+        size_t high = white > 255 ? (size_t)getc(file) : 0, sample = high * 256 + (size_t)getc(file);
+        out->samples[at] = (unsigned char)((sample * 255 + white / 2) / white);
+    }
+    if (!feof(file) && !ferror(file)) return NULL;
     free(out->samples);
     return "it is truncated";
-}
-
-/* The mean, from 0 to 1, of the samples under one pixel of a picture of another size and depth. */
-static float sample(const picture *from, const size_t place[3], const size_t sizes[3]) {
-    const size_t own[3] = {from->channels, from->height, from->width};
-    size_t first[3], end[3], count = 0;
-    for (int axis = 0; axis < 3; axis++) {
-        first[axis] = place[axis] * own[axis] / sizes[axis];
-        end[axis] = ((place[axis] + 1) * own[axis] + sizes[axis] - 1) / sizes[axis];
-    }
-    double sum = 0;
-    for (size_t channel = first[0]; channel < end[0]; channel++) {
-        for (size_t y = first[1]; y < end[1]; y++) {
-            for (size_t x = first[2]; x < end[2]; x++, count++) {
-                size_t at = (y * from->width + x) * from->channels + channel;
-                sum += from->white > 255 ? from->samples[2 * at] * 256 + from->samples[2 * at + 1] : from->samples[at];
-            }
-        }
-    }
-    return (float)(sum / (double)(count * from->white));
 }
 
 #endif

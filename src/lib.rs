@@ -33,6 +33,8 @@ mod onnx;
 
 mod graph;
 
+mod pixels;
+
 mod tensor;
 
 mod panic;
@@ -48,6 +50,7 @@ pub use model::{
     ProfileTableBuilder, operators,
 };
 pub use ops::{CustomCall, CustomKernel, CustomNode};
+pub use pixels::{Picture, PixelConverter, PixelFormat, PixelMapping};
 pub use runtime::{RunOptions, StepTime, Timeline};
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};
 

@@ -63,6 +63,12 @@ pub const MOST_TEXT_BYTES: usize = 1 << 30;
 /// The longest regular expression. A Unicode class of a few bytes takes kilobytes once parsed.
 pub const MOST_PATTERN_BYTES: usize = 64 << 10;
 
+/// The longest side of a picture, which is JPEG's own limit. It bounds a resizer's tables of weights.
+pub const LONGEST_PICTURE_SIDE: usize = 65535;
+
+/// The most pixels of a resized picture. A tiny picture can be given any size.
+pub const MOST_RESIZED_PIXELS: usize = 1 << 27;
+
 /// The most threads of one model.
 pub const MOST_THREADS: usize = 1024;
 

@@ -153,6 +153,11 @@ typedef struct cameo_model_data_builder cameo_model_data_builder;
 typedef struct cameo_node cameo_node;
 
 /**
+ * How pictures of any size and format become tensors of one type and shape.
+ */
+typedef struct cameo_pixel_converter cameo_pixel_converter;
+
+/**
  * The description of an input or an output. It belongs to the handle that gave it, and is not deleted.
  */
 typedef struct cameo_port cameo_port;
@@ -225,6 +230,11 @@ typedef struct cameo_error *(*cameo_infer_callback)(void *context,
 typedef struct cameo_error *(*cameo_run_callback)(void *context,
                                                   const struct cameo_node *node,
                                                   struct cameo_call *call);
+
+/**
+ * The bytes of one pixel, in their order in memory. Alpha is ignored.
+ */
+typedef int32_t cameo_pixel_format;
 
 #define CAMEO_FLOAT32 1
 
@@ -306,6 +316,16 @@ typedef struct cameo_error *(*cameo_run_callback)(void *context,
  * A sequence of maps of one type.
  */
 #define CAMEO_KIND_MAP_SEQUENCE 4
+
+#define CAMEO_PIXEL_GREY 1
+
+#define CAMEO_PIXEL_RGB 2
+
+#define CAMEO_PIXEL_BGR 3
+
+#define CAMEO_PIXEL_RGBA 4
+
+#define CAMEO_PIXEL_BGRA 5
 
 #ifdef __cplusplus
 extern "C" {
@@ -1330,6 +1350,99 @@ struct cameo_error *cameo_timeline_get_chrome_trace(const struct cameo_timeline 
 void cameo_delete_timeline(struct cameo_timeline *timeline);
 
 /**
+ * Makes a converter to tensors of `width` by `height` pixels, with the default options. `dtype` is
+ * float32, float16, bfloat16 or float64; or uint8 or int32, which hold the levels as they are.
+ *
+ * Errors: INVALID_ARGUMENT for another type or a side of 0; RESOURCE_EXHAUSTED for a size over the limits.
+ */
+struct cameo_error *cameo_make_pixel_converter(cameo_dtype dtype,
+                                               size_t width,
+                                               size_t height,
+                                               struct cameo_pixel_converter **out);
+
+/**
+ * Sets an option. The first value of each is its default:
+ *
+ * - "channels": the tensor's, "rgb", "bgr" or "grey", whatever the picture's are
+ * - "layout": "nchw" or "nhwc"
+ * - "fit": "stretch"; or, keeping the picture's proportions, "crop" or "letterbox"
+ * - "shorter_side": what "crop" resizes the picture's shorter side to; "0" just covers the tensor
+ * - "align": "centre", "centre_even" (which rounds half the excess to even, as torchvision does) or "top_left"
+ * - "pad": the level around a letterboxed picture, "114" or any from 0 to 255
+ * - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which is OpenCV's
+ * - "white": the float that level 255 stands for, "1" or "255"
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_pixel_converter_set_option(struct cameo_pixel_converter *converter,
+                                                     const char *key,
+                                                     const char *value);
+
+/**
+ * Makes each element (level / 255 * white - mean) / deviation. `count` is 1 for all channels alike,
+ * or 3 for each in the tensor's order.
+ *
+ * Errors: INVALID_ARGUMENT for another count, a value that is not finite, a deviation that is not
+ * above zero, or a converter to integers.
+ */
+struct cameo_error *cameo_pixel_converter_set_normalization(struct cameo_pixel_converter *converter,
+                                                            const float *means,
+                                                            const float *deviations,
+                                                            size_t count);
+
+/**
+ * Makes a tensor, a batch of one, from the picture in the `size` bytes at `pixels`. Its rows run from
+ * the top, and start `stride` bytes apart; the last needs no padding.
+ *
+ * Errors: INVALID_ARGUMENT for an unknown format, a side of 0, a stride or `size` that is too small, or
+ * options that contradict each other; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_pixel_converter_convert(const struct cameo_pixel_converter *converter,
+                                                  cameo_pixel_format format,
+                                                  size_t width,
+                                                  size_t height,
+                                                  size_t stride,
+                                                  const void *pixels,
+                                                  size_t size,
+                                                  struct cameo_tensor **out);
+
+/**
+ * As cameo_pixel_converter_convert, but writes the tensor's bytes to `buffer`: an attached one, say,
+ * or one picture's part of a batch. A failure leaves it as it was.
+ *
+ * Errors: also INVALID_ARGUMENT unless `buffer_size` is exact, or if `buffer` overlaps `pixels`.
+ */
+struct cameo_error *cameo_pixel_converter_convert_into(const struct cameo_pixel_converter *converter,
+                                                       cameo_pixel_format format,
+                                                       size_t width,
+                                                       size_t height,
+                                                       size_t stride,
+                                                       const void *pixels,
+                                                       size_t size,
+                                                       void *buffer,
+                                                       size_t buffer_size);
+
+/**
+ * Gets the way back to a picture of `width` by `height` pixels: the tensor's point (x, y) is the
+ * picture's (x * scale_x + offset_x, y * scale_y + offset_y). In both, the origin is the top left
+ * corner of the first pixel.
+ *
+ * Errors: those of cameo_pixel_converter_convert for the size and the options.
+ */
+struct cameo_error *cameo_pixel_converter_get_mapping(const struct cameo_pixel_converter *converter,
+                                                      size_t width,
+                                                      size_t height,
+                                                      double *scale_x,
+                                                      double *scale_y,
+                                                      double *offset_x,
+                                                      double *offset_y);
+
+/**
+ * Frees a pixel converter.
+ */
+void cameo_delete_pixel_converter(struct cameo_pixel_converter *converter);
+
+/**
  * The table of all functions; NULL if `version` is 0 or newer than the library. Pass
  * CAMEO_API_VERSION. Later versions only add fields at the end. It is never freed.
  */
@@ -1467,6 +1580,13 @@ struct cameo_api {
     struct cameo_error *(*timeline_get_step_cost)(const struct cameo_timeline *timeline, size_t index, uint64_t *nanoseconds, uint64_t *operations, uint64_t *bytes);
     struct cameo_error *(*timeline_get_chrome_trace)(const struct cameo_timeline *timeline, const char **out);
     void (*delete_timeline)(struct cameo_timeline *timeline);
+    struct cameo_error *(*make_pixel_converter)(cameo_dtype dtype, size_t width, size_t height, struct cameo_pixel_converter **out);
+    struct cameo_error *(*pixel_converter_set_option)(struct cameo_pixel_converter *converter, const char *key, const char *value);
+    struct cameo_error *(*pixel_converter_set_normalization)(struct cameo_pixel_converter *converter, const float *means, const float *deviations, size_t count);
+    struct cameo_error *(*pixel_converter_convert)(const struct cameo_pixel_converter *converter, cameo_pixel_format format, size_t width, size_t height, size_t stride, const void *pixels, size_t size, struct cameo_tensor **out);
+    struct cameo_error *(*pixel_converter_convert_into)(const struct cameo_pixel_converter *converter, cameo_pixel_format format, size_t width, size_t height, size_t stride, const void *pixels, size_t size, void *buffer, size_t buffer_size);
+    struct cameo_error *(*pixel_converter_get_mapping)(const struct cameo_pixel_converter *converter, size_t width, size_t height, double *scale_x, double *scale_y, double *offset_x, double *offset_y);
+    void (*delete_pixel_converter)(struct cameo_pixel_converter *converter);
 };
 
 #ifdef __cplusplus

@@ -149,6 +149,13 @@ table! {
     timeline::cameo_timeline_get_step_cost,
     timeline::cameo_timeline_get_chrome_trace,
     timeline::cameo_delete_timeline,
+    pixel_converter::cameo_make_pixel_converter,
+    pixel_converter::cameo_pixel_converter_set_option,
+    pixel_converter::cameo_pixel_converter_set_normalization,
+    pixel_converter::cameo_pixel_converter_convert,
+    pixel_converter::cameo_pixel_converter_convert_into,
+    pixel_converter::cameo_pixel_converter_get_mapping,
+    pixel_converter::cameo_delete_pixel_converter,
 }
 
 /// The table of all functions; NULL if `version` is 0 or newer than the library. Pass

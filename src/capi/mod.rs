@@ -40,4 +40,6 @@ mod model;
 
 mod timeline;
 
+mod pixel_converter;
+
 mod api;

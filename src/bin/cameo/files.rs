@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use cameo::{Port, Tensor};
 
+use crate::photo::{Photo, is_photo};
+use crate::pictures::Pictures;
 use crate::{Result, npy};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -14,24 +16,39 @@ pub enum Format {
     Pb,
 }
 
-/// The tensor, and the name that the file gives it. The format is told from the contents.
-fn read(path: &Path) -> Result<(String, Tensor)> {
-    let decode = || match std::fs::read(path)? {
-        bytes if bytes.starts_with(npy::MAGIC) => Ok((String::new(), npy::decode(&bytes)?)),
+enum Contents {
+    Tensor(Tensor),
+    /// It becomes a tensor once its port is known.
+    Photo(Photo),
+}
+
+/// The contents, and the name that the file gives them. The format is told from the contents.
+fn read(path: &Path) -> Result<(String, Contents)> {
+    match std::fs::read(path)? {
+        bytes if bytes.starts_with(npy::MAGIC) => Ok((String::new(), Contents::Tensor(npy::decode(&bytes)?))),
+        bytes if is_photo(&bytes) => Ok((String::new(), Contents::Photo(Photo::decode(&bytes)?))),
         bytes if bytes.starts_with(b"PK") => Err("it is a zip archive, such as an .npz; extract its .npy files".into()),
         bytes => Tensor::from_proto(&bytes)
-            .map_err(|cause| format!("it is neither an .npy file nor an ONNX tensor: {cause}").into()),
-    };
-    decode().map_err(|cause: Box<dyn std::error::Error>| format!("\"{}\": {cause}", path.display()).into())
+            .map(|(name, tensor)| (name, Contents::Tensor(tensor)))
+            .map_err(|cause| format!("it is neither an .npy file nor an ONNX tensor, a PNG or a JPEG: {cause}").into()),
+    }
 }
 
 /// Reads arguments of the form `[NAME=]FILE`, and gives each tensor the name of its port.
-pub fn read_for_ports(arguments: &[PathBuf], ports: &[Port], role: &str) -> Result<Vec<(String, Tensor)>> {
+pub fn read_for_ports(
+    arguments: &[PathBuf],
+    ports: &[Port],
+    role: &str,
+    pictures: &Pictures,
+) -> Result<Vec<(String, Tensor)>> {
     let mut tensors: Vec<(String, Tensor)> = Vec::new();
+    let port_named = |name: &str| ports.iter().find(|port| port.name == name);
     for (place, argument) in arguments.iter().enumerate() {
         let named = argument.to_str().and_then(|text| text.split_once('=')).filter(|_| !argument.exists());
-        let (stored, tensor) = read(named.map_or(argument, |(_, path)| Path::new(path)))?;
-        let port = ports.iter().find(|port| port.name == stored).or(ports.get(place)).map(|port| &*port.name);
+        let path = named.map_or(&**argument, |(_, path)| Path::new(path));
+        let in_file = |cause| format!("\"{}\": {cause}", path.display());
+        let (stored, contents) = read(path).map_err(in_file)?;
+        let port = port_named(&stored).or(ports.get(place)).map(|port| &*port.name);
         let name = named
             .map(|(name, _)| name)
             .or(port)
@@ -39,6 +56,13 @@ pub fn read_for_ports(arguments: &[PathBuf], ports: &[Port], role: &str) -> Resu
         if tensors.iter().any(|(other, _)| other == name) {
             return Err(format!("the {role} {name:?} is given twice; name each file, as in NAME=FILE").into());
         }
+        let tensor = match contents {
+            Contents::Tensor(tensor) => tensor,
+            // A mistyped name is refused later, with a list of those that exist.
+            Contents::Photo(photo) => {
+                pictures.convert(&photo, port_named(name).unwrap_or(&Port::default())).map_err(in_file)?
+            }
+        };
         tensors.push((name.into(), tensor));
     }
     Ok(tensors)

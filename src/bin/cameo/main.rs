@@ -6,6 +6,8 @@ mod files;
 mod info;
 mod npy;
 mod operators;
+mod photo;
+mod pictures;
 mod profile;
 mod run;
 mod setup;

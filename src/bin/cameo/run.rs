@@ -85,7 +85,7 @@ impl Run {
     pub fn execute(self) -> Result<Report> {
         let data = self.setup.open()?;
         let (inputs, mut model) = (self.setup.read_inputs(&data)?, self.setup.build(&data)?);
-        let expected = files::read_for_ports(&self.expect, model.outputs(), "output")?;
+        let expected = files::read_for_ports(&self.expect, model.outputs(), "output", &Default::default())?;
         inputs.into_iter().try_for_each(|(name, tensor)| model.set_input(&name, tensor))?;
         model.run()?;
 

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use cameo::{Model, ModelBuilder, ModelData, ProfileTableBuilder, Tensor};
 
+use crate::pictures::Pictures;
 use crate::{Result, files};
 
 #[derive(clap::Args)]
 pub struct Setup {
     /// The ONNX file
     model: PathBuf,
-    /// Inputs, as .npy or .pb files; one without NAME= goes by the name within it, or by its place
+    /// Inputs, as .npy, .pb, PNG or JPEG files; one without NAME= goes by the name within it, or by its place
     #[arg(value_name = "[NAME=]FILE")]
     inputs: Vec<PathBuf>,
     /// A variable to give, in place of the declared outputs; may be repeated
@@ -22,6 +23,8 @@ pub struct Setup {
     /// An option of the model, such as backend=tract or memory_limit=1G; may be repeated
     #[arg(long = "option", value_name = "KEY=VALUE")]
     options: Vec<String>,
+    #[command(flatten)]
+    pictures: Pictures,
 }
 
 impl Setup {
@@ -30,7 +33,7 @@ impl Setup {
     }
 
     pub fn read_inputs(&self, data: &ModelData) -> Result<Vec<(String, Tensor)>> {
-        files::read_for_ports(&self.inputs, data.inputs(), "input")
+        files::read_for_ports(&self.inputs, data.inputs(), "input", &self.pictures)
     }
 
     pub fn build(&self, data: &ModelData) -> Result<Model> {

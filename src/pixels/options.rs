@@ -1,0 +1,91 @@
+//! A converter's options, from their keys and values.
+
+use fast_image_resize::{FilterType, ResizeAlg};
+
+use super::geometry::{Align, Fit};
+use super::picture::Channel::{self, Blue, Green, Luma, Red};
+use crate::error::{Error, Reason, Result, error, list_names};
+use crate::limits::LONGEST_PICTURE_SIDE;
+
+const KEYS: [&str; 8] = ["channels", "layout", "fit", "shorter_side", "align", "pad", "filter", "white"];
+
+const CHANNELS: [(&str, &[Channel]); 3] =
+    [("rgb", &[Red, Green, Blue]), ("bgr", &[Blue, Green, Red]), ("grey", &[Luma])];
+
+const FITS: [(&str, Fit); 3] = [("stretch", Fit::Stretch), ("crop", Fit::Crop), ("letterbox", Fit::Letterbox)];
+
+const ALIGNS: [(&str, Align); 3] =
+    [("centre", Align::Centre), ("centre_even", Align::CentreEven), ("top_left", Align::TopLeft)];
+
+const FILTERS: [(&str, ResizeAlg); 4] = [
+    ("bilinear", ResizeAlg::Convolution(FilterType::Bilinear)),
+    ("bicubic", ResizeAlg::Convolution(FilterType::CatmullRom)),
+    ("lanczos", ResizeAlg::Convolution(FilterType::Lanczos3)),
+    ("bilinear_aliased", ResizeAlg::Interpolation(FilterType::Bilinear)),
+];
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub channels: &'static [Channel],
+    pub channels_last: bool,
+    pub fit: Fit,
+    /// 0 is just enough to cover the tensor.
+    pub shorter_side: usize,
+    pub align: Align,
+    pub pad: u8,
+    pub filter: ResizeAlg,
+    /// What level 255 stands for, before the mean and the deviation apply.
+    pub white: u8,
+}
+
+impl Options {
+    pub fn new(white: u8) -> Self {
+        Options {
+            channels: CHANNELS[0].1,
+            channels_last: false,
+            fit: Fit::Stretch,
+            shorter_side: 0,
+            align: Align::Centre,
+            pad: 114,
+            filter: FILTERS[0].1,
+            white,
+        }
+    }
+
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let setting = Setting { key, value };
+        match key {
+            "channels" => self.channels = setting.one_of(&CHANNELS)?,
+            "layout" => self.channels_last = setting.one_of(&[("nchw", false), ("nhwc", true)])?,
+            "fit" => self.fit = setting.one_of(&FITS)?,
+            "shorter_side" => self.shorter_side = setting.up_to(LONGEST_PICTURE_SIDE)?,
+            "align" => self.align = setting.one_of(&ALIGNS)?,
+            "pad" => self.pad = setting.up_to(255)? as u8,
+            "filter" => self.filter = setting.one_of(&FILTERS)?,
+            "white" => self.white = setting.one_of(&[("1", 1), ("255", 255)])?,
+            _ => return Err(Error::no_such(Reason::UnknownOption, "option", key, KEYS)),
+        }
+        Ok(())
+    }
+}
+
+struct Setting<'a> {
+    key: &'a str,
+    value: &'a str,
+}
+
+impl Setting<'_> {
+    fn invalid(&self, expected: String) -> Error {
+        error!(InvalidOptionValue, "the option {:?} must be {expected}, not {:?}", self.key, self.value)
+    }
+
+    fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+        let found = choices.iter().find(|(name, _)| *name == self.value).map(|&(_, choice)| choice);
+        found.ok_or_else(|| self.invalid(format!("one of {}", list_names(choices.iter().map(|&(name, _)| name)))))
+    }
+
+    fn up_to(&self, most: usize) -> Result<usize> {
+        let number = self.value.parse().ok().filter(|&number| number <= most);
+        number.ok_or_else(|| self.invalid(format!("a whole number from 0 to {most}")))
+    }
+}
