@@ -1,7 +1,10 @@
 //! Constant tensors, of which the large ones take no memory until they are needed.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
+
+use cameo_kernels::threads::Team;
 
 use crate::error::Result;
 use crate::limits::SMALL_TENSOR_BYTES;
@@ -9,7 +12,17 @@ use crate::tensor::{Budget, DType, Shape, Tensor};
 
 /// A way to get a tensor: read it from a file, or compute it from other constants.
 pub trait Load: Send + Sync {
-    fn load(&self, budget: &Budget) -> Result<Tensor>;
+    fn load(&self, team: Team, budget: &Budget) -> Result<Tensor>;
+
+    /// A part along its first axis, if that can be had without the rest.
+    fn rows(&self, _rows: Range<usize>) -> Option<Constant> {
+        None
+    }
+
+    /// The matrix of which it is the transposition, if it is made so.
+    fn untransposed(&self) -> Option<Constant> {
+        None
+    }
 
     /// How many nodes are run for it.
     fn nodes(&self) -> usize {
@@ -68,15 +81,34 @@ impl Constant {
 
     /// The tensor. A deferred one is not kept, so each call does the work again.
     pub fn load(&self, budget: &Budget) -> Result<Tensor> {
+        self.load_on(Team::default(), budget)
+    }
+
+    /// As [`Constant::load`], on several threads.
+    pub fn load_on(&self, team: Team, budget: &Budget) -> Result<Tensor> {
         match &*self.0 {
             Source::Loaded(tensor) => Ok(tensor.clone()),
-            Source::Deferred { loader, .. } => loader.load(budget),
+            Source::Deferred { loader, .. } => loader.load(team, budget),
         }
+    }
+
+    fn loader(&self) -> Option<&dyn Load> {
+        if let Source::Deferred { loader, .. } = &*self.0 { Some(&**loader) } else { None }
+    }
+
+    /// See [`Load::rows`].
+    pub fn rows(&self, rows: Range<usize>) -> Option<Constant> {
+        self.loader()?.rows(rows)
+    }
+
+    /// See [`Load::untransposed`].
+    pub fn untransposed(&self) -> Option<Constant> {
+        self.loader()?.untransposed()
     }
 
     /// How many nodes are run to load it.
     pub fn nodes(&self) -> usize {
-        if let Source::Deferred { loader, .. } = &*self.0 { loader.nodes() } else { 0 }
+        self.loader().map_or(0, Load::nodes)
     }
 
     /// A number that no other constant has while this one lives.

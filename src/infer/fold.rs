@@ -1,12 +1,14 @@
 //! Constant folding. Small results are computed at once; large ones only when a model is built,
-//! one at a time, so that a weight and the forms that it passes through are never all in memory.
+//! a few at a time, so that a weight and the forms that it passes through are never all in memory.
 
 use std::sync::Arc;
+
+use cameo_kernels::threads::Team;
 
 use super::TypedGraph;
 use super::add::Request;
 use crate::error::Result;
-use crate::graph::{Constant, Load, Origin};
+use crate::graph::{Attribute, Constant, Load, Origin};
 use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, SMALL_TENSOR_BYTES};
 use crate::ops::{Contents, Fact, Operator, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
@@ -28,14 +30,21 @@ pub fn fold(
     let inputs: Vec<Option<Constant>> = request.inputs.iter().map(constant).collect::<Option<_>>()?;
     let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
     let nodes = inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + 1;
-    let node = Arc::new(Node { origin, operator: operator.clone(), role: request.schema.role, inputs, dtypes, nodes });
+    let (operator, role, transposes) = (operator.clone(), request.schema.role, transposes_matrix(request, outputs));
+    let node = Arc::new(Node { origin, operator, role, transposes, inputs, dtypes, nodes });
 
     let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
     let counts = || shapes.iter().flatten().map(|dims| dims.iter().product::<usize>());
     let bytes = counts().zip(&node.dtypes).map(|(count, dtype)| dtype.memory_for(count)).sum::<usize>();
     if bytes <= SMALL_TENSOR_BYTES && node.inputs.iter().flatten().all(|input| input.loaded().is_some()) {
         // A node that fails is left to fail in a run, which may never reach it.
-        return Some(node.run(&Budget::limited_to(MOST_FOLDED_GROWTH)).ok()?.into_iter().map(Constant::from).collect());
+        return Some(
+            node.run(Team::default(), &Budget::limited_to(MOST_FOLDED_GROWTH))
+                .ok()?
+                .into_iter()
+                .map(Constant::from)
+                .collect(),
+        );
     }
     // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
     let elements = node.inputs.iter().flatten().map(|input| input.dims().iter().product::<usize>()).sum::<usize>();
@@ -49,6 +58,13 @@ pub fn fold(
         .map(|shapes| shapes.iter().enumerate().map(defer).collect())
 }
 
+fn transposes_matrix(request: &Request, outputs: &[Fact]) -> bool {
+    let swaps = |order: &Attribute| matches!(order, Attribute::Ints(order) if **order == [1, 0]);
+    request.schema.name == "Transpose"
+        && outputs.first().and_then(Fact::rank) == Some(2)
+        && request.attributes.get("perm").is_none_or(swaps)
+}
+
 /// The constant that a list of dims is, once all are fixed.
 fn from_contents(fact: &Fact) -> Option<Constant> {
     let Contents::Dims(dims) = &fact.contents else { return None };
@@ -60,6 +76,7 @@ struct Node {
     origin: Arc<Origin>,
     operator: Arc<dyn Operator>,
     role: Role,
+    transposes: bool,
     inputs: Vec<Option<Constant>>,
     dtypes: Vec<DType>,
     /// Itself and all behind it.
@@ -67,13 +84,13 @@ struct Node {
 }
 
 impl Node {
-    fn run(&self, budget: &Budget) -> Result<Vec<Tensor>> {
+    fn run(&self, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
         let inputs = self
             .inputs
             .iter()
-            .map(|input| input.as_ref().map(|input| input.load(budget)).transpose())
+            .map(|input| input.as_ref().map(|input| input.load_on(team, budget)).transpose())
             .collect::<Result<_>>()?;
-        evaluate(&*self.operator, self.role, inputs, &self.dtypes, Resources::serial(budget))
+        evaluate(&*self.operator, self.role, inputs, &self.dtypes, Resources { team, ..Resources::serial(budget) })
             .map_err(|error| error.within(&self.origin))
     }
 }
@@ -84,8 +101,12 @@ struct Output {
 }
 
 impl Load for Output {
-    fn load(&self, budget: &Budget) -> Result<Tensor> {
-        Ok(self.node.run(budget)?.swap_remove(self.output))
+    fn load(&self, team: Team, budget: &Budget) -> Result<Tensor> {
+        Ok(self.node.run(team, budget)?.swap_remove(self.output))
+    }
+
+    fn untransposed(&self) -> Option<Constant> {
+        self.node.transposes.then(|| self.node.inputs[0].clone()).flatten()
     }
 
     fn nodes(&self) -> usize {

@@ -86,6 +86,10 @@ impl TypedGraph {
         self.producers[id.0].map(|node| &self.nodes[node])
     }
 
+    pub fn nodes(&self) -> &[TypedNode] {
+        &self.nodes
+    }
+
     /// The facts of a node's inputs, as [`Facts`](crate::ops::Facts) takes them.
     pub fn facts_of(&self, inputs: &[Option<VariableId>]) -> Vec<Option<&Fact>> {
         inputs.iter().map(|input| input.map(|id| self.fact(id))).collect()
@@ -111,6 +115,14 @@ impl TypedGraph {
     pub fn push(&mut self, node: TypedNode) {
         node.outputs.iter().for_each(|output| self.producers[output.0] = Some(self.nodes.len()));
         self.nodes.push(node);
+    }
+
+    /// Drops the nodes that no output depends on, in subgraphs too.
+    pub fn prune(&mut self) {
+        for mut node in self.take_needed_nodes() {
+            node.subgraphs_mut().into_iter().for_each(TypedGraph::prune);
+            self.push(node);
+        }
     }
 
     /// Removes all nodes, and gives those that the outputs depend on. The variables stay.

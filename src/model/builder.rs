@@ -88,10 +88,9 @@ impl ModelBuilder {
             typed: &typed,
             optimize: self.options.optimize,
         };
-        let session = self
-            .options
-            .backend
-            .prepare(program, Resources { isa: Isa::best(), team: Team::new(&pool), budget: &budget })?;
+        let (awake, team) = (pool.keep_awake(), Team::new(&pool));
+        let session = self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget })?;
+        drop(awake);
         Ok(Model::new(session, self.bindings.clone(), Arc::new(pool), budget))
     }
 }

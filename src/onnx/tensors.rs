@@ -1,7 +1,9 @@
 //! Tensors in each of the ways that ONNX stores them.
 
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
+use cameo_kernels::threads::Team;
 use prost::Message;
 
 use super::external::Folder;
@@ -86,7 +88,7 @@ fn defer_if_large(dtype: DType, dims: &[usize], loader: impl Load + 'static) -> 
     if dtype.memory_for(dims.iter().product()) > SMALL_TENSOR_BYTES {
         Ok(Constant::deferred(dtype, dims, loader))
     } else {
-        loader.load(&Budget::default()).map(Constant::from)
+        loader.load(Team::default(), &Budget::default()).map(Constant::from)
     }
 }
 
@@ -98,10 +100,25 @@ struct Stored {
 }
 
 impl Load for Stored {
-    fn load(&self, budget: &Budget) -> Result<Tensor> {
-        let mut tensor = Tensor::zeros(self.dtype, &self.dims, budget)?;
-        self.store.read(self.offset, tensor.dense_mut().stored())?;
-        Ok(tensor)
+    fn load(&self, team: Team, budget: &Budget) -> Result<Tensor> {
+        const READ_AT_ONCE: usize = 1 << 20;
+
+        let (mut tensor, failure) = (Tensor::blank(self.dtype, &self.dims, budget)?, OnceLock::new());
+        team.for_each_chunk(tensor.dense_mut().stored(), READ_AT_ONCE, &|start, part| {
+            if let Err(error) = self.store.read(self.offset + start as u64, part) {
+                _ = failure.set(error);
+            }
+        });
+        failure.into_inner().map_or(Ok(tensor), Err)
+    }
+
+    fn rows(&self, rows: Range<usize>) -> Option<Constant> {
+        let (dtype, mut dims) = (self.dtype, self.dims.clone());
+        let skipped = rows.start * dims[1..].iter().product::<usize>();
+        dims[0] = rows.len();
+        let offset = self.offset + dtype.bytes_for(skipped) as u64;
+        let part = Stored { store: self.store.clone(), offset, dtype, dims: dims.clone() };
+        (skipped * dtype.bits()).is_multiple_of(8).then(|| Constant::deferred(dtype, &dims, part))
     }
 }
 
@@ -112,7 +129,7 @@ struct Sparse {
 }
 
 impl Load for Sparse {
-    fn load(&self, budget: &Budget) -> Result<Tensor> {
+    fn load(&self, _team: Team, budget: &Budget) -> Result<Tensor> {
         let mut tensor = Tensor::zeros(self.values.dtype(), &self.dims, budget)?;
         with_stored!(self.values.dtype(), T => {
             let dense = tensor.dense_mut().stored::<T>();

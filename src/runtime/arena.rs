@@ -4,8 +4,10 @@
 //! planning. Each variable remembers its slot: once shapes repeat, a run replays the choices of the
 //! last one and allocates nothing.
 
+use std::sync::Arc;
+
 use crate::error::Result;
-use crate::tensor::{Budget, DType, Tensor};
+use crate::tensor::{Budget, DType, Held, Region, Tensor};
 
 /// How many times too large, or too small, a free slot may be and still be chosen.
 const LOOSEST_FIT: usize = 16;
@@ -14,46 +16,56 @@ const SMALL: usize = 1 << 10;
 
 pub struct Arena {
     /// `None` while a node writes to it.
-    slots: Vec<Option<Tensor>>,
+    slots: Vec<Option<Held>>,
     most_slots: usize,
+    /// For the slots that are made or grown in the run under way.
+    region: Option<Arc<Region>>,
 }
 
 impl Arena {
     pub fn new(most_slots: usize) -> Self {
-        Arena { slots: Vec::new(), most_slots }
+        Arena { slots: Vec::new(), most_slots, region: None }
     }
 
     /// A tensor of arbitrary contents, to be given to [`Arena::keep`] once it is written.
     /// `slot` is where this variable was last time, and becomes where it is now.
+    #[inline]
     pub fn take(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
+        let bytes = dtype.bytes_for(dims.iter().product());
+        match slot.and_then(|slot| self.slots[slot].take_if(|held| held.serves(bytes))) {
+            Some(held) => Ok(held.into_tensor(dtype, dims)),
+            None => self.take_anew(slot, dtype, dims, budget),
+        }
+    }
+
+    #[cold]
+    fn take_anew(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
         if dtype == DType::String {
             return Tensor::zeros(dtype, dims, budget);
         }
-        let remembered = slot.filter(|&slot| self.free_capacity(slot).is_some());
         let bytes = dtype.bytes_for(dims.iter().product());
-        *slot = remembered.or_else(|| self.choose(bytes));
-        let Some(mut tensor) = slot.and_then(|slot| self.slots[slot].take()) else {
-            return Tensor::zeros(dtype, dims, budget);
+        *slot = slot.filter(|&slot| self.free_capacity(slot).is_some()).or_else(|| self.choose(bytes));
+        let outgrown = match slot.and_then(|slot| self.slots[slot].take()) {
+            Some(held) if held.serves(bytes) => return Ok(held.into_tensor(dtype, dims)),
+            held => held.map_or(0, |held| held.capacity()),
         };
-        if tensor.recycle(dtype, dims) {
-            return Ok(tensor);
-        }
         // What outgrows its slot by a little, as a decoder's cache does, will soon do so again.
-        let roomy = if tensor.capacity() < bytes { bytes.max(tensor.capacity() / 4 * 5) } else { bytes };
-        drop(tensor);
-        let grown = Tensor::zeros(DType::U8, &[roomy], budget).ok();
-        let grown = grown.and_then(|mut tensor| tensor.recycle(dtype, dims).then_some(tensor));
-        grown.map_or_else(|| Tensor::zeros(dtype, dims, budget), Ok)
+        let budget = budget.within(self.region.get_or_insert_default());
+        let held = Held::new(bytes.max(outgrown / 4 * 5), &budget).or_else(|_| Held::new(bytes, &budget))?;
+        Ok(held.into_tensor(dtype, dims))
     }
 
-    pub fn keep(&mut self, slot: Option<usize>, tensor: &Tensor) {
-        if let Some(slot) = slot {
-            self.slots[slot] = Some(tensor.clone());
-        }
+    pub fn keep(&mut self, slot: usize, tensor: &Tensor) {
+        self.slots[slot] = Some(tensor.held());
+    }
+
+    /// Ends a run, giving back the memory that its slots have outgrown.
+    pub fn settle(&mut self) {
+        self.region = None;
     }
 
     fn free_capacity(&self, slot: usize) -> Option<usize> {
-        self.slots.get(slot)?.as_ref().filter(|tensor| !tensor.is_shared()).map(Tensor::capacity)
+        self.slots.get(slot)?.as_ref().filter(|held| held.is_free()).map(Held::capacity)
     }
 
     /// The tightest free slot that is large enough, else the largest to grow, else a new one.
@@ -80,7 +92,7 @@ mod tests {
 
     fn written(arena: &mut Arena, slot: &mut Option<usize>, len: usize) -> Tensor {
         let tensor = arena.take(slot, DType::F32, &[len], &Budget::default()).unwrap();
-        arena.keep(*slot, &tensor);
+        arena.keep(slot.unwrap(), &tensor);
         tensor
     }
 
@@ -99,6 +111,6 @@ mod tests {
     fn a_full_arena_forgets_what_is_held() {
         let (mut arena, mut slot) = (Arena::new(2), None);
         let held: Vec<_> = (0..10).map(|_| written(&mut arena, &mut slot, 100)).collect();
-        assert_eq!(held.iter().filter(|tensor| tensor.is_shared()).count(), 2);
+        assert_eq!(held.into_iter().map(|tensor| tensor.held()).filter(|held| !held.is_free()).count(), 2);
     }
 }

@@ -7,11 +7,12 @@ use std::time::Instant;
 use super::Plan;
 use super::arena::Arena;
 use super::plan::Step;
+use super::sizing::Sizes;
 use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MOST_ARENA_SLOTS;
-use crate::ops::{Context, Inputs, Resources, Role, Source, Workspace, size_outputs};
-use crate::tensor::{Buffer, Shape, Tensor, Value};
+use crate::ops::{Context, Inputs, Resources, Role, Source, Workspace};
+use crate::tensor::{Buffer, Tensor, Value};
 
 /// The buffers of one output: the caller may hold the last result while the next is made.
 const OUTPUT_SLOTS: usize = 2;
@@ -22,8 +23,6 @@ pub struct Executor {
     variables: Vec<Value>,
     steps: Vec<StepState>,
     memory: Memory,
-    /// The outputs of the step under way.
-    written: Vec<Value>,
     stopwatch: Option<Stopwatch>,
 }
 
@@ -35,9 +34,7 @@ struct Memory {
 }
 
 struct StepState {
-    /// The dims of the variables that `sizes` follow from; `None` where they must be inferred anew.
-    sized_for: Option<Vec<usize>>,
-    sizes: Vec<Option<Shape>>,
+    sizes: Sizes,
     slots: Vec<Option<usize>>,
     own: Option<Box<dyn Any + Send + Sync>>,
 }
@@ -45,8 +42,7 @@ struct StepState {
 impl Executor {
     pub fn new(plan: Arc<Plan>) -> Self {
         let state = |step: &Step| StepState {
-            sized_for: None,
-            sizes: vec![None; step.targets.len()],
+            sizes: Sizes::new(step.targets.len()),
             slots: vec![None; step.targets.len()],
             own: None,
         };
@@ -55,7 +51,6 @@ impl Executor {
             variables: vec![Value::None; plan.variable_count],
             steps: plan.steps.iter().map(state).collect(),
             memory: Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs, scratch: None },
-            written: Vec::new(),
             stopwatch: None,
             plan,
         }
@@ -85,30 +80,38 @@ impl Executor {
     ) -> Result<()> {
         self.variables[..self.plan.input_count].iter_mut().zip(inputs).for_each(|(variable, input)| *variable = input);
         let outcome = crate::panic::catch(|| self.run_steps(bound, resources));
-        if outcome.is_ok() {
-            let outputs = Inputs { sources: &self.plan.outputs, variables: &self.variables };
-            results
-                .extend((0..self.plan.outputs.len()).map(|output| outputs.value(output).cloned().unwrap_or_default()));
-        } else {
+        if outcome.is_err() {
             // The run may have failed for want of this memory.
             *self = Executor::new(self.plan.clone());
+            return outcome;
         }
-        self.variables.fill(Value::None);
-        outcome
+        let Executor { plan, variables, memory, .. } = self;
+        let outputs = Inputs { sources: &plan.outputs, variables };
+        results.extend((0..plan.outputs.len()).map(|output| outputs.value(output).cloned().unwrap_or_default()));
+        variables[..plan.input_count].fill(Value::None);
+        for source in &plan.outputs {
+            if let Source::Variable(variable) = source {
+                variables[*variable] = Value::None;
+            }
+        }
+        memory.arena.settle();
+        memory.outputs.iter_mut().for_each(Arena::settle);
+        Ok(())
     }
 
     fn run_steps(&mut self, bound: &[Option<Tensor>], resources: Resources) -> Result<()> {
-        let Executor { plan, variables, steps, memory, written, stopwatch } = self;
+        let Executor { plan, variables, steps, memory, stopwatch } = self;
         for (step, state) in plan.steps.iter().zip(steps) {
             resources.go_on()?;
-            let inputs = Inputs { sources: &step.sources, variables };
             let start = stopwatch.is_some().then(Instant::now);
+            let (earlier, later) = variables.split_at_mut(step.first_variable);
+            let (inputs, written) =
+                (Inputs { sources: &step.sources, variables: earlier }, &mut later[..step.targets.len()]);
             run_step(step, state, inputs, (memory, bound), resources, written)
                 .map_err(|error| error.within(&step.origin))?;
             if let Some((stopwatch, start)) = stopwatch.as_mut().zip(start) {
                 stopwatch.record(step, start, inputs, written);
             }
-            step.targets.iter().zip(written.drain(..)).for_each(|(target, value)| variables[target.variable] = value);
             step.dying.iter().for_each(|&variable| variables[variable] = Value::None);
         }
         // An interrupted kernel leaves its output incomplete.
@@ -122,38 +125,37 @@ fn run_step(
     inputs: Inputs,
     (memory, bound): (&mut Memory, &[Option<Tensor>]),
     resources: Resources,
-    written: &mut Vec<Value>,
+    written: &mut [Value],
 ) -> Result<()> {
     if step.role != Role::Contains {
-        state.size(step, inputs)?;
+        state.sizes.update(&*step.operator, inputs)?;
     }
+    let sizes = &state.sizes.dims[..];
     if step.role == Role::Views {
-        let (input, dims) = inputs
-            .value(0)
-            .zip(state.sizes[0].as_ref())
-            .ok_or_else(|| error!(LimitExceeded, "the result is too large"))?;
-        written.push(input.as_tensor()?.clone().reshaped(dims).into());
+        let (input, dims) =
+            inputs.value(0).zip(sizes[0].as_ref()).ok_or_else(|| error!(LimitExceeded, "the result is too large"))?;
+        written[0] = input.as_tensor()?.reshaped(dims).into();
         return Ok(());
     }
-    for ((target, size), slot) in step.targets.iter().zip(&state.sizes).zip(&mut state.slots) {
-        let view = target.output.and_then(|output| bound.get(output)?.as_ref()).filter(|view| view.is_row_major());
-        written.push(match (size, view) {
-            (None, _) => Value::None,
-            (Some(dims), Some(view)) if view.len() == dims.iter().product::<usize>() => {
-                view.clone().reshaped(dims).into()
-            }
-            (Some(dims), _) => memory.arena(target.output).take(slot, target.dtype, dims, resources.budget)?.into(),
-        });
+    let mut is_empty = true;
+    for (((target, size), slot), value) in step.targets.iter().zip(sizes).zip(&mut state.slots).zip(&mut *written) {
+        is_empty &= size.as_ref().is_some_and(|dims| dims.iter().any(|&dim| dim == 0));
+        let Some(dims) = size else { continue };
+        let view = target.output.and_then(|output| bound.get(output)?.as_ref());
+        *value = match view.filter(|view| view.is_row_major() && view.len() == dims.iter().product::<usize>()) {
+            Some(view) => view.reshaped(dims).into(),
+            None => memory.arena(target.output).take(slot, target.dtype, dims, resources.budget)?.into(),
+        };
     }
-    if !state.sizes.iter().all(|size| size.as_ref().is_some_and(|dims| dims.contains(&0))) {
+    if !is_empty {
         let workspace = Workspace { scratch: &mut memory.scratch, state: &mut state.own };
         step.operator.run(&mut Context::new(resources, inputs, written, workspace))?;
     }
-    for (output, target) in step.targets.iter().enumerate().filter(|&(output, _)| state.sizes[output].is_some()) {
-        if let Value::Tensor(tensor) = &written[output]
+    for (((target, size), &slot), value) in step.targets.iter().zip(sizes).zip(&state.slots).zip(&*written) {
+        if let (Some(_), Some(slot), Value::Tensor(tensor)) = (size, slot, value)
             && !tensor.is_view()
         {
-            memory.arena(target.output).keep(state.slots[output], tensor);
+            memory.arena(target.output).keep(slot, tensor);
         }
     }
     Ok(())
@@ -162,26 +164,5 @@ fn run_step(
 impl Memory {
     fn arena(&mut self, output: Option<usize>) -> &mut Arena {
         output.map_or(&mut self.arena, |output| &mut self.outputs[output])
-    }
-}
-
-impl StepState {
-    /// Brings `sizes` up to date, which takes only a comparison while the inputs' dims stay the same.
-    fn size(&mut self, step: &Step, inputs: Inputs) -> Result<()> {
-        let key = || {
-            let variables = step.sources.iter().enumerate().filter(|(_, source)| matches!(source, Source::Variable(_)));
-            let dims = variables.map(|(input, _)| inputs.layout(input).map_or(&[usize::MAX][..], |(_, dims)| dims));
-            dims.flat_map(|dims| std::iter::once(dims.len()).chain(dims.iter().copied()))
-        };
-        if self.sized_for.as_ref().is_some_and(|sized_for| sized_for.iter().copied().eq(key())) {
-            return Ok(());
-        }
-        let mut sized_for = self.sized_for.take().unwrap_or_default();
-        if !size_outputs(&*step.operator, inputs, &mut self.sizes)? {
-            sized_for.clear();
-            sized_for.extend(key());
-            self.sized_for = Some(sized_for);
-        }
-        Ok(())
     }
 }

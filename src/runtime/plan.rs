@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::control::{If, Loop};
-use super::weights::Weights;
+use super::weights::{Weights, own_inputs};
 use crate::error::Result;
 use crate::graph::{Origin, VariableId};
 use crate::infer::{Action, TypedGraph, TypedNode};
@@ -25,35 +25,36 @@ pub(super) struct Step {
     pub kind: &'static str,
     pub role: Role,
     pub sources: Vec<Source>,
+    /// Its outputs are the variables from this one on, and its inputs come before.
+    pub first_variable: usize,
     pub targets: Vec<Target>,
     /// The variables that no later step reads.
     pub dying: Vec<usize>,
 }
 
 pub(super) struct Target {
-    pub variable: usize,
     pub dtype: DType,
     /// The output of the graph that has this variable's memory, itself or through views.
     pub output: Option<usize>,
 }
 
 impl Plan {
-    pub fn new(graph: TypedGraph, resources: Resources) -> Result<Arc<Plan>> {
-        Plan::with_weights(graph, &mut Weights::new(resources))
+    pub fn new(mut graph: TypedGraph, resources: Resources) -> Result<Arc<Plan>> {
+        graph.prune();
+        Ok(Plan::with_weights(&graph, &Weights::new(&graph, resources)?))
     }
 
-    fn with_weights(mut graph: TypedGraph, weights: &mut Weights) -> Result<Arc<Plan>> {
-        let nodes = graph.take_needed_nodes();
-        let variables = graph.inputs.iter().chain(nodes.iter().flat_map(|node| &node.outputs));
-        let mut planner = Planner { graph: &graph, numbers: variables.copied().zip(0..).collect(), weights };
+    fn with_weights(graph: &TypedGraph, weights: &Weights) -> Arc<Plan> {
+        let variables = graph.inputs.iter().chain(graph.nodes().iter().flat_map(|node| &node.outputs));
+        let planner = Planner { graph, numbers: variables.copied().zip(0..).collect(), weights };
         let mut plan = Plan {
-            steps: nodes.into_iter().map(|node| planner.step(node)).collect::<Result<_>>()?,
-            outputs: graph.outputs.iter().map(|&output| planner.source(output)).collect::<Result<_>>()?,
+            steps: graph.nodes().iter().map(|node| planner.step(node)).collect(),
+            outputs: graph.outputs.iter().map(|&output| planner.source(output, None)).collect(),
             variable_count: planner.numbers.len(),
             input_count: graph.inputs.len(),
         };
         plan.find_lifetimes();
-        Ok(Arc::new(plan))
+        Arc::new(plan)
     }
 
     fn find_lifetimes(&mut self) {
@@ -64,12 +65,12 @@ impl Plan {
             (read_later[variable], output_of[variable]) = (true, Some(output));
         }
         for step in self.steps.iter_mut().rev() {
-            step.targets.iter_mut().for_each(|target| target.output = output_of[target.variable]);
+            let made = step.first_variable..step.first_variable + step.targets.len();
+            step.targets.iter_mut().zip(&output_of[made.clone()]).for_each(|(target, &output)| target.output = output);
             if let Some(viewed) = step.sources.first().and_then(variable).filter(|_| step.role == Role::Views) {
                 output_of[viewed] = output_of[viewed].or(step.targets[0].output);
             }
-            let used =
-                step.targets.iter().map(|target| target.variable).chain(step.sources.iter().filter_map(variable));
+            let used = made.chain(step.sources.iter().filter_map(variable));
             step.dying = used.filter(|&variable| !std::mem::replace(&mut read_later[variable], true)).collect();
         }
     }
@@ -79,64 +80,47 @@ fn variable(source: &Source) -> Option<usize> {
     if let Source::Variable(variable) = source { Some(*variable) } else { None }
 }
 
-struct Planner<'a, 'b> {
+struct Planner<'a> {
     graph: &'a TypedGraph,
     numbers: HashMap<VariableId, usize>,
-    weights: &'a mut Weights<'b>,
+    weights: &'a Weights<'a>,
 }
 
-impl Planner<'_, '_> {
-    fn source(&mut self, id: VariableId) -> Result<Source> {
-        self.graph
-            .fact(id)
-            .constant()
-            .map_or_else(|| Ok(Source::Variable(self.numbers[&id])), |constant| self.weights.plain(constant))
+impl Planner<'_> {
+    fn source(&self, id: VariableId, reader: Option<(&TypedNode, usize)>) -> Source {
+        match self.graph.fact(id).constant() {
+            None => Source::Variable(self.numbers[&id]),
+            Some(_) if reader.is_some_and(|(node, input)| input >= own_inputs(node)) => Source::Absent,
+            Some(constant) => self.weights.source(constant, reader),
+        }
     }
 
-    fn step(&mut self, mut node: TypedNode) -> Result<Step> {
-        let origin = node.origin.clone();
-        let (operator, sources) = self.operator_and_sources(&mut node).map_err(|error| error.within(&origin))?;
-        let target =
-            |id: &VariableId| Target { variable: self.numbers[id], dtype: self.graph.fact(*id).dtype(), output: None };
-        Ok(Step {
-            origin,
-            operator,
+    fn step(&self, node: &TypedNode) -> Step {
+        let source = |input| node.input(input).map_or(Source::Absent, |id| self.source(id, Some((node, input))));
+        let target = |id: &VariableId| Target { dtype: self.graph.fact(*id).dtype(), output: None };
+        Step {
+            origin: node.origin.clone(),
+            operator: self.operator(node),
             kind: node.schema.name,
             role: node.schema.role,
-            sources,
+            sources: (0..node.inputs.len()).map(source).collect(),
+            first_variable: self.numbers[&node.outputs[0]],
             targets: node.outputs.iter().map(target).collect(),
             dying: Vec::new(),
-        })
+        }
     }
 
-    fn operator_and_sources(&mut self, node: &mut TypedNode) -> Result<(Arc<dyn Operator>, Vec<Source>)> {
-        let (operator, own_inputs): (Arc<dyn Operator>, usize) = match &mut node.action {
-            Action::Operator(operator) => (operator.clone(), node.inputs.len()),
-            Action::If(branches) => {
-                let mut plan = |branch: &mut Result<TypedGraph>| match branch {
-                    Ok(graph) => Plan::with_weights(std::mem::take(graph), self.weights).map(Ok),
-                    Err(error) => Ok(Err(error.clone())),
-                };
-                (Arc::new(If { branches: [plan(&mut branches[0])?, plan(&mut branches[1])?] }), 1)
-            }
+    fn operator(&self, node: &TypedNode) -> Arc<dyn Operator> {
+        let plan = |graph: &TypedGraph| Plan::with_weights(graph, self.weights);
+        match &node.action {
+            Action::Operator(operator) => operator.clone(),
+            Action::If(branches) => Arc::new(If {
+                branches: branches.each_ref().map(|branch| branch.as_ref().map(plan).map_err(Clone::clone)),
+            }),
             Action::Loop { body, carried } => {
-                let gathered =
-                    node.outputs.iter().skip(*carried).map(|&output| self.graph.fact(output).clone()).collect();
-                let body = Plan::with_weights(std::mem::take(body), self.weights)?;
-                (Arc::new(Loop { body, carried: *carried, gathered }), 2 + *carried)
+                let gathered = node.outputs.iter().skip(*carried).map(|&output| self.graph.fact(output).clone());
+                Arc::new(Loop { body: plan(body), carried: *carried, gathered: gathered.collect() })
             }
-        };
-        let mut sources = Vec::new();
-        for (input, id) in node.inputs.iter().enumerate() {
-            sources.push(match id.map(|id| (id, self.graph.fact(id).constant())) {
-                Some((id, None)) => Source::Variable(self.numbers[&id]),
-                Some((_, Some(constant))) if input < own_inputs => {
-                    self.weights.for_node(constant, node, &*operator, input)?
-                }
-                // A subgraph has its own form of a constant that it captures.
-                _ => Source::Absent,
-            });
         }
-        Ok((operator, sources))
     }
 }

@@ -1,75 +1,198 @@
-//! Loading and packing a model's constants, each once.
+//! Loading and packing a model's constants, each once, on all threads.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
-use crate::graph::{Attributes, Constant};
-use crate::infer::TypedNode;
+use crate::graph::{Constant, Origin};
+use crate::infer::{Action, TypedGraph, TypedNode};
 use crate::ops::{Operator, PackedWeights, Resources, Source};
-use crate::tensor::Tensor;
+use crate::tensor::Buffer;
 
-/// Everything that decides how a constant is packed.
-#[derive(PartialEq)]
-struct Use {
-    op_type: &'static str,
+/// A weight that has under this share of a thread's bytes is left to one thread. Larger ones would
+/// keep the others waiting, and hold too much memory at once in their unpacked form.
+const SMALL_SHARE: usize = 8;
+/// The bytes of a weight that are packed at a time, where it can be packed in pieces.
+const PIECE: usize = 512 << 10;
+/// The bytes of a weight, and its pieces for each thread, that make this worth their copying.
+const LEAST_IN_PIECES: usize = 16 << 20;
+const LEAST_PIECES: usize = 4;
+
+/// One input of a node, whose operator may pack it.
+struct Use<'a> {
+    node: &'a TypedNode,
+    operator: &'a dyn Operator,
     input: usize,
-    attributes: Attributes,
 }
 
-struct Forms {
-    /// Held so that its identity stays its own.
-    _constant: Constant,
-    plain: Option<Tensor>,
-    packed: Vec<(Use, Arc<PackedWeights>)>,
+impl Use<'_> {
+    /// Compares everything that decides how a constant is packed.
+    fn is_like(&self, node: &TypedNode, input: usize) -> bool {
+        // An attribute that is NaN makes a node unequal to itself.
+        let is_equal = || self.node.is(node.schema.name) && self.node.attributes == node.attributes;
+        self.input == input && (std::ptr::eq(self.node, node) || is_equal())
+    }
 }
 
+struct Weight<'a> {
+    constant: &'a Constant,
+    /// The first node that reads it.
+    origin: Option<&'a Origin>,
+    /// Those of its uses that differ. `None` takes it as it is.
+    uses: Vec<Option<Use<'a>>>,
+    /// One for each use.
+    forms: OnceLock<Result<Vec<Source>>>,
+}
+
+#[derive(Default)]
 pub struct Weights<'a> {
-    resources: Resources<'a>,
-    forms: HashMap<usize, Forms>,
+    weights: Vec<Weight<'a>>,
+    /// By the constant's identity.
+    places: HashMap<usize, usize>,
+}
+
+/// How many of a node's inputs are its own. A subgraph has its own form of a constant that it captures.
+pub fn own_inputs(node: &TypedNode) -> usize {
+    match node.action {
+        Action::Operator(_) => node.inputs.len(),
+        Action::If(_) => 1,
+        Action::Loop { carried, .. } => 2 + carried,
+    }
 }
 
 impl<'a> Weights<'a> {
-    pub fn new(resources: Resources<'a>) -> Self {
-        Weights { resources, forms: HashMap::new() }
+    /// Those of a graph and its subgraphs, which have only the nodes that they need.
+    pub fn new(graph: &'a TypedGraph, resources: Resources) -> Result<Self> {
+        let mut all = Weights::default();
+        all.gather(graph);
+        all.prepare(Resources { budget: &resources.budget.within(&Arc::default()), ..resources });
+        resources.go_on()?;
+        let failure = all.weights.iter().find_map(|weight| Some((weight.forms.get()?.as_ref().err()?, weight.origin)));
+        match failure {
+            Some((error, Some(origin))) => Err(error.clone().within(origin)),
+            Some((error, None)) => Err(error.clone()),
+            None => Ok(all),
+        }
     }
 
-    fn forms(&mut self, constant: &Constant) -> &mut Forms {
-        self.forms.entry(constant.identity()).or_insert_with(|| Forms {
-            _constant: constant.clone(),
-            plain: None,
-            packed: Vec::new(),
+    /// A constant as it is, or in the form that an input of a node runs fastest with.
+    pub fn source(&self, constant: &Constant, reader: Option<(&TypedNode, usize)>) -> Source {
+        let weight = &self.weights[self.places[&constant.identity()]];
+        let forms = weight.forms.get().and_then(|forms| forms.as_ref().ok()).expect("all weights are prepared");
+        forms[weight.position(reader).expect("all uses were gathered")].clone()
+    }
+
+    fn gather(&mut self, graph: &'a TypedGraph) {
+        for node in graph.nodes() {
+            match &node.action {
+                Action::Operator(_) => {}
+                Action::If(branches) => branches.iter().flatten().for_each(|branch| self.gather(branch)),
+                Action::Loop { body, .. } => self.gather(body),
+            }
+            for input in 0..own_inputs(node) {
+                if let Some(constant) = node.input(input).and_then(|id| graph.fact(id).constant()) {
+                    self.add(constant, Some((node, input)));
+                }
+            }
+        }
+        graph.outputs.iter().filter_map(|&id| graph.fact(id).constant()).for_each(|constant| self.add(constant, None));
+    }
+
+    fn add(&mut self, constant: &'a Constant, reader: Option<(&'a TypedNode, usize)>) {
+        let place = *self.places.entry(constant.identity()).or_insert(self.weights.len());
+        if place == self.weights.len() {
+            let origin = reader.map(|(node, _)| &*node.origin);
+            self.weights.push(Weight { constant, origin, uses: Vec::new(), forms: OnceLock::new() });
+        }
+        if self.weights[place].position(reader).is_none() {
+            self.weights[place].uses.push(reader.and_then(as_use));
+        }
+    }
+
+    /// Stops at the first failure. The largest come first, so that the later ones fill the memory
+    /// that those were read into.
+    fn prepare(&self, resources: Resources) {
+        let mut queue: Vec<_> = self.weights.iter().collect();
+        queue.sort_by_cached_key(|weight| Reverse(weight.constant.bytes()));
+        let total = queue.iter().fold(0_usize, |total, weight| total.saturating_add(weight.constant.bytes()));
+        // Whether a model fits a limit must not depend on how its threads meet.
+        let small = if resources.budget.is_limited() { 0 } else { total / resources.team.size() / SMALL_SHARE };
+        let (shared, apart) = queue.split_at(queue.partition_point(|weight| weight.constant.bytes() >= small));
+        let prepare = |weight: &Weight, resources| weight.forms.get_or_init(|| weight.make_forms(resources)).is_ok();
+        if shared.iter().all(|weight| prepare(weight, resources)) {
+            let (next, alone) = (AtomicUsize::new(0), Resources { team: resources.team.alone(), ..resources });
+            resources.team.for_each(resources.team.size(), &|_, _| {
+                while let Some(weight) = apart.get(next.fetch_add(1, Ordering::Relaxed)) {
+                    if !prepare(weight, alone) {
+                        next.store(apart.len(), Ordering::Relaxed);
+                    }
+                }
+            });
+        }
+    }
+}
+
+fn as_use((node, input): (&TypedNode, usize)) -> Option<Use<'_>> {
+    if let Action::Operator(operator) = &node.action { Some(Use { node, operator: &**operator, input }) } else { None }
+}
+
+impl Weight<'_> {
+    fn position(&self, reader: Option<(&TypedNode, usize)>) -> Option<usize> {
+        let wanted = reader.and_then(as_use);
+        self.uses.iter().position(|known| match (known, &wanted) {
+            (Some(known), Some(wanted)) => known.is_like(wanted.node, wanted.input),
+            _ => known.is_none() && wanted.is_none(),
         })
     }
 
-    fn load(&mut self, constant: &Constant) -> Result<Tensor> {
-        let budget = self.resources.budget;
-        self.forms(constant).plain.clone().map_or_else(|| constant.load(budget), Ok)
-    }
-
-    pub fn plain(&mut self, constant: &Constant) -> Result<Source> {
-        let tensor = self.load(constant)?;
-        Ok(Source::Constant(self.forms(constant).plain.insert(tensor).clone().into()))
-    }
-
-    /// The constant in the form that this node runs fastest with.
-    pub fn for_node(
-        &mut self,
-        constant: &Constant,
-        node: &TypedNode,
-        operator: &dyn Operator,
-        input: usize,
-    ) -> Result<Source> {
-        let wanted = Use { op_type: node.schema.name, input, attributes: node.attributes.clone() };
-        if let Some((_, packed)) = self.forms(constant).packed.iter().find(|(made_for, _)| *made_for == wanted) {
-            return Ok(Source::Packed(packed.clone()));
+    fn make_forms(&self, resources: Resources) -> Result<Vec<Source>> {
+        let (dtype, dims) = (self.constant.dtype(), self.constant.dims());
+        let packed = |buffer| Source::Packed(Arc::new(PackedWeights { dtype, dims: dims.into(), buffer }));
+        if let [Some(only)] = &self.uses[..]
+            && let Some(pieces) = only.pieces(self.constant, resources)
+        {
+            return Ok(vec![packed(only.pack_pieces(&pieces, resources)?)]);
         }
-        let tensor = self.load(constant)?;
-        let Some(buffer) = operator.pack(input, tensor.dense(), self.resources)? else {
-            return Ok(Source::Constant(self.forms(constant).plain.insert(tensor).clone().into()));
+        let tensor = self.constant.load_on(resources.team, resources.budget)?;
+        let form = |wanted: &Option<Use>| {
+            let buffer = wanted.as_ref().map(|wanted| wanted.operator.pack(wanted.input, tensor.dense(), resources));
+            Ok(buffer.transpose()?.flatten().map_or_else(|| Source::Constant(tensor.clone().into()), packed))
         };
-        let packed = Arc::new(PackedWeights { dtype: tensor.dtype(), dims: tensor.dims().into(), buffer });
-        self.forms(constant).packed.push((wanted, packed.clone()));
-        Ok(Source::Packed(packed))
+        self.uses.iter().map(form).collect()
+    }
+}
+
+impl Use<'_> {
+    /// The runs of rows in which a large weight can be read and packed, so that it is never in memory twice.
+    fn pieces(&self, constant: &Constant, resources: Resources) -> Option<Vec<Constant>> {
+        let rows = *constant.dims().first().filter(|_| constant.bytes() >= LEAST_IN_PIECES)?;
+        let unit = self.operator.rows_packed_apart(self.input, constant.dtype(), constant.dims(), resources)?;
+        let step = (PIECE / (constant.bytes() / rows).max(1)).max(1).next_multiple_of(unit);
+        let pieces = (0..rows).step_by(step).map(|first| constant.rows(first..rows.min(first + step)));
+        (pieces.len() >= LEAST_PIECES * resources.team.size()).then(|| pieces.collect()).flatten()
+    }
+
+    fn pack_pieces(&self, pieces: &[Constant], resources: Resources) -> Result<Buffer> {
+        let pack = |piece: &Constant, team| {
+            let (tensor, resources) = (piece.load_on(team, resources.budget)?, Resources { team, ..resources });
+            Result::Ok(self.operator.pack(self.input, tensor.dense(), resources)?.expect("it packs this input"))
+        };
+        // The two ends tell the length of the whole.
+        let (first, last) = (pack(&pieces[0], resources.team)?, pack(&pieces[pieces.len() - 1], resources.team)?);
+        let (step, failure) = (first.len(), OnceLock::new());
+        let mut whole = Buffer::blank(step * (pieces.len() - 1) + last.len(), resources.budget)?;
+        let (start, rest) = whole.bytes_mut().split_at_mut(step);
+        let (middle, end) = rest.split_at_mut(rest.len() - last.len());
+        start.copy_from_slice(first.bytes());
+        end.copy_from_slice(last.bytes());
+        drop((first, last));
+        let team = if resources.budget.is_limited() { resources.team.alone() } else { resources.team };
+        team.for_each_chunk(middle, step, &|at, target| match pack(&pieces[1 + at / step], team.alone()) {
+            Ok(piece) => target.copy_from_slice(piece.bytes()),
+            Err(error) => _ = failure.set(error),
+        });
+        failure.into_inner().map_or(Ok(whole), Err)
     }
 }

@@ -5,13 +5,18 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::region::{Pages, Region, prefer_huge_pages};
 use crate::error::{Result, error};
 
 const CACHE_LINE: usize = 64;
 
 /// A limit on the bytes in use at once. Clones count together; the default has no limit.
 #[derive(Clone, Debug, Default)]
-pub struct Budget(Option<Arc<Account>>);
+pub struct Budget {
+    account: Option<Arc<Account>>,
+    /// Where its large buffers come from, if not from the allocator.
+    region: Option<Arc<Region>>,
+}
 
 #[derive(Debug)]
 struct Account {
@@ -21,23 +26,32 @@ struct Account {
 
 /// Bytes that count against a budget until this is dropped.
 pub struct Charge {
-    budget: Budget,
+    account: Option<Arc<Account>>,
     bytes: usize,
 }
 
 impl Budget {
     pub fn limited_to(limit: usize) -> Self {
-        Budget(Some(Arc::new(Account { limit, used: AtomicUsize::new(0) })))
+        Budget { account: Some(Arc::new(Account { limit, used: AtomicUsize::new(0) })), region: None }
+    }
+
+    /// The same limit, for buffers that are taken from `region`.
+    pub fn within(&self, region: &Arc<Region>) -> Self {
+        Budget { account: self.account.clone(), region: Some(region.clone()) }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.account.is_some()
     }
 
     pub fn charge(&self, bytes: usize) -> Result<Charge> {
-        if let Some(Account { limit, used }) = self.0.as_deref() {
+        if let Some(Account { limit, used }) = self.account.as_deref() {
             let within = |used: usize| used.checked_add(bytes).filter(|total| total <= limit);
             used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within).map_err(|used| {
                 error!(MemoryLimit, "{bytes} bytes more, with {used} in use, would pass the memory limit of {limit}")
             })?;
         }
-        Ok(Charge { budget: self.clone(), bytes })
+        Ok(Charge { account: self.account.clone(), bytes })
     }
 
     /// A vector for an operator's own use, whose length the model decides. It must fit the budget
@@ -54,7 +68,7 @@ impl Budget {
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        if let Some(account) = &self.budget.0 {
+        if let Some(account) = &self.account {
             account.used.fetch_sub(self.bytes, Ordering::Relaxed);
         }
     }
@@ -64,12 +78,26 @@ fn refused(bytes: usize) -> crate::error::Error {
     error!(OutOfMemory, "the system refused to allocate {bytes} bytes of memory")
 }
 
-/// Bytes that start on a cache line and are zero at first.
+/// Bytes that start on a cache line.
 pub struct Buffer {
-    allocation: NonNull<u8>,
-    layout: Layout,
+    start: *mut u8,
     len: usize,
+    _owner: Owner,
     _charge: Charge,
+}
+
+enum Owner {
+    Allocator { _block: Block },
+    Region { _pages: Pages },
+}
+
+struct Block(NonNull<u8>, Layout);
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated with this layout.
+        unsafe { dealloc(self.0.as_ptr(), self.1) }
+    }
 }
 
 // SAFETY: it owns its memory, as a `Vec<u8>` does.
@@ -78,15 +106,31 @@ unsafe impl Send for Buffer {}
 unsafe impl Sync for Buffer {}
 
 impl Buffer {
+    /// All zeros.
     pub fn new(len: usize, budget: &Budget) -> Result<Self> {
-        let charge = budget.charge(len)?;
+        let (mut buffer, written) = Buffer::obtain(len, budget)?;
+        buffer.bytes_mut()[..written.min(len)].fill(0);
+        Ok(buffer)
+    }
+
+    /// Of arbitrary contents.
+    pub fn blank(len: usize, budget: &Budget) -> Result<Self> {
+        Ok(Buffer::obtain(len, budget)?.0)
+    }
+
+    /// Also tells how many of its first bytes may not be zero.
+    fn obtain(len: usize, budget: &Budget) -> Result<(Self, usize)> {
+        let _charge = budget.charge(len)?;
+        if let Some((_pages, written)) = budget.region.as_ref().and_then(|region| region.take(len)) {
+            return Ok((Buffer { start: _pages.as_ptr(), len, _owner: Owner::Region { _pages }, _charge }, written));
+        }
         // Aligned by hand: only unaligned requests reach `calloc`, which leaves fresh pages untouched.
         let layout = Layout::array::<u8>(len.saturating_add(CACHE_LINE)).map_err(|_| refused(len))?;
         // SAFETY: the layout is not empty.
-        let allocation = NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(|| refused(len))?;
-        let buffer = Buffer { allocation, layout, len, _charge: charge };
-        buffer.prefer_huge_pages();
-        Ok(buffer)
+        let _block = Block(NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(|| refused(len))?, layout);
+        let start = _block.0.as_ptr().wrapping_add(_block.0.addr().get().wrapping_neg() % CACHE_LINE);
+        prefer_huge_pages(start, len);
+        Ok((Buffer { start, len, _owner: Owner::Allocator { _block }, _charge }, 0))
     }
 
     pub fn of_floats(count: usize, budget: &Budget) -> Result<Self> {
@@ -105,12 +149,11 @@ impl Buffer {
     }
 
     pub fn as_ptr(&self) -> *mut u8 {
-        let start = self.allocation.as_ptr();
-        start.wrapping_add(start.addr().wrapping_neg() % CACHE_LINE)
+        self.start
     }
 
     pub fn bytes(&self) -> &[u8] {
-        // SAFETY: the allocation has `len` initialized bytes after its first cache line starts.
+        // SAFETY: its owner has `len` initialized bytes from `start` on.
         unsafe { std::slice::from_raw_parts(self.as_ptr(), self.len) }
     }
 
@@ -125,27 +168,6 @@ impl Buffer {
 
     pub fn floats_mut(&mut self) -> &mut [f32] {
         bytemuck::cast_slice_mut(self.bytes_mut())
-    }
-
-    /// Large weights and activations fault in sooner, and miss the TLB less, on huge pages.
-    fn prefer_huge_pages(&self) {
-        #[cfg(target_os = "linux")]
-        {
-            const HUGE_PAGE: usize = 2 << 20;
-            let skipped = self.as_ptr().addr().wrapping_neg() % HUGE_PAGE;
-            let whole = self.len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
-            if whole > 0 {
-                // SAFETY: the range lies within the allocation, and the advice changes no contents.
-                unsafe { libc::madvise(self.as_ptr().add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
-            }
-        }
-    }
-}
-
-impl Drop for Buffer {
-    fn drop(&mut self) {
-        // SAFETY: it was allocated with this layout.
-        unsafe { dealloc(self.allocation.as_ptr(), self.layout) }
     }
 }
 

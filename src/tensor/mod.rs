@@ -5,10 +5,12 @@ mod convert;
 mod dtype;
 mod element;
 mod growing;
+mod held;
 mod memory;
 mod minifloat;
 mod number;
 mod packed;
+mod region;
 mod shape;
 mod value;
 mod view;
@@ -27,10 +29,12 @@ pub use convert::{convert, convert_with};
 pub use dtype::{DType, Types};
 pub use element::{Bool, Data, DataMut, Element, Stored, Text};
 pub(crate) use element::{with_stored, with_type};
+pub use held::Held;
 pub use memory::{Budget, Buffer};
 pub use minifloat::{Overflow, PowerRounding};
 pub use number::Number;
 pub use packed::{pack_codes, unpack_codes};
+pub use region::Region;
 pub use shape::{
     List, Shape, Strides, Walk, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis,
 };
@@ -46,11 +50,17 @@ use view::View;
 ///
 /// One that the library made is row-major and never changes. A *view* is one over the caller's
 /// memory: see [`Tensor::from_raw_view`].
-#[derive(Clone)]
 pub struct Tensor {
     dtype: DType,
     dims: Shape,
     storage: Arc<Storage>,
+}
+
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        // The list's own clone goes item by item.
+        Tensor { dtype: self.dtype, dims: Shape::from_slice(&self.dims), storage: self.storage.clone() }
+    }
 }
 
 enum Storage {
@@ -106,35 +116,20 @@ impl Tensor {
         Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(storage) })
     }
 
-    /// Gives the tensor a new type and dims in place, if nobody shares its memory and that is
-    /// large enough. Its contents are then arbitrary.
-    pub(crate) fn recycle(&mut self, dtype: DType, dims: &[usize]) -> bool {
-        let bytes = dtype.bytes_for(dims.iter().product());
-        let fits = matches!(Arc::get_mut(&mut self.storage), Some(Storage::Owned(buffer)) if buffer.len() >= bytes);
-        if fits && dtype != DType::String {
-            (self.dtype, self.dims) = (dtype, dims.into());
-        }
-        fits && dtype != DType::String
-    }
-
-    /// Whether another tensor has the same memory.
-    pub(crate) fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.storage) > 1
+    /// Of arbitrary contents, for whoever writes every byte. The type is not that of strings.
+    pub(crate) fn blank(dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
+        let buffer = Buffer::blank(dtype.bytes_for(checked_count(dims)?), budget)?;
+        Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(Storage::Owned(buffer)) })
     }
 
     pub(crate) fn shares_memory_with(&self, other: &Tensor) -> bool {
         Arc::ptr_eq(&self.storage, &other.storage)
     }
 
-    /// The bytes that [`Tensor::recycle`] can use.
-    pub(crate) fn capacity(&self) -> usize {
-        if let Storage::Owned(buffer) = &*self.storage { buffer.len() } else { 0 }
-    }
-
     /// The same elements under other dims of the same count.
-    pub(crate) fn reshaped(self, dims: &[usize]) -> Tensor {
+    pub(crate) fn reshaped(&self, dims: &[usize]) -> Tensor {
         assert!(self.is_row_major() && dims.iter().product::<usize>() == self.len());
-        Tensor { dims: dims.into(), ..self }
+        Tensor { dtype: self.dtype, dims: Shape::from_slice(dims), storage: self.storage.clone() }
     }
 
     /// The type of its elements.

@@ -82,7 +82,19 @@ void add_weights(message *graph, const char *name, const char *dims, float value
 }
 
 void add_node(message *graph, const char *op_type, const char *inputs, const char *outputs) {
-    message node = {0};
+    add_node_with(graph, op_type, inputs, outputs, NULL, "");
+}
+
+void add_node_with(message *graph, const char *op_type, const char *inputs, const char *outputs, const char *name,
+                   const char *ints) {
+    message node = {0}, attribute = {0};
+    if (name != NULL) {
+        text(&attribute, 1, name);
+        for (size_t length = 0; (length = next_word(&ints, length)) > 0;) {
+            number(&attribute, 8, strtoull(ints, NULL, 10));
+        }
+        nest(&node, 5, &attribute);
+    }
     for (size_t length = 0; (length = next_word(&inputs, length)) > 0;) bytes(&node, 1, inputs, length);
     for (size_t length = 0; (length = next_word(&outputs, length)) > 0;) bytes(&node, 2, outputs, length);
     text(&node, 4, op_type);

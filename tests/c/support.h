@@ -36,6 +36,9 @@ void add_output(message *graph, const char *name);
 /* Floats that all have one value. */
 void add_weights(message *graph, const char *name, const char *dims, float value);
 void add_node(message *graph, const char *op_type, const char *inputs, const char *outputs);
+/* The node has one attribute, a list of integers. */
+void add_node_with(message *graph, const char *op_type, const char *inputs, const char *outputs, const char *name,
+                   const char *ints);
 /* These three empty the graph. The model has the metadata "colour" = "blue". */
 message encode_model(message *graph);
 void save_model(message *graph, const char *path);

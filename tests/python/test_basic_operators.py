@@ -17,6 +17,12 @@ def result(node, x, opset=29, **initializers):
     return run(model, x=x)[0]
 
 
+def test_dims_follow_a_shape_that_changes_while_its_own_dims_stay():
+    model, x = Model(parse("g (float[12] x, int64[2] dims) => (y) { r = Reshape(x, dims) y = Neg(r) }")), noise(12)
+    for dims in ([3, 4], [3, 4], [2, 6], [3, 4], [12, 1]):
+        assert_agree(model.run({"x": x, "dims": np.int64(dims)}), [-x.reshape(dims)])
+
+
 def test_floats_become_small_integers_towards_zero():
     y = result(f"y = Cast <to = {TensorProto.INT4}> (x)", np.float32([1.9, -1.9, 7.5, -8.5, 8, NAN]))
     assert y.astype(int).tolist() == [1, -1, 7, -8, 0, 0]

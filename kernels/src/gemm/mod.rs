@@ -5,7 +5,7 @@ mod pack;
 mod tile;
 
 pub(crate) use lattice::Lattice;
-pub(crate) use pack::panel_width;
+pub use pack::panel_width;
 pub use pack::{Packed, Source, pack, packed_len};
 
 use crate::activation::{Activation, Block};

@@ -49,7 +49,7 @@ fn tile_shape<S: Simd>(_: S) -> (usize, usize) {
 }
 
 /// The columns of a full panel.
-pub(crate) fn panel_width(isa: Isa) -> usize {
+pub fn panel_width(isa: Isa) -> usize {
     dispatch!(isa, |s| tile_shape(s)).1
 }
 

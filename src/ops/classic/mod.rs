@@ -80,7 +80,7 @@ pub(super) fn typed_list(settings: &Settings, names: &[&str]) -> Result<Tensor> 
             Some(Attribute::Ints(values)) => Some(Tensor::list(values)?),
             Some(Attribute::Floats(values)) => Some(Tensor::list(values)?),
             Some(Attribute::Texts(values)) => Some(Tensor::list(values)?),
-            _ => settings.tensor(name)?.map(|tensor| tensor.clone().reshaped(&[tensor.len()])),
+            _ => settings.tensor(name)?.map(|tensor| tensor.reshaped(&[tensor.len()])),
         });
     }
     if lists.iter().any(|list| !list.is_empty()) {

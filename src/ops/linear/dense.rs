@@ -40,6 +40,10 @@ impl Operator for Linear {
         Ok(Some(packed))
     }
 
+    fn rows_packed_apart(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
+        (input == 1 && dims.len() == 2 && self.transposed).then(|| gemm::panel_width(resources.isa))
+    }
+
     fn products_per_result(&self, inputs: Inputs) -> usize {
         inputs.dims(0).last().copied().unwrap_or(0)
     }

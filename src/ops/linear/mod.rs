@@ -10,6 +10,7 @@ mod equation;
 pub use ending::Ending;
 
 use super::prelude::*;
+use crate::graph::Constant;
 
 pub const SCHEMAS: &[&[Schema]] = &[PRODUCTS, einsum::SCHEMAS, elimination::SCHEMAS];
 
@@ -26,6 +27,9 @@ const PRODUCTS: &[Schema] = &[
 /// `a` times `b`, or times the transposition of a `b` of two dims.
 fn multiply<'a>(a: Wire<'a>, b: Wire<'a>, transposed: bool) -> Wire<'a> {
     if b.dtype() == DType::F32 && b.fact().rank() == Some(2) {
+        // Packing takes a weight either way round, so one that the graph transposes is read as it is stored.
+        let stored = b.fact().constant().and_then(Constant::untransposed);
+        let (b, transposed) = stored.map_or((b, transposed), |b| (a.body.wire(a.body.0.constant(Ok(b))), !transposed));
         call!(Linear(a, b), transposed = transposed)
     } else {
         call!(BatchedMatMul(a, if transposed { b.transpose([1, 0]) } else { b }))

@@ -2,13 +2,15 @@
 
 use smallvec::SmallVec;
 
-use super::{Contents, Context, Fact, Facts, Inputs, Operator, Resources, Role, Source, Unsettled, Workspace, dims_of};
+use super::{
+    Contents, Context, Fact, Facts, Inputs, Operator, Read, Resources, Role, Source, Unsettled, Workspace, dims_of,
+};
 use crate::error::{Result, bail, ensure};
 use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count};
 
-/// Sets the dims of each output, or `None` where they depend on the data. Returns whether they
-/// depend on the elements of a variable, and so may change while no input's dims do.
-pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<bool> {
+/// Sets the dims of each output, or `None` where they depend on the data. Returns the inputs on
+/// whose elements they depend.
+pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<Read> {
     let mut facts: SmallVec<[Option<Fact>; 6]> = SmallVec::new();
     for input in 0..inputs.sources.len() {
         let contents = match inputs.value(input) {
@@ -40,8 +42,7 @@ pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option
         *size = dims.map(|dims| dims.iter().map(|&dim| dim as usize).collect());
         checked_count(size.as_deref().unwrap_or_default())?;
     }
-    let varies = |(input, source)| matches!(source, &Source::Variable(_)) && facts.was_read(input);
-    Ok(inputs.sources.iter().enumerate().any(varies))
+    Ok(facts.read_so_far())
 }
 
 /// Runs a node that takes and gives tensors, whose outputs have the element types `dtypes`.
@@ -63,7 +64,7 @@ pub fn evaluate(
         let (Some(input), Some(dims)) = (inputs.value(0), &sizes[0]) else {
             bail!(LimitExceeded, "the result is too large")
         };
-        return Ok(vec![input.as_tensor()?.clone().reshaped(dims)]);
+        return Ok(vec![input.as_tensor()?.reshaped(dims)]);
     }
     let allocate = |(size, &dtype): (&Option<Shape>, _)| {
         size.as_ref().map_or(Ok(Value::None), |dims| Tensor::zeros(dtype, dims, resources.budget).map(Value::from))

@@ -154,13 +154,22 @@ pub struct Facts<'a> {
     facts: &'a [Option<&'a Fact>],
     /// How many outputs the node has.
     pub outputs: usize,
-    /// A bit for each input whose elements were asked for; the last stands for all further ones.
-    read: Cell<u64>,
+    read: Cell<Read>,
+}
+
+/// The inputs whose elements a rule asked for: a bit for each, the last standing for all further ones.
+#[derive(Clone, Copy, Default)]
+pub struct Read(u64);
+
+impl Read {
+    pub fn has(self, input: usize) -> bool {
+        self.0 >> input.min(63) & 1 == 1
+    }
 }
 
 impl<'a> Facts<'a> {
     pub fn new(facts: &'a [Option<&'a Fact>], outputs: usize) -> Self {
-        Facts { facts, outputs, read: Cell::new(0) }
+        Facts { facts, outputs, read: Cell::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -176,12 +185,12 @@ impl<'a> Facts<'a> {
     }
 
     fn read(&self, input: usize) -> &'a Fact {
-        self.read.set(self.read.get() | 1 << input.min(63));
+        self.read.set(Read(self.read.get().0 | 1 << input.min(63)));
         self.fact(input)
     }
 
-    pub fn was_read(&self, input: usize) -> bool {
-        self.read.get() >> input.min(63) & 1 == 1
+    pub fn read_so_far(&self) -> Read {
+        self.read.get()
     }
 
     pub fn ty(&self, input: usize) -> Type {

@@ -16,7 +16,7 @@ pub use body::{Body, Builder, Expansion, Operand, Wire};
 pub use context::{Context, Inputs, PackedWeights, Resources, Source, Workspace};
 pub use dim::{Dim, Dims, Shown, dims_of, product};
 pub use evaluate::{evaluate, size_outputs};
-pub use fact::{Contents, Fact, Facts, Inferred, Shapes, Unsettled, one};
+pub use fact::{Contents, Fact, Facts, Inferred, Read, Shapes, Unsettled, one};
 pub use schema::{MANY, Recipe, Role, Schema};
 pub use settings::{Setting, Settings};
 
@@ -48,6 +48,12 @@ pub trait Operator: Send + Sync {
     /// A form of a constant input that runs faster. The run then has only this, and the dims.
     fn pack(&self, _input: usize, _weights: TensorRef, _resources: Resources) -> Result<Option<Buffer>> {
         Ok(None)
+    }
+
+    /// If runs of a multiple of so many rows (along the first axis) can be packed apart, and joined in
+    /// their order. A large weight is then never in memory twice.
+    fn rows_packed_apart(&self, _input: usize, _dtype: DType, _dims: &[usize], _resources: Resources) -> Option<usize> {
+        None
     }
 
     /// How many products are summed for each element of its first output, for the timeline's sake.

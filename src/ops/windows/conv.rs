@@ -2,6 +2,7 @@
 
 use cameo_kernels::Isa;
 use cameo_kernels::conv::{Convolution, Operands, Winograd};
+use cameo_kernels::gemm;
 use cameo_kernels::window::{Axis, MOST_AXES, Window};
 
 use super::geometry::{Geometry, for_each_tap, parts};
@@ -128,6 +129,11 @@ impl Operator for Conv {
             None => kernel.pack(resources.team, weights.values()?, packed.floats_mut()),
         }
         Ok(Some(packed))
+    }
+
+    fn rows_packed_apart(&self, input: usize, dtype: DType, dims: &[usize], resources: Resources) -> Option<usize> {
+        let is_one_matrix = input == 1 && self.groups == 1 && self.winograd_tile.is_none();
+        self.kernel(resources.isa, dtype, dims).filter(|_| is_one_matrix).map(|_| gemm::panel_width(resources.isa))
     }
 
     fn products_per_result(&self, inputs: Inputs) -> usize {
