@@ -8,6 +8,7 @@
 
 pub mod activation;
 pub mod arithmetic;
+pub mod attention;
 pub mod conv;
 pub mod gemm;
 pub mod integer;

@@ -15,17 +15,9 @@
 //! `values_by_token` and `output_by_token` each swap axes 1 and 2 of one tensor. `scale` is 1/√width
 //! by default; `softcap` is `c` in `c · tanh(score / c)`, or 0. With `masked_rows_are_zero`, a query
 //! whose mask is all -∞ gives zeros, not NaN. With `broadcasts`, the first four inputs broadcast
-//! together as they would through `MatMul` and `Add`.
+//! together as they would through `MatMul` and `Add`, but with `grouped` not along the heads of keys and values.
 
-use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
-
-use cameo_kernels::Isa;
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
-use cameo_kernels::gemm::{self, Epilogue, Left, gemm, pack, packed_len};
-use cameo_kernels::normalization::attention_weights;
-use cameo_kernels::threads::Team;
+use cameo_kernels::attention::{Attention, Strided};
 
 use super::heads::{Order, Rows};
 use crate::ops::layout::copy_strided;
@@ -39,12 +31,6 @@ const FIRST: usize = 4;
 const END: usize = 5;
 const SINKS: usize = 6;
 
-/// The queries whose scores are held at once: whole tiles, and few enough for the L2 cache.
-const BLOCK: usize = 48;
-/// Multiplications under which waking another thread costs more than it saves.
-const WORTH_SHARING: usize = 1 << 16;
-const CACHE_LINE: usize = 16;
-
 struct Attend {
     /// Of the queries, keys, values and output.
     orders: [Order; 4],
@@ -52,6 +38,7 @@ struct Attend {
     softcap: f32,
     masked_rows_are_zero: bool,
     broadcasts: bool,
+    grouped: bool,
 }
 
 impl Attend {
@@ -68,6 +55,7 @@ impl Attend {
             softcap: settings.or("softcap", 0.0)?,
             masked_rows_are_zero: settings.or("masked_rows_are_zero", false)?,
             broadcasts: settings.or("broadcasts", false)?,
+            grouped: settings.or("grouped", false)?,
         })
     }
 
@@ -76,13 +64,14 @@ impl Attend {
         if !self.broadcasts {
             return Ok([queries, keys, values]);
         }
-        let stack = broadcast(&broadcast(&queries[..2], &keys[..2])?, &values[..2])?;
+        let served = |dims: &[Dim; 4]| [dims[0].clone(), if self.grouped { 1.into() } else { dims[1].clone() }];
+        let stack = broadcast(&broadcast(&queries[..2], &served(&keys))?, &served(&values))?;
         let scores = broadcast(&[&stack[0], &stack[1], &queries[2], &keys[2]].map(Dim::from), mask)?;
         let [batch, heads, rows, columns] = &scores[..] else {
             bail!(ShapeMismatch, "the mask has the dims {}", Shown(mask))
         };
         // One head of keys and values serves all as it is.
-        let groups = if keys[1].is(1) && values[1].is(1) { &keys[1] } else { heads };
+        let groups = if self.grouped || keys[1].is(1) && values[1].is(1) { &keys[1] } else { heads };
         let spread = [
             [batch, heads, rows, &queries[3]],
             [batch, groups, columns, &keys[3]],
@@ -161,162 +150,42 @@ impl Operator for Attend {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let mut copies = [None, None, None];
-        let tensors = self.operands(cx, &mut copies)?;
-        let operand =
-            |input: usize| Result::Ok((tensors[input].values()?, Rows::new(tensors[input].dims, self.orders[input])));
-        let (queries, keys, values, output) = (operand(0)?, operand(1)?, operand(2)?, cx.output(0)?);
-        if keys.1.length == 0 {
-            output.values::<f32>()?.fill(0.0);
+        let (tensors, output) = (self.operands(cx, &mut copies)?, cx.results(0)?);
+        let [query_dims, _, value_dims] =
+            [0, 1, 2].map(|input| self.orders[input].swap([0, 1, 2, 3].map(|axis| tensors[input].dims[axis])));
+        if value_dims[2] == 0 {
+            output.fill(0.0);
             return Ok(());
         }
-        let work = Work {
-            settings: self,
-            isa: cx.isa(),
-            queries,
-            keys,
-            values,
-            mask: Broadcast::of(cx, MASK)?,
-            bounds: [Broadcast::of(cx, FIRST)?, Broadcast::of(cx, END)?],
-            sinks: cx.optional_values(SINKS)?,
-            output_rows: Rows::new(output.dims, self.orders[3]),
-            output: Mutex::new(output.values()?),
+        let operand = |input: usize| {
+            let dims = tensors[input].dims;
+            let strides = self.orders[input].swap([dims[1] * dims[2] * dims[3], dims[2] * dims[3], dims[3], 1]);
+            tensors[input].values().map(|values| Strided { values, strides })
         };
-        let worth_sharing = tensors[0].len().saturating_mul(keys.1.length) >= WORTH_SHARING;
-        let team = if worth_sharing { cx.team() } else { cx.team().alone() };
-        // A task packs its keys and values, so a group is divided only as far as the threads need.
-        let (groups, blocks) = (tensors[0].dims[0] * keys.1.heads, work.blocks_of_head() * work.heads_of_group());
-        let parts = if groups.is_multiple_of(team.size()) { 1 } else { (4 * team.size()).div_ceil(groups).min(blocks) };
-        let scratch_len = work.scratch_lens().into_iter().fold(0, usize::saturating_add);
-        let scratch = cx.scratch(scratch_len.saturating_mul(team.size()))?;
-        team.for_each_chunk_with(&mut vec![(); groups * parts], 1, scratch, &|task, _, scratch| {
-            let (group, part) = (task / parts, task % parts);
-            let blocks = part * blocks / parts..(part + 1) * blocks / parts;
-            work.group(team.alone(), [group / keys.1.heads, group % keys.1.heads], blocks, scratch);
-        });
+        let attention = Attention {
+            query_dims,
+            value_dims,
+            queries: operand(0)?,
+            keys: operand(1)?,
+            values: operand(2)?,
+            mask: broadcast_input(cx, MASK)?,
+            bounds: [broadcast_input(cx, FIRST)?, broadcast_input(cx, END)?],
+            sinks: cx.optional_values(SINKS)?,
+            scale: self.scale.unwrap_or(1.0 / (query_dims[3] as f32).sqrt()),
+            softcap: self.softcap,
+            masked_rows_are_zero: self.masked_rows_are_zero,
+            output_by_token: self.orders[3] == Order::ByToken,
+        };
+        let scratch = cx.scratch(attention.scratch_len().saturating_mul(cx.team().size()))?;
+        attention.run(cx.isa(), cx.team(), scratch, output);
         Ok(())
     }
 }
 
 /// An input that is read as if it had all four dims of the scores.
-struct Broadcast<'a, T> {
-    values: &'a [T],
-    strides: Strides,
-}
-
-impl<'a, T: Element> Broadcast<'a, T> {
-    fn of(cx: &Context<'a>, input: usize) -> Result<Option<Self>> {
-        Ok(cx.optional_values(input)?.map(|values| Broadcast { values, strides: broadcast_strides(cx.dims(input), 4) }))
-    }
-
-    /// Its values for some keys of one query, or a single one that stands for all.
-    fn row(&self, query: [usize; 3], keys: Range<usize>) -> &'a [T] {
-        let start: usize = query.iter().zip(&self.strides).map(|(&at, &stride)| at * stride as usize).sum();
-        &self.values[start..][if self.strides[3] == 0 { 0..1 } else { keys }]
-    }
-}
-
-struct Work<'a> {
-    settings: &'a Attend,
-    isa: Isa,
-    queries: (&'a [f32], Rows),
-    keys: (&'a [f32], Rows),
-    values: (&'a [f32], Rows),
-    mask: Option<Broadcast<'a, f32>>,
-    bounds: [Option<Broadcast<'a, i64>>; 2],
-    sinks: Option<&'a [f32]>,
-    /// The rows of different tasks may alternate, so each block is copied in under a lock.
-    output: Mutex<&'a mut [f32]>,
-    output_rows: Rows,
-}
-
-impl Work<'_> {
-    fn heads_of_group(&self) -> usize {
-        self.queries.1.heads / self.keys.1.heads
-    }
-
-    fn blocks_of_head(&self) -> usize {
-        self.queries.1.length.div_ceil(BLOCK)
-    }
-
-    /// Of the scores. Odd in cache lines, so that the rows of a tile fall on different sets.
-    fn row_stride(&self) -> usize {
-        (self.keys.1.length.div_ceil(CACHE_LINE) | 1) * CACHE_LINE
-    }
-
-    /// For packed keys, packed values, a block of scores, and a block of results.
-    fn scratch_lens(&self) -> [usize; 4] {
-        let (Rows { length, width, .. }, value_width) = (self.keys.1, self.values.1.width);
-        let (rows, row) = (BLOCK.min(self.queries.1.length), self.row_stride());
-        let results = (rows * value_width).next_multiple_of(CACHE_LINE);
-        [packed_len(self.isa, width, length), packed_len(self.isa, length, value_width), rows * row, results]
-    }
-
-    fn visible(&self, batch: usize, query: usize) -> Range<usize> {
-        let keys = self.keys.1.length;
-        let [first, end] = self.bounds.each_ref().map(|bound| {
-            bound.as_ref().map(|bound| bound.row([batch, 0, query], 0..1)[0].clamp(0, keys as i64) as usize)
-        });
-        first.unwrap_or(0)..end.unwrap_or(keys)
-    }
-
-    /// Computes some of the blocks of the heads that share a group's keys.
-    fn group(&self, team: Team, [batch, group]: [usize; 2], blocks: Range<usize>, mut scratch: &mut [f32]) {
-        let ((queries, q), (keys, k), (values, v), isa) = (self.queries, self.keys, self.values, self.isa);
-        let [packed_keys, packed_values, scores, results] =
-            self.scratch_lens().map(|len| scratch.split_off_mut(..len).expect("the scratch is their sum"));
-        // The part of a cache that no query sees is never read.
-        let seen = (0..q.length).map(|query| self.visible(batch, query)).filter(|keys| !keys.is_empty());
-        let seen = seen.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0);
-        let (count, stride, softcap) = (seen.len(), self.row_stride(), self.settings.softcap);
-
-        let scale = self.settings.scale.unwrap_or(1.0 / (q.width as f32).sqrt());
-        let (factor, activation) =
-            if softcap == 0.0 { (scale, Activation::Identity) } else { (scale / softcap, Activation::Tanh) };
-        let keys = gemm::Source::matrix(&keys[k.start(batch, group, seen.start)..], [k.width, count], [1, k.stride]);
-        let keys = pack(isa, team, &keys.times(factor), &mut packed_keys[..packed_len(isa, k.width, count)]);
-        let values =
-            gemm::Source::matrix(&values[v.start(batch, group, seen.start)..], [count, v.width], [v.stride, 1]);
-        let values = pack(isa, team, &values, &mut packed_values[..packed_len(isa, count, v.width)]);
-
-        for block in blocks.take_while(|_| !team.is_interrupted()) {
-            let head = group * self.heads_of_group() + block / self.blocks_of_head();
-            let first = block % self.blocks_of_head() * BLOCK;
-            let rows = first..q.length.min(first + BLOCK);
-            let left = Left::new(&queries[q.start(batch, head, first)..], rows.len(), q.width, q.stride);
-            gemm(team, &left, &keys, &Epilogue { activation, ..Epilogue::default() }, scores, stride);
-            let mut sums = [0.0; BLOCK];
-            for ((query, row), sum) in rows.clone().zip(scores.chunks_mut(stride)).zip(&mut sums) {
-                *sum = self.weigh([batch, head, query], seen.start, &mut row[..count]);
-            }
-            gemm(team, &Left::new(scores, rows.len(), count, stride), &values, &Epilogue::default(), results, v.width);
-            let mut output = self.output.lock().unwrap_or_else(PoisonError::into_inner);
-            for ((query, result), sum) in rows.zip(results.chunks(v.width)).zip(sums) {
-                let row = &mut output[self.output_rows.start(batch, head, query)..][..v.width];
-                Arithmetic::Mul.map(isa, result, &[1.0 / sum], row);
-            }
-        }
-    }
-
-    /// Turns a query's scores, from key `origin` on, into weights, and gives what its result is to be divided by.
-    fn weigh(&self, query: [usize; 3], origin: usize, row: &mut [f32]) -> f32 {
-        let keys = self.visible(query[0], query[2]);
-        let mask =
-            self.mask.as_ref().filter(|_| !keys.is_empty()).map_or(&[0.0][..], |mask| mask.row(query, keys.clone()));
-        if keys.is_empty() || self.settings.masked_rows_are_zero && mask.iter().all(|&term| term == f32::NEG_INFINITY) {
-            row.fill(0.0);
-            return 1.0;
-        }
-        let (first, end) = (keys.start - origin, keys.end - origin);
-        if self.settings.softcap != 0.0 {
-            row[first..end].iter_mut().for_each(|score| *score *= self.settings.softcap);
-        }
-        row[..first].fill(0.0);
-        row[end..].fill(0.0);
-        attention_weights(
-            self.isa,
-            &mut row[first..end],
-            mask,
-            self.sinks.map_or(f32::NEG_INFINITY, |sinks| sinks[query[1]]),
-        )
-    }
+fn broadcast_input<'a, T: Element>(cx: &Context<'a>, input: usize) -> Result<Option<Strided<'a, T>>> {
+    Ok(cx.optional_values(input)?.map(|values| {
+        let strides = broadcast_strides(cx.dims(input), 4);
+        Strided { values, strides: std::array::from_fn(|axis| strides[axis] as usize) }
+    }))
 }

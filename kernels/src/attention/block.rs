@@ -1,0 +1,234 @@
+//! A block of queries, each in a lane of its own, against a stretch of keys at a time.
+//!
+//! So keys and values need no packing, and the softmax nothing across lanes. It is kept relative
+//! to the largest score so far, and what is summed already shrinks when a larger one comes.
+
+use std::ops::Range;
+
+use super::Head;
+use super::tile::{Left, multiply};
+use crate::maths::{exp, tanh};
+use crate::simd::Simd;
+
+/// The keys whose scores are held at once, in the first-level cache.
+const STRETCH: usize = 64;
+/// The queries of a block, on any instruction set.
+const MOST_QUERIES: usize = 64;
+/// A mask that is this far under the largest score leaves its key no weight.
+const HIDING: f32 = 1e30;
+
+/// With one row to spare, for alignment.
+pub(super) fn scratch_len(width: usize, value_width: usize) -> usize {
+    (width + value_width + STRETCH + 1).saturating_mul(MOST_QUERIES)
+}
+
+/// # Safety
+/// Nothing else may use the results of these queries meanwhile.
+#[inline(always)]
+pub(super) unsafe fn attend<S: Simd>(s: S, head: &Head, queries: Range<usize>, scratch: &mut [f32]) {
+    macro_rules! of_size {
+        ($($vectors:literal)*) => {
+            match queries.len().div_ceil(S::LANES) {
+                // SAFETY: the caller's promise.
+                $($vectors if const { $vectors <= S::TILE_VECTORS } => s.vectorize(#[inline(always)] || unsafe {
+                    Block::<S, $vectors> { s, head, queries }.attend(scratch)
+                }),)*
+                _ => unreachable!("a block is no wider than a tile"),
+            }
+        };
+    }
+    of_size!(1 2 3 4);
+}
+
+struct Block<'a, S, const VECTORS: usize> {
+    s: S,
+    head: &'a Head<'a>,
+    queries: Range<usize>,
+}
+
+impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
+    /// # Safety
+    /// As for [`attend`].
+    #[inline(always)]
+    unsafe fn attend(&self, scratch: &mut [f32]) {
+        let (s, head, attention) = (self.s, self.head, self.head.attention);
+        // SAFETY: a vector is nothing but `f32`s.
+        let (_, rows, _) = unsafe { scratch.align_to_mut::<[S::F32; VECTORS]>() };
+        let (queries, rows) = rows.split_at_mut(attention.query_dims[3]);
+        let (results, scores) = rows.split_at_mut(attention.value_dims[3]);
+        let (source, factor) = (attention.queries.head(head.batch, head.number), s.splat(attention.factor()));
+        self.transpose_into(
+            queries,
+            #[inline(always)]
+            |query, columns| s.read(&source.row(query)[columns]),
+            #[inline(always)]
+            |_, query| s.mul(query, factor),
+        );
+        results.fill([s.splat(0.0); VECTORS]);
+
+        // Never -∞, which less itself is NaN.
+        let mut largest = [s.splat(head.sink().max(f32::MIN)); VECTORS];
+        let mut totals = [exp(s, s.sub(s.splat(head.sink()), largest[0])); VECTORS];
+        let seen = attention.seen(head.batch, self.queries.clone());
+        for first in seen.clone().step_by(STRETCH) {
+            let keys = first..seen.end.min(first + STRETCH);
+            let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
+            let scores = &mut scores[..keys.len()];
+            let left = Left { values: head.keys.row(first), row_stride: head.keys.stride, depth_stride: 1 };
+            multiply(s, left, queries, None, scores);
+            self.adjust(scores, first, masked);
+            let kept = self.weigh(scores, &mut largest, &mut totals);
+            let left = Left { values: head.values.row(first), row_stride: 1, depth_stride: head.values.stride };
+            multiply(s, left, scores, Some(&kept), results);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.finish(results, totals) }
+    }
+
+    /// The query in a lane. Spare lanes repeat the last.
+    #[inline(always)]
+    fn query(&self, vector: usize, lane: usize) -> usize {
+        (self.queries.start + vector * S::LANES + lane).min(self.queries.end - 1)
+    }
+
+    /// Merges each column of the queries' rows, which `read` gives a vector at a time, into a row of `target`.
+    #[inline(always)]
+    fn transpose_into(
+        &self,
+        target: &mut [[S::F32; VECTORS]],
+        read: impl Fn(usize, Range<usize>) -> S::F32,
+        merge: impl Fn(S::F32, S::F32) -> S::F32,
+    ) {
+        for vector in 0..VECTORS {
+            for (rows, first) in target.chunks_mut(S::LANES).zip((0..).step_by(S::LANES)) {
+                let mut square = [self.s.splat(0.0); 16];
+                for (lane, row) in square[..S::LANES].iter_mut().enumerate() {
+                    *row = read(self.query(vector, lane), first..first + rows.len());
+                }
+                self.s.transpose(&mut square);
+                for (row, &column) in rows.iter_mut().zip(&square) {
+                    row[vector] = merge(row[vector], column);
+                }
+            }
+        }
+    }
+
+    /// Whether the mask has anything but zeros for these keys; `None` if it hides them all.
+    #[inline(always)]
+    fn survey_mask(&self, keys: Range<usize>, largest: &[S::F32; VECTORS]) -> Option<bool> {
+        let (s, Some(mask)) = (self.s, self.head.attention.mask) else { return Some(false) };
+        let rows = mask.head(self.head.batch, self.head.number);
+        let keys = if mask.strides[3] == 0 { 0..1 } else { keys };
+        let (mut size, mut highest) = (s.splat(0.0), s.splat(f32::NEG_INFINITY));
+        for query in self.queries.clone().take(if rows.stride == 0 { 1 } else { MOST_QUERIES }) {
+            let terms = &rows.row(query)[keys.clone()];
+            let last = s.read_or(&terms[terms.len().saturating_sub(S::LANES)..], terms[0]);
+            let (mut own_size, mut own_highest) = (s.abs(last), last);
+            for terms in terms[..terms.len() - 1].chunks_exact(S::LANES) {
+                (own_size, own_highest) = (s.add(own_size, s.abs(s.read(terms))), s.max(own_highest, s.read(terms)));
+            }
+            (size, highest) = (s.add(size, own_size), s.max(highest, own_highest));
+        }
+        let mut lowest = largest[0];
+        for &vector in largest {
+            lowest = s.min(lowest, vector);
+        }
+        let (size, lowest) = (s.sum_of_lanes(size), -s.max_of_lanes(s.sub(s.splat(0.0), lowest)));
+        (size.is_nan() || s.max_of_lanes(highest) >= lowest - HIDING).then_some(size != 0.0)
+    }
+
+    /// Applies the cap, the mask and the bounds to the scores of the keys from `first` on.
+    #[inline(always)]
+    fn adjust(&self, scores: &mut [[S::F32; VECTORS]], first: usize, masked: bool) {
+        let (s, head, attention) = (self.s, self.head, self.head.attention);
+        if attention.softcap != 0.0 {
+            for score in scores.as_flattened_mut() {
+                *score = s.mul(tanh(s, *score), s.splat(attention.softcap));
+            }
+        }
+        if let Some(mask) = attention.mask.filter(|_| masked) {
+            let rows = mask.head(head.batch, head.number);
+            self.transpose_into(
+                scores,
+                #[inline(always)]
+                |query, keys| match rows.row(query) {
+                    terms if mask.strides[3] == 0 => s.splat(terms[0]),
+                    terms => s.read(&terms[first..][keys]),
+                },
+                #[inline(always)]
+                |score, term| s.add(score, term),
+            );
+        }
+        if attention.bounds.iter().any(Option::is_some) {
+            for vector in 0..VECTORS {
+                let (mut starts, mut ends) = ([0.0; 16], [0.0; 16]);
+                for lane in 0..S::LANES {
+                    let visible = attention.visible(head.batch, self.query(vector, lane));
+                    [starts[lane], ends[lane]] =
+                        [visible.start, visible.end].map(|key| (key as i64 - first as i64) as f32);
+                }
+                let (starts, ends, hidden) = (s.read(&starts), s.read(&ends), s.splat(f32::NEG_INFINITY));
+                let mut key = s.splat(0.0);
+                for row in &mut *scores {
+                    row[vector] =
+                        s.select(s.less(key, starts), hidden, s.select(s.less(key, ends), row[vector], hidden));
+                    key = s.add(key, s.splat(1.0));
+                }
+            }
+        }
+    }
+
+    /// Turns scores into weights, and gives the factor by which the earlier ones shrink.
+    #[inline(always)]
+    fn weigh(
+        &self,
+        scores: &mut [[S::F32; VECTORS]],
+        largest: &mut [S::F32; VECTORS],
+        totals: &mut [S::F32; VECTORS],
+    ) -> [S::F32; VECTORS] {
+        let (s, mut kept, mut top) = (self.s, *largest, *largest);
+        for row in &*scores {
+            for (top, &score) in top.iter_mut().zip(row) {
+                *top = s.max(score, *top);
+            }
+        }
+        let mut sums = [s.splat(0.0); VECTORS];
+        for row in scores {
+            for vector in 0..VECTORS {
+                row[vector] = exp(s, s.sub(row[vector], top[vector]));
+                sums[vector] = s.add(sums[vector], row[vector]);
+            }
+        }
+        for vector in 0..VECTORS {
+            kept[vector] = exp(s, s.sub(kept[vector], top[vector]));
+            totals[vector] = s.mul_add(totals[vector], kept[vector], sums[vector]);
+        }
+        *largest = top;
+        kept
+    }
+
+    /// Divides by the total weights, and writes each lane as a row.
+    ///
+    /// # Safety
+    /// As for [`attend`].
+    #[inline(always)]
+    unsafe fn finish(&self, results: &[[S::F32; VECTORS]], totals: [S::F32; VECTORS]) {
+        let s = self.s;
+        let unseen = s.splat(if self.head.attention.masked_rows_are_zero { 0.0 } else { f32::NAN });
+        for (vector, first) in self.queries.clone().step_by(S::LANES).enumerate() {
+            // The largest score has the weight 1, so a lower total is that of no key at all.
+            let (none, factor) = (s.less(totals[vector], s.splat(0.5)), s.div(s.splat(1.0), totals[vector]));
+            for (columns, column) in results.chunks(S::LANES).zip((0..).step_by(S::LANES)) {
+                let mut square = [s.splat(0.0); 16];
+                for (scaled, result) in square.iter_mut().zip(columns) {
+                    *scaled = s.select(none, unseen, s.mul(result[vector], factor));
+                }
+                s.transpose(&mut square);
+                for (query, &row) in (first..self.queries.end).zip(&square[..S::LANES]) {
+                    // SAFETY: the caller's promise.
+                    s.write(unsafe { &mut self.head.result(query)[column..] }, row);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! `softmax(cap(scale · Q Kᵀ) + mask) V`, in memory that is linear in the lengths.
+
+mod block;
+mod single;
+#[cfg(test)]
+mod tests;
+mod tile;
+
+use std::ops::Range;
+
+use crate::isa::{Isa, dispatch};
+use crate::simd::Simd;
+use crate::threads::{Disjoint, Team};
+
+/// Up to this many queries of a head are taken one by one, since they would leave most lanes idle.
+const FEW_QUERIES: usize = 4;
+/// Multiplications under which waking another thread costs more than it saves.
+const WORTH_SHARING: usize = 1 << 14;
+const CACHE_LINE: usize = 16;
+
+/// A tensor of `[batch, heads, rows, columns]`. Along a stride of 0 it repeats.
+#[derive(Clone, Copy)]
+pub struct Strided<'a, T> {
+    /// Its memory.
+    pub values: &'a [T],
+    /// Of each axis. The last is 1, or for a mask perhaps 0.
+    pub strides: [usize; 4],
+}
+
+impl<'a, T> Strided<'a, T> {
+    fn head(&self, batch: usize, head: usize) -> Matrix<'a, T> {
+        Matrix { values: &self.values[batch * self.strides[0] + head * self.strides[1]..], stride: self.strides[2] }
+    }
+}
+
+/// The rows of one head.
+#[derive(Clone, Copy)]
+struct Matrix<'a, T = f32> {
+    values: &'a [T],
+    stride: usize,
+}
+
+impl<'a, T> Matrix<'a, T> {
+    #[inline(always)]
+    fn row(&self, row: usize) -> &'a [T] {
+        &self.values[row * self.stride..]
+    }
+}
+
+/// One attention. Only the width of the queries may be 0.
+#[derive(Clone, Copy)]
+pub struct Attention<'a> {
+    /// The batch, and the heads, length and width of the queries.
+    pub query_dims: [usize; 4],
+    /// Likewise of the values. Neighbouring heads of queries share one of these heads.
+    pub value_dims: [usize; 4],
+    /// Of `query_dims`.
+    pub queries: Strided<'a, f32>,
+    /// As many as the values, and as wide as the queries.
+    pub keys: Strided<'a, f32>,
+    /// Of `value_dims`.
+    pub values: Strided<'a, f32>,
+    /// A term for each query and key. A key that it puts 10³⁰ under another may be left unread.
+    pub mask: Option<Strided<'a, f32>>,
+    /// The first key that each query sees, and the one after its last. All heads have the same.
+    pub bounds: [Option<Strided<'a, i64>>; 2],
+    /// For each head one more score, which has no value.
+    pub sinks: Option<&'a [f32]>,
+    /// The factor of the scores.
+    pub scale: f32,
+    /// `c` in `c · tanh(score / c)`, or 0.
+    pub softcap: f32,
+    /// Whether a query that sees no key gives zeros, and not NaN.
+    pub masked_rows_are_zero: bool,
+    /// Whether the output is `[batch, queries, heads, width]`, and not `[batch, heads, queries, width]`.
+    pub output_by_token: bool,
+}
+
+/// What the queries of one head work with.
+struct Head<'a> {
+    attention: &'a Attention<'a>,
+    batch: usize,
+    number: usize,
+    keys: Matrix<'a>,
+    values: Matrix<'a>,
+    output: &'a Disjoint<'a, f32>,
+}
+
+impl Head<'_> {
+    fn sink(&self) -> f32 {
+        self.attention.sinks.map_or(f32::NEG_INFINITY, |sinks| sinks[self.number])
+    }
+
+    /// # Safety
+    /// Nothing else may use this query's result meanwhile.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref)]
+    unsafe fn result(&self, query: usize) -> &mut [f32] {
+        let Attention { query_dims: [_, heads, queries, _], value_dims: [.., width], .. } = *self.attention;
+        assert!(query < queries);
+        let row =
+            if self.attention.output_by_token { query * heads + self.number } else { self.number * queries + query };
+        // SAFETY: `run` has checked that the output has a row for each query; the rest is the caller's promise.
+        unsafe { self.output.slice((self.batch * heads * queries + row) * width, width) }
+    }
+}
+
+impl Attention<'_> {
+    /// The scratch memory that each thread needs.
+    pub fn scratch_len(&self) -> usize {
+        self.scratch_lens().into_iter().fold(0, usize::saturating_add)
+    }
+
+    /// For a head's keys and values where their rows lie apart, and for the work on some queries.
+    fn scratch_lens(&self) -> [usize; 3] {
+        let ([.., queries, width], [.., keys, value_width]) = (self.query_dims, self.value_dims);
+        let gathered = |tensor: Strided<f32>, width| if tensor.strides[2] == width { 0 } else { keys * width };
+        let lens = if queries <= FEW_QUERIES {
+            [0, 0, keys]
+        } else {
+            [gathered(self.keys, width), gathered(self.values, value_width), block::scratch_len(width, value_width)]
+        };
+        lens.map(|len| len.next_multiple_of(CACHE_LINE))
+    }
+
+    /// `scratch` has [`Attention::scratch_len`] for each of the team.
+    pub fn run(&self, isa: Isa, team: Team, scratch: &mut [f32], output: &mut [f32]) {
+        let ([batch, heads, queries, width], [_, groups, keys, value_width]) = (self.query_dims, self.value_dims);
+        assert!(output.len() == batch * heads * queries * value_width && heads.is_multiple_of(groups));
+        let worth_sharing = (batch * heads * queries * width).saturating_mul(keys) >= WORTH_SHARING;
+        let team = if worth_sharing { team } else { team.alone() };
+        let (lanes, tile) = dispatch!(isa, |s| tile_size(s));
+        let lanes = if queries <= FEW_QUERIES { 1 } else { lanes };
+        // The blocks are even, since one of a single vector cannot keep the multipliers busy.
+        let vectors = queries.div_ceil(lanes);
+        let blocks = if queries <= FEW_QUERIES { queries } else { vectors.div_ceil(tile) };
+        let edge = |block: usize| queries.min(block * vectors / blocks * lanes);
+        // A task gathers its keys and values, so a group is divided only as far as the threads need.
+        let (sharing, tasks) = (heads / groups, batch * groups);
+        let parts = if tasks.is_multiple_of(team.size()) { 1 } else { (4 * team.size()).div_ceil(tasks) };
+        let (parts, output) = (parts.min(sharing * blocks), &Disjoint::new(output));
+        team.for_each_chunk_with(&mut vec![(); tasks * parts], 1, scratch, &|task, _, mut scratch| {
+            let (batch, group, part) = (task / parts / groups, task / parts % groups, task % parts);
+            let [key_room, value_room, scratch] =
+                self.scratch_lens().map(|len| scratch.split_off_mut(..len).expect("the scratch is their sum"));
+            let seen = self.seen(batch, 0..queries);
+            let keys = gathered(isa, self.keys.head(batch, group), seen.clone(), width, key_room);
+            let values = gathered(isa, self.values.head(batch, group), seen, value_width, value_room);
+            let own = part * sharing * blocks / parts..(part + 1) * sharing * blocks / parts;
+            for block in own.take_while(|_| !team.is_interrupted()) {
+                let (number, block) = (group * sharing + block / blocks, block % blocks);
+                let head = Head { attention: self, batch, number, keys, values, output };
+                // SAFETY: each block of each head belongs to one task.
+                unsafe {
+                    if queries <= FEW_QUERIES {
+                        single::attend(isa, &head, block, scratch, head.result(block));
+                    } else {
+                        dispatch!(isa, |s| block::attend(s, &head, edge(block)..edge(block + 1), scratch));
+                    }
+                }
+            }
+        });
+    }
+
+    fn visible(&self, batch: usize, query: usize) -> Range<usize> {
+        let keys = self.value_dims[2];
+        let within = |bound: Strided<i64>| bound.head(batch, 0).row(query)[0].clamp(0, keys as i64) as usize;
+        self.bounds[0].map_or(0, within)..self.bounds[1].map_or(keys, within)
+    }
+
+    /// The keys that any of these queries sees. The rest of a cache is never read.
+    fn seen(&self, batch: usize, queries: Range<usize>) -> Range<usize> {
+        if self.bounds.iter().all(Option::is_none) {
+            return 0..self.value_dims[2];
+        }
+        let each = queries.map(|query| self.visible(batch, query)).filter(|keys| !keys.is_empty());
+        each.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+    }
+
+    /// What the products of queries and keys are multiplied by, before any cap.
+    fn factor(&self) -> f32 {
+        if self.softcap == 0.0 { self.scale } else { self.scale / self.softcap }
+    }
+}
+
+fn tile_size<S: Simd>(_: S) -> (usize, usize) {
+    (S::LANES, S::TILE_VECTORS)
+}
+
+/// The matrix with `rows` side by side in `room`, if there is any: far apart, they would share a few sets of the cache.
+fn gathered<'a>(isa: Isa, matrix: Matrix<'a>, rows: Range<usize>, width: usize, room: &'a mut [f32]) -> Matrix<'a> {
+    if room.is_empty() {
+        return matrix;
+    }
+    dispatch!(isa, |s| for row in rows {
+        s.map(
+            [&matrix.row(row)[..width]],
+            &mut room[row * width..][..width],
+            #[inline(always)]
+            |[x]| x,
+        );
+    });
+    Matrix { values: room, stride: width }
+}

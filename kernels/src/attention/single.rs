@@ -1,0 +1,88 @@
+//! One query, as a decoder has for each token. The lanes run along the width.
+
+use std::ops::Range;
+
+use super::{Head, Matrix};
+use crate::isa::{Isa, dispatch};
+use crate::maths::tanh;
+use crate::normalization::attention_weights;
+use crate::simd::Simd;
+
+/// `scratch` has room for a score of each key.
+pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], result: &mut [f32]) {
+    let attention = head.attention;
+    let keys = attention.visible(head.batch, query);
+    let mask = attention.mask.filter(|_| !keys.is_empty()).map_or(&[0.0][..], |mask| {
+        &mask.head(head.batch, head.number).row(query)[if mask.strides[3] == 0 { 0..1 } else { keys.clone() }]
+    });
+    if keys.is_empty() || mask.iter().all(|&term| term == f32::NEG_INFINITY) {
+        let zero = attention.masked_rows_are_zero || head.sink() > f32::NEG_INFINITY;
+        return result.fill(if zero { 0.0 } else { f32::NAN });
+    }
+    let query = &attention.queries.head(head.batch, head.number).row(query)[..attention.query_dims[3]];
+    let scores = &mut scratch[..keys.len()];
+    dispatch!(isa, |s| score(s, head, query, keys.clone(), scores));
+    let factor = 1.0 / attention_weights(isa, scores, mask, head.sink());
+    let values = Matrix { values: head.values.row(keys.start), ..head.values };
+    dispatch!(isa, |s| {
+        let done = sum_columns::<_, 4>(s, scores, values, factor, 0, result);
+        sum_columns::<_, 1>(s, scores, values, factor, done, result)
+    });
+}
+
+#[inline(always)]
+fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: &mut [f32]) {
+    let (factor, softcap) = (s.splat(head.attention.factor()), head.attention.softcap);
+    assert!(query.len() <= head.keys.row(keys.end - 1).len());
+    for (scores, first) in scores.chunks_mut(S::LANES).zip(keys.step_by(S::LANES)) {
+        let (mut sums, start) = ([s.splat(0.0); 16], head.keys.row(first).as_ptr());
+        for (part, column) in query.chunks(S::LANES).zip((0..).step_by(S::LANES)) {
+            let (vector, mut key) = (s.read(part), start.wrapping_add(column));
+            for (lane, sum) in sums[..S::LANES].iter_mut().enumerate() {
+                if lane < scores.len() {
+                    // SAFETY: the last key is as wide as the query, by the assertion above.
+                    *sum = s.mul_add(vector, unsafe { s.load_some(key, part.len()) }, *sum);
+                    key = key.wrapping_add(head.keys.stride);
+                }
+            }
+        }
+        s.transpose(&mut sums);
+        for level in (0..S::LANES.ilog2()).rev() {
+            for lane in 0..1 << level {
+                sums[lane] = s.add(sums[lane], sums[lane + (1 << level)]);
+            }
+        }
+        let scaled = s.mul(sums[0], factor);
+        s.write(scores, if softcap == 0.0 { scaled } else { s.mul(tanh(s, scaled), s.splat(softcap)) });
+    }
+}
+
+/// Sums the weighted values from `column` on, `VECTORS` at a time, and says where it stopped.
+/// Only a single vector may be incomplete.
+#[inline(always)]
+fn sum_columns<S: Simd, const VECTORS: usize>(
+    s: S,
+    weights: &[f32],
+    values: Matrix,
+    factor: f32,
+    mut column: usize,
+    result: &mut [f32],
+) -> usize {
+    assert!(result.len() <= values.row(weights.len() - 1).len());
+    while column + if VECTORS == 1 { 1 } else { VECTORS * S::LANES } <= result.len() {
+        let count = if VECTORS == 1 { S::LANES.min(result.len() - column) } else { S::LANES };
+        let (mut sums, mut row) = ([s.splat(0.0); VECTORS], values.values[column..].as_ptr());
+        for &weight in weights {
+            for (vector, sum) in sums.iter_mut().enumerate() {
+                // SAFETY: the last value is as wide as the result, by the assertion above.
+                *sum = s.mul_add(s.splat(weight), unsafe { s.load_some(row.add(vector * S::LANES), count) }, *sum);
+            }
+            row = row.wrapping_add(values.stride);
+        }
+        for sum in sums {
+            s.write(&mut result[column..], s.mul(sum, s.splat(factor)));
+            column += count;
+        }
+    }
+    column
+}

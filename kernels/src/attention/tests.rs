@@ -1,0 +1,92 @@
+use super::*;
+use crate::testing::{assert_close, noise};
+use crate::threads::ThreadPool;
+
+fn at<T: Copy>(tensor: &Strided<T>, place: [usize; 4]) -> T {
+    tensor.values[place.iter().zip(tensor.strides).map(|(at, stride)| at * stride).sum::<usize>()]
+}
+
+fn plain_row(a: &Attention, [batch, head, query]: [usize; 3]) -> Vec<f64> {
+    let (group, softcap) = (head / (a.query_dims[1] / a.value_dims[1]), f64::from(a.softcap));
+    let score = |key: usize| {
+        let term = |k| f64::from(at(&a.queries, [batch, head, query, k]) * at(&a.keys, [batch, group, key, k]));
+        let scaled = (0..a.query_dims[3]).map(term).sum::<f64>() * f64::from(a.scale);
+        let capped = if softcap == 0.0 { scaled } else { softcap * (scaled / softcap).tanh() };
+        capped + a.mask.map_or(0.0, |mask| f64::from(at(&mask, [batch, head, query, key])))
+    };
+    let scores: Vec<_> = a.visible(batch, query).map(|key| (key, score(key))).collect();
+    let sink = a.sinks.map_or(f64::NEG_INFINITY, |sinks| sinks[head].into());
+    let largest = scores.iter().fold(sink, |largest, (_, score)| largest.max(*score));
+    if largest == f64::NEG_INFINITY {
+        return vec![if a.masked_rows_are_zero { 0.0 } else { f64::NAN }; a.value_dims[3]];
+    }
+    let weights: Vec<_> = scores.iter().map(|&(key, score)| (key, (score - largest).exp())).collect();
+    let total = weights.iter().map(|(_, weight)| weight).sum::<f64>() + (sink - largest).exp();
+    let column =
+        |k| weights.iter().map(|&(key, weight)| weight * f64::from(at(&a.values, [batch, group, key, k]))).sum();
+    (0..a.value_dims[3]).map(column).map(|sum: f64| sum / total).collect()
+}
+
+fn check(a: &Attention, case: &str) {
+    let ([batch, heads, queries, _], pool) = (a.query_dims, ThreadPool::new(3).unwrap());
+    let place = |row: usize| match a.output_by_token {
+        true => [row / heads / queries, row % heads, row / heads % queries],
+        false => [row / heads / queries, row / queries % heads, row % queries],
+    };
+    let expected: Vec<_> = (0..batch * heads * queries).flat_map(|row| plain_row(a, place(row))).collect();
+    for isa in Isa::available() {
+        let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+            let mut output = vec![7.0; expected.len()];
+            a.run(isa, team, &mut vec![f32::NAN; a.scratch_len() * team.size()], &mut output);
+            output
+        });
+        assert_close(&alone, &expected, 1e-5, (isa, case, a.query_dims, a.value_dims));
+        assert!(alone.iter().zip(shared).all(|(a, b)| a.to_bits() == b.to_bits()));
+    }
+}
+
+#[test]
+fn attention_matches_a_plain_loop() {
+    let sizes = [(1, 70, 64, 83), (3, 17, 5, 1), (5, 1, 1, 7), (23, 140, 19, 8), (40, 64, 16, 33), (133, 131, 8, 9)];
+    for (seed, (queries, keys, width, value_width)) in (0..).zip(sizes) {
+        let (by_token, query_dims, value_dims) =
+            (seed % 2 == 1, [2, 2, queries, width], [2, 1 + seed as usize % 2, keys, value_width]);
+        let dims = [query_dims, [2, value_dims[1], keys, width], value_dims];
+        let numbers = [0, 1, 2].map(|input| noise(dims[input].iter().product(), 3 * seed + input as u64));
+        let [q, k, v] = [0, 1, 2].map(|input| {
+            let [_, heads, rows, width] = dims[input];
+            let [head, row] = if by_token { [width, heads * width] } else { [rows * width, width] };
+            Strided { values: &numbers[input][..], strides: [heads * rows * width, head, row, 1] }
+        });
+        let bare = Attention {
+            query_dims,
+            value_dims,
+            queries: q,
+            keys: k,
+            values: v,
+            mask: None,
+            bounds: [None; 2],
+            sinks: None,
+            scale: 1.5,
+            softcap: 0.0,
+            masked_rows_are_zero: seed % 3 != 0,
+            output_by_token: by_token,
+        };
+        check(&bare, "bare");
+        let terms = noise(2 * queries * keys, 9);
+        for strides in [[0, queries * keys, keys, 1], [keys, 0, 0, 1], [0, 0, 1, 0]] {
+            check(&Attention { mask: Some(Strided { values: &terms, strides }), softcap: 2.0, ..bare }, "noisy mask");
+        }
+        for hidden in [f32::MIN, f32::NEG_INFINITY] {
+            // The first query sees nothing, and the last ones not the first keys.
+            let sees = |query: usize, key: usize| (query.saturating_sub(30)..query).contains(&key);
+            let terms: Vec<_> =
+                (0..queries * keys).map(|at| if sees(at / keys, at % keys) { 0.0 } else { hidden }).collect();
+            check(&Attention { mask: Some(Strided { values: &terms, strides: [0, 0, keys, 1] }), ..bare }, "band");
+        }
+        let places: Vec<_> = (-3..300).collect();
+        let bounds = [0, 70].map(|ahead| Some(Strided { values: &places[ahead..], strides: [5, 0, 1, 0] }));
+        check(&Attention { bounds, ..bare }, "window");
+        check(&Attention { bounds: [None, bounds[0]], sinks: Some(&[0.5, -2.0]), ..bare }, "causal, with sinks");
+    }
+}
