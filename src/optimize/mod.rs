@@ -4,12 +4,15 @@ mod attention;
 mod common;
 mod epilogue;
 mod gates;
+mod hoist;
 mod layout;
 mod normalize;
 mod pattern;
 mod quantized;
 mod rewrite;
+mod rotary;
 mod simplify;
+mod sizes;
 mod winograd;
 
 use crate::infer::TypedGraph;
@@ -22,9 +25,12 @@ pub fn optimize(graph: &mut TypedGraph) {
     rewrite(graph, gates::fuse_gates);
     rewrite(graph, normalize::fuse_normalization);
     rewrite(graph, layout::sink_transpositions);
+    rewrite(graph, rotary::fuse_rotary);
     rewrite(graph, attention::fuse_attention);
     rewrite(graph, layout::sink_transpositions);
+    sizes::list_dims_at_once(graph);
     common::merge_common_nodes(graph);
+    rewrite(graph, hoist::hoist_selections);
     rewrite(graph, normalize::fuse_affine);
     rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);

@@ -53,6 +53,11 @@ impl Rewriter<'_> {
         build(self.graph, &node.origin, |body| Ok(formula(body))).ok()
     }
 
+    /// How often `id` is read, unless a rule has only just made it.
+    pub fn readers(&self, id: VariableId) -> Option<usize> {
+        self.readers.get(&id).copied()
+    }
+
     pub fn is_read_once(&self, id: VariableId) -> bool {
         self.readers.get(&id).is_none_or(|&readers| readers <= 1)
     }

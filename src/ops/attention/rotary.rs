@@ -13,6 +13,10 @@ pub const SCHEMAS: &[Schema] = &[
         .alike(3),
     Schema::expanded("RotaryEmbedding", 1, microsofts).of(SINGLES).inputs(4, 4).alike(1).within(MICROSOFT),
     Schema::native("Rotate", 1, Rotate::read).of(Types::F32).inputs(3, 4).alike(3).within(PRIVATE),
+    Schema::native("RotateHalves", 1, |_| plain(broadcast_dims, rotate_halves))
+        .of(Types::F32)
+        .inputs(3, 3)
+        .within(PRIVATE),
 ];
 
 fn microsofts<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
@@ -129,4 +133,26 @@ impl Operator for Rotate {
         });
         Ok(())
     }
+}
+
+/// `x · cos + (-second half of x, first half) · sin`. The three inputs have four dims, the last of one even size.
+fn rotate_halves(cx: &mut Context) -> Result<()> {
+    let (inputs, output) = ([cx.values::<f32>(0)?, cx.values(1)?, cx.values(2)?], cx.output(0)?);
+    let (strides, dims) = ([0, 1, 2].map(|input| broadcast_strides(cx.dims(input), 4)), output.dims);
+    let (width, half) = (dims[3], dims[3] / 2);
+    cx.team().for_each_chunk(output.values::<f32>()?, TASK.next_multiple_of(width), &|start, rows| {
+        for (row, number) in rows.chunks_mut(width).zip(start / width..) {
+            let place = [number / dims[2] / dims[1], number / dims[2] % dims[1], number % dims[2]];
+            let [x, cos, sin] = [0, 1, 2].map(|input| {
+                let start: usize = place.iter().zip(&strides[input]).map(|(&at, &stride)| at * stride as usize).sum();
+                (&inputs[input][start..][..half], &inputs[input][start + half..][..half])
+            });
+            let (first, second) = row.split_at_mut(half);
+            for (at, (first, second)) in first.iter_mut().zip(second).enumerate() {
+                *first = x.0[at] * cos.0[at] - x.1[at] * sin.0[at];
+                *second = x.1[at] * cos.1[at] + x.0[at] * sin.1[at];
+            }
+        }
+    });
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod forerunners;
 mod gather;
 mod generate;
 mod join;
+mod list_dims;
 mod pad;
 mod reshape;
 mod scatter;
@@ -24,6 +25,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
     gather::SCHEMAS,
     generate::SCHEMAS,
     join::SCHEMAS,
+    list_dims::SCHEMAS,
     pad::SCHEMAS,
     reshape::SCHEMAS,
     scatter::SCHEMAS,

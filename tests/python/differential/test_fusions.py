@@ -29,12 +29,82 @@ def test_spelled_out_attention(draw):
     feeds["mask"] = np.where(hidden, np.float32(-np.inf if guarded else np.finfo(np.float32).min), mask)
     nodes += [
         draw.pick("qs = Mul(qt, scale) s = MatMul(qs, kt)", "p = MatMul(qt, kt) s = Div(p, root)"),
-        draw.pick("m = Add(s, mask)", "m = Add(mask, s)", "m = Identity(s)"),
+        draw.pick(
+            "m = Add(s, mask)",
+            "m = Add(mask, s)",
+            "m = Identity(s)",
+            "b = Add(s, bias) m = Add(mask, b)",
+            "c = Less(mask, low) m = Where(c, lowest, s)",
+            "c = Greater(mask, low) b = Where(c, s, lowest) m = Add(b, bias)",
+            "c = Greater(mask, low) m = Where(c, s, root)",
+        ),
         f"w = Softmax<axis={draw.pick(-1, -1, -1, len(stack) + 1, -2)}>(m)",
         "nan = IsNaN(w) z = Where(nan, zero, w)" if guarded else "z = Identity(w)",
         "y = MatMul(z, vt)",
     ]
-    return with_inputs(draw, " ".join(nodes), feeds, scale=np.float32(0.2), root=np.float32(8), zero=np.float32(0))
+    numbers = {"scale": 0.2, "root": 8, "zero": 0, "low": -1e9, "lowest": np.finfo(np.float32).min}
+    constants = {name: np.float32(number) for name, number in numbers.items()}
+    return with_inputs(draw, " ".join(nodes), feeds, bias=draw.array([keys]), **constants)
+
+
+def lists(**items):
+    return {name: np.array(item, np.int64) for name, item in items.items()}
+
+
+@differential
+def test_attention_with_repeated_heads(draw):
+    batch, groups, copies, queries, keys = draw.int(1, 2), draw.int(1, 3), draw.int(2, 3), draw.size(), draw.size()
+    feeds = {"q": draw.array([batch, groups * copies, queries, 8])}
+    feeds |= {name: draw.array([batch, groups, keys, 8]) for name in "kv"}
+    # Along axis 1 the copies are not neighbours.
+    axis, wide = draw.pick((2, [1, 1, copies, 1, 1]), (2, [1, 1, copies, 1, 1]), (1, [1, copies, 1, 1, 1]))
+    repeat = "{0}u = Unsqueeze({0}, axis) {0}e = Expand({0}u, wide) {0}r = Reshape({0}e, heads)".format
+    body = f"""{repeat("k")} {repeat("v")} t = Transpose<perm=[0, 1, 3, 2]>(kr)
+        s = MatMul(q, t) w = Softmax(s) y = MatMul(w, vr)"""
+    return with_inputs(draw, body, feeds, **lists(axis=[axis], wide=wide, heads=[batch, groups * copies, keys, 8]))
+
+
+@differential
+def test_spelled_out_rotation(draw):
+    dims, half = draw.dims(3, 3), draw.pick(1, 4, 19)
+    order = draw.pick([0, 2, 1, 3], [0, 1, 2, 3])
+    feeds = {"x": draw.array([*(1 if draw.chance(0.1) else dims[axis] for axis in order[:3]), 2 * half])}
+    feeds |= {name: draw.array([*draw.broadcastable(dims), draw.pick(1, *[2 * half] * 8)]) for name in ("cos", "sin")}
+    halves = draw.pick(
+        "a = Slice(t, zero, half, last) b = Slice(t, half, end, last)",
+        "a = Slice(t, zero, back, last) b = Slice(t, back, end, last)",
+        "a, b = Split<axis=-1, num_outputs=2>(t)",
+        "b, a = Split<axis=-1, num_outputs=2>(t)",
+    )
+    body = f"""t = Transpose<perm={order}>(x) {halves} n = Neg(b) r = Concat<axis=-1>({draw.pick("n, a", "n, a", "a, n")})
+        c = Mul(t, cos) s = Mul(sin, r) y = Add({draw.pick("c, s", "s, c")})"""
+    return with_inputs(draw, body, feeds, **lists(zero=[0], half=[half], back=[-half], end=[2**62], last=[-1]))
+
+
+@differential
+def test_some_rows_of_a_transformer_block(draw):
+    batch, length = draw.int(1, 2), draw.pick(2, 7, 20)
+    feeds = {"x": draw.array([batch, length, 8]), "mask": draw.array(draw.broadcastable([batch, 2, length, length]))}
+    selection = draw.pick("Gather<axis={}>(z, one)", "Gather<axis={}>(z, last)", "Slice(z, last, end, axis, step)")
+    axis = draw.pick(1, 1, -2, 2, 0 if batch > 1 else 1)
+    body = f"""p = MatMul(x, w) h = Reshape(p, heads) q = Transpose<perm=[0, 2, 1, 3]>(h)
+        g = Reshape(x, heads) k = Transpose<perm=[0, 2, 3, 1]>(g) v = Transpose<perm=[0, 2, 1, 3]>(g)
+        s = MatMul(q, k) m = Add(s, mask) e = Softmax(m) a = MatMul(e, v) t = Transpose<perm=[0, 2, 1, 3]>(a)
+        j = Reshape(t, tokens) r = Add(j, x) n = LayerNormalization<axis={draw.pick(-1, -1, 1)}>(r, scale)
+        f = Reshape(n, rows) d = MatMul(f, w) u = Reshape(d, whole) o = Mul(u, term) z = Add(o, r)
+        y = {selection.format(axis)}"""
+    shapes = lists(heads=[0, 0, 2, 4], tokens=[0, 0, 8], rows=draw.pick([-1, 8], [0, 0, 8]), whole=[batch, length, 8])
+    places = lists(one=1, last=[-1], end=[draw.pick(0, -99)], axis=[axis], step=[draw.pick(-1, -2)])
+    weights = {"w": draw.array([8, 8]), "scale": draw.array([8]), "term": draw.array(draw.broadcastable([length, 8]))}
+    return with_inputs(draw, body, feeds, **shapes, **places, **weights)
+
+
+@differential
+def test_dims_that_are_joined_into_a_list(draw):
+    feeds = {name: draw.array(draw.dims(3, 3)) for name in "ab"}
+    body = f"""s = Shape(a) r = Relu(b) t = Shape(r) p = Gather(s, i) q = Gather(t, j) u = Unsqueeze(q, zero)
+        sum = Add(p, u) y = Concat<axis=0>(u, minus, p, {draw.pick("t", "sum", "zero")})"""
+    return with_inputs(draw, body, feeds, **lists(i=[draw.axis(3)], j=draw.axis(3), zero=[0], minus=[-1]))
 
 
 @differential
