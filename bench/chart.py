@@ -31,8 +31,8 @@ def speed_ups(title: str, series: list[str], rows: dict[str, list[float]]) -> st
         top = TOP + row * pitch
         parts.append(text(LEFT - 8, top + (pitch - GAP) / 2 + 4, name, "end"))
         for index, value in enumerate(values):
-            y, width = top + index * BAR, value * scale
-            parts += [bar(LEFT, y, width, COLOURS[index]), text(LEFT + width + 4, y + 9, f"{value:.2f}", size=11)]
+            y, end = top + index * BAR, LEFT + max(value, 1) * scale  # clear of the line at 1×
+            parts += [bar(LEFT, y, value * scale, COLOURS[index]), text(end + 4, y + 9, f"{value:.2f}", size=11)]
     size = f'width="{WIDTH}" viewBox="0 0 {WIDTH} {bottom + 22}"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" fill="{INK}">'
     return "\n".join([opening, f"<title>{title}</title>", *parts, "</svg>\n"])

@@ -43,22 +43,13 @@ def cameo(path: Path, threads: int) -> Step:
 
 
 def onnx_runtime(path: Path, threads: int) -> Step:
-    """Each run's outputs are bound as the next one's inputs, and never leave ONNX Runtime's memory."""
-    session = cases.session(path, threads)
-    bound, outputs, pasts = session.io_binding(), [port.name for port in session.get_outputs()], list(empty_cache())
-    for name, empty in empty_cache().items():
-        bound.bind_cpu_input(name, empty)
+    """Its arrays share memory with its tensors, so the cache is not copied. An I/O binding is slower from Python."""
+    session, cache = cases.session(path, threads), empty_cache()
 
     def step(ids: Array, length: int) -> Array:
-        for name, array in text_feed(ids, length).items():
-            bound.bind_cpu_input(name, array)
-        for name in outputs:
-            bound.bind_output(name)
-        session.run_with_iobinding(bound)
-        logits, *cache = bound.get_outputs()
-        for name, value in zip(pasts, cache, strict=True):
-            bound.bind_ortvalue_input(name, value)
-        return np.ravel(logits.numpy()).copy()
+        logits, *presents = session.run(None, text_feed(ids, length) | cache)
+        cache.update(zip(list(cache), presents, strict=True))
+        return np.ravel(logits).copy()  # or keeping them would keep its memory from being reused
 
     return step
 
