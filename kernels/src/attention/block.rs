@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
-use super::Head;
-use super::tile::{Left, multiply};
+use super::ahead::{Ahead, Span};
+use super::tile::{Left, ROWS, multiply};
+use super::{Head, Strided};
 use crate::maths::{exp, tanh};
 use crate::simd::Simd;
 
@@ -70,19 +71,44 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let mut largest = [s.splat(head.sink().max(f32::MIN)); VECTORS];
         let mut totals = [exp(s, s.sub(s.splat(head.sink()), largest[0])); VECTORS];
         let seen = attention.seen(head.batch, self.queries.clone());
+        let mut ahead = self.ahead(seen.len());
         for first in seen.clone().step_by(STRETCH) {
             let keys = first..seen.end.min(first + STRETCH);
             let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
             let scores = &mut scores[..keys.len()];
             let left = Left { values: head.keys.row(first), row_stride: head.keys.stride, depth_stride: 1 };
-            multiply(s, left, queries, None, scores);
+            multiply(s, left, queries, None, scores, &mut ahead);
             self.adjust(scores, first, masked);
             let kept = self.weigh(scores, &mut largest, &mut totals);
             let left = Left { values: head.values.row(first), row_stride: 1, depth_stride: head.values.stride };
-            multiply(s, left, scores, Some(&kept), results);
+            multiply(s, left, scores, Some(&kept), results, &mut ahead);
         }
         // SAFETY: the caller's promise.
         unsafe { self.finish(results, totals) }
+    }
+
+    /// The block's own results, the next block's queries, and its share of the next group's keys and values.
+    #[inline(always)]
+    fn ahead(&self, seen: usize) -> Ahead {
+        let (head, attention, Range { start, end }) = (self.head, self.head.attention, self.queries.clone());
+        let ([_, heads, queries, width], [_, groups, keys, value_width]) = (attention.query_dims, attention.value_dims);
+        let span = |tensor: Strided<f32>, number: usize, rows: Range<usize>, width| {
+            let [batch_stride, head_stride, stride, _] = tensor.strides;
+            let start = head.batch * batch_stride + number * head_stride + rows.start * stride;
+            Span { start: tensor.values.as_ptr().wrapping_add(start), stride, rows: rows.len(), width }
+        };
+        let (number, next) = if end == queries { (head.number + 1, 0) } else { (head.number, end) };
+        let (sharing, first) = (heads / groups, head.number % (heads / groups) * queries + start);
+        let [from, to] = [first, first + end - start].map(|row| row.saturating_mul(keys) / (sharing * queries));
+        let stride = if attention.output_by_token { heads * value_width } else { value_width };
+        let results = head.output.as_ptr().wrapping_add(head.result_start(start));
+        let spans = [
+            Span { start: results, stride, rows: end - start, width: value_width },
+            span(attention.queries, number, next..queries.min(next + VECTORS * S::LANES), width),
+            span(attention.keys, head.number / sharing + 1, from..to, width),
+            span(attention.values, head.number / sharing + 1, from..to, value_width),
+        ];
+        Ahead::new(spans, (seen + seen.div_ceil(STRETCH) * value_width) / ROWS)
     }
 
     /// The query in a lane. Spare lanes repeat the last.

@@ -1,5 +1,6 @@
 //! `softmax(cap(scale · Q Kᵀ) + mask) V`, in memory that is linear in the lengths.
 
+mod ahead;
 mod block;
 mod single;
 #[cfg(test)]
@@ -86,22 +87,26 @@ struct Head<'a> {
     output: &'a Disjoint<'a, f32>,
 }
 
-impl Head<'_> {
+impl<'a> Head<'a> {
     fn sink(&self) -> f32 {
         self.attention.sinks.map_or(f32::NEG_INFINITY, |sinks| sinks[self.number])
+    }
+
+    #[inline(always)]
+    fn result_start(&self, query: usize) -> usize {
+        let Attention { query_dims: [_, heads, queries, _], value_dims: [.., width], output_by_token, .. } =
+            *self.attention;
+        assert!(query < queries);
+        let row = if output_by_token { query * heads + self.number } else { self.number * queries + query };
+        (self.batch * heads * queries + row) * width
     }
 
     /// # Safety
     /// Nothing else may use this query's result meanwhile.
     #[inline(always)]
-    #[expect(clippy::mut_from_ref)]
-    unsafe fn result(&self, query: usize) -> &mut [f32] {
-        let Attention { query_dims: [_, heads, queries, _], value_dims: [.., width], .. } = *self.attention;
-        assert!(query < queries);
-        let row =
-            if self.attention.output_by_token { query * heads + self.number } else { self.number * queries + query };
+    unsafe fn result(&self, query: usize) -> &'a mut [f32] {
         // SAFETY: `run` has checked that the output has a row for each query; the rest is the caller's promise.
-        unsafe { self.output.slice((self.batch * heads * queries + row) * width, width) }
+        unsafe { self.output.slice(self.result_start(query), self.attention.value_dims[3]) }
     }
 }
 

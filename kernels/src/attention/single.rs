@@ -8,6 +8,9 @@ use crate::maths::tanh;
 use crate::normalization::attention_weights;
 use crate::simd::Simd;
 
+/// How many rows ahead keys and values are fetched: between two tokens, the weights push them out of the cache.
+const AHEAD: usize = 16;
+
 /// `scratch` has room for a score of each key.
 pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], result: &mut [f32]) {
     let attention = head.attention;
@@ -42,6 +45,7 @@ fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: 
                 if lane < scores.len() {
                     // SAFETY: the last key is as wide as the query, by the assertion above.
                     *sum = s.mul_add(vector, unsafe { s.load_some(key, part.len()) }, *sum);
+                    s.prefetch(key.wrapping_add(AHEAD * head.keys.stride).cast());
                     key = key.wrapping_add(head.keys.stride);
                 }
             }
@@ -74,6 +78,7 @@ fn sum_columns<S: Simd, const VECTORS: usize>(
         let (mut sums, mut row) = ([s.splat(0.0); VECTORS], values.values[column..].as_ptr());
         for &weight in weights {
             for (vector, sum) in sums.iter_mut().enumerate() {
+                s.prefetch(row.wrapping_add(AHEAD * values.stride + vector * S::LANES).cast());
                 // SAFETY: the last value is as wide as the result, by the assertion above.
                 *sum = s.mul_add(s.splat(weight), unsafe { s.load_some(row.add(vector * S::LANES), count) }, *sum);
             }

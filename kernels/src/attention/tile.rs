@@ -1,8 +1,9 @@
 //! Both products of a block: numbers that are read where they lie, times rows of a few vectors.
 
+use super::ahead::Ahead;
 use crate::simd::Simd;
 
-const ROWS: usize = 6;
+pub(super) const ROWS: usize = 6;
 
 /// A matrix with any strides.
 #[derive(Clone, Copy)]
@@ -20,6 +21,7 @@ pub(super) fn multiply<S: Simd, const VECTORS: usize>(
     right: &[[S::F32; VECTORS]],
     kept: Option<&[S::F32; VECTORS]>,
     mut output: &mut [[S::F32; VECTORS]],
+    ahead: &mut Ahead,
 ) {
     let last = |depth| (output.len() - 1) * left.row_stride + depth * left.depth_stride;
     assert!(right.len().checked_sub(1).is_none_or(|depth| last(depth) < left.values.len()));
@@ -40,6 +42,7 @@ pub(super) fn multiply<S: Simd, const VECTORS: usize>(
                 }
             };
         }
+        ahead.step(s);
         of_height!(1 2 3 4 5 6);
         start = start.wrapping_add(height * left.row_stride);
     }
