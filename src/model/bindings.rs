@@ -89,7 +89,7 @@ impl Bindings {
         match (position(inputs, name), position(unused_inputs, name)) {
             (Some(input), _) => {
                 expect_fit(&inputs[input], "input", &value)?;
-                let own = || Result::Ok(value.as_tensor()?.owned(&Budget::default())?.into());
+                let own = || Result::Ok(self.reordered(input, value.as_tensor()?, &Budget::default())?.into());
                 self.inputs[input] = Some(if self.is_state(input) { own()? } else { value });
                 Ok(())
             }

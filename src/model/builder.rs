@@ -78,8 +78,9 @@ impl ModelBuilder {
             .map_err(|cause| error!(OutOfMemory, "the system refused {threads} threads: {cause}"))?;
         let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
         let mut typed = Cow::Borrowed(&table.lowered.graph);
-        for state in self.bindings.states.iter().filter(|_| self.options.optimize) {
-            typed.to_mut().append_in_place(state.input, state.output)?;
+        let mut bindings = self.bindings.clone();
+        if self.options.optimize && self.options.backend == Backend::Cpu && !bindings.states.is_empty() {
+            bindings.append_in_place(typed.to_mut())?;
         }
         let program = Program {
             graph: &table.document.graph,
@@ -91,7 +92,7 @@ impl ModelBuilder {
         let (awake, team) = (pool.keep_awake(), Team::new(&pool));
         let session = self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget })?;
         drop(awake);
-        Ok(Model::new(session, self.bindings.clone(), Arc::new(pool), budget))
+        Ok(Model::new(session, bindings, Arc::new(pool), budget))
     }
 }
 

@@ -7,9 +7,10 @@ use cameo_kernels::Isa;
 use cameo_kernels::threads::{Team, ThreadPool};
 
 use super::bindings::Bindings;
+use super::state::swap_heads_and_time;
 use super::{ModelBuilder, ModelData, ProfileTableBuilder};
 use crate::backend::Session;
-use crate::error::{Reason, Result, ensure, error};
+use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
 use crate::runtime::{RunOptions, Timeline};
@@ -137,12 +138,15 @@ impl Model {
             Resources { isa: Isa::best(), team, budget },
             produced,
         )?;
-        for ((value, view), port) in produced.iter_mut().zip(&mut bindings.outputs).zip(&bindings.ports.outputs) {
-            *value = match view {
-                Some(view) => {
-                    deliver(value, view).map_err(|error| error.within(format_args!("the output {:?}", port.name)))?
+        for (output, (value, port)) in produced.iter_mut().zip(&bindings.ports.outputs).enumerate() {
+            let within = |error: Error| error.within(format_args!("the output {:?}", port.name));
+            *value = match (bindings.is_by_token(output), &mut bindings.outputs[output]) {
+                (true, Some(view)) => {
+                    deliver(&swap_heads_and_time(value.as_tensor()?, budget)?.into(), view).map_err(within)?;
+                    continue;
                 }
-                None => value.owned(budget)?,
+                (false, Some(view)) => deliver(value, view).map_err(within)?,
+                (_, None) => value.owned(budget)?,
             };
         }
         bindings.advance_states(produced, dense_inputs, budget)?;
@@ -157,10 +161,13 @@ impl Model {
 
     /// As [`Model::output`], for one that may be a sequence, a map or an empty optional.
     pub fn output_value(&self, name: &str) -> Result<Value> {
-        let result = self.results[self.bindings.output_index(name)?].as_ref();
-        result
-            .ok_or_else(|| error!(NoResult, "the output {name:?} has no value: it needs a successful run"))?
-            .owned(&Budget::default())
+        let output = self.bindings.output_index(name)?;
+        let missing = || error!(NoResult, "the output {name:?} has no value: it needs a successful run");
+        let result = self.results[output].as_ref().ok_or_else(missing)?;
+        if self.bindings.is_by_token(output) {
+            return Ok(swap_heads_and_time(result.as_tensor()?, &Budget::default())?.into());
+        }
+        result.owned(&Budget::default())
     }
 }
 

@@ -2,8 +2,9 @@
 
 use super::bindings::{Bindings, expect_fit, position};
 use crate::error::{Error, Reason, Result, ensure, error};
-use crate::ops::{Resources, axis_within, copy_part};
-use crate::tensor::{Budget, Kind, Shape, Tensor, Value};
+use crate::infer::TypedGraph;
+use crate::ops::{Resources, axis_within, copy_part, copy_strided};
+use crate::tensor::{Budget, Kind, Shape, Tensor, Value, Walk, row_major};
 
 /// Its input and its output, by their position.
 #[derive(Clone)]
@@ -11,6 +12,8 @@ pub struct State {
     pub input: usize,
     pub output: usize,
     initial: Tensor,
+    /// Whether it is `[batch, heads, time, size]` to the caller, but kept with its time before its heads.
+    by_token: bool,
 }
 
 impl Bindings {
@@ -41,8 +44,35 @@ impl Bindings {
             }
         }?;
         self.set_input(input_name, initial.clone().into())?;
-        self.states.push(State { input, output, initial });
+        self.states.push(State { input, output, initial, by_token: false });
         Ok(())
+    }
+
+    /// Has the graph append to the states in place, where it can.
+    pub fn append_in_place(&mut self, graph: &mut TypedGraph) -> Result<()> {
+        for index in 0..self.states.len() {
+            let State { input, output, .. } = self.states[index];
+            let alone = self.states.iter().filter(|state| state.output == output).count() == 1;
+            let single = self.states[index].initial.dims().first() == Some(&1);
+            if graph.append_in_place(input, output, alone && single)? {
+                let state = &mut self.states[index];
+                (state.initial, state.by_token) = (swap_heads_and_time(&state.initial, &Budget::default())?, true);
+            }
+        }
+        self.reset_states();
+        Ok(())
+    }
+
+    /// Whether the graph gives this output with its time before its heads.
+    pub fn is_by_token(&self, output: usize) -> bool {
+        self.states.iter().any(|state| state.output == output && state.by_token)
+    }
+
+    /// From the caller's form of a state to the one that is kept, or back.
+    pub fn reordered(&self, input: usize, tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
+        let (owned, by_token) =
+            (tensor.owned(budget)?, self.states.iter().any(|state| state.input == input && state.by_token));
+        if by_token { swap_heads_and_time(&owned, budget) } else { Ok(owned) }
     }
 
     pub fn is_state(&self, input: usize) -> bool {
@@ -65,22 +95,26 @@ impl Bindings {
     }
 
     pub fn state(&self, name: &str) -> Result<Tensor> {
-        self.state_at(self.find_state(name)?).cloned()
+        let input = self.find_state(name)?;
+        self.reordered(input, self.state_at(input)?, &Budget::default())
     }
 
     /// Of one state, or of all. On failure none has changed.
     pub fn truncate_states(&mut self, name: Option<&str>, axis: i64, len: usize, budget: &Budget) -> Result<()> {
         let chosen = name.map(|name| self.find_state(name)).transpose()?;
-        let inputs = self.states.iter().map(|state| state.input).filter(|&input| chosen.is_none_or(|one| one == input));
-        let shorten = |input: usize| {
-            let port = &self.ports.inputs[input];
-            let shorter = truncated(self.state_at(input)?, axis, len, budget)
-                .map_err(|error| error.within(format_args!("the state {:?}", port.name)))?
-                .into();
-            expect_fit(port, "state", &shorter).map(|()| (input, shorter))
+        let states = self.states.iter().filter(|state| chosen.is_none_or(|one| one == state.input));
+        let shorten = |&State { input, by_token, .. }: &State| {
+            let (port, kept) = (&self.ports.inputs[input], self.state_at(input)?);
+            if by_token && [2, -2].contains(&axis) && len <= kept.dims()[1] {
+                return Ok((input, truncated(kept, 1, len, budget)?));
+            }
+            let shorter = truncated(&self.reordered(input, kept, budget)?, axis, len, budget)
+                .map_err(|error| error.within(format_args!("the state {:?}", port.name)))?;
+            expect_fit(port, "state", &shorter.clone().into())?;
+            Ok((input, self.reordered(input, &shorter, budget)?))
         };
-        let shortened = inputs.map(shorten).collect::<Result<Vec<_>>>()?;
-        shortened.into_iter().for_each(|(input, value)| self.inputs[input] = Some(value));
+        let shortened = states.map(shorten).collect::<Result<Vec<_>>>()?;
+        shortened.into_iter().for_each(|(input, tensor)| self.inputs[input] = Some(tensor.into()));
         Ok(())
     }
 
@@ -96,12 +130,31 @@ impl Bindings {
     /// Takes the states from a run's outputs. On failure none has changed. `next` is empty room to work in.
     pub fn advance_states(&mut self, outputs: &[Value], next: &mut Vec<Value>, budget: &Budget) -> Result<()> {
         for state in &self.states {
-            expect_fit(&self.ports.inputs[state.input], "state", &outputs[state.output])?;
-            next.push(outputs[state.output].as_tensor()?.owned(budget)?.into());
+            let (port, value) = (&self.ports.inputs[state.input], &outputs[state.output]);
+            if !state.by_token {
+                expect_fit(port, "state", value)?;
+            } else if let kept = value.as_tensor()?
+                && !port.admits(&[0, 2, 1, 3].map(|axis| kept.dims()[axis]))
+            {
+                expect_fit(port, "state", &swap_heads_and_time(kept, budget)?.into())?;
+            }
+            next.push(value.as_tensor()?.owned(budget)?.into());
         }
         self.states.iter().zip(next.drain(..)).for_each(|(state, value)| self.inputs[state.input] = Some(value));
         Ok(())
     }
+}
+
+/// A copy of a row-major tensor of four dims, with the second and third swapped.
+pub fn swap_heads_and_time(tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
+    let (mut dims, mut strides) = (Shape::from(tensor.dims()), row_major(tensor.dims()));
+    dims.swap(1, 2);
+    strides.swap(1, 2);
+    let mut copy = Tensor::zeros(tensor.dtype(), &dims, budget)?;
+    if !copy.is_empty() {
+        copy_strided(Resources::serial(budget), tensor.dense(), 0, &Walk::new(&dims, [&strides]), copy.dense_mut())?;
+    }
+    Ok(copy)
 }
 
 fn truncated(tensor: &Tensor, axis: i64, len: usize, budget: &Budget) -> Result<Tensor> {

@@ -23,8 +23,8 @@ mod vision;
 mod windows;
 
 pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
-pub use layout::copy_part;
 pub use layout::inverse_order;
+pub use layout::{copy_part, copy_strided};
 pub use unit::*;
 
 /// What every family is written with.

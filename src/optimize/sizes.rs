@@ -1,20 +1,23 @@
 //! Making a list of dims in one step, where exporters take a Shape apart and join the pieces again.
 
+use super::layout::transposed;
 use super::rewrite::{Rewriter, rewrite};
 use crate::graph::{Attributes, VariableId};
 use crate::infer::{TypedGraph, TypedNode};
 use crate::ops::{Contents, Dim};
 use crate::tensor::DType;
 
-/// How many of the last variables that were asked for their dims are searched, and how many inputs.
+/// How many of the last variables that were asked for their dims are searched.
 const CANDIDATES: usize = 16;
 
 pub fn list_dims_at_once(graph: &mut TypedGraph) {
     let mut measured = Vec::new();
     rewrite(graph, |graph, node| {
         if node.is("Shape") {
-            measured.push(node.input(0)?);
-            return None;
+            // Nothing is transposed only to be measured.
+            let source = transposed(graph, node.input(0)?).map(|found| found.source);
+            measured.push(source.or(node.input(0))?);
+            source?;
         }
         list_dims(graph, node, &measured)
     });
@@ -25,8 +28,7 @@ fn list_dims(graph: &mut Rewriter, node: &TypedNode, measured: &[VariableId]) ->
     let (Contents::Dims(list), DType::I64, Some(1)) = (&output.contents, output.dtype(), output.rank()) else {
         return None;
     };
-    // Inputs first, since they are held anyway.
-    let candidates = || graph.inputs.iter().take(CANDIDATES).chain(measured.iter().rev().take(CANDIDATES));
+    let candidates = || measured.iter().rev().take(CANDIDATES);
     let find = |dim| candidates().find_map(|&id| Some((id, graph.dims(id)?.iter().position(|own| own == dim)?)));
     let (mut tensors, mut axes, mut constants) = (Vec::new(), Vec::new(), Vec::new());
     for dim in list {

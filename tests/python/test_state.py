@@ -18,6 +18,7 @@ from binding import (
     call,
     dims_arguments,
     to_array,
+    to_tensor,
 )
 from support import assert_agree, noise, parse, refused
 
@@ -26,11 +27,15 @@ CACHE = parse("""g (float[B, T, 2] past, float[B, N, 2] new, int64 at) => (prese
     present = Concat<axis = 1>(past, new)
     picked = Gather<axis = 1>(present, at)
 }""")
+HEADS = parse("""g (float[B, 3, T, 2] past, float[B, 3, N, 2] new, int64 at) => (present, picked) {
+    present = Concat<axis = 2>(past, new)
+    picked = Gather<axis = 2>(present, at)
+}""")
 COUNTER = parse("g (float[2] h, float[N] x, int64 unused) => (h2, z) { h2 = Add(h, x) z = Concat<axis = 0>(h, x) }")
 
 
-def cache(batch, **options):
-    return Model(CACHE, states=[("past", "present", noise(batch, 0, 2))], **options)
+def cache(*stack, **options):
+    return Model([CACHE, HEADS][len(stack) - 1], states=[("past", "present", noise(*stack, 0, 2))], **options)
 
 
 def state(model, name="past"):
@@ -54,20 +59,20 @@ def address(tensor):
 
 
 @pytest.mark.parametrize("optimize", [True, False])
-@pytest.mark.parametrize("batch", [1, 3])
-def test_any_mix_of_calls_leaves_the_state_right_and_held_tensors_unchanged(batch, optimize):
-    random, first = np.random.default_rng(batch), cache(batch, optimize=optimize)
-    models, expected, held = [first, clone_of(first)], [noise(batch, 0, 2)] * 2, []
+@pytest.mark.parametrize("stack", [(1,), (3,), (1, 3), (2, 3)])
+def test_any_mix_of_calls_leaves_the_state_right_and_held_tensors_unchanged(stack, optimize):
+    random, first = np.random.default_rng(stack), cache(*stack, optimize=optimize)
+    models, expected, held = [first, clone_of(first)], [noise(*stack, 0, 2)] * 2, []
     for step in range(600):
         which, action = random.integers(2), random.integers(20)
-        model, new = models[which], noise(batch, random.integers(1, 3), 2, seed=step)
+        model, new = models[which], noise(*stack, random.integers(1, 3), 2, seed=step)
         if action == 0:
             call(["model_reset", "model_reset_state"][step % 2], model.handle)
-            expected[which] = noise(batch, 0, 2)
+            expected[which] = noise(*stack, 0, 2)
         elif action < 3:
-            length = random.integers(expected[which].shape[1] + 1)
+            length = random.integers(expected[which].shape[-2] + 1)
             truncate(model, [None, "past"][step % 2], -2, length)
-            expected[which] = expected[which][:, :length]
+            expected[which] = expected[which][..., :length, :]
         elif action < 5:
             with refused(OUT_OF_RANGE, "Gather"):
                 model.run({"new": new, "at": 10**6})
@@ -75,8 +80,8 @@ def test_any_mix_of_calls_leaves_the_state_right_and_held_tensors_unchanged(batc
             tensor, expected[which] = held[random.integers(len(held))]
             call("model_set_input", model.handle, "past", tensor)
         else:
-            expected[which] = np.concatenate([expected[which], new], 1)
-            assert_agree(model.run({"new": new, "at": -1}), [expected[which], new[:, -1]])
+            expected[which] = np.concatenate([expected[which], new], -2)
+            assert_agree(model.run({"new": new, "at": -1}), [expected[which], new[..., -1, :]])
             if action < 10:
                 held = [*held[-3:], (Handle("tensor", "model_get_output", model.handle, "present"), expected[which])]
         assert_agree([to_array(state(model)) for model in models], expected)
@@ -105,6 +110,27 @@ def view_of(array):
     dims, rank = dims_arguments(array.shape)
     memory = c.c_void_p(array.ctypes.data), c.c_size_t(array.nbytes)
     return Handle("tensor", "make_writable_tensor_view", TensorProto.FLOAT, dims, None, None, rank, *memory, None, None)
+
+
+def test_a_cache_of_heads_is_never_held_twice():
+    # Copying it in each run would need twice its 3 MB.
+    past, new = noise(1, 3, 2**17, 2), noise(1, 3, 1, 2)
+    text = "g (float[1, 3, T, 2] past, float[1, 3, 1, 2] new) => (present) { present = Concat<axis = 2>(past, new) }"
+    model = Model(parse(text), states=[("past", "present", past)], memory_limit="5M")
+    for _ in range(3):
+        call("model_set_input", model.handle, "new", to_tensor(new))
+        call("model_run", model.handle, None)
+    assert_agree(to_array(state(model)), np.concatenate([past, new, new, new], 2))
+
+
+def test_a_cache_of_heads_keeps_its_order_in_views_and_errors():
+    model, new, bound = cache(1, 3), noise(1, 3, 4, 2), np.zeros([1, 3, 4, 2], np.float32)
+    call("model_bind_output", model.handle, "present", view_of(bound))
+    assert_agree([model.run({"new": new, "at": 0})[0], bound, to_array(state(model))], [new] * 3)
+    with refused(OUT_OF_RANGE, r"\[1, 3, 4, 2\], and has no 5 entries along axis 2"):
+        truncate(model, "past", 2, 5)
+    with refused(INVALID_ARGUMENT, r"was given float32\[1, 2, 4, 2\]"):
+        truncate(model, "past", 1, 2)
 
 
 def test_a_state_is_never_the_memory_of_the_caller():

@@ -45,7 +45,7 @@ impl Operator for ListDims {
         for (result, item) in cx.results::<i64>(0)?.iter_mut().zip(&self.0) {
             *result = match *item {
                 Item::Constant(value) => value,
-                Item::Size { input, axis } => cx.dims(input)[axis] as i64,
+                Item::Size { input, axis } => cx.value(input).as_tensor()?.dims()[axis] as i64,
             };
         }
         Ok(())

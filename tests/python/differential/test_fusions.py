@@ -76,7 +76,8 @@ def test_spelled_out_rotation(draw):
         "a, b = Split<axis=-1, num_outputs=2>(t)",
         "b, a = Split<axis=-1, num_outputs=2>(t)",
     )
-    body = f"""t = Transpose<perm={order}>(x) {halves} n = Neg(b) r = Concat<axis=-1>({draw.pick("n, a", "n, a", "a, n")})
+    body = f"""t = Transpose<perm={order}>(x) {halves} n = Neg(b)
+        r = Concat<axis=-1>({draw.pick("n, a", "n, a", "a, n")})
         c = Mul(t, cos) s = Mul(sin, r) y = Add({draw.pick("c, s", "s, c")})"""
     return with_inputs(draw, body, feeds, **lists(zero=[0], half=[half], back=[-half], end=[2**62], last=[-1]))
 
