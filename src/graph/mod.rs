@@ -127,6 +127,11 @@ impl fmt::Display for Origin {
     }
 }
 
+/// The standard's name is empty, and the C library's `memcmp` is very slow on the address of an empty string.
+pub fn is_same_domain(a: &[u8], b: &[u8]) -> bool {
+    a.iter().eq(b)
+}
+
 /// A domain's name in messages.
 pub fn domain_name(domain: &str) -> &str {
     if domain == STANDARD { "ai.onnx" } else { domain }

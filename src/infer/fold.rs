@@ -10,7 +10,7 @@ use super::add::Request;
 use crate::error::Result;
 use crate::graph::{Attribute, Constant, Load, Origin};
 use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, SMALL_TENSOR_BYTES};
-use crate::ops::{Contents, Fact, Operator, Resources, Role, evaluate};
+use crate::ops::{Contents, Fact, Facts, Operator, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
 
 /// The node's outputs, if they are the same in every run and worth keeping.
@@ -28,6 +28,13 @@ pub fn fold(
     }
     let constant = |input: &Option<_>| input.map_or(Some(None), |id| graph.fact(id).constant().cloned().map(Some));
     let inputs: Vec<Option<Constant>> = request.inputs.iter().map(constant).collect::<Option<_>>()?;
+    if let Some(Some(whole)) = inputs.first()
+        && whole.loaded().is_none()
+        && let Some(rows) = operator.rows_taken(&Facts::new(&graph.facts_of(&request.inputs), 1))
+        && let Some(part) = whole.rows(rows)
+    {
+        return Some(vec![part]);
+    }
     let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
     let nodes = inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + 1;
     let (operator, role, transposes) = (operator.clone(), request.schema.role, transposes_matrix(request, outputs));

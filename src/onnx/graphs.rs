@@ -11,7 +11,7 @@ use super::{Weights, order, ports};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{
     Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Subgraph, VariableId,
-    domain_name,
+    domain_name, is_same_domain,
 };
 use crate::limits::{MOST_NESTING, MOST_NODES};
 use crate::tensor::Text;
@@ -225,7 +225,7 @@ impl<'a> Reader<'a> {
 
     fn opset(&self, name: &[u8], setting: &Setting) -> Result<i64> {
         let version = |opsets: &[proto::Opset]| {
-            opsets.iter().filter(|opset| domain(&opset.domain) == name).map(|opset| opset.version).max()
+            opsets.iter().filter(|opset| is_same_domain(domain(&opset.domain), name)).map(|opset| opset.version).max()
         };
         match version(setting.opsets).or_else(|| version(&self.model.opset_import)) {
             Some(version) => Ok(version),
@@ -258,7 +258,7 @@ impl<'a> Reader<'a> {
             kind::STRING => Attribute::Text(proto.string.as_deref().unwrap_or_default().into()),
             kind::FLOATS => Attribute::Floats(proto.floats[..].into()),
             kind::INTS => Attribute::Ints(proto.ints[..].into()),
-            kind::STRINGS => Attribute::Texts(proto.strings.iter().map(Text::from).collect()),
+            kind::STRINGS => Attribute::Texts(texts(&proto.strings)),
             kind::TENSOR => Attribute::Tensor(self.weights.dense(proto.tensor.as_ref().ok_or_else(missing)?)?),
             kind::SPARSE_TENSOR => {
                 Attribute::Tensor(self.weights.sparse(proto.sparse_tensor.as_ref().ok_or_else(missing)?)?)
@@ -294,6 +294,21 @@ fn given_attributes<'b>(node: &'b proto::Node, setting: &Setting<'b>) -> Result<
         given.extend(value.map(|value| (&attribute.name[..], value)));
     }
     Ok(given)
+}
+
+/// Those that repeat one of the first few share its memory: a forest has a word for each node.
+fn texts(strings: &[Bytes]) -> Arc<[Text]> {
+    const MOST_SHARED: usize = 8;
+
+    let mut shared: Vec<Text> = Vec::new();
+    let text = |bytes: &Bytes| {
+        shared.iter().find(|text| text.as_bytes() == bytes).cloned().unwrap_or_else(|| {
+            let text = Text::from(bytes);
+            shared.extend((shared.len() < MOST_SHARED).then(|| text.clone()));
+            text
+        })
+    };
+    strings.iter().map(text).collect()
 }
 
 /// The oldest files leave an attribute's kind to be told from its value.

@@ -178,10 +178,15 @@ pub struct Tensor {
     /// Not of the standard: what skimming leaves in place of a large `raw_data`.
     #[prost(message, optional, tag = "536870000")]
     pub skipped: Option<Span>,
+    /// Likewise, in place of a large `float_data`.
+    #[prost(message, optional, tag = "536870001")]
+    pub skipped_floats: Option<Span>,
 }
 
 /// The tag of [`Tensor::skipped`].
 pub const SKIPPED: u32 = 536_870_000;
+/// The tag of [`Tensor::skipped_floats`].
+pub const SKIPPED_FLOATS: u32 = 536_870_001;
 
 /// A part of a file.
 #[derive(Clone, Copy, PartialEq, Message)]

@@ -10,7 +10,10 @@ use crate::limits::{MOST_GRAPH_BYTES, MOST_NESTING, SMALL_TENSOR_BYTES};
 
 const READ_AHEAD: u64 = 16 << 10;
 const LONGEST_VARINT: usize = 10;
+const FLOAT_DATA: u32 = 4;
 const RAW_DATA: u32 = 9;
+/// The fields of an attribute's floats, integers and strings.
+const LISTS: std::ops::RangeInclusive<u32> = 7..=9;
 
 /// The messages that can hold weights.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,10 +57,18 @@ impl Reader<'_> {
         let depth = depth + usize::from(message == Message::Graph);
         ensure!(depth <= MOST_NESTING, LimitExceeded, "the model's graphs are nested more than {MOST_NESTING} deep");
         let mut copy = Vec::new();
+        // Packed floats lie as raw data does, unless they are split over several fields.
+        let (mut has_floats, mut skipped_floats) = (false, None);
         while self.position < end {
             let start = self.position;
             let key = self.varint(end)?;
             let (tag, wire_type) = (u32::try_from(key >> 3).unwrap_or(0), key & 7);
+            if message == Message::Attribute && LISTS.contains(&tag) {
+                // It has no weights, and may have a field for each node of a forest.
+                self.copy(start, end, &mut copy)?;
+                self.position = end;
+                break;
+            }
             let len = match wire_type {
                 _ if tag == 0 => bail!(InvalidModel, "it is damaged at byte {start}, or not an ONNX model"),
                 0 => self.varint(end).map(|_| 0)?,
@@ -68,12 +79,17 @@ impl Reader<'_> {
             };
             let field_end = self.checked_end(len, end)?;
             let large = len > SMALL_TENSOR_BYTES as u64;
+            let span = proto::Span { offset: self.position, len };
             if large && message == Message::Tensor && tag == RAW_DATA {
-                prost::encoding::message::encode(
-                    proto::SKIPPED,
-                    &proto::Span { offset: self.position, len },
-                    &mut copy,
-                );
+                prost::encoding::message::encode(proto::SKIPPED, &span, &mut copy);
+            } else if message == Message::Tensor && tag == FLOAT_DATA {
+                if let Some((first, proto::Span { offset, len })) = skipped_floats.take() {
+                    self.copy(first, offset + len, &mut copy)?;
+                }
+                match !std::mem::replace(&mut has_floats, true) && large {
+                    true => skipped_floats = Some((start, span)),
+                    false => self.copy(start, field_end, &mut copy)?,
+                }
             } else if let Some(child) = message.child(tag).filter(|_| large) {
                 let child = self.message(child, field_end, depth)?;
                 encode_key(tag, WireType::LengthDelimited, &mut copy);
@@ -84,6 +100,9 @@ impl Reader<'_> {
                 self.copy(start, field_end, &mut copy)?;
             }
             self.position = field_end;
+        }
+        if let Some((_, span)) = skipped_floats {
+            prost::encoding::message::encode(proto::SKIPPED_FLOATS, &span, &mut copy);
         }
         Ok(copy)
     }

@@ -44,7 +44,9 @@ impl Weights {
         let dtype = DType::from_number(proto.data_type.into()).map_err(as_damage)?;
         let dims = shape_from_signed(&proto.dims).map_err(as_damage)?;
         let needed = dtype.bytes_for(dims.iter().product()) as u64;
-        let (store, span) = match (&self.folder, self.model.as_ref().zip(proto.skipped)) {
+        let takes_floats = matches!(dtype, DType::F32 | DType::Complex64) && proto.raw_data.is_empty();
+        let skipped = proto.skipped.or(proto.skipped_floats.filter(|_| takes_floats));
+        let (store, span) = match (&self.folder, self.model.as_ref().zip(skipped)) {
             (Some(folder), _) if proto.data_location == 1 => folder.locate(&proto.external_data, needed)?,
             (None, _) if proto.data_location == 1 => {
                 bail!(FileNotFound, "it has external data, and no folder was given for that")

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use once_cell::sync::Lazy;
 
 use super::{MANY, Recipe, Role, Schema};
-use crate::graph::{CALL, PRIVATE, STANDARD};
+use crate::graph::{CALL, PRIVATE, STANDARD, is_same_domain};
 
 pub const ML: &str = "ai.onnx.ml";
 pub const MICROSOFT: &str = "com.microsoft";
@@ -63,14 +63,14 @@ pub fn all() -> impl Iterator<Item = &'static Schema> {
 }
 
 pub fn newest_opset(domain: &str) -> Option<i64> {
-    DOMAINS.iter().find(|&&(name, _)| name == domain).map(|&(_, opset)| opset)
+    DOMAINS.iter().find(|&&(name, _)| is_same_domain(name.as_bytes(), domain.as_bytes())).map(|&(_, opset)| opset)
 }
 
 pub fn find(domain: &str, op_type: &str, opset: i64) -> Option<&'static Schema> {
     let versions = BY_NAME.get(op_type).filter(|_| newest_opset(domain).is_some_and(|newest| opset <= newest))?;
     versions
         .iter()
-        .filter(|schema| schema.domain == domain && schema.since <= opset)
+        .filter(|schema| is_same_domain(schema.domain.as_bytes(), domain.as_bytes()) && schema.since <= opset)
         .max_by_key(|schema| schema.since)
         .copied()
 }

@@ -152,6 +152,21 @@ def test_every_type_in_every_kind_of_storage(number, count, tmp_path):
         assert_agree(run(saved(giving(tensor), tmp_path / "model.onnx")), [values])
 
 
+@pytest.mark.parametrize("counts", [[LARGE, LARGE], [LARGE, 2], [2, LARGE], [LARGE, 2, LARGE]])
+def test_floats_may_be_split_over_several_fields(counts):
+    def field(tag, payload):
+        return (
+            bytes([tag << 3 | 2, len(payload) & 127 | 128, len(payload) >> 7 & 127 | 128, len(payload) >> 14]) + payload
+        )
+
+    parts = [noise(count, seed=seed) for seed, count in enumerate(counts)]
+    tensor = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[sum(counts)]).SerializeToString()
+    tensor += b"".join(field(4, part.tobytes()) for part in parts)
+    # A second graph is merged with the first.
+    model = parse("g () => (y) { y = Identity(w) }").SerializeToString() + field(7, field(5, tensor))
+    assert_agree(run(model), [np.concatenate(parts)])
+
+
 def test_large_tensors_in_constants_and_branches(tmp_path):
     model = parse("g (bool c) => (y) { y = If(c) <then_branch = a () => (w) {}, else_branch = b () => (v) {}> }")
     first, second = (attribute.g for attribute in model.graph.node[0].attribute)

@@ -1,5 +1,7 @@
 //! Taking regular parts of a tensor.
 
+use std::ops::Range;
+
 use super::{copy_strided, indices, mover};
 use crate::ops::prelude::*;
 
@@ -84,6 +86,14 @@ impl Operator for Slice {
         ensure!(*step != 0, InvalidValue, "a step is zero");
         let (first, count) = span(list.len() as i64, *start, *end, *step);
         Ok((0..count).map(|at| list[(first + at * step) as usize].clone()).collect())
+    }
+
+    fn rows_taken(&self, inputs: &Facts) -> Option<Range<usize>> {
+        let (dims, starts, ends) = (inputs.dims(0).ok()?, inputs.ints(1).ok()?, inputs.ints(2).ok()?);
+        let (axes, steps) = (inputs.optional_ints(3).ok()?, inputs.optional_ints(4).ok()?);
+        let [(0, 1)] = axes_and_steps(dims.len(), starts.len(), axes, steps).ok()?[..] else { return None };
+        let (first, count) = span(dims[0].fixed()?, starts[0], *ends.first()?, 1);
+        Some(first as usize..(first + count) as usize)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

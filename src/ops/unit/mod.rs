@@ -20,6 +20,8 @@ pub use fact::{Contents, Fact, Facts, Inferred, Read, Shapes, Unsettled, one};
 pub use schema::{MANY, Recipe, Role, Schema};
 pub use settings::{Setting, Settings};
 
+use std::ops::Range;
+
 use cameo_kernels::activation::Activation;
 
 use crate::error::Result;
@@ -45,6 +47,12 @@ pub trait Operator: Send + Sync {
         None
     }
 
+    /// The rows (along the first axis) of its first input, if they are all that it gives. Only those of a
+    /// weight are then read from its file.
+    fn rows_taken(&self, _inputs: &Facts) -> Option<Range<usize>> {
+        None
+    }
+
     /// A form of a constant input that runs faster. The run then has only this, and the dims.
     fn pack(&self, _input: usize, _weights: TensorRef, _resources: Resources) -> Result<Option<Buffer>> {
         Ok(None)
@@ -54,6 +62,12 @@ pub trait Operator: Send + Sync {
     /// their order. A large weight is then never in memory twice.
     fn rows_packed_apart(&self, _input: usize, _dtype: DType, _dims: &[usize], _resources: Resources) -> Option<usize> {
         None
+    }
+
+    /// Whether its one output may take over the memory of this input, if both are `f32` of the same dims
+    /// and nothing else needs it. [`Operator::run`] then finds the input absent, and its elements in the output.
+    fn may_overwrite(&self, _input: usize) -> bool {
+        false
     }
 
     /// How many products are summed for each element of its first output, for the timeline's sake.

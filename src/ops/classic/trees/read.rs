@@ -1,6 +1,6 @@
 //! The two ways in which attributes describe trees.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::draft::{Comparison, Draft, Split};
 use crate::ops::classic::{expect_len, list_of};
@@ -70,15 +70,24 @@ pub fn by_ids(settings: &Settings, leaf_prefix: &str, targets: usize) -> Result<
     let thresholds = expect_len("nodes_values", reals(settings, "nodes_values")?, modes.len())?;
     let (features, mut draft) = (Features::read(settings, modes.len())?, Draft::of_leaves(modes.len(), targets));
 
-    let (mut places, mut started) = (HashMap::with_capacity(ids.len()), HashSet::new());
+    // Exporters number a tree's nodes in their order, so only the others need a table.
+    let (mut roots, mut strays) = (BTreeMap::new(), HashMap::new());
+    let in_order = |root: usize, tree: i64, id: i64| {
+        let place = root.checked_add(usize::try_from(id).ok()?)?;
+        (trees.get(place) == Some(&tree) && ids[place] == id).then_some(place)
+    };
     for (place, (&tree, &id)) in trees.iter().zip(&ids).enumerate() {
-        ensure!(places.insert((tree, id), place).is_none(), InvalidModel, "tree {tree} has node {id} twice");
-        if started.insert(tree) {
+        let root = *roots.entry(tree).or_insert_with(|| {
             draft.add_root(place);
-        }
+            place
+        });
+        let found = in_order(root, tree, id).unwrap_or_else(|| *strays.entry((tree, id)).or_insert(place));
+        ensure!(found == place, InvalidModel, "tree {tree} has node {id} twice");
     }
     let find = |tree: i64, id: i64| {
-        places.get(&(tree, id)).copied().ok_or_else(|| error!(InvalidModel, "tree {tree} has no node {id}"))
+        let place = roots.get(&tree).and_then(|&root| in_order(root, tree, id));
+        let place = place.or_else(|| strays.get(&(tree, id)).copied());
+        place.ok_or_else(|| error!(InvalidModel, "tree {tree} has no node {id}"))
     };
     for (node, mode) in modes.iter().enumerate().filter(|(_, mode)| mode.as_bytes() != b"LEAF") {
         let known = COMPARISONS.iter().find(|(name, _)| name.as_bytes() == mode.as_bytes());
