@@ -25,7 +25,7 @@ pub struct Model {
     bindings: Bindings,
     pool: Arc<ThreadPool>,
     budget: Budget,
-    /// The row-major form of each input, in the run under way.
+    /// A copy of each input that is not row-major, in the run under way.
     dense_inputs: Vec<Value>,
     /// One for each output, once a run has succeeded.
     results: Vec<Option<Value>>,
@@ -125,29 +125,28 @@ impl Model {
         let Model { session, bindings, pool, budget, dense_inputs, results, produced } = self;
         bindings.expect_ready()?;
         bindings.reclaim_room();
-        for input in &bindings.inputs {
-            dense_inputs.push(match input {
-                Some(Value::Tensor(view)) if !view.is_row_major() => view.owned(budget)?.into(),
-                other => other.clone().unwrap_or_default(),
-            });
+        let is_strided = |input: &Value| matches!(input, Value::Tensor(view) if !view.is_row_major());
+        let inputs = || bindings.inputs.iter().map(|input| input.as_ref().unwrap_or(const { &Value::None }));
+        for input in inputs().rev().filter(|input| is_strided(input)) {
+            dense_inputs.push(input.owned(budget)?);
         }
-        let (_awake, team) = (pool.keep_awake(), Team::new(pool).until(is_over));
-        session.run(
-            &mut dense_inputs.drain(..),
-            &bindings.outputs,
-            Resources { isa: Isa::best(), team, budget },
-            produced,
-        )?;
+        let dense =
+            |input: &Value| if is_strided(input) { dense_inputs.pop().unwrap_or_default() } else { input.clone() };
+        let _awake = (pool.size() > 1).then(|| pool.keep_awake());
+        let resources = Resources { isa: Isa::best(), team: Team::new(pool).until(is_over), budget };
+        session.run(&mut inputs().map(dense), &bindings.outputs, resources, produced)?;
         for (output, (value, port)) in produced.iter_mut().zip(&bindings.ports.outputs).enumerate() {
             let within = |error: Error| error.within(format_args!("the output {:?}", port.name));
-            *value = match (bindings.is_by_token(output), &mut bindings.outputs[output]) {
+            match (bindings.is_by_token(output), &mut bindings.outputs[output]) {
                 (true, Some(view)) => {
-                    deliver(&swap_heads_and_time(value.as_tensor()?, budget)?.into(), view).map_err(within)?;
-                    continue;
+                    deliver(&mut swap_heads_and_time(value.as_tensor()?, budget)?.into(), view).map_err(within)?;
                 }
                 (false, Some(view)) => deliver(value, view).map_err(within)?,
-                (_, None) => value.owned(budget)?,
-            };
+                (_, None) if matches!(value, Value::Tensor(tensor) if tensor.is_view()) => {
+                    *value = value.owned(budget)?
+                }
+                (_, None) => {}
+            }
         }
         bindings.advance_states(produced, dense_inputs, budget)?;
         results.iter_mut().zip(produced.drain(..)).for_each(|(result, value)| *result = Some(value));
@@ -172,11 +171,12 @@ impl Model {
 }
 
 /// Brings a result into the view that is bound to its output, unless it was written there.
-fn deliver(result: &Value, view: &mut Tensor) -> Result<Value> {
-    let result = result.as_tensor()?;
+fn deliver(value: &mut Value, view: &mut Tensor) -> Result<()> {
+    let result = value.as_tensor()?;
     ensure!(result.dims() == view.dims(), ShapeMismatch, "it is {result:?}, but is bound to a view of {view:?}");
     if !result.shares_memory_with(view) {
         view.write_view(result.dense())?;
+        *value = view.clone().into();
     }
-    Ok(view.clone().into())
+    Ok(())
 }

@@ -55,6 +55,14 @@ impl Arena {
         Ok(held.into_tensor(dtype, dims))
     }
 
+    /// Lets a tensor be written again, as if it had just been taken, if nothing else shares its memory.
+    pub fn release(&mut self, slot: &mut Option<usize>, tensor: &Tensor) -> bool {
+        let is_its = |&slot: &usize| self.slots[slot].as_ref().is_some_and(|held| tensor.is_alone_with(held));
+        let Some(found) = slot.filter(is_its).or_else(|| (0..self.slots.len()).find(is_its)) else { return false };
+        (self.slots[found], *slot) = (None, Some(found));
+        true
+    }
+
     pub fn keep(&mut self, slot: usize, tensor: &Tensor) {
         self.slots[slot] = Some(tensor.held());
     }
@@ -105,6 +113,18 @@ mod tests {
         let address = first.memory().start;
         drop(first);
         assert_eq!(written(&mut arena, &mut None, 60).memory().start, address);
+    }
+
+    #[test]
+    fn a_tensor_is_overwritten_only_if_nothing_shares_it() {
+        let mut arena = Arena::new(8);
+        let mut tensor = written(&mut arena, &mut None, 100);
+        let view = tensor.reshaped(&[10, 10]);
+        assert!(!arena.release(&mut None, &tensor));
+        drop(view);
+        assert!(!arena.release(&mut None, &Tensor::scalar(1.0_f32).unwrap()));
+        assert!(arena.release(&mut None, &tensor));
+        tensor.dense_mut();
     }
 
     #[test]

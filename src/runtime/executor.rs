@@ -4,6 +4,8 @@ use std::any::Any;
 use std::sync::Arc;
 use std::time::Instant;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Plan;
 use super::arena::Arena;
 use super::plan::Step;
@@ -11,8 +13,8 @@ use super::sizing::Sizes;
 use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MOST_ARENA_SLOTS;
-use crate::ops::{Context, Inputs, Resources, Role, Source, Workspace};
-use crate::tensor::{Buffer, Tensor, Value};
+use crate::ops::{Context, Inputs, Resources, Role, Workspace};
+use crate::tensor::{Buffer, DType, Tensor, Value};
 
 /// The buffers of one output: the caller may hold the last result while the next is made.
 const OUTPUT_SLOTS: usize = 2;
@@ -35,7 +37,7 @@ struct Memory {
 
 struct StepState {
     sizes: Sizes,
-    slots: Vec<Option<usize>>,
+    slots: SmallVec<[Option<usize>; 1]>,
     own: Option<Box<dyn Any + Send + Sync>>,
 }
 
@@ -43,7 +45,7 @@ impl Executor {
     pub fn new(plan: Arc<Plan>) -> Self {
         let state = |step: &Step| StepState {
             sizes: Sizes::new(step.targets.len()),
-            slots: vec![None; step.targets.len()],
+            slots: smallvec![None; step.targets.len()],
             own: None,
         };
         let outputs = plan.outputs.iter().map(|_| Arena::new(OUTPUT_SLOTS)).collect();
@@ -86,14 +88,13 @@ impl Executor {
             return outcome;
         }
         let Executor { plan, variables, memory, .. } = self;
-        let outputs = Inputs { sources: &plan.outputs, variables };
-        results.extend((0..plan.outputs.len()).map(|output| outputs.value(output).cloned().unwrap_or_default()));
-        variables[..plan.input_count].fill(Value::None);
-        for source in &plan.outputs {
-            if let Source::Variable(variable) = source {
-                variables[*variable] = Value::None;
-            }
+        for (output, last_use) in plan.last_uses.iter().enumerate() {
+            results.push(match last_use {
+                Some(variable) => std::mem::take(&mut variables[*variable]),
+                None => Inputs { sources: &plan.outputs, variables }.value(output).cloned().unwrap_or_default(),
+            });
         }
+        variables[..plan.input_count].iter_mut().for_each(|input| *input = Value::None);
         memory.arena.settle();
         memory.outputs.iter_mut().for_each(Arena::settle);
         Ok(())
@@ -105,12 +106,11 @@ impl Executor {
             resources.go_on()?;
             let start = stopwatch.is_some().then(Instant::now);
             let (earlier, later) = variables.split_at_mut(step.first_variable);
-            let (inputs, written) =
-                (Inputs { sources: &step.sources, variables: earlier }, &mut later[..step.targets.len()]);
-            run_step(step, state, inputs, (memory, bound), resources, written)
+            let written = &mut later[..step.targets.len()];
+            run_step(step, state, earlier, (memory, bound), resources, written)
                 .map_err(|error| error.within(&step.origin))?;
             if let Some((stopwatch, start)) = stopwatch.as_mut().zip(start) {
-                stopwatch.record(step, start, inputs, written);
+                stopwatch.record(step, start, Inputs { sources: &step.sources, variables: earlier }, written);
             }
             step.dying.iter().for_each(|&variable| variables[variable] = Value::None);
         }
@@ -122,11 +122,12 @@ impl Executor {
 fn run_step(
     step: &Step,
     state: &mut StepState,
-    inputs: Inputs,
+    variables: &mut [Value],
     (memory, bound): (&mut Memory, &[Option<Tensor>]),
     resources: Resources,
     written: &mut [Value],
 ) -> Result<()> {
+    let inputs = Inputs { sources: &step.sources, variables };
     if step.role != Role::Contains {
         state.sizes.update(&*step.operator, inputs)?;
     }
@@ -141,6 +142,15 @@ fn run_step(
     for (((target, size), slot), value) in step.targets.iter().zip(sizes).zip(&mut state.slots).zip(&mut *written) {
         is_empty &= size.as_ref().is_some_and(|dims| dims.iter().any(|&dim| dim == 0));
         let Some(dims) = size else { continue };
+        if let Some(spent) = step.spent.map(|variable| &mut variables[variable])
+            && let Value::Tensor(tensor) = spent
+            && tensor.dtype() == DType::F32
+            && tensor.dims().iter().eq(dims)
+            && memory.arena.release(slot, tensor)
+        {
+            std::mem::swap(value, spent);
+            continue;
+        }
         let view = target.output.and_then(|output| bound.get(output)?.as_ref());
         *value = match view.filter(|view| view.is_row_major() && view.len() == dims.iter().product::<usize>()) {
             Some(view) => view.reshaped(dims).into(),
@@ -148,6 +158,7 @@ fn run_step(
         };
     }
     if !is_empty {
+        let inputs = Inputs { sources: &step.sources, variables };
         let workspace = Workspace { scratch: &mut memory.scratch, state: &mut state.own };
         step.operator.run(&mut Context::new(resources, inputs, written, workspace))?;
     }

@@ -26,7 +26,7 @@ impl RunOptions {
 
     /// When a run that starts now must end.
     pub(crate) fn deadline(&self) -> Option<Instant> {
-        Instant::now().checked_add(self.timeout?)
+        self.timeout.and_then(|timeout| Instant::now().checked_add(timeout))
     }
 
     pub(crate) fn is_over(&self, deadline: Option<Instant>) -> bool {

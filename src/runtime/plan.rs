@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::control::{If, Loop};
 use super::weights::{Weights, own_inputs};
 use crate::error::Result;
@@ -17,6 +19,8 @@ pub struct Plan {
     pub(super) variable_count: usize,
     pub(super) input_count: usize,
     pub(super) outputs: Vec<Source>,
+    /// For each output, its variable, unless a later output is the same.
+    pub(super) last_uses: Vec<Option<usize>>,
 }
 
 pub(super) struct Step {
@@ -27,9 +31,11 @@ pub(super) struct Step {
     pub sources: Vec<Source>,
     /// Its outputs are the variables from this one on, and its inputs come before.
     pub first_variable: usize,
-    pub targets: Vec<Target>,
+    pub targets: SmallVec<[Target; 1]>,
     /// The variables that no later step reads.
-    pub dying: Vec<usize>,
+    pub dying: SmallVec<[usize; 4]>,
+    /// One of those whose memory the output may take over.
+    pub spent: Option<usize>,
 }
 
 pub(super) struct Target {
@@ -50,6 +56,7 @@ impl Plan {
         let mut plan = Plan {
             steps: graph.nodes().iter().map(|node| planner.step(node)).collect(),
             outputs: graph.outputs.iter().map(|&output| planner.source(output, None)).collect(),
+            last_uses: vec![None; graph.outputs.len()],
             variable_count: planner.numbers.len(),
             input_count: graph.inputs.len(),
         };
@@ -60,9 +67,11 @@ impl Plan {
     fn find_lifetimes(&mut self) {
         let (mut read_later, mut output_of) = (vec![false; self.variable_count], vec![None; self.variable_count]);
         for (output, variable) in
-            self.outputs.iter().enumerate().filter_map(|(output, source)| Some((output, variable(source)?)))
+            self.outputs.iter().enumerate().rev().filter_map(|(output, source)| Some((output, variable(source)?)))
         {
-            (read_later[variable], output_of[variable]) = (true, Some(output));
+            if !std::mem::replace(&mut read_later[variable], true) {
+                (self.last_uses[output], output_of[variable]) = (Some(variable), Some(output));
+            }
         }
         for step in self.steps.iter_mut().rev() {
             let made = step.first_variable..step.first_variable + step.targets.len();
@@ -72,7 +81,20 @@ impl Plan {
             }
             let used = made.chain(step.sources.iter().filter_map(variable));
             step.dying = used.filter(|&variable| !std::mem::replace(&mut read_later[variable], true)).collect();
+            step.spent = step.find_spent();
         }
+    }
+}
+
+impl Step {
+    fn find_spent(&self) -> Option<usize> {
+        // An output of the graph has memory apart.
+        let [Target { dtype: DType::F32, output: None }] = self.targets[..] else { return None };
+        let variables =
+            || self.sources.iter().enumerate().filter_map(|(input, source)| Some((input, variable(source)?)));
+        let allowed = variables().filter(|&(input, _)| self.operator.may_overwrite(input));
+        let is_read_once = |variable| variables().filter(|&(_, other)| other == variable).count() == 1;
+        allowed.map(|(_, variable)| variable).find(|variable| self.dying.contains(variable) && is_read_once(*variable))
     }
 }
 
@@ -106,7 +128,8 @@ impl Planner<'_> {
             sources: (0..node.inputs.len()).map(source).collect(),
             first_variable: self.numbers[&node.outputs[0]],
             targets: node.outputs.iter().map(target).collect(),
-            dying: Vec::new(),
+            dying: SmallVec::new(),
+            spent: None,
         }
     }
 

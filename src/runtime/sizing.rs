@@ -1,5 +1,7 @@
 //! The dims of a step's outputs, which are inferred only when what they follow from has changed.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::error::Result;
 use crate::limits::MOST_DIMS;
 use crate::ops::{Inputs, Operator, Read, Source, size_outputs};
@@ -10,11 +12,11 @@ const MOST_COMPARED: usize = 2 * MOST_DIMS * size_of::<i64>();
 
 pub struct Sizes {
     /// For each output; `None` where its dims depend on the data.
-    pub dims: Vec<Option<Shape>>,
+    pub dims: SmallVec<[Option<Shape>; 1]>,
     /// Whether `dims` hold for as long as the variables match what follows.
     settled: bool,
     /// The rank and the dims of each variable among the inputs.
-    layouts: Vec<usize>,
+    layouts: SmallVec<[usize; 10]>,
     /// The inputs whose elements the rule asked for, and the bytes of the variables among them.
     read: Read,
     contents: Vec<u8>,
@@ -23,7 +25,7 @@ pub struct Sizes {
 impl Sizes {
     pub fn new(outputs: usize) -> Self {
         let (layouts, contents) = Default::default();
-        Sizes { dims: vec![None; outputs], settled: false, layouts, read: Read::default(), contents }
+        Sizes { dims: smallvec![None; outputs], settled: false, layouts, read: Read::default(), contents }
     }
 
     #[inline]
@@ -31,6 +33,7 @@ impl Sizes {
         if self.settled && self.fit(inputs).is_some() { Ok(()) } else { self.infer(operator, inputs) }
     }
 
+    #[inline]
     fn fit(&self, inputs: Inputs) -> Option<()> {
         let (mut layouts, mut contents) = (self.layouts.iter(), &self.contents[..]);
         for (input, source) in inputs.sources.iter().enumerate() {
@@ -62,7 +65,7 @@ impl Sizes {
             let Source::Variable(variable) = source else { continue };
             let Value::Tensor(tensor) = &inputs.variables[*variable] else { return None };
             self.layouts.push(tensor.dims().len());
-            self.layouts.extend(tensor.dims());
+            self.layouts.extend_from_slice(tensor.dims());
             if self.read.has(input) {
                 self.contents.extend(comparable(tensor)?);
             }

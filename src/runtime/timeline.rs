@@ -52,8 +52,10 @@ impl Stopwatch {
             self.origin = start;
         }
         let outputs = || outputs.iter().filter_map(|output| output.as_tensor().ok());
+        let overwrote = step.spent.is_some_and(|variable| matches!(inputs.variables[variable], Value::None));
         let layouts = (0..inputs.sources.len())
             .filter_map(|input| inputs.layout(input))
+            .chain(outputs().filter(|_| overwrote).map(|tensor| (tensor.dtype(), tensor.dims())))
             .chain(outputs().map(|tensor| (tensor.dtype(), tensor.dims())));
         let results = outputs().next().map_or(0, |tensor| tensor.len() as u64);
         self.timeline.steps.push(StepTime {

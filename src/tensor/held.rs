@@ -33,6 +33,11 @@ impl Held {
 }
 
 impl Tensor {
+    /// Whether nothing but `held` shares its memory.
+    pub(crate) fn is_alone_with(&self, held: &Held) -> bool {
+        Arc::ptr_eq(&self.storage, &held.0) && Arc::strong_count(&held.0) == 2 && held.capacity() > 0
+    }
+
     pub(crate) fn held(&self) -> Held {
         Held(self.storage.clone())
     }

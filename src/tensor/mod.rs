@@ -127,6 +127,7 @@ impl Tensor {
     }
 
     /// The same elements under other dims of the same count.
+    #[inline]
     pub(crate) fn reshaped(&self, dims: &[usize]) -> Tensor {
         assert!(self.is_row_major() && dims.iter().product::<usize>() == self.len());
         Tensor { dtype: self.dtype, dims: Shape::from_slice(dims), storage: self.storage.clone() }
@@ -195,6 +196,7 @@ impl Tensor {
     }
 
     /// The tensor must be row-major.
+    #[inline]
     pub(crate) fn dense(&self) -> TensorRef<'_> {
         let len = self.dtype.bytes_for(self.len());
         let data = match &*self.storage {
@@ -211,6 +213,7 @@ impl Tensor {
     }
 
     /// The tensor must be fresh from the library, or a view bound to the output that is being written.
+    #[inline]
     pub(crate) fn dense_mut(&mut self) -> TensorMut<'_> {
         let len = self.dtype.bytes_for(self.len());
         let data = if self.is_view() {

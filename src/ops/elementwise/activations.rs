@@ -29,6 +29,10 @@ pub const SCHEMAS: &[Schema] = &[
 
 fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
     let isa = cx.isa();
+    if cx.is_overwritten(0) {
+        cx.team().for_each_chunk(cx.results(0)?, TASK, &|_, chunk| activation.apply(isa, chunk));
+        return Ok(());
+    }
     map_runs(cx, &|input, output| activation.map(isa, input, output))
 }
 
@@ -37,6 +41,10 @@ struct Activate(Activation);
 impl Operator for Activate {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         same_dims(inputs)
+    }
+
+    fn may_overwrite(&self, input: usize) -> bool {
+        input == 0
     }
 
     fn activation(&self, _inputs: &Facts) -> Option<Activation> {
@@ -66,6 +74,10 @@ fn bounds<T: Number>(cx: &Context) -> Result<(T, T)> {
 impl Operator for Clip {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         same_dims(inputs)
+    }
+
+    fn may_overwrite(&self, input: usize) -> bool {
+        input == 0
     }
 
     fn activation(&self, inputs: &Facts) -> Option<Activation> {

@@ -57,6 +57,7 @@ pub struct Inputs<'a> {
 
 impl<'a> Inputs<'a> {
     /// `None` if it is absent or packed.
+    #[inline]
     pub fn value(self, input: usize) -> Option<&'a Value> {
         match self.sources.get(input)? {
             Source::Variable(variable) => Some(&self.variables[*variable]),
@@ -66,11 +67,13 @@ impl<'a> Inputs<'a> {
     }
 
     /// The dims of an input that the schema requires.
+    #[inline]
     pub fn dims(self, input: usize) -> &'a [usize] {
         self.layout(input).expect("the schema requires this input").1
     }
 
     /// The type and dims of a tensor, packed or not.
+    #[inline]
     pub fn layout(self, input: usize) -> Option<(DType, &'a [usize])> {
         match (self.sources.get(input)?, self.value(input)) {
             (Source::Packed(weights), _) => Some((weights.dtype, &weights.dims)),
@@ -126,6 +129,11 @@ impl<'a> Context<'a> {
         self.inputs
     }
 
+    /// Whether an input has become the output, as [`Operator::may_overwrite`] allows.
+    pub fn is_overwritten(&self, input: usize) -> bool {
+        matches!(self.inputs.value(input), Some(Value::None))
+    }
+
     pub fn input_count(&self) -> usize {
         self.inputs.sources.len()
     }
@@ -135,30 +143,38 @@ impl<'a> Context<'a> {
     }
 
     /// An input of any kind; an empty optional if it is absent.
+    #[inline]
     pub fn value(&self, input: usize) -> &'a Value {
         self.inputs.value(input).unwrap_or(const { &Value::None })
     }
 
+    #[inline]
     pub fn optional(&self, input: usize) -> Option<TensorRef<'a>> {
         if let Value::Tensor(tensor) = self.value(input) { Some(tensor.dense()) } else { None }
     }
 
+    #[inline]
     pub fn input(&self, input: usize) -> TensorRef<'a> {
         self.optional(input).expect("the schema requires this input")
     }
 
+    #[inline]
     pub fn values<T: Element>(&self, input: usize) -> Result<&'a [T]> {
         self.input(input).values()
     }
 
+    #[inline]
     pub fn optional_values<T: Element>(&self, input: usize) -> Result<Option<&'a [T]>> {
         self.optional(input).map(TensorRef::values).transpose()
     }
 
+    #[inline]
     pub fn dtype(&self, input: usize) -> DType {
-        self.inputs.layout(input).expect("the schema requires this input").0
+        let dtype = self.inputs.layout(input).map(|(dtype, _)| dtype);
+        dtype.or_else(|| self.is_overwritten(input).then_some(DType::F32)).expect("the schema requires this input")
     }
 
+    #[inline]
     pub fn dims(&self, input: usize) -> &'a [usize] {
         self.inputs.dims(input)
     }
@@ -190,6 +206,7 @@ impl<'a> Context<'a> {
     }
 
     /// An output whose dims the rule gave.
+    #[inline]
     pub fn output(&mut self, output: usize) -> Result<TensorMut<'a>> {
         match self.take(output) {
             Value::Tensor(tensor) => Ok(tensor.dense_mut()),
