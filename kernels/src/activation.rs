@@ -6,8 +6,9 @@ use crate::simd::Simd;
 
 /// A function of one `f32`. NaN gives NaN.
 ///
-/// `Exp`, `Sigmoid`, `Tanh`, `Erf` and `Swish(1.0)` are within 3e-7 of the true value, relative
-/// to it (results under 1e-35 aside); the GELUs within 2e-7, relative to the argument.
+/// `Exp`, `Log`, `Sigmoid`, `Tanh`, `Erf`, `Sin`, `Cos`, `Softplus`, `Elu(1.0, 1.0)` and `Swish(1.0)` are within 3e-7
+/// of the true value y, relative to it (results under 1e-35 aside); `Mish` within 5e-7, and `Power` within
+/// 3e-7 · (1 + |ln y|). The GELUs are within 2e-7, relative to the argument.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Activation {
     /// x.
@@ -37,6 +38,28 @@ pub enum Activation {
     Erf,
     /// The square root.
     Sqrt,
+    /// |x|.
+    Abs,
+    /// -x.
+    Negative,
+    /// x².
+    Square,
+    /// 1 / x.
+    Reciprocal,
+    /// The natural logarithm.
+    Log,
+    /// x to a finite power that is not whole.
+    Power(f32),
+    /// The sine.
+    Sin,
+    /// The cosine.
+    Cos,
+    /// ln(1 + eˣ).
+    Softplus,
+    /// x · tanh(softplus(x)).
+    Mish,
+    /// γ times x, or times α(eˣ - 1) where x is negative.
+    Elu(f32, f32),
 }
 
 /// Rows of equal length at a fixed distance, to be read from one place and written to another.
@@ -111,6 +134,17 @@ impl Activation {
             Activation::Exp => each!(|s, x| maths::exp(s, x)),
             Activation::Erf => each!(|s, x| maths::erf(s, x)),
             Activation::Sqrt => each!(|s, x| s.sqrt(x)),
+            Activation::Abs => each!(|s, x| s.abs(x)),
+            Activation::Negative => each!(|s, x| s.sub(s.splat(-0.0), x)),
+            Activation::Square => each!(|s, x| s.mul(x, x)),
+            Activation::Reciprocal => each!(|s, x| s.div(s.splat(1.0), x)),
+            Activation::Log => each!(|s, x| maths::log(s, x)),
+            Activation::Power(exponent) => each!(|s, x| maths::power(s, x, exponent)),
+            Activation::Sin => each!(|s, x| maths::wave::<_, false>(s, x)),
+            Activation::Cos => each!(|s, x| maths::wave::<_, true>(s, x)),
+            Activation::Softplus => each!(|s, x| maths::softplus(s, x)),
+            Activation::Mish => each!(|s, x| maths::mish(s, x)),
+            Activation::Elu(alpha, gamma) => each!(|s, x| s.mul(maths::elu(s, x, alpha), s.splat(gamma))),
         }
     }
 
@@ -134,6 +168,17 @@ impl Activation {
             Activation::Exp => x.exp(),
             Activation::Erf => libm::erf(x),
             Activation::Sqrt => x.sqrt(),
+            Activation::Abs => x.abs(),
+            Activation::Negative => -x,
+            Activation::Square => x * x,
+            Activation::Reciprocal => x.recip(),
+            Activation::Log => x.ln(),
+            Activation::Power(exponent) => x.powf(exponent.into()),
+            Activation::Sin => x.sin(),
+            Activation::Cos => x.cos(),
+            Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+            Activation::Mish => x * Activation::Softplus.exact(x).tanh(),
+            Activation::Elu(alpha, gamma) => f64::from(gamma) * if x < 0.0 { f64::from(alpha) * x.exp_m1() } else { x },
         }
     }
 }
@@ -167,7 +212,7 @@ mod tests {
     use super::*;
     use crate::testing::{assert_close, noise};
 
-    const ALL: [Activation; 13] = [
+    const ALL: [Activation; 24] = [
         Identity,
         Clamp(-0.5, 0.25),
         LeakyRelu(0.1),
@@ -181,6 +226,17 @@ mod tests {
         Exp,
         Erf,
         Sqrt,
+        Abs,
+        Negative,
+        Square,
+        Reciprocal,
+        Log,
+        Power(-0.25),
+        Sin,
+        Cos,
+        Softplus,
+        Mish,
+        Elu(1.6, 1.1),
     ];
 
     fn mapped(function: Activation, isa: Isa, input: &[f32]) -> Vec<f32> {
@@ -204,18 +260,26 @@ mod tests {
 
     #[test]
     fn the_stated_error_bounds_hold() {
-        let positive = (1e-30f32.to_bits()..88.7f32.to_bits()).step_by(2003).map(f32::from_bits);
-        let input: Vec<f32> = positive.flat_map(|x| [x, -x]).collect();
-        for isa in Isa::available() {
-            for function in [Exp, Sigmoid, Tanh, Erf, Swish(1.0), Gelu, GeluTanh] {
-                for (&x, y) in input.iter().zip(mapped(function, isa, &input)) {
-                    let exact = function.exact(x.into());
+        let positive = (1..f32::MAX.to_bits()).step_by(20_011).map(f32::from_bits);
+        let dense = (1e-3f32.to_bits()..88.7f32.to_bits()).step_by(2003).map(f32::from_bits);
+        let input: Vec<f32> = positive.chain(dense).flat_map(|x| [x, -x]).collect();
+        let functions = [Exp, Sigmoid, Tanh, Erf, Swish(1.0), Gelu, GeluTanh];
+        for function in functions.into_iter().chain([Log, Power(0.75), Sin, Cos, Softplus, Mish, Elu(1.0, 1.0)]) {
+            let expected: Vec<f64> = input.iter().map(|&x| function.exact(x.into())).collect();
+            for isa in Isa::available() {
+                for ((&x, y), &exact) in input.iter().zip(mapped(function, isa, &input)).zip(&expected) {
                     let bound = match function {
-                        Gelu | GeluTanh => 2e-7 * f64::from(x.abs()),
+                        Gelu | GeluTanh => 2e-7 * f64::from(x.abs()).max(1e-35),
                         _ if exact.abs() < 1e-35 => 1e-35,
+                        Power(_) => 3e-7 * (1.0 + exact.ln().abs()) * exact,
+                        Mish => 5e-7 * exact.abs(),
                         _ => 3e-7 * exact.abs(),
                     };
-                    assert!((f64::from(y) - exact).abs() <= bound, "{isa:?} {function:?}({x}) = {y}, not {exact}");
+                    let same = y == exact as f32 || y.is_nan() && exact.is_nan();
+                    assert!(
+                        same || (f64::from(y) - exact).abs() <= bound,
+                        "{isa:?} {function:?}({x}) = {y}, not {exact}"
+                    );
                 }
             }
         }

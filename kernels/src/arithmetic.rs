@@ -1,9 +1,9 @@
-//! Element-wise arithmetic on two rows, and sums.
+//! Element-wise arithmetic on two operands, and weighted sums of rows.
 
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
 
-/// One of the four operations.
+/// A function of two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Arithmetic {
@@ -11,121 +11,174 @@ pub enum Arithmetic {
     Sub,
     Mul,
     Div,
+    /// NaN if either is.
+    Larger,
+    /// NaN if either is.
+    Smaller,
+    /// The first, times the second where the first is negative.
+    Leaky,
 }
+
+/// What one side of an operation gives to each row of the output.
+#[derive(Clone, Copy)]
+pub struct Operand<'a> {
+    /// From the start of its first row on.
+    pub values: &'a [f32],
+    /// The distance between its rows, which may be 0.
+    pub row_step: usize,
+    /// Whether a row is one value that stands for all.
+    pub repeats: bool,
+}
+
+/// An operand's start, the distance between its rows, and whether it repeats.
+type Reader = (*const f32, usize, bool);
 
 impl Arithmetic {
     /// Each operand is as long as `output`, or is one value that stands for all.
     pub fn map(self, isa: Isa, a: &[f32], b: &[f32], output: &mut [f32]) {
+        let operands = [a, b].map(|values| Some(Operand { values, row_step: 0, repeats: values.len() == 1 }));
+        self.map_rows(isa, operands, output.len(), output);
+    }
+
+    /// Sets each row of `width` in `output`. An operand that is `None` is the output as it was.
+    pub fn map_rows(self, isa: Isa, operands: [Option<Operand>; 2], width: usize, output: &mut [f32]) {
+        if output.is_empty() {
+            return;
+        }
+        let (rows, target) = (output.len() / width, output.as_mut_ptr());
+        let readers = operands.map(|operand| {
+            let Some(Operand { values, row_step, repeats }) = operand else {
+                return (target.cast_const(), width, false);
+            };
+            assert!((rows - 1) * row_step + if repeats { 1 } else { width } <= values.len());
+            (values.as_ptr(), row_step, repeats)
+        });
+        let is_one_row = readers.iter().all(|&(_, row_step, repeats)| row_step == if repeats { 0 } else { width });
+        let size = if is_one_row { [1, rows * width] } else { [rows, width] };
         macro_rules! each {
-            ($method:ident) => {
-                dispatch!(isa, |s| broadcast(
-                    s,
-                    a,
-                    b,
-                    output,
-                    #[inline(always)]
-                    |a, b| s.$method(a, b)
-                ))
+            (|$s:ident, $a:ident, $b:ident| $value:expr) => {
+                // SAFETY: the operands were found long enough.
+                dispatch!(isa, |$s| unsafe {
+                    broadcast(
+                        $s,
+                        readers,
+                        size,
+                        target,
+                        #[inline(always)]
+                        |$a, $b| $value,
+                    )
+                })
             };
         }
         match self {
-            Arithmetic::Add => each!(add),
-            Arithmetic::Sub => each!(sub),
-            Arithmetic::Mul => each!(mul),
-            Arithmetic::Div => each!(div),
+            Arithmetic::Add => each!(|s, a, b| s.add(a, b)),
+            Arithmetic::Sub => each!(|s, a, b| s.sub(a, b)),
+            Arithmetic::Mul => each!(|s, a, b| s.mul(a, b)),
+            Arithmetic::Div => each!(|s, a, b| s.div(a, b)),
+            Arithmetic::Larger => each!(|s, a, b| larger(s, a, b)),
+            Arithmetic::Smaller => each!(|s, a, b| smaller(s, a, b)),
+            Arithmetic::Leaky => each!(|s, a, b| s.select(s.less(a, s.splat(0.0)), s.mul(a, b), a)),
         }
     }
 }
 
 #[inline(always)]
-fn broadcast<S: Simd>(s: S, a: &[f32], b: &[f32], output: &mut [f32], operation: impl Fn(S::F32, S::F32) -> S::F32) {
-    match (a, b) {
-        (&[a], &[b]) => s.map(
-            [],
-            output,
-            #[inline(always)]
-            |[]| operation(s.splat(a), s.splat(b)),
-        ),
-        (&[a], b) => s.map(
-            [b],
-            output,
-            #[inline(always)]
-            |[b]| operation(s.splat(a), b),
-        ),
-        (a, &[b]) => s.map(
-            [a],
-            output,
-            #[inline(always)]
-            |[a]| operation(a, s.splat(b)),
-        ),
-        (a, b) => s.map(
-            [a, b],
-            output,
-            #[inline(always)]
-            |[a, b]| operation(a, b),
-        ),
-    }
+pub(crate) fn larger<S: Simd>(s: S, a: S::F32, b: S::F32) -> S::F32 {
+    s.select(s.equal(a, a), s.max(a, b), a)
 }
 
-/// The sum of `values`.
-pub fn sum(isa: Isa, values: &[f32]) -> f32 {
-    dispatch!(isa, |s| sum_with(s, values)) as f32
-}
-
-/// Sums blocks in vectors and the blocks in double precision, so that the error does not grow
-/// with the length.
 #[inline(always)]
-pub(crate) fn sum_of<S: Simd>(
+pub(crate) fn smaller<S: Simd>(s: S, a: S::F32, b: S::F32) -> S::F32 {
+    s.select(s.equal(a, a), s.min(a, b), a)
+}
+
+/// # Safety
+/// The operands' rows must be readable, and `rows` of `width` writable at `target`.
+#[inline(always)]
+unsafe fn broadcast<S: Simd>(
     s: S,
-    values: &[f32],
-    fill: f32,
-    add_term: impl Fn(S::F32, S::F32) -> S::F32 + Copy,
-) -> f64 {
-    const BLOCK: usize = 2048;
-    let mut total = 0.0;
-    for block in values.chunks(BLOCK) {
-        total += f64::from(s.sum_of_lanes(s.fold(
-            block,
-            (0.0, fill),
-            add_term,
-            #[inline(always)]
-            |a, b| s.add(a, b),
-        )));
-    }
-    total
-}
-
-#[inline(always)]
-pub(crate) fn sum_with<S: Simd>(s: S, values: &[f32]) -> f64 {
-    sum_of(
-        s,
-        values,
-        0.0,
-        #[inline(always)]
-        |sum, x| s.add(sum, x),
-    )
-}
-
-/// Sets `output` to the sum of the rows of `matrix`, which are as long as it is.
-pub fn sum_rows(isa: Isa, matrix: &[f32], output: &mut [f32]) {
-    /// Rows are summed in groups, which keeps small terms from vanishing beside a large total.
-    const GROUP: usize = 64;
-    let width = output.len();
-    output.fill(0.0);
-    if width == 0 {
-        return;
-    }
-    assert!(matrix.len().is_multiple_of(width));
-    dispatch!(isa, |s| for group in matrix.chunks(GROUP * width) {
-        for column in (0..width).step_by(lanes(s)) {
-            let mut sum = s.splat(0.0);
-            for row in group.chunks_exact(width) {
-                sum = s.add(sum, s.read(&row[column..]));
+    [(a, a_step, a_repeats), (b, b_step, b_repeats)]: [Reader; 2],
+    [rows, width]: [usize; 2],
+    target: *mut f32,
+    operation: impl Fn(S::F32, S::F32) -> S::F32,
+) {
+    let whole = width - width % S::LANES;
+    macro_rules! with {
+        ($a_repeats:expr, $b_repeats:expr) => {
+            for row in 0..rows {
+                let (a, b, target) = (a.add(row * a_step), b.add(row * b_step), target.add(row * width));
+                let (first_a, first_b) = (s.splat(*a), s.splat(*b));
+                for at in (0..whole).step_by(S::LANES) {
+                    let a = if $a_repeats { first_a } else { s.load(a.add(at)) };
+                    let b = if $b_repeats { first_b } else { s.load(b.add(at)) };
+                    s.store(target.add(at), operation(a, b));
+                }
+                if whole < width {
+                    let a = if $a_repeats { first_a } else { s.load_first(a.add(whole), width - whole) };
+                    let b = if $b_repeats { first_b } else { s.load_first(b.add(whole), width - whole) };
+                    s.store_first(target.add(whole), width - whole, operation(a, b));
+                }
             }
-            let total = s.add(s.read(&output[column..]), sum);
-            s.write(&mut output[column..], total);
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe {
+        match (a_repeats, b_repeats) {
+            (false, false) => with!(false, false),
+            (false, true) => with!(false, true),
+            (true, _) => with!(true, b_repeats),
+        }
+    }
+}
+
+/// Sets each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
+/// many for each: the number of a row, and its weight.
+pub fn blend_rows(isa: Isa, taps: &[(usize, f32)], source: &[f32], width: usize, output: &mut [f32]) {
+    if taps.is_empty() {
+        return output.fill(0.0);
+    }
+    let rows = source.len() / width;
+    assert!(taps.iter().all(|&(row, _)| row < rows));
+    let taps = taps.chunks_exact(taps.len() / (output.len() / width));
+    dispatch!(isa, |s| for (row, taps) in output.chunks_exact_mut(width).zip(taps) {
+        let mut column = 0;
+        // SAFETY: the taps were found to be rows of the source, and each step stays within `width`.
+        unsafe {
+            while width - column >= 4 * lanes(s) {
+                blend_vectors::<_, 4>(s, taps, (&source[column..], width), lanes(s), &mut row[column..]);
+                column += 4 * lanes(s);
+            }
+            while column < width {
+                let count = lanes(s).min(width - column);
+                blend_vectors::<_, 1>(s, taps, (&source[column..], width), count, &mut row[column..]);
+                column += count;
+            }
         }
     })
+}
+
+/// # Safety
+/// `N` times `count` values must lie within each row that `taps` names.
+#[inline(always)]
+unsafe fn blend_vectors<S: Simd, const N: usize>(
+    s: S,
+    taps: &[(usize, f32)],
+    (source, width): (&[f32], usize),
+    count: usize,
+    output: &mut [f32],
+) {
+    // Minus zero changes no term's sign.
+    let mut sums = [s.splat(-0.0); N];
+    for &(row, weight) in taps {
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            // SAFETY: the caller's promise.
+            let values = unsafe { s.load_some(source.as_ptr().add(row * width + vector * count), count) };
+            *sum = s.mul_add(values, s.splat(weight), *sum);
+        }
+    }
+    for (vector, sum) in sums.into_iter().enumerate() {
+        s.write(&mut output[vector * count..][..count], sum);
+    }
 }
 
 #[inline(always)]
@@ -139,44 +192,54 @@ mod tests {
     use super::*;
     use crate::testing::{assert_close, noise};
 
-    #[test]
-    fn arithmetic_is_exact_with_and_without_broadcasting() {
-        let plain = |operation, a: f32, b: f32| match operation {
+    const ALL: [Arithmetic; 7] = [Add, Sub, Mul, Div, Larger, Smaller, Leaky];
+
+    fn plain(operation: Arithmetic, a: f32, b: f32) -> f64 {
+        f64::from(match operation {
             Add => a + b,
             Sub => a - b,
             Mul => a * b,
             Div => a / b,
-        };
-        for isa in Isa::available() {
-            for (operation, len) in [Add, Sub, Mul, Div].into_iter().flat_map(|op| (0..40).map(move |len| (op, len))) {
-                for (a_len, b_len) in [(len, len), (1, len), (len, 1), (1, 1)] {
-                    let (a, b, mut output) = (noise(a_len, 1), noise(b_len, 2), vec![f32::NAN; len]);
-                    operation.map(isa, &a, &b, &mut output);
-                    let expected: Vec<f32> = (0..len).map(|i| plain(operation, a[i % a_len], b[i % b_len])).collect();
-                    assert_eq!(output, expected, "{isa:?} {operation:?}");
-                }
+            Larger | Smaller if a.is_nan() || b.is_nan() => f32::NAN,
+            Larger => a.max(b),
+            Smaller => a.min(b),
+            Leaky => a * if a < 0.0 { b } else { 1.0 },
+        })
+    }
+
+    #[test]
+    fn arithmetic_is_exact_however_its_operands_broadcast() {
+        let cases = ALL.into_iter().flat_map(|operation| (1..40).map(move |width| (operation, width)));
+        for (isa, (operation, width)) in cases.flat_map(|case| Isa::available().into_iter().zip([case; 9])) {
+            let [mut a, mut b, before] = [1, 2, 3].map(|seed| noise(3 * width, seed));
+            (a[1], b[2]) = (f32::NAN, f32::NAN);
+            let layouts = [Some((width, false)), Some((0, false)), Some((1, true)), Some((0, true)), None];
+            for (left, right) in layouts.into_iter().flat_map(|left| layouts.map(|right| (left, right))) {
+                let operands = [(left, &a), (right, &b)]
+                    .map(|(layout, values)| layout.map(|(row_step, repeats)| Operand { values, row_step, repeats }));
+                let value = |side: usize, at: usize| {
+                    operands[side].map_or(before[at], |Operand { values, row_step, repeats }| {
+                        values[at / width * row_step + if repeats { 0 } else { at % width }]
+                    })
+                };
+                let expected: Vec<f64> =
+                    (0..3 * width).map(|at| plain(operation, value(0, at), value(1, at))).collect();
+                let mut output = before.clone();
+                operation.map_rows(isa, operands, width, &mut output);
+                assert_close(&output, &expected, 0.0, (isa, operation, left, right));
             }
         }
     }
 
     #[test]
-    fn sums_match_a_plain_loop() {
-        for isa in Isa::available() {
-            for (rows, width) in [(0, 3), (1, 1), (7, 17), (49, 64), (130, 35)] {
-                let (matrix, mut output) = (noise(rows * width, 3), vec![f32::NAN; width]);
-                let column = |at| matrix.iter().skip(at).step_by(width).map(|&x| f64::from(x)).sum();
-                let expected: Vec<f64> = (0..width).map(column).collect();
-                sum_rows(isa, &matrix, &mut output);
-                assert_close(&output, &expected, 1e-5, isa);
-                assert_close(&[sum(isa, &matrix)], &[expected.iter().sum()], 1e-5, isa);
-            }
-        }
-    }
-
-    #[test]
-    fn a_long_sum_keeps_its_precision() {
-        for isa in Isa::available() {
-            assert_close(&[sum(isa, &vec![0.1; 10_000_000])], &[1e6], 2e-6, isa);
+    fn blended_rows_match_a_plain_loop() {
+        let taps = [(2, 0.5), (0, -1.5), (1, 2.0), (2, 0.25)];
+        for (isa, width) in Isa::available().into_iter().flat_map(|isa| (1..150).map(move |width| (isa, width))) {
+            let (source, mut output) = (noise(3 * width, 1), vec![f32::NAN; 2 * width]);
+            let term = |at: usize, &(row, weight): &(usize, f32)| f64::from(weight * source[row * width + at % width]);
+            let plain = |at: usize| taps[at / width * 2..][..2].iter().map(|tap| term(at, tap)).sum();
+            blend_rows(isa, &taps, &source, width, &mut output);
+            assert_close(&output, &(0..2 * width).map(plain).collect::<Vec<_>>(), 1e-6, (isa, width));
         }
     }
 }

@@ -3,9 +3,20 @@
 //! The polynomials are minimax fits over the ranges named beside them, highest power first.
 //! A NaN goes through each function: it is always the second operand of `min` and `max`.
 
-use std::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{FRAC_1_PI, LN_2, LOG2_E, SQRT_2};
 
 use crate::simd::Simd;
+
+/// Adding it rounds to a whole number.
+const ROUNDER: f32 = 12_582_912.0;
+/// ln 2 in two parts; the first times an exponent is exact.
+const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+
+/// The whole number nearest to `a * b`, which must be under 2²².
+#[inline(always)]
+fn rounded<S: Simd>(s: S, a: S::F32, b: f32) -> S::F32 {
+    s.sub(s.mul_add(a, s.splat(b), s.splat(ROUNDER)), s.splat(ROUNDER))
+}
 
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(s: S, x: S::F32, coefficients: [f32; N]) -> S::F32 {
@@ -31,16 +42,12 @@ fn negate_where_negative<S: Simd>(s: S, value: S::F32, x: S::F32) -> S::F32 {
 pub(crate) fn exp<S: Simd>(s: S, x: S::F32) -> S::F32 {
     const LOWEST: f32 = -86.9;
     const HIGHEST: f32 = 89.0;
-    /// Adding it rounds to a whole number.
-    const ROUNDER: f32 = 12_582_912.0;
-    /// ln 2 in two parts; the first times `n` is exact.
-    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
     /// eʳ for |r| ≤ ln 2 / 2.
     const SERIES: [f32; 7] = [1.381_460_2e-3, 8.368_716e-3, 4.166_839e-2, 0.166_665_21, 0.499_999_94, 1.0, 1.0];
 
     let bounded = s.min(s.splat(HIGHEST), s.max(s.splat(LOWEST), x));
-    let n = s.sub(s.mul_add(bounded, s.splat(LOG2_E), s.splat(ROUNDER)), s.splat(ROUNDER));
-    let r = s.mul_add(n, s.splat(-LN_2[1]), s.mul_add(n, s.splat(-LN_2[0]), bounded));
+    let n = rounded(s, bounded, LOG2_E);
+    let r = s.mul_add(n, s.splat(-LN_2_PARTS[1]), s.mul_add(n, s.splat(-LN_2_PARTS[0]), bounded));
     s.select(s.less(x, s.splat(LOWEST)), s.splat(0.0), s.scale(polynomial(s, r, SERIES), n))
 }
 
@@ -95,7 +102,19 @@ pub(crate) fn erf<S: Simd>(s: S, x: S::F32) -> S::F32 {
 
 #[inline(always)]
 pub(crate) fn gelu<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    let tail = s.mul(s.splat(0.5), erfc(s, s.mul(s.abs(x), s.splat(FRAC_1_SQRT_2))));
+    /// Past it the tail is under 2e-9.
+    const LARGEST: f32 = 5.9;
+    /// log₂ of the normal distribution's tail, up to `LARGEST`. The fit is closest where the tail is large.
+    const LOGARITHM: [f32; 8] =
+        [5.665_301_6e-6, -3.142_47e-5, -4.879_915_5e-4, 7.480_489e-3, -5.274_837e-2, -0.459_139_53, -1.151_111_2, -1.0];
+    /// 2ʳ for |r| ≤ 1/2.
+    const POWER: [f32; 6] = [1.326_474_2e-3, 9.671_518e-3, 5.550_733_6e-2, 0.240_222_42, 0.693_146_94, 1.0];
+
+    let size = s.min(s.splat(LARGEST), s.abs(x));
+    let logarithm = polynomial(s, size, LOGARITHM);
+    let n = rounded(s, logarithm, 1.0);
+    let tail = s.scale(polynomial(s, s.sub(logarithm, n), POWER), n);
+    let tail = s.select(s.less(size, s.splat(LARGEST)), tail, s.splat(0.0));
     s.mul(x, s.select(s.less(x, s.splat(0.0)), tail, s.sub(s.splat(1.0), tail)))
 }
 
@@ -105,4 +124,93 @@ pub(crate) fn gelu_tanh<S: Simd>(s: S, x: S::F32) -> S::F32 {
     const TWICE_ROOT: f32 = 1.595_769_2;
     let twice_u = s.mul(x, polynomial(s, s.mul(x, x), [TWICE_ROOT * 0.044715, TWICE_ROOT]));
     s.mul(x, sigmoid(s, twice_u))
+}
+
+/// ln((1 + f) · 2ⁿ), for 1 + f between √½ and √2.
+#[inline(always)]
+fn log_of_parts<S: Simd>(s: S, f: S::F32, n: S::F32) -> S::F32 {
+    /// (ln(1 + f) - f) / f².
+    const SERIES: [f32; 9] = [
+        -7.621_886e-2,
+        0.129_045_75,
+        -0.132_430_15,
+        0.141_818_05,
+        -0.166_090_77,
+        0.200_019_75,
+        -0.250_015_83,
+        0.333_333_25,
+        -0.499_999_88,
+    ];
+
+    s.mul_add(n, s.splat(LN_2), s.mul_add(s.mul(f, f), polynomial(s, f, SERIES), f))
+}
+
+#[inline(always)]
+pub(crate) fn log<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    let (zero, one, subnormal) = (s.splat(0.0), s.splat(1.0), s.less(x, s.splat(f32::MIN_POSITIVE)));
+    let [m, n] = s.unscale(s.select(subnormal, s.mul(x, s.splat(16_777_216.0)), x));
+    let (n, high) = (s.select(subnormal, s.sub(n, s.splat(24.0)), n), s.less(s.splat(SQRT_2), m));
+    let f = s.sub(s.select(high, s.mul(m, s.splat(0.5)), m), one);
+    let value = log_of_parts(s, f, s.select(high, s.add(n, one), n));
+    let otherwise = s.select(s.less(x, zero), s.splat(f32::NAN), s.splat(f32::NEG_INFINITY));
+    s.select(s.less(x, s.splat(f32::INFINITY)), s.select(s.less(zero, x), value, otherwise), x)
+}
+
+/// For an exponent that is not whole.
+#[inline(always)]
+pub(crate) fn power<S: Simd>(s: S, x: S::F32, exponent: f32) -> S::F32 {
+    let x = s.select(s.less(x, s.splat(f32::MIN)), s.splat(f32::INFINITY), x);
+    exp(s, s.mul(log(s, x), s.splat(exponent)))
+}
+
+#[inline(always)]
+pub(crate) fn softplus<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    let (zero, half, small) = (s.splat(0.0), s.splat(0.5), exp(s, negate(s, s.abs(x))));
+    let high = s.less(s.splat(SQRT_2 - 1.0), small);
+    let f = s.select(high, s.sub(s.mul(small, half), half), small);
+    s.add(s.max(zero, x), log_of_parts(s, f, s.select(high, s.splat(1.0), zero)))
+}
+
+/// x · tanh(ln(1 + eˣ)), which is x · n / (n + 2) with n = eˣ (eˣ + 2).
+#[inline(always)]
+pub(crate) fn mish<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    let (power, two) = (exp(s, s.min(s.splat(20.0), x)), s.splat(2.0));
+    let n = s.mul(power, s.add(power, two));
+    s.mul(x, s.div(n, s.add(n, two)))
+}
+
+#[inline(always)]
+pub(crate) fn elu<S: Simd>(s: S, x: S::F32, alpha: f32) -> S::F32 {
+    /// (eˣ - 1) / x, from -1/2 to 0.
+    const SERIES: [f32; 6] = [1.125_917_3e-3, 8.193_29e-3, 4.163_204_5e-2, 0.166_662_89, 0.499_999_85, 1.0];
+
+    let (near, far) = (s.mul(x, polynomial(s, x, SERIES)), s.sub(exp(s, x), s.splat(1.0)));
+    let below = s.select(s.less(x, s.splat(-0.5)), far, near);
+    s.select(s.less(x, s.splat(0.0)), s.mul(below, s.splat(alpha)), x)
+}
+
+/// The sine, or the cosine.
+#[inline(always)]
+pub(crate) fn wave<S: Simd, const COSINE: bool>(s: S, x: S::F32) -> S::F32 {
+    /// Up to it, the first three parts of π times a count of quarter turns are exact.
+    const LARGEST: f32 = 8192.0;
+    const PI_PARTS: [f32; 4] = [3.140_625, 9.675_026e-4, 1.509_906_7e-7, 5.126_688e-12];
+    /// sin(r) / r in r², for |r| ≤ 1.58.
+    const SERIES: [f32; 5] = [2.604_019_3e-6, -1.980_884_6e-4, 8.333_056e-3, -0.166_666_6, 1.0];
+
+    let n = rounded(s, if COSINE { s.add(x, s.splat(std::f32::consts::FRAC_PI_2)) } else { x }, FRAC_1_PI);
+    let (half_turns, mut r) = (if COSINE { s.sub(n, s.splat(0.5)) } else { n }, x);
+    for part in PI_PARTS {
+        r = s.mul_add(half_turns, s.splat(-part), r);
+    }
+    let value = s.mul(r, polynomial(s, s.mul(r, r), SERIES));
+    let value = s.select(s.equal(s.mul(n, s.splat(0.5)), rounded(s, n, 0.5)), value, negate(s, value));
+    let far = s.less(s.splat(LARGEST), s.abs(x));
+    if s.max_of_lanes(s.select(far, s.splat(1.0), s.splat(0.0))) == 0.0 {
+        return value;
+    }
+    let mut lanes = [0.0; 16];
+    s.write(&mut lanes, x);
+    lanes[..S::LANES].iter_mut().for_each(|x| *x = if COSINE { x.cos() } else { x.sin() });
+    s.select(far, s.read(&lanes), value)
 }

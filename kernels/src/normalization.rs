@@ -1,65 +1,97 @@
 //! Softmax and layer normalization of rows.
 
-use crate::arithmetic::{lanes, sum_of, sum_with};
+use crate::arithmetic::lanes;
 use crate::isa::{Isa, dispatch};
 use crate::maths::exp;
+use crate::reduction::{sum_of, sum_with};
 use crate::simd::Simd;
+
+const MOST_GROUP_ROWS: usize = 16;
+
+/// Groups of rows that fit the first level of cache. Each stage of a row waits for a sum over the
+/// last, so a group goes through one stage at a time, and the processor overlaps its rows.
+#[inline(always)]
+fn groups<'a>(
+    input: &'a [f32],
+    output: &'a mut [f32],
+    width: usize,
+) -> impl Iterator<Item = (&'a [f32], &'a mut [f32])> {
+    assert_eq!(input.len(), output.len());
+    let len = width * (2048 / width).clamp(1, MOST_GROUP_ROWS);
+    input.chunks(len).zip(output.chunks_mut(len))
+}
 
 /// The softmax of each row of `width` values.
 pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
-    assert_eq!(input.len(), output.len());
-    dispatch!(isa, |s| for (row, result) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
-        let (_, total) = exponentials(s, row, result);
-        let factor = s.splat((1.0 / total) as f32);
-        for vector in result.chunks_mut(lanes(s)) {
-            s.write(vector, s.mul(s.read(vector), factor));
+    dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
+        let (_, totals) = exponentials(s, rows, results, width);
+        for (result, total) in results.chunks_mut(width).zip(totals) {
+            let factor = s.splat((1.0 / total) as f32);
+            for vector in result.chunks_mut(lanes(s)) {
+                s.write(vector, s.mul(s.read(vector), factor));
+            }
         }
     })
 }
 
 /// The logarithm of the softmax of each row of `width` values.
 pub fn log_softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
-    assert_eq!(input.len(), output.len());
-    dispatch!(isa, |s| for (row, result) in input.chunks_exact(width).zip(output.chunks_exact_mut(width)) {
-        let (largest, total) = exponentials(s, row, result);
-        // Where one term dominates, the sum has rounded away the others, which are all that matters.
-        let log_total = if total < 2.0
-            && let Some(dominant) = row.iter().position(|&x| x == largest)
-        {
-            result[dominant] = 0.0;
-            sum_with(s, result).ln_1p()
-        } else {
-            total.ln()
-        };
-        let (largest, log_total) = (s.splat(largest), s.splat(log_total as f32));
+    dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
+        let (largest, totals) = exponentials(s, rows, results, width);
+        for (at, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
+            let (largest, total) = (largest[at], totals[at]);
+            // Where one term dominates, the sum has rounded away the others, which are all that matters.
+            let log_total = if total < 2.0
+                && let Some(dominant) = row.iter().position(|&x| x == largest)
+            {
+                result[dominant] = 0.0;
+                sum_with(s, result).ln_1p()
+            } else {
+                total.ln()
+            };
+            let (largest, log_total) = (s.splat(largest), s.splat(log_total as f32));
+            s.map(
+                [row],
+                result,
+                #[inline(always)]
+                |[x]| s.sub(s.sub(x, largest), log_total),
+            );
+        }
+    })
+}
+
+/// Writes e^(x - the largest x of its row), and returns those largest and the sums.
+#[inline(always)]
+fn exponentials<S: Simd>(
+    s: S,
+    rows: &[f32],
+    results: &mut [f32],
+    width: usize,
+) -> ([f32; MOST_GROUP_ROWS], [f64; MOST_GROUP_ROWS]) {
+    let (mut largest, mut totals) = ([0.0; MOST_GROUP_ROWS], [0.0; MOST_GROUP_ROWS]);
+    for (row, largest) in rows.chunks(width).zip(&mut largest) {
+        let lowest = (f32::NEG_INFINITY, f32::NEG_INFINITY);
+        *largest = s.max_of_lanes(s.fold(
+            row,
+            lowest,
+            #[inline(always)]
+            |a, x| s.max(a, x),
+            #[inline(always)]
+            |a, b| s.max(a, b),
+        ));
+    }
+    for ((row, result), &largest) in rows.chunks(width).zip(results.chunks_mut(width)).zip(&largest) {
         s.map(
             [row],
             result,
             #[inline(always)]
-            |[x]| s.sub(s.sub(x, largest), log_total),
+            |[x]| exp(s, s.sub(x, s.splat(largest))),
         );
-    })
-}
-
-/// Writes e^(x - the largest x), and returns that largest x and the sum.
-#[inline(always)]
-fn exponentials<S: Simd>(s: S, row: &[f32], result: &mut [f32]) -> (f32, f64) {
-    let lowest = (f32::NEG_INFINITY, f32::NEG_INFINITY);
-    let largest = s.max_of_lanes(s.fold(
-        row,
-        lowest,
-        #[inline(always)]
-        |a, x| s.max(a, x),
-        #[inline(always)]
-        |a, b| s.max(a, b),
-    ));
-    s.map(
-        [row],
-        result,
-        #[inline(always)]
-        |[x]| exp(s, s.sub(x, s.splat(largest))),
-    );
-    (largest, sum_with(s, result))
+    }
+    for (result, total) in results.chunks(width).zip(&mut totals) {
+        *total = sum_with(s, result);
+    }
+    (largest, totals)
 }
 
 /// Turns scores plus their `mask`, which may be one term for all, into a softmax that is yet to be
@@ -89,15 +121,6 @@ pub fn attention_weights(isa: Isa, row: &mut [f32], mask: &[f32], sink: f32) -> 
     })
 }
 
-/// What a row was normalized by.
-#[derive(Clone, Copy, Debug)]
-pub struct Moments {
-    /// The mean; 0 where the row was not centred.
-    pub mean: f32,
-    /// One over the deviation.
-    pub inverse_deviation: f32,
-}
-
 /// Layer normalization, or its root-mean-square variant.
 #[derive(Clone, Copy, Debug)]
 pub struct LayerNorm<'a> {
@@ -112,26 +135,36 @@ pub struct LayerNorm<'a> {
 }
 
 impl LayerNorm<'_> {
-    /// Normalizes one row.
-    pub fn row(&self, isa: Isa, input: &[f32], output: &mut [f32]) -> Moments {
-        dispatch!(isa, |s| self.normalize(s, input, output))
+    /// Normalizes each row of `width` values.
+    pub fn rows(&self, isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+        let share = 1.0 / width as f64;
+        dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
+            let (mut means, mut factors) = ([0.0; MOST_GROUP_ROWS], [0.0; MOST_GROUP_ROWS]);
+            if self.centred {
+                for (row, mean) in rows.chunks(width).zip(&mut means) {
+                    *mean = (sum_with(s, row) * share) as f32;
+                }
+            }
+            // A second pass, since the mean of squares less the squared mean cancels badly.
+            for ((row, &mean), factor) in rows.chunks(width).zip(&means).zip(&mut factors) {
+                let centre = s.splat(mean);
+                let squares = sum_of(
+                    s,
+                    row,
+                    mean,
+                    #[inline(always)]
+                    |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
+                );
+                *factor = 1.0 / ((squares * share) as f32 + self.epsilon).sqrt();
+            }
+            for (at, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
+                self.finish(s, row, [s.splat(means[at]), s.splat(factors[at])], result);
+            }
+        })
     }
 
     #[inline(always)]
-    fn normalize<S: Simd>(&self, s: S, input: &[f32], output: &mut [f32]) -> Moments {
-        let count = input.len() as f64;
-        let mean = if self.centred { (sum_with(s, input) / count) as f32 } else { 0.0 };
-        let centre = s.splat(mean);
-        // A second pass, since the mean of squares less the squared mean cancels badly.
-        let squares = sum_of(
-            s,
-            input,
-            mean,
-            #[inline(always)]
-            |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
-        );
-        let inverse_deviation = 1.0 / ((squares / count) as f32 + self.epsilon).sqrt();
-        let factor = s.splat(inverse_deviation);
+    fn finish<S: Simd>(&self, s: S, input: &[f32], [centre, factor]: [S::F32; 2], output: &mut [f32]) {
         macro_rules! each {
             ($x:ident $(, $other:ident)* => $value:expr) => {
                 s.map([input $(, $other)*], output, #[inline(always)] |[$x $(, $other)*]| {
@@ -146,7 +179,6 @@ impl LayerNorm<'_> {
             (None, Some(bias)) => each!(x, bias => s.add(x, bias)),
             (None, None) => each!(x => x),
         }
-        Moments { mean, inverse_deviation }
     }
 }
 
@@ -165,7 +197,7 @@ mod tests {
     fn softmax_matches_a_plain_loop() {
         for isa in Isa::available() {
             for width in (1..70).chain([1000]) {
-                let input: Vec<f32> = noise(3 * width, 1).iter().map(|x| x * 20.0 - 500.0).collect();
+                let input: Vec<f32> = noise(19 * width, 1).iter().map(|x| x * 20.0 - 500.0).collect();
                 let expected: Vec<f64> = input.chunks(width).flat_map(plain_softmax).collect();
                 let mut output = vec![f32::NAN; input.len()];
                 softmax(isa, &input, &mut output, width);
@@ -210,10 +242,9 @@ mod tests {
                     .enumerate()
                     .map(|(i, x)| (x - mean) / deviation * at(norm.scale, i, 1.0) + at(norm.bias, i, 0.0))
                     .collect();
-                let mut output = vec![f32::NAN; width];
-                let moments = norm.row(isa, &input, &mut output);
-                assert_close(&output, &expected, 1e-4, (isa, width, variant));
-                assert_close(&[moments.mean, moments.inverse_deviation], &[mean, 1.0 / deviation], 1e-5, isa);
+                let mut output = vec![f32::NAN; 19 * width];
+                norm.rows(isa, &[noise(17 * width, 4), input.repeat(2)].concat(), &mut output, width);
+                assert_close(&output[17 * width..], &expected.repeat(2), 1e-4, (isa, width, variant));
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cameo_kernels::activation::Activation;
+use cameo_kernels::arithmetic::Arithmetic;
 
 use super::{Constant, Graph, VariableId};
 use crate::tensor::{DType, Tensor, Text, Type};
@@ -20,10 +21,22 @@ pub enum Attribute {
     Type(Type),
     /// Of fused operators alone.
     Activation(Activation),
+    /// Of a formula of element-wise operators.
+    Links(Arc<[Link]>),
     /// A number that a pass chose, and that no model can state.
     Chosen(usize),
     /// A kind that no operator of ours takes, by its name.
     Other(&'static str),
+}
+
+/// What a formula does next to its value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Apply(Activation),
+    /// The value is the left operand, and this input the right.
+    Left(Arithmetic, usize),
+    /// The value is the right operand, and this input the left.
+    Right(Arithmetic, usize),
 }
 
 /// A graph inside a node.
@@ -54,6 +67,7 @@ impl Attribute {
             Attribute::Graph(_) => "a graph",
             Attribute::Type(_) => "a type",
             Attribute::Activation(_) => "an activation",
+            Attribute::Links(_) => "a formula",
             Attribute::Chosen(_) => "a choice of the optimizer",
             Attribute::Other(kind) => kind,
         }

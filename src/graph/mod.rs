@@ -7,7 +7,7 @@ mod port;
 use std::fmt;
 use std::sync::Arc;
 
-pub use attribute::{Attribute, Attributes, Subgraph};
+pub use attribute::{Attribute, Attributes, Link, Subgraph};
 pub use constant::{Constant, Load};
 pub use port::Port;
 

@@ -23,6 +23,7 @@ mod vision;
 mod windows;
 
 pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
+pub use elementwise::MOST_FORMULA_INPUTS;
 pub use layout::inverse_order;
 pub use layout::{copy_part, copy_strided};
 pub use unit::*;

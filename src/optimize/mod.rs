@@ -3,6 +3,7 @@
 mod attention;
 mod common;
 mod epilogue;
+mod formulas;
 mod gates;
 mod hoist;
 mod layout;
@@ -24,10 +25,10 @@ pub fn optimize(graph: &mut TypedGraph) {
     // Before the layout changes, since these look for the last axis and for chains of plain nodes.
     rewrite(graph, gates::fuse_gates);
     rewrite(graph, normalize::fuse_normalization);
-    rewrite(graph, layout::sink_transpositions);
+    layout::sink_transpositions(graph);
     rewrite(graph, rotary::fuse_rotary);
     rewrite(graph, attention::fuse_attention);
-    rewrite(graph, layout::sink_transpositions);
+    layout::sink_transpositions(graph);
     sizes::list_dims_at_once(graph);
     common::merge_common_nodes(graph);
     rewrite(graph, hoist::hoist_selections);
@@ -35,6 +36,7 @@ pub fn optimize(graph: &mut TypedGraph) {
     rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);
     rewrite(graph, winograd::choose_winograd);
+    rewrite(graph, formulas::fuse_formulas);
     for mut node in graph.take_needed_nodes() {
         node.subgraphs_mut().into_iter().for_each(optimize);
         graph.push(node);

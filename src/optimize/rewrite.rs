@@ -18,18 +18,27 @@ pub struct Rewriter<'a> {
 
 /// `rule` gives what stands for a node's output, or `None` to keep the node. It sees only nodes of one output.
 pub fn rewrite(graph: &mut TypedGraph, mut rule: impl FnMut(&mut Rewriter, &TypedNode) -> Option<VariableId>) {
+    rewrite_outputs(graph, |graph, node| Some(vec![(node.outputs.len() == 1).then(|| rule(graph, node))??]));
+}
+
+/// As [`rewrite`], for a rule that sees every node, and gives what stands for each output.
+pub fn rewrite_outputs(
+    graph: &mut TypedGraph,
+    mut rule: impl FnMut(&mut Rewriter, &TypedNode) -> Option<Vec<VariableId>>,
+) {
     let (nodes, mut readers, mut replaced) = (graph.take_needed_nodes(), HashMap::new(), HashMap::new());
     let reads = nodes.iter().flat_map(|node| node.inputs.iter().flatten());
     reads.chain(&graph.outputs).for_each(|&id| *readers.entry(id).or_default() += 1);
     let mut rewriter = Rewriter { graph, readers };
     for mut node in nodes {
         substitute(node.inputs.iter_mut().flatten(), &replaced);
-        match (node.outputs.len() == 1).then(|| rule(&mut rewriter, &node)).flatten() {
-            Some(new) => {
-                *rewriter.readers.entry(new).or_default() += rewriter.readers[&node.outputs[0]];
-                replaced.insert(node.outputs[0], new);
-            }
-            None => rewriter.graph.push(node),
+        let Some(outputs) = rule(&mut rewriter, &node) else {
+            rewriter.graph.push(node);
+            continue;
+        };
+        for (old, new) in node.outputs.into_iter().zip(outputs) {
+            *rewriter.readers.entry(new).or_default() += rewriter.readers.get(&old).copied().unwrap_or(0);
+            replaced.insert(old, new);
         }
     }
     substitute(graph.outputs.iter_mut(), &replaced);
@@ -49,7 +58,7 @@ impl Deref for Rewriter<'_> {
 
 impl Rewriter<'_> {
     /// Adds the nodes of a formula that is to stand for `node`. If one of them is refused, the rewrite is off.
-    pub fn build(&mut self, node: &TypedNode, formula: impl FnOnce(Body) -> VariableId) -> Option<VariableId> {
+    pub fn build<T>(&mut self, node: &TypedNode, formula: impl FnOnce(Body) -> T) -> Option<T> {
         build(self.graph, &node.origin, |body| Ok(formula(body))).ok()
     }
 

@@ -11,6 +11,9 @@ pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     if node.is("Cast") && graph.fact(input).ty == graph.fact(output).ty {
         return Some(input);
     }
+    if let Some(spread) = without_spread_indices(graph, node) {
+        return Some(spread);
+    }
     let (before, after) = (graph.dims(input)?, graph.dims(output)?);
     let only_shapes = (node.schema.role == Role::Views && !node.is("ExpectDims")) || node.is("Expand");
     if only_shapes && before == after {
@@ -26,6 +29,19 @@ pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     }
     let target = constant_target(before, after)?;
     graph.build(node, |body| body.wire(input).reshape(target).id)
+}
+
+/// Lets an operator on single elements expand its indices itself.
+fn without_spread_indices(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
+    let op_type = match node.schema.name {
+        "GatherElements" => "SpreadGatherElements",
+        "Scatter" | "ScatterElements" => "SpreadScatterElements",
+        _ => return None,
+    };
+    let (expand, mut inputs) = (graph.made_by(node.input(1)?, "Expand")?, node.inputs.clone());
+    inputs[1] = expand.input(0);
+    inputs.push(expand.input(1));
+    graph.build(node, |body| body.0.node(op_type, inputs, node.attributes.clone(), 1)[0])
 }
 
 /// The dims `after`, with 0 for one that is kept from `before` and -1 for the one that remains.

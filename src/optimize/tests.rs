@@ -61,7 +61,7 @@ fn gates_are_found_in_any_order_and_near_misses_are_not() {
     assert_eq!(remaining(&[0], |x| gelu(x, 0.044715)), ["Activate"]);
     assert!(!remaining(&[0], |x| gelu(x, 0.045)).contains(&"Activate"));
     assert_eq!(remaining(&[0], |x| call!(Sigmoid(x * 1.702)) * x), ["Activate"]);
-    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x + 1.0)) * x), ["Add", "Sigmoid", "Mul"]);
+    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x + 1.0)) * x), ["Formula"]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_product_that_is_read_twice_is_computed_once() {
         let product = call!(MatMul(x, weights(x, &[4, 4])));
         call!(Relu(product)) - product
     });
-    assert_eq!(nodes, ["Linear", "Relu", "Sub"]);
+    assert_eq!(nodes, ["Linear", "Formula"]);
 }
 
 #[test]
@@ -100,4 +100,46 @@ fn a_dynamically_quantized_layer_is_one_product() {
         weights(x, &[6]) + sums.cast(DType::F32) * (scale * weights(x, &[6]))
     });
     assert_eq!(nodes, ["DynamicQuantizeLinear", "Mul", "ByteProduct"]);
+}
+
+fn pointwise(x: Wire) -> Wire {
+    call!(Conv(x, weights(x, &[8, 8, 1, 1])))
+}
+
+/// The operators that remain of a formula between two convolutions.
+fn between_convolutions(formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str> {
+    let mut nodes = remaining(&[2, 8, 6, 10], |x| pointwise(formula(pointwise(x))));
+    assert_eq!(nodes.drain(..2).collect::<Vec<_>>(), ["Transpose", "ChannelsLastConv"]);
+    assert_eq!(nodes.split_off(nodes.len() - 2), ["ChannelsLastConv", "Transpose"]);
+    nodes
+}
+
+#[test]
+fn channels_stay_last_between_convolutions() {
+    assert_eq!(between_convolutions(|x| call!(Resize(x, None, None, [2, 8, 9, 9]))), ["Resize"]);
+    assert_eq!(between_convolutions(|x| call!(Softmax(x.slice(2, [1], [4])), axis = 1)), ["Slice", "Softmax"]);
+    let swapped = between_convolutions(|x| {
+        let halves = call!(2 of Split(x), axis = 1);
+        x.body.concat(&[halves[1], halves[0]], 1)
+    });
+    assert_eq!(swapped, ["Split", "Concat"]);
+    let grouped = between_convolutions(|x| {
+        call!(Sigmoid(call!(GroupNormalization(x, weights(x, &[8]), weights(x, &[8])), num_groups = 2)))
+    });
+    assert_eq!(grouped, ["GroupMoments", "Formula"]);
+    let shuffled = between_convolutions(|x| x.reshape([0, 2, 4, 6, 10]).transpose([0, 2, 1, 3, 4]).reshape(x.shape()));
+    assert_eq!(shuffled, ["ChannelsLastReshape", "Transpose", "ChannelsLastReshape"]);
+}
+
+#[test]
+fn a_formula_takes_in_neither_shared_nor_smaller_values() {
+    assert_eq!(remaining(&[0, 8], |x| call!(Sin(x * weights(x, &[8]))) / 3.0 + x), ["Formula"]);
+    assert_eq!(remaining(&[0, 8], |x| x * call!(Exp(call!(ReduceMax(x, [1]))))), ["ReduceMax", "Exp", "Mul"]);
+}
+
+#[test]
+fn indices_are_not_expanded() {
+    let nodes =
+        remaining(&[4, 8], |x| call!(GatherElements(x, call!(Expand(call!(ArgMax(x), axis = 1), [4, 8]))), axis = 1));
+    assert_eq!(nodes, ["ArgMax", "SpreadGatherElements"]);
 }

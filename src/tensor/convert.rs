@@ -27,6 +27,12 @@ pub fn convert_with(source: TensorRef, target: TensorMut, overflow: Overflow) ->
         _ if from == to => target.copy_from(source),
         (DType::F16, DType::F32) => source.stored::<f16>().convert_to_f32_slice(target.stored()),
         (DType::F32, DType::F16) => target.stored::<f16>().convert_from_f32_slice(source.stored()),
+        // The casts of pictures, sums and masks, which the compiler vectorizes when nothing lies between.
+        (DType::U8, DType::F32) => each::<u8, f32>(source.stored(), target.stored(), f32::from),
+        (DType::I8, DType::F32) => each::<i8, f32>(source.stored(), target.stored(), f32::from),
+        (DType::I32, DType::F32) => each::<i32, f32>(source.stored(), target.stored(), |value| value as f32),
+        (DType::Bool, DType::F32) => each::<u8, f32>(source.stored(), target.stored(), |byte| byte.min(1).into()),
+        (DType::F32, DType::Bool) => each::<f32, u8>(source.stored(), target.stored(), |value| (value != 0.0).into()),
         (DType::F64, _) => through::<f64>(source, target, overflow)?,
         (DType::U64, _) => through::<u64>(source, target, overflow)?,
         _ if Types::INTEGERS.has(from) => through::<i64>(source, target, overflow)?,

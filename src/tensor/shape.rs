@@ -75,10 +75,21 @@ impl<const N: usize> Walk<N> {
         Walk { outer: axes, run, steps }
     }
 
-    /// Calls `visit(places, offsets)` for each run within `elements`: its places in the walk,
-    /// counted from the start of `elements`, and where it starts in each tensor.
+    /// Each tensor's stride from one run of a block to the next.
+    pub fn row_steps(&self) -> [isize; N] {
+        self.outer.last().map_or([0; N], |&(_, strides)| strides)
+    }
+
+    /// Calls `visit(places, width, offsets)` for each block of at most `most` within `elements`: its places
+    /// in the walk, counted from the start of `elements`; the width of its runs, which are evenly
+    /// spaced; and where it starts in each tensor.
     #[inline]
-    pub fn for_runs(&self, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, [isize; N])) {
+    pub fn for_blocks(
+        &self,
+        elements: Range<usize>,
+        most: usize,
+        mut visit: impl FnMut(Range<usize>, usize, [isize; N]),
+    ) {
         if elements.is_empty() {
             return;
         }
@@ -91,19 +102,41 @@ impl<const N: usize> Walk<N> {
         }
         let mut done = 0;
         while done < elements.len() {
-            let (len, mut starts) = ((self.run - skipped).min(elements.len() - done), offsets);
+            let room = most.min(elements.len() - done);
+            let (width, mut starts) = ((self.run - skipped).min(room), offsets);
+            let mut rows = match index.last().zip(outer.last()) {
+                Some((at, (dim, _))) if width == self.run => (dim - at).min(room / width),
+                _ => 1,
+            };
             advance(&mut starts, self.steps, skipped as isize);
-            visit(done..done + len, starts);
-            (done, skipped) = (done + len, 0);
+            visit(done..done + rows * width, width, starts);
+            (done, skipped) = (done + rows * width, skipped + width);
+            if skipped < self.run {
+                continue;
+            }
+            skipped = 0;
             for (at, &(dim, strides)) in index.iter_mut().zip(outer).rev() {
-                let wraps = *at + 1 == dim;
-                advance(&mut offsets, strides, if wraps { -(*at as isize) } else { 1 });
-                *at = if wraps { 0 } else { *at + 1 };
+                let wraps = *at + rows == dim;
+                advance(&mut offsets, strides, if wraps { -(*at as isize) } else { rows as isize });
+                (*at, rows) = (if wraps { 0 } else { *at + rows }, 1);
                 if !wraps {
                     break;
                 }
             }
         }
+    }
+
+    /// Calls `visit(places, offsets)` for each run of [`Walk::for_blocks`].
+    #[inline]
+    pub fn for_runs(&self, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, [isize; N])) {
+        let row_steps = self.row_steps();
+        self.for_blocks(elements, usize::MAX, |mut places, width, mut offsets| {
+            while !places.is_empty() {
+                visit(places.start..places.start + width, offsets);
+                advance(&mut offsets, row_steps, 1);
+                places.start += width;
+            }
+        });
     }
 
     /// Calls `visit` with the offsets of each of the first `count` elements.
@@ -126,6 +159,15 @@ fn advance<const N: usize>(offsets: &mut [isize; N], strides: [isize; N], count:
 }
 
 impl Walk<1> {
+    /// Its dims and strides, if it only goes forwards, and across the elements that lie side by side.
+    pub fn crosswise(&self) -> Option<List<[usize; 2]>> {
+        if self.steps[0] <= 1 || !self.outer.iter().any(|&(_, strides)| strides == [1]) {
+            return None;
+        }
+        let axes = self.outer.iter().copied().chain([(self.run, self.steps)]);
+        axes.map(|(dim, [stride])| Some([dim, stride.try_into().ok()?])).collect()
+    }
+
     /// Fills `target` with the walk's elements from number `first` on. Its origin is `source[origin]`.
     pub fn gather<T: Clone>(&self, source: &[T], origin: usize, first: usize, target: &mut [T]) {
         let [step] = self.steps;
@@ -134,6 +176,11 @@ impl Walk<1> {
             match step {
                 0 => run.fill(source[start].clone()),
                 1 => run.clone_from_slice(&source[start..start + run.len()]),
+                2 => {
+                    let (pairs, last) = source[start..start + 2 * run.len() - 1].as_chunks::<2>();
+                    run.iter_mut().zip(pairs).for_each(|(element, pair)| element.clone_from(&pair[0]));
+                    run[pairs.len()].clone_from(&last[0]);
+                }
                 _ => {
                     let mut at = start;
                     for element in run {
@@ -166,7 +213,9 @@ mod tests {
     #[test]
     fn any_part_of_a_walk_visits_the_elements_that_its_strides_name() {
         let source: Vec<usize> = (0..100).collect();
-        for (strides, origin) in [([12, 4, 1], 0), ([1, 2, 6], 0), ([0, 1, 0], 5), ([-12, 4, -1], 15), ([0, 4, 1], 0)] {
+        for (strides, origin) in
+            [([12, 4, 1], 0), ([1, 2, 6], 0), ([0, 1, 0], 5), ([-12, 4, -1], 15), ([0, 4, 1], 0), ([30, 9, 2], 1)]
+        {
             let at = |n: isize| {
                 (origin as isize + n / 12 * strides[0] + n / 4 % 3 * strides[1] + n % 4 * strides[2]) as usize
             };
@@ -175,6 +224,14 @@ mod tests {
                 let mut target = vec![0; end - first];
                 Walk::new(&[2, 3, 4], [&strides]).gather(&source, origin, first, &mut target);
                 assert_eq!(target, expected[first..end]);
+                let (walk, most, mut found) = (Walk::new(&[2, 3, 4], [&strides]), 1 + end % 9, Vec::new());
+                walk.for_blocks(first..end, most, |places, width, [start]| {
+                    assert!(places.start == found.len() && places.len() <= most);
+                    let offset =
+                        |at: usize| (at / width) as isize * walk.row_steps()[0] + (at % width) as isize * walk.steps[0];
+                    found.extend((0..places.len()).map(|at| origin.wrapping_add_signed(start + offset(at))));
+                });
+                assert_eq!(found, target);
             }
         }
     }

@@ -73,14 +73,16 @@ impl Simd for Avx2 {
         sqrt(a: __m256) -> __m256 = _mm256_sqrt_ps(a);
         abs(a: __m256) -> __m256 = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
         scale(a: __m256, n: __m256) -> __m256 = {
-            // In two halves, since 2¹²⁸ is no `f32`.
-            let n = _mm256_cvtps_epi32(n);
-            let half = _mm256_srai_epi32::<1>(n);
-            let bias = _mm256_set1_epi32(127);
-            let first = _mm256_slli_epi32::<23>(_mm256_add_epi32(half, bias));
-            let second = _mm256_slli_epi32::<23>(_mm256_add_epi32(_mm256_sub_epi32(n, half), bias));
-            _mm256_mul_ps(_mm256_mul_ps(a, _mm256_castsi256_ps(first)), _mm256_castsi256_ps(second))
+            // Twice `a` by half the power, since 2¹²⁸ is no `f32`.
+            let half = _mm256_slli_epi32::<23>(_mm256_add_epi32(_mm256_cvtps_epi32(n), _mm256_set1_epi32(126)));
+            _mm256_mul_ps(_mm256_add_ps(a, a), _mm256_castsi256_ps(half))
         };
+        unscale(a: __m256) -> [__m256; 2] = {
+            let exponent = _mm256_sub_epi32(_mm256_srli_epi32::<23>(_mm256_castps_si256(a)), _mm256_set1_epi32(127));
+            let fraction = _mm256_andnot_ps(_mm256_set1_ps(f32::NEG_INFINITY), a);
+            [_mm256_or_ps(fraction, _mm256_set1_ps(1.0)), _mm256_cvtepi32_ps(exponent)]
+        };
+        equal(a: __m256, b: __m256) -> __m256 = _mm256_cmp_ps::<_CMP_EQ_OQ>(a, b);
         less(a: __m256, b: __m256) -> __m256 = _mm256_cmp_ps::<_CMP_LT_OQ>(a, b);
         select(mask: __m256, set: __m256, clear: __m256) -> __m256 = _mm256_blendv_ps(clear, set, mask);
         sum_of_lanes(a: __m256) -> f32 = {

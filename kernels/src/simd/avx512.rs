@@ -77,6 +77,9 @@ impl Simd for Avx512 {
         sqrt(a: __m512) -> __m512 = _mm512_sqrt_ps(a);
         abs(a: __m512) -> __m512 = _mm512_abs_ps(a);
         scale(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
+        unscale(a: __m512) -> [__m512; 2] =
+            [_mm512_getmant_ps::<_MM_MANT_NORM_1_2, _MM_MANT_SIGN_ZERO>(a), _mm512_getexp_ps(a)];
+        equal(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);
         less(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);
         select(mask: __mmask16, set: __m512, clear: __m512) -> __m512 = _mm512_mask_blend_ps(mask, clear, set);
         sum_of_lanes(a: __m512) -> f32 = _mm512_reduce_add_ps(a);

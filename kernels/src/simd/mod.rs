@@ -62,8 +62,11 @@ pub(crate) trait Simd: Copy + Send + Sync {
     fn min(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn sqrt(self, a: Self::F32) -> Self::F32;
     fn abs(self, a: Self::F32) -> Self::F32;
-    /// `a * 2ⁿ`, for whole `n` from -126 to 128.
+    /// `a * 2ⁿ`, for whole `n` from -125 to 128 and `a` under 2¹²⁷.
     fn scale(self, a: Self::F32, n: Self::F32) -> Self::F32;
+    /// The `m` from 1 to 2 and the whole `n` of a positive, normal `m * 2ⁿ`.
+    fn unscale(self, a: Self::F32) -> [Self::F32; 2];
+    fn equal(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn less(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn select(self, mask: Self::Mask, set: Self::F32, clear: Self::F32) -> Self::F32;
     fn sum_of_lanes(self, a: Self::F32) -> f32;

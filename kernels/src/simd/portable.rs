@@ -81,8 +81,22 @@ impl<const N: usize> Simd for Portable<N> {
         min(a, b) = if a < b { a } else { b };
         sqrt(a) = a.sqrt();
         abs(a) = a.abs();
-        // In two halves, since 2¹²⁸ is no `f32`.
-        scale(a, n) = a * power_of_two(n as i32 >> 1) * power_of_two(n as i32 - (n as i32 >> 1));
+        // Twice `a` by half the power, since 2¹²⁸ is no `f32`.
+        scale(a, n) = (a + a) * power_of_two(n as i32 - 1);
+    }
+
+    #[inline(always)]
+    fn unscale(self, a: [f32; N]) -> [[f32; N]; 2] {
+        let bits = a.map(f32::to_bits);
+        [
+            bits.map(|bits| f32::from_bits(bits & 0x7f_ffff | 1f32.to_bits())),
+            bits.map(|bits| (bits >> 23) as f32 - 127.0),
+        ]
+    }
+
+    #[inline(always)]
+    fn equal(self, a: [f32; N], b: [f32; N]) -> [bool; N] {
+        from_fn(|lane| a[lane] == b[lane])
     }
 
     #[inline(always)]

@@ -10,8 +10,11 @@ const fn function(name: &'static str, since: i64, build: fn(&Settings) -> Built)
 }
 
 pub const SCHEMAS: &[Schema] = &[
+    function("Abs", 1, |_| built(Activate(Activation::Abs))).of(Types::NUMBERS),
     function("Activate", 1, |s| built(Activate(s.need("activation")?))).within(PRIVATE),
     function("Clip", 1, |_| built(Clip)).of(Types::NUMBERS).inputs(1, 3).formerly(&[("min", 1), ("max", 2)]),
+    function("Cos", 7, |_| built(Activate(Activation::Cos))),
+    function("Elu", 1, |s| built(Activate(Activation::Elu(s.or("alpha", 1.0)?, 1.0)))),
     function("Erf", 1, |_| built(Activate(Activation::Erf))).of(Types::NUMBERS),
     function("Exp", 1, |_| built(Activate(Activation::Exp))),
     function("Gelu", 20, |s| {
@@ -20,8 +23,15 @@ pub const SCHEMAS: &[Schema] = &[
     function("HardSigmoid", 1, |s| built(Activate(Activation::HardSigmoid(s.or("alpha", 0.2)?, s.or("beta", 0.5)?)))),
     function("HardSwish", 14, |_| built(Activate(Activation::HardSwish))),
     function("LeakyRelu", 1, |s| built(Activate(Activation::LeakyRelu(s.or("alpha", 0.01)?)))),
+    function("Log", 1, |_| built(Activate(Activation::Log))),
+    function("Mish", 18, |_| built(Activate(Activation::Mish))),
+    function("Neg", 1, |_| built(Activate(Activation::Negative))).of(Types::NUMBERS),
+    function("Reciprocal", 1, |_| built(Activate(Activation::Reciprocal))),
     function("Relu", 1, |_| built(Activate(Activation::RELU))).of(Types::NUMBERS),
+    function("Selu", 6, |s| built(Activate(Activation::Elu(s.or("alpha", 1.673_263_2)?, s.or("gamma", 1.050_701)?)))),
     function("Sigmoid", 1, |_| built(Activate(Activation::Sigmoid))),
+    function("Sin", 7, |_| built(Activate(Activation::Sin))),
+    function("Softplus", 1, |_| built(Activate(Activation::Softplus))),
     function("Sqrt", 1, |_| built(Activate(Activation::Sqrt))),
     function("Swish", 24, |s| built(Activate(Activation::Swish(s.or("alpha", 1.0)?)))),
     function("Tanh", 1, |_| built(Activate(Activation::Tanh))),
@@ -56,6 +66,10 @@ impl Operator for Activate {
             DType::F32 => activate(cx, self.0),
             dtype if self.0 == Activation::RELU => {
                 with_type!(dtype, T in integers, f64 => map(cx, |x: T| x.larger(T::ZERO)))
+            }
+            dtype if self.0 == Activation::Abs => with_type!(dtype, T in integers, f64 => map(cx, T::magnitude)),
+            dtype if self.0 == Activation::Negative => {
+                with_type!(dtype, T in integers, f64 => map(cx, |x: T| x.times(T::ZERO.minus(T::ONE))))
             }
             dtype => with_type!(dtype, T in integers, f64 => map(cx, |x: T| T::from_f64(self.0.exact(x.to_f64())))),
         }

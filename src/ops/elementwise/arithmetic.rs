@@ -1,18 +1,15 @@
 //! Functions of two or more numbers.
 
+use cameo_kernels::activation::Activation;
 use cameo_kernels::arithmetic::Arithmetic;
 
-use super::{zip, zip_contents, zip_runs};
+use super::formula::follow;
+use super::{zip, zip_contents};
+use crate::graph::Link;
 use crate::ops::prelude::*;
 
 const fn binary(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
     Schema::native(name, since, build).of(Types::NUMBERS).inputs(2, 2).elementwise()
-}
-
-macro_rules! of_numbers {
-    (|$a:ident, $b:ident: $T:ident| $value:expr) => {
-        plain(broadcast_dims, |cx| with_type!(cx.dtype(0), $T in numbers => zip(cx, |$a: $T, $b: $T| $value)))
-    };
 }
 
 pub const SCHEMAS: &[Schema] = &[
@@ -21,9 +18,9 @@ pub const SCHEMAS: &[Schema] = &[
     binary("Mul", 1, |_| built(Basic(Arithmetic::Mul))),
     binary("Div", 1, |_| built(Basic(Arithmetic::Div))),
     binary("Mod", 10, |s| built(Mod { truncated: s.or("fmod", false)? })),
-    binary("PRelu", 7, |_| of_numbers!(|x, slope: T| leaky(x, slope))),
-    binary("Larger", 1, |_| of_numbers!(|a, b: T| a.larger(b))).within(PRIVATE),
-    binary("Smaller", 1, |_| of_numbers!(|a, b: T| a.smaller(b))).within(PRIVATE),
+    binary("PRelu", 7, |_| built(Basic(Arithmetic::Leaky))),
+    binary("Larger", 1, |_| built(Basic(Arithmetic::Larger))).within(PRIVATE),
+    binary("Smaller", 1, |_| built(Basic(Arithmetic::Smaller))).within(PRIVATE),
     binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
     Schema::expanded("Pow", 1, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
     Schema::expanded("Max", 1, |e| fold(e, "Larger").done()).of(Types::NUMBERS).inputs(1, MANY),
@@ -61,19 +58,26 @@ impl Operator for Basic {
             (Arithmetic::Mul, _) => a * b,
             (Arithmetic::Div, &Dim::Fixed(divisor @ 1..)) if a.is_never_negative() => a.div_floor(divisor),
             (Arithmetic::Div, _) => a.div_exact(b),
+            (Arithmetic::Larger | Arithmetic::Smaller | Arithmetic::Leaky, _) => Dim::Unknown,
         })
     }
 
+    fn arithmetic(&self) -> Option<Arithmetic> {
+        Some(self.0)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let isa = cx.isa();
         if cx.dtype(0) == DType::F32 {
-            return zip_runs(cx, &|a, b, output| self.0.map(isa, a, b, output));
+            return follow::<2>(cx, &[Link::Left(self.0, 1)]);
         }
         with_type!(cx.dtype(0), T in integers, f64 => match self.0 {
             Arithmetic::Add => zip(cx, T::plus),
             Arithmetic::Sub => zip(cx, T::minus),
             Arithmetic::Mul => zip(cx, T::times),
             Arithmetic::Div => expect_divisors::<T>(cx).and_then(|()| zip(cx, T::over)),
+            Arithmetic::Larger => zip(cx, T::larger),
+            Arithmetic::Smaller => zip(cx, T::smaller),
+            Arithmetic::Leaky => zip(cx, leaky::<T>),
         })
     }
 }
@@ -113,6 +117,11 @@ fn pow<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         Some(1.0) => base,
         Some(2.0) => base * base,
         Some(3.0) => base * base * base,
+        Some(4.0) if dtype == DType::F32 => base * base * (base * base),
+        Some(-1.0) if dtype == DType::F32 => call!(Reciprocal(base)),
+        Some(power) if dtype == DType::F32 && power.fract().abs() > 0.0 && f64::from(power as f32) == power => {
+            call!(Activate(base), activation = Activation::Power(power as f32))
+        }
         _ if fact.dtype() == dtype => call!(Power(base, exponent)),
         _ => {
             let wide =

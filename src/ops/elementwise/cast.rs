@@ -1,7 +1,9 @@
 //! Changing the element type.
 
+use std::sync::OnceLock;
+
 use crate::ops::prelude::*;
-use crate::tensor::{Overflow, PowerRounding, convert, convert_with};
+use crate::tensor::{Data, DataMut, Overflow, PowerRounding, convert, convert_with};
 
 const fn conversion(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Converts).elementwise()
@@ -35,6 +37,22 @@ impl Cast {
         let to = settings.need("to")?;
         ensure!(!Types::COMPLEX.has(to), Unsupported, "nothing can be cast to {to}");
         built(Cast { to, overflow })
+    }
+
+    fn in_parts(&self, cx: &Context, input: TensorRef, output: TensorMut) -> Result<()> {
+        let (part_bytes, failure) = (self.to.bytes_for(TASK), OnceLock::new());
+        cx.team().for_each_chunk(output.stored::<u8>(), part_bytes, &|start, bytes| {
+            let first = start / part_bytes * TASK;
+            let (dims, dtype) = (&[TASK.min(input.len() - first)], input.dtype);
+            let source = &input.stored::<u8>()[dtype.bytes_for(first)..][..dtype.bytes_for(dims[0])];
+            let target = TensorMut { dtype: self.to, dims, data: DataMut::Bytes(bytes) };
+            if let Err(error) =
+                convert_with(TensorRef { dtype, dims, data: Data::Bytes(source) }, target, self.overflow)
+            {
+                _ = failure.set(error);
+            }
+        });
+        failure.into_inner().map_or(Ok(()), Err)
     }
 }
 
@@ -72,6 +90,7 @@ impl Operator for Cast {
                 convert_with(TensorRef::of(input.dims, numbers), output, self.overflow)
             }
             (_, DType::String) => print(input, output.values()?),
+            _ if input.len() > TASK => self.in_parts(cx, input, output),
             _ => convert_with(input, output, self.overflow),
         }
     }

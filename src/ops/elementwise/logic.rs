@@ -1,5 +1,7 @@
 //! Comparisons, truth values, bits, and choosing by a condition.
 
+use std::hint::select_unpredictable;
+
 use super::{map, zip, zip_contents};
 use crate::ops::prelude::*;
 
@@ -156,8 +158,9 @@ fn choose<T: Stored>(cx: &mut Context) -> Result<()> {
             let [condition, a, b] = offsets.map(|offset| offset as usize);
             let (run, conditions, a, b) =
                 (chunk[places].iter_mut(), &conditions[condition..], &if_true[a..], &if_false[b..]);
-            let set =
-                |to: &mut T, condition: &Bool, a: &T, b: &T| *to = if condition.get() { a.clone() } else { b.clone() };
+            let set = |to: &mut T, condition: &Bool, a: &T, b: &T| {
+                *to = select_unpredictable(condition.get(), a.clone(), b.clone())
+            };
             // The usual layouts have loops of their own, which the compiler vectorizes.
             match walk.steps.map(|step| step as usize) {
                 [1, 1, 1] => {
@@ -165,6 +168,11 @@ fn choose<T: Stored>(cx: &mut Context) -> Result<()> {
                 }
                 [1, 0, 1] => run.zip(conditions).zip(b).for_each(|((to, condition), b)| set(to, condition, &a[0], b)),
                 [1, 1, 0] => run.zip(conditions).zip(a).for_each(|((to, condition), a)| set(to, condition, a, &b[0])),
+                [1, 0, 0] => run.zip(conditions).for_each(|(to, condition)| set(to, condition, &a[0], &b[0])),
+                [0, a_step, b_step] => match if conditions[0].get() { (a, a_step) } else { (b, b_step) } {
+                    (chosen, 0) => run.into_slice().fill(chosen[0].clone()),
+                    (chosen, _) => run.zip(chosen).for_each(|(to, from)| to.clone_from(from)),
+                },
                 steps => run
                     .enumerate()
                     .for_each(|(at, to)| set(to, &conditions[at * steps[0]], &a[at * steps[1]], &b[at * steps[2]])),

@@ -3,13 +3,16 @@
 mod activations;
 mod arithmetic;
 mod cast;
+mod formula;
 mod logic;
 mod unary;
+
+pub use formula::MOST_FORMULA_INPUTS;
 
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] =
-    &[activations::SCHEMAS, arithmetic::SCHEMAS, cast::SCHEMAS, logic::SCHEMAS, unary::SCHEMAS];
+    &[activations::SCHEMAS, arithmetic::SCHEMAS, cast::SCHEMAS, formula::SCHEMAS, logic::SCHEMAS, unary::SCHEMAS];
 
 /// Sets the output from the first input, by a kernel for stretches of equal length.
 fn map_runs<A: Element, O: Element>(cx: &mut Context, kernel: &(dyn Fn(&[A], &mut [O]) + Sync)) -> Result<()> {
@@ -45,20 +48,21 @@ pub fn zip_into<T: Element, O: Element>(
     Ok(())
 }
 
-fn zip_runs<T: Element, O: Element>(cx: &mut Context, kernel: &PairKernel<T, O>) -> Result<()> {
-    zip_into(cx.resources, [cx.input(0), cx.input(1)], cx.output(0)?, kernel)
-}
-
 pub fn zip<T: Element, O: Element>(cx: &mut Context, function: impl Fn(T, T) -> O + Sync) -> Result<()> {
-    zip_runs(cx, &|a: &[T], b: &[T], output: &mut [O]| match (a, b) {
-        ([a], _) if b.len() == output.len() => {
-            output.iter_mut().zip(b).for_each(|(to, b)| *to = function(a.clone(), b.clone()))
-        }
-        (_, [b]) if a.len() == output.len() => {
-            output.iter_mut().zip(a).for_each(|(to, a)| *to = function(a.clone(), b.clone()))
-        }
-        _ => output.iter_mut().zip(a).zip(b).for_each(|((to, a), b)| *to = function(a.clone(), b.clone())),
-    })
+    zip_into(
+        cx.resources,
+        [cx.input(0), cx.input(1)],
+        cx.output(0)?,
+        &|a: &[T], b: &[T], output: &mut [O]| match (a, b) {
+            ([a], _) if b.len() == output.len() => {
+                output.iter_mut().zip(b).for_each(|(to, b)| *to = function(a.clone(), b.clone()))
+            }
+            (_, [b]) if a.len() == output.len() => {
+                output.iter_mut().zip(a).for_each(|(to, a)| *to = function(a.clone(), b.clone()))
+            }
+            _ => output.iter_mut().zip(a).zip(b).for_each(|((to, a), b)| *to = function(a.clone(), b.clone())),
+        },
+    )
 }
 
 /// The contents of the first `N` inputs, broadcast together and combined by `function`.

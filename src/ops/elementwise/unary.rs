@@ -10,14 +10,6 @@ macro_rules! of_floats {
     };
 }
 
-macro_rules! of_numbers {
-    ($name:literal, $since:literal, |$x:ident: $T:ident| $value:expr) => {
-        Schema::native($name, $since, |_| plain(same_dims, |cx| with_type!(cx.dtype(0), $T in numbers => map(cx, |$x: $T| $value))))
-            .of(Types::NUMBERS)
-            .elementwise()
-    };
-}
-
 /// An operator with up to two float attributes, computed in double precision.
 macro_rules! curve {
     ($name:literal, $since:literal, |$x:ident $(, $parameter:ident = $default:literal)*| $value:expr) => {
@@ -30,35 +22,27 @@ macro_rules! curve {
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    of_numbers!("Abs", 1, |x: T| x.magnitude()),
-    of_numbers!("Neg", 1, |x: T| x.times(T::ZERO.minus(T::ONE))),
-    of_numbers!("Sign", 9, |x: T| sign(x)),
+    Schema::native("Sign", 9, |_| plain(same_dims, |cx| with_type!(cx.dtype(0), T in numbers => map(cx, sign::<T>))))
+        .of(Types::NUMBERS)
+        .elementwise(),
     of_floats!("Acos", 7, |x| x.acos()),
     of_floats!("Asin", 7, |x| x.asin()),
     of_floats!("Atan", 7, |x| x.atan()),
     of_floats!("Ceil", 1, |x| x.ceil()),
-    of_floats!("Cos", 7, |x| x.cos()),
     of_floats!("Cosh", 9, |x| x.cosh()),
     of_floats!("Expm1", 29, |x| x.exp_m1()),
     of_floats!("Floor", 1, |x| x.floor()),
-    of_floats!("Log", 1, |x| x.ln()),
     of_floats!("Log1p", 29, |x| x.ln_1p()),
-    of_floats!("Reciprocal", 1, |x| x.recip()),
     of_floats!("Round", 11, |x| x.round_ties_even()),
-    of_floats!("Sin", 7, |x| x.sin()),
     of_floats!("Sinh", 9, |x| x.sinh()),
-    of_floats!("Softplus", 1, |x| x.larger(0.0) + (-x.abs()).exp().ln_1p()),
     of_floats!("Softsign", 1, |x| x / (1.0 + x.abs())),
     of_floats!("Tan", 7, |x| x.tan()),
     curve!("Acosh", 9, |x| libm::acosh(x)),
     curve!("Asinh", 9, |x| libm::asinh(x)),
     curve!("Atanh", 9, |x| libm::atanh(x)),
     curve!("Celu", 12, |x, alpha = 1.0| x.larger(0.0) + (alpha * (x / alpha).exp_m1()).smaller(0.0)),
-    curve!("Elu", 1, |x, alpha = 1.0| if x < 0.0 { alpha * x.exp_m1() } else { x }),
-    curve!("Selu", 6, |x, alpha = 1.673_263_2, gamma = 1.050_701| gamma * if x > 0.0 { x } else { alpha * x.exp_m1() }),
     curve!("Shrink", 9, |x, bias = 0.0, lambd = 0.5| shrink(x, bias, lambd)).of(Types::NUMBERS),
     curve!("ThresholdedRelu", 1, |x, alpha = 1.0| if x > alpha { x } else { 0.0 }),
-    Schema::expanded("Mish", 18, |e| (e.input(0) * call!(Tanh(call!(Softplus(e.input(0)))))).done()),
 ];
 
 fn sign<T: Number>(x: T) -> T {

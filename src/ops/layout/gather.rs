@@ -2,12 +2,11 @@
 
 use num_complex::{Complex32, Complex64};
 
-use super::{indices, mover};
+use super::{from_start, indices, mover};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     mover("Gather", 1, |s| built(Gather(s.or("axis", 0)?))).inputs(2, 2),
-    mover("GatherElements", 11, |s| built(GatherElements(s.or("axis", 0)?))).inputs(2, 2),
     mover("GatherND", 11, |s| built(GatherNd { batch_dims: s.or("batch_dims", 0)? })).inputs(2, 2),
     Schema::expanded("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
     Schema::native("NonZero", 9, |_| plain_giving(DType::I64, places_dims, non_zero))
@@ -36,45 +35,21 @@ impl Operator for Gather {
         with_stored!(input.dtype, T => {
             let data = input.stored::<T>();
             cx.team().for_each_chunk(cx.output(0)?.stored::<T>(), TASK.next_multiple_of(inner), &|start, chunk| {
-                let (mut block, mut at) = (start / inner / indices.len(), start / inner % indices.len());
-                for item in chunk.chunks_exact_mut(inner) {
-                    let from = (block * len + (indices[at] + if indices[at] < 0 { len as i64 } else { 0 }) as usize) * inner;
-                    match item {
-                        [element] => element.clone_from(&data[from]),
-                        _ => item.clone_from_slice(&data[from..][..inner]),
+                let (first, mut at) = (start / inner / indices.len(), start / inner % indices.len());
+                let (head, rest) = chunk.split_at_mut(chunk.len().min((indices.len() - at) * inner));
+                let blocks = data[first * len * inner..].chunks_exact(len * inner);
+                for (items, block) in [head].into_iter().chain(rest.chunks_mut(indices.len() * inner)).zip(blocks) {
+                    let places = indices[std::mem::take(&mut at)..].iter().map(|&index| from_start(index, len));
+                    if inner == 1 {
+                        items.iter_mut().zip(places).for_each(|(item, place)| item.clone_from(&block[place]));
+                    } else {
+                        items.chunks_exact_mut(inner).zip(places).for_each(|(item, place)| item.clone_from_slice(&block[place * inner..][..inner]));
                     }
-                    (block, at) = if at + 1 == indices.len() { (block + 1, 0) } else { (block, at + 1) };
                 }
             });
         });
         Ok(())
     }
-}
-
-/// Checks that indices of one element each, in input 1, fit the data in input 0.
-pub(super) fn expect_element_indices(inputs: &Facts, axis: i64) -> Inferred<()> {
-    inputs.expect_type(1, Types::INTEGERS)?;
-    let (Ok(dims), Ok(picked)) = (inputs.dims(0), inputs.dims(1)) else { return Ok(()) };
-    let axis = axis_within(axis, dims.len())?;
-    let exceeds =
-        |other: usize| other != axis && picked[other].fixed().zip(dims[other].fixed()).is_some_and(|(a, b)| a > b);
-    let fits = dims.len() == picked.len() && !(0..dims.len()).any(exceeds);
-    ensure!(fits, ShapeMismatch, "indices of dims {} do not fit data of dims {}", Shown(picked), Shown(dims));
-    Ok(())
-}
-
-/// Turns indices of one element each into places in the data.
-pub(super) fn element_places<'a>(cx: &mut Context<'a>, axis: i64) -> Result<&'a [i64]> {
-    let (dims, indices) = (cx.dims(0), cx.input(1));
-    let (axis, mut strides) = (axis_within(axis, dims.len())?, row_major(dims));
-    let stride = std::mem::take(&mut strides[axis]) as usize;
-    let places = cx.scratch::<i64>(indices.len())?;
-    crate::tensor::convert(indices, TensorMut::of(indices.dims, places))?;
-    for place in places.iter_mut() {
-        *place = (index_within(*place, dims[axis])? * stride) as i64;
-    }
-    Walk::new(indices.dims, [&strides]).for_each(places.len(), |at, [offset]| places[at] += offset as i64);
-    Ok(places)
 }
 
 /// The dims that each tuple of indices in input 1 leaves of the data in input 0, after those of the tuples.
@@ -109,27 +84,16 @@ pub(super) fn tuple_places<'a>(cx: &mut Context<'a>, batch_dims: usize) -> Resul
 fn copy_from_places(cx: &mut Context, places: &[i64], inner: usize) -> Result<()> {
     with_stored!(cx.dtype(0), T => {
         let (data, output) = (cx.input(0).stored::<T>(), cx.output(0)?.stored::<T>());
-        if inner == 1 {
-            output.iter_mut().zip(places).for_each(|(to, &place)| to.clone_from(&data[place as usize]));
-        } else {
-            output.chunks_exact_mut(inner).zip(places).for_each(|(to, &place)| to.clone_from_slice(&data[place as usize..][..inner]));
-        }
+        cx.team().for_each_chunk(output, TASK.next_multiple_of(inner), &|start, chunk| {
+            let places = places[start / inner..].iter().map(|&place| place as usize);
+            if inner == 1 {
+                chunk.iter_mut().zip(places).for_each(|(to, place)| to.clone_from(&data[place]));
+            } else {
+                chunk.chunks_exact_mut(inner).zip(places).for_each(|(to, place)| to.clone_from_slice(&data[place..][..inner]));
+            }
+        });
     });
     Ok(())
-}
-
-struct GatherElements(i64);
-
-impl Operator for GatherElements {
-    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        expect_element_indices(inputs, self.0)?;
-        one(inputs.own_dims(1)?)
-    }
-
-    fn run(&self, cx: &mut Context) -> Result<()> {
-        let places = element_places(cx, self.0)?;
-        copy_from_places(cx, places, 1)
-    }
 }
 
 struct GatherNd {

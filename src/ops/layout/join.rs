@@ -46,12 +46,18 @@ pub fn join<'a>(
     let outer: usize = output.dims[..axis].iter().product();
     let width = output.len() / outer.max(1);
     with_stored!(output.dtype, T => {
-        resources.team.for_each_chunk(output.stored::<T>(), TASK.next_multiple_of(width.max(1)), &|start, rows| {
-            let mut column = 0;
+        // A task is some whole rows, or a part of one.
+        let task = if outer == 1 { TASK } else { (TASK / 4).next_multiple_of(width.max(1)) };
+        resources.team.for_each_chunk(output.stored::<T>(), task, &|start, rows| {
+            let (first_row, skipped, mut column) = (start / width, start % width, 0);
             for part in parts.clone().map(TensorRef::stored::<T>).filter(|part| !part.is_empty()) {
                 let len = part.len() / outer;
-                for (row, from) in rows.chunks_exact_mut(width).zip(part[start / width * len..].chunks_exact(len)) {
-                    row[column..][..len].clone_from_slice(from);
+                let (first, end) = (column.max(skipped), (column + len).min(skipped + rows.len()));
+                for (row, from) in rows.chunks_mut(width).zip(part[first_row * len..].chunks_exact(len)).filter(|_| first < end) {
+                    match &mut row[first - skipped..end - skipped] {
+                        [element] => element.clone_from(&from[first - column]),
+                        run => run.clone_from_slice(&from[first - column..end - column]),
+                    }
                 }
                 column += len;
             }

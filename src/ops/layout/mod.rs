@@ -1,5 +1,6 @@
 //! Operators that make, move and pick elements without computing on them.
 
+mod elements;
 mod expect;
 mod forerunners;
 mod gather;
@@ -17,9 +18,12 @@ pub use generate::up_to;
 pub use join::{copy_part, join, joined_dims};
 pub use transpose::inverse_order;
 
+use cameo_kernels::transpose::permute;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[
+    elements::SCHEMAS,
     expect::SCHEMAS,
     forerunners::SCHEMAS,
     gather::SCHEMAS,
@@ -46,6 +50,12 @@ pub fn copy_strided(
     walk: &Walk<1>,
     output: TensorMut,
 ) -> Result<()> {
+    if input.dtype.bits() == 32
+        && let Some(axes) = walk.crosswise()
+    {
+        permute(resources.isa, resources.team, &input.stored()[origin..], &axes, output.stored());
+        return Ok(());
+    }
     with_stored!(input.dtype, T => {
         resources.team.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| walk.gather(input.stored::<T>(), origin, start, chunk));
     });
@@ -61,4 +71,10 @@ pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
     let wide = cx.scratch::<i64>(tensor.len())?;
     crate::tensor::convert(tensor, TensorMut::of(tensor.dims, wide))?;
     Ok(wide)
+}
+
+/// The place that an index names, once it is known to be within `len`.
+#[inline]
+fn from_start(index: i64, len: usize) -> usize {
+    (index as usize).wrapping_add(if index < 0 { len } else { 0 })
 }

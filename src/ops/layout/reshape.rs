@@ -9,6 +9,7 @@ const fn view(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> 
 pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("Identity", 1, |e| e.input(0).done()).role(Role::Contains),
     view("Reshape", 5, |s| built(View::Reshape { zero_is_size: s.or("allowzero", false)? })).inputs(2, 2),
+    view("ChannelsLastReshape", 1, ChannelsLastReshape::read).inputs(2, 2).within(PRIVATE),
     view("Flatten", 1, |s| built(View::Flatten(s.or("axis", 1)?))),
     view("Squeeze", 1, |_| built(View::Squeeze)).inputs(1, 2).formerly(&[("axes", 1)]),
     view("Unsqueeze", 1, |_| built(View::Unsqueeze)).inputs(2, 2).formerly(&[("axes", 1)]),
@@ -48,6 +49,38 @@ impl Operator for View {
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
         inputs.short_list(0)
+    }
+
+    fn run(&self, _cx: &mut Context) -> Result<()> {
+        unreachable!("a view shares its input's memory")
+    }
+}
+
+/// A `Reshape` that keeps the batch, the channels and the pixels apart. Its list of dims has the channels
+/// before the pixels, and its input and output have them last.
+struct ChannelsLastReshape {
+    /// How many the channels take, in the input and in the output.
+    axes: [usize; 2],
+    zero_is_size: bool,
+}
+
+impl ChannelsLastReshape {
+    fn read(settings: &Settings) -> Built {
+        let axes = [settings.need("axes_before")?, settings.need("axes_after")?];
+        built(ChannelsLastReshape { axes, zero_is_size: settings.or("allowzero", false)? })
+    }
+}
+
+impl Operator for ChannelsLastReshape {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let mut before = inputs.own_dims(0)?;
+        before[1..].rotate_right(self.axes[0]);
+        let mut after = reshape(Some(&before), &inputs.list(1)?, self.zero_is_size)?;
+        let kept = !before[0].differs(&after[0])
+            && !product(&before[1..=self.axes[0]]).differs(product(&after[1..=self.axes[1]]));
+        ensure!(kept, ShapeMismatch, "dims {} and {} differ in batch or channels", Shown(&before), Shown(&after));
+        after[1..].rotate_left(self.axes[1]);
+        one(after)
     }
 
     fn run(&self, _cx: &mut Context) -> Result<()> {

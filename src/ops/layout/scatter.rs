@@ -1,8 +1,11 @@
 //! Writing updates into a copy of a tensor, at given indices.
 
+use std::ops::Range;
+
 use num_complex::{Complex32, Complex64};
 
-use super::gather::{element_places, expect_element_indices, tuple_dims, tuple_places};
+use super::elements::{Places, Run, element_dims};
+use super::gather::{tuple_dims, tuple_places};
 use super::indices;
 use crate::ops::prelude::*;
 
@@ -13,6 +16,7 @@ const fn scatter(name: &'static str, since: i64, build: fn(&Settings) -> Built) 
 pub const SCHEMAS: &[Schema] = &[
     scatter("Scatter", 9, |s| Scatter::read(s, Some(s.or("axis", 0)?))),
     scatter("ScatterElements", 11, |s| Scatter::read(s, Some(s.or("axis", 0)?))),
+    scatter("SpreadScatterElements", 1, |s| Scatter::read(s, Some(s.or("axis", 0)?))).inputs(4, 4).within(PRIVATE),
     scatter("ScatterND", 11, |s| Scatter::read(s, None)),
     Schema::native("TensorScatter", 24, TensorScatter::read).role(Role::Moves).inputs(2, 3).alike(2),
 ];
@@ -41,29 +45,49 @@ impl Scatter {
     }
 }
 
-fn update<T: Stored>(cx: &mut Context, (places, inner): (&[i64], usize), combine: impl Fn(T, T) -> T) -> Result<()> {
-    let output = cx.output(0)?.stored::<T>();
-    output.clone_from_slice(cx.input(0).stored());
-    for (updates, &place) in cx.input(2).stored::<T>().chunks_exact(inner).zip(places) {
-        output[place as usize..]
-            .iter_mut()
-            .zip(updates)
-            .for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
+/// Where the updates go.
+#[allow(clippy::large_enum_variant)] // There is one, on the stack.
+enum Targets<'a> {
+    Elements(Places<'a>),
+    /// Runs of one length, from these places on.
+    Runs(&'a [i64], usize),
+}
+
+impl Targets<'_> {
+    /// Calls `visit` with runs of the `count` updates, in order, and the place of the first.
+    #[inline]
+    fn for_each(&self, count: usize, mut visit: impl FnMut(Range<usize>, usize)) {
+        match self {
+            Targets::Elements(places) => places.for_runs(0..count, |run, places| match places {
+                Run::From(first) => visit(run, first),
+                Run::Each(mut each) => run.for_each(|at| visit(at..at + 1, each.advance())),
+            }),
+            Targets::Runs(places, len) => {
+                places.iter().enumerate().for_each(|(at, &place)| visit(at * len..(at + 1) * len, place as usize));
+            }
+        }
     }
+}
+
+fn update<T: Stored>(cx: &mut Context, targets: &Targets, combine: impl Fn(T, T) -> T) -> Result<()> {
+    let (data, updates, output) = (cx.input(0).stored::<T>(), cx.input(2).stored::<T>(), cx.output(0)?.stored::<T>());
+    cx.team().for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
+    targets.for_each(updates.len(), |run, place| {
+        output[place..].iter_mut().zip(&updates[run]).for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
+    });
     Ok(())
 }
 
 /// Sets each element that has updates to the mean of those and itself.
-fn average<T: Number>(cx: &mut Context, (places, inner): (&[i64], usize)) -> Result<()> {
+fn average<T: Number>(cx: &mut Context, targets: &Targets) -> Result<()> {
     let (output, updates) = (cx.results::<T>(0)?, cx.values::<T>(2)?);
     output.copy_from_slice(cx.values(0)?);
-    let mut sorted = cx.budget().vector(places.len(), (0, 0))?;
-    sorted.iter_mut().enumerate().for_each(|(at, entry)| *entry = (places[at] as usize, at * inner));
+    let mut sorted = cx.budget().vector(updates.len(), (0, 0))?;
+    targets.for_each(updates.len(), |run, first| run.zip(first..).for_each(|(at, place)| sorted[at] = (place, at)));
     sorted.sort_unstable();
     for group in sorted.chunk_by(|a, b| a.0 == b.0) {
-        for (offset, element) in output[group[0].0..][..inner].iter_mut().enumerate() {
-            *element = mean(group.iter().map(|&(_, update)| updates[update + offset]).chain([*element]));
-        }
+        let element = &mut output[group[0].0];
+        *element = mean(group.iter().map(|&(_, update)| updates[update]).chain([*element]));
     }
     Ok(())
 }
@@ -95,7 +119,7 @@ impl Operator for Scatter {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let updates = match self.axis {
-            Some(axis) => expect_element_indices(inputs, axis).and_then(|()| inputs.own_dims(1)),
+            Some(axis) => element_dims(inputs, axis, 3),
             None => tuple_dims(inputs, 0),
         };
         match updates {
@@ -107,9 +131,9 @@ impl Operator for Scatter {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let places = match self.axis {
-            Some(axis) => (element_places(cx, axis)?, 1),
-            None => tuple_places(cx, 0)?,
+        let places = &match self.axis {
+            Some(axis) => Targets::Elements(Places::new(cx, axis, cx.dims(2))?),
+            None => tuple_places(cx, 0).map(|(places, len)| Targets::Runs(places, len))?,
         };
         match (self.reduction, cx.dtype(0)) {
             (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, places, |_, new: T| new)),

@@ -1,7 +1,5 @@
 //! Reordering and repeating along axes.
 
-use cameo_kernels::transpose::transpose;
-
 use super::{copy_strided, mover};
 use crate::ops::prelude::*;
 
@@ -30,18 +28,6 @@ impl Transpose {
     }
 }
 
-/// The batch, rows and columns, if the transposition only swaps two runs of axes at the end.
-fn as_matrices(dims: &[usize], order: &[usize]) -> Option<[usize; 3]> {
-    let moved: List<usize> = order.iter().copied().filter(|&axis| dims[axis] != 1).collect();
-    let mut sorted = moved.clone();
-    sorted.sort_unstable();
-    let kept = moved.iter().zip(&sorted).position(|(a, b)| a != b)?;
-    let split = sorted.iter().position(|&axis| axis == moved[kept])?;
-    let size = |axes: &[usize]| axes.iter().map(|&axis| dims[axis]).product();
-    let swapped = moved[kept..].iter().eq(sorted[split..].iter().chain(&sorted[kept..split]));
-    swapped.then(|| [size(&sorted[..kept]), size(&sorted[kept..split]), size(&sorted[split..])])
-}
-
 impl Operator for Transpose {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         match (inputs.dims(0), &self.0) {
@@ -53,10 +39,6 @@ impl Operator for Transpose {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, output) = (cx.input(0), cx.output(0)?);
         let (order, strides) = (self.order(input.rank())?, row_major(input.dims));
-        if let Some([_, rows, columns]) = as_matrices(input.dims, &order).filter(|_| input.dtype.bits() == 32) {
-            transpose(cx.isa(), cx.team(), input.stored(), [rows, columns], output.stored());
-            return Ok(());
-        }
         let strides: Strides = order.iter().map(|&axis| strides[axis]).collect();
         copy_strided(cx.resources, input, 0, &Walk::new(output.dims, [&strides]), output)
     }

@@ -1,8 +1,9 @@
 //! Softmax, and normalizing by a mean and a deviation.
 
+mod groups;
 mod moments;
 mod softmax;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[moments::SCHEMAS, softmax::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] = &[groups::SCHEMAS, moments::SCHEMAS, softmax::SCHEMAS];

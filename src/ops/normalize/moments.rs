@@ -61,10 +61,10 @@ impl Normalize {
     }
 }
 
-fn each_row<T: Number>(cx: &mut Context, width: usize, kernel: impl Fn(&[T], &mut [T]) + Sync) -> Result<()> {
+fn in_rows<T: Number>(cx: &mut Context, width: usize, kernel: impl Fn(&[T], &mut [T]) + Sync) -> Result<()> {
     let input = cx.values::<T>(0)?;
     cx.team().for_each_chunk(cx.results::<T>(0)?, (TASK / 2).next_multiple_of(width), &|start, rows| {
-        input[start..].chunks(width).zip(rows.chunks_mut(width)).for_each(|(row, results)| kernel(row, results));
+        kernel(&input[start..][..rows.len()], rows);
     });
     Ok(())
 }
@@ -81,7 +81,9 @@ impl Operator for Normalize {
         let (isa, width) = (cx.isa(), cx.dims(0)[axis_within(self.axis, cx.dims(0).len())?..].iter().product());
         if cx.dtype(0) == DType::F64 {
             let affine = [cx.optional_values(1)?, cx.optional_values(2)?];
-            return each_row(cx, width, |row, results| self.row_f64(row, affine, results));
+            return in_rows(cx, width, |rows, results| {
+                rows.chunks(width).zip(results.chunks_mut(width)).for_each(|(row, to)| self.row_f64(row, affine, to));
+            });
         }
         let kernel = LayerNorm {
             scale: cx.optional_values(1)?,
@@ -89,7 +91,7 @@ impl Operator for Normalize {
             epsilon: self.epsilon,
             centred: self.centred,
         };
-        each_row(cx, width, |row, results| _ = kernel.row(isa, row, results))
+        in_rows(cx, width, |rows, results| kernel.rows(isa, rows, results, width))
     }
 }
 

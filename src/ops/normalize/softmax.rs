@@ -3,6 +3,7 @@
 use cameo_kernels::Isa;
 use cameo_kernels::normalization::{log_softmax, softmax};
 
+use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -48,21 +49,23 @@ fn along_axis<T: Number + bytemuck::Pod>(
     kernel: &(dyn Fn(&[T], &mut [T]) + Sync),
 ) -> Result<()> {
     let (team, input, output, block) = (cx.team(), cx.values::<T>(0)?, cx.results::<T>(0)?, width * inner);
-    let task = (TASK / 4).next_multiple_of(block);
-    if inner == 1 {
+    let along_rows = |input: &[T], output: &mut [T]| {
+        let task = (TASK / 4).next_multiple_of(width);
         team.for_each_chunk(output, task, &|start, rows| kernel(&input[start..][..rows.len()], rows));
+    };
+    if inner == 1 {
+        along_rows(input, output);
         return Ok(());
     }
-    let columns = Walk::new(&[inner, width], [&[1, inner as isize]]);
-    team.for_each_chunk_with(output, task, cx.scratch::<T>(2 * block * team.size())?, &|start, blocks, scratch| {
-        let (rows, results) = scratch.split_at_mut(block);
-        for (to, origin) in blocks.chunks_mut(block).zip((start..).step_by(block)) {
-            columns.gather(input, origin, 0, rows);
-            kernel(rows, results);
-            columns.scatter(results, to, 0);
-        }
-    });
-    Ok(())
+    // The axis is moved last, and back again.
+    let (rows, results) = cx.scratch::<T>(2 * input.len())?.split_at_mut(input.len());
+    let swap = |from: &[T], [height, width]: [usize; 2], to: &mut [T]| {
+        let walk = Walk::new(&[from.len() / block, width, height], [&[block as isize, 1, width as isize]]);
+        copy_strided(cx.resources, TensorRef::of(&[from.len()], from), 0, &walk, TensorMut::of(&[from.len()], to))
+    };
+    swap(input, [width, inner], rows)?;
+    along_rows(rows, results);
+    swap(results, [inner, width], output)
 }
 
 impl Operator for Softmax {

@@ -5,6 +5,8 @@ mod running;
 mod totals;
 mod unique;
 
+pub use ranking::sort_key;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[ranking::SCHEMAS, running::SCHEMAS, totals::SCHEMAS, unique::SCHEMAS];

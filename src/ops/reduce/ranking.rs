@@ -2,6 +2,9 @@
 
 use std::cmp::Ordering;
 
+use cameo_kernels::Isa;
+use cameo_kernels::reduction::Reduction;
+
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -15,6 +18,16 @@ pub fn ascending<T: PartialOrd>(a: &T, b: &T) -> Ordering {
     let is_nan = |x: &T| x.partial_cmp(x).is_none();
     a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
 }
+
+/// A number that sorts as [`ascending`] does, or the other way round, and then by place. The place is its lower half.
+pub fn sort_key(value: f32, descending: bool, place: u32) -> u64 {
+    // Adding zero makes -0 and 0 a tie.
+    let bits = (value + 0.0).to_bits();
+    let rank = if value.is_nan() { u32::MAX } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) };
+    u64::from(if descending { !rank } else { rank }) << 32 | u64::from(place)
+}
+
+const LANES_AT_ONCE: usize = 64;
 
 /// Either extreme of values that include NaN is a NaN.
 struct Extreme {
@@ -42,6 +55,24 @@ impl Extreme {
         };
         (0..).zip(lane).reduce(|best, next| if beats(next.1, best.1) { next } else { best }).map_or(0, |best| best.0)
     }
+
+    /// For some neighbouring columns of a matrix. Vectors find the extremes, and a search their places.
+    fn places_of_floats(&self, isa: Isa, matrix: &[f32], [len, inner]: [usize; 2], places: &mut [i64]) {
+        let kernel = if self.wanted.is_gt() { Reduction::Largest } else { Reduction::Smallest };
+        let extremes = &mut [0.0; LANES_AT_ONCE][..places.len()];
+        let step = if inner == 1 { len } else { 1 };
+        if inner == 1 {
+            kernel.of_rows(isa, &matrix[..places.len() * len], extremes)
+        } else {
+            kernel.of_columns(isa, matrix, inner, extremes)
+        }
+        for (at, (place, &extreme)) in places.iter_mut().zip(&*extremes).enumerate() {
+            let lane = &matrix[at * step..];
+            let is_extreme = |&place: &usize| lane[place * inner] == extreme || lane[place * inner].is_nan();
+            *place = if self.last_of_equals { (0..len).rfind(is_extreme) } else { (0..len).find(is_extreme) }
+                .unwrap_or(0) as i64;
+        }
+    }
 }
 
 impl Operator for Extreme {
@@ -63,7 +94,25 @@ impl Operator for Extreme {
         let (input, places) = (cx.input(0), cx.results::<i64>(0)?);
         let [_, len, inner] = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
         ensure!(len > 0, ShapeMismatch, "axis {} is empty, so it has no extreme", self.axis);
-        with_type!(input.dtype, T in numbers => cx.team().for_each_chunk(places, TASK / len, &|start, places| {
+        if input.dtype == DType::F32 {
+            let (isa, values) = (cx.isa(), input.values::<f32>()?);
+            cx.team().for_each_chunk(
+                places,
+                (TASK / len).max(1).next_multiple_of(inner.min(LANES_AT_ONCE)),
+                &|mut at, mut rest| {
+                    while !rest.is_empty() {
+                        let (block, column) = (at / inner * len * inner, at % inner);
+                        let (count, end) =
+                            if inner == 1 { (rest.len(), values.len()) } else { (inner - column, block + len * inner) };
+                        let (places, later) = rest.split_at_mut(count.min(rest.len()).min(LANES_AT_ONCE));
+                        self.places_of_floats(isa, &values[block + column..end], [len, inner], places);
+                        (at, rest) = (at + places.len(), later);
+                    }
+                },
+            );
+            return Ok(());
+        }
+        with_type!(input.dtype, T in integers, f64 => cx.team().for_each_chunk(places, TASK / len, &|start, places| {
             for (place, at) in places.iter_mut().zip(start..) {
                 let block = &input.stored::<T>()[at / inner * len * inner..][..len * inner];
                 *place = self.place(block[at % inner..].iter().step_by(inner).copied());
@@ -71,6 +120,21 @@ impl Operator for Extreme {
         }));
         Ok(())
     }
+}
+
+/// Leaves at the start of `room` the first `k`, in order, of as many items as it is long.
+fn keep_first(k: usize, room: &mut [u64], item: impl Fn(usize) -> u64, order: impl Fn(&u64, &u64) -> Ordering + Copy) {
+    // Whenever enough have gathered they are thinned to `k`, and the last of those bars most that follow.
+    let (enough, mut count, mut bar) = (2 * k + 32, 0, None);
+    for item in (0..room.len()).map(item) {
+        if bar.is_none_or(|bar| order(&item, &bar).is_lt()) {
+            (room[count], count) = (item, count + 1);
+            if count == enough {
+                (bar, count) = (Some(*room[..count].select_nth_unstable_by(k - 1, order).1), k);
+            }
+        }
+    }
+    room[..count].select_nth_unstable_by(k - 1, order).0.sort_unstable_by(order);
 }
 
 struct TopK {
@@ -86,25 +150,21 @@ impl TopK {
     }
 
     /// The places of the first `k` values of a lane, in order. `places` is as long as the lane.
-    fn select<'a, T: Number>(&self, value: impl Fn(usize) -> T, k: usize, places: &'a mut [usize]) -> &'a [usize] {
-        let order = |a: &usize, b: &usize| {
-            let order = ascending(&value(*a), &value(*b));
-            (if self.largest { order.reverse() } else { order }).then(a.cmp(b))
-        };
-        // Few of many are found in one pass, which seldom has to move one.
-        if k <= (places.len() / 8).isqrt() {
-            let mut found = 0;
-            for place in 0..places.len() {
-                if found < k || order(&place, &places[k - 1]).is_lt() {
-                    let rank = places[..found].partition_point(|kept| order(kept, &place).is_lt());
-                    found = k.min(found + 1);
-                    places.copy_within(rank..found - 1, rank + 1);
-                    places[rank] = place;
-                }
-            }
+    fn select<'a, T: Number>(&self, value: impl Fn(usize) -> T, k: usize, places: &'a mut [u64]) -> &'a [u64] {
+        if T::DTYPE == DType::F32 && u32::try_from(places.len()).is_ok() {
+            let key = |place: usize| sort_key(value(place).to_f64() as f32, self.largest, place as u32);
+            keep_first(k, places, key, u64::cmp);
+            places[..k].iter_mut().for_each(|key| *key &= u64::from(u32::MAX));
         } else {
-            places.iter_mut().enumerate().for_each(|(place, to)| *to = place);
-            places.select_nth_unstable_by(k - 1, order).0.sort_unstable_by(order);
+            keep_first(
+                k,
+                places,
+                |place| place as u64,
+                |a, b| {
+                    let order = ascending(&value(*a as usize), &value(*b as usize));
+                    (if self.largest { order.reverse() } else { order }).then(a.cmp(b))
+                },
+            );
         }
         &places[..k]
     }
@@ -113,7 +173,7 @@ impl TopK {
         let (input, axis) = (cx.values::<T>(0)?, axis_within(self.axis, cx.dims(0).len())?);
         let ([_, len, inner], k) = (split_at_axis(cx.dims(0), axis), cx.input(1).int()? as usize);
         let (values, indices) = (cx.results::<T>(0)?, cx.results::<i64>(1)?);
-        let (block, places) = (k * inner, cx.scratch::<usize>(len * cx.team().size())?);
+        let (block, places) = (k * inner, cx.scratch::<u64>(len * cx.team().size())?);
         let lane = |outer: usize, column: usize| &input[outer * len * inner + column..];
         cx.team().for_each_chunk_with(
             indices,

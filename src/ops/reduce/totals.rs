@@ -1,6 +1,6 @@
 //! Sums, means, products and extremes over some axes, and what is built from them.
 
-use cameo_kernels::arithmetic::{sum, sum_rows};
+use cameo_kernels::reduction::Reduction;
 
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
@@ -16,8 +16,10 @@ pub const SCHEMAS: &[Schema] = &[
     reduction(Schema::native("ReduceMax", 1, |s| Reduce::read(s, Total::Max))).of(Types::NUMBERS.and(Types::BOOL)),
     reduction(Schema::native("ReduceMin", 1, |s| Reduce::read(s, Total::Min))).of(Types::NUMBERS.and(Types::BOOL)),
     reduction(Schema::expanded("ReduceL1", 1, |e| summed(e, call!(Abs(e.input(0)))).done())),
-    reduction(Schema::expanded("ReduceSumSquare", 1, |e| summed(e, e.input(0) * e.input(0)).done())),
-    reduction(Schema::expanded("ReduceL2", 1, |e| in_floats(e, |x| Ok(call!(Sqrt(summed(e, x * x))))))),
+    reduction(Schema::native("ReduceSumSquare", 1, |s| Reduce::read(s, Total::Squares))),
+    reduction(Schema::expanded("ReduceL2", 1, |e| {
+        in_floats(e, |x| Ok(call!(Sqrt(e.body.node("ReduceSumSquare", &[Some(x), e.optional(1)], e.rest())))))
+    })),
     reduction(Schema::expanded("ReduceLogSum", 1, |e| in_floats(e, |x| Ok(call!(Log(summed(e, x))))))),
     reduction(Schema::expanded("ReduceLogSumExp", 1, |e| in_floats(e, |x| log_sum_exp(e, x)))),
 ];
@@ -42,6 +44,7 @@ fn log_sum_exp<'a>(e: &Expansion<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
 #[derive(Clone, Copy, PartialEq)]
 enum Total {
     Sum,
+    Squares,
     Mean,
     Product,
     Max,
@@ -72,6 +75,39 @@ impl Reduce {
         Ok(reduced)
     }
 
+    fn kernel(&self) -> Option<Reduction> {
+        match self.total {
+            Total::Sum | Total::Mean => Some(Reduction::Sum),
+            Total::Squares => Some(Reduction::SumOfSquares),
+            Total::Max => Some(Reduction::Largest),
+            Total::Min => Some(Reduction::Smallest),
+            Total::Product => None,
+        }
+    }
+
+    /// Reduces the middle axis of `[any, len, inner]`.
+    fn floats(&self, cx: &Context, kernel: Reduction, input: &[f32], inner: usize, output: &mut [f32]) {
+        /// Fewer columns than this would leave a thread only parts of the lines that memory is fetched in.
+        const LEAST_COLUMNS: usize = 64;
+        let (isa, len) = (cx.isa(), input.len() / output.len());
+        let task = (TASK / len.max(1)).max(1).next_multiple_of(inner.min(LEAST_COLUMNS));
+        cx.team().for_each_chunk(output, task, &|start, chunk| {
+            if inner == 1 {
+                kernel.of_rows(isa, &input[start * len..][..chunk.len() * len], chunk);
+            } else {
+                let (head, rest) = chunk.split_at_mut(chunk.len().min(inner - start % inner));
+                let mut column = start % inner * usize::from(len > 0);
+                for (results, block) in [head].into_iter().chain(rest.chunks_mut(inner)).zip(start / inner..) {
+                    let matrix = &input[block * len * inner..][..len * inner];
+                    kernel.of_columns(isa, &matrix[std::mem::take(&mut column)..], inner, results);
+                }
+            }
+            if self.total == Total::Mean {
+                chunk.iter_mut().for_each(|result| *result /= len as f32);
+            }
+        });
+    }
+
     /// Sets `results` from `rows`, each of which is as long as it.
     fn combine<T: Number>(&self, rows: &[T], results: &mut [T]) {
         fn fold<T: Number>(rows: &[T], results: &mut [T], start: T, step: impl Fn(T, T) -> T) {
@@ -85,6 +121,7 @@ impl Reduce {
         }
         match self.total {
             Total::Sum => fold(rows, results, T::ZERO, T::plus),
+            Total::Squares => fold(rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
             Total::Product => fold(rows, results, T::ONE, T::times),
             Total::Max => fold(rows, results, T::LOWEST, T::larger),
             Total::Min => fold(rows, results, T::HIGHEST, T::smaller),
@@ -135,7 +172,7 @@ impl Operator for Reduce {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (isa, mut input, output) = (cx.isa(), cx.input(0), cx.output(0)?);
+        let (mut input, output) = (cx.input(0), cx.output(0)?);
         let reduced = self.reduced(cx.optional(1).map(TensorRef::ints).transpose()?, input.rank())?;
         let axes: List<usize> = (0..input.rank()).filter(|&axis| input.dims[axis] != 1).collect();
         let after_first: &[usize] = &axes[axes.iter().position(|&axis| reduced[axis]).unwrap_or(0)..];
@@ -156,18 +193,8 @@ impl Operator for Reduce {
             copy_strided(cx.resources, input, 0, &Walk::new(&dims, [&strides]), target)?;
             (input.data, inner) = (crate::tensor::Data::Bytes(moved), 1);
         }
-        let count = (input.len() / output.len()) as f32;
-        match (input.dtype, self.total) {
-            (DType::F32, Total::Sum | Total::Mean) => each_block(cx, input, output, inner, |rows, results| {
-                if let [result] = results {
-                    *result = sum(isa, rows)
-                } else {
-                    sum_rows(isa, rows, results)
-                }
-                if self.total == Total::Mean {
-                    results.iter_mut().for_each(|result| *result /= count);
-                }
-            }),
+        match (input.dtype, self.kernel()) {
+            (DType::F32, Some(kernel)) => self.floats(cx, kernel, input.values()?, inner, output.values()?),
             (DType::Bool, _) => each_block::<u8>(cx, input, output, inner, |rows, results| {
                 self.combine(rows, results);
                 results.iter_mut().for_each(|result| *result = (*result).min(1));

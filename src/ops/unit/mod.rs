@@ -23,6 +23,7 @@ pub use settings::{Setting, Settings};
 use std::ops::Range;
 
 use cameo_kernels::activation::Activation;
+use cameo_kernels::arithmetic::Arithmetic;
 
 use crate::error::Result;
 use crate::tensor::{Buffer, DType, TensorRef, Type};
@@ -50,6 +51,11 @@ pub trait Operator: Send + Sync {
     /// The rows (along the first axis) of its first input, if they are all that it gives. Only those of a
     /// weight are then read from its file.
     fn rows_taken(&self, _inputs: &Facts) -> Option<Range<usize>> {
+        None
+    }
+
+    /// The function that it applies to each pair of elements of its two inputs, if kernels have it.
+    fn arithmetic(&self) -> Option<Arithmetic> {
         None
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cameo_kernels::activation::Activation;
 
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Attribute, Attributes, Constant, Subgraph};
+use crate::graph::{Attribute, Attributes, Constant, Link, Subgraph};
 use crate::tensor::{Budget, DType, Tensor, Text, Type};
 
 pub struct Settings<'a> {
@@ -53,6 +53,7 @@ settings! {
     Constant, "a tensor", Attribute::Tensor(constant) => Some(constant.clone());
     Subgraph, "a graph", Attribute::Graph(subgraph) => Some(subgraph.clone());
     Type, "a type", Attribute::Type(ty) => Some(*ty);
+    Arc<[Link]>, "a formula", Attribute::Links(links) => Some(links.clone());
     Activation, "an activation", Attribute::Activation(activation) => Some(*activation);
 }
 

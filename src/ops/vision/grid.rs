@@ -1,7 +1,7 @@
 //! Sampling images at given points.
 
+use super::Real;
 use super::filter::Filter;
-use super::{Real, add_weighted};
 use crate::limits::{MOST_ELEMENTS, MOST_SAMPLED_AXES};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
@@ -105,15 +105,9 @@ impl Sample {
     }
 
     /// Sets `taps` to the pixels and weights around a point of an image. `outer` is spare.
-    fn find_taps<T: Real>(
-        &self,
-        point: &[T],
-        size: &[usize],
-        taps: &mut Vec<(usize, f64)>,
-        outer: &mut Vec<(usize, f64)>,
-    ) {
+    fn find_taps<T: Real>(&self, point: &[T], size: &[usize], taps: &mut Vec<(usize, T)>, outer: &mut Vec<(usize, T)>) {
         taps.clear();
-        taps.push((0, 1.0));
+        taps.push((0, T::ONE));
         for (axis, &len) in size.iter().enumerate() {
             std::mem::swap(taps, outer);
             taps.clear();
@@ -126,7 +120,7 @@ impl Sample {
             };
             for place in (first..).take(count) {
                 let Some(pixel) = self.pixel(place, len as i64) else { continue };
-                let weight = self.filter.map_or(1.0, |filter| filter.weight(place as f64 - x));
+                let weight = T::from_f64(self.filter.map_or(1.0, |filter| filter.weight(place as f64 - x)));
                 taps.extend(outer.iter().map(|&(line, product)| (line * len + pixel, product * weight)));
             }
         }
@@ -135,16 +129,14 @@ impl Sample {
     fn sample<T: Real>(&self, cx: &mut Context) -> Result<()> {
         let (images, points, results) = (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.results::<T>(0)?);
         let [batch, ref size @ .., channels] = *cx.dims(0) else { unreachable!("the rule checked the rank") };
-        let (image_len, image_results) = (images.len() / batch, results.len() / batch);
+        let (isa, image_len, image_results) = (cx.isa(), images.len() / batch, results.len() / batch);
         cx.team().for_each_chunk(results, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
             let (mut taps, mut spare) = (Vec::new(), Vec::new());
             let points = points[start / channels * size.len()..].chunks_exact(size.len());
-            chunk.fill(T::ZERO);
             for (at, (sums, point)) in chunk.chunks_exact_mut(channels).zip(points).enumerate() {
                 let image = &images[(start + at * channels) / image_results * image_len..];
                 self.find_taps(point, size, &mut taps, &mut spare);
-                taps.iter()
-                    .for_each(|&(pixel, weight)| add_weighted(sums, T::from_f64(weight), &image[pixel * channels..]));
+                T::blend_rows(isa, &taps, image, channels, sums);
             }
         });
         Ok(())

@@ -9,6 +9,8 @@ mod suppression;
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use cameo_kernels::Isa;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] =
@@ -21,17 +23,27 @@ trait Real: Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self
     fn of(count: usize) -> Self {
         Self::from_i64(count as i64)
     }
+
+    /// Sets each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
+    /// many for each: the number of a row, and its weight.
+    fn blend_rows(_isa: Isa, taps: &[(usize, Self)], source: &[Self], width: usize, output: &mut [Self]) {
+        let count = taps.len() / (output.len() / width);
+        output.fill(Self::ZERO);
+        for (at, &(row, weight)) in taps.iter().enumerate() {
+            let sums = output[at / count * width..][..width].iter_mut();
+            sums.zip(&source[row * width..]).for_each(|(sum, &term)| *sum = *sum + weight * term);
+        }
+    }
 }
 
 impl Real for f32 {
     const HALF: f32 = 0.5;
+
+    fn blend_rows(isa: Isa, taps: &[(usize, f32)], source: &[f32], width: usize, output: &mut [f32]) {
+        cameo_kernels::arithmetic::blend_rows(isa, taps, source, width, output);
+    }
 }
 
 impl Real for f64 {
     const HALF: f64 = 0.5;
-}
-
-/// Adds `weight` times the first of `terms` to `sums`.
-fn add_weighted<T: Real>(sums: &mut [T], weight: T, terms: &[T]) {
-    sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum = *sum + weight * term);
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Real, add_weighted};
+use super::Real;
 use crate::limits::MOST_BIN_SAMPLES;
 use crate::ops::prelude::*;
 use crate::ops::windows::with_channels_last;
@@ -12,6 +12,9 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("MaxRoiPool", 1, max_roi_pool).inputs(2, 2),
     Schema::native("ChannelsLastRegions", 1, Regions::read).inputs(3, 3).alike(2).within(PRIVATE),
 ];
+
+/// The pixels of a larger bin are added one by one, since a list of them would take too much memory.
+const MOST_LISTED_TAPS: usize = 4096;
 
 fn pool_regions<'a>([images, boxes, owners]: [Wire<'a>; 3], attributes: Attributes) -> Result<Vec<Wire<'a>>> {
     let pool = |images: Wire<'a>| {
@@ -106,7 +109,13 @@ impl Regions {
             if len > 0 && (-1.0..=len as f64).contains(&x.to_f64()) {
                 let x = x.larger(T::ZERO).smaller(T::of(len - 1));
                 let low = (x.to_i64() as usize).min(len - 1);
-                side.taps.extend([(low, T::ONE - (x - T::of(low))), ((low + 1).min(len - 1), x - T::of(low))]);
+                for (pixel, weight) in [(low, T::ONE - (x - T::of(low))), ((low + 1).min(len - 1), x - T::of(low))] {
+                    // Samples that lie close together share pixels, which a mean need read only once.
+                    match side.taps.iter_mut().rev().take(2).find(|tap| tap.0 == pixel && self.taken == Taken::Mean) {
+                        Some(tap) => tap.1 = tap.1 + weight,
+                        None => side.taps.push((pixel, weight)),
+                    }
+                }
             }
         }
     }
@@ -120,29 +129,34 @@ impl Regions {
             let fits = samples <= MOST_BIN_SAMPLES || self.taken == Taken::LargestPixel;
             ensure!(fits, LimitExceeded, "{samples} samples across a bin are over the limit of {MOST_BIN_SAMPLES}");
         }
-        let (team, [down, across]) = (cx.team(), self.bins);
+        let (isa, team, [down, across]) = (cx.isa(), cx.team(), self.bins);
         team.for_each_chunk(cx.results::<T>(0)?, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
             let [mut rows, mut columns] = [(); 2].map(|()| Side { taps: Vec::new(), samples: 0 });
+            let mut taps = Vec::new();
             for (bin, results) in (start / channels..).zip(chunk.chunks_exact_mut(channels)) {
                 let region = bin / across / down;
                 let image = &images[owners[region] as usize * height * width * channels..];
                 self.find_side(&boxes[4 * region..], 0, bin / across % down, height, &mut rows);
                 self.find_side(&boxes[4 * region..], 1, bin % across, width, &mut columns);
+                let share = T::ONE / (T::of(rows.samples) * T::of(columns.samples));
+                let lines = rows.taps.iter().take_while(|_| rows.taps.len() < 64 || !team.is_interrupted());
+                let pixels = lines
+                    .flat_map(|&(y, down)| columns.taps.iter().map(move |&(x, across)| (y * width + x, down * across)));
+                if self.taken == Taken::Mean && rows.taps.len() * columns.taps.len() <= MOST_LISTED_TAPS {
+                    taps.clear();
+                    pixels.for_each(|(pixel, weight)| taps.push((pixel, weight * share)));
+                    T::blend_rows(isa, &taps, image, channels, results);
+                    continue;
+                }
                 // A sample off the image is zero, and so is a bin without any.
                 let is_whole = [&rows, &columns].iter().all(|side| side.taps.len() >= (2 * side.samples).max(1));
                 results.fill(if self.taken != Taken::Mean && is_whole { T::LOWEST } else { T::ZERO });
-                let share = T::ONE / (T::of(rows.samples) * T::of(columns.samples));
-                for &(y, y_weight) in rows.taps.iter().take_while(|_| rows.taps.len() < 64 || !team.is_interrupted()) {
-                    for &(x, x_weight) in &columns.taps {
-                        let (weight, pixel) = (y_weight * x_weight, &image[(y * width + x) * channels..]);
-                        if self.taken == Taken::Mean {
-                            add_weighted(results, weight * share, pixel);
-                        } else {
-                            results
-                                .iter_mut()
-                                .zip(pixel)
-                                .for_each(|(most, &value)| *most = most.larger(weight * value));
-                        }
+                for (pixel, weight) in pixels {
+                    let pairs = results.iter_mut().zip(&image[pixel * channels..]);
+                    if self.taken == Taken::Mean {
+                        pairs.for_each(|(sum, &value)| *sum = *sum + weight * share * value);
+                    } else {
+                        pairs.for_each(|(most, &value)| *most = most.larger(weight * value));
                     }
                 }
             }

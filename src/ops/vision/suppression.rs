@@ -3,6 +3,7 @@
 use cameo_kernels::threads::Team;
 
 use crate::ops::prelude::*;
+use crate::ops::reduce::sort_key;
 
 pub const SCHEMAS: &[Schema] =
     &[Schema::native("NonMaxSuppression", 10, |s| built(Suppression { centred: s.or("center_point_box", false)? }))
@@ -34,37 +35,47 @@ impl Bounds {
 
     /// Whether the intersection is more than `share` of the union.
     fn overlaps(&self, other: &Bounds, share: f32) -> bool {
+        // Most pairs lie apart, in ways that no branch predicts.
+        let apart = |axis: usize| (self.high[axis] <= other.low[axis]) | (other.high[axis] <= self.low[axis]);
+        if apart(0) | apart(1) {
+            return false;
+        }
         let [a, b] = [0, 1].map(|axis| self.high[axis].min(other.high[axis]) - self.low[axis].max(other.low[axis]));
         a > 0.0 && b > 0.0 && a * b / (self.area + other.area - a * b) > share
     }
 }
 
 struct Limits {
-    most_kept: usize,
     overlap: f32,
     /// A score must be above it.
     score: Option<f32>,
 }
 
 impl Limits {
-    /// Moves the numbers of the boxes to keep to the front of `order`, best first, and returns how many they are.
-    fn select(&self, team: Team, boxes: &[Bounds], scores: &[f32], order: &mut [usize]) -> usize {
-        let passing = (0..scores.len()).filter(|&at| self.score.is_none_or(|least| scores[at] > least));
-        let count = order.iter_mut().zip(passing).map(|(slot, at)| *slot = at).count();
-        // Adding zero makes -0 and 0 a tie.
-        order[..count].sort_unstable_by(|&a, &b| (scores[b] + 0.0).total_cmp(&(scores[a] + 0.0)).then(a.cmp(&b)));
-        let mut kept = 0;
-        for next in 0..count {
-            if kept == self.most_kept || (next % 256 == 255 && team.is_interrupted()) {
-                break;
+    /// Sets the start of `kept` to the numbers of the boxes to keep, best first, and returns how many they are.
+    fn select(&self, team: Team, boxes: &[Bounds], scores: &[f32], keys: &mut [u64], kept: &mut [u64]) -> usize {
+        let passing = (0..).zip(scores).filter(|&(_, &score)| self.score.is_none_or(|least| score > least));
+        let count = keys.iter_mut().zip(passing).map(|(key, (at, &score))| *key = sort_key(score, true, at)).count();
+        let (mut waiting, mut found, mut batch) = (&mut keys[..count], 0, 2 * kept.len());
+        // The best few mostly fill the list, so the others are sorted only when their turn comes.
+        while !waiting.is_empty() {
+            if batch < waiting.len() {
+                waiting.select_nth_unstable(batch);
             }
-            let candidate = &boxes[order[next]];
-            if !order[..kept].iter().any(|&better| candidate.overlaps(&boxes[better], self.overlap)) {
-                order[kept] = order[next];
-                kept += 1;
+            let (next, later) = waiting.split_at_mut(batch.min(waiting.len()));
+            next.sort_unstable();
+            for (turn, at) in next.iter().map(|&key| key as u32).enumerate() {
+                let overlaps = |&better: &u64| boxes[at as usize].overlaps(&boxes[better as usize], self.overlap);
+                if !kept[..found].iter().any(overlaps) {
+                    (kept[found], found) = (at.into(), found + 1);
+                }
+                if found == kept.len() || (turn % 256 == 255 && team.is_interrupted()) {
+                    return found;
+                }
             }
+            (waiting, batch) = (later, 4 * batch);
         }
-        kept
+        found
     }
 }
 
@@ -85,11 +96,12 @@ impl Operator for Suppression {
         let given = |input| cx.optional(input).filter(|tensor| tensor.len() > 0);
         let float = |input| given(input).map(|tensor| tensor.float().map(|value| value as f32)).transpose();
         let most_kept = given(2).map_or(Ok(0), TensorRef::int)?.clamp(0, count as i64) as usize;
-        let limits = Limits { most_kept, overlap: float(3)?.unwrap_or(0.0), score: float(4)? };
+        let limits = Limits { overlap: float(3)?.unwrap_or(0.0), score: float(4)? };
         ensure!((0.0..=1.0).contains(&limits.overlap), InvalidValue, "its iou_threshold is {}", limits.overlap);
         if most_kept == 0 {
             return cx.emit(0, DType::I64, &[0, 3]).map(drop);
         }
+        ensure!(count < u32::MAX as usize, LimitExceeded, "{count} boxes are too many");
         let mut boxes = cx.budget().vector(batch * count, Bounds::default())?;
         boxes
             .iter_mut()
@@ -98,20 +110,18 @@ impl Operator for Suppression {
 
         // For each image and class: how many boxes are kept, and then their numbers.
         let (list_len, lists_len) = (1 + most_kept, batch * classes * (1 + most_kept));
-        let (lists, orders) = cx.scratch::<usize>(lists_len + team.size() * count)?.split_at_mut(lists_len);
+        let (lists, orders) = cx.scratch::<u64>(lists_len + team.size() * count)?.split_at_mut(lists_len);
         team.for_each_chunk_with(lists, list_len, orders, &|start, list, order| {
             let number = start / list_len;
-            let kept =
-                limits.select(team, &boxes[number / classes * count..], &scores[number * count..][..count], order);
-            list[0] = kept;
-            list[1..=kept].copy_from_slice(&order[..kept]);
+            let (boxes, scores) = (&boxes[number / classes * count..], &scores[number * count..][..count]);
+            list[0] = limits.select(team, boxes, scores, order, &mut list[1..]) as u64;
         });
         cx.resources.go_on()?;
 
         let found = lists.chunks_exact(list_len).enumerate().flat_map(|(number, list)| {
-            list[1..=list[0]].iter().flat_map(move |&kept| [number / classes, number % classes, kept])
+            list[1..=list[0] as usize].iter().flat_map(move |&kept| [number / classes, number % classes, kept as usize])
         });
-        let total = lists.iter().step_by(list_len).sum();
+        let total = lists.iter().step_by(list_len).sum::<u64>() as usize;
         let results = cx.emit(0, DType::I64, &[total, 3])?.values::<i64>()?;
         results.iter_mut().zip(found).for_each(|(to, number)| *to = number as i64);
         Ok(())

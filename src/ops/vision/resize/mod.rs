@@ -225,7 +225,7 @@ impl Blend<'_> {
         let spare = cx.scratch(separable::spare_len(self.passes))?;
         separable::chain(self.passes, input, spare, output, |pass, from, to| {
             let taps = self.stretches[pass.axis].taps(self.blending, cx.budget())?;
-            pass.blend(cx.team(), &taps, T::from_f64(self.outside.into()), from, to);
+            pass.blend(cx.resources, &taps, T::from_f64(self.outside.into()), from, to);
             Ok(())
         })
     }

@@ -3,7 +3,7 @@
 use cameo_kernels::threads::Team;
 
 use crate::ops::prelude::*;
-use crate::ops::vision::{Real, add_weighted};
+use crate::ops::vision::Real;
 
 /// The place, in a table, of a result that lies outside the input.
 pub const OUTSIDE: usize = usize::MAX;
@@ -93,18 +93,24 @@ impl Pass {
     }
 
     /// Makes each row a weighted sum. `taps` has equally many places and weights for each.
-    pub fn blend<T: Real>(&self, team: Team, taps: &[(usize, T)], outside: T, from: &[T], to: &mut [T]) {
-        let width = taps.len() / self.output;
-        self.for_rows(team, from, to, |first, block, rows| {
+    pub fn blend<T: Real>(&self, resources: Resources, taps: &[(usize, T)], outside: T, from: &[T], to: &mut [T]) {
+        let (width, is_cropped) = (taps.len() / self.output, taps.iter().any(|&(place, _)| place == OUTSIDE));
+        self.for_rows(resources.team, from, to, |first, block, rows| {
             let taps = &taps[first * width..];
             match (self.inner, width) {
                 // With the width a constant, the sum is unrolled.
                 (1, 2) => blend_elements(taps, 2, outside, block, rows),
                 (1, 4) => blend_elements(taps, 4, outside, block, rows),
                 (1, _) => blend_elements(taps, width, outside, block, rows),
-                _ => {
-                    for (row, taps) in rows.chunks_exact_mut(self.inner).zip(taps.chunks_exact(width)) {
-                        blend_rows(taps, outside, block, row);
+                (inner, _) if !is_cropped => {
+                    T::blend_rows(resources.isa, &taps[..rows.len() / inner * width], block, inner, rows);
+                }
+                (inner, _) => {
+                    for (row, taps) in rows.chunks_exact_mut(inner).zip(taps.chunks_exact(width)) {
+                        match taps[0].0 {
+                            OUTSIDE => row.fill(outside),
+                            _ => T::blend_rows(resources.isa, taps, block, inner, row),
+                        }
                     }
                 }
             }
@@ -119,19 +125,5 @@ fn blend_elements<T: Real>(taps: &[(usize, T)], width: usize, outside: T, block:
             OUTSIDE => outside,
             _ => taps.iter().fold(T::ZERO, |sum, &(place, weight)| sum + weight * block[place]),
         };
-    }
-}
-
-fn blend_rows<T: Real>(taps: &[(usize, T)], outside: T, block: &[T], results: &mut [T]) {
-    let len = results.len();
-    let row = |place: usize| &block[place * len..][..len];
-    match *taps {
-        [(first @ ..OUTSIDE, first_weight), (second, second_weight), ref rest @ ..] => {
-            for ((result, &a), &b) in results.iter_mut().zip(row(first)).zip(row(second)) {
-                *result = first_weight * a + second_weight * b;
-            }
-            rest.iter().for_each(|&(place, weight)| add_weighted(results, weight, row(place)));
-        }
-        _ => results.fill(outside),
     }
 }

@@ -1,0 +1,120 @@
+//! Indices that name one element each, as `GatherElements` and `ScatterElements` take them.
+//!
+//! Exporters spread a few indices over whole rows with `Expand`. The private forms of these
+//! operators take that node's two inputs in place of its large result.
+
+use std::ops::Range;
+
+use super::{from_start, indices, mover};
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[
+    mover("GatherElements", 11, GatherElements::read).inputs(2, 2),
+    mover("SpreadGatherElements", 1, GatherElements::read).inputs(3, 3).within(PRIVATE),
+];
+
+/// The dims of the indices in input 1, once they are expanded to the list in input `spread`, if there is one.
+/// They must fit the data in input 0.
+pub fn element_dims(inputs: &Facts, axis: i64, spread: usize) -> Inferred<Dims> {
+    inputs.expect_type(1, Types::INTEGERS)?;
+    let picked =
+        if inputs.has(spread) { broadcast(inputs.dims(1)?, &inputs.list(spread)?)? } else { inputs.own_dims(1)? };
+    let Ok(dims) = inputs.dims(0) else { return Ok(picked) };
+    let axis = axis_within(axis, dims.len())?;
+    let exceeds =
+        |other: usize| other != axis && picked[other].fixed().zip(dims[other].fixed()).is_some_and(|(a, b)| a > b);
+    let fits = dims.len() == picked.len() && !(0..dims.len()).any(exceeds);
+    ensure!(fits, ShapeMismatch, "indices of dims {} do not fit data of dims {}", Shown(&picked), Shown(dims));
+    Ok(picked)
+}
+
+/// The places in input 0 that the indices in input 1 name.
+pub struct Places<'a> {
+    indices: &'a [i64],
+    /// Through the indices, and through the data along all axes but theirs.
+    walk: Walk<2>,
+    /// The size of their axis, and its stride.
+    axis: (usize, usize),
+}
+
+/// The places of some elements that follow one another.
+pub enum Run<'a> {
+    /// Side by side, from this one on.
+    From(usize),
+    Each(Each<'a>),
+}
+
+impl<'a> Places<'a> {
+    /// `picked` are the dims that the indices are spread over.
+    pub fn new(cx: &mut Context<'a>, axis: i64, picked: &[usize]) -> Result<Self> {
+        let (dims, indices) = (cx.dims(0), if picked.contains(&0) { &[] } else { indices(cx, 1)? });
+        let (axis, mut strides) = (axis_within(axis, dims.len())?, row_major(dims));
+        indices.iter().try_for_each(|&index| index_within(index, dims[axis]).map(drop))?;
+        let axis = (dims[axis], std::mem::take(&mut strides[axis]) as usize);
+        Ok(Places { indices, walk: Walk::new(picked, [&broadcast_strides(cx.dims(1), picked.len()), &strides]), axis })
+    }
+
+    /// Calls `visit` with each run within `elements`, counted from their start, and its places.
+    #[inline]
+    pub fn for_runs(&self, elements: Range<usize>, mut visit: impl FnMut(Range<usize>, Run)) {
+        self.walk.for_runs(elements, |run, offsets| {
+            let ([index, base], [index_step, step]) =
+                (offsets.map(|at| at as usize), self.walk.steps.map(|step| step as usize));
+            let each = Each { indices: self.indices, index, index_step, base, step, axis: self.axis };
+            visit(run, if (index_step, step) == (0, 1) { Run::From(each.place()) } else { Run::Each(each) });
+        });
+    }
+}
+
+/// The places of a run, without end.
+pub struct Each<'a> {
+    indices: &'a [i64],
+    index: usize,
+    index_step: usize,
+    base: usize,
+    step: usize,
+    axis: (usize, usize),
+}
+
+impl Each<'_> {
+    #[inline]
+    fn place(&self) -> usize {
+        self.base.wrapping_add(from_start(self.indices[self.index], self.axis.0).wrapping_mul(self.axis.1))
+    }
+
+    #[inline]
+    pub fn advance(&mut self) -> usize {
+        let place = self.place();
+        (self.index, self.base) = (self.index.wrapping_add(self.index_step), self.base.wrapping_add(self.step));
+        place
+    }
+}
+
+struct GatherElements(i64);
+
+impl GatherElements {
+    fn read(settings: &Settings) -> Built {
+        built(GatherElements(settings.or("axis", 0)?))
+    }
+}
+
+impl Operator for GatherElements {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(element_dims(inputs, self.0, 2)?)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let output = cx.output(0)?;
+        let places = Places::new(cx, self.0, output.dims)?;
+        with_stored!(output.dtype, T => {
+            let data = cx.input(0).stored::<T>();
+            cx.team().for_each_chunk(output.stored::<T>(), TASK / 2, &|start, chunk| {
+                places.for_runs(start..start + chunk.len(), |run, places| match places {
+                    Run::From(first) => chunk[run.clone()].clone_from_slice(&data[first..][..run.len()]),
+                    Run::Each(mut each) => chunk[run].iter_mut().for_each(|to| to.clone_from(&data[each.advance()])),
+                });
+            });
+        });
+        Ok(())
+    }
+}
