@@ -140,7 +140,7 @@ fn run_step(
     }
     let mut is_empty = true;
     for (((target, size), slot), value) in step.targets.iter().zip(sizes).zip(&mut state.slots).zip(&mut *written) {
-        is_empty &= size.as_ref().is_some_and(|dims| dims.iter().any(|&dim| dim == 0));
+        is_empty &= size.as_ref().is_some_and(|dims| dims.contains(&0));
         let Some(dims) = size else { continue };
         if let Some(spent) = step.spent.map(|variable| &mut variables[variable])
             && let Value::Tensor(tensor) = spent

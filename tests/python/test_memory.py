@@ -1,0 +1,40 @@
+"""How a run shares memory among its variables."""
+
+import numpy as np
+
+from binding import Model
+from support import assert_agree, noise, parse
+
+
+def test_an_activation_writes_over_an_input_that_nothing_else_needs():
+    x = noise(1 << 16)
+    model = parse("g (float[N] x) => (y) { a = Tanh(x) b = Exp(a) c = Sqrt(b) y = ReduceMax <keepdims = 0> (c) }")
+    ours = Model(model, optimize=False, memory_limit=x.nbytes * 3 // 2)
+    assert_agree(ours.run({"x": x}), [np.sqrt(np.exp(np.tanh(x))).max()])
+
+
+def test_an_input_is_not_overwritten_while_a_view_a_sequence_or_the_caller_has_it():
+    text = """g (float[N, 4] x) => (y) {
+        a = Tanh(x)
+        view = Flatten <axis = 1> (a)
+        b = Exp(a)
+        held = SequenceConstruct(b)
+        c = Sigmoid(b)
+        joined = ConcatFromSequence <axis = 0> (held)
+        y = Concat <axis = 0> (view, joined, c)
+    }"""
+    ours = Model(parse(text), optimize=False)
+    for rows in (3, 3, 50, 2):
+        x = noise(rows, 4)
+        a = np.tanh(x)
+        expected = [np.concatenate([a, np.exp(a), 1 / (1 + np.exp(-np.exp(a)))])]
+        assert_agree(ours.run({"x": x}), expected)
+        assert_agree(ours.run({}), expected)
+
+
+def test_slots_that_grow_from_run_to_run_keep_their_variables_apart():
+    model = parse("g (float[N] x) => (y) { a = Tanh(x) b = Neg(x) c = Concat <axis = 0> (a, b, a) y = Abs(c) }")
+    ours = Model(model, optimize=False)
+    for count in (10, 200_000, 900_000, 300_000, 1_500_000, 10):
+        x = noise(count)
+        assert_agree(ours.run({"x": x}), [np.abs(np.concatenate([np.tanh(x), x, np.tanh(x)]))])
