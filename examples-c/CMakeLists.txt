@@ -1,4 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/load\\.c$")
 foreach(source ${sources})
   get_filename_component(name "${source}" NAME_WE)
   add_executable(example_${name} "${source}")
@@ -11,14 +12,24 @@ foreach(source ${sources})
   endif()
 endforeach()
 
+# It opens the library itself, so it takes only the header.
+add_executable(example_load load.c)
+set_target_properties(example_load PROPERTIES OUTPUT_NAME load C_STANDARD 99 C_EXTENSIONS OFF)
+target_compile_options(example_load PRIVATE ${CAMEO_WARNINGS})
+target_include_directories(example_load PRIVATE "${PROJECT_SOURCE_DIR}/include")
+target_link_libraries(example_load PRIVATE ${CMAKE_DL_LIBS})
+
 if(CAMEO_TESTS)
   # Without arguments, each checks its own result.
   file(GLOB self_checking RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.c)
   list(TRANSFORM self_checking REPLACE "\\.c$" "")
-  list(REMOVE_ITEM self_checking first classify)
+  list(REMOVE_ITEM self_checking first classify load)
   foreach(name ${self_checking})
     add_test(NAME example_${name} COMMAND checked_${name})
   endforeach()
+
+  add_test(NAME example_load COMMAND "${PROJECT_SOURCE_DIR}/tests/c/loading.sh"
+    "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:example_load> $<TARGET_FILE:cameo_shared>)
 
   set(here "${CMAKE_CURRENT_SOURCE_DIR}")
   add_test(NAME example_first COMMAND checked_first "${here}/digits.onnx")
