@@ -81,6 +81,10 @@ reasons! {
     NotOnnx = InvalidArgument c"not_onnx",
     /// The model is damaged, or breaks the standard.
     InvalidModel = InvalidArgument c"invalid_model",
+    /// The file is something other than a tokenizer.
+    NotTokenizer = InvalidArgument c"not_tokenizer",
+    /// The tokenizer's file is damaged.
+    InvalidTokenizer = InvalidArgument c"invalid_tokenizer",
     /// An element type is not the one required.
     TypeMismatch = InvalidArgument c"type_mismatch",
     /// A rank or a dim is not the one required.
@@ -109,6 +113,8 @@ reasons! {
     OutputNotFound = NotFound c"output_not_found",
     /// The model has no variable of that name.
     VariableNotFound = NotFound c"variable_not_found",
+    /// The vocabulary has no such piece.
+    PieceNotFound = NotFound c"piece_not_found",
     /// A name was given twice.
     DuplicateName = AlreadyExists c"duplicate_name",
     /// The file may not be read.

@@ -17,6 +17,8 @@
 // Each module imports only those below it; `scripts/check_layers.py` holds them to that.
 mod capi;
 
+mod text;
+
 mod model;
 
 mod backend;
@@ -53,6 +55,7 @@ pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use pixels::{Picture, PixelConverter, PixelFormat, PixelMapping};
 pub use runtime::{RunOptions, StepTime, Timeline};
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};
+pub use text::{Decoder, Encoding, Pooling, Tokenizer};
 
 /// The library's version, as `major.minor.patch`.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -69,6 +69,34 @@ pub const LONGEST_PICTURE_SIDE: usize = 65535;
 /// The most pixels of a resized picture. A tiny picture can be given any size.
 pub const MOST_RESIZED_PIXELS: usize = 1 << 27;
 
+/// The largest tokenizer file. It is parsed in memory; the largest in use have about 35 MB.
+pub const MOST_TOKENIZER_BYTES: u64 = 256 << 20;
+
+/// The most ids of a vocabulary. A file may skip ids, and each takes memory.
+pub const MOST_PIECES: usize = 1 << 22;
+
+/// The most bytes of all the pieces of a vocabulary. Each can take several slots of its trie.
+pub const MOST_VOCABULARY_BYTES: usize = 32 << 20;
+
+/// The longest piece, which is SentencePiece's own limit. It bounds the work at each place in a text.
+pub const MOST_PIECE_BYTES: usize = 8000;
+
+/// The longest key or replacement of a normalization map, whose trie may be damaged into a cycle.
+pub const MOST_MAPPED_BYTES: usize = 1024;
+
+/// The most steps of one section of a `tokenizer.json`, which text passes by recursion, and the most
+/// items of a template.
+pub const MOST_TOKENIZER_STEPS: usize = 32;
+
+/// The longest text to encode. Places in it have 32 bits, and each byte takes some tens in memory.
+pub const MOST_ENCODED_BYTES: usize = 256 << 20;
+
+/// The most bytes that a tokenizer's steps write for each of a text. Replacements can double it at every step.
+pub const MOST_TEXT_GROWTH: usize = 128;
+
+/// The most tokens that a row is padded to on request.
+pub const MOST_PADDING: usize = 1 << 24;
+
 /// The most threads of one model.
 pub const MOST_THREADS: usize = 1024;
 

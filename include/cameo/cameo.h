@@ -118,6 +118,17 @@ typedef struct cameo_api cameo_api;
 typedef struct cameo_call cameo_call;
 
 /**
+ * Decodes ids that come a few at a time, as from a language model. What it gives, put together, is
+ * what cameo_tokenizer_decode gives for all the ids.
+ */
+typedef struct cameo_decoder cameo_decoder;
+
+/**
+ * The tokens of some texts: a row for each, padded to one length.
+ */
+typedef struct cameo_encoding cameo_encoding;
+
+/**
  * Why a call failed.
  */
 typedef struct cameo_error cameo_error;
@@ -189,6 +200,11 @@ typedef struct cameo_tensor cameo_tensor;
 typedef struct cameo_timeline cameo_timeline;
 
 /**
+ * Turns text into a model's ids, and back.
+ */
+typedef struct cameo_tokenizer cameo_tokenizer;
+
+/**
  * Anything that an input or an output can be. It never changes, and shares the memory of the
  * tensors that it was made from; their handles stay the caller's.
  */
@@ -235,6 +251,11 @@ typedef struct cameo_error *(*cameo_run_callback)(void *context,
  * The bytes of one pixel, in their order in memory. Alpha is ignored.
  */
 typedef int32_t cameo_pixel_format;
+
+/**
+ * Which of a text's tokens make its vector. Masked tokens never count.
+ */
+typedef int32_t cameo_pooling;
 
 #define CAMEO_FLOAT32 1
 
@@ -326,6 +347,21 @@ typedef int32_t cameo_pixel_format;
 #define CAMEO_PIXEL_RGBA 4
 
 #define CAMEO_PIXEL_BGRA 5
+
+/**
+ * The mean of all.
+ */
+#define CAMEO_POOLING_MEAN 0
+
+/**
+ * The first, such as "[CLS]".
+ */
+#define CAMEO_POOLING_FIRST 1
+
+/**
+ * The last, for a model that reads only leftwards.
+ */
+#define CAMEO_POOLING_LAST 2
 
 #ifdef __cplusplus
 extern "C" {
@@ -1443,6 +1479,193 @@ struct cameo_error *cameo_pixel_converter_get_mapping(const struct cameo_pixel_c
 void cameo_delete_pixel_converter(struct cameo_pixel_converter *converter);
 
 /**
+ * Reads Hugging Face's tokenizer.json or SentencePiece's .model, told apart by their contents.
+ *
+ * Errors: NOT_FOUND; PERMISSION_DENIED; UNAVAILABLE; INVALID_ARGUMENT for a damaged or foreign file;
+ * UNIMPLEMENTED for one with a step that Cameo lacks; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_make_tokenizer_from_file(const char *path, struct cameo_tokenizer **out);
+
+/**
+ * As cameo_make_tokenizer_from_file, from the `size` bytes of such a file.
+ */
+struct cameo_error *cameo_make_tokenizer_from_bytes(const void *bytes,
+                                                    size_t size,
+                                                    struct cameo_tokenizer **out);
+
+/**
+ * Makes a tokenizer that shares this one's vocabulary, and has a copy of its options. It is cheap.
+ */
+struct cameo_error *cameo_tokenizer_clone(const struct cameo_tokenizer *tokenizer,
+                                          struct cameo_tokenizer **out);
+
+/**
+ * Sets an option. The first value of each is its default, unless a tokenizer.json has its own
+ * truncation or padding.
+ *
+ * - "add_special_tokens": "true" or "false"; those that a tokenizer.json puts around a text
+ * - "first_token", "last_token": "" or a piece to put at that end of each row, such as "<s>"
+ * - "literal_special_tokens": "false", or "true" to take a "[SEP]" in a text as plain text
+ * - "max_length": "0" for any, or the most tokens of a row, with its special ones
+ * - "truncation": "longest_first", "only_first" or "only_second" of a pair
+ * - "truncation_side", "padding_side": "right" or "left"
+ * - "pad_to", "pad_to_multiple_of": "0" or a length; rows are always padded to the longest
+ * - "pad_token": a piece; "[PAD]" or "<pad>" if there is one, or else that of id 0
+ * - "skip_special_tokens": "true" or "false", in decoding
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_tokenizer_set_option(struct cameo_tokenizer *tokenizer,
+                                               const char *key,
+                                               const char *value);
+
+/**
+ * Gets the size of the vocabulary: one more than the largest id.
+ */
+struct cameo_error *cameo_tokenizer_get_piece_count(const struct cameo_tokenizer *tokenizer, size_t *out);
+
+/**
+ * Gets the piece of an id as the vocabulary spells it, such as "##ing".
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_tokenizer_get_piece(const struct cameo_tokenizer *tokenizer,
+                                              int64_t id,
+                                              const char **piece,
+                                              size_t *length);
+
+/**
+ * Gets the id of the piece that is the `length` bytes at `piece`.
+ *
+ * Errors: NOT_FOUND.
+ */
+struct cameo_error *cameo_tokenizer_get_id(const struct cameo_tokenizer *tokenizer,
+                                           const char *piece,
+                                           size_t length,
+                                           int64_t *out);
+
+/**
+ * Frees a tokenizer.
+ */
+void cameo_delete_tokenizer(struct cameo_tokenizer *tokenizer);
+
+/**
+ * Encodes the `length` bytes at `text` as one row. A NUL is text, and each byte that is not UTF-8
+ * becomes U+FFFD.
+ *
+ * Errors: INVALID_ARGUMENT if truncation cannot meet "max_length", or if the text needs an unknown
+ * token and the vocabulary has none; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_tokenizer_encode(const struct cameo_tokenizer *tokenizer,
+                                           const char *text,
+                                           size_t length,
+                                           struct cameo_encoding **out);
+
+/**
+ * Encodes `count` rows, on the calling thread. Unless `seconds` is NULL, each row is a pair, such as
+ * a question and a passage. With NULL for their lengths, texts end at their NUL.
+ *
+ * Errors: as cameo_tokenizer_encode.
+ */
+struct cameo_error *cameo_tokenizer_encode_batch(const struct cameo_tokenizer *tokenizer,
+                                                 const char *const *texts,
+                                                 const size_t *lengths,
+                                                 const char *const *seconds,
+                                                 const size_t *second_lengths,
+                                                 size_t count,
+                                                 struct cameo_encoding **out);
+
+/**
+ * Makes one of its tensors, which are int64 and have the dims [rows, length]:
+ *
+ * - "input_ids"
+ * - "attention_mask": 1 for a token, and 0 for padding
+ * - "token_type_ids": as the tokenizer's file gives them
+ * - "sequence_ids": 0 or 1 for a token of the first or the second text, and -1 for any other
+ * - "offsets", of [rows, length, 2]: where a token starts and ends in its text, in bytes; 0 and 0 for any other
+ *
+ * Errors: NOT_FOUND; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_encoding_get_tensor(const struct cameo_encoding *encoding,
+                                              const char *name,
+                                              struct cameo_tensor **out);
+
+/**
+ * Sets those that the model has of the inputs "input_ids", "attention_mask" (or "input_mask") and
+ * "token_type_ids" (or "segment_ids"), as int32 where it takes that. After a failure, some may be set.
+ *
+ * Errors: NOT_FOUND without "input_ids"; those of cameo_model_set_input.
+ */
+struct cameo_error *cameo_model_set_encoding(struct cameo_model *model,
+                                             const struct cameo_encoding *encoding);
+
+/**
+ * Frees an encoding.
+ */
+void cameo_delete_encoding(struct cameo_encoding *encoding);
+
+/**
+ * Makes a tensor of one string, which cameo_tensor_get_string reads: the text that the ids spell.
+ * It is always UTF-8, with U+FFFD for bytes that make no character.
+ *
+ * Errors: OUT_OF_RANGE for an id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
+ */
+struct cameo_error *cameo_tokenizer_decode(const struct cameo_tokenizer *tokenizer,
+                                           const int64_t *ids,
+                                           size_t count,
+                                           struct cameo_tensor **out);
+
+/**
+ * Makes a decoder, with the options that the tokenizer has now.
+ *
+ * Errors: UNIMPLEMENTED, as cameo_tokenizer_decode.
+ */
+struct cameo_error *cameo_make_decoder(const struct cameo_tokenizer *tokenizer, struct cameo_decoder **out);
+
+/**
+ * Takes more ids, and gets the text that they complete. It may be empty, never ends within a
+ * character, and lives until the decoder is next used.
+ *
+ * Errors: OUT_OF_RANGE for an id, and then none is taken.
+ */
+struct cameo_error *cameo_decoder_push(struct cameo_decoder *decoder,
+                                       const int64_t *ids,
+                                       size_t count,
+                                       const char **text,
+                                       size_t *length);
+
+/**
+ * Ends the text, and gets the rest of it: U+FFFD if a character is incomplete. That lives until the
+ * decoder is next used, for a new text.
+ */
+struct cameo_error *cameo_decoder_finish(struct cameo_decoder *decoder, const char **text, size_t *length);
+
+/**
+ * Frees a decoder.
+ */
+void cameo_delete_decoder(struct cameo_decoder *decoder);
+
+/**
+ * Makes a float32 tensor of dims [rows, width] from floats of dims [rows, length, width]. The mask has
+ * the dims [rows, length], and zeros for the tokens to leave out; it may be NULL. A row with no tokens
+ * gives zeros.
+ *
+ * Errors: INVALID_ARGUMENT for other types or dims; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_tensor_pool(const struct cameo_tensor *tensor,
+                                      const struct cameo_tensor *mask,
+                                      cameo_pooling pooling,
+                                      struct cameo_tensor **out);
+
+/**
+ * Makes a float32 copy of some floats, with each vector along the last axis scaled to an L2 length
+ * of 1. Zeros stay zeros.
+ *
+ * Errors: INVALID_ARGUMENT for another type, or a scalar; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_tensor_normalize(const struct cameo_tensor *tensor, struct cameo_tensor **out);
+
+/**
  * The table of all functions; NULL if `version` is 0 or newer than the library. Pass
  * CAMEO_API_VERSION. Later versions only add fields at the end. It is never freed.
  */
@@ -1587,6 +1810,26 @@ struct cameo_api {
     struct cameo_error *(*pixel_converter_convert_into)(const struct cameo_pixel_converter *converter, cameo_pixel_format format, size_t width, size_t height, size_t stride, const void *pixels, size_t size, void *buffer, size_t buffer_size);
     struct cameo_error *(*pixel_converter_get_mapping)(const struct cameo_pixel_converter *converter, size_t width, size_t height, double *scale_x, double *scale_y, double *offset_x, double *offset_y);
     void (*delete_pixel_converter)(struct cameo_pixel_converter *converter);
+    struct cameo_error *(*make_tokenizer_from_file)(const char *path, struct cameo_tokenizer **out);
+    struct cameo_error *(*make_tokenizer_from_bytes)(const void *bytes, size_t size, struct cameo_tokenizer **out);
+    struct cameo_error *(*tokenizer_clone)(const struct cameo_tokenizer *tokenizer, struct cameo_tokenizer **out);
+    struct cameo_error *(*tokenizer_set_option)(struct cameo_tokenizer *tokenizer, const char *key, const char *value);
+    struct cameo_error *(*tokenizer_get_piece_count)(const struct cameo_tokenizer *tokenizer, size_t *out);
+    struct cameo_error *(*tokenizer_get_piece)(const struct cameo_tokenizer *tokenizer, int64_t id, const char **piece, size_t *length);
+    struct cameo_error *(*tokenizer_get_id)(const struct cameo_tokenizer *tokenizer, const char *piece, size_t length, int64_t *out);
+    void (*delete_tokenizer)(struct cameo_tokenizer *tokenizer);
+    struct cameo_error *(*tokenizer_encode)(const struct cameo_tokenizer *tokenizer, const char *text, size_t length, struct cameo_encoding **out);
+    struct cameo_error *(*tokenizer_encode_batch)(const struct cameo_tokenizer *tokenizer, const char *const *texts, const size_t *lengths, const char *const *seconds, const size_t *second_lengths, size_t count, struct cameo_encoding **out);
+    struct cameo_error *(*encoding_get_tensor)(const struct cameo_encoding *encoding, const char *name, struct cameo_tensor **out);
+    struct cameo_error *(*model_set_encoding)(struct cameo_model *model, const struct cameo_encoding *encoding);
+    void (*delete_encoding)(struct cameo_encoding *encoding);
+    struct cameo_error *(*tokenizer_decode)(const struct cameo_tokenizer *tokenizer, const int64_t *ids, size_t count, struct cameo_tensor **out);
+    struct cameo_error *(*make_decoder)(const struct cameo_tokenizer *tokenizer, struct cameo_decoder **out);
+    struct cameo_error *(*decoder_push)(struct cameo_decoder *decoder, const int64_t *ids, size_t count, const char **text, size_t *length);
+    struct cameo_error *(*decoder_finish)(struct cameo_decoder *decoder, const char **text, size_t *length);
+    void (*delete_decoder)(struct cameo_decoder *decoder);
+    struct cameo_error *(*tensor_pool)(const struct cameo_tensor *tensor, const struct cameo_tensor *mask, cameo_pooling pooling, struct cameo_tensor **out);
+    struct cameo_error *(*tensor_normalize)(const struct cameo_tensor *tensor, struct cameo_tensor **out);
 };
 
 #ifdef __cplusplus

@@ -54,6 +54,21 @@ pub unsafe fn texts<'a>(pointer: *const *const c_char, count: usize, name: &str)
     array(pointer, count, name)?.iter().map(|&item| text(item, &format!("{name}[i]"))).collect()
 }
 
+/// Strings of any bytes. Without `lengths`, each ends at its NUL.
+pub unsafe fn byte_strings<'a>(
+    strings: *const *const c_char,
+    lengths: *const usize,
+    count: usize,
+    name: &str,
+) -> Result<Vec<&'a [u8]>> {
+    let item_name = format!("{name}[i]");
+    let bytes = |(index, &string): (usize, &*const c_char)| match lengths.is_null() {
+        true => c_string(string, &item_name).map(CStr::to_bytes),
+        false => array(string.cast(), *lengths.add(index), &item_name),
+    };
+    array(strings, count, name)?.iter().enumerate().map(bytes).collect()
+}
+
 pub unsafe fn file_path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {
     #[cfg(unix)]
     return Ok(Path::new(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(

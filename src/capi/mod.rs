@@ -42,4 +42,12 @@ mod timeline;
 
 mod pixel_converter;
 
+mod tokenizer;
+
+mod encoding;
+
+mod decoder;
+
+mod pooling;
+
 mod api;

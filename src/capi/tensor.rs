@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_void};
 
-use super::arguments::{Out, array, c_string, delete, item, lend, per_dim, shared};
+use super::arguments::{Out, array, byte_strings, delete, item, lend, per_dim, shared};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use crate::error::{Result, ensure};
@@ -65,16 +65,9 @@ pub unsafe extern "C" fn cameo_make_string_tensor(
         let dims = shape_from_signed(per_dim(dims, rank, "dims")?)?;
         let needed: usize = dims.iter().product();
         ensure!(count == needed, SizeMismatch, "dims {dims:?} take {needed} strings, not {count}");
-        let (strings, mut tensor) =
-            (array(strings, count, "strings")?, Tensor::zeros(DType::String, &dims, &Budget::default())?);
-        for (index, (text, &string)) in tensor.dense_mut().stored::<Text>().iter_mut().zip(strings).enumerate() {
-            let bytes = if lengths.is_null() {
-                c_string(string, "strings[i]")?.to_bytes()
-            } else {
-                array(string.cast(), *lengths.add(index), "strings[i]")?
-            };
-            *text = bytes.into();
-        }
+        let strings = byte_strings(strings, lengths, count, "strings")?;
+        let mut tensor = Tensor::zeros(DType::String, &dims, &Budget::default())?;
+        tensor.dense_mut().stored::<Text>().iter_mut().zip(strings).for_each(|(text, bytes)| *text = bytes.into());
         Out::new(out, "out")?.give(tensor.into())
     })
 }

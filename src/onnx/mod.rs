@@ -21,6 +21,7 @@ use prost::Message;
 pub use compose::{AttributeValue, ModelDataBuilder};
 pub use file::Store;
 use graphs::read_document;
+pub use sniff::kind_of;
 use tensors::Weights;
 
 use crate::error::{Reason, Result, ensure, error};

@@ -31,7 +31,8 @@ pub fn explain(store: &Store) -> Result<Option<Error>> {
     Ok(kind_of(&head).map(|kind| error!(NotOnnx, "this is not an ONNX model: it is {kind}")))
 }
 
-fn kind_of(head: &[u8]) -> Option<&'static str> {
+/// What a file is, by its first bytes, and after a semicolon what to do about it.
+pub fn kind_of(head: &[u8]) -> Option<&'static str> {
     let head = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head);
     let signed = SIGNATURES.iter().find(|(at, bytes, _)| head.get(*at..).is_some_and(|rest| rest.starts_with(bytes)));
     let text = head.trim_ascii_start().to_ascii_lowercase();

@@ -11,6 +11,8 @@ mod pictures;
 mod profile;
 mod run;
 mod setup;
+mod texts;
+mod tokenize;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -35,6 +37,7 @@ enum Command {
     Info(info::Info),
     Run(run::Run),
     Bench(bench::Bench),
+    Tokenize(tokenize::Tokenize),
     Operators(operators::Operators),
 }
 
@@ -50,6 +53,7 @@ fn execute(arguments: Arguments) -> Result<()> {
         Command::Info(info) => info.execute(),
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
+        Command::Tokenize(tokenize) => return tokenize.execute(arguments.json),
         Command::Operators(operators) => operators.execute(),
     }?;
     let text = if arguments.json { format!("{:#}\n", report.json) } else { report.text };

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use cameo::{Model, ModelBuilder, ModelData, ProfileTableBuilder, Tensor};
+use cameo::{Model, ModelBuilder, ModelData, Port, ProfileTableBuilder, Tensor};
 
 use crate::pictures::Pictures;
+use crate::texts::Texts;
 use crate::{Result, files};
 
 #[derive(clap::Args)]
@@ -25,6 +26,8 @@ pub struct Setup {
     options: Vec<String>,
     #[command(flatten)]
     pictures: Pictures,
+    #[command(flatten)]
+    texts: Texts,
 }
 
 impl Setup {
@@ -33,7 +36,12 @@ impl Setup {
     }
 
     pub fn read_inputs(&self, data: &ModelData) -> Result<Vec<(String, Tensor)>> {
-        files::read_for_ports(&self.inputs, data.inputs(), "input", &self.pictures)
+        let mut inputs = self.texts.inputs_for(data.inputs())?;
+        let is_left = |port: &&Port| inputs.iter().all(|(name, _)| *name != port.name);
+        let left: Vec<_> = data.inputs().iter().filter(is_left).cloned().collect();
+        // A file that is named for one of the texts' inputs is set later, and so takes its place.
+        inputs.extend(files::read_for_ports(&self.inputs, &left, "input", &self.pictures)?);
+        Ok(inputs)
     }
 
     pub fn build(&self, data: &ModelData) -> Result<Model> {

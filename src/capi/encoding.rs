@@ -1,0 +1,93 @@
+//! Encodings.
+
+use std::ffi::c_char;
+
+use super::arguments::{Out, array, byte_strings, delete, exclusive, shared, text};
+use super::error::{cameo_error, guard};
+use super::model::cameo_model;
+use super::tensor::cameo_tensor;
+use super::tokenizer::cameo_tokenizer;
+use crate::text::Encoding;
+
+/// The tokens of some texts: a row for each, padded to one length.
+pub struct cameo_encoding(Encoding);
+
+/// Encodes the `length` bytes at `text` as one row. A NUL is text, and each byte that is not UTF-8
+/// becomes U+FFFD.
+///
+/// Errors: INVALID_ARGUMENT if truncation cannot meet "max_length", or if the text needs an unknown
+/// token and the vocabulary has none; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tokenizer_encode(
+    tokenizer: *const cameo_tokenizer,
+    text: *const c_char,
+    length: usize,
+    out: *mut *mut cameo_encoding,
+) -> *mut cameo_error {
+    guard(|| {
+        let (tokenizer, text) = (shared(tokenizer, "tokenizer")?, array(text.cast::<u8>(), length, "text")?);
+        Out::new(out, "out")?.give(cameo_encoding(tokenizer.0.encode(text)?))
+    })
+}
+
+/// Encodes `count` rows, on the calling thread. Unless `seconds` is NULL, each row is a pair, such as
+/// a question and a passage. With NULL for their lengths, texts end at their NUL.
+///
+/// Errors: as cameo_tokenizer_encode.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_tokenizer_encode_batch(
+    tokenizer: *const cameo_tokenizer,
+    texts: *const *const c_char,
+    lengths: *const usize,
+    seconds: *const *const c_char,
+    second_lengths: *const usize,
+    count: usize,
+    out: *mut *mut cameo_encoding,
+) -> *mut cameo_error {
+    guard(|| {
+        let (tokenizer, texts) = (shared(tokenizer, "tokenizer")?, byte_strings(texts, lengths, count, "texts")?);
+        let seconds = byte_strings(seconds, second_lengths, if seconds.is_null() { 0 } else { count }, "seconds")?;
+        let rows = texts.iter().enumerate().map(|(row, &text)| (text, seconds.get(row).copied()));
+        Out::new(out, "out")?.give(cameo_encoding(tokenizer.0.encode_batch(rows)?))
+    })
+}
+
+/// Makes one of its tensors, which are int64 and have the dims [rows, length]:
+///
+/// - "input_ids"
+/// - "attention_mask": 1 for a token, and 0 for padding
+/// - "token_type_ids": as the tokenizer's file gives them
+/// - "sequence_ids": 0 or 1 for a token of the first or the second text, and -1 for any other
+/// - "offsets", of [rows, length, 2]: where a token starts and ends in its text, in bytes; 0 and 0 for any other
+///
+/// Errors: NOT_FOUND; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_encoding_get_tensor(
+    encoding: *const cameo_encoding,
+    name: *const c_char,
+    out: *mut *mut cameo_tensor,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(shared(encoding, "encoding")?.0.tensor(text(name, "name")?)?.into()))
+}
+
+/// Sets those that the model has of the inputs "input_ids", "attention_mask" (or "input_mask") and
+/// "token_type_ids" (or "segment_ids"), as int32 where it takes that. After a failure, some may be set.
+///
+/// Errors: NOT_FOUND without "input_ids"; those of cameo_model_set_input.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_set_encoding(
+    model: *mut cameo_model,
+    encoding: *const cameo_encoding,
+) -> *mut cameo_error {
+    guard(|| {
+        let model = &mut exclusive(model, "model")?.model;
+        let inputs = shared(encoding, "encoding")?.0.inputs_for(model.inputs())?;
+        inputs.into_iter().try_for_each(|(name, tensor)| model.set_input(&name, tensor))
+    })
+}
+
+/// Frees an encoding.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_delete_encoding(encoding: *mut cameo_encoding) {
+    delete(encoding);
+}

@@ -1,0 +1,66 @@
+//! From a vector for each token to one for each text.
+
+use crate::error::{Result, ensure, error};
+use crate::tensor::{Budget, DType, Tensor, Types};
+
+/// The least length that a vector is divided by, as in PyTorch.
+const LEAST_NORM: f64 = 1e-12;
+
+/// Which of a text's tokens make its vector. Masked tokens never count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pooling {
+    /// The mean of all.
+    Mean,
+    /// The first, such as `[CLS]`.
+    First,
+    /// The last, for a model that reads only leftwards.
+    Last,
+}
+
+impl Tensor {
+    /// From floats of dims `[rows, length, width]` to float32 of dims `[rows, width]`. The mask has dims
+    /// `[rows, length]`, and zeros for the tokens to leave out. A row with no tokens gives zeros.
+    pub fn pool(&self, mask: Option<&Tensor>, pooling: Pooling) -> Result<Tensor> {
+        let &[rows, length, width] = self.dims() else {
+            return Err(error!(ShapeMismatch, "pooling takes dims [rows, length, width], not {:?}", self.dims()));
+        };
+        if let Some(dims) = mask.map(Tensor::dims) {
+            ensure!(dims == [rows, length], ShapeMismatch, "the mask has dims {dims:?}, not {:?}", [rows, length]);
+        }
+        let (states, mask) = (self.floats()?, mask.map(|mask| mask.cast(DType::F32)).transpose()?);
+        let (states, mask) = (states.as_slice::<f32>()?, mask.as_ref().map(Tensor::as_slice::<f32>).transpose()?);
+        let mut pooled = Tensor::zeros(DType::F32, &[rows, width], &Budget::default())?;
+        for (row, sums) in pooled.dense_mut().stored::<f32>().chunks_mut(width.max(1)).enumerate() {
+            let mut tokens = (row * length..(row + 1) * length).filter(|&at| mask.is_none_or(|mask| mask[at] != 0.0));
+            let chosen: Vec<usize> = match pooling {
+                Pooling::Mean => tokens.collect(),
+                Pooling::First => tokens.next().into_iter().collect(),
+                Pooling::Last => tokens.next_back().into_iter().collect(),
+            };
+            for token in &chosen {
+                sums.iter_mut().zip(&states[token * width..]).for_each(|(sum, value)| *sum += value);
+            }
+            sums.iter_mut().for_each(|sum| *sum /= chosen.len().max(1) as f32);
+        }
+        Ok(pooled)
+    }
+
+    /// Its floats as float32, with each vector along the last axis scaled to a length of 1. Zeros stay.
+    pub fn normalize(&self) -> Result<Tensor> {
+        let width = *self.dims().last().ok_or_else(|| error!(ShapeMismatch, "a scalar has no axis to normalize"))?;
+        let mut scaled = Tensor::from_slice(self.dims(), self.floats()?.as_slice::<f32>()?)?;
+        for vector in scaled.dense_mut().stored::<f32>().chunks_mut(width.max(1)) {
+            let norm = vector.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(LEAST_NORM);
+            vector.iter_mut().for_each(|value| *value = (f64::from(*value) / norm) as f32);
+        }
+        Ok(scaled)
+    }
+
+    /// As row-major float32.
+    fn floats(&self) -> Result<Tensor> {
+        let dtype = self.dtype();
+        ensure!(Types::FLOATS.has(dtype), TypeMismatch, "the tensor has {}, not floats", dtype.name());
+        if dtype == DType::F32 && self.is_row_major() { Ok(self.clone()) } else { self.cast(DType::F32) }
+    }
+}
