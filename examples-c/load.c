@@ -13,21 +13,32 @@ typedef void (*any_function)(void);
 
 #include <shellapi.h>
 
-/* Paths stay UTF-16 from the command line on, since the "A" functions lose what the code page lacks. */
-typedef wchar_t path_char;
-#define PATH "%ls"
+#define LONGEST_PATH 32768
 
-static void *open_library(const wchar_t *path) {
-    /* These flags want a full path, and keep the current folder out of the search for its dependencies. */
-    static wchar_t full[32768];
-    HMODULE library = NULL;
-    if (GetFullPathNameW(path, ARRAYSIZE(full), full, NULL)) {
-        library = LoadLibraryExW(full, NULL, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+/* The "A" functions lose what the code page lacks, so paths are UTF-8 here, and UTF-16 for the system. */
+static const char *argument(char **argv, int index) {
+    static char text[3 * LONGEST_PATH];
+    int count;
+    wchar_t **wide = CommandLineToArgvW(GetCommandLineW(), &count);
+    const bool converted =
+        wide && index < count && WideCharToMultiByte(CP_UTF8, 0, wide[index], -1, text, sizeof text, NULL, NULL);
+    LocalFree(wide);
+    return converted ? text : argv[index];
+}
+
+static void *open_library(const char *path) {
+    static wchar_t wide[LONGEST_PATH], full[LONGEST_PATH];
+    if (!MultiByteToWideChar(CP_UTF8, MB_ERR_INVALID_CHARS, path, -1, wide, LONGEST_PATH) ||
+        !GetFullPathNameW(wide, LONGEST_PATH, full, NULL)) {
+        fprintf(stderr, "%s: not a path (error %lu)\n", path, GetLastError());
+        return NULL;
     }
+    /* These flags want a full path, and keep the current folder out of the search for its dependencies. */
+    HMODULE library = LoadLibraryExW(full, NULL, LOAD_LIBRARY_SEARCH_DLL_LOAD_DIR | LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
     if (!library) {
         const DWORD cause = GetLastError();
-        const bool missing = GetFileAttributesW(path) == INVALID_FILE_ATTRIBUTES;
-        fprintf(stderr, "%ls: %s (error %lu)\n", path, missing ? "no such file" : "cannot be loaded", cause);
+        const bool missing = GetFileAttributesW(full) == INVALID_FILE_ATTRIBUTES;
+        fprintf(stderr, "%s: %s (error %lu)\n", path, missing ? "no such file" : "cannot be loaded", cause);
     }
     return library;
 }
@@ -40,8 +51,7 @@ static void close_library(void *library) { FreeLibrary(library); }
 #include <errno.h>
 #include <unistd.h>
 
-typedef char path_char;
-#define PATH "%s"
+static const char *argument(char **argv, int index) { return argv[index]; }
 
 static void *open_library(const char *path) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -65,7 +75,7 @@ static void close_library(void *library) { dlclose(library); }
 #endif
 
 /* Gives the table, and leaves the library open for good; or says why not, and gives NULL. */
-static const cameo_api *load_cameo(const path_char *path) {
+static const cameo_api *load_cameo(const char *path) {
     typedef const cameo_api *(*get_api_function)(uint32_t version);
     void *library = open_library(path);
     if (!library) return NULL;
@@ -78,9 +88,9 @@ static const cameo_api *load_cameo(const path_char *path) {
     if (version == CAMEO_API_VERSION && api) return api;
 
     if (!get_api) {
-        fprintf(stderr, PATH ": not Cameo: it has no cameo_get_api\n", path);
+        fprintf(stderr, "%s: not Cameo: it has no cameo_get_api\n", path);
     } else {
-        fprintf(stderr, PATH ": too old: it has API version %u (Cameo %s), and this program needs %u (Cameo %s)\n",
+        fprintf(stderr, "%s: too old: it has API version %u (Cameo %s), and this program needs %u (Cameo %s)\n",
                 path, (unsigned)version, api ? api->get_version() : "unknown", (unsigned)CAMEO_API_VERSION,
                 CAMEO_VERSION);
     }
@@ -125,14 +135,8 @@ static float square_root(float x) {
 }
 
 int main(int argc, char **argv) {
-#ifdef _WIN32
-    path_char **paths = CommandLineToArgvW(GetCommandLineW(), &argc);
-    if (!paths) return EXIT_FAILURE;
-#else
-    path_char **paths = argv;
-#endif
     if (argc < 2) fprintf(stderr, "usage: %s LIBRARY...\n", argv[0]);
-    for (int i = 1; i < argc && !cameo; i++) cameo = load_cameo(paths[i]);
+    for (int i = 1; i < argc && !cameo; i++) cameo = load_cameo(argument(argv, i));
     if (!cameo) return EXIT_FAILURE;
 
     printf("Cameo %s says that the square root of 49 is %g\n", cameo->get_version(), (double)square_root(49));
