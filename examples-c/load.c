@@ -90,9 +90,8 @@ static const cameo_api *load_cameo(const char *path) {
     if (!get_api) {
         fprintf(stderr, "%s: not Cameo: it has no cameo_get_api\n", path);
     } else {
-        fprintf(stderr, "%s: too old: it has API version %u (Cameo %s), and this program needs %u (Cameo %s)\n",
-                path, (unsigned)version, api ? api->get_version() : "unknown", (unsigned)CAMEO_API_VERSION,
-                CAMEO_VERSION);
+        fprintf(stderr, "%s: too old: it has API version %u (Cameo %s), and this program needs %u (Cameo %s)\n", path,
+                (unsigned)version, api ? api->get_version() : "unknown", (unsigned)CAMEO_API_VERSION, CAMEO_VERSION);
     }
     close_library(library);
     return NULL;

@@ -1,0 +1,5 @@
+#include "support.hpp"
+
+int main() {
+    for (const auto test : tests) test();
+}
