@@ -1115,7 +1115,7 @@ struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *t
  *
  * - "threads": "0" (the default) is as many as the process may use; "1" is the caller's alone
  * - "backend": "cpu" (the default), or "tract" for a second opinion
- * - "precision": "f32"
+ * - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
  * - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
  * - "optimize": "true" (the default), or "false" to run each node as the model states it
  *

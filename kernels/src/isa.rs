@@ -11,6 +11,8 @@ pub struct Isa(pub(crate) Level);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
+    /// As `Scalar`, and pretending to have products of bf16, so that any machine can test models with them.
+    ScalarBf16,
     Scalar,
     /// AVX-512's tiles on plain arrays, so that any machine can test them.
     #[cfg(test)]
@@ -37,6 +39,7 @@ impl Isa {
     /// Every instruction set that the processor has, the slowest first.
     pub fn available() -> Vec<Isa> {
         let levels = [
+            Some(Level::ScalarBf16),
             Some(Level::Scalar),
             #[cfg(test)]
             Some(Level::Wide),
@@ -48,9 +51,21 @@ impl Isa {
         levels.into_iter().flatten().map(Isa).collect()
     }
 
+    /// Whether it multiplies numbers of type bf16.
+    pub fn has_bf16(self) -> bool {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512(base) => crate::simd::multiplier::Avx512Bf16::detect(base).is_some(),
+            #[cfg(test)]
+            Level::Wide => true,
+            level => level == Level::ScalarBf16,
+        }
+    }
+
     /// Its name, as `CAMEO_ISA` spells it.
     pub fn name(self) -> &'static str {
         match self.0 {
+            Level::ScalarBf16 => "scalar-bf16",
             Level::Scalar => "scalar",
             #[cfg(test)]
             Level::Wide => "wide",
@@ -70,7 +85,7 @@ macro_rules! dispatch {
     ($isa:expr, |$simd:ident| $body:expr) => {{
         use $crate::isa::Level;
         match $isa.0 {
-            Level::Scalar => $crate::isa::dispatch!(@with $crate::simd::Portable::<4>, $simd, $body),
+            Level::Scalar | Level::ScalarBf16 => $crate::isa::dispatch!(@with $crate::simd::Portable::<4>, $simd, $body),
             #[cfg(test)]
             Level::Wide => $crate::isa::dispatch!(@with $crate::simd::Portable::<16>, $simd, $body),
             #[cfg(target_arch = "x86_64")]

@@ -1,8 +1,8 @@
 //! Pooling of channels-last images.
 
-use crate::isa::Isa;
+use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
-use crate::stencil::{Stencil, Stop, slide};
+use crate::stencil::{Stencil, slide};
 use crate::threads::Team;
 use crate::window::Window;
 
@@ -20,55 +20,52 @@ pub enum Pooling {
 impl Pooling {
     /// Pools each of `channels` channels.
     pub fn run(self, isa: Isa, team: Team, window: &Window, channels: usize, input: &[f32], output: &mut [f32]) {
-        let padded = (self == Pooling::AverageWithPadding).then_some(window);
+        let mean = Mean { window, channels, padded: self == Pooling::AverageWithPadding };
         match self {
             Pooling::Max => slide(isa, team, &Largest, window, channels, input, output),
-            _ => slide(isa, team, &Mean { padded }, window, channels, input, output),
+            _ => slide(isa, team, &mean, window, channels, input, output),
         }
     }
 }
 
+#[derive(Clone, Copy)]
 struct Largest;
 
 impl Stencil for Largest {
-    #[inline(always)]
-    fn start<S: Simd>(&self, s: S, _channel: usize) -> S::F32 {
-        s.splat(f32::NEG_INFINITY)
-    }
+    const START: f32 = f32::NEG_INFINITY;
 
     #[inline(always)]
-    unsafe fn step<S: Simd>(&self, s: S, largest: S::F32, value: S::F32, _at: usize, _count: usize) -> S::F32 {
+    fn step<S: Simd>(s: S, largest: S::F32, value: S::F32, _weight: S::F32) -> S::F32 {
         s.max(value, largest)
-    }
-
-    #[inline(always)]
-    fn finish<S: Simd>(&self, _: S, largest: S::F32, _stop: &Stop, _at: usize) -> S::F32 {
-        largest
     }
 }
 
+#[derive(Clone, Copy)]
 struct Mean<'a> {
-    /// The window, where its padding counts.
-    padded: Option<&'a Window>,
+    window: &'a Window,
+    channels: usize,
+    /// Whether the padding counts.
+    padded: bool,
 }
 
 impl Stencil for Mean<'_> {
-    #[inline(always)]
-    fn start<S: Simd>(&self, s: S, _channel: usize) -> S::F32 {
-        s.splat(0.0)
-    }
+    const START: f32 = 0.0;
 
     #[inline(always)]
-    unsafe fn step<S: Simd>(&self, s: S, sum: S::F32, value: S::F32, _at: usize, _count: usize) -> S::F32 {
+    fn step<S: Simd>(s: S, sum: S::F32, value: S::F32, _weight: S::F32) -> S::F32 {
         s.add(sum, value)
     }
 
-    #[inline(always)]
-    fn finish<S: Simd>(&self, s: S, sum: S::F32, stop: &Stop, _at: usize) -> S::F32 {
-        let count = |axis: usize| {
-            self.padded.map_or(stop.counts[axis], |window| window.axes[axis].taps_on_padded(stop.place[axis]))
+    fn afterwards(&self, isa: Isa, [z, y, first]: [usize; 3], pixels: &mut [f32]) {
+        let taps = |axis: usize, stop: usize| {
+            let axis = &self.window.axes[axis];
+            if self.padded { axis.taps_on_padded(stop) } else { axis.taps_on_input(stop).len() }
         };
-        s.div(sum, s.splat((count(0) * count(1) * count(2)).max(1) as f32))
+        let lines = taps(0, z) * taps(1, y);
+        dispatch!(isa, |_s| for (pixel, x) in pixels.chunks_exact_mut(self.channels).zip(first..) {
+            let count = (lines * taps(2, x)).max(1) as f32;
+            pixel.iter_mut().for_each(|sum| *sum /= count);
+        });
     }
 }
 

@@ -1,56 +1,58 @@
 //! The loop that pooling and depthwise convolution share: each channel on its own, over a window.
+//!
+//! A tile is one vector of channels of several adjacent results. Where their windows overlap, each
+//! value of the input is loaded once for all of them.
+
+use std::ops::Range;
 
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
 use crate::threads::Team;
-use crate::window::{Axis, Window};
+use crate::window::Window;
 
 /// Operations in a task, about.
 const TASK_SIZE: usize = 1 << 16;
+/// The results in a tile. With the weights of a line of the widest window, they fill AVX2's registers.
+const PIXELS: usize = 7;
 
-/// How the values under a window are combined.
-pub(crate) trait Stencil: Sync {
-    /// The sum before the first tap, for the channels from `channel` on.
-    fn start<S: Simd>(&self, s: S, channel: usize) -> S::F32;
+/// How the values under a window are combined. Each method is for a vector of `count` channels.
+pub(crate) trait Stencil: Copy + Sync {
+    const START: f32;
 
-    /// Takes in one tap. `at` is `tap × channels + channel`.
+    /// The sum before the first tap.
     ///
     /// # Safety
-    /// The tap must be one of the window's, and `count` channels must remain from `channel` on.
-    unsafe fn step<S: Simd>(&self, s: S, sum: S::F32, value: S::F32, at: usize, count: usize) -> S::F32;
-
-    /// The result, for the elements of the output from `at` on.
-    fn finish<S: Simd>(&self, s: S, sum: S::F32, stop: &Stop, at: usize) -> S::F32;
-
-    /// Called with each stretch of the output once it is written.
-    fn afterwards(&self, _isa: Isa, _output: &mut [f32]) {}
-}
-
-/// One place of the window, and the box of its taps that fall on the input.
-pub(crate) struct Stop {
-    pub place: [usize; 3],
-    pub counts: [usize; 3],
-    first_tap: usize,
-    first_pixel: usize,
-}
-
-impl Stop {
-    /// Moves along one axis. Pixels and taps are numbered in row-major order, so axes come in order.
+    /// `count` channels must remain from `channel` on.
     #[inline(always)]
-    fn along(&self, index: usize, axis: &Axis, place: usize) -> Stop {
-        let taps = axis.taps_on_input(place);
-        let first_pixel =
-            if taps.is_empty() { 0 } else { self.first_pixel * axis.input + axis.place(place, taps.start) };
-        let mut stop = Stop { first_tap: self.first_tap * axis.kernel + taps.start, first_pixel, ..*self };
-        (stop.place[index], stop.counts[index]) = (place, taps.len());
-        stop
+    unsafe fn start<S: Simd>(&self, s: S, _channel: usize, _count: usize) -> S::F32 {
+        s.splat(Self::START)
     }
+
+    /// # Safety
+    /// `at` must be `tap × channels + channel`, for a tap of the window, with `count` channels remaining.
+    #[inline(always)]
+    unsafe fn weight<S: Simd>(&self, s: S, _at: usize, _count: usize) -> S::F32 {
+        s.splat(1.0)
+    }
+
+    /// Takes in one tap.
+    fn step<S: Simd>(s: S, sum: S::F32, value: S::F32, weight: S::F32) -> S::F32;
+
+    /// # Safety
+    /// The output must have `count` elements from `at` on.
+    #[inline(always)]
+    unsafe fn finish<S: Simd>(&self, _: S, sum: S::F32, _at: usize, _count: usize) -> S::F32 {
+        sum
+    }
+
+    /// Called with each stretch of a line of the output once it is written, and the stop of its first pixel.
+    fn afterwards(&self, _isa: Isa, _stop: [usize; 3], _pixels: &mut [f32]) {}
 }
 
-pub(crate) fn slide(
+pub(crate) fn slide<T: Stencil>(
     isa: Isa,
     team: Team,
-    stencil: &impl Stencil,
+    stencil: &T,
     window: &Window,
     channels: usize,
     input: &[f32],
@@ -58,92 +60,164 @@ pub(crate) fn slide(
 ) {
     assert_eq!((input.len(), output.len()), (window.input_pixels() * channels, window.output_pixels() * channels));
     let [depth, height, width] = &window.axes;
-    let pixels_in_task = (TASK_SIZE / (window.taps() * channels).max(1)).max(1);
-    team.for_each_chunk(output, pixels_in_task * channels, &|start, chunk| {
+    let pixels = (TASK_SIZE / window.taps().saturating_mul(channels).max(1)).max(1);
+    let unit = if width.output <= 8 * pixels { width.output.max(1) } else { PIXELS };
+    team.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
         let (mut pixel, end) = (start / channels, (start + chunk.len()) / channels);
         while pixel < end {
-            let (line, first) = (pixel / width.output, pixel % width.output);
-            let (plane, places) = (line / height.output, first..width.output.min(first + end - pixel));
-            let image = Stop { place: [0; 3], counts: [0; 3], first_tap: 0, first_pixel: plane / depth.output };
-            let line = image.along(0, depth, plane % depth.output).along(1, height, line % height.output);
-            let (at, results) = (pixel * channels, &mut chunk[pixel * channels - start..]);
-            pixel += places.len();
-            dispatch!(isa, |s| for (index, place) in places.clone().enumerate() {
-                let pass = Pass {
-                    stencil,
-                    window,
-                    channels,
-                    input,
-                    stop: line.along(2, width, place),
-                    at: at + index * channels,
+            let (number, first) = (pixel / width.output, pixel % width.output);
+            let (plane, y) = (number / height.output, number % height.output);
+            let (stops, z) = (first..width.output.min(first + end - pixel), plane % depth.output);
+            let results = &mut chunk[pixel * channels - start..][..stops.len() * channels];
+            let line = Line {
+                stencil: *stencil,
+                window,
+                channels,
+                input,
+                place: [plane / depth.output, z, y],
+                at: number * width.output * channels,
+            };
+            pixel += stops.len();
+            macro_rules! by_size {
+                ($($taps:literal by $stride:literal),*) => {
+                    match (width.kernel, width.stride, width.dilation) {
+                        $(($taps, $stride, 1) => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results)),)*
+                        _ => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results)),
+                    }
                 };
-                pass.all_channels(s, &mut results[index * channels..][..channels]);
-            });
+            }
+            by_size!(3 by 1, 3 by 2, 5 by 1, 5 by 2, 7 by 1);
+            stencil.afterwards(isa, [z, y, first], results);
         }
-        stencil.afterwards(isa, chunk);
     });
 }
 
-/// The work for one pixel of the output, which starts at element `at`.
-struct Pass<'a, T> {
-    stencil: &'a T,
+/// One line of the output, which starts at element `at`.
+#[derive(Clone, Copy)]
+struct Line<'a, T> {
+    stencil: T,
     window: &'a Window,
     channels: usize,
     input: &'a [f32],
-    stop: Stop,
+    /// Its image, and its stop in depth and in height.
+    place: [usize; 3],
     at: usize,
 }
 
-impl<T: Stencil> Pass<'_, T> {
-    #[inline(always)]
-    fn all_channels<S: Simd>(&self, s: S, pixel: &mut [f32]) {
-        let mut channel = 0;
-        while channel + 4 * S::LANES <= self.channels {
-            self.vectors::<S, 4>(s, channel, S::LANES, pixel);
-            channel += 4 * S::LANES;
-        }
-        if channel + 2 * S::LANES <= self.channels {
-            self.vectors::<S, 2>(s, channel, S::LANES, pixel);
-            channel += 2 * S::LANES;
-        }
-        while channel < self.channels {
-            self.vectors::<S, 1>(s, channel, S::LANES.min(self.channels - channel), pixel);
-            channel += S::LANES;
+/// The lines of the input under a line of the output. Each pair is for depth and for height.
+struct Sources {
+    counts: [usize; 2],
+    /// The elements before the first line, and between lines.
+    input: (usize, [usize; 2]),
+    /// Likewise, of the weights.
+    weights: (usize, [usize; 2]),
+}
+
+impl<T: Stencil> Line<'_, T> {
+    fn sources(&self) -> Sources {
+        let ([depth, height, width], [image, z, y]) = (&self.window.axes, self.place);
+        let (deep, high) = (depth.taps_on_input(z), height.taps_on_input(y));
+        let (line, filter) = (width.input * self.channels, width.kernel * self.channels);
+        let first = if deep.is_empty() || high.is_empty() {
+            0
+        } else {
+            (image * depth.input + depth.place(z, deep.start)) * height.input + height.place(y, high.start)
+        };
+        Sources {
+            counts: [deep.len(), high.len()],
+            input: (
+                first * line,
+                [depth.dilation.wrapping_mul(height.input * line), height.dilation.wrapping_mul(line)],
+            ),
+            weights: ((deep.start * height.kernel + high.start) * filter, [height.kernel * filter, filter]),
         }
     }
 
-    /// Computes `N` vectors of `count` lanes each.
+    /// `TAPS` and `STRIDE` are the window's along the line; or both 1, to take any window a tap at a time.
     #[inline(always)]
-    fn vectors<S: Simd, const N: usize>(&self, s: S, channel: usize, count: usize, pixel: &mut [f32]) {
-        let Pass { stencil, channels, stop, .. } = self;
-        let [depth, height, width] = &self.window.axes;
-        let mut sums = [s.splat(0.0); N];
-        for (vector, sum) in sums.iter_mut().enumerate() {
-            *sum = stencil.start(s, channel + vector * S::LANES);
-        }
-        for z in 0..stop.counts[0] {
-            for y in 0..stop.counts[1] {
-                let line = stop.first_pixel + (z * depth.dilation * height.input + y * height.dilation) * width.input;
-                let first_tap = stop.first_tap + (z * height.kernel + y) * width.kernel;
-                for x in 0..stop.counts[2] {
-                    for (vector, sum) in sums.iter_mut().enumerate() {
-                        let channel = channel + vector * S::LANES;
-                        // SAFETY: the stop's box holds only taps that fall on the input, whose
-                        // length `slide` checked, and `count` channels remain.
-                        *sum = unsafe {
-                            let value = s.load_some(
-                                self.input.as_ptr().add((line + x * width.dilation) * channels + channel),
-                                count,
-                            );
-                            stencil.step(s, *sum, value, (first_tap + x) * channels + channel, count)
-                        };
-                    }
+    fn run<S: Simd, const TAPS: usize, const STRIDE: usize>(self, s: S, stops: Range<usize>, results: &mut [f32]) {
+        let (sources, channels) = (self.sources(), self.channels);
+        for (stop, results) in stops.step_by(PIXELS).zip(results.chunks_mut(PIXELS * channels)) {
+            let (whole, pixels) = (channels - channels % S::LANES, results.len() / channels);
+            // SAFETY: so many channels remain, of so many pixels.
+            unsafe {
+                for channel in (0..whole).step_by(S::LANES) {
+                    self.tile::<S, TAPS, STRIDE>(s, &sources, [stop, pixels], [channel, S::LANES], results);
+                }
+                if whole < channels {
+                    self.tile::<S, TAPS, STRIDE>(s, &sources, [stop, pixels], [whole, channels - whole], results);
                 }
             }
         }
-        for (vector, sum) in sums.into_iter().enumerate() {
-            let channel = channel + vector * S::LANES;
-            s.write(&mut pixel[channel..], stencil.finish(s, sum, stop, self.at + channel));
+    }
+
+    /// # Safety
+    /// `results` must be `pixels` pixels of the line from `stop` on, and `count` channels remain from `channel` on.
+    #[inline(always)]
+    unsafe fn tile<S: Simd, const TAPS: usize, const STRIDE: usize>(
+        &self,
+        s: S,
+        sources: &Sources,
+        [stop, pixels]: [usize; 2],
+        [channel, count]: [usize; 2],
+        results: &mut [f32],
+    ) {
+        let (Line { stencil, channels, .. }, width) = (self, self.window.axes[2]);
+        let (groups, step) = if TAPS == 1 { (width.kernel, width.stride) } else { (1, 1) };
+        // SAFETY: the caller's promise; `sources` has only lines of the input, and each place on them is checked.
+        unsafe {
+            let mut sums = [stencil.start(s, channel, count); PIXELS];
+            for z in 0..sources.counts[0] {
+                for y in 0..sources.counts[1] {
+                    let [line, filter] = [sources.input, sources.weights]
+                        .map(|(first, [deep, high])| first + z * deep + y * high + channel);
+                    for group in 0..groups {
+                        let mut weights = [s.splat(0.0); TAPS];
+                        for (tap, weight) in weights.iter_mut().enumerate() {
+                            *weight = stencil.weight(s, filter + (group + tap) * channels, count);
+                        }
+                        let first = (stop * width.stride + group * width.dilation).wrapping_sub(width.pad_before);
+                        let mut source =
+                            self.input.as_ptr().wrapping_add(line.wrapping_add(first.wrapping_mul(*channels)));
+                        // Written out, so that the sums stay in registers.
+                        macro_rules! columns {
+                            ($($column:literal)*) => {$(
+                                if const { $column < (PIXELS - 1) * STRIDE + TAPS } {
+                                    if first.wrapping_add($column * step) < width.input {
+                                        add_column::<S, T, TAPS, STRIDE>(s, &mut sums, $column, s.load_some(source, count), &weights);
+                                    }
+                                    source = source.wrapping_add(step.wrapping_mul(*channels));
+                                }
+                            )*};
+                        }
+                        columns!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
+                        _ = source;
+                    }
+                }
+            }
+            for (pixel, sum) in sums.into_iter().enumerate() {
+                if pixel < pixels {
+                    let at = pixel * channels + channel;
+                    let result = stencil.finish(s, sum, self.at + stop * channels + at, count);
+                    s.store_some(results.as_mut_ptr().add(at), count, result);
+                }
+            }
+        }
+    }
+}
+
+/// Gives a value to each result whose window has that column of the tile's input.
+#[inline(always)]
+fn add_column<S: Simd, T: Stencil, const TAPS: usize, const STRIDE: usize>(
+    s: S,
+    sums: &mut [S::F32; PIXELS],
+    column: usize,
+    value: S::F32,
+    weights: &[S::F32; TAPS],
+) {
+    for (pixel, sum) in sums.iter_mut().enumerate() {
+        if let Some(&weight) = weights.get(column.wrapping_sub(pixel * STRIDE)) {
+            *sum = T::step(s, *sum, value, weight);
         }
     }
 }

@@ -25,7 +25,8 @@ pub struct Axis {
 }
 
 impl Axis {
-    const UNIT: Axis = Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
+    pub(crate) const UNIT: Axis =
+        Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
 
     /// The taps of a stop that fall on the input.
     #[inline]
@@ -54,9 +55,25 @@ impl Axis {
         if self.dilation == 1 { distance } else { distance.div_ceil(self.dilation) }.min(self.kernel)
     }
 
+    /// The pixels from a window's first tap to its last.
+    pub(crate) fn extent(&self) -> usize {
+        (self.kernel - 1) * self.dilation + 1
+    }
+
+    /// The axis of some stops alone, and the part of the input that they reach.
+    pub(crate) fn part(&self, stops: Range<usize>) -> (Axis, Range<usize>) {
+        let (skipped, mut part) = (stops.start * self.stride, Axis { output: stops.len(), ..*self });
+        let [start, end] =
+            [skipped, skipped + part.reach()].map(|at| at.saturating_sub(self.pad_before).min(self.input));
+        (part.input, part.pad_before) = (end - start, self.pad_before.saturating_sub(skipped));
+        part.pad_after =
+            (self.pad_before + self.input + self.pad_after).saturating_sub(skipped + part.pad_before + part.input);
+        (part, start..end)
+    }
+
     /// How far the last tap of the last stop reaches, from the start of the padding.
     pub(crate) fn reach(&self) -> usize {
-        self.output.saturating_sub(1) * self.stride + (self.kernel - 1) * self.dilation + 1
+        self.output.saturating_sub(1) * self.stride + self.extent()
     }
 }
 
@@ -85,6 +102,11 @@ impl Window {
     /// The pixels of all outputs.
     pub fn output_pixels(&self) -> usize {
         self.batch * self.axes.iter().map(|axis| axis.output).product::<usize>()
+    }
+
+    /// The pixels of all inputs with as much padding as is reached; `usize::MAX` where that overflows.
+    pub(crate) fn padded_pixels(&self) -> usize {
+        self.axes.iter().map(Axis::reach).fold(self.batch, usize::saturating_mul)
     }
 
     /// The taps of the window.

@@ -10,7 +10,7 @@ use crate::tensor::{Tensor, Value};
 pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session>> {
     let mut graph = program.typed.clone();
     if program.optimize {
-        optimize(&mut graph);
+        optimize(&mut graph, program.bf16, resources);
     }
     Ok(Box::new(Executor::new(Plan::new(graph, resources)?)))
 }

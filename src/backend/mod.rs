@@ -27,6 +27,8 @@ pub struct Program<'a> {
     pub outputs: &'a [VariableId],
     pub typed: &'a TypedGraph,
     pub optimize: bool,
+    /// Whether products may round their factors to bf16.
+    pub bf16: bool,
 }
 
 /// One clone of a model, on one backend.

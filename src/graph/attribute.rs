@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use cameo_kernels::activation::Activation;
 use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::gemm::Format;
 
 use super::{Constant, Graph, VariableId};
 use crate::tensor::{DType, Tensor, Text, Type};
@@ -25,6 +26,10 @@ pub enum Attribute {
     Links(Arc<[Link]>),
     /// A number that a pass chose, and that no model can state.
     Chosen(usize),
+    /// How a pass chose to store the weights.
+    Format(Format),
+    /// The types and attributes of the nodes that one stands for.
+    Nodes(Arc<[(&'static str, Attributes)]>),
     /// A kind that no operator of ours takes, by its name.
     Other(&'static str),
 }
@@ -68,7 +73,7 @@ impl Attribute {
             Attribute::Type(_) => "a type",
             Attribute::Activation(_) => "an activation",
             Attribute::Links(_) => "a formula",
-            Attribute::Chosen(_) => "a choice of the optimizer",
+            Attribute::Chosen(_) | Attribute::Format(_) | Attribute::Nodes(_) => "a choice of the optimizer",
             Attribute::Other(kind) => kind,
         }
     }

@@ -24,6 +24,11 @@ pub trait Load: Send + Sync {
         None
     }
 
+    /// The constants whose elements it has, in another order or type, if it is made so.
+    fn rearranged(&self) -> Option<Vec<Constant>> {
+        None
+    }
+
     /// How many nodes are run for it.
     fn nodes(&self) -> usize {
         0
@@ -104,6 +109,11 @@ impl Constant {
     /// See [`Load::untransposed`].
     pub fn untransposed(&self) -> Option<Constant> {
         self.loader()?.untransposed()
+    }
+
+    /// See [`Load::rearranged`].
+    pub fn rearranged(&self) -> Option<Vec<Constant>> {
+        self.loader()?.rearranged()
     }
 
     /// How many nodes are run to load it.

@@ -38,7 +38,7 @@ pub fn fold(
     let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
     let nodes = inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + 1;
     let (operator, role, transposes) = (operator.clone(), request.schema.role, transposes_matrix(request, outputs));
-    let node = Arc::new(Node { origin, operator, role, transposes, inputs, dtypes, nodes });
+    let node = Arc::new(Node { origin, name: request.schema.name, operator, role, transposes, inputs, dtypes, nodes });
 
     let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
     let counts = || shapes.iter().flatten().map(|dims| dims.iter().product::<usize>());
@@ -81,6 +81,7 @@ fn from_contents(fact: &Fact) -> Option<Constant> {
 
 struct Node {
     origin: Arc<Origin>,
+    name: &'static str,
     operator: Arc<dyn Operator>,
     role: Role,
     transposes: bool,
@@ -114,6 +115,15 @@ impl Load for Output {
 
     fn untransposed(&self) -> Option<Constant> {
         self.node.transposes.then(|| self.node.inputs[0].clone()).flatten()
+    }
+
+    fn rearranged(&self) -> Option<Vec<Constant>> {
+        let count = match self.node.name {
+            "Concat" => self.node.inputs.len(),
+            "Cast" | "Transpose" | "Slice" | "Split" => 1,
+            _ => (self.node.role == Role::Views).then_some(1)?,
+        };
+        self.node.inputs[..count].iter().cloned().collect()
     }
 
     fn nodes(&self) -> usize {

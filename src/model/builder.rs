@@ -88,6 +88,7 @@ impl ModelBuilder {
             outputs: &table.output_ids,
             typed: &typed,
             optimize: self.options.optimize,
+            bf16: self.options.bf16,
         };
         let (awake, team) = (pool.keep_awake(), Team::new(&pool));
         let session = self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget })?;

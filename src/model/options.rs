@@ -13,11 +13,12 @@ pub struct Options {
     pub backend: Backend,
     pub memory_limit: Option<usize>,
     pub optimize: bool,
+    pub bf16: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { threads: 0, backend: Backend::default(), memory_limit: None, optimize: true }
+        Options { threads: 0, backend: Backend::default(), memory_limit: None, optimize: true, bf16: false }
     }
 }
 
@@ -36,8 +37,8 @@ impl Options {
                 let found = Backend::NAMES.iter().find(|(name, _)| *name == value);
                 self.backend = found.ok_or_else(|| one_of(&mut Backend::NAMES.iter().map(|(name, _)| *name)))?.1;
             }
-            "precision" if value == "f32" => {}
-            "precision" => return Err(refuse("\"f32\"")),
+            "precision" if matches!(value, "f32" | "bf16") => self.bf16 = value == "bf16",
+            "precision" => return Err(refuse("\"f32\" or \"bf16\"")),
             "memory_limit" => {
                 let bytes =
                     parse_bytes(value).ok_or_else(|| refuse("a number of bytes, which may end in K, M or G"))?;

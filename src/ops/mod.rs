@@ -26,7 +26,10 @@ pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, 
 pub use elementwise::MOST_FORMULA_INPUTS;
 pub use layout::inverse_order;
 pub use layout::{copy_part, copy_strided};
+pub use linear::Ending;
+pub use quantized::BYTE_PRODUCT_FACTORS;
 pub use unit::*;
+pub use windows::STAGE_INPUTS;
 
 /// What every family is written with.
 mod prelude {

@@ -1,14 +1,16 @@
 //! Moving scales, biases, residuals and activations into the product or convolution before them.
 
+use cameo_kernels::window::MOST_AXES;
+
 use super::rewrite::{Rewriter, either_way, int_attribute};
 use crate::graph::{Attributes, VariableId};
 use crate::infer::{Action, TypedNode};
-use crate::ops::{Dim, Facts, Wire, call};
+use crate::ops::{Dim, Ending, Facts, Wire, call};
 use crate::tensor::DType;
 
 const WEIGHTS: usize = 1;
-const BIAS: usize = 2;
-const RESIDUAL: usize = 3;
+const BIAS: usize = Ending::BIAS;
+const RESIDUAL: usize = Ending::RESIDUAL;
 
 pub fn fuse_epilogue(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     match (node.schema.name, &node.action) {
@@ -30,9 +32,12 @@ pub fn fuse_epilogue(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableI
 
 /// The node that gives `id`, if it can still take more steps.
 fn open_product(graph: &Rewriter, id: VariableId) -> Option<TypedNode> {
-    let node = graph.made_by(id, "Linear").or(graph.made_by(id, "ChannelsLastConv"))?;
-    // Convolutions of more than three spatial dims have no kernel, and so no epilogue.
-    let has_kernel = node.is("Linear") || graph.fact(id).rank()? <= 5;
+    let node = graph.producer(id)?;
+    let has_kernel = match node.schema.name {
+        "Linear" | "ByteProduct" | "CodesProduct" => true,
+        "ChannelsLastConv" => graph.fact(id).rank()? <= 2 + MOST_AXES,
+        _ => false,
+    };
     let open = graph.fact(id).dtype() == DType::F32 && has_kernel && node.attributes.get("activation").is_none();
     (open && graph.is_read_once(id)).then(|| node.clone())
 }
@@ -41,10 +46,11 @@ fn rebuild(
     graph: &mut Rewriter,
     product: &TypedNode,
     attributes: Attributes,
-    change: impl FnOnce(&mut [Option<Wire>; 4]),
+    change: impl FnOnce(&mut [Option<Wire>]),
 ) -> Option<VariableId> {
     graph.build(product, |body| {
-        let mut inputs = [0, WEIGHTS, BIAS, RESIDUAL].map(|input| product.input(input).map(|id| body.wire(id)));
+        let inputs = 0..product.inputs.len().max(RESIDUAL + 1);
+        let mut inputs: Vec<_> = inputs.map(|input| product.input(input).map(|id| body.wire(id))).collect();
         change(&mut inputs);
         body.node(product.schema.name, &inputs, attributes).id
     })
@@ -58,7 +64,8 @@ fn columns_of(graph: &Rewriter, result: VariableId, constant: VariableId) -> Opt
 
 fn scale(graph: &mut Rewriter, result: VariableId, factor: VariableId) -> Option<VariableId> {
     let product = open_product(graph, result).filter(|product| product.input(RESIDUAL).is_none())?;
-    let rank = graph.fact(product.input(WEIGHTS)?).constant()?.dims().len();
+    let rank =
+        graph.fact(product.input(WEIGHTS)?).constant().filter(|weights| weights.dtype() == DType::F32)?.dims().len();
     columns_of(graph, result, factor)?;
     let mut dims = vec![1; rank];
     dims[usize::from(product.is("Linear") && int_attribute(&product, "transposed", 0) == 0)] = -1;

@@ -1,8 +1,10 @@
 //! Graph-to-graph passes, a file each. None is needed for a right result.
 
 mod attention;
+mod chain;
 mod common;
 mod epilogue;
+mod formats;
 mod formulas;
 mod gates;
 mod hoist;
@@ -17,9 +19,11 @@ mod sizes;
 mod winograd;
 
 use crate::infer::TypedGraph;
+use crate::ops::Resources;
 use rewrite::rewrite;
 
-pub fn optimize(graph: &mut TypedGraph) {
+/// `bf16` allows products of rounded numbers.
+pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) {
     rewrite(graph, simplify::simplify);
     common::merge_common_nodes(graph);
     // Before the layout changes, since these look for the last axis and for chains of plain nodes.
@@ -36,9 +40,12 @@ pub fn optimize(graph: &mut TypedGraph) {
     rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);
     rewrite(graph, winograd::choose_winograd);
+    rewrite(graph, |graph, node| formats::choose_format(graph, node, bf16, resources));
+    rewrite(graph, chain::activate_while_padding);
+    rewrite(graph, chain::chain_windows);
     rewrite(graph, formulas::fuse_formulas);
     for mut node in graph.take_needed_nodes() {
-        node.subgraphs_mut().into_iter().for_each(optimize);
+        node.subgraphs_mut().into_iter().for_each(|subgraph| optimize(subgraph, bf16, resources));
         graph.push(node);
     }
 }

@@ -1,34 +1,26 @@
-//! Moving the scale and the bias that follow a product of bytes into it.
+//! Moving the scale that follows a product of bytes into it.
 
 use super::rewrite::{Rewriter, either_way};
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
+use crate::ops::BYTE_PRODUCT_FACTORS;
 use crate::tensor::DType;
 
-const FACTORS: usize = 4;
-const TERMS: usize = 5;
-
 pub fn fuse_dequantization(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
-    let input = match node.schema.name {
-        _ if graph.fact(node.outputs[0]).dtype() != DType::F32 => return None,
-        "Mul" => FACTORS,
-        "Add" => TERMS,
-        _ => return None,
-    };
-    let (product, list) = either_way(node).find_map(|(result, list)| {
-        let sums = if input == FACTORS { graph.made_by(result, "Cast")?.input(0)? } else { result };
+    if !node.is("Mul") || graph.fact(node.outputs[0]).dtype() != DType::F32 {
+        return None;
+    }
+    let (product, factors) = either_way(node).find_map(|(result, factors)| {
+        let sums = graph.made_by(result, "Cast")?.input(0)?;
         let product =
             graph.made_by(sums, "ByteProduct").filter(|_| graph.is_read_once(result) && graph.is_read_once(sums))?;
-        let by_column = match graph.dims(list)? {
+        let by_column = match graph.dims(factors)? {
             [] => true,
             [count] => count.is(1) || Some(count) == graph.dims(sums)?.last(),
             _ => false,
         };
-        (by_column && product.inputs.len() <= input).then(|| (product.clone(), list))
+        (by_column && product.inputs.len() <= BYTE_PRODUCT_FACTORS).then(|| (product.clone(), factors))
     })?;
-    graph.build(&product, |body| {
-        let inputs: Vec<_> =
-            (0..input).map(|input| product.input(input)).chain([Some(list)]).map(|id| Some(body.wire(id?))).collect();
-        body.node("ByteProduct", &inputs, product.attributes.clone()).id
-    })
+    let inputs: Vec<_> = (0..BYTE_PRODUCT_FACTORS).map(|input| product.input(input)).chain([Some(factors)]).collect();
+    graph.remake(&product, "ByteProduct", &inputs, product.attributes.clone())
 }

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 
-use crate::graph::{Attribute, VariableId};
+use crate::graph::{Attribute, Attributes, VariableId};
 use crate::infer::{TypedGraph, TypedNode, build};
 use crate::ops::{Body, Dim};
 
@@ -65,6 +65,20 @@ impl Rewriter<'_> {
     /// How often `id` is read, unless a rule has only just made it.
     pub fn readers(&self, id: VariableId) -> Option<usize> {
         self.readers.get(&id).copied()
+    }
+
+    /// As [`Rewriter::build`], for a formula of one node.
+    pub fn remake(
+        &mut self,
+        node: &TypedNode,
+        op_type: &str,
+        inputs: &[Option<VariableId>],
+        attributes: Attributes,
+    ) -> Option<VariableId> {
+        self.build(node, |body| {
+            let inputs: Vec<_> = inputs.iter().map(|input| input.map(|id| body.wire(id))).collect();
+            body.node(op_type, &inputs, attributes).id
+        })
     }
 
     pub fn is_read_once(&self, id: VariableId) -> bool {

@@ -19,7 +19,7 @@ fn remaining(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static
     let mut graph: TypedGraph = lower(&model, vec![(input, fact)], &[input], &Default::default()).unwrap().graph;
     let input = graph.inputs[0];
     graph.outputs = vec![build(&mut graph, &Arc::default(), |body| Ok(formula(body.wire(input)).id)).unwrap()];
-    optimize(&mut graph);
+    optimize(&mut graph, false, crate::ops::Resources::serial(&Budget::default()));
     graph.take_needed_nodes().iter().map(|node| node.schema.name).collect()
 }
 
@@ -142,4 +142,21 @@ fn indices_are_not_expanded() {
     let nodes =
         remaining(&[4, 8], |x| call!(GatherElements(x, call!(Expand(call!(ArgMax(x), axis = 1), [4, 8]))), axis = 1));
     assert_eq!(nodes, ["ArgMax", "SpreadGatherElements"]);
+}
+
+#[test]
+fn an_inverted_residual_block_is_one_chain_unless_its_images_are_small() {
+    fn block(x: Wire) -> Wire {
+        let wide = call!(Relu(call!(Conv(x, weights(x, &[48, 8, 1, 1])))));
+        let filtered = call!(Relu(call!(Conv(wide, weights(x, &[48, 1, 3, 3])), group = 48, pads = [1, 1, 1, 1])));
+        call!(Conv(filtered, weights(x, &[8, 48, 1, 1]))) + x
+    }
+    assert_eq!(remaining(&[0, 8, 0, 0], block), ["Transpose", "Chain", "Transpose"]);
+    assert!(!remaining(&[1, 8, 9, 9], block).contains(&"Chain"));
+}
+
+#[test]
+fn an_activation_before_a_padded_convolution_moves_into_it() {
+    let nodes = remaining(&[0, 8, 0], |x| call!(Conv(call!(LeakyRelu(x)), weights(x, &[8, 8, 3])), pads = [1, 1]) + x);
+    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Transpose"]);
 }

@@ -29,8 +29,5 @@ pub fn choose_winograd(graph: &mut Rewriter, node: &TypedNode) -> Option<Variabl
         [(batch, 1), (height, side), (width, side)].map(|(dim, guess)| dim.fixed().map_or(guess, |size| size as usize));
     let attributes =
         node.attributes.clone().with("winograd_tile", Attribute::Chosen(Winograd::best_tile(inputs, outputs, sizes)?));
-    graph.build(node, |body| {
-        let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| body.wire(id))).collect();
-        body.node(node.schema.name, &inputs, attributes).id
-    })
+    graph.remake(node, node.schema.name, &node.inputs, attributes)
 }

@@ -57,7 +57,7 @@ impl Stopwatch {
             .filter_map(|input| inputs.layout(input))
             .chain(outputs().filter(|_| overwrote).map(|tensor| (tensor.dtype(), tensor.dims())))
             .chain(outputs().map(|tensor| (tensor.dtype(), tensor.dims())));
-        let results = outputs().next().map_or(0, |tensor| tensor.len() as u64);
+        let results = outputs().next().map_or(0, |tensor| tensor.len());
         self.timeline.steps.push(StepTime {
             node: step.origin.name.clone(),
             op_type: step.origin.op_type.clone(),
@@ -67,7 +67,7 @@ impl Stopwatch {
             operations: if results == 0 {
                 0
             } else {
-                (2 * results).saturating_mul(step.operator.products_per_result(inputs) as u64)
+                (step.operator.products(inputs, results) as u64).saturating_mul(2)
             },
             bytes: layouts.map(|(dtype, dims)| dtype.bytes_for(dims.iter().product()) as u64).sum(),
         });

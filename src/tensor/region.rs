@@ -45,7 +45,7 @@ impl Region {
     }
 
     /// At least `len` bytes, and how many of the first ones may not be zero. `None` leaves the
-    /// request to the allocator, as for all that come before a huge page's worth, so that a small
+    /// request to the allocator, as for all that come before half a huge page's worth, so that a small
     /// model stays small.
     pub fn take(self: &Arc<Self>, len: usize) -> Option<(Pages, usize)> {
         if len < LEAST_BUFFER {
@@ -53,7 +53,7 @@ impl Region {
         }
         let (len, mut stock) = (len.checked_next_multiple_of(page_size()?)?, self.stock());
         stock.asked = stock.asked.saturating_add(len);
-        if stock.asked < HUGE_PAGE {
+        if stock.asked < HUGE_PAGE / 2 {
             return None;
         }
         if stock.best_fit(len).is_none() {
@@ -200,7 +200,7 @@ mod tests {
     #[test]
     fn a_small_model_takes_no_huge_page() {
         let region = Arc::new(Region::default());
-        assert!((0..7).all(|_| region.take(HUGE_PAGE / 8).is_none()));
+        assert!((0..3).all(|_| region.take(HUGE_PAGE / 8).is_none()));
         assert!(region.take(HUGE_PAGE / 8).is_some());
     }
 

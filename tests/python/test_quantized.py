@@ -83,7 +83,7 @@ def test_empty_weights_of_a_few_bits_give_the_bias():
 
 
 def test_weights_of_a_few_bits_must_fit_their_attributes():
-    with refused(INVALID_ARGUMENT, "has 32 elements, not 48"):
+    with refused(INVALID_ARGUMENT, "weights have 32 elements, not 48"):
         run(few_bits(w=random_bytes(2, 2, 8)), x=noise(1, 40))
     with refused(INVALID_ARGUMENT, "depth of 39, but K is 40"):
         run(few_bits(), x=noise(1, 39))

@@ -1,11 +1,11 @@
 //! Convolution in which each channel has a filter of its own.
 
 use super::{Convolution, Operands};
-use crate::activation::{Activation, clamp};
+use crate::activation::clamp;
 use crate::gemm::Epilogue;
 use crate::isa::Isa;
 use crate::simd::Simd;
-use crate::stencil::{Stencil, Stop, slide};
+use crate::stencil::{Stencil, slide};
 use crate::threads::Team;
 use crate::window::Window;
 
@@ -18,52 +18,55 @@ pub(super) fn pack(conv: &Convolution, weights: &[f32], packed: &mut [f32]) {
 
 pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Operands) {
     let Operands { input, packed, epilogue, output, .. } = operands;
-    let (bounds, afterwards) = epilogue.activation.split();
-    slide(
-        conv.isa,
-        team,
-        &Filters { weights: packed, epilogue, bounds, afterwards },
-        window,
-        conv.groups,
-        input,
-        output,
-    );
+    assert!(epilogue.bias.is_none_or(|bias| bias.len() >= conv.groups));
+    assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
+    let filters = Filters { weights: packed, epilogue, bounds: epilogue.activation.split().0 };
+    slide(conv.isa, team, &filters, window, conv.groups, input, output);
 }
 
+#[derive(Clone, Copy)]
 struct Filters<'a> {
     weights: &'a [f32],
     epilogue: Epilogue<'a>,
     bounds: (f32, f32),
-    afterwards: Option<Activation>,
 }
 
 impl Stencil for Filters<'_> {
+    const START: f32 = 0.0;
+
     #[inline(always)]
-    fn start<S: Simd>(&self, s: S, channel: usize) -> S::F32 {
+    unsafe fn start<S: Simd>(&self, s: S, channel: usize, count: usize) -> S::F32 {
         match self.epilogue.bias {
-            Some(bias) => s.read(&bias[channel..]),
-            None => s.splat(0.0),
+            // SAFETY: there is a term for each channel, as `run` checked.
+            Some(bias) => unsafe { s.load_some(bias.as_ptr().add(channel), count) },
+            None => s.splat(Self::START),
         }
     }
 
     #[inline(always)]
-    unsafe fn step<S: Simd>(&self, s: S, sum: S::F32, value: S::F32, at: usize, count: usize) -> S::F32 {
+    unsafe fn weight<S: Simd>(&self, s: S, at: usize, count: usize) -> S::F32 {
         // SAFETY: there is a weight for each tap and channel, as `Convolution::run` checked.
-        s.mul_add(value, unsafe { s.load_some(self.weights.as_ptr().add(at), count) }, sum)
+        unsafe { s.load_some(self.weights.as_ptr().add(at), count) }
     }
 
     #[inline(always)]
-    fn finish<S: Simd>(&self, s: S, sum: S::F32, _stop: &Stop, at: usize) -> S::F32 {
+    fn step<S: Simd>(s: S, sum: S::F32, value: S::F32, weight: S::F32) -> S::F32 {
+        s.mul_add(value, weight, sum)
+    }
+
+    #[inline(always)]
+    unsafe fn finish<S: Simd>(&self, s: S, sum: S::F32, at: usize, count: usize) -> S::F32 {
         let sum = match self.epilogue.residual {
-            Some(residual) => s.add(sum, s.read(&residual[at..])),
+            // SAFETY: there is a term for each element, as `run` checked.
+            Some(residual) => s.add(sum, unsafe { s.load_some(residual.as_ptr().add(at), count) }),
             None => sum,
         };
         clamp(s, sum, self.bounds)
     }
 
-    fn afterwards(&self, isa: Isa, output: &mut [f32]) {
-        if let Some(activation) = self.afterwards {
-            activation.apply(isa, output);
+    fn afterwards(&self, isa: Isa, _stop: [usize; 3], pixels: &mut [f32]) {
+        if let Some(activation) = self.epilogue.activation.split().1 {
+            activation.apply(isa, pixels);
         }
     }
 }

@@ -3,16 +3,27 @@
 //! Padding is made real first, by a copy that costs little beside the products, so that every
 //! window is the same pattern of offsets.
 
-use super::{Convolution, Operands};
-use crate::gemm::{self, Lattice, Left, Packed, Source};
+use super::{Convolution, Operands, Reading};
+use crate::gemm::{self, Format, Lattice, Layout, Left, Source};
 use crate::threads::Team;
 use crate::window::{Axis, Window};
 
 /// Elements that a task of the padding copy writes, about.
 const COPY_TASK: usize = 1 << 14;
 
+pub(super) fn layout(conv: &Convolution) -> Layout {
+    let (isa, depth, columns) = (conv.isa, conv.taps * conv.group_inputs, conv.group_outputs);
+    let format = if conv.reading == Reading::Bf16 { Format::Bf16Products } else { Format::plain(isa, depth, columns) };
+    Layout { isa, format, depth, columns }
+}
+
 pub(super) fn group_len(conv: &Convolution) -> usize {
-    gemm::packed_len(conv.isa, conv.taps * conv.group_inputs, conv.group_outputs)
+    layout(conv).packed_len()
+}
+
+/// The words that the inputs of a group take in a pixel, as the products read it.
+pub(super) fn group_words(conv: &Convolution) -> usize {
+    conv.group_inputs >> usize::from(conv.reading == Reading::Bf16)
 }
 
 pub(super) fn pack(conv: &Convolution, team: Team, weights: &[f32], packed: &mut [f32]) {
@@ -25,24 +36,19 @@ pub(super) fn pack(conv: &Convolution, team: Team, weights: &[f32], packed: &mut
             column_stride: depth,
             factor: 1.0,
         };
-        gemm::pack(conv.isa, team, &source, storage);
+        layout(conv).pack(team, &source, storage);
     }
 }
 
-fn needs_padding(window: &Window) -> bool {
-    window.axes.iter().any(|axis| axis.pad_before > 0 || axis.reach() > axis.input)
-}
-
-pub(super) fn scratch_len(conv: &Convolution, window: &Window) -> usize {
-    let elements = window.batch * conv.groups * conv.group_inputs;
-    if needs_padding(window) { window.axes.iter().map(Axis::reach).fold(elements, usize::saturating_mul) } else { 0 }
+pub(super) fn needs_copy(conv: &Convolution, window: &Window) -> bool {
+    conv.reading != Reading::Plain || window.axes.iter().any(|axis| axis.pad_before > 0 || axis.reach() > axis.input)
 }
 
 pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Operands) {
-    let channels = conv.groups * conv.group_inputs;
-    let (input, sizes) = if needs_padding(window) {
-        let padded = &mut operands.scratch[..scratch_len(conv, window)];
-        pad(team, window, channels, operands.input, padded);
+    let (words, channels) = (group_words(conv), conv.groups * group_words(conv));
+    let (input, sizes) = if needs_copy(conv, window) {
+        let padded = &mut operands.scratch[..window.padded_pixels() * channels];
+        pad(conv, team, window, operands.input, padded);
         (&*padded, window.axes.map(|axis| axis.reach()))
     } else {
         (operands.input, window.axes.map(|axis| axis.input))
@@ -52,21 +58,19 @@ pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Ope
     let rows = Lattice::new(&[(window.batch, sizes[0] * steps[0]), stops_z, stops_y, stops_x]);
     let taps = [0, 1, 2].map(|at| (window.axes[at].kernel, window.axes[at].dilation * steps[at]));
     // Adjacent taps make one longer run, which matters when the channels are few.
-    let (segments, run) = if taps[2].1 == conv.group_inputs {
-        (Lattice::new(&taps[..2]), taps[2].0 * conv.group_inputs)
-    } else {
-        (Lattice::new(&taps), conv.group_inputs)
-    };
-    let (depth, len, stride) = (conv.taps * conv.group_inputs, group_len(conv), conv.groups * conv.group_outputs);
+    let (segments, run) =
+        if taps[2].1 == words { (Lattice::new(&taps[..2]), taps[2].0 * words) } else { (Lattice::new(&taps), words) };
+    let (len, stride) = (group_len(conv), conv.groups * conv.group_outputs);
     for group in 0..conv.groups {
-        let left = Left { data: &input[group * conv.group_inputs..], rows, segments, run };
-        let right = Packed::new(conv.isa, depth, conv.group_outputs, &operands.packed[group * len..][..len]);
+        let left = Left { data: &input[group * words..], rows, segments, run };
+        let right = layout(conv).of(&operands.packed[group * len..][..len]);
         let first = group * conv.group_outputs;
         gemm::gemm(team, &left, &right, &operands.epilogue.shifted(first), &mut operands.output[first..], stride);
     }
 }
 
-fn pad(team: Team, window: &Window, channels: usize, input: &[f32], padded: &mut [f32]) {
+fn pad(conv: &Convolution, team: Team, window: &Window, input: &[f32], padded: &mut [f32]) {
+    let channels = conv.groups * group_words(conv);
     let [depth, height, width] = &window.axes;
     let line_len = width.reach() * channels;
     let inside = |axis: &Axis, place: usize| place.checked_sub(axis.pad_before).filter(|&place| place < axis.input);
@@ -82,7 +86,14 @@ fn pad(team: Team, window: &Window, channels: usize, input: &[f32], padded: &mut
             };
             let source = ((plane / depth.reach() * depth.input + z) * height.input + y) * width.input * channels;
             line[..before].fill(0.0);
-            line[before..][..copied].copy_from_slice(&input[source..][..copied]);
+            let target = &mut line[before..][..copied];
+            match conv.reading {
+                Reading::Plain => target.copy_from_slice(&input[source..][..copied]),
+                Reading::Activated(activation) => activation.map(conv.isa, &input[source..][..copied], target),
+                Reading::Bf16 => {
+                    gemm::round_to_pairs(conv.isa, team.alone(), &input[2 * source..][..2 * copied], 2, target)
+                }
+            }
             line[before + copied..].fill(0.0);
         }
     });

@@ -8,8 +8,18 @@ pub(crate) struct Lattice([(usize, usize); MOST_AXES]);
 
 impl Lattice {
     pub(crate) fn new(axes: &[(usize, usize)]) -> Self {
-        let mut all = [(1, 0); MOST_AXES];
-        all[MOST_AXES - axes.len()..].copy_from_slice(axes);
+        let mut all = [(1usize, 0usize); MOST_AXES];
+        let mut at = MOST_AXES;
+        // Axes that continue one another are joined, which spares `fill` its divisions.
+        for &(count, stride) in axes.iter().rev().filter(|axis| axis.0 != 1) {
+            match all.get_mut(at) {
+                Some(inner) if inner.0.checked_mul(inner.1) == Some(stride) => inner.0 = inner.0.saturating_mul(count),
+                _ => {
+                    at -= 1;
+                    all[at] = (count, stride);
+                }
+            }
+        }
         Lattice(all)
     }
 
@@ -22,6 +32,11 @@ impl Lattice {
         self.0
             .iter()
             .fold(1, |extent, &(count, stride)| extent.saturating_add(count.saturating_sub(1).saturating_mul(stride)))
+    }
+
+    /// The distance between offsets, if that is always the same.
+    pub(crate) fn step(&self) -> Option<usize> {
+        (self.0[MOST_AXES - 2].0 == 1).then_some(self.0[MOST_AXES - 1].1)
     }
 
     /// Writes the offsets from number `first` on.

@@ -1,17 +1,23 @@
 //! Matrix multiplication: activations read in place, times weights packed once.
 
+mod block;
+mod ending;
 mod lattice;
+mod layout;
+mod narrow;
 mod pack;
+mod single;
 mod tile;
+mod widen;
 
 pub(crate) use lattice::Lattice;
-pub use pack::panel_width;
-pub use pack::{Packed, Source, pack, packed_len};
+pub(crate) use layout::tile_shape;
+pub use layout::{Format, Layout, Packed, Scales, panel_width};
+pub use pack::{Source, pack, packed_len, round_to_pairs};
 
-use crate::activation::{Activation, Block};
-use crate::isa::{Isa, dispatch};
+use crate::activation::Activation;
 use crate::threads::{Disjoint, Team};
-use tile::{Ending, ROWS, Tile};
+use tile::ROWS;
 
 /// The most rows of a task. With `DEPTH_BLOCK`, its part of the left matrix stays in the L2 cache.
 const ROW_BLOCK: usize = 192;
@@ -19,6 +25,8 @@ const ROW_BLOCK: usize = 192;
 const DEPTH_BLOCK: usize = 512;
 /// The most segments in a block of depth.
 const SEGMENT_BLOCK: usize = 64;
+/// The most rows for which widening the weights again for each costs less than storing them widened.
+const FEW_ROWS: usize = 3;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 17;
 /// Multiplications in a task at most, so that an interrupted run ends soon.
@@ -64,11 +72,15 @@ impl<'a> Left<'a> {
         Left { data, rows: Lattice::new(&[(rows, stride)]), segments: Lattice::new(&[]), run: depth }
     }
 
+    fn depth(&self) -> usize {
+        self.segments.len().saturating_mul(self.run)
+    }
+
     /// Blocks of depth, of nearly equal size: the first segment, how many, and the part of each.
     fn depth_blocks(&self) -> impl Iterator<Item = (usize, usize, std::ops::Range<usize>)> {
         let (segments, run) = (self.segments.len(), self.run);
         let together = even_size(segments, (DEPTH_BLOCK / run.max(1)).clamp(1, SEGMENT_BLOCK), 1);
-        let piece = even_size(run, DEPTH_BLOCK, 16);
+        let piece = even_size(run, DEPTH_BLOCK, layout::CODE_STEP);
         (0..segments).step_by(together).flat_map(move |first| {
             let count = together.min(segments - first);
             (0..run.max(1)).step_by(piece).map(move |start| (first, count, start..run.min(start + piece)))
@@ -81,29 +93,66 @@ fn even_size(total: usize, most: usize, unit: usize) -> usize {
     total.div_ceil(total.div_ceil(most).max(1)).max(1).next_multiple_of(unit)
 }
 
+/// What a product of bytes needs beside its factors. All but `large` and `factors` are words of `i32`.
+#[derive(Clone, Copy)]
+pub(crate) struct Integers<'a> {
+    /// For each row of words of each panel, whether two adjacent products might not fit 16 bits.
+    pub large: &'a [u8],
+    /// A term for each column.
+    pub offsets: &'a [f32],
+    /// A factor for each row and one for each column, whose products are added too.
+    pub corrections: Option<(&'a [f32], &'a [f32])>,
+    /// One for each column. With them the sums become floats, and go on to the epilogue.
+    pub factors: Option<&'a [f32]>,
+}
+
 /// Sets the rows of `output`, which are `stride` apart, to `epilogue(left × right)`.
 pub fn gemm(team: Team, left: &Left, right: &Packed, epilogue: &Epilogue, output: &mut [f32], stride: usize) {
-    let (rows, columns) = (left.rows.len(), right.columns);
+    multiply(team, (left, right), None, epilogue, output, stride)
+}
+
+/// As [`gemm`], for bytes too.
+pub(crate) fn multiply(
+    team: Team,
+    (left, right): (&Left, &Packed),
+    integers: Option<&Integers>,
+    epilogue: &Epilogue,
+    output: &mut [f32],
+    stride: usize,
+) {
+    let (rows, columns, format) = (left.rows.len(), right.columns, right.format);
     if rows == 0 || columns == 0 {
         return;
     }
-    let extent = Lattice::new(&[(rows, stride), (columns, 1)]).extent();
+    let extent = (rows - 1).saturating_mul(stride).saturating_add(columns);
     assert!(columns <= stride && extent <= output.len());
     assert!(epilogue.bias.is_none_or(|bias| columns <= bias.len()));
     assert!(epilogue.residual.is_none_or(|residual| extent <= residual.len()));
-    assert!(left.segments.len() > 0 && left.segments.len().checked_mul(left.run) == Some(right.depth));
+    assert_eq!(left.depth(), if format.is_widened() { right.depth } else { format.words(right.depth) });
+    assert!(left.segments.len() == 1 || (left.segments.len() > 0 && !format.is_widened()));
     let reach = left.rows.extent().saturating_add(left.segments.extent()).saturating_add(left.run) - 2;
     assert!(left.run == 0 || reach <= left.data.len());
+    assert_eq!(integers.is_some(), format == Format::Bytes);
+    if let Some(Integers { offsets, corrections, factors, .. }) = integers {
+        assert!(offsets.len() == columns && factors.is_none_or(|factors| factors.len() == columns));
+        assert!(corrections.is_none_or(|(of_rows, of_columns)| (of_rows.len(), of_columns.len()) == (rows, columns)));
+    }
 
     let work = (rows * columns).saturating_mul(right.depth);
     let team = if work < WORTH_SHARING { team.alone() } else { team };
+    let product = Product { left, right, integers, epilogue, output: Disjoint::new(output), stride };
+    let few_rows = if format.is_widened() { FEW_ROWS } else { usize::from(format == Format::F32) };
+    if rows <= few_rows && left.segments.len() == 1 && left.run > 0 {
+        // SAFETY: the sizes were checked above.
+        return unsafe { product.row_by_row(team) };
+    }
     let (task_rows, task_panels) = task_size(rows, right, team.size());
     let column_tasks = right.panels().div_ceil(task_panels);
-    let product = Product { left, right, epilogue, output: Disjoint::new(output), stride };
     team.for_each(rows.div_ceil(task_rows) * column_tasks, &|task, _| {
         let (row, panel) = (task / column_tasks * task_rows, task % column_tasks * task_panels);
+        let (rows, panels) = (row..rows.min(row + task_rows), panel..right.panels().min(panel + task_panels));
         // SAFETY: the sizes were checked above, and no two tasks share an output element.
-        unsafe { product.block(row..rows.min(row + task_rows), panel..right.panels().min(panel + task_panels)) }
+        unsafe { if format == Format::Narrow { product.narrow_block(rows) } else { product.block(rows, panels) } }
     });
 }
 
@@ -122,133 +171,11 @@ fn task_size(rows: usize, right: &Packed, threads: usize) -> (usize, usize) {
 struct Product<'a> {
     left: &'a Left<'a>,
     right: &'a Packed<'a>,
+    integers: Option<&'a Integers<'a>>,
     epilogue: &'a Epilogue<'a>,
     output: Disjoint<'a, f32>,
     stride: usize,
 }
 
-impl Product<'_> {
-    /// # Safety
-    /// The sizes must be as [`gemm`] checks them, and nothing else may use this part of the output.
-    unsafe fn block(&self, rows: std::ops::Range<usize>, panels: std::ops::Range<usize>) {
-        let Product { left, right, epilogue, stride, .. } = *self;
-        let isa: Isa = right.isa;
-        let (bounds, afterwards) = epilogue.activation.split();
-        let (mut row_starts, mut segment_starts) = ([0; ROW_BLOCK], [0; SEGMENT_BLOCK]);
-        let row_starts = &mut row_starts[..rows.len()];
-        left.rows.fill(rows.start, row_starts);
-
-        let mut done = 0;
-        for (first_segment, count, part) in left.depth_blocks() {
-            let segments = &mut segment_starts[..count];
-            left.segments.fill(first_segment, segments);
-            let depth = count * part.len();
-            let last = done + depth == right.depth;
-            for panel in panels.clone() {
-                let (column, columns) = right.columns_of(panel);
-                let at = rows.start * stride + column;
-                let next = if panel + 1 < panels.end {
-                    right.address(panel + 1, done)
-                } else if last {
-                    right.address(panels.end % right.panels(), 0)
-                } else {
-                    right.address(panels.start, done + depth)
-                };
-                let tile = Tile {
-                    left: left.data.as_ptr().wrapping_add(part.start),
-                    segments,
-                    run: part.len(),
-                    panel: right.address(panel, done),
-                    next_panel: next.cast(),
-                    output: self.output.as_ptr().wrapping_add(at),
-                    stride,
-                    columns,
-                    accumulate: done > 0,
-                    ending: last.then(|| Ending {
-                        bias: epilogue.bias.map(|bias| bias[column..].as_ptr()),
-                        residual: epilogue.residual.map(|residual| residual[at..].as_ptr()),
-                        bounds,
-                    }),
-                };
-                // SAFETY: the caller's promise covers every address that the tiles reach.
-                dispatch!(isa, |s| unsafe { tile.run_down(s, row_starts) });
-                if let Some(activation) = afterwards.filter(|_| last) {
-                    let strip = Block { source: tile.output, target: tile.output, rows: rows.len(), columns, stride };
-                    // SAFETY: the strip is what the tiles just wrote.
-                    unsafe { activation.map_block(isa, strip) }
-                }
-            }
-            done += depth;
-        }
-    }
-}
-
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::{assert_close, noise};
-    use crate::threads::ThreadPool;
-
-    /// Multiplies matrices whose rows have gaps between them, and compares with a plain loop.
-    fn check(isa: Isa, team: Team, [rows, depth, columns]: [usize; 3], variant: usize) -> Vec<f32> {
-        let (left_stride, stride) = (depth + 3, columns + 2);
-        let (a, b) = (noise(rows * left_stride, 1), noise(depth * columns, 2));
-        let (bias, residual) = (noise(columns, 3), noise(rows * stride, 4));
-        let (row_stride, column_stride) = if variant.is_multiple_of(2) { (columns, 1) } else { (1, depth) };
-        let epilogue = Epilogue {
-            bias: (variant & 2 != 0).then_some(&bias[..]),
-            residual: (variant & 4 != 0).then_some(&residual[..]),
-            activation: [Activation::Identity, Activation::RELU, Activation::Gelu][variant % 3],
-        };
-        let mut storage = vec![f32::NAN; packed_len(isa, depth, columns)];
-        let source = Source::matrix(&b, [depth, columns], [row_stride, column_stride]).times(0.5);
-        let packed = pack(isa, team, &source, &mut storage);
-        let mut output = vec![7.0; rows * stride];
-        gemm(team, &Left::new(&a, rows, depth, left_stride), &packed, &epilogue, &mut output, stride);
-
-        let plain = |at: usize| {
-            let (row, column) = (at / stride, at % stride);
-            if column >= columns {
-                return 7.0;
-            }
-            let term =
-                |k: usize| f64::from(a[row * left_stride + k]) * f64::from(b[k * row_stride + column * column_stride]);
-            let added =
-                epilogue.bias.map_or(0.0, |bias| bias[column]) + epilogue.residual.map_or(0.0, |terms| terms[at]);
-            epilogue.activation.exact(0.5 * (0..depth).map(term).sum::<f64>() + f64::from(added))
-        };
-        assert_close(
-            &output,
-            &(0..output.len()).map(plain).collect::<Vec<_>>(),
-            3e-5,
-            (isa, rows, depth, columns, variant),
-        );
-        output
-    }
-
-    #[test]
-    fn every_tile_size_matches_a_plain_loop() {
-        for isa in Isa::available() {
-            for rows in 0..14 {
-                for columns in (0..70).chain([127, 129]) {
-                    check(isa, Team::default(), [rows, (rows + columns) % 11, columns], rows * 7 + columns);
-                }
-            }
-        }
-    }
-
-    #[test]
-    fn large_products_match_a_plain_loop_and_do_not_depend_on_the_threads() {
-        let pool = ThreadPool::new(3).unwrap();
-        for isa in Isa::available() {
-            for (variant, size) in
-                [[1, 1100, 300], [200, 513, 70], [49, 1030, 130], [400, 64, 16], [17, 600, 200]].into_iter().enumerate()
-            {
-                assert_eq!(
-                    check(isa, Team::default(), size, variant + 4),
-                    check(isa, Team::new(&pool), size, variant + 4)
-                );
-            }
-        }
-    }
-}
+mod tests;

@@ -2,21 +2,23 @@
 //!
 //! The processor multiplies unsigned bytes by signed ones, so a factor of the other kind is moved by
 //! 128, and its zero point with it. Zero points are taken off afterwards, by the sums of rows and
-//! columns. Sums wrap around at 32 bits, and nothing saturates.
+//! columns. Sums wrap around at 32 bits, and nothing saturates: without VNNI, the rare rows of
+//! weights that could are multiplied in two halves.
 
 pub mod blocks;
-mod tile;
+pub mod quantize;
+mod weights;
 
-use std::ops::Range;
+pub use weights::Weights;
 
-use crate::isa::{Isa, dispatch};
-use crate::threads::{Disjoint, Team};
-use tile::{COLUMNS, Quad, ROWS, Step};
+use bytemuck::{cast_slice, cast_slice_mut};
 
-/// The rows of a task, which all meet one panel while that is in the cache.
-const TASK_ROWS: usize = 64;
-/// Multiplications under which waking another thread costs more than it saves.
-const WORTH_SHARING: usize = 1 << 19;
+use crate::gemm::{self, Epilogue, Integers, Left};
+use crate::isa::dispatch;
+use crate::threads::Team;
+
+/// The words of the left factor that a task copies, about.
+const COPY_TASK: usize = 1 << 14;
 
 /// Bytes that are read as `u8` or as `i8`.
 #[derive(Clone, Copy)]
@@ -32,170 +34,118 @@ fn flip(needed: bool) -> u8 {
     if needed { 0x80 } else { 0 }
 }
 
-/// The quads of a packed row or column. The last holds its sum.
-fn quads(depth: usize) -> usize {
-    depth.div_ceil(4) + 1
-}
-
-/// The bytes that [`pack`] fills.
-pub fn packed_len(depth: usize, columns: usize) -> usize {
-    columns.div_ceil(COLUMNS).saturating_mul(quads(depth)).saturating_mul(size_of::<Step>())
-}
-
-/// The bytes of scratch memory that a product takes.
-pub fn scratch_len(rows: usize, depth: usize) -> usize {
-    rows.saturating_mul(quads(depth) * size_of::<Quad>())
-}
-
-/// Lays out a row-major right factor as panels of signed bytes, the same for every [`Isa`].
-pub fn pack(team: Team, right: Bytes, [depth, columns]: [usize; 2], packed: &mut [u8]) {
-    assert!(right.bits.len() == depth * columns && packed.len() == packed_len(depth, columns));
-    let (panels, flip) = (packed.as_chunks_mut().0.as_chunks_mut().0, flip(!right.signed));
-    team.for_each_chunk(panels, quads(depth), &|start, panel: &mut [Step]| {
-        let (first, mut sums) = (start / quads(depth) * COLUMNS, [0i32; COLUMNS]);
-        panel.fill([[0; 4]; COLUMNS]);
-        for (at, row) in right.bits.chunks_exact(columns).enumerate() {
-            for ((quad, sum), byte) in panel[at / 4].iter_mut().zip(&mut sums).zip(&row[first..]) {
-                quad[at % 4] = byte ^ flip;
-                *sum = sum.wrapping_add(((byte ^ flip) as i8).into());
-            }
-        }
-        panel[quads(depth) - 1] = sums.map(i32::to_ne_bytes);
-    });
+impl Weights {
+    /// The scratch memory that a product of so many rows takes.
+    pub fn scratch_len(&self, rows: usize) -> usize {
+        rows.saturating_mul(self.words() + 1).saturating_add(3 * self.columns)
+    }
 }
 
 /// `(left - left_zero) × (right - right_zeros) + bias`.
 #[derive(Clone, Copy)]
 pub struct Product<'a> {
-    /// Rows, depth and columns.
-    pub sizes: [usize; 3],
+    /// Those of `left`.
+    pub rows: usize,
     /// Row-major.
     pub left: Bytes<'a>,
     /// Of the kind of `left`.
     pub left_zero: u8,
-    /// What [`pack`] made.
-    pub right: &'a [u8],
+    /// The sizes of `right`.
+    pub weights: Weights,
+    /// What [`Weights::pack`] made.
+    pub right: &'a [f32],
     /// One for each column, or one for all; of the kind that was packed.
     pub right_zeros: Bytes<'a>,
     /// One for each column, or one for all.
     pub bias: &'a [i32],
 }
 
-/// The values for one panel's columns, from a list of one for each column or one for all.
+/// Fills `values` from a list of one for each, or one for all.
 #[inline(always)]
-fn spread<T: Copy>(list: &[T], columns: &Range<usize>) -> [T; COLUMNS] {
-    let mut values = [list[0]; COLUMNS];
-    if list.len() > 1 {
-        values[..columns.len()].copy_from_slice(&list[columns.clone()]);
-    }
-    values
-}
-
-/// What becomes of a sum, given its column's factor and term.
-trait Output: Copy + Send {
-    fn of(sum: i32, factor: f32, term: f32) -> Self;
-}
-
-impl Output for i32 {
-    #[inline(always)]
-    fn of(sum: i32, _factor: f32, _term: f32) -> i32 {
-        sum
-    }
-}
-
-impl Output for f32 {
-    #[inline(always)]
-    fn of(sum: i32, factor: f32, term: f32) -> f32 {
-        sum as f32 * factor + term
+fn spread<T: Copy, U: Copy>(list: &[T], values: &mut [U], convert: impl Fn(T) -> U) {
+    match *list {
+        [only] => values.fill(convert(only)),
+        _ => list[..values.len()].iter().zip(values).for_each(|(&item, value)| *value = convert(item)),
     }
 }
 
 impl Product<'_> {
     /// Sets the row-major `output` to the product.
-    pub fn exact(&self, isa: Isa, team: Team, scratch: &mut [u8], output: &mut [i32]) {
-        self.run(isa, team, [&[1.0], &[0.0]], scratch, output);
+    pub fn exact(&self, team: Team, scratch: &mut [i32], output: &mut [i32]) {
+        self.run(team, None, &Epilogue::default(), scratch, cast_slice_mut(output));
     }
 
-    /// Sets it to `product * factors + terms`. Each list has a value for each column, or one for all.
-    pub fn scaled(&self, isa: Isa, team: Team, lists: [&[f32]; 2], scratch: &mut [u8], output: &mut [f32]) {
-        self.run(isa, team, lists, scratch, output);
+    /// Sets it to `epilogue(product × factors)`. There is a factor for each column, or one for all.
+    pub fn scaled(&self, team: Team, factors: &[f32], epilogue: &Epilogue, scratch: &mut [i32], output: &mut [f32]) {
+        self.run(team, Some(factors), epilogue, scratch, output);
     }
 
-    /// Copies the left factor as unsigned bytes, with each row padded to whole quads and followed by its sum.
-    fn pack_left(&self, isa: Isa, team: Team, packed: &mut [Quad]) {
-        let (depth, flip) = (self.sizes[1], flip(self.left.signed));
-        team.for_each_chunk(packed, TASK_ROWS * quads(depth), &|start, rows| {
-            dispatch!(isa, |_simd| {
-                for (row, at) in rows.chunks_exact_mut(quads(depth)).zip(start / quads(depth)..) {
-                    let ((bytes, padding), mut sum) = (row.as_flattened_mut().split_at_mut(depth), 0i32);
-                    for (to, byte) in bytes.iter_mut().zip(&self.left.bits[at * depth..]) {
-                        *to = byte ^ flip;
-                        sum = sum.wrapping_add((byte ^ flip).into());
-                    }
-                    padding.fill(0);
-                    row[quads(depth) - 1] = sum.to_ne_bytes();
-                }
+    /// The left factor as words of unsigned bytes: itself if it is that already, or else a copy.
+    fn left_words<'a>(&'a self, team: Team, copy: &'a mut [i32]) -> &'a [f32] {
+        let (Weights { isa, depth, .. }, words, flip) = (self.weights, self.weights.words(), flip(self.left.signed));
+        if let (Ok(words), 0, 0) = (bytemuck::try_cast_slice(self.left.bits), depth % 4, flip) {
+            return words;
+        }
+        team.for_each_chunk(copy, COPY_TASK.next_multiple_of(words.max(1)), &|start, rows| {
+            dispatch!(isa, |_s| for (row, at) in rows.chunks_exact_mut(words).zip(start / words..) {
+                row[words - 1] = 0;
+                let bytes = cast_slice_mut::<_, u8>(row).iter_mut();
+                bytes.zip(&self.left.bits[at * depth..][..depth]).for_each(|(to, byte)| *to = byte ^ flip);
             })
         });
+        cast_slice(copy)
     }
 
-    fn run<T: Output>(&self, isa: Isa, team: Team, lists: [&[f32]; 2], scratch: &mut [u8], output: &mut [T]) {
-        let [rows, depth, columns] = self.sizes;
+    fn run(&self, team: Team, factors: Option<&[f32]>, epilogue: &Epilogue, scratch: &mut [i32], output: &mut [f32]) {
+        let (Weights { isa, depth, columns }, rows, words) = (self.weights, self.rows, self.weights.words());
         assert!(self.left.bits.len() == rows * depth && Some(output.len()) == rows.checked_mul(columns));
-        let team = if output.len().saturating_mul(depth) < WORTH_SHARING { team.alone() } else { team };
-        let left = scratch[..scratch_len(rows, depth)].as_chunks_mut().0;
-        self.pack_left(isa, team, left);
-        let (left, output, panels) = (&*left, Disjoint::new(output), columns.div_ceil(COLUMNS));
-        team.for_each(rows.div_ceil(TASK_ROWS) * panels, &|task, _| {
-            let (row, column) = (task / panels * TASK_ROWS, task % panels * COLUMNS);
-            let block = [row..rows.min(row + TASK_ROWS), column..columns.min(column + COLUMNS)];
-            // SAFETY: the output's size was checked above, and no two tasks share an element of it.
-            dispatch!(isa, |_simd| unsafe { self.block(isa, left, lists, block, &output) })
-        });
-    }
+        let (copy, rest) = scratch[..self.weights.scratch_len(rows)].split_at_mut(rows * words);
+        let (row_sums, rest) = rest.split_at_mut(rows);
+        let (offsets, rest) = rest.split_at_mut(columns);
+        let (minus_zeros, all_factors) = rest.split_at_mut(columns);
+        let (left, (right, column_sums, large)) = (self.left_words(team, copy), self.weights.parts(self.right));
 
-    /// # Safety
-    /// The block must lie within `output`, and nothing else may use it meanwhile.
-    #[inline(always)]
-    unsafe fn block<T: Output>(
-        &self,
-        isa: Isa,
-        left: &[Quad],
-        [factors, terms]: [&[f32]; 2],
-        [rows, columns]: [Range<usize>; 2],
-        output: &Disjoint<T>,
-    ) {
-        let (depth, quads) = (self.sizes[1], quads(self.sizes[1]));
-        let panel: &[Step] = &self.right.as_chunks().0.as_chunks().0[columns.start / COLUMNS * quads..][..quads];
-        let (steps, column_sums) = (&panel[..quads - 1], &panel[quads - 1]);
-        let (factors, terms) = (spread(factors, &columns), spread(terms, &columns));
-        let left_zero = i32::from(self.left_zero ^ flip(self.left.signed));
-        let (mut zeros, mut offsets) = ([0; COLUMNS], spread(self.bias, &columns));
-        for (at, zero) in spread(self.right_zeros.bits, &columns).into_iter().enumerate() {
-            zeros[at] = i32::from((zero ^ flip(!self.right_zeros.signed)) as i8);
-            let centred_sum = i32::from_ne_bytes(column_sums[at]).wrapping_sub(zeros[at].wrapping_mul(depth as i32));
-            offsets[at] = offsets[at].wrapping_sub(left_zero.wrapping_mul(centred_sum));
-        }
-        let mut tile = [[0; COLUMNS]; ROWS];
-        for first in rows.clone().step_by(ROWS) {
-            let tile = &mut tile[..ROWS.min(rows.end - first)];
-            tile::multiply(isa, &left[first * quads..], quads, steps, tile);
-            for (sums, row) in tile.iter().zip(first..) {
-                let row_sum = i32::from_ne_bytes(left[row * quads + quads - 1]);
-                // SAFETY: it is a part of the block.
-                let results = unsafe { output.slice(row * self.sizes[2] + columns.start, columns.len()) };
-                for (result, at) in results.iter_mut().zip(0..COLUMNS) {
-                    let sum = sums[at].wrapping_add(offsets[at]).wrapping_sub(zeros[at].wrapping_mul(row_sum));
-                    *result = T::of(sum, factors[at], terms[at]);
-                }
+        let (left_zero, right_flip) =
+            (i32::from(self.left_zero ^ flip(self.left.signed)), flip(!self.right_zeros.signed));
+        let corrected = self.right_zeros.bits.iter().any(|&zero| zero != right_flip);
+        dispatch!(isa, |_s| {
+            spread(self.bias, offsets, |term| term);
+            spread(self.right_zeros.bits, minus_zeros, |zero| -i32::from((zero ^ right_flip) as i8));
+            spread(factors.unwrap_or(&[1.0]), cast_slice_mut(all_factors), |factor| factor);
+            for ((offset, sum), minus_zero) in offsets.iter_mut().zip(column_sums).zip(&*minus_zeros) {
+                let centred_sum = sum.wrapping_add(minus_zero.wrapping_mul(depth as i32));
+                *offset = offset.wrapping_sub(left_zero.wrapping_mul(centred_sum));
             }
+        });
+        if corrected {
+            team.for_each_chunk(row_sums, COPY_TASK / words.max(1), &|start, sums| {
+                dispatch!(isa, |_s| for (sum, row) in sums.iter_mut().zip(start..) {
+                    let bytes = cast_slice::<_, u8>(&left[row * words..][..words]);
+                    *sum = bytes.iter().fold(0, |sum, &byte| sum.wrapping_add(byte.into()));
+                })
+            });
         }
+        let integers = Integers {
+            large,
+            offsets: cast_slice(offsets),
+            corrections: corrected.then(|| (cast_slice(row_sums), cast_slice(minus_zeros))),
+            factors: factors.map(|_| cast_slice(all_factors)),
+        };
+        gemm::multiply(
+            team,
+            (&Left::new(left, rows, words, words), &right),
+            Some(&integers),
+            epilogue,
+            output,
+            columns,
+        );
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::isa::Isa;
     use crate::testing::{bytes, noise};
     use crate::threads::ThreadPool;
 
@@ -211,16 +161,24 @@ mod tests {
                 (0..depth).fold(i64::from(bias[column]), |sum, k| sum + left(k) * right(k)) as i32
             };
             let expected: Vec<i32> = (0..rows * columns).map(plain).collect();
-            let (team, mut right) = (Team::new(&pool), vec![7; packed_len(depth, columns)]);
-            pack(team, Bytes { bits: b, signed: b_signed }, [depth, columns], &mut right);
             let (left, right_zeros) = (Bytes { bits: a, signed: a_signed }, Bytes { bits: zeros, signed: b_signed });
-            let product = Product { sizes, left, left_zero: a_zero, right: &right, right_zeros, bias: &bias };
             for isa in Isa::available() {
+                let (team, weights) = (Team::new(&pool), Weights { isa, depth, columns });
+                let mut right = vec![7.0; weights.packed_len()];
+                weights.pack(team, Bytes { bits: b, signed: b_signed }, &mut right);
+                let product =
+                    Product { rows, left, left_zero: a_zero, weights, right: &right, right_zeros, bias: &bias };
                 let (mut sums, mut floats) = (vec![7; expected.len()], vec![7.0; expected.len()]);
-                let (mut scratch, terms) = (vec![7; scratch_len(rows, depth)], noise(columns, 4));
-                product.exact(isa, team, &mut scratch, &mut sums);
+                let (mut scratch, terms) = (vec![7; weights.scratch_len(rows)], noise(columns, 4));
+                product.exact(team, &mut scratch, &mut sums);
                 assert!(sums == expected, "{isa:?} {sizes:?} {a_signed} {b_signed}");
-                product.scaled(isa, team, [&[0.3], &terms], &mut scratch, &mut floats);
+                product.scaled(
+                    team,
+                    &[0.3],
+                    &Epilogue { bias: Some(&terms), ..Epilogue::default() },
+                    &mut scratch,
+                    &mut floats,
+                );
                 assert!((0..sums.len()).all(|at| floats[at] == sums[at] as f32 * 0.3 + terms[at % columns]));
             }
         }
@@ -228,10 +186,21 @@ mod tests {
 
     #[test]
     fn products_are_those_of_a_plain_loop() {
-        for sizes @ [rows, depth, columns] in [[1, 1, 1], [3, 0, 5], [4, 8, 64], [7, 13, 65], [70, 67, 130]] {
+        for sizes @ [rows, depth, columns] in
+            [[1, 1, 1], [3, 0, 5], [4, 8, 64], [7, 13, 65], [70, 67, 130], [200, 2052, 33]]
+        {
             for zeros in [1, columns] {
                 check(sizes, [&bytes(rows * depth, 1), &bytes(depth * columns, 2), &bytes(zeros, 3)], 201);
             }
+        }
+    }
+
+    #[test]
+    fn pairs_on_either_side_of_saturation_are_exact() {
+        for pair in [[64, 64], [64, 65], [-64, -64], [-65, -64], [-128, 127], [-128, -1], [127, 2]] {
+            let mut weights = [1; 24];
+            weights[14..16].copy_from_slice(&pair.map(|weight: i8| weight as u8));
+            check([2, 24, 1], [&[0xff; 48], &weights, &[0]], 0);
         }
     }
 

@@ -1,4 +1,4 @@
-//! AVX2 with FMA: 16 registers of 8 lanes.
+//! AVX2 with FMA and F16C: 16 registers of 8 lanes.
 
 use std::arch::x86_64::*;
 
@@ -9,7 +9,9 @@ pub(crate) struct Avx2(());
 
 impl Avx2 {
     pub(crate) fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Avx2(()))
+        let present =
+            is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c");
+        present.then_some(Avx2(()))
     }
 
     intrinsics! {
@@ -28,7 +30,7 @@ impl Simd for Avx2 {
     #[inline(always)]
     fn vectorize<R>(self, kernel: impl FnOnce() -> R) -> R {
         #[inline(never)]
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,f16c")]
         fn with_avx2<R>(kernel: impl FnOnce() -> R) -> R {
             kernel()
         }

@@ -7,12 +7,15 @@
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+pub(crate) mod multiplier;
 mod portable;
+mod words;
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
 
 pub(crate) use portable::Portable;
+pub(crate) use words::Words;
 
 /// A token whose existence proves that the processor has an instruction set.
 pub(crate) trait Simd: Copy + Send + Sync {

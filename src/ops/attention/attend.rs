@@ -143,9 +143,9 @@ impl Operator for Attend {
         one(self.orders[3].swap([batch, heads, queries, value_width]))
     }
 
-    fn products_per_result(&self, inputs: Inputs) -> usize {
+    fn products(&self, inputs: Inputs, results: usize) -> usize {
         let [keys, values] = [1, 2].map(|input| Rows::new(inputs.dims(input), self.orders[input]));
-        keys.length.saturating_mul(keys.width + values.width) / values.width
+        results.saturating_mul(keys.length.saturating_mul(keys.width + values.width) / values.width)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Rows times one matrix, which is nearly always a weight.
 
-use cameo_kernels::gemm::{self, Left, Packed};
+use cameo_kernels::gemm::{self, Format, Layout, Left};
 
 use super::Ending;
 use crate::ops::prelude::*;
@@ -8,12 +8,20 @@ use crate::ops::prelude::*;
 pub struct Linear {
     /// Whether the weights are stored as `[columns, depth]`.
     transposed: bool,
+    format: Format,
     ending: Ending,
+}
+
+pub fn packed_matrix(layout: Layout, source: &gemm::Source, resources: Resources) -> Result<Buffer> {
+    let mut packed = Buffer::blank(layout.packed_len().saturating_mul(size_of::<f32>()), resources.budget)?;
+    layout.pack(resources.team, source, packed.floats_mut());
+    Ok(packed)
 }
 
 impl Linear {
     pub fn read(settings: &Settings) -> Built {
-        built(Linear { transposed: settings.or("transposed", false)?, ending: Ending::read(settings)? })
+        let (transposed, format) = (settings.or("transposed", false)?, settings.or("format", Format::F32)?);
+        built(Linear { transposed, format, ending: Ending::read(settings)? })
     }
 
     fn depth_and_columns<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
@@ -34,26 +42,34 @@ impl Operator for Linear {
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
         let (1, &[height, width]) = (input, weights.dims) else { return Ok(None) };
         let [depth, columns] = self.depth_and_columns([height, width]);
-        let mut packed = Buffer::of_floats(gemm::packed_len(resources.isa, depth, columns), resources.budget)?;
         let source = gemm::Source::matrix(weights.values()?, [depth, columns], self.depth_and_columns([width, 1]));
-        gemm::pack(resources.isa, resources.team, &source, packed.floats_mut());
-        Ok(Some(packed))
+        packed_matrix(Layout { isa: resources.isa, format: self.format, depth, columns }, &source, resources).map(Some)
     }
 
     fn rows_packed_apart(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
         (input == 1 && dims.len() == 2 && self.transposed).then(|| gemm::panel_width(resources.isa))
     }
 
-    fn products_per_result(&self, inputs: Inputs) -> usize {
-        inputs.dims(0).last().copied().unwrap_or(0)
+    fn products(&self, inputs: Inputs, results: usize) -> usize {
+        results.saturating_mul(inputs.dims(0).last().copied().unwrap_or(0))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, team, mut spare) = (cx.input(0), cx.team(), None);
         let [depth, columns] = self.depth_and_columns([cx.dims(1)[0], cx.dims(1)[1]]);
         let mut dims = Shape::from(&input.dims[..input.rank() - 1]);
-        let left = Left::new(input.values()?, dims.iter().product(), depth, depth);
-        let right = Packed::new(cx.isa(), depth, columns, cx.packed(self, 1, &mut spare)?.floats());
+        let (isa, values, rows) = (cx.isa(), input.values()?, dims.iter().product::<usize>());
+        let (left, format) = match self.format {
+            // For one row only the fetching of the weights counts, so it is not rounded.
+            Format::Bf16Products if rows == 1 => (Left::new(values, rows, depth, depth), Format::Bf16),
+            Format::Bf16Products => {
+                let (words, pairs) = (depth.div_ceil(2), cx.scratch(rows * depth.div_ceil(2))?);
+                gemm::round_to_pairs(isa, team, values, depth, pairs);
+                (Left::new(pairs, rows, words, words), self.format)
+            }
+            format => (Left::new(values, rows, depth, depth), format),
+        };
+        let right = Layout { isa, format, depth, columns }.of(cx.packed(self, 1, &mut spare)?.floats());
         dims.push(columns);
         self.ending.run(cx, &dims, |epilogue, output| gemm::gemm(team, &left, &right, &epilogue, output, columns))
     }

@@ -27,21 +27,25 @@ impl Ending {
         one(if inputs.has(Ending::RESIDUAL) { broadcast(&dims, inputs.dims(Ending::RESIDUAL)?)? } else { dims })
     }
 
+    /// For a residual that does not broadcast. The node's own inputs start at `first`.
+    pub fn epilogue<'a>(&self, cx: &Context<'a>, first: usize) -> Result<Epilogue<'a>> {
+        let (bias, residual) =
+            (cx.optional_values(first + Ending::BIAS)?, cx.optional_values(first + Ending::RESIDUAL)?);
+        Ok(Epilogue { bias, residual, activation: self.activation })
+    }
+
     /// Has `kernel` compute the result, whose dims are `dims`, and ends it.
     pub fn run(&self, cx: &mut Context, dims: &[usize], kernel: impl FnOnce(Epilogue, &mut [f32])) -> Result<()> {
-        let (bias, count, output) = (cx.optional_values(Ending::BIAS)?, dims.iter().product(), cx.output(0)?);
+        let (epilogue, count, output) = (self.epilogue(cx, 0)?, dims.iter().product(), cx.output(0)?);
         let Some(residual) =
             cx.optional(Ending::RESIDUAL).filter(|residual| residual.len() != count || output.len() != count)
         else {
-            kernel(
-                Epilogue { bias, residual: cx.optional_values(Ending::RESIDUAL)?, activation: self.activation },
-                output.values()?,
-            );
+            kernel(epilogue, output.values()?);
             return Ok(());
         };
         // The residual does broadcast, which could not be ruled out when the nodes were fused.
         let (isa, mut result) = (cx.isa(), Buffer::of_floats(count, cx.budget())?);
-        kernel(Epilogue { bias, ..Epilogue::default() }, result.floats_mut());
+        kernel(Epilogue { bias: epilogue.bias, ..Epilogue::default() }, result.floats_mut());
         zip_into(cx.resources, [TensorRef::of(dims, result.floats()), residual], output, &|a, b, sums| {
             Arithmetic::Add.map(isa, a, b, sums);
             self.activation.apply(isa, sums);

@@ -7,6 +7,7 @@ mod elimination;
 mod ending;
 mod equation;
 
+pub use dense::packed_matrix;
 pub use ending::Ending;
 
 use super::prelude::*;

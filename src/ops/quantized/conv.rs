@@ -2,10 +2,9 @@
 
 use super::matmul::Product;
 use super::{BYTES, Codes, integer_bias, on_bytes, requantized, scalar};
-use crate::ops::inverse_order;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
-use crate::ops::windows::{Geometry, channels_last_order, for_each_tap, parts};
+use crate::ops::windows::{Geometry, channel_moves, channels_last_order, for_each_tap, parts};
 
 pub const SCHEMAS: &[Schema] = &[
     on_bytes("ConvInteger", 10, conv_integer).inputs(2, 4),
@@ -20,14 +19,6 @@ pub const SCHEMAS: &[Schema] = &[
 
 /// The most products of two bytes' differences whose sum `f32` is sure to hold exactly.
 const EXACT_IN_F32: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
-
-/// The transpositions that move the channels of its images last, and back.
-fn orders(images: Wire, weights: Wire) -> Result<[Vec<i64>; 2]> {
-    let rank = weights.rank().or_else(|_| images.rank())?;
-    let found = images.fact().rank().unwrap_or(rank);
-    ensure!(rank >= 3 && found == rank, ShapeMismatch, "its input has {found} dims, and must have {}", rank.max(3));
-    Ok([channels_last_order(rank), inverse_order(&channels_last_order(rank))])
-}
 
 /// A convolution of channels-last images.
 struct Convolution<'a> {
@@ -64,7 +55,7 @@ impl<'a> Convolution<'a> {
 
 fn conv_integer<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, w] = e.first();
-    let [last, back] = orders(x, w)?;
+    let [last, back] = channel_moves(x, w.rank().or_else(|_| x.rank())?)?;
     let shallow = w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= EXACT_IN_F32);
     let conv = Convolution::new(e, Codes::bytes(x.transpose(last), e.optional(2))?, Codes::bytes(w, e.optional(3))?)?;
     let sums = match conv.product(e)? {
@@ -76,7 +67,8 @@ fn conv_integer<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 
 fn qlinear_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero] = e.first();
-    let ([last, back], already_last) = (orders(x, w)?, e.or("channels_last", false)?);
+    let ([last, back], already_last) =
+        (channel_moves(x, w.rank().or_else(|_| x.rank())?)?, e.or("channels_last", false)?);
     let x = Codes::bytes(if already_last { x } else { x.transpose(last) }, Some(x_zero))?;
     let (conv, bias) = (Convolution::new(e, x, Codes::bytes(w, Some(w_zero))?)?, integer_bias(e, 8)?);
     let scale = (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)).cast(DType::F32);

@@ -1,5 +1,7 @@
 //! `DynamicQuantizeLinear`, which finds its scale in the data.
 
+use cameo_kernels::integer::quantize;
+
 use super::granularity::Parameters;
 use super::linear::quantize_to_bytes;
 use crate::ops::prelude::*;
@@ -12,18 +14,13 @@ pub const SCHEMAS: &[Schema] = &[Schema::native("DynamicQuantizeLinear", 11, |_|
 struct DynamicQuantize;
 
 /// The least and the greatest of the values and 0, without NaN.
-fn range(values: &[f32]) -> [f32; 2] {
-    const LANES: usize = 16;
-    let (mut least, mut most) = ([0.0; LANES], [0.0; LANES]);
-    let mut widen = |values: &[f32]| {
-        for ((least, most), &x) in least.iter_mut().zip(&mut most).zip(values) {
-            (*least, *most) = (if x < *least { x } else { *least }, if x > *most { x } else { *most });
-        }
-    };
-    let (chunks, rest) = values.as_chunks::<LANES>();
-    chunks.iter().for_each(|chunk| widen(chunk));
-    widen(rest);
-    [least.into_iter().fold(0.0, f32::min), most.into_iter().fold(0.0, f32::max)]
+fn range(resources: Resources, values: &[f32]) -> [f32; 2] {
+    const MOST_TASKS: usize = 16;
+    let (mut ranges, len) = ([[0.0; 2]; MOST_TASKS], values.len().div_ceil(MOST_TASKS).max(TASK));
+    resources.team.for_each_chunk(&mut ranges[..values.len().div_ceil(len)], 1, &|task, range| {
+        range[0] = quantize::range(resources.isa, &values[task * len..values.len().min((task + 1) * len)]);
+    });
+    quantize::range(resources.isa, ranges.as_flattened())
 }
 
 impl Operator for DynamicQuantize {
@@ -37,10 +34,10 @@ impl Operator for DynamicQuantize {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let values = cx.values(0)?;
-        let [least, most] = range(values);
+        let [least, most] = range(cx.resources, values);
         let scale = if least == most { 1.0 } else { (most - least) / 255.0 };
         let zero = (-least / scale).round_ties_even() as u8;
-        quantize_to_bytes(cx.team(), &Parameters::uniform(&[scale], &[zero.into()]), values, cx.output(0)?);
+        quantize_to_bytes(cx.resources, &Parameters::uniform(&[scale], &[zero.into()]), values, cx.output(0)?);
         cx.optional_results(1)?.unwrap_or_default().fill(scale);
         cx.optional_results(2)?.unwrap_or_default().fill(zero);
         Ok(())

@@ -13,7 +13,11 @@ pub const SCHEMAS: &[Schema] = &[
         .inputs(3, 6)
         .alike(1)
         .within(MICROSOFT),
-    Schema::native("FewBitsProduct", 1, FewBits::read).of(Types::F32).inputs(3, 5).alike(1).within(PRIVATE),
+    Schema::native("FewBitsProduct", 1, |settings| built(Blocks::read(settings)?))
+        .of(Types::F32)
+        .inputs(3, 5)
+        .alike(1)
+        .within(PRIVATE),
 ];
 
 const CODES: usize = 1;
@@ -33,22 +37,29 @@ fn matmul_nbits<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     ensure!(!e.or("weight_prepacked", false)?, Unsupported, "weights that are packed for a GPU are not supported");
     let (a, columns) = (e.input(0), e.positive("N", None)? as i64);
     let mut inputs: Vec<_> = (0..=BLOCK_OF).map(|input| e.optional(input)).collect();
+    let (attributes, bias) = (e.rest().with("N", columns), e.optional(5).map(|bias| bias.reshape([columns])));
+    let is_stored = e.input(CODES).fact().constant().is_some_and(|codes| codes.bytes() > 0);
+    if is_stored && inputs[BLOCK_OF].is_none() && matches!(e.or("bits", 4usize)?, 4 | 8) {
+        let inputs = [Some(a), inputs[CODES], None, None, inputs[SCALES], inputs[ZEROS]];
+        return e.body.node("CodesProduct", &inputs, attributes).plus(bias).done();
+    }
     inputs[0] = Some(call!(Flatten(a), axis = -1i64));
-    let product = e.body.node("FewBitsProduct", &inputs, e.rest().with("N", columns)).transpose([1, 0]);
-    let bias = e.optional(5).map(|bias| bias.reshape([columns]));
+    let product = e.body.node("FewBitsProduct", &inputs, attributes).transpose([1, 0]);
     product.reshape_to(&[call!(Shape(a), end = -1i64), e.body.list(&[columns])]).plus(bias).done()
 }
 
-/// The weights times the transposed input, since a product reads its left factor without packing it.
-struct FewBits {
-    depth: usize,
-    outputs: usize,
-    bits: usize,
-    block: usize,
+/// How the weights are stored. As an operator, it gives the weights times the transposed input, since
+/// a product reads its left factor without packing it.
+#[derive(Clone, Copy)]
+pub struct Blocks {
+    pub depth: usize,
+    pub outputs: usize,
+    pub bits: usize,
+    pub block: usize,
 }
 
-impl FewBits {
-    fn read(settings: &Settings) -> Built {
+impl Blocks {
+    pub fn read(settings: &Settings) -> Result<Self> {
         let (bits, block) = (settings.or("bits", 4)?, settings.positive("block_size", None)?);
         ensure!((2..=8).contains(&bits), Unsupported, "its weights have {bits} bits, and may have 2 to 8");
         ensure!(
@@ -56,10 +67,10 @@ impl FewBits {
             InvalidModel,
             "its block_size {block} is not a power of 2 from 16 on"
         );
-        built(FewBits { depth: settings.positive("K", None)?, outputs: settings.positive("N", None)?, bits, block })
+        Ok(Blocks { depth: settings.positive("K", None)?, outputs: settings.positive("N", None)?, bits, block })
     }
 
-    fn blocks(&self) -> usize {
+    pub fn blocks(&self) -> usize {
         self.depth.div_ceil(self.block)
     }
 
@@ -72,7 +83,30 @@ impl FewBits {
         (self.blocks() * self.bits).div_ceil(8)
     }
 
-    fn read_zeros(&self, stored: Option<TensorRef>, row: usize, zeros: &mut [f32]) {
+    /// Checks the depth of the input, and the inputs of these numbers.
+    pub fn check(&self, inputs: &Facts, depth: &Dim, [codes, scales, zeros]: [usize; 3]) -> Result<()> {
+        ensure!(!depth.differs(self.depth), ShapeMismatch, "its input has a depth of {depth}, but K is {}", self.depth);
+        let zeros_packed = inputs.has(zeros) && inputs.dtype(zeros) == DType::U8;
+        for (input, name, types, in_row) in [
+            (codes, "weights", &[DType::U8][..], self.width() / 8 * self.bits),
+            (scales, "scales", &[DType::F32], self.blocks()),
+            (
+                zeros,
+                "zero points",
+                &[DType::U8, DType::F32],
+                if zeros_packed { self.zero_bytes() } else { self.blocks() },
+            ),
+        ] {
+            inputs.expect_type(input, Types::of(types))?;
+            // Empty weights stand for zeros.
+            let (found, needed) = (count(inputs, input), in_row * self.outputs);
+            let fits = !found.differs(needed) || !count(inputs, codes).differs(0);
+            ensure!(fits, ShapeMismatch, "its {name} have {found} elements, not {needed}");
+        }
+        Ok(())
+    }
+
+    pub fn read_zeros(&self, stored: Option<TensorRef>, row: usize, zeros: &mut [f32]) {
         match stored {
             None => zeros.fill((1 << (self.bits - 1)) as f32),
             Some(packed) if packed.dtype == DType::U8 => {
@@ -95,30 +129,19 @@ fn decode_reordered(isa: Isa, row: Row, block_of: &[i32], weights: &mut [f32]) {
     }
 }
 
-impl Operator for FewBits {
+/// The elements of an input, if it is present and they are known.
+fn count(inputs: &Facts, input: usize) -> Dim {
+    inputs.has(input).then(|| inputs.dims(input).ok()).flatten().map_or(Dim::Unknown, product)
+}
+
+impl Operator for Blocks {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let types = [
-            (CODES, &[DType::U8][..]),
-            (SCALES, &[DType::F32]),
-            (ZEROS, &[DType::U8, DType::F32]),
-            (BLOCK_OF, &[DType::I32]),
-        ];
-        types.into_iter().try_for_each(|(input, types)| inputs.expect_type(input, Types::of(types)))?;
         let [rows, depth] = inputs.ranked(0)?;
-        ensure!(!depth.differs(self.depth), ShapeMismatch, "its input has a depth of {depth}, but K is {}", self.depth);
-        let count = |input| inputs.has(input).then(|| inputs.dims(input).ok()).flatten().map_or(Dim::Unknown, product);
-        // Empty weights stand for zeros.
-        if count(CODES).differs(0) {
-            let zeros =
-                if inputs.has(ZEROS) && inputs.dtype(ZEROS) == DType::U8 { self.zero_bytes() } else { self.blocks() };
-            for (input, in_row) in [(CODES, self.width() / 8 * self.bits), (SCALES, self.blocks()), (ZEROS, zeros)] {
-                let (found, needed) = (count(input), in_row * self.outputs);
-                ensure!(!found.differs(needed), ShapeMismatch, "input {input} has {found} elements, not {needed}");
-            }
-            let order = count(BLOCK_OF);
-            let fits = !order.differs(self.depth) || order.is(self.width() as i64);
-            ensure!(fits, ShapeMismatch, "its g_idx has {order} elements, but K is {}", self.depth);
-        }
+        self.check(inputs, &depth, [CODES, SCALES, ZEROS])?;
+        inputs.expect_type(BLOCK_OF, Types::of(&[DType::I32]))?;
+        let order = count(inputs, BLOCK_OF);
+        let fits = !order.differs(self.depth) || order.is(self.width() as i64) || !count(inputs, CODES).differs(0);
+        ensure!(fits, ShapeMismatch, "its g_idx has {order} elements, but K is {}", self.depth);
         one([self.outputs.into(), rows])
     }
 
@@ -129,7 +152,7 @@ impl Operator for FewBits {
             output.fill(0.0);
             return Ok(());
         }
-        let (FewBits { depth, bits, block, .. }, rows, blocks, width) =
+        let (Blocks { depth, bits, block, .. }, rows, blocks, width) =
             (self, cx.dims(0)[0], self.blocks(), self.width());
         let block_of = cx.optional_values::<i32>(BLOCK_OF)?.map(|block_of| &block_of[..*depth]);
         if let Some(stray) = block_of.into_iter().flatten().find(|&&block| block as usize >= blocks) {

@@ -58,6 +58,11 @@ impl<'a> Parameters<'a> {
         Parameters { scales: scale, zeros: Some(zero), len: 1, inner: usize::MAX, block: 0 }
     }
 
+    /// The scale and the zero point, if all elements have the same.
+    pub fn single(&self) -> Option<[f32; 2]> {
+        (self.inner == usize::MAX).then(|| [self.scales[0], self.zeros.map_or(0.0, |zeros| zeros[0])])
+    }
+
     /// The run of elements from `place` on: its length, its first parameter, and whether each
     /// element has the next one, or all the same.
     fn run_at(&self, place: usize) -> (usize, usize, bool) {

@@ -1,27 +1,31 @@
 //! The exact product of bytes, on which the quantized products and convolutions are built.
 
-use cameo_kernels::integer::{self, Bytes, Product};
+use cameo_kernels::gemm::Epilogue;
+use cameo_kernels::integer::{Bytes, Product, Weights};
 
 use super::BYTES;
+use crate::ops::linear::Ending;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::native("ByteProduct", 1, |_| built(ByteProduct))
-    .role(Role::Converts)
-    .of(BYTES)
-    .inputs(2, 6)
-    .alike(1)
-    .within(PRIVATE)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::native("ByteProduct", 1, |settings| built(ByteProduct(Ending::read(settings)?)))
+        .role(Role::Converts)
+        .of(BYTES)
+        .inputs(2, 8)
+        .alike(1)
+        .within(PRIVATE)];
 
-/// `MatMul` of factors of two dims or more, less their zero points. With [`FACTORS`] it gives floats.
-struct ByteProduct;
+/// `MatMul` of factors of two dims or more, less their zero points. With [`FACTORS`] it gives floats,
+/// and only then has an ending.
+struct ByteProduct(Ending);
 
 /// A single value.
-const LEFT_ZERO: usize = 2;
+const LEFT_ZERO: usize = 4;
 /// Each of these has a value for each column, or one for all.
-const RIGHT_ZEROS: usize = 3;
-const FACTORS: usize = 4;
-/// Integers are added before the factors apply, and floats after.
-const TERMS: usize = 5;
+const RIGHT_ZEROS: usize = 5;
+pub const FACTORS: usize = 6;
+/// Integers, which are added before the factors apply.
+const TERMS: usize = 7;
 
 fn bytes(tensor: TensorRef) -> Bytes {
     Bytes { bits: tensor.stored(), signed: tensor.dtype == DType::I8 }
@@ -46,63 +50,63 @@ impl Operator for ByteProduct {
                 "{count} {what} do not fit {columns} columns"
             );
         }
-        one(broadcast(a_stack, b_stack)?.into_iter().chain([rows.clone(), columns.clone()]))
+        Ending::infer(inputs, broadcast(a_stack, b_stack)?.into_iter().chain([rows.clone(), columns.clone()]).collect())
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
         let (1, [stack @ .., depth, columns]) = (input, weights.dims) else { return Ok(None) };
-        let (len, size, right) = (integer::packed_len(*depth, *columns), depth * columns, bytes(weights));
-        let mut packed = Buffer::new(len.saturating_mul(stack.iter().product()), resources.budget)?;
-        for (at, packed) in packed.bytes_mut().chunks_mut(len.max(1)).enumerate() {
-            let matrix = Bytes { bits: &right.bits[at * size..][..size], ..right };
-            integer::pack(resources.team, matrix, [*depth, *columns], packed);
+        let (sizes, right) = (Weights { isa: resources.isa, depth: *depth, columns: *columns }, bytes(weights));
+        let (len, size) = (sizes.packed_len(), depth * columns);
+        let mut packed = Buffer::of_floats(len.saturating_mul(stack.iter().product()), resources.budget)?;
+        for (at, packed) in packed.floats_mut().chunks_mut(len.max(1)).enumerate() {
+            sizes.pack(resources.team, Bytes { bits: &right.bits[at * size..][..size], ..right }, packed);
         }
         Ok(Some(packed))
     }
 
-    fn products_per_result(&self, inputs: Inputs) -> usize {
-        inputs.dims(0).last().copied().unwrap_or(0)
+    fn products(&self, inputs: Inputs, results: usize) -> usize {
+        results.saturating_mul(inputs.dims(0).last().copied().unwrap_or(0))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (isa, team, left, mut spare) = (cx.isa(), cx.team(), bytes(cx.input(0)), None);
         let [(a_stack, &[rows, _]), (b_stack, &[depth, columns])] =
             [0, 1].map(|input| cx.dims(input).split_last_chunk().expect("the rule checked the rank"));
+        let rank = a_stack.len().max(b_stack.len());
+        let along = |stack: &[usize], axis: usize| (axis + stack.len()).checked_sub(rank).map_or(1, |axis| stack[axis]);
+        let stack =
+            (0..rank).map(|axis| if along(a_stack, axis) == 1 { along(b_stack, axis) } else { along(a_stack, axis) });
+        let dims: Shape = stack.chain([rows, columns]).collect();
         // A stack times one matrix is one tall matrix times it.
-        let (a_stack, rows) =
-            if b_stack.is_empty() { (b_stack, rows * a_stack.iter().product::<usize>()) } else { (a_stack, rows) };
-        let (right, output) = (cx.packed(self, 1, &mut spare)?.bytes(), cx.output(0)?);
+        let (a_stack, rank, rows) = if b_stack.is_empty() {
+            (b_stack, 0, rows * a_stack.iter().product::<usize>())
+        } else {
+            (a_stack, rank, rows)
+        };
+        let stack = Walk::new(&dims[..rank], [&broadcast_strides(a_stack, rank), &broadcast_strides(b_stack, rank)]);
+
+        let (weights, right) = (Weights { isa, depth, columns }, cx.packed(self, 1, &mut spare)?.floats());
         let left_zero = cx.optional(LEFT_ZERO).map_or(0, |zero| zero.stored()[0]);
         let right_zeros =
             cx.optional(RIGHT_ZEROS).map_or(Bytes { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
-        let (bias, terms): (&[i32], &[f32]) = match cx.optional(TERMS) {
-            Some(bias) if bias.dtype == DType::I32 => (bias.stored(), &[0.0]),
-            _ => (&[0], cx.optional_values(TERMS)?.unwrap_or(&[0.0])),
+        let (bias, size, len) = (cx.optional_values(TERMS)?.unwrap_or(&[0]), rows * columns, weights.packed_len());
+        let product = |[a, b]: [usize; 2]| {
+            let left = Bytes { bits: &left.bits[a * rows * depth..][..rows * depth], ..left };
+            Product { rows, left, left_zero, weights, right: &right[b * len..][..len], right_zeros, bias }
         };
-        let factors = cx.optional_values(FACTORS)?;
-        let (scratch, packed_len) =
-            (cx.scratch(integer::scratch_len(rows, depth))?, integer::packed_len(depth, columns));
-        let (rank, size) = (a_stack.len().max(b_stack.len()), rows * columns);
-        let stack =
-            Walk::new(&output.dims[..rank], [&broadcast_strides(a_stack, rank), &broadcast_strides(b_stack, rank)]);
-        let output = output.stored::<i32>();
-        stack.for_each(output.len() / size, |at, [a, b]| {
-            let product = Product {
-                sizes: [rows, depth, columns],
-                left: Bytes { bits: &left.bits[a * rows * depth..][..rows * depth], ..left },
-                left_zero,
-                right: &right[b * packed_len..][..packed_len],
-                right_zeros,
-                bias,
-            };
-            let results = &mut output[at * size..][..size];
-            match factors {
-                Some(factors) => {
-                    product.scaled(isa, team, [factors, terms], scratch, bytemuck::cast_slice_mut(results))
-                }
-                None => product.exact(isa, team, scratch, results),
-            }
-        });
-        Ok(())
+        let scratch = cx.scratch(weights.scratch_len(rows))?;
+        let Some(factors) = cx.optional_values(FACTORS)? else {
+            let output = cx.results::<i32>(0)?;
+            stack.for_each(output.len() / size, |at, which| {
+                product(which).exact(team, scratch, &mut output[at * size..][..size])
+            });
+            return Ok(());
+        };
+        self.0.run(cx, &dims, |epilogue, output| {
+            stack.for_each(output.len() / size, |at, which| {
+                let epilogue = Epilogue { residual: epilogue.residual.map(|terms| &terms[at * size..]), ..epilogue };
+                product(which).scaled(team, factors, &epilogue, scratch, &mut output[at * size..][..size]);
+            })
+        })
     }
 }

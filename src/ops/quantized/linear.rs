@@ -1,5 +1,6 @@
 //! `QuantizeLinear` and `DequantizeLinear`.
 
+use cameo_kernels::integer::quantize::{self, ROUNDER, rounded};
 use cameo_kernels::threads::Team;
 use half::{bf16, f16};
 
@@ -76,22 +77,12 @@ fn limits(dtype: DType) -> Option<[f32; 2]> {
     }
 }
 
-/// Adding it rounds a small float to the nearest even integer, which its lowest bits then hold.
-/// Unlike `round_ties_even`, that is vectorized on every processor.
-const ROUNDER: f32 = (3 << 22) as f32;
-
-/// `round(quotient) + zero` within the limits, plus [`ROUNDER`]. NaN becomes the least.
-#[inline]
-fn rounded(quotient: f32, zero: f32, [least, most]: [f32; 2]) -> f32 {
-    let raised = if quotient > least - zero { quotient } else { least - zero };
-    (if raised < most - zero { raised } else { most - zero }) + ROUNDER + zero
-}
-
-pub fn quantize_to_bytes(team: Team, parameters: &Parameters, values: &[f32], output: TensorMut) {
+pub fn quantize_to_bytes(resources: Resources, parameters: &Parameters, values: &[f32], output: TensorMut) {
     let limits = limits(output.dtype).expect("bytes are integers");
-    team.for_each_chunk(output.stored::<u8>(), TASK, &|start, bytes| {
-        parameters
-            .map(start, &values[start..], bytes, |x, scale, zero| rounded(x / scale, zero, limits).to_bits() as u8);
+    resources.team.for_each_chunk(output.stored::<u8>(), TASK, &|start, bytes| match parameters.single() {
+        Some(single) => quantize::quantize(resources.isa, &values[start..], single, limits, bytes),
+        None => parameters
+            .map(start, &values[start..], bytes, |x, scale, zero| rounded(x / scale, zero, limits).to_bits() as u8),
     });
 }
 
@@ -133,7 +124,7 @@ impl Operator for Quantize {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (values, parameters, output) = (cx.values::<f32>(0)?, self.granularity.parameters(cx)?, cx.output(0)?);
         if BYTES.has(self.to) && self.precision == DType::F32 {
-            quantize_to_bytes(cx.team(), &parameters, values, output);
+            quantize_to_bytes(cx.resources, &parameters, values, output);
             return Ok(());
         }
         let (limits, overflow) = (limits(self.to), Overflow { saturate: self.saturate, ..Overflow::default() });

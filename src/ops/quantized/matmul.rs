@@ -5,6 +5,8 @@ use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
 const FACTORS: Types = BYTES.and(SIGNED_FLOAT8);
+/// A bias or a residual, which only the optimizer gives.
+const NO_TERM: Option<Wire> = None;
 const SHORTS: Types = Types::of(&[DType::U16, DType::I16]);
 
 pub const SCHEMAS: &[Schema] = &[
@@ -67,7 +69,7 @@ impl<'a> Product<'a> {
     pub fn exact(&self) -> Wire<'a> {
         let Product { a, b } = *self;
         if self.suits_kernel() {
-            return call!(ByteProduct(a.values, b.values, a.zero, b.zero));
+            return call!(ByteProduct(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero));
         }
         let dtype = if BYTES.has(a.values.dtype()) && BYTES.has(b.values.dtype()) { DType::I32 } else { DType::F32 };
         call!(MatMul(a.centred(dtype), b.centred(dtype)))
@@ -80,8 +82,8 @@ impl<'a> Product<'a> {
             Some(bias) if bias.dtype() == DType::I32 => (Some(bias), None),
             _ => (None, bias.map(|bias| bias.cast(DType::F32))),
         };
-        if self.suits_kernel() && is_list(scale) && bias.is_none_or(is_list) {
-            call!(ByteProduct(a.values, b.values, a.zero, b.zero, scale, before.or(after)))
+        if self.suits_kernel() && is_list(scale) && before.is_none_or(is_list) {
+            call!(ByteProduct(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero, scale, before)).plus(after)
         } else {
             (self.exact().plus(before).cast(DType::F32) * scale).plus(after)
         }

@@ -1,5 +1,6 @@
 //! Quantized tensors, and the operators on them.
 
+mod codes;
 mod conv;
 mod dynamic;
 mod few_bits;
@@ -14,9 +15,12 @@ mod matmul;
 mod packing;
 mod wrapped;
 
+pub use integer::FACTORS as BYTE_PRODUCT_FACTORS;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[
+    codes::SCHEMAS,
     conv::SCHEMAS,
     dynamic::SCHEMAS,
     few_bits::SCHEMAS,

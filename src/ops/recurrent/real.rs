@@ -2,31 +2,31 @@
 
 use bytemuck::Pod;
 use cameo_kernels::Isa;
-use cameo_kernels::gemm::{self, Epilogue, Left, Packed};
+use cameo_kernels::gemm::{self, Epilogue, Layout, Left, Packed};
 
 use super::functions::Function;
+use crate::ops::linear::packed_matrix;
 use crate::ops::prelude::*;
 
 pub trait Real: Number + Pod {
     /// Sets `results` to `rows` times the transposition of `weights`, which are packed if they are `f32`.
-    fn multiply(resources: Resources, rows: &[Self], depth: usize, weights: &[Self], results: &mut [Self]);
+    /// Each `step` goes through the weights the other way, and so starts with those that the cache still holds.
+    fn multiply(resources: Resources, step: usize, rows: &[Self], depth: usize, weights: &[Self], results: &mut [Self]);
 
     fn apply(isa: Isa, function: Function, values: &mut [Self]);
 }
 
 pub fn pack(weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
     let (DType::F32, &[columns, depth]) = (weights.dtype, weights.dims) else { return Ok(None) };
-    let mut packed = Buffer::of_floats(gemm::packed_len(resources.isa, depth, columns), resources.budget)?;
     let source = gemm::Source::matrix(weights.values()?, [depth, columns], [1, depth]);
-    gemm::pack(resources.isa, resources.team, &source, packed.floats_mut());
-    Ok(Some(packed))
+    packed_matrix(Layout::floats(resources.isa, depth, columns), &source, resources).map(Some)
 }
 
 impl Real for f32 {
-    fn multiply(resources: Resources, rows: &[f32], depth: usize, weights: &[f32], results: &mut [f32]) {
+    fn multiply(resources: Resources, step: usize, rows: &[f32], depth: usize, weights: &[f32], results: &mut [f32]) {
         let count = rows.len() / depth;
         let (left, columns) = (Left::new(rows, count, depth, depth), results.len() / count);
-        let right = Packed::new(resources.isa, depth, columns, weights);
+        let right = Packed::new(resources.isa, depth, columns, weights).backwards(step % 2 == 1);
         gemm::gemm(resources.team, &left, &right, &Epilogue::default(), results, columns);
     }
 
@@ -39,7 +39,7 @@ impl Real for f32 {
 }
 
 impl Real for f64 {
-    fn multiply(resources: Resources, rows: &[f64], depth: usize, weights: &[f64], results: &mut [f64]) {
+    fn multiply(resources: Resources, _step: usize, rows: &[f64], depth: usize, weights: &[f64], results: &mut [f64]) {
         let columns = weights.len() / depth;
         resources.team.for_each_chunk(results, TASK / depth, &|start, results| {
             for (result, at) in results.iter_mut().zip(start..) {

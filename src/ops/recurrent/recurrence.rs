@@ -74,7 +74,7 @@ impl Recurrence {
             resources.go_on()?;
             let input = |sequence: usize| &projected[(step * batch + sequence) * all_gates..][..all_gates];
             let own = |sequence: usize| sequence * size..(sequence + 1) * size;
-            T::multiply(resources, state, size, weights, gates);
+            T::multiply(resources, step, state, size, weights, gates);
             if cell.kind == Kind::Gru {
                 for (at, gates) in gates.chunks_mut(width).enumerate() {
                     cell.open(isa, gates, input(at));
@@ -83,7 +83,7 @@ impl Recurrence {
                     });
                 }
                 let factors = if cell.resets_product { &*state } else { &*reset_state };
-                T::multiply(resources, factors, size, candidate_weights, candidates);
+                T::multiply(resources, step, factors, size, candidate_weights, candidates);
             }
             let results = history[step * len..][..len].chunks_mut(size);
             for (at, (gates, result)) in gates.chunks_mut(width).zip(results).enumerate() {

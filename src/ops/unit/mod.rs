@@ -76,8 +76,8 @@ pub trait Operator: Send + Sync {
         false
     }
 
-    /// How many products are summed for each element of its first output, for the timeline's sake.
-    fn products_per_result(&self, _inputs: Inputs) -> usize {
+    /// How many products are summed for a first output of so many elements, for the timeline's sake.
+    fn products(&self, _inputs: Inputs, _results: usize) -> usize {
         0
     }
 

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use cameo_kernels::activation::Activation;
+use cameo_kernels::gemm::Format;
 
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Attribute, Attributes, Constant, Link, Subgraph};
@@ -55,6 +56,7 @@ settings! {
     Type, "a type", Attribute::Type(ty) => Some(*ty);
     Arc<[Link]>, "a formula", Attribute::Links(links) => Some(links.clone());
     Activation, "an activation", Attribute::Activation(activation) => Some(*activation);
+    Format, "a choice of the optimizer", Attribute::Format(format) => Some(*format);
 }
 
 impl<'a> Settings<'a> {

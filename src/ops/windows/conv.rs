@@ -1,11 +1,12 @@
 //! Convolution.
 
 use cameo_kernels::Isa;
-use cameo_kernels::conv::{Convolution, Operands, Winograd};
-use cameo_kernels::gemm;
+use cameo_kernels::conv::chain::{self, Kernel, Stage};
+use cameo_kernels::conv::{Convolution, Operands, Reading, Winograd};
+use cameo_kernels::gemm::{Epilogue, Format};
 use cameo_kernels::window::{Axis, MOST_AXES, Window};
 
-use super::geometry::{Geometry, for_each_tap, parts};
+use super::geometry::{Geometry, for_each_tap, parts, window_and_dims};
 use super::with_channels_last;
 use crate::graph::Attribute;
 use crate::ops::linear::Ending;
@@ -13,7 +14,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("Conv", 1, conv).inputs(2, 3),
-    Schema::native("ChannelsLastConv", 1, Conv::read).inputs(2, 4).within(PRIVATE),
+    Schema::native("ChannelsLastConv", 1, |settings| built(Conv::new(settings)?)).inputs(2, 4).within(PRIVATE),
 ];
 
 fn conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
@@ -26,17 +27,22 @@ fn conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 /// Its weights are as the standard stores them: `[outputs, inputs of a group, taps…]`.
-struct Conv {
+pub struct Conv {
     geometry: Geometry,
     groups: usize,
-    ending: Ending,
+    reading: Reading,
+    pub ending: Ending,
     /// Set by the optimizer, where Winograd's method fits.
     winograd_tile: Option<usize>,
 }
 
 impl Conv {
-    fn read(settings: &Settings) -> Built {
-        built(Conv {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        Ok(Conv {
+            reading: match (settings.get("format")?, settings.get("input_activation")?) {
+                (Some(Format::Bf16Products), _) => Reading::Bf16,
+                (_, activation) => activation.map_or(Reading::Plain, Reading::Activated),
+            },
             geometry: Geometry::read(settings)?,
             groups: settings.positive("group", Some(1))?,
             ending: Ending::read(settings)?,
@@ -58,6 +64,7 @@ impl Conv {
             group_inputs,
             group_outputs: outputs / self.groups,
             taps: taps.iter().product(),
+            reading: self.reading,
         })
     }
 
@@ -68,6 +75,27 @@ impl Conv {
             outputs: direct.group_outputs,
             tile,
         })
+    }
+
+    /// For images and weights of these dims, with the dims of the result.
+    pub fn window(&self, images: &[usize], weights: &[usize]) -> Result<(Window, Shape)> {
+        let (&batch, spatial, _) = parts(images);
+        Ok(window_and_dims(batch, &self.geometry.axes(spatial, &weights[2..])?, weights[0]))
+    }
+
+    /// Likewise, where there is a kernel, and it is not Winograd's.
+    pub fn stage<'a>(
+        &self,
+        isa: Isa,
+        [images, weights]: [&[usize]; 2],
+        packed: &'a [f32],
+        epilogue: Epilogue<'a>,
+    ) -> Result<(Stage<'a>, Shape)> {
+        let ((window, dims), conv) = (self.window(images, weights)?, self.kernel(isa, DType::F32, weights));
+        Ok((
+            Stage { window, kernel: Kernel::Convolution { conv: conv.expect("it has a kernel"), packed, epilogue } },
+            dims,
+        ))
     }
 
     fn by_loops<T: Number>(&self, cx: &mut Context, axes: &[Axis]) -> Result<()> {
@@ -120,10 +148,8 @@ impl Operator for Conv {
             return Ok(None);
         };
         let winograd = self.winograd(&kernel);
-        let mut packed = Buffer::of_floats(
-            winograd.map_or(kernel.packed_len(), |winograd| winograd.packed_len()),
-            resources.budget,
-        )?;
+        let len = winograd.map_or(kernel.packed_len(), |winograd| winograd.packed_len());
+        let mut packed = Buffer::blank(len.saturating_mul(size_of::<f32>()), resources.budget)?;
         match winograd {
             Some(winograd) => winograd.pack(resources.team, weights.values()?, packed.floats_mut()),
             None => kernel.pack(resources.team, weights.values()?, packed.floats_mut()),
@@ -132,32 +158,39 @@ impl Operator for Conv {
     }
 
     fn rows_packed_apart(&self, input: usize, dtype: DType, dims: &[usize], resources: Resources) -> Option<usize> {
-        let is_one_matrix = input == 1 && self.groups == 1 && self.winograd_tile.is_none();
-        self.kernel(resources.isa, dtype, dims).filter(|_| is_one_matrix).map(|_| gemm::panel_width(resources.isa))
+        self.kernel(resources.isa, dtype, dims)
+            .filter(|_| input == 1 && self.winograd_tile.is_none())?
+            .outputs_packed_apart()
     }
 
-    fn products_per_result(&self, inputs: Inputs) -> usize {
-        inputs.dims(1)[1..].iter().product()
+    fn products(&self, inputs: Inputs, results: usize) -> usize {
+        results.saturating_mul(inputs.dims(1)[1..].iter().product())
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let ((&batch, spatial, _), weights) = (parts(cx.dims(0)), cx.dims(1));
-        let axes = self.geometry.axes(spatial, &weights[2..])?;
-        let Some(kernel) = self.kernel(cx.isa(), cx.dtype(1), weights) else {
+        let (images, weights) = (cx.dims(0), cx.dims(1));
+        let Some(conv) = self.kernel(cx.isa(), cx.dtype(1), weights) else {
+            let axes = self.geometry.axes(parts(images).1, &weights[2..])?;
             return with_type!(cx.dtype(0), T in floats => self.by_loops::<T>(cx, &axes));
         };
-        let (team, window, input, mut spare) = (cx.team(), Window::new(batch, &axes), cx.values(0)?, None);
-        let winograd = self.winograd(&kernel);
-        let scratch_len =
-            winograd.map_or(kernel.scratch_len(&window), |winograd| winograd.scratch_len(&window, team.size()));
-        let (packed, scratch) = (cx.packed(self, 1, &mut spare)?.floats(), cx.scratch(scratch_len)?);
-        let dims: Shape = [batch].into_iter().chain(axes.iter().map(|axis| axis.output)).chain([weights[0]]).collect();
+        let (team, (window, dims), input, mut spare) = (cx.team(), self.window(images, weights)?, cx.values(0)?, None);
+        let packed = cx.packed(self, 1, &mut spare)?.floats();
+        if let Some(winograd) = self.winograd(&conv) {
+            let scratch = cx.scratch(winograd.scratch_len(&window, team.size()))?;
+            return self.ending.run(cx, &dims, |epilogue, output| {
+                winograd.run(team, &window, Operands { input, packed, epilogue, scratch, output })
+            });
+        }
+        let bare = Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
+        let scratch = cx.scratch(chain::scratch_len(&[bare], team.size()))?;
         self.ending.run(cx, &dims, |epilogue, output| {
-            let operands = Operands { input, packed, epilogue, scratch, output };
-            match winograd {
-                Some(winograd) => winograd.run(team, &window, operands),
-                None => kernel.run(team, &window, operands),
-            }
+            chain::run(
+                team,
+                &[Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue } }],
+                input,
+                scratch,
+                output,
+            )
         })
     }
 }

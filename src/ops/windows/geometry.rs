@@ -1,6 +1,6 @@
 //! The attributes that say how a window moves, and the sizes that follow from them.
 
-use cameo_kernels::window::Axis;
+use cameo_kernels::window::{Axis, Window};
 
 use crate::limits::LARGEST_WINDOW_STEP;
 use crate::ops::prelude::*;
@@ -169,6 +169,14 @@ pub fn for_each_tap(axes: &[Axis], stop: usize, visit: &mut dyn FnMut(usize, usi
         axis.taps_on_input(place)
             .for_each(|tap| visit(outer_tap * axis.kernel + tap, outer_pixel * axis.input + axis.place(place, tap)));
     });
+}
+
+/// The window that moves so over a batch, and the dims of an output with these channels.
+pub fn window_and_dims(batch: usize, axes: &[Axis], channels: usize) -> (Window, Shape) {
+    (
+        Window::new(batch, axes),
+        [batch].into_iter().chain(axes.iter().map(|axis| axis.output)).chain([channels]).collect(),
+    )
 }
 
 /// The batch, spatial dims and channels of channels-last images.

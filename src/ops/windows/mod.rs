@@ -3,6 +3,7 @@
 //! Their kernels take the channels last. Each standard operator expands to a private one between two
 //! transpositions, most of which the optimizer then cancels.
 
+mod chain;
 mod conv;
 mod deformed;
 mod fold;
@@ -11,13 +12,21 @@ mod pool;
 mod transposed;
 mod unpool;
 
+pub use chain::STAGE_INPUTS;
 pub use geometry::{Geometry, for_each_tap, parts};
 
 use super::inverse_order;
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] =
-    &[conv::SCHEMAS, deformed::SCHEMAS, fold::SCHEMAS, pool::SCHEMAS, transposed::SCHEMAS, unpool::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] = &[
+    chain::SCHEMAS,
+    conv::SCHEMAS,
+    deformed::SCHEMAS,
+    fold::SCHEMAS,
+    pool::SCHEMAS,
+    transposed::SCHEMAS,
+    unpool::SCHEMAS,
+];
 
 /// The transposition that moves axis 1 to the end.
 pub fn channels_last_order(rank: usize) -> Vec<i64> {

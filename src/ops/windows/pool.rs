@@ -1,9 +1,11 @@
 //! Pooling.
 
+use cameo_kernels::Isa;
+use cameo_kernels::conv::chain::{Kernel, Stage};
 use cameo_kernels::pooling::Pooling;
 use cameo_kernels::window::{Axis, MOST_AXES, Window};
 
-use super::geometry::{Geometry, for_each_tap, parts};
+use super::geometry::{Geometry, for_each_tap, parts, window_and_dims};
 use super::{channel_moves, with_channels_last};
 use crate::ops::prelude::*;
 
@@ -18,7 +20,7 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("GlobalAveragePool", 1, |e| over_pixels("ReduceMean", e.input(0)).done()),
     Schema::expanded("GlobalMaxPool", 1, |e| over_pixels("ReduceMax", e.input(0)).done()),
     Schema::expanded("GlobalLpPool", 2, |e| lp_norm(e, |powers| Ok(over_pixels("ReduceSum", powers)))),
-    Schema::native("ChannelsLastPool", 1, Pool::read).of(POOLED).outputs(2).within(PRIVATE),
+    Schema::native("ChannelsLastPool", 1, |settings| built(Pool::new(settings)?)).of(POOLED).outputs(2).within(PRIVATE),
 ];
 
 fn over_pixels<'a>(reduction: &str, images: Wire<'a>) -> Wire<'a> {
@@ -52,7 +54,7 @@ fn max_pool<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 /// Its second output is where each largest value lies, in the channels-first input.
-struct Pool {
+pub struct Pool {
     geometry: Geometry,
     /// `None` for the sum.
     pooling: Option<Pooling>,
@@ -60,7 +62,7 @@ struct Pool {
 }
 
 impl Pool {
-    fn read(settings: &Settings) -> Built {
+    pub fn new(settings: &Settings) -> Result<Self> {
         let poolings = [
             ("max", Some(Pooling::Max)),
             ("mean", Some(Pooling::Average)),
@@ -69,11 +71,33 @@ impl Pool {
         ];
         let mut geometry = Geometry::read(settings)?;
         geometry.rounds_up = settings.or("ceil_mode", false)?;
-        built(Pool {
+        Ok(Pool {
             geometry,
             pooling: settings.choice("taken", &poolings)?,
             column_major: settings.or("storage_order", false)?,
         })
+    }
+
+    fn axes(&self, spatial: &[usize]) -> Result<List<Axis>> {
+        let mut axes = self.geometry.axes(spatial, &self.geometry.kernel)?;
+        // A last window that `ceil_mode` lets hang over the padding is cut off there by PyTorch, and its
+        // exports rely on that. It has no dilated mean; for those the standard's tests count the overhang.
+        if axes.iter().any(|axis| axis.dilation > 1) {
+            axes.iter_mut().for_each(|axis| axis.pad_after += axis.stride);
+        }
+        Ok(axes)
+    }
+
+    /// For images of these dims, with the dims of the result.
+    pub fn window(&self, images: &[usize]) -> Result<(Window, Shape)> {
+        let (&batch, spatial, &channels) = parts(images);
+        Ok(window_and_dims(batch, &self.axes(spatial)?, channels))
+    }
+
+    /// Likewise, where there is a kernel.
+    pub fn stage(&self, isa: Isa, images: &[usize]) -> Result<(Stage<'static>, Shape)> {
+        let ((window, dims), pooling) = (self.window(images)?, self.pooling.expect("it has a kernel"));
+        Ok((Stage { window, kernel: Kernel::Pooling { isa, pooling, channels: *parts(images).2 } }, dims))
     }
 
     /// The result for one channel of one stop, and the pixel that a largest value is from.
@@ -138,12 +162,7 @@ impl Operator for Pool {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (&batch, spatial, &channels) = parts(cx.dims(0));
-        let mut axes = self.geometry.axes(spatial, &self.geometry.kernel)?;
-        // A last window that `ceil_mode` lets hang over the padding is cut off there by PyTorch, and its
-        // exports rely on that. It has no dilated mean; for those the standard's tests count the overhang.
-        if axes.iter().any(|axis| axis.dilation > 1) {
-            axes.iter_mut().for_each(|axis| axis.pad_after += axis.stride);
-        }
+        let axes = self.axes(spatial)?;
         match self.pooling {
             Some(pooling) if cx.dtype(0) == DType::F32 && axes.len() <= MOST_AXES && cx.output_count() == 1 => {
                 pooling.run(cx.isa(), cx.team(), &Window::new(batch, &axes), channels, cx.values(0)?, cx.results(0)?);

@@ -1,0 +1,188 @@
+use super::chain::{self, Kernel, Stage};
+use super::*;
+use crate::pooling::Pooling;
+use crate::testing::{assert_close, noise, plain_taps, windows};
+use crate::threads::ThreadPool;
+use crate::window::Axis;
+
+fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], epilogue: &Epilogue) -> Vec<f64> {
+    let mut output = Vec::new();
+    for taps in plain_taps(window) {
+        for channel in 0..conv.groups * conv.group_outputs {
+            let mut sum = f64::from(epilogue.bias.map_or(0.0, |bias| bias[channel]));
+            sum += f64::from(epilogue.residual.map_or(0.0, |residual| residual[output.len()]));
+            for (tap, pixel) in taps.iter().enumerate().filter_map(|(tap, &pixel)| Some((tap, pixel?))) {
+                for inner in 0..conv.group_inputs {
+                    let value = input[(pixel * conv.groups + channel / conv.group_outputs) * conv.group_inputs + inner];
+                    sum +=
+                        f64::from(value) * f64::from(weights[(channel * conv.group_inputs + inner) * conv.taps + tap]);
+                }
+            }
+            output.push(epilogue.activation.exact(sum));
+        }
+    }
+    output
+}
+
+#[test]
+fn convolution_matches_a_plain_loop() {
+    let pool = ThreadPool::new(2).unwrap();
+    let team = Team::new(&pool);
+    let channels =
+        [(1, 1, 1), (1, 3, 20), (1, 70, 67), (1, 200, 8), (2, 5, 17), (4, 1, 2), (7, 1, 1), (115, 1, 1), (1, 0, 3)];
+    let cases = windows().into_iter().flat_map(|window| channels.map(|channels| (window, channels)));
+    for (variant, (window, (groups, group_inputs, group_outputs))) in cases.enumerate() {
+        let (taps, outputs) = (window.taps(), groups * group_outputs);
+        let input = noise(window.input_pixels() * groups * group_inputs, 1);
+        let weights = noise(outputs * group_inputs * taps, 2);
+        let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+        let epilogue = Epilogue {
+            bias: (variant & 1 != 0).then_some(&bias[..]),
+            residual: (variant & 2 != 0).then_some(&residual[..]),
+            activation: [Activation::Identity, Activation::Clamp(0.0, 6.0), Activation::Swish(1.0)][variant % 5 % 3],
+        };
+        for reading in [Reading::Plain, Reading::Activated(Activation::Sigmoid), Reading::Bf16] {
+            let on = |isa| Convolution { isa, groups, group_inputs, group_outputs, taps, reading };
+            let rounded = |values: &[f32]| values.iter().map(|&x| half::bf16::from_f32(x).to_f32()).collect();
+            let (seen, used): (Vec<f32>, Vec<f32>) = match reading {
+                Reading::Plain => (input.clone(), weights.clone()),
+                _ if on(Isa::best()).is_depthwise() => continue,
+                Reading::Activated(function) => {
+                    (input.iter().map(|&x| function.exact(x.into()) as f32).collect(), weights.clone())
+                }
+                Reading::Bf16 if group_inputs % 2 == 1 => continue,
+                Reading::Bf16 => (rounded(&input), rounded(&weights)),
+            };
+            let expected = plain(&on(Isa::best()), &window, &seen, &used, &epilogue);
+            for conv in Isa::available().into_iter().filter(|isa| reading != Reading::Bf16 || isa.has_bf16()).map(on) {
+                let packed = packed(&conv, &weights);
+                let stage = Stage { window, kernel: Kernel::Convolution { conv, packed: &packed, epilogue } };
+                assert_close(&through(team, &[stage], &input), &expected, 1e-4, (conv, window));
+            }
+        }
+    }
+}
+
+fn packed(conv: &Convolution, weights: &[f32]) -> Vec<f32> {
+    let mut packed = vec![f32::NAN; conv.packed_len()];
+    conv.pack(Team::default(), weights, &mut packed);
+    packed
+}
+
+fn through(team: Team, stages: &[Stage], input: &[f32]) -> Vec<f32> {
+    let mut output = vec![f32::NAN; stages[stages.len() - 1].output_len()];
+    chain::run(team, stages, input, &mut vec![f32::NAN; chain::scratch_len(stages, team.size())], &mut output);
+    output
+}
+
+/// Each stage over the whole of its input at once.
+fn one_by_one(stages: &[Stage], input: &[f32]) -> Vec<f32> {
+    stages.iter().fold(input.to_vec(), |input, stage| {
+        let mut output = vec![f32::NAN; stage.output_len()];
+        stage.run(Team::default(), &stage.window, &input, 0, &mut vec![f32::NAN; 1 << 23], &mut output);
+        output
+    })
+}
+
+#[test]
+fn a_chain_in_bands_gives_the_bits_of_its_stages_one_by_one() {
+    let (pool, isa) = (ThreadPool::new(3).unwrap(), Isa::best());
+    // Kernel, stride, dilation and padding; the last of each list pools.
+    let geometries = [
+        [[1, 1, 1, 0], [3, 2, 1, 1], [3, 1, 1, 1]],
+        [[3, 1, 3, 3], [5, 1, 1, 2], [3, 2, 1, 1]],
+        [[2, 1, 1, 9], [1, 3, 1, 4], [2, 2, 1, 0]],
+    ];
+    let sizes = [&[83, 70][..], &[9001], &[23, 11, 12]];
+    for (geometry, sizes) in geometries.into_iter().flat_map(|geometry| sizes.map(|sizes| (geometry, sizes))) {
+        let (input, mut sizes) = (noise(2 * sizes.iter().product::<usize>() * 5, 1), sizes.to_vec());
+        let windows = geometry.map(|[kernel, stride, dilation, pad]| {
+            let along = |size: &mut usize| {
+                let input = std::mem::replace(size, (*size + 2 * pad - (kernel - 1) * dilation - 1) / stride + 1);
+                Axis { input, output: *size, kernel, stride, dilation, pad_before: pad, pad_after: pad }
+            };
+            Window::new(2, &sizes.iter_mut().map(along).collect::<Vec<_>>())
+        });
+        let convs = [(1, 5, 40, 0), (40, 1, 1, 1)].map(|(groups, group_inputs, group_outputs, stage)| {
+            let taps = windows[stage].taps();
+            let conv = Convolution { isa, groups, group_inputs, group_outputs, taps, reading: Reading::Plain };
+            (conv, packed(&conv, &noise(40 * group_inputs * taps, 2)), noise(windows[stage].output_pixels() * 40, 3))
+        });
+        let kernels = convs.each_ref().map(|(conv, packed, residual)| Kernel::Convolution {
+            conv: *conv,
+            packed,
+            epilogue: Epilogue { bias: None, residual: Some(residual), activation: Activation::HardSwish },
+        });
+        let pooling = Kernel::Pooling { isa, pooling: Pooling::AverageWithPadding, channels: 40 };
+        let stages =
+            [(0, kernels[0]), (1, kernels[1]), (2, pooling)].map(|(at, kernel)| Stage { window: windows[at], kernel });
+        assert!(chain::scratch_len(&stages, 1) < stages[0].output_len(), "it is not run in bands");
+        for count in 1..=3 {
+            let expected = one_by_one(&stages[..count], &input);
+            for team in [Team::default(), Team::new(&pool)] {
+                assert!(through(team, &stages[..count], &input) == expected, "{windows:?} {count}");
+            }
+        }
+    }
+}
+
+#[test]
+fn winograd_matches_a_plain_loop_within_its_bound() {
+    let pool = ThreadPool::new(2).unwrap();
+    let axis = |input: usize, pad_before: usize, pad_after: usize| Axis {
+        input,
+        output: input + pad_before + pad_after - 2,
+        kernel: 3,
+        stride: 1,
+        dilation: 1,
+        pad_before,
+        pad_after,
+    };
+    let cases = [
+        ([axis(1, 1, 1), axis(3, 0, 0)], 1, 1),
+        ([axis(7, 1, 1), axis(9, 0, 4)], 17, 70),
+        ([axis(45, 1, 1), axis(38, 2, 0)], 5, 18),
+        ([axis(8, 1, 1), axis(8, 1, 1)], 160, 48),
+    ];
+    for (variant, ((axes, inputs, outputs), tile)) in
+        cases.into_iter().flat_map(|case| [(case, 2), (case, 4)]).enumerate()
+    {
+        let window = Window::new(2, &axes);
+        let (input, weights) = (noise(window.input_pixels() * inputs, 1), noise(outputs * inputs * 9, 2));
+        let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+        let epilogue = Epilogue {
+            bias: (variant % 3 != 0).then_some(&bias[..]),
+            residual: (variant % 4 < 3).then_some(&residual[..]),
+            activation: [Activation::Identity, Activation::RELU, Activation::Swish(1.0)][variant % 3],
+        };
+        let direct = Convolution {
+            isa: Isa::best(),
+            groups: 1,
+            group_inputs: inputs,
+            group_outputs: outputs,
+            taps: 9,
+            reading: Reading::Plain,
+        };
+        let expected = plain(&direct, &window, &input, &weights, &epilogue);
+        let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
+        for conv in Isa::available().into_iter().map(|isa| Winograd { isa, inputs, outputs, tile }) {
+            let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+                let [mut packed, mut scratch, mut output] =
+                    [conv.packed_len(), conv.scratch_len(&window, team.size()), expected.len()]
+                        .map(|len| vec![f32::NAN; len]);
+                conv.pack(team, &weights, &mut packed);
+                conv.run(
+                    team,
+                    &window,
+                    Operands { input: &input, packed: &packed, epilogue, scratch: &mut scratch, output: &mut output },
+                );
+                output
+            });
+            assert_eq!(alone, shared);
+            assert!(
+                alone.iter().zip(&expected).all(|(&found, exact)| (f64::from(found) - exact).abs() < 1e-5 * size),
+                "{conv:?}"
+            );
+        }
+    }
+}

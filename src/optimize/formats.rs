@@ -1,0 +1,83 @@
+//! Choosing how constant weights are stored, and so multiplied.
+
+use cameo_kernels::gemm::Format;
+
+use super::rewrite::{Rewriter, int_attribute};
+use crate::graph::{Attribute, Constant, VariableId};
+use crate::infer::TypedNode;
+use crate::ops::{Resources, product};
+use crate::tensor::DType;
+
+/// Smaller weights are likely to stay in a cache, where 16 bits gain nothing.
+const LEAST_HALVED: usize = 256 << 10;
+/// With more rows than this the fetching of weights is hidden, and widening them only costs.
+const MOST_ROWS_HALVED: i64 = 64;
+/// Shorter sums gain too little from bf16 to pay for rounding their input.
+const LEAST_BF16_DEPTH: usize = 32;
+/// The bytes of a weight that are looked at together. The first few settle it for most models.
+const FIRST_PIECE: usize = 4 << 10;
+const PIECE: usize = 512 << 10;
+
+/// `bf16` allows products of rounded numbers. Every other format gives the results of `f32`.
+pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resources: Resources) -> Option<VariableId> {
+    let weights =
+        node.input(1).and_then(|id| graph.fact(id).constant()).filter(|weights| weights.dtype() == DType::F32)?;
+    let rounds = |depth: usize| bf16 && resources.isa.has_bf16() && depth >= LEAST_BF16_DEPTH;
+    let format = match (node.schema.name, weights.dims()) {
+        ("Linear", &[height, width]) => {
+            let (depth, columns) =
+                if int_attribute(node, "transposed", 0) == 0 { (height, width) } else { (width, height) };
+            let rows = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
+            match Format::plain(resources.isa, depth, columns) {
+                Format::Narrow => Format::Narrow,
+                _ if rounds(depth) => Format::Bf16Products,
+                _ if weights.bytes() < LEAST_HALVED || rows.is_some_and(|rows| rows > MOST_ROWS_HALVED) => return None,
+                _ => lossless_half(weights, resources)?,
+            }
+        }
+        // Winograd's method saves more than bf16 does, and would magnify its rounding.
+        ("ChannelsLastConv", [_, inputs, taps @ ..]) if node.attributes.get("winograd_tile").is_none() => {
+            (inputs.is_multiple_of(2) && rounds(inputs * taps.iter().product::<usize>()))
+                .then_some(Format::Bf16Products)?
+        }
+        _ => return None,
+    };
+    graph.remake(
+        node,
+        node.schema.name,
+        &node.inputs,
+        node.attributes.clone().with("format", Attribute::Format(format)),
+    )
+}
+
+/// The format of 16 bits that holds every weight exactly, if that can be told without computing them.
+fn lossless_half(weights: &Constant, resources: Resources) -> Option<Format> {
+    match (weights.dtype(), weights.rearranged()) {
+        (DType::F16, _) => Some(Format::F16),
+        (DType::BF16, _) => Some(Format::Bf16),
+        (DType::F32, Some(sources)) => common(sources.iter().map(|source| lossless_half(source, resources))),
+        (DType::F32, None) => {
+            let scan = |part: &Constant| {
+                Format::lossless_half(resources.isa, part.load(resources.budget).ok()?.dense().values().ok()?)
+            };
+            if weights.loaded().is_some() {
+                return scan(weights);
+            }
+            let rows = *weights.dims().first()?;
+            let [first, step] =
+                [FIRST_PIECE, PIECE].map(|bytes| (bytes / (weights.bytes() / rows.max(1)).max(1)).max(1));
+            scan(&weights.rows(0..rows.min(first))?)?;
+            let mut formats = vec![None; rows.div_ceil(step)];
+            resources.team.for_each_chunk(&mut formats, 1, &|piece, format| {
+                format[0] = weights.rows(piece * step..rows.min((piece + 1) * step)).as_ref().and_then(scan);
+            });
+            common(formats.into_iter())
+        }
+        _ => None,
+    }
+}
+
+fn common(mut formats: impl Iterator<Item = Option<Format>>) -> Option<Format> {
+    let first = formats.next()??;
+    formats.all(|format| format == Some(first)).then_some(first)
+}
