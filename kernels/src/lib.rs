@@ -23,6 +23,7 @@ mod stencil;
 mod testing;
 pub mod threads;
 pub mod transpose;
+pub mod trees;
 pub mod window;
 
 pub use isa::Isa;

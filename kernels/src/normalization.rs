@@ -5,8 +5,11 @@ use crate::isa::{Isa, dispatch};
 use crate::maths::exp;
 use crate::reduction::{sum_of, sum_with};
 use crate::simd::Simd;
+use crate::transpose::transpose_block;
 
 const MOST_GROUP_ROWS: usize = 16;
+/// Up to this width, transposing rows costs less than sums across their lanes do.
+const SHORT_ROW: usize = 48;
 
 /// Groups of rows that fit the first level of cache. Each stage of a row waits for a sum over the
 /// last, so a group goes through one stage at a time, and the processor overlaps its rows.
@@ -23,6 +26,9 @@ fn groups<'a>(
 
 /// The softmax of each row of `width` values.
 pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+    if width <= SHORT_ROW {
+        return dispatch!(isa, |s| softmax_of_short_rows(s, input, output, width));
+    }
     dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
         let (_, totals) = exponentials(s, rows, results, width);
         for (result, total) in results.chunks_mut(width).zip(totals) {
@@ -32,6 +38,34 @@ pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
             }
         }
     })
+}
+
+/// Gives each lane a row.
+#[inline(always)]
+fn softmax_of_short_rows<S: Simd>(s: S, input: &[f32], output: &mut [f32], width: usize) {
+    assert_eq!(input.len(), output.len());
+    let columns = &mut [s.splat(0.0); SHORT_ROW][..width];
+    for (rows, results) in input.chunks(S::LANES * width).zip(output.chunks_mut(S::LANES * width)) {
+        let count = rows.len() / width;
+        // SAFETY: there are `count` rows of `width`, and `width` vectors of at least `count` lanes.
+        unsafe { transpose_block(s, (rows.as_ptr(), width), [count, width], (columns.as_mut_ptr().cast(), S::LANES)) };
+        let (mut largest, mut total) = (columns[0], s.splat(0.0));
+        for &column in &*columns {
+            largest = s.max(largest, column);
+        }
+        for column in &mut *columns {
+            *column = exp(s, s.sub(*column, largest));
+            total = s.add(total, *column);
+        }
+        let factor = s.div(s.splat(1.0), total);
+        for column in &mut *columns {
+            *column = s.mul(*column, factor);
+        }
+        // SAFETY: likewise.
+        unsafe {
+            transpose_block(s, (columns.as_ptr().cast(), S::LANES), [width, count], (results.as_mut_ptr(), width))
+        };
+    }
 }
 
 /// The logarithm of the softmax of each row of `width` values.

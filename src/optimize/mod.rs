@@ -10,6 +10,7 @@ mod gates;
 mod hoist;
 mod layout;
 mod normalize;
+mod padding;
 mod pattern;
 mod quantized;
 mod rewrite;
@@ -36,6 +37,7 @@ pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) {
     sizes::list_dims_at_once(graph);
     common::merge_common_nodes(graph);
     rewrite(graph, hoist::hoist_selections);
+    rewrite(graph, padding::fuse_padding);
     rewrite(graph, normalize::fuse_affine);
     rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);

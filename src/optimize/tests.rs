@@ -118,6 +118,8 @@ fn between_convolutions(formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str>
 fn channels_stay_last_between_convolutions() {
     assert_eq!(between_convolutions(|x| call!(Resize(x, None, None, [2, 8, 9, 9]))), ["Resize"]);
     assert_eq!(between_convolutions(|x| call!(Softmax(x.slice(2, [1], [4])), axis = 1)), ["Slice", "Softmax"]);
+    assert!(between_convolutions(|x| call!(Pad(x, [0, 0, 1, 0, 0, 0, 2, 3]))).is_empty());
+    assert_eq!(between_convolutions(|x| call!(Pad(x, [1, 1], x.like(1.0), [2]))), ["Pad"]);
     let swapped = between_convolutions(|x| {
         let halves = call!(2 of Split(x), axis = 1);
         x.body.concat(&[halves[1], halves[0]], 1)

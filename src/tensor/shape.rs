@@ -175,6 +175,9 @@ impl Walk<1> {
             let (run, start) = (&mut target[places], origin.wrapping_add_signed(offset));
             match step {
                 0 => run.fill(source[start].clone()),
+                // A copy of a known, short length needs no call.
+                1 if run.len() == 2 => run[..2].clone_from_slice(&source[start..][..2]),
+                1 if run.len() == 4 => run[..4].clone_from_slice(&source[start..][..4]),
                 1 => run.clone_from_slice(&source[start..start + run.len()]),
                 2 => {
                     let (pairs, last) = source[start..start + 2 * run.len() - 1].as_chunks::<2>();

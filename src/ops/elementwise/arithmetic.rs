@@ -62,6 +62,10 @@ impl Operator for Basic {
         })
     }
 
+    fn may_overwrite(&self, _input: usize) -> bool {
+        true
+    }
+
     fn arithmetic(&self) -> Option<Arithmetic> {
         Some(self.0)
     }

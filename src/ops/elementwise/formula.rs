@@ -25,6 +25,11 @@ impl Operator for Formula {
         broadcast_dims(inputs)
     }
 
+    fn may_overwrite(&self, input: usize) -> bool {
+        let reads = |link: &Link| matches!(*link, Link::Left(_, other) | Link::Right(_, other) if other == input);
+        !self.0[1..].iter().any(reads)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         follow::<MOST_FORMULA_INPUTS>(cx, &self.0)
     }
@@ -44,20 +49,22 @@ pub fn follow<const N: usize>(cx: &mut Context, links: &[Link]) -> Result<()> {
             if links.len() > 1 { BLOCK } else { TASK },
             |places, width, offsets| {
                 let block = &mut chunk[places];
-                let operand = |input: usize| Operand {
-                    values: &values[input][offsets[input] as usize..],
-                    row_step: row_steps[input] as usize,
-                    repeats: walk.steps[input] == 0,
+                // An input that has been overwritten is the block, and so is the value from the first link on.
+                let operand = |input: usize| {
+                    inputs[input].map(|_| Operand {
+                        values: &values[input][offsets[input] as usize..],
+                        row_step: row_steps[input] as usize,
+                        repeats: walk.steps[input] == 0,
+                    })
                 };
-                // From the first link on, the value is in the block.
-                let mut source = Some(operand(0));
+                let mut source = operand(0);
                 for &link in links {
                     match (link, source.take()) {
                         (Link::Left(arithmetic, input), value) => {
-                            arithmetic.map_rows(isa, [value, Some(operand(input))], width, block);
+                            arithmetic.map_rows(isa, [value, operand(input)], width, block);
                         }
                         (Link::Right(arithmetic, input), value) => {
-                            arithmetic.map_rows(isa, [Some(operand(input)), value], width, block);
+                            arithmetic.map_rows(isa, [operand(input), value], width, block);
                         }
                         (Link::Apply(activation), None) => activation.apply(isa, block),
                         (Link::Apply(activation), Some(value)) if values[0].len() == output_len => {

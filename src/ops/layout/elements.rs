@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{from_start, indices, mover};
+use super::{from_start, indices, mover, pick};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -41,13 +41,15 @@ pub struct Places<'a> {
 pub enum Run<'a> {
     /// Side by side, from this one on.
     From(usize),
+    /// Along the last axis, in the row that starts here and has this length.
+    Within(usize, usize, &'a [i64]),
     Each(Each<'a>),
 }
 
 impl<'a> Places<'a> {
-    /// `picked` are the dims that the indices are spread over.
-    pub fn new(cx: &mut Context<'a>, axis: i64, picked: &[usize]) -> Result<Self> {
-        let (dims, indices) = (cx.dims(0), if picked.contains(&0) { &[] } else { indices(cx, 1)? });
+    /// `dims` are the data's, and `picked` those that the indices are spread over.
+    pub fn new(cx: &mut Context<'a>, dims: &[usize], axis: i64, picked: &[usize]) -> Result<Self> {
+        let indices = if picked.contains(&0) { &[] } else { indices(cx, 1)? };
         let (axis, mut strides) = (axis_within(axis, dims.len())?, row_major(dims));
         indices.iter().try_for_each(|&index| index_within(index, dims[axis]).map(drop))?;
         let axis = (dims[axis], std::mem::take(&mut strides[axis]) as usize);
@@ -61,7 +63,12 @@ impl<'a> Places<'a> {
             let ([index, base], [index_step, step]) =
                 (offsets.map(|at| at as usize), self.walk.steps.map(|step| step as usize));
             let each = Each { indices: self.indices, index, index_step, base, step, axis: self.axis };
-            visit(run, if (index_step, step) == (0, 1) { Run::From(each.place()) } else { Run::Each(each) });
+            let places = match (index_step, step, self.axis) {
+                (0, 1, _) => Run::From(each.place()),
+                (1, 0, (len, 1)) => Run::Within(base, len, &self.indices[index..][..run.len()]),
+                _ => Run::Each(each),
+            };
+            visit(run, places);
         });
     }
 }
@@ -105,12 +112,13 @@ impl Operator for GatherElements {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let output = cx.output(0)?;
-        let places = Places::new(cx, self.0, output.dims)?;
+        let places = Places::new(cx, cx.dims(0), self.0, output.dims)?;
         with_stored!(output.dtype, T => {
             let data = cx.input(0).stored::<T>();
             cx.team().for_each_chunk(output.stored::<T>(), TASK / 2, &|start, chunk| {
                 places.for_runs(start..start + chunk.len(), |run, places| match places {
                     Run::From(first) => chunk[run.clone()].clone_from_slice(&data[first..][..run.len()]),
+                    Run::Within(first, len, indices) => pick(&data[first..][..len], indices, &mut chunk[run]),
                     Run::Each(mut each) => chunk[run].iter_mut().for_each(|to| to.clone_from(&data[each.advance()])),
                 });
             });

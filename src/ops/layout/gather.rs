@@ -2,7 +2,7 @@
 
 use num_complex::{Complex32, Complex64};
 
-use super::{from_start, indices, mover};
+use super::{from_start, indices, mover, pick};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -39,10 +39,11 @@ impl Operator for Gather {
                 let (head, rest) = chunk.split_at_mut(chunk.len().min((indices.len() - at) * inner));
                 let blocks = data[first * len * inner..].chunks_exact(len * inner);
                 for (items, block) in [head].into_iter().chain(rest.chunks_mut(indices.len() * inner)).zip(blocks) {
-                    let places = indices[std::mem::take(&mut at)..].iter().map(|&index| from_start(index, len));
+                    let indices = &indices[std::mem::take(&mut at)..];
                     if inner == 1 {
-                        items.iter_mut().zip(places).for_each(|(item, place)| item.clone_from(&block[place]));
+                        pick(block, indices, items);
                     } else {
+                        let places = indices.iter().map(|&index| from_start(index, len));
                         items.chunks_exact_mut(inner).zip(places).for_each(|(item, place)| item.clone_from_slice(&block[place * inner..][..inner]));
                     }
                 }
@@ -65,9 +66,9 @@ pub(super) fn tuple_dims(inputs: &Facts, batch_dims: usize) -> Inferred<Dims> {
     Ok(tuples.iter().chain(rest).cloned().collect())
 }
 
-/// Turns tuples of indices into places in the data, and gives the length of what each picks.
-pub(super) fn tuple_places<'a>(cx: &mut Context<'a>, batch_dims: usize) -> Result<(&'a [i64], usize)> {
-    let (dims, indices) = (cx.dims(0), cx.input(1));
+/// Turns tuples of indices into places in data of these dims, and gives the length of what each picks.
+pub(super) fn tuple_places<'a>(cx: &mut Context<'a>, dims: &[usize], batch_dims: usize) -> Result<(&'a [i64], usize)> {
+    let indices = cx.input(1);
     let (&depth, tuples) = indices.dims.split_last().expect("the rule checked the rank");
     let (count, in_batch): (usize, usize) = (tuples.iter().product(), tuples[batch_dims..].iter().product());
     let (indexed, rest) = dims[batch_dims..].split_at(depth);
@@ -106,7 +107,7 @@ impl Operator for GatherNd {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (places, inner) = tuple_places(cx, self.batch_dims)?;
+        let (places, inner) = tuple_places(cx, cx.dims(0), self.batch_dims)?;
         copy_from_places(cx, places, inner)
     }
 }

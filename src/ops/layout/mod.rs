@@ -78,3 +78,11 @@ pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
 fn from_start(index: i64, len: usize) -> usize {
     (index as usize).wrapping_add(if index < 0 { len } else { 0 })
 }
+
+/// Sets each of `output` to the element of `row` that its index names.
+#[inline]
+fn pick<T: Clone>(row: &[T], indices: &[i64], output: &mut [T]) {
+    for (to, &index) in output.iter_mut().zip(indices) {
+        to.clone_from(row.get(index as usize).unwrap_or_else(|| &row[from_start(index, row.len())]));
+    }
+}

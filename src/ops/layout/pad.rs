@@ -16,6 +16,9 @@ enum Pad {
     Wrap,
 }
 
+/// A size, the size once it is padded, and the pads.
+type Axis = (usize, usize, [i64; 2]);
+
 /// The pads before and after each axis.
 fn pads_by_axis<T: Clone>(pads: &[T], axes: Option<List<i64>>, rank: usize, zero: T) -> Result<List<[T; 2]>> {
     let axes = axes.map_or_else(|| Ok((0..rank).collect()), |axes| axes_within(&axes, rank))?;
@@ -59,22 +62,30 @@ impl Pad {
         Some((first + within) as usize)
     }
 
-    /// Fills `output` from `input`, both of which are what is left of their tensors at some axis.
-    fn fill<T: Clone>(self, input: &[T], output: &mut [T], axes: &[(usize, usize, [i64; 2])], value: &T) {
-        let [(dim, padded, pads), inner_axes @ ..] = axes else { return output.clone_from_slice(input) };
-        let (inner, padded_inner) = (input.len() / (*dim).max(1), output.len() / padded);
+    /// Fills `output` from `input`, both of which are what is left of their tensors at some axis. The output
+    /// has the places from `first` on along that axis, with `item_len` elements at each.
+    fn fill<T: Clone>(self, input: &[T], output: &mut [T], [first, item_len]: [usize; 2], axes: &[Axis], value: &T) {
+        let [(dim, padded, pads), inner_axes @ ..] = axes else { unreachable!("an axis is padded") };
+        let (inner, last) = (input.len() / (*dim).max(1), first + output.len() / item_len);
         // At the last padded axis, what is kept is one run.
-        let start = pads[0].clamp(0, *padded as i64) as usize;
-        let end =
-            if inner_axes.is_empty() { (*padded as i64 - pads[1].max(0)).max(start as i64) as usize } else { start };
-        if let Some(first) = self.source(start, *dim, *pads).filter(|_| start < end) {
-            output[start * inner..end * inner].clone_from_slice(&input[first * inner..][..(end - start) * inner]);
+        let start = pads[0].clamp(first as i64, last as i64) as usize;
+        let end = if inner_axes.is_empty() {
+            (*padded as i64 - pads[1].max(0)).clamp(start as i64, last as i64) as usize
+        } else {
+            start
+        };
+        if let Some(source) = self.source(start, *dim, *pads).filter(|_| start < end) {
+            output[(start - first) * inner..(end - first) * inner]
+                .clone_from_slice(&input[source * inner..][..(end - start) * inner]);
         }
-        for place in (0..start).chain(end..*padded) {
-            let item = &mut output[place * padded_inner..][..padded_inner];
-            match self.source(place, *dim, *pads) {
-                Some(source) => self.fill(&input[source * inner..][..inner], item, inner_axes, value),
-                None => item.fill(value.clone()),
+        for place in (first..start).chain(end..last) {
+            let item = &mut output[(place - first) * item_len..][..item_len];
+            match (self.source(place, *dim, *pads).map(|source| &input[source * inner..][..inner]), inner_axes) {
+                (None, _) => item.fill(value.clone()),
+                (Some(source), []) => item.clone_from_slice(source),
+                (Some(source), [(_, padded, _), ..]) => {
+                    self.fill(source, item, [0, item_len / padded], inner_axes, value)
+                }
             }
         }
     }
@@ -102,10 +113,17 @@ impl Operator for Pad {
             "a tensor that is empty, or cropped to nothing, can only be padded with a constant"
         );
         let padded_axes = pads.iter().rposition(|&pads| pads != [0, 0]).map_or(0, |last| last + 1);
-        let axes: List<_> = (0..padded_axes).map(|axis| (input.dims[axis], output.dims[axis], pads[axis])).collect();
+        let axes = (0..padded_axes).map(|axis| (input.dims[axis], output.dims[axis], pads[axis]));
+        let axes: List<Axis> = axes.filter(|&axis| axis != (1, 1, [0, 0])).collect();
+        let Some(item_len) = axes.first().map(|&(_, padded, _)| output.len() / padded) else {
+            output.copy_from(input);
+            return Ok(());
+        };
         with_stored!(input.dtype, T => {
             let value = cx.optional(2).and_then(|value| value.stored::<T>().first().cloned()).unwrap_or_default();
-            self.fill(input.stored::<T>(), output.stored(), &axes, &value);
+            cx.team().for_each_chunk(output.stored(), TASK.next_multiple_of(item_len), &|start, items| {
+                self.fill(input.stored::<T>(), items, [start / item_len, item_len], &axes, &value);
+            });
         });
         Ok(())
     }

@@ -6,7 +6,7 @@ use num_complex::{Complex32, Complex64};
 
 use super::elements::{Places, Run, element_dims};
 use super::gather::{tuple_dims, tuple_places};
-use super::indices;
+use super::{from_start, indices};
 use crate::ops::prelude::*;
 
 const fn scatter(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
@@ -60,6 +60,9 @@ impl Targets<'_> {
         match self {
             Targets::Elements(places) => places.for_runs(0..count, |run, places| match places {
                 Run::From(first) => visit(run, first),
+                Run::Within(first, len, indices) => {
+                    run.zip(indices).for_each(|(at, &index)| visit(at..at + 1, first + from_start(index, len)));
+                }
                 Run::Each(mut each) => run.for_each(|at| visit(at..at + 1, each.advance())),
             }),
             Targets::Runs(places, len) => {
@@ -69,9 +72,16 @@ impl Targets<'_> {
     }
 }
 
-fn update<T: Stored>(cx: &mut Context, targets: &Targets, combine: impl Fn(T, T) -> T) -> Result<()> {
-    let (data, updates, output) = (cx.input(0).stored::<T>(), cx.input(2).stored::<T>(), cx.output(0)?.stored::<T>());
-    cx.team().for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
+/// Copies the data, unless the output has taken over its memory.
+fn start_from_data<T: Stored>(cx: &Context, output: &mut [T]) {
+    if let Some(data) = cx.optional(0).map(TensorRef::stored::<T>) {
+        cx.team().for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
+    }
+}
+
+fn update<T: Stored>(cx: &Context, output: TensorMut, targets: &Targets, combine: impl Fn(T, T) -> T) -> Result<()> {
+    let (updates, output) = (cx.input(2).stored::<T>(), output.stored::<T>());
+    start_from_data(cx, output);
     targets.for_each(updates.len(), |run, place| {
         output[place..].iter_mut().zip(&updates[run]).for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
     });
@@ -79,9 +89,9 @@ fn update<T: Stored>(cx: &mut Context, targets: &Targets, combine: impl Fn(T, T)
 }
 
 /// Sets each element that has updates to the mean of those and itself.
-fn average<T: Number>(cx: &mut Context, targets: &Targets) -> Result<()> {
-    let (output, updates) = (cx.results::<T>(0)?, cx.values::<T>(2)?);
-    output.copy_from_slice(cx.values(0)?);
+fn average<T: Number + Stored>(cx: &Context, output: &mut [T], targets: &Targets) -> Result<()> {
+    let updates = cx.values::<T>(2)?;
+    start_from_data(cx, output);
     let mut sorted = cx.budget().vector(updates.len(), (0, 0))?;
     targets.for_each(updates.len(), |run, first| run.zip(first..).for_each(|(at, place)| sorted[at] = (place, at)));
     sorted.sort_unstable();
@@ -130,21 +140,26 @@ impl Operator for Scatter {
         same_dims(inputs)
     }
 
+    fn may_overwrite(&self, input: usize) -> bool {
+        input == 0
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
+        let output = cx.output(0)?;
         let places = &match self.axis {
-            Some(axis) => Targets::Elements(Places::new(cx, axis, cx.dims(2))?),
-            None => tuple_places(cx, 0).map(|(places, len)| Targets::Runs(places, len))?,
+            Some(axis) => Targets::Elements(Places::new(cx, output.dims, axis, cx.dims(2))?),
+            None => tuple_places(cx, output.dims, 0).map(|(places, len)| Targets::Runs(places, len))?,
         };
         match (self.reduction, cx.dtype(0)) {
-            (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, places, |_, new: T| new)),
-            (Reduction::Mean, dtype) => with_type!(dtype, T in numbers => average::<T>(cx, places)),
+            (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, output, places, |_, new: T| new)),
+            (Reduction::Mean, dtype) => with_type!(dtype, T in numbers => average::<T>(cx, output.values()?, places)),
             (reduction, dtype) if Types::COMPLEX.has(dtype) => with_type!(dtype, T in [Complex32, Complex64] => {
-                update(cx, places, |a: T, b| if reduction == Reduction::Add { a + b } else { a * b })
+                update(cx, output, places, |a: T, b| if reduction == Reduction::Add { a + b } else { a * b })
             }),
             (Reduction::Add | Reduction::Max, DType::Bool) => {
-                update(cx, places, |a: Bool, b| (a.get() || b.get()).into())
+                update(cx, output, places, |a: Bool, b| (a.get() || b.get()).into())
             }
-            (_, DType::Bool) => update(cx, places, |a: Bool, b| (a.get() && b.get()).into()),
+            (_, DType::Bool) => update(cx, output, places, |a: Bool, b| (a.get() && b.get()).into()),
             (reduction, dtype) => with_type!(dtype, T in numbers => {
                 let combine: fn(T, T) -> T = match reduction {
                     Reduction::Add => T::plus,
@@ -152,7 +167,7 @@ impl Operator for Scatter {
                     Reduction::Max => T::larger,
                     _ => T::smaller,
                 };
-                update(cx, places, combine)
+                update(cx, output, places, combine)
             }),
         }
     }

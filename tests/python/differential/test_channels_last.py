@@ -14,6 +14,7 @@ STEPS = {
     "sliced": "b = Slice(a, one, far, last, two)",
     "sliced without axes": "b = Slice(a, zeros, ends)",
     "padded": 'b = Pad<mode="edge">(a, sizes, , last)',
+    "padded with zeros": "b = Pad(a, widths, , pixel_axes)",
     "gathered": "b = Gather<axis=1>(a, order)",
     "softmax": "b = Softmax<axis=1>(a)",
     "softmax of pixels": "b = LogSoftmax<axis=2>(a)",
@@ -39,6 +40,7 @@ def test_between_convolutions(draw, step):
     declared = ", ".join(draw.pick(f"D{axis}", str(dim)) if axis != 1 else "12" for axis, dim in enumerate(dims))
     lists = {
         "sizes": [3, 5],
+        "widths": [draw.int(-1, 3), *(draw.int(0, 3) for _ in range(3))],
         "one": [1],
         "two": [2],
         "far": [99],
@@ -80,7 +82,7 @@ def test_expanded_indices(draw):
     feeds = {"x": draw.array(dims), "i": draw.array(few, np.int64, -dims[axis], dims[axis] - 1)}
     free = ", ".join("?" * len(dims))
     body = f"""shape = Shape(x) e = Expand(i, shape) g = GatherElements<axis={axis}>(x, e)
-        y = ScatterElements<axis={axis}, reduction="add">(x, e, g)"""
+        n = Neg(x) s = ScatterElements<axis={axis}, reduction="add">(n, e, g) y = Abs(s)"""
     return parse(f"g (float[{free}] x, int64[{free}] i) => (y) {{ {body} }}"), feeds
 
 
@@ -92,6 +94,7 @@ def test_tensors_of_several_tasks(draw):
         Node("Transpose", [x], {"perm": [int(axis) for axis in draw.random.permutation(3)]}),
         Node("Concat", [x, x + 1, x.take([0], axis)], {"axis": axis}),
         Node("Cast", [x * 9], {"to": draw.pick(6, 7, 9, 10)}),
+        Node("Pad", [x, draw.array([6], np.int64, 0, 2)], {"mode": draw.pick("constant", "edge")}),
         Node("Softmax", [x], {"axis": axis}),
         Node(draw.pick("ReduceMean", "ReduceMax", "ReduceSumSquare"), [x, np.array([axis])]),
         Node(draw.pick("ArgMax", "ArgMin"), [x.round()], {"axis": axis, "select_last_index": draw.int(0, 1)}),

@@ -115,3 +115,14 @@ def test_ensemble(draw):
     # ONNX Runtime tests the whole part of a feature for membership.
     x = np.trunc(x) if "membership_values" in table else x
     return Node("TreeEnsemble", [x], attributes, 1, 5, "ai.onnx.ml")
+
+
+@differential
+def test_boosted_trees_on_many_rows(draw):
+    features, targets, attributes = draw.int(1, 5), draw.int(1, 3), defaultdict(list)
+    for target in range(targets):
+        for name, values in trees_by_ids(draw, features, "target", lambda at=target: [(at, draw.array([]))]).items():
+            attributes[name] += [value + 100 * target for value in values] if name.endswith("treeids") else values
+    rows = draw.random.choice([*VALUES, np.nan], [draw.int(30, 200), features]).astype(np.float32)
+    choices = {"n_targets": targets, "aggregate_function": draw.pick("SUM", "AVERAGE")}
+    return Node("TreeEnsembleRegressor", [rows], attributes | choices, 1, 3, "ai.onnx.ml")

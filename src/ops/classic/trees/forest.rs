@@ -97,10 +97,15 @@ impl<T: Number> Forest<T> {
         }
     }
 
+    #[inline]
+    pub fn weights_of(&self, leaf: usize) -> &[Weight<T>] {
+        &self.weights[self.weight_starts[leaf] as usize..self.weight_starts[leaf + 1] as usize]
+    }
+
     fn gather(&self, trees: &[Tree], rows: &[&[T]], scores: &mut [T], merge: impl Fn(T, T) -> T) {
         self.walk(trees, rows, |row, leaf| {
-            let (scores, starts) = (&mut scores[row * self.targets..], &self.weight_starts[leaf..][..2]);
-            for &Weight { target, value } in &self.weights[starts[0] as usize..starts[1] as usize] {
+            let scores = &mut scores[row * self.targets..];
+            for &Weight { target, value } in self.weights_of(leaf) {
                 scores[target as usize] = merge(scores[target as usize], value);
             }
         });
@@ -122,7 +127,13 @@ impl<T: Number> Forest<T> {
         }
         if extreme {
             scores.iter_mut().filter(|score| score.is_nan()).for_each(|score| *score = T::ZERO);
-        } else if matches!(self.aggregate, Aggregate::Average) {
+        }
+        self.average(scores);
+    }
+
+    /// Turns sums into means, if it gives those.
+    pub fn average(&self, scores: &mut [T]) {
+        if matches!(self.aggregate, Aggregate::Average) {
             scores.iter_mut().for_each(|score| *score = score.over(T::from_u64(self.trees.len() as u64)));
         }
     }

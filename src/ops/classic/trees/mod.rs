@@ -3,6 +3,7 @@
 mod draft;
 mod forest;
 mod read;
+mod sweep;
 
 use super::scores::{Classes, Transform};
 use super::{model, real, samples};
@@ -36,7 +37,7 @@ fn read_forest(settings: &Settings) -> Built {
     } else {
         let rounded_down =
             |bound: f64| if f64::from(bound as f32) > bound { (bound as f32).next_down() } else { bound as f32 };
-        built(draft.finish::<f32>(aggregate, rounded_down)?)
+        sweep::Swept::or_walked(draft.finish::<f32>(aggregate, rounded_down)?)
     }
 }
 
