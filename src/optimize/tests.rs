@@ -162,3 +162,35 @@ fn an_activation_before_a_padded_convolution_moves_into_it() {
     let nodes = remaining(&[0, 8, 0], |x| call!(Conv(call!(LeakyRelu(x)), weights(x, &[8, 8, 3])), pads = [1, 1]) + x);
     assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Transpose"]);
 }
+
+fn a_decoders_attention_reads_shared_heads_and_two_masks_as_they_are() {
+    let nodes = remaining(&[0, 0, 6, 8], |x| {
+        let (queries, table) = (x.transpose([0, 2, 1, 3]), weights(x, &[8]));
+        let swapped = x.body.concat(&[-queries.slice(3, [4], [i64::MAX]), queries.slice(3, [0], [4])], -1);
+        let shared = x.slice(2, [0], [2]).transpose([0, 2, 1, 3]);
+        let repeated = call!(Expand(shared.unsqueeze([2]), [3, 1, 1]));
+        let repeated = repeated.reshape_to(&[x.dim(0), x.body.list(&[6i64]), x.dim(1), x.dim(3)]);
+        let scores = call!(MatMul(queries * table + swapped * table, repeated.transpose([0, 1, 3, 2])));
+        let hidden = call!(Where(x.like(0.0).cast(DType::Bool), x.like(f32::MIN.into()), scores));
+        call!(MatMul(call!(Softmax(hidden + weights(x, &[6, 1, 1]))), repeated)).transpose([0, 2, 1, 3])
+    });
+    assert_eq!(nodes, ["Slice", "RotateHalves", "Attend"]);
+}
+
+#[test]
+fn rows_that_are_dropped_are_not_computed() {
+    fn block(x: Wire) -> Wire {
+        let wide = call!(MatMul(call!(LayerNormalization(x, weights(x, &[4]))), weights(x, &[4, 4])));
+        call!(Relu(wide)) + x
+    }
+    let nodes = remaining(&[0, 0, 4], |x| call!(Gather(block(x), -1), axis = 1));
+    assert_eq!(nodes, ["Gather", "Normalize", "Linear", "Add", "Squeeze"]);
+    let nodes = remaining(&[0, 0, 4], |x| block(x).slice(2, [0], [1]));
+    assert_eq!(nodes, ["Normalize", "Linear", "Add", "Slice"]);
+}
+
+#[test]
+fn a_list_of_free_dims_is_made_in_one_step() {
+    let nodes = remaining(&[0, 0, 12], |x| x.reshape(x.body.concat(&[x.dim(1), x.dim(0), x.body.list(&[-1i64])], 0)));
+    assert_eq!(nodes, ["ListDims", "Reshape"]);
+}
