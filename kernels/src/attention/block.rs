@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::ahead::{Ahead, Span};
 use super::tile::{Left, ROWS, multiply};
 use super::{Head, Strided};
-use crate::maths::{exp, tanh};
+use crate::maths::{decay, tanh};
 use crate::simd::Simd;
 
 /// The keys whose scores are held at once, in the first-level cache.
@@ -69,7 +69,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
 
         // Never -∞, which less itself is NaN.
         let mut largest = [s.splat(head.sink().max(f32::MIN)); VECTORS];
-        let mut totals = [exp(s, s.sub(s.splat(head.sink()), largest[0])); VECTORS];
+        let mut totals = [decay(s, s.sub(s.splat(head.sink()), largest[0])); VECTORS];
         let seen = attention.seen(head.batch, self.queries.clone());
         let mut ahead = self.ahead(seen.len());
         for first in seen.clone().step_by(STRETCH) {
@@ -221,12 +221,12 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let mut sums = [s.splat(0.0); VECTORS];
         for row in scores {
             for vector in 0..VECTORS {
-                row[vector] = exp(s, s.sub(row[vector], top[vector]));
+                row[vector] = decay(s, s.sub(row[vector], top[vector]));
                 sums[vector] = s.add(sums[vector], row[vector]);
             }
         }
         for vector in 0..VECTORS {
-            kept[vector] = exp(s, s.sub(kept[vector], top[vector]));
+            kept[vector] = decay(s, s.sub(kept[vector], top[vector]));
             totals[vector] = s.mul_add(totals[vector], kept[vector], sums[vector]);
         }
         *largest = top;

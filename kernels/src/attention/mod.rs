@@ -130,6 +130,13 @@ impl Attention<'_> {
 
     /// `scratch` has [`Attention::scratch_len`] for each of the team.
     pub fn run(&self, isa: Isa, team: Team, scratch: &mut [f32], output: &mut [f32]) {
+        // Exporters give a mask of zeros where nothing is hidden. One look at it spares one for each head.
+        let is_zero = |terms: &[f32]| terms.iter().fold(true, |zero, &term| zero & (term == 0.0));
+        let mask = self.mask.filter(|mask| !dispatch!(isa, |_s| mask.values.chunks(256).all(is_zero)));
+        Attention { mask, ..*self }.share_out(isa, team, scratch, output);
+    }
+
+    fn share_out(&self, isa: Isa, team: Team, scratch: &mut [f32], output: &mut [f32]) {
         let ([batch, heads, queries, width], [_, groups, keys, value_width]) = (self.query_dims, self.value_dims);
         assert!(output.len() == batch * heads * queries * value_width && heads.is_multiple_of(groups));
         let worth_sharing = (batch * heads * queries * width).saturating_mul(keys) >= WORTH_SHARING;
