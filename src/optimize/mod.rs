@@ -33,6 +33,7 @@ pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) {
     layout::sink_transpositions(graph);
     rewrite(graph, rotary::fuse_rotary);
     rewrite(graph, attention::fuse_attention);
+    rewrite(graph, simplify::simplify);
     layout::sink_transpositions(graph);
     sizes::list_dims_at_once(graph);
     common::merge_common_nodes(graph);

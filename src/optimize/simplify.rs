@@ -19,6 +19,10 @@ pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     if only_shapes && before == after {
         return Some(input);
     }
+    let reshaped = graph.made_by(input, "Reshape").filter(|_| node.is("Reshape")).and_then(|inner| inner.input(0));
+    if let Some(source) = reshaped.filter(|&source| graph.dims(source) == Some(after)) {
+        return Some(source);
+    }
     if let Some(source) = with_matrices_transposed(graph, node) {
         let mut order: Vec<i64> = (0..after.len() as i64).collect();
         order.swap(after.len() - 2, after.len() - 1);

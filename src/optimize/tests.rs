@@ -194,3 +194,15 @@ fn a_list_of_free_dims_is_made_in_one_step() {
     let nodes = remaining(&[0, 0, 12], |x| x.reshape(x.body.concat(&[x.dim(1), x.dim(0), x.body.list(&[-1i64])], 0)));
     assert_eq!(nodes, ["ListDims", "Reshape"]);
 }
+
+#[test]
+fn heads_that_were_put_in_the_batch_are_taken_out_again() {
+    let nodes = remaining(&[0, 0, 2, 8], |x| {
+        let [batch, length, heads, width] = [0, 1, 2, 3].map(|axis| x.dim(axis));
+        let flat = x.transpose([0, 2, 1, 3]).reshape_to(&[batch * heads, length, width]);
+        let scores = call!(MatMul(flat, flat.transpose([0, 2, 1]))).reshape_to(&[batch, heads, length, length]);
+        let masked = (scores + weights(x, &[2, 1, 1])).reshape_to(&[batch * heads, length, length]);
+        call!(MatMul(call!(Softmax(masked)), flat)).reshape_to(&[batch, heads, length, width]).transpose([0, 2, 1, 3])
+    });
+    assert_eq!(nodes, ["Attend"]);
+}

@@ -15,7 +15,7 @@
 //! `values_by_token` and `output_by_token` each swap axes 1 and 2 of one tensor. `scale` is 1/√width
 //! by default; `softcap` is `c` in `c · tanh(score / c)`, or 0. With `masked_rows_are_zero`, a query
 //! whose mask is all -∞ gives zeros, not NaN. With `broadcasts`, the first four inputs broadcast
-//! together as they would through `MatMul` and `Add`, but with `grouped` not along the heads of keys and values.
+//! together as they would through `MatMul` and `Add`, where the keys and values count as `heads` heads, if that is given.
 
 use cameo_kernels::attention::{Attention, Strided};
 
@@ -38,7 +38,7 @@ struct Attend {
     softcap: f32,
     masked_rows_are_zero: bool,
     broadcasts: bool,
-    grouped: bool,
+    heads: Option<usize>,
 }
 
 impl Attend {
@@ -55,7 +55,7 @@ impl Attend {
             softcap: settings.or("softcap", 0.0)?,
             masked_rows_are_zero: settings.or("masked_rows_are_zero", false)?,
             broadcasts: settings.or("broadcasts", false)?,
-            grouped: settings.or("grouped", false)?,
+            heads: settings.get("heads")?,
         })
     }
 
@@ -64,14 +64,15 @@ impl Attend {
         if !self.broadcasts {
             return Ok([queries, keys, values]);
         }
-        let served = |dims: &[Dim; 4]| [dims[0].clone(), if self.grouped { 1.into() } else { dims[1].clone() }];
+        let served = |dims: &[Dim; 4]| [dims[0].clone(), self.heads.map_or_else(|| dims[1].clone(), Dim::from)];
         let stack = broadcast(&broadcast(&queries[..2], &served(&keys))?, &served(&values))?;
         let scores = broadcast(&[&stack[0], &stack[1], &queries[2], &keys[2]].map(Dim::from), mask)?;
         let [batch, heads, rows, columns] = &scores[..] else {
             bail!(ShapeMismatch, "the mask has the dims {}", Shown(mask))
         };
+        let own = broadcast(&keys[1..2], &values[1..2])?;
         // One head of keys and values serves all as it is.
-        let groups = if self.grouped || keys[1].is(1) && values[1].is(1) { &keys[1] } else { heads };
+        let groups = if self.heads.is_some() || own[0].is(1) { &own[0] } else { heads };
         let spread = [
             [batch, heads, rows, &queries[3]],
             [batch, groups, columns, &keys[3]],

@@ -65,6 +65,28 @@ def test_attention_with_repeated_heads(draw):
 
 
 @differential
+def test_attention_with_the_heads_in_the_batch(draw):
+    batch, heads, length = draw.int(1, 3), draw.int(1, 3), draw.size()
+    feeds = {"x": draw.array([batch, length, heads, 4])}
+    feeds["mask"] = draw.array(draw.broadcastable([batch, heads, length, length]))
+    bias = draw.array(draw.broadcastable([batch * heads, length, length]))
+    middle = draw.pick(
+        "a = Reshape(s, whole) m = Add(a, mask) f = Reshape(m, flat) w = Softmax(f)",
+        "b = Add(s, bias) a = Reshape(b, whole) m = Add(a, mask) e = Softmax(m) w = Reshape(e, flat)",
+        "a = Reshape(s, whole) m = Add(a, mask) f = Reshape(m, flat) b = Add(f, bias) w = Softmax(b)",
+        "a = Reshape(s, whole) e = Softmax<axis=2>(a) w = Reshape(e, flat)",
+        "b = Add(s, bias) w = Softmax(b)",
+    )
+    keys = draw.pick("k = Transpose<perm=[0, 2, 1]>(v)", "u = Transpose<perm=[0, 2, 3, 1]>(x) k = Reshape(u, columns)")
+    body = f"""t = Transpose<perm=[0, 2, 1, 3]>(x) q = Reshape(t, rows) v = {draw.pick("Identity", "Tanh")}(q) {keys}
+        s = MatMul(q, k) {middle} o = MatMul(w, v) h = Reshape(o, back) y = Transpose<perm=[0, 2, 1, 3]>(h)"""
+    stack, matrix = batch * heads, [length, length]
+    shapes = lists(rows=[stack, length, 4], columns=[stack, 4, length], back=[batch, heads, length, 4])
+    shapes |= lists(whole=[batch, heads, *matrix], flat=[stack, *matrix])
+    return with_inputs(draw, body, feeds, bias=bias, **shapes)
+
+
+@differential
 def test_spelled_out_rotation(draw):
     dims, half = draw.dims(3, 3), draw.pick(1, 4, 19)
     order = draw.pick([0, 2, 1, 3], [0, 1, 2, 3])
