@@ -51,7 +51,7 @@ pub(crate) fn exp<S: Simd>(s: S, x: S::F32) -> S::F32 {
     s.select(s.less(x, s.splat(LOWEST)), s.splat(0.0), s.scale(polynomial(s, r, SERIES), n))
 }
 
-/// [`exp`] for `x` up to 0, as a softmax needs it: quicker, since an error of 3e-7 beside the weight 1 will do.
+/// [`exp`] for `x` up to 0, as a softmax needs it: quicker, with an absolute error under 3e-7.
 #[inline(always)]
 pub(crate) fn decay<S: Simd>(s: S, x: S::F32) -> S::F32 {
     const LOWEST: f32 = -86.9;
@@ -59,8 +59,8 @@ pub(crate) fn decay<S: Simd>(s: S, x: S::F32) -> S::F32 {
     const SERIES: [f32; 6] = [0.008_290_283, 0.041_898_098, 0.166_676_37, 0.499_991_48, 0.999_999_7, 1.0];
 
     let bounded = s.max(s.splat(LOWEST), x);
-    let n = s.sub(s.mul_add(bounded, s.splat(LOG2_E), s.splat(12582912.0)), s.splat(12582912.0));
-    let r = s.mul_add(n, s.splat(-std::f32::consts::LN_2), bounded);
+    let n = rounded(s, bounded, LOG2_E);
+    let r = s.mul_add(n, s.splat(-LN_2), bounded);
     s.select(s.less(x, s.splat(LOWEST)), s.splat(0.0), s.scale(polynomial(s, r, SERIES), n))
 }
 

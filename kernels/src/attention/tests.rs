@@ -90,3 +90,19 @@ fn attention_matches_a_plain_loop() {
         check(&Attention { bounds: [None, bounds[0]], sinks: Some(&[0.5, -2.0]), ..bare }, "causal, with sinks");
     }
 }
+
+#[test]
+fn weights_are_close_to_the_exponential() {
+    let scores: Vec<f32> = (0..20_000).map(|step| step as f32 / -199.0).chain([f32::NEG_INFINITY, f32::NAN]).collect();
+    let expected: Vec<_> = scores.iter().map(|&score| f64::from(score).exp()).collect();
+    for isa in Isa::available() {
+        let mut weights = vec![0.0; scores.len()];
+        dispatch!(isa, |s| s.map(
+            [&scores],
+            &mut weights,
+            #[inline(always)]
+            |[x]| crate::maths::decay(s, x)
+        ));
+        assert_close(&weights, &expected, 3e-7, isa);
+    }
+}

@@ -172,7 +172,7 @@ impl Operator for Attend {
             mask: broadcast_input(cx, MASK)?,
             bounds: [broadcast_input(cx, FIRST)?, broadcast_input(cx, END)?],
             sinks: cx.optional_values(SINKS)?,
-            scale: self.scale.unwrap_or(1.0 / (query_dims[3] as f32).sqrt()),
+            scale: self.scale.unwrap_or(1.0 / (query_dims[3].max(1) as f32).sqrt()),
             softcap: self.softcap,
             masked_rows_are_zero: self.masked_rows_are_zero,
             output_by_token: self.orders[3] == Order::ByToken,
