@@ -163,6 +163,7 @@ fn an_activation_before_a_padded_convolution_moves_into_it() {
     assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Transpose"]);
 }
 
+#[test]
 fn a_decoders_attention_reads_shared_heads_and_two_masks_as_they_are() {
     let nodes = remaining(&[0, 0, 6, 8], |x| {
         let (queries, table) = (x.transpose([0, 2, 1, 3]), weights(x, &[8]));
