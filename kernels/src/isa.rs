@@ -77,27 +77,41 @@ impl Isa {
     }
 }
 
+/// Evaluates `$body` with the instruction set's token as `$simd`, in code for the baseline processor.
+macro_rules! with_token {
+    ($isa:expr, |$simd:ident| $body:expr) => {{
+        use $crate::isa::Level;
+        match $isa.0 {
+            Level::Scalar | Level::ScalarBf16 => {
+                let $simd = $crate::simd::Portable::<4>;
+                $body
+            }
+            #[cfg(test)]
+            Level::Wide => {
+                let $simd = $crate::simd::Portable::<16>;
+                $body
+            }
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512($simd) => $body,
+        }
+    }};
+}
+pub(crate) use with_token;
+
 /// Compiles `$body` once for each instruction set, with `$simd` as its token, and runs one.
 ///
 /// Whatever `$body` calls with the token must be `#[inline(always)]`, closures included:
 /// anything else is compiled for the baseline processor.
 macro_rules! dispatch {
-    ($isa:expr, |$simd:ident| $body:expr) => {{
-        use $crate::isa::Level;
-        match $isa.0 {
-            Level::Scalar | Level::ScalarBf16 => $crate::isa::dispatch!(@with $crate::simd::Portable::<4>, $simd, $body),
-            #[cfg(test)]
-            Level::Wide => $crate::isa::dispatch!(@with $crate::simd::Portable::<16>, $simd, $body),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx2(token) => $crate::isa::dispatch!(@with token, $simd, $body),
-            #[cfg(target_arch = "x86_64")]
-            Level::Avx512(token) => $crate::isa::dispatch!(@with token, $simd, $body),
-        }
-    }};
-    (@with $token:expr, $simd:ident, $body:expr) => {{
-        let $simd = $token;
-        $crate::simd::Simd::vectorize($simd, #[inline(always)] || $body)
-    }};
+    ($isa:expr, |$simd:ident| $body:expr) => {
+        $crate::isa::with_token!($isa, |$simd| $crate::simd::Simd::vectorize(
+            $simd,
+            #[inline(always)]
+            || $body
+        ))
+    };
 }
 pub(crate) use dispatch;
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::isa::{Isa, dispatch};
-use crate::simd::Simd;
+use crate::simd::{Simd, Words};
 use crate::threads::Team;
 use crate::window::Window;
 
@@ -18,6 +18,14 @@ const PIXELS: usize = 7;
 /// How the values under a window are combined. Each method is for a vector of `count` channels.
 pub(crate) trait Stencil: Copy + Sync {
     const START: f32;
+    /// Whether a result takes in other channels than its own.
+    const MIXES: bool = false;
+
+    /// The adjacent channels that it takes in: a power of two, under the lanes of a vector.
+    #[inline(always)]
+    fn group(&self) -> usize {
+        1
+    }
 
     /// The sum before the first tap.
     ///
@@ -29,7 +37,8 @@ pub(crate) trait Stencil: Copy + Sync {
     }
 
     /// # Safety
-    /// `at` must be `tap × channels + channel`, for a tap of the window, with `count` channels remaining.
+    /// `at` must be `(distance × taps + tap) × channels + channel`, for a distance within a group and a tap
+    /// of the window, with `count` channels remaining.
     #[inline(always)]
     unsafe fn weight<S: Simd>(&self, s: S, _at: usize, _count: usize) -> S::F32 {
         s.splat(1.0)
@@ -60,7 +69,7 @@ pub(crate) fn slide<T: Stencil>(
 ) {
     assert_eq!((input.len(), output.len()), (window.input_pixels() * channels, window.output_pixels() * channels));
     let [depth, height, width] = &window.axes;
-    let pixels = (TASK_SIZE / window.taps().saturating_mul(channels).max(1)).max(1);
+    let pixels = (TASK_SIZE / window.taps().saturating_mul(channels * stencil.group()).max(1)).max(1);
     let unit = if width.output <= 8 * pixels { width.output.max(1) } else { PIXELS };
     team.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
         let (mut pixel, end) = (start / channels, (start + chunk.len()) / channels);
@@ -81,7 +90,7 @@ pub(crate) fn slide<T: Stencil>(
             macro_rules! by_size {
                 ($($taps:literal by $stride:literal),*) => {
                     match (width.kernel, width.stride, width.dilation) {
-                        $(($taps, $stride, 1) => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results)),)*
+                        $(($taps, $stride, 1) if const { $taps == 3 || !T::MIXES } => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results)),)*
                         _ => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results)),
                     }
                 };
@@ -107,6 +116,8 @@ struct Line<'a, T> {
 /// The lines of the input under a line of the output. Each pair is for depth and for height.
 struct Sources {
     counts: [usize; 2],
+    /// Of the whole window.
+    taps: usize,
     /// The elements before the first line, and between lines.
     input: (usize, [usize; 2]),
     /// Likewise, of the weights.
@@ -125,6 +136,7 @@ impl<T: Stencil> Line<'_, T> {
         };
         Sources {
             counts: [deep.len(), high.len()],
+            taps: self.window.taps(),
             input: (
                 first * line,
                 [depth.dilation.wrapping_mul(height.input * line), height.dilation.wrapping_mul(line)],
@@ -135,7 +147,7 @@ impl<T: Stencil> Line<'_, T> {
 
     /// `TAPS` and `STRIDE` are the window's along the line; or both 1, to take any window a tap at a time.
     #[inline(always)]
-    fn run<S: Simd, const TAPS: usize, const STRIDE: usize>(self, s: S, stops: Range<usize>, results: &mut [f32]) {
+    fn run<S: Words, const TAPS: usize, const STRIDE: usize>(self, s: S, stops: Range<usize>, results: &mut [f32]) {
         let (sources, channels) = (self.sources(), self.channels);
         for (stop, results) in stops.step_by(PIXELS).zip(results.chunks_mut(PIXELS * channels)) {
             let (whole, pixels) = (channels - channels % S::LANES, results.len() / channels);
@@ -154,7 +166,7 @@ impl<T: Stencil> Line<'_, T> {
     /// # Safety
     /// `results` must be `pixels` pixels of the line from `stop` on, and `count` channels remain from `channel` on.
     #[inline(always)]
-    unsafe fn tile<S: Simd, const TAPS: usize, const STRIDE: usize>(
+    unsafe fn tile<S: Words, const TAPS: usize, const STRIDE: usize>(
         &self,
         s: S,
         sources: &Sources,
@@ -163,20 +175,25 @@ impl<T: Stencil> Line<'_, T> {
         results: &mut [f32],
     ) {
         let (Line { stencil, channels, .. }, width) = (self, self.window.axes[2]);
-        let (groups, step) = if TAPS == 1 { (width.kernel, width.stride) } else { (1, 1) };
+        let (passes, step) = if TAPS == 1 { (width.kernel, width.stride) } else { (1, 1) };
         // SAFETY: the caller's promise; `sources` has only lines of the input, and each place on them is checked.
         unsafe {
             let mut sums = [stencil.start(s, channel, count); PIXELS];
-            for z in 0..sources.counts[0] {
+            for pass in 0..sources.counts[0] * stencil.group() {
+                let (z, distance) = (pass >> stencil.group().trailing_zeros(), pass & (stencil.group() - 1));
                 for y in 0..sources.counts[1] {
                     let [line, filter] = [sources.input, sources.weights]
                         .map(|(first, [deep, high])| first + z * deep + y * high + channel);
-                    for group in 0..groups {
+                    for first_tap in 0..passes {
                         let mut weights = [s.splat(0.0); TAPS];
                         for (tap, weight) in weights.iter_mut().enumerate() {
-                            *weight = stencil.weight(s, filter + (group + tap) * channels, count);
+                            *weight = stencil.weight(
+                                s,
+                                filter + (distance * sources.taps + first_tap + tap) * channels,
+                                count,
+                            );
                         }
-                        let first = (stop * width.stride + group * width.dilation).wrapping_sub(width.pad_before);
+                        let first = (stop * width.stride + first_tap * width.dilation).wrapping_sub(width.pad_before);
                         let mut source =
                             self.input.as_ptr().wrapping_add(line.wrapping_add(first.wrapping_mul(*channels)));
                         // Written out, so that the sums stay in registers.
@@ -184,7 +201,9 @@ impl<T: Stencil> Line<'_, T> {
                             ($($column:literal)*) => {$(
                                 if const { $column < (PIXELS - 1) * STRIDE + TAPS } {
                                     if first.wrapping_add($column * step) < width.input {
-                                        add_column::<S, T, TAPS, STRIDE>(s, &mut sums, $column, s.load_some(source, count), &weights);
+                                        let value = s.load_some(source, count);
+                                        let value = if T::MIXES { s.exchange_lanes(value, distance) } else { value };
+                                        add_column::<S, T, TAPS, STRIDE>(s, &mut sums, $column, value, &weights);
                                     }
                                     source = source.wrapping_add(step.wrapping_mul(*channels));
                                 }

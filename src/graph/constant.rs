@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use cameo_kernels::threads::Team;
 
+use super::{Attribute, Attributes};
 use crate::error::Result;
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::tensor::{Budget, DType, Shape, Tensor};
@@ -19,13 +20,8 @@ pub trait Load: Send + Sync {
         None
     }
 
-    /// The matrix of which it is the transposition, if it is made so.
-    fn untransposed(&self) -> Option<Constant> {
-        None
-    }
-
-    /// The constants whose elements it has, in another order or type, if it is made so.
-    fn rearranged(&self) -> Option<Vec<Constant>> {
+    /// The node that computes it, if one does.
+    fn recipe(&self) -> Option<Recipe<'_>> {
         None
     }
 
@@ -33,6 +29,13 @@ pub trait Load: Send + Sync {
     fn nodes(&self) -> usize {
         0
     }
+}
+
+/// A node whose inputs are all constant.
+pub struct Recipe<'a> {
+    pub op_type: &'static str,
+    pub attributes: &'a Attributes,
+    pub inputs: &'a [Option<Constant>],
 }
 
 /// Clones are cheap, and have the same [`Constant::identity`].
@@ -106,14 +109,16 @@ impl Constant {
         self.loader()?.rows(rows)
     }
 
-    /// See [`Load::untransposed`].
-    pub fn untransposed(&self) -> Option<Constant> {
-        self.loader()?.untransposed()
+    /// See [`Load::recipe`].
+    pub fn recipe(&self) -> Option<Recipe<'_>> {
+        self.loader()?.recipe()
     }
 
-    /// See [`Load::rearranged`].
-    pub fn rearranged(&self) -> Option<Vec<Constant>> {
-        self.loader()?.rearranged()
+    /// The matrix of which it is the transposition, if it is made so.
+    pub fn untransposed(&self) -> Option<Constant> {
+        let recipe = self.recipe().filter(|recipe| recipe.op_type == "Transpose" && self.dims().len() == 2)?;
+        let swaps = recipe.attributes.get("perm").is_none_or(|order| *order == Attribute::from([1, 0]));
+        recipe.inputs[0].clone().filter(|_| swaps)
     }
 
     /// How many nodes are run to load it.

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use attribute::{Attribute, Attributes, Link, Subgraph};
-pub use constant::{Constant, Load};
+pub use constant::{Constant, Load, Recipe};
 pub use port::Port;
 
 /// The domain of the standard's operators.

@@ -8,7 +8,7 @@ use cameo_kernels::threads::Team;
 use super::TypedGraph;
 use super::add::Request;
 use crate::error::Result;
-use crate::graph::{Attribute, Constant, Load, Origin};
+use crate::graph::{Attributes, Constant, Load, Origin, Recipe};
 use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, SMALL_TENSOR_BYTES};
 use crate::ops::{Contents, Fact, Facts, Operator, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
@@ -37,8 +37,8 @@ pub fn fold(
     }
     let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
     let nodes = inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + 1;
-    let (operator, role, transposes) = (operator.clone(), request.schema.role, transposes_matrix(request, outputs));
-    let node = Arc::new(Node { origin, name: request.schema.name, operator, role, transposes, inputs, dtypes, nodes });
+    let (operator, role, attributes) = (operator.clone(), request.schema.role, request.attributes.clone());
+    let node = Arc::new(Node { origin, name: request.schema.name, operator, role, attributes, inputs, dtypes, nodes });
 
     let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
     let counts = || shapes.iter().flatten().map(|dims| dims.iter().product::<usize>());
@@ -65,13 +65,6 @@ pub fn fold(
         .map(|shapes| shapes.iter().enumerate().map(defer).collect())
 }
 
-fn transposes_matrix(request: &Request, outputs: &[Fact]) -> bool {
-    let swaps = |order: &Attribute| matches!(order, Attribute::Ints(order) if **order == [1, 0]);
-    request.schema.name == "Transpose"
-        && outputs.first().and_then(Fact::rank) == Some(2)
-        && request.attributes.get("perm").is_none_or(swaps)
-}
-
 /// The constant that a list of dims is, once all are fixed.
 fn from_contents(fact: &Fact) -> Option<Constant> {
     let Contents::Dims(dims) = &fact.contents else { return None };
@@ -84,7 +77,7 @@ struct Node {
     name: &'static str,
     operator: Arc<dyn Operator>,
     role: Role,
-    transposes: bool,
+    attributes: Attributes,
     inputs: Vec<Option<Constant>>,
     dtypes: Vec<DType>,
     /// Itself and all behind it.
@@ -113,17 +106,8 @@ impl Load for Output {
         Ok(self.node.run(team, budget)?.swap_remove(self.output))
     }
 
-    fn untransposed(&self) -> Option<Constant> {
-        self.node.transposes.then(|| self.node.inputs[0].clone()).flatten()
-    }
-
-    fn rearranged(&self) -> Option<Vec<Constant>> {
-        let count = match self.node.name {
-            "Concat" => self.node.inputs.len(),
-            "Cast" | "Transpose" | "Slice" | "Split" => 1,
-            _ => (self.node.role == Role::Views).then_some(1)?,
-        };
-        self.node.inputs[..count].iter().cloned().collect()
+    fn recipe(&self) -> Option<Recipe<'_>> {
+        Some(Recipe { op_type: self.node.name, attributes: &self.node.attributes, inputs: &self.node.inputs })
     }
 
     fn nodes(&self) -> usize {

@@ -14,6 +14,8 @@ const LEAST_HALVED: usize = 256 << 10;
 const MOST_ROWS_HALVED: i64 = 64;
 /// Shorter sums gain too little from bf16 to pay for rounding their input.
 const LEAST_BF16_DEPTH: usize = 32;
+/// Smaller groups have a faster kernel of their own.
+const LEAST_BF16_GROUP: usize = 16;
 /// The bytes of a weight that are looked at together. The first few settle it for most models.
 const FIRST_PIECE: usize = 4 << 10;
 const PIECE: usize = 512 << 10;
@@ -36,10 +38,11 @@ pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resourc
             }
         }
         // Winograd's method saves more than bf16 does, and would magnify its rounding.
-        ("ChannelsLastConv", [_, inputs, taps @ ..]) if node.attributes.get("winograd_tile").is_none() => {
-            (inputs.is_multiple_of(2) && rounds(inputs * taps.iter().product::<usize>()))
-                .then_some(Format::Bf16Products)?
-        }
+        ("ChannelsLastConv", [_, inputs, taps @ ..]) if node.attributes.get("winograd_tile").is_none() => (inputs
+            .is_multiple_of(2)
+            && (*inputs >= LEAST_BF16_GROUP || int_attribute(node, "group", 1) == 1)
+            && rounds(inputs * taps.iter().product::<usize>()))
+        .then_some(Format::Bf16Products)?,
         _ => return None,
     };
     graph.remake(
@@ -52,10 +55,17 @@ pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resourc
 
 /// The format of 16 bits that holds every weight exactly, if that can be told without computing them.
 fn lossless_half(weights: &Constant, resources: Resources) -> Option<Format> {
-    match (weights.dtype(), weights.rearranged()) {
+    match (weights.dtype(), weights.recipe()) {
         (DType::F16, _) => Some(Format::F16),
         (DType::BF16, _) => Some(Format::Bf16),
-        (DType::F32, Some(sources)) => common(sources.iter().map(|source| lossless_half(source, resources))),
+        (DType::F32, Some(recipe)) => {
+            let sources = match recipe.op_type {
+                "Concat" => recipe.inputs,
+                "Cast" | "Transpose" | "Reshape" | "Squeeze" | "Unsqueeze" | "Slice" | "Split" => &recipe.inputs[..1],
+                _ => return None,
+            };
+            common(sources.iter().map(|source| lossless_half(source.as_ref()?, resources)))
+        }
         (DType::F32, None) => {
             let scan = |part: &Constant| {
                 Format::lossless_half(resources.isa, part.load(resources.budget).ok()?.dense().values().ok()?)

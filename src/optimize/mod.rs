@@ -3,6 +3,7 @@
 mod attention;
 mod chain;
 mod common;
+mod dequantized;
 mod epilogue;
 mod formats;
 mod formulas;
@@ -40,6 +41,7 @@ pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) {
     rewrite(graph, hoist::hoist_selections);
     rewrite(graph, padding::fuse_padding);
     rewrite(graph, normalize::fuse_affine);
+    rewrite(graph, dequantized::multiply_codes);
     rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);
     rewrite(graph, winograd::choose_winograd);

@@ -207,3 +207,16 @@ fn heads_that_were_put_in_the_batch_are_taken_out_again() {
     });
     assert_eq!(nodes, ["Attend"]);
 }
+
+#[test]
+fn dequantized_factors_are_multiplied_as_bytes() {
+    let nodes = remaining(&[1, 512, 0, 0], |x| {
+        let codes = x.body.tensor(Tensor::zeros(DType::I8, &[512, 512, 1, 1], &Budget::default()));
+        let filters = call!(DequantizeLinear(codes, weights(x, &[512])), axis = 0);
+        let seen = call!(DequantizeLinear(call!(QuantizeLinear(x, x.like(0.1))), x.like(0.1)));
+        call!(Relu(call!(Conv(seen, filters, weights(x, &[512])))))
+    });
+    assert!(
+        nodes.contains(&"ByteProduct") && !["Dequantize", "Mul", "Add", "Relu"].iter().any(|kind| nodes.contains(kind))
+    );
+}

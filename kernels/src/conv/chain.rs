@@ -225,9 +225,10 @@ impl Bands {
                 let ((part, reached), [input_len, output_len]) =
                     (stage.band(axis, fresh[at].clone()), stage.line_lens(axis));
                 let (along, (before, rest)) = (&stage.window.axes[axis], buffers.split_at_mut(at));
-                let source = before
-                    .last()
-                    .map_or_else(|| &input[(image * along.input + reached.start) * input_len..], |buffer| buffer);
+                let source = match before.last() {
+                    Some(buffer) => &**buffer,
+                    None => &input[(image * along.input + reached.start) * input_len..],
+                };
                 let target = if at == last { &mut *output } else { &mut *rest[0] };
                 let target =
                     &mut target[(fresh[at].start - held[at].start) * output_len..][..fresh[at].len() * output_len];

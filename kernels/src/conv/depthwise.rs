@@ -1,4 +1,6 @@
-//! Convolution in which each channel has a filter of its own.
+//! Convolution in which each channel has a filter of its own, or the channels mix only in small groups.
+//!
+//! Such a group lies within a vector, so exchanging lanes brings each of its inputs to each of its outputs.
 
 use super::{Convolution, Operands};
 use crate::activation::clamp;
@@ -9,30 +11,62 @@ use crate::stencil::{Stencil, slide};
 use crate::threads::Team;
 use crate::window::Window;
 
-/// Puts the channels last, as they are in the images.
+/// As `[distance between input and output, tap, channel]`.
 pub(super) fn pack(conv: &Convolution, weights: &[f32], packed: &mut [f32]) {
-    for (index, &weight) in weights.iter().enumerate() {
-        packed[index % conv.taps * conv.groups + index / conv.taps] = weight;
+    let (size, channels) = (conv.group_inputs, conv.groups * conv.group_inputs);
+    for (index, taps) in weights.chunks_exact(conv.taps).enumerate() {
+        let (channel, distance) = (index / size, (index ^ (index / size)) % size);
+        for (tap, &weight) in taps.iter().enumerate() {
+            packed[(distance * conv.taps + tap) * channels + channel] = weight;
+        }
     }
 }
 
 pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Operands) {
     let Operands { input, packed, epilogue, output, .. } = operands;
-    assert!(epilogue.bias.is_none_or(|bias| bias.len() >= conv.groups));
+    let (size, channels, bounds) = (conv.group_inputs, conv.groups * conv.group_inputs, epilogue.activation.split().0);
+    assert!(epilogue.bias.is_none_or(|bias| bias.len() >= channels));
     assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
-    let filters = Filters { weights: packed, epilogue, bounds: epilogue.activation.split().0 };
-    slide(conv.isa, team, &filters, window, conv.groups, input, output);
+    if size == 1 {
+        slide(
+            conv.isa,
+            team,
+            &Filters::<false> { weights: packed, size, epilogue, bounds },
+            window,
+            channels,
+            input,
+            output,
+        );
+    } else {
+        slide(
+            conv.isa,
+            team,
+            &Filters::<true> { weights: packed, size, epilogue, bounds },
+            window,
+            channels,
+            input,
+            output,
+        );
+    }
 }
 
 #[derive(Clone, Copy)]
-struct Filters<'a> {
+struct Filters<'a, const MIXES: bool> {
     weights: &'a [f32],
+    /// Of a group.
+    size: usize,
     epilogue: Epilogue<'a>,
     bounds: (f32, f32),
 }
 
-impl Stencil for Filters<'_> {
+impl<const MIXES: bool> Stencil for Filters<'_, MIXES> {
+    const MIXES: bool = MIXES;
     const START: f32 = 0.0;
+
+    #[inline(always)]
+    fn group(&self) -> usize {
+        if MIXES { self.size } else { 1 }
+    }
 
     #[inline(always)]
     unsafe fn start<S: Simd>(&self, s: S, channel: usize, count: usize) -> S::F32 {
@@ -45,7 +79,7 @@ impl Stencil for Filters<'_> {
 
     #[inline(always)]
     unsafe fn weight<S: Simd>(&self, s: S, at: usize, count: usize) -> S::F32 {
-        // SAFETY: there is a weight for each tap and channel, as `Convolution::run` checked.
+        // SAFETY: there is a weight for each distance, tap and channel, as `Convolution::run` checked.
         unsafe { s.load_some(self.weights.as_ptr().add(at), count) }
     }
 

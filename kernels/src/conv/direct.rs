@@ -58,8 +58,11 @@ pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Ope
     let rows = Lattice::new(&[(window.batch, sizes[0] * steps[0]), stops_z, stops_y, stops_x]);
     let taps = [0, 1, 2].map(|at| (window.axes[at].kernel, window.axes[at].dilation * steps[at]));
     // Adjacent taps make one longer run, which matters when the channels are few.
-    let (segments, run) =
-        if taps[2].1 == words { (Lattice::new(&taps[..2]), taps[2].0 * words) } else { (Lattice::new(&taps), words) };
+    let (mut outer, mut run) = (taps.len(), words);
+    while outer > 0 && (taps[outer - 1].1 == run || taps[outer - 1].0 == 1) {
+        (outer, run) = (outer - 1, run * taps[outer - 1].0);
+    }
+    let segments = Lattice::new(&taps[..outer]);
     let (len, stride) = (group_len(conv), conv.groups * conv.group_outputs);
     for group in 0..conv.groups {
         let left = Left { data: &input[group * words..], rows, segments, run };

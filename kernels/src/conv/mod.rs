@@ -26,7 +26,7 @@ pub struct Convolution {
     pub group_outputs: usize,
     /// The taps of the window.
     pub taps: usize,
-    /// What becomes of the input before it is multiplied. A depthwise convolution takes it as it is.
+    /// What becomes of the input before it is multiplied.
     pub reading: Reading,
 }
 
@@ -58,14 +58,20 @@ pub struct Operands<'a> {
 }
 
 impl Convolution {
-    /// Whether each channel has a filter of its own.
-    pub fn is_depthwise(&self) -> bool {
-        self.groups > 1 && self.group_inputs == 1 && self.group_outputs == 1
+    /// Whether each channel has a filter of its own, or shares its inputs with a few neighbours in a vector.
+    fn is_depthwise(&self) -> bool {
+        let (size, lanes) = (self.group_inputs, gemm::tile_shape(self.isa).0);
+        let fits = size.is_power_of_two() && size < lanes && self.reading == Reading::Plain;
+        self.groups > 1 && size == self.group_outputs && fits
     }
 
     /// The length of the packed weights; `usize::MAX` where that overflows.
     pub fn packed_len(&self) -> usize {
-        self.groups.saturating_mul(if self.is_depthwise() { self.taps } else { direct::group_len(self) })
+        self.groups.saturating_mul(if self.is_depthwise() {
+            self.taps * self.group_inputs.pow(2)
+        } else {
+            direct::group_len(self)
+        })
     }
 
     /// If runs of a multiple of so many outputs can be packed apart, and joined in their order.
@@ -96,7 +102,6 @@ impl Convolution {
     }
 
     fn run(&self, team: Team, window: &Window, operands: Operands) {
-        assert!(self.reading == Reading::Plain || !self.is_depthwise());
         assert_eq!((window.taps(), operands.packed.len()), (self.taps, self.packed_len()));
         assert_eq!(operands.input.len(), window.input_pixels() * self.groups * self.group_inputs);
         assert_eq!(operands.output.len(), window.output_pixels() * self.groups * self.group_outputs);

@@ -28,8 +28,20 @@ fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], ep
 fn convolution_matches_a_plain_loop() {
     let pool = ThreadPool::new(2).unwrap();
     let team = Team::new(&pool);
-    let channels =
-        [(1, 1, 1), (1, 3, 20), (1, 70, 67), (1, 200, 8), (2, 5, 17), (4, 1, 2), (7, 1, 1), (115, 1, 1), (1, 0, 3)];
+    let channels = [
+        (1, 1, 1),
+        (1, 3, 20),
+        (1, 70, 67),
+        (1, 200, 8),
+        (2, 5, 17),
+        (4, 1, 2),
+        (7, 1, 1),
+        (115, 1, 1),
+        (9, 2, 2),
+        (5, 4, 4),
+        (3, 8, 8),
+        (1, 0, 3),
+    ];
     let cases = windows().into_iter().flat_map(|window| channels.map(|channels| (window, channels)));
     for (variant, (window, (groups, group_inputs, group_outputs))) in cases.enumerate() {
         let (taps, outputs) = (window.taps(), groups * group_outputs);
@@ -46,7 +58,6 @@ fn convolution_matches_a_plain_loop() {
             let rounded = |values: &[f32]| values.iter().map(|&x| half::bf16::from_f32(x).to_f32()).collect();
             let (seen, used): (Vec<f32>, Vec<f32>) = match reading {
                 Reading::Plain => (input.clone(), weights.clone()),
-                _ if on(Isa::best()).is_depthwise() => continue,
                 Reading::Activated(function) => {
                     (input.iter().map(|&x| function.exact(x.into()) as f32).collect(), weights.clone())
                 }

@@ -8,7 +8,7 @@ use super::tile::Tile;
 use super::widen::widen;
 use super::{Format, Product, ROW_BLOCK, SEGMENT_BLOCK};
 use crate::activation::{Activation, Block};
-use crate::isa::{Isa, Level, dispatch};
+use crate::isa::{Isa, Level, with_token};
 use crate::simd::Portable;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::multiplier::{Avx512Bf16, Avx512Vnni};
@@ -143,8 +143,8 @@ unsafe fn run(isa: Isa, format: Format, tile: &Tile, starts: &[usize]) {
                 Some(vnni) => tile.run_down(vnni, starts),
                 None => tile.run_down(Quads(base), starts),
             },
-            (Format::Bytes, _) => dispatch!(isa, |s| tile.run_down(Quads(s), starts)),
-            _ => dispatch!(isa, |s| tile.run_down(Floats(s), starts)),
+            (Format::Bytes, _) => with_token!(isa, |s| tile.run_down(Quads(s), starts)),
+            _ => with_token!(isa, |s| tile.run_down(Floats(s), starts)),
         }
     }
 }

@@ -7,6 +7,7 @@ const MOST_AXES: usize = 4;
 pub(crate) struct Lattice([(usize, usize); MOST_AXES]);
 
 impl Lattice {
+    #[inline]
     pub(crate) fn new(axes: &[(usize, usize)]) -> Self {
         let mut all = [(1usize, 0usize); MOST_AXES];
         let mut at = MOST_AXES;
@@ -23,11 +24,13 @@ impl Lattice {
         Lattice(all)
     }
 
+    #[inline]
     pub(crate) fn len(&self) -> usize {
         self.0.iter().fold(1, |len, &(count, _)| len.saturating_mul(count))
     }
 
     /// One more than the largest offset.
+    #[inline]
     pub(crate) fn extent(&self) -> usize {
         self.0
             .iter()
@@ -35,6 +38,7 @@ impl Lattice {
     }
 
     /// The distance between offsets, if that is always the same.
+    #[inline]
     pub(crate) fn step(&self) -> Option<usize> {
         (self.0[MOST_AXES - 2].0 == 1).then_some(self.0[MOST_AXES - 1].1)
     }
@@ -42,6 +46,9 @@ impl Lattice {
     /// Writes the offsets from number `first` on.
     pub(crate) fn fill(&self, first: usize, offsets: &mut [usize]) {
         let (count, stride) = self.0[MOST_AXES - 1];
+        if self.step().is_some() {
+            return offsets.iter_mut().zip(first..).for_each(|(offset, index)| *offset = index * stride);
+        }
         let mut done = 0;
         while done < offsets.len() {
             let (start, mut outer) = ((first + done) % count, (first + done) / count);

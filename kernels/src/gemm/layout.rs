@@ -4,7 +4,7 @@
 //! it straight through. The last panel is only as many vectors wide as its columns need, filled up
 //! with zeros. A row is of 32-bit words, each of which has one or more weights of its column.
 
-use crate::isa::{Isa, dispatch};
+use crate::isa::{Isa, with_token};
 use crate::simd::Simd;
 
 /// The weights of a column that are decoded together, under one scale.
@@ -40,6 +40,7 @@ impl Format {
     }
 
     /// The rows of words that `depth` weights take.
+    #[inline]
     pub fn words(self, depth: usize) -> usize {
         match self {
             Format::F32 | Format::Narrow => depth,
@@ -57,12 +58,13 @@ impl Format {
 }
 
 /// The lanes of a vector, and the columns of a full panel.
+#[inline]
 pub(crate) fn tile_shape(isa: Isa) -> (usize, usize) {
     #[inline(always)]
     fn shape<S: Simd>(_: S) -> (usize, usize) {
         (S::LANES, S::LANES * S::TILE_VECTORS)
     }
-    dispatch!(isa, |s| shape(s))
+    with_token!(isa, |s| shape(s))
 }
 
 /// The columns of a full panel.
@@ -90,12 +92,14 @@ impl Layout {
     }
 
     /// The words of the packed matrix; `usize::MAX` where that overflows.
+    #[inline]
     pub fn packed_len(&self) -> usize {
         let lanes = if self.format == Format::Narrow { 1 } else { tile_shape(self.isa).0 };
-        self.columns.div_ceil(lanes).saturating_mul(lanes).saturating_mul(self.format.words(self.depth))
+        (self.columns.saturating_add(lanes - 1) & !(lanes - 1)).saturating_mul(self.format.words(self.depth))
     }
 
     /// Names again what [`Layout::pack`] wrote to `data`.
+    #[inline]
     pub fn of(self, data: &[f32]) -> Packed<'_> {
         assert_eq!(data.len(), self.packed_len());
         assert!(self.format != Format::Bf16Products || self.isa.has_bf16());
@@ -150,8 +154,9 @@ impl<'a> Packed<'a> {
         Packed { backwards, ..self }
     }
 
+    #[inline]
     pub(crate) fn panels(&self) -> usize {
-        self.columns.div_ceil(self.width)
+        (self.columns + self.width - 1) >> self.width.trailing_zeros()
     }
 
     /// The first column of a panel, and how many it has.

@@ -68,6 +68,7 @@ pub struct Left<'a> {
 
 impl<'a> Left<'a> {
     /// `rows` rows of `depth` values, `stride` apart.
+    #[inline]
     pub fn new(data: &'a [f32], rows: usize, depth: usize, stride: usize) -> Self {
         Left { data, rows: Lattice::new(&[(rows, stride)]), segments: Lattice::new(&[]), run: depth }
     }
@@ -89,8 +90,10 @@ impl<'a> Left<'a> {
 }
 
 /// The size, a multiple of `unit`, that splits `total` most evenly into parts of `most` or fewer.
+#[inline]
 fn even_size(total: usize, most: usize, unit: usize) -> usize {
-    total.div_ceil(total.div_ceil(most).max(1)).max(1).next_multiple_of(unit)
+    let size = if total <= most { total } else { total.div_ceil(total.div_ceil(most)) };
+    size.max(1).next_multiple_of(unit)
 }
 
 /// What a product of bytes needs beside its factors. All but `large` and `factors` are words of `i32`.
@@ -158,6 +161,9 @@ pub(crate) fn multiply(
 
 /// The rows and panels of a task: as many as the cache holds, but enough tasks to share evenly.
 fn task_size(rows: usize, right: &Packed, threads: usize) -> (usize, usize) {
+    if threads == 1 && rows <= ROW_BLOCK && (rows * right.columns).saturating_mul(right.depth) <= LARGEST_TASK {
+        return (rows, right.panels());
+    }
     let wanted = if threads == 1 { 1 } else { 4 * threads };
     let mut task_rows = even_size(rows, ROW_BLOCK, ROWS);
     let column_tasks = wanted.div_ceil(rows.div_ceil(task_rows)).min(right.panels());

@@ -33,8 +33,8 @@ impl Product<'_> {
                 }
             });
         }
-        // SAFETY: the caller's promise.
         dispatch!(right.isa, |s| for (row, sums) in rows.clone().zip(&sums) {
+            // SAFETY: the caller's promise.
             unsafe { self.end_row(s, &sums[..right.columns], row, 0) }
         });
         if let Some(activation) = self.epilogue.activation.split().1 {

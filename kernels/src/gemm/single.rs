@@ -10,7 +10,7 @@ use super::Product;
 use super::layout::CODE_STEP;
 use super::widen::{Encoding, PanelScales, for_rows_of_step, with_encoding};
 use crate::activation::clamp;
-use crate::isa::dispatch;
+use crate::isa::with_token;
 use crate::simd::Words;
 use crate::threads::Team;
 
@@ -22,19 +22,24 @@ impl Product<'_> {
     /// The sizes must be as [`gemm`](super::gemm) checks them, with rows of one segment.
     pub(super) unsafe fn row_by_row(&self, team: Team) {
         let (right, panels) = (self.right, self.right.panels());
+        let multiply = |panels: Range<usize>| {
+            for row in 0..self.left.rows.len() {
+                // SAFETY: the caller's promise, and no two tasks share a panel.
+                with_encoding!(right.format, |e| with_token!(right.isa, |s| unsafe {
+                    self.group(s, e, row, panels.clone())
+                }));
+            }
+        };
+        if panels <= TOGETHER && team.size() == 1 {
+            return multiply(0..panels);
+        }
         let groups = panels.div_ceil(TOGETHER).next_multiple_of(team.size()).min(panels);
         let share = groups.div_ceil(team.size());
         team.for_each(groups, &|task, _| {
             // Each thread keeps its share, and so what its cache holds.
             let (first, end) = (task / share * share, groups.min((task / share + 1) * share));
             let group = if right.backwards { first + end - 1 - task } else { task };
-            let panels = group * panels / groups..(group + 1) * panels / groups;
-            for row in 0..self.left.rows.len() {
-                // SAFETY: the caller's promise, and no two tasks share a panel.
-                with_encoding!(right.format, |e| dispatch!(right.isa, |s| unsafe {
-                    self.group(s, e, row, panels.clone())
-                }));
-            }
+            multiply(group * panels / groups..(group + 1) * panels / groups);
         });
     }
 
@@ -115,10 +120,8 @@ impl Product<'_> {
                 }
             }
         }
-        let mut results = [0.0; TOGETHER * 64];
-        for (index, &sum) in sums.as_flattened().iter().enumerate() {
-            s.write(&mut results[index * S::LANES..], sum);
-        }
+        // SAFETY: a vector is `LANES` floats and nothing else.
+        let results = unsafe { std::slice::from_raw_parts(sums.as_ptr().cast::<f32>(), PANELS * width) };
         let column = first * right.width;
         // SAFETY: the caller's promise.
         unsafe { self.end_row(s, &results[..(PANELS * width).min(right.columns - column)], row, column) }

@@ -114,6 +114,8 @@ impl Tile<'_> {
         for (index, starts) in starts[rows.clone()].as_chunks::<HEIGHT>().0.iter().enumerate() {
             let first_row = rows.start + index * HEIGHT;
             let (mut sums, mut panel, mut large) = ([[s.splat(0.0); VECTORS]; HEIGHT], self.panel, self.large);
+            // A narrow tile has too few sums to cover the multipliers' latency, so odd places get their own.
+            let (narrow, mut odd_sums) = (const { 2 * VECTORS <= M::Simd::TILE_VECTORS && !M::INTEGER }, sums);
             self.ending.prefetch::<_, HEIGHT, VECTORS>(s, first_row);
             // SAFETY: the caller's promise; `k` stays under `run`, and the panel has a row for each.
             unsafe {
@@ -124,7 +126,10 @@ impl Tile<'_> {
                         ahead.turn(s);
                         macro_rules! unrolled {
                             ($($step:literal)*) => {
-                                $(add_products(m, &mut sums, &rows, k + $step, panel.add($step * width), None);)*
+                                $(
+                                    let set = if narrow && $step % 2 == 1 { &mut odd_sums } else { &mut sums };
+                                    add_products(m, set, &rows, k + $step, panel.add($step * width), None);
+                                )*
                             };
                         }
                         unrolled!(0 1 2 3 4 5 6 7);
@@ -144,6 +149,11 @@ impl Tile<'_> {
                         (k, panel) = (k + 1, panel.add(width));
                     }
                     large = if M::SATURATES { &large[run..] } else { large };
+                }
+                if narrow {
+                    for (sum, &odd) in sums.as_flattened_mut().iter_mut().zip(odd_sums.as_flattened()) {
+                        *sum = s.add(*sum, odd);
+                    }
                 }
                 if self.columns == width {
                     self.ending.finish(m, sums, first_row, M::Simd::LANES);

@@ -24,6 +24,7 @@ pub(crate) trait Simd: Copy + Send + Sync {
     /// The vectors in one row of the GEMM tile, as many as the registers allow.
     const TILE_VECTORS: usize;
 
+    /// Laid out as `[f32; LANES]`.
     type F32: Copy;
     type Mask: Copy;
 

@@ -27,6 +27,14 @@ pub(crate) trait Words: Simd {
     /// `LANES` values of type f16 must be readable at `source`.
     unsafe fn load_f16(self, source: *const u16) -> Self::F32;
 
+    /// Gives each lane what lane `number ^ distance` has. `distance` is under `LANES`.
+    #[inline(always)]
+    fn exchange_lanes(self, a: Self::F32, distance: usize) -> Self::F32 {
+        let mut lanes = [0.0; 16];
+        self.write(&mut lanes, a);
+        self.read(&from_fn::<_, 16, _>(|lane| lanes[(lane ^ distance) % 16]))
+    }
+
     /// The value of the first or the second bf16 of each word.
     #[inline(always)]
     fn bf16_of_pair(self, a: Self::F32, place: usize) -> Self::F32 {
@@ -108,6 +116,10 @@ mod x86 {
             and_words(a: __m256, mask: u32) -> __m256 = _mm256_and_ps(a, _mm256_set1_ps(f32::from_bits(mask)));
             shift_words_left(a: __m256, bits: usize) -> __m256 =
                 _mm256_castsi256_ps(_mm256_sllv_epi32(_mm256_castps_si256(a), _mm256_set1_epi32(bits as i32)));
+            exchange_lanes(a: __m256, distance: usize) -> __m256 = {
+                let numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+                _mm256_permutevar8x32_ps(a, _mm256_xor_si256(numbers, _mm256_set1_epi32(distance as i32)))
+            };
             words_to_floats(a: __m256) -> __m256 = _mm256_cvtepi32_ps(_mm256_castps_si256(a));
             centred_field(a: __m256, bits: usize, place: usize) -> __m256 = {
                 // With its top bit flipped, a field is the centred value in two's complement.
@@ -141,6 +153,10 @@ mod x86 {
             and_words(a: __m512, mask: u32) -> __m512 = _mm512_and_ps(a, _mm512_set1_ps(f32::from_bits(mask)));
             shift_words_left(a: __m512, bits: usize) -> __m512 =
                 _mm512_castsi512_ps(_mm512_sllv_epi32(_mm512_castps_si512(a), _mm512_set1_epi32(bits as i32)));
+            exchange_lanes(a: __m512, distance: usize) -> __m512 = {
+                let numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+                _mm512_permutexvar_ps(_mm512_xor_si512(numbers, _mm512_set1_epi32(distance as i32)), a)
+            };
             words_to_floats(a: __m512) -> __m512 = _mm512_cvtepi32_ps(_mm512_castps_si512(a));
             centred_field(a: __m512, bits: usize, place: usize) -> __m512 = {
                 let lowest = _mm512_srlv_epi32(_mm512_castps_si512(a), _mm512_set1_epi32((bits * place) as i32));

@@ -57,8 +57,8 @@ impl Operator for Linear {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, team, mut spare) = (cx.input(0), cx.team(), None);
         let [depth, columns] = self.depth_and_columns([cx.dims(1)[0], cx.dims(1)[1]]);
-        let mut dims = Shape::from(&input.dims[..input.rank() - 1]);
-        let (isa, values, rows) = (cx.isa(), input.values()?, dims.iter().product::<usize>());
+        let leading = &input.dims[..input.rank() - 1];
+        let (isa, values, rows) = (cx.isa(), input.values()?, leading.iter().product::<usize>());
         let (left, format) = match self.format {
             // For one row only the fetching of the weights counts, so it is not rounded.
             Format::Bf16Products if rows == 1 => (Left::new(values, rows, depth, depth), Format::Bf16),
@@ -70,7 +70,7 @@ impl Operator for Linear {
             format => (Left::new(values, rows, depth, depth), format),
         };
         let right = Layout { isa, format, depth, columns }.of(cx.packed(self, 1, &mut spare)?.floats());
-        dims.push(columns);
-        self.ending.run(cx, &dims, |epilogue, output| gemm::gemm(team, &left, &right, &epilogue, output, columns))
+        let dims = || leading.iter().copied().chain([columns]).collect();
+        self.ending.run(cx, dims, |epilogue, output| gemm::gemm(team, &left, &right, &epilogue, output, columns))
     }
 }

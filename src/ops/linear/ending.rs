@@ -28,25 +28,34 @@ impl Ending {
     }
 
     /// For a residual that does not broadcast. The node's own inputs start at `first`.
+    #[inline]
     pub fn epilogue<'a>(&self, cx: &Context<'a>, first: usize) -> Result<Epilogue<'a>> {
         let (bias, residual) =
             (cx.optional_values(first + Ending::BIAS)?, cx.optional_values(first + Ending::RESIDUAL)?);
         Ok(Epilogue { bias, residual, activation: self.activation })
     }
 
-    /// Has `kernel` compute the result, whose dims are `dims`, and ends it.
-    pub fn run(&self, cx: &mut Context, dims: &[usize], kernel: impl FnOnce(Epilogue, &mut [f32])) -> Result<()> {
-        let (epilogue, count, output) = (self.epilogue(cx, 0)?, dims.iter().product(), cx.output(0)?);
-        let Some(residual) =
-            cx.optional(Ending::RESIDUAL).filter(|residual| residual.len() != count || output.len() != count)
+    /// Has `kernel` compute the result, and ends it. `dims` gives those of the bare result.
+    #[inline]
+    pub fn run(
+        &self,
+        cx: &mut Context,
+        dims: impl FnOnce() -> Shape,
+        kernel: impl FnOnce(Epilogue, &mut [f32]),
+    ) -> Result<()> {
+        let (epilogue, output) = (self.epilogue(cx, 0)?, cx.output(0)?);
+        let fits =
+            |(terms, dims): &(TensorRef, Shape)| [terms.len(), output.len()] == [dims.iter().product::<usize>(); 2];
+        let Some((residual, dims)) =
+            cx.optional(Ending::RESIDUAL).map(|terms| (terms, dims())).filter(|pair| !fits(pair))
         else {
             kernel(epilogue, output.values()?);
             return Ok(());
         };
         // The residual does broadcast, which could not be ruled out when the nodes were fused.
-        let (isa, mut result) = (cx.isa(), Buffer::of_floats(count, cx.budget())?);
+        let (isa, mut result) = (cx.isa(), Buffer::of_floats(dims.iter().product(), cx.budget())?);
         kernel(Epilogue { bias: epilogue.bias, ..Epilogue::default() }, result.floats_mut());
-        zip_into(cx.resources, [TensorRef::of(dims, result.floats()), residual], output, &|a, b, sums| {
+        zip_into(cx.resources, [TensorRef::of(&dims, result.floats()), residual], output, &|a, b, sums| {
             Arithmetic::Add.map(isa, a, b, sums);
             self.activation.apply(isa, sums);
         })

@@ -30,7 +30,7 @@ fn multiply<'a>(a: Wire<'a>, b: Wire<'a>, transposed: bool) -> Wire<'a> {
     if b.dtype() == DType::F32 && b.fact().rank() == Some(2) {
         // Packing takes a weight either way round, so one that the graph transposes is read as it is stored.
         let stored = b.fact().constant().and_then(Constant::untransposed);
-        let (b, transposed) = stored.map_or((b, transposed), |b| (a.body.wire(a.body.0.constant(Ok(b))), !transposed));
+        let (b, transposed) = stored.map_or((b, transposed), |b| (a.body.constant(b), !transposed));
         call!(Linear(a, b), transposed = transposed)
     } else {
         call!(BatchedMatMul(a, if transposed { b.transpose([1, 0]) } else { b }))

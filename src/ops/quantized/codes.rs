@@ -78,6 +78,6 @@ impl Operator for CodesProduct {
         let (input, mut dims) = (cx.values::<f32>(0)?, Shape::from(cx.dims(0)));
         *dims.last_mut().expect("the rule checked the rank") = outputs;
         let left = Left::new(input, input.len() / depth, depth, depth);
-        self.1.run(cx, &dims, |epilogue, output| gemm::gemm(team, &left, &right, &epilogue, output, outputs))
+        self.1.run(cx, || dims, |epilogue, output| gemm::gemm(team, &left, &right, &epilogue, output, outputs))
     }
 }

@@ -10,6 +10,7 @@ pub const SCHEMAS: &[Schema] = &[
     on_bytes("ConvInteger", 10, conv_integer).inputs(2, 4),
     on_bytes("QLinearConv", 10, qlinear_conv).inputs(8, 9),
     on_bytes("QLinearConv", 1, qlinear_conv).inputs(8, 9).within(MICROSOFT),
+    on_bytes("ChannelsLastConvInteger", 1, |e| sums(e, e.input(0))?.done()).inputs(2, 4).within(PRIVATE),
     Schema::native("Patches", 1, |s| built(Patches(Geometry::read(s)?)))
         .role(Role::Converts)
         .of(BYTES)
@@ -41,7 +42,12 @@ impl<'a> Convolution<'a> {
         let (stated, channels) = (e.or("kernel_shape", kernel.clone())?, x.values.known_dim(-1));
         ensure!(stated == kernel, ShapeMismatch, "its kernel_shape is {stated:?}, but its weights are {dims:?}");
         ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
-        let patches = e.body.node("Patches", &[Some(x.values), x.zero], e.rest().with("kernel_shape", kernel));
+        let (attributes, geometry) = (e.rest().with("kernel_shape", kernel), Geometry::read(e)?);
+        geometry.expect_axes(dims.len() - 2)?;
+        let is_pointwise = (0..dims.len() - 2)
+            .all(|axis| (dims[2 + axis], geometry.stride(axis), geometry.both_pads(axis)) == (1, 1, 0));
+        let patches =
+            if is_pointwise { x.values } else { e.body.node("Patches", &[Some(x.values), x.zero], attributes) };
         let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
         Ok(Some(Product::new(Codes { values: patches, ..x }, Codes { values: matrix, ..w })))
     }
@@ -56,13 +62,18 @@ impl<'a> Convolution<'a> {
 fn conv_integer<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, w] = e.first();
     let [last, back] = channel_moves(x, w.rank().or_else(|_| x.rank())?)?;
+    sums(e, x.transpose(last))?.transpose(back).done()
+}
+
+/// `ConvInteger` of these channels-last images.
+fn sums<'a>(e: &Expansion<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
+    let w = e.input(1);
     let shallow = w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= EXACT_IN_F32);
-    let conv = Convolution::new(e, Codes::bytes(x.transpose(last), e.optional(2))?, Codes::bytes(w, e.optional(3))?)?;
-    let sums = match conv.product(e)? {
+    let conv = Convolution::new(e, Codes::bytes(x, e.optional(2))?, Codes::bytes(w, e.optional(3))?)?;
+    Ok(match conv.product(e)? {
         Some(product) => product.exact(),
         None => conv.in_floats(e, if shallow { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
-    };
-    sums.transpose(back).done()
+    })
 }
 
 fn qlinear_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
@@ -101,11 +112,24 @@ impl Operator for Patches {
         let padding = cx.optional(1).map_or(0, |zero| zero.stored::<u8>()[0]);
         cx.team().for_each_chunk(output.stored::<u8>(), TASK.next_multiple_of(width), &|start, patches| {
             patches.fill(padding);
-            for (patch, at) in patches.chunks_mut(width).zip(start / width..) {
-                let image = &images[at / stops * pixels * channels..];
-                for_each_tap(&axes, at % stops, &mut |tap, pixel| {
-                    patch[tap * channels..][..channels].copy_from_slice(&image[pixel * channels..][..channels]);
+            let (across, outer) = axes.split_last().expect("there is a spatial dim");
+            let (mut at, mut rest) = (start / width, patches);
+            while !rest.is_empty() {
+                let (image, first) = (&images[at / stops * pixels * channels..], at % across.output);
+                let line =
+                    rest.split_off_mut(..rest.len().min((across.output - first) * width)).expect("it is no longer");
+                for_each_tap(outer, at % stops / across.output, &mut |outer_tap, source| {
+                    for (patch, stop) in line.chunks_mut(width).zip(first..) {
+                        let taps = across.taps_on_input(stop);
+                        let together = if across.dilation == 1 { taps.len().max(1) } else { 1 };
+                        for tap in taps.step_by(together) {
+                            let pixel = &image[(source * across.input + across.place(stop, tap)) * channels..];
+                            patch[(outer_tap * across.kernel + tap) * channels..][..together * channels]
+                                .copy_from_slice(&pixel[..together * channels]);
+                        }
+                    }
                 });
+                at += line.len() / width;
             }
         });
         Ok(())

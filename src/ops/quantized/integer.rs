@@ -102,11 +102,16 @@ impl Operator for ByteProduct {
             });
             return Ok(());
         };
-        self.0.run(cx, &dims, |epilogue, output| {
-            stack.for_each(output.len() / size, |at, which| {
-                let epilogue = Epilogue { residual: epilogue.residual.map(|terms| &terms[at * size..]), ..epilogue };
-                product(which).scaled(team, factors, &epilogue, scratch, &mut output[at * size..][..size]);
-            })
-        })
+        self.0.run(
+            cx,
+            || dims,
+            |epilogue, output| {
+                stack.for_each(output.len() / size, |at, which| {
+                    let epilogue =
+                        Epilogue { residual: epilogue.residual.map(|terms| &terms[at * size..]), ..epilogue };
+                    product(which).scaled(team, factors, &epilogue, scratch, &mut output[at * size..][..size]);
+                })
+            },
+        )
     }
 }

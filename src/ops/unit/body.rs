@@ -58,6 +58,10 @@ impl<'a> Body<'a> {
         self.wire(self.0.constant(tensor.map(Constant::from)))
     }
 
+    pub fn constant(self, constant: Constant) -> Wire<'a> {
+        self.wire(self.0.constant(Ok(constant)))
+    }
+
     pub fn scalar<T: Element>(self, value: T) -> Wire<'a> {
         self.tensor(Tensor::scalar(value))
     }

@@ -177,20 +177,26 @@ impl Operator for Conv {
         let packed = cx.packed(self, 1, &mut spare)?.floats();
         if let Some(winograd) = self.winograd(&conv) {
             let scratch = cx.scratch(winograd.scratch_len(&window, team.size()))?;
-            return self.ending.run(cx, &dims, |epilogue, output| {
-                winograd.run(team, &window, Operands { input, packed, epilogue, scratch, output })
-            });
+            return self.ending.run(
+                cx,
+                || dims,
+                |epilogue, output| winograd.run(team, &window, Operands { input, packed, epilogue, scratch, output }),
+            );
         }
         let bare = Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
         let scratch = cx.scratch(chain::scratch_len(&[bare], team.size()))?;
-        self.ending.run(cx, &dims, |epilogue, output| {
-            chain::run(
-                team,
-                &[Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue } }],
-                input,
-                scratch,
-                output,
-            )
-        })
+        self.ending.run(
+            cx,
+            || dims,
+            |epilogue, output| {
+                chain::run(
+                    team,
+                    &[Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue } }],
+                    input,
+                    scratch,
+                    output,
+                )
+            },
+        )
     }
 }

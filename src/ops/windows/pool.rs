@@ -20,7 +20,7 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("GlobalAveragePool", 1, |e| over_pixels("ReduceMean", e.input(0)).done()),
     Schema::expanded("GlobalMaxPool", 1, |e| over_pixels("ReduceMax", e.input(0)).done()),
     Schema::expanded("GlobalLpPool", 2, |e| lp_norm(e, |powers| Ok(over_pixels("ReduceSum", powers)))),
-    Schema::native("ChannelsLastPool", 1, |settings| built(Pool::new(settings)?)).of(POOLED).outputs(2).within(PRIVATE),
+    Schema::native("ChannelsLastPool", 1, |settings| built(Pool::new(settings)?)).outputs(2).within(PRIVATE),
 ];
 
 fn over_pixels<'a>(reduction: &str, images: Wire<'a>) -> Wire<'a> {
@@ -49,7 +49,11 @@ fn pool<'a>(e: &Expansion<'a>, images: Wire<'a>, taken: &str) -> Result<Wire<'a>
 fn max_pool<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let (rank, attributes) = rank_and_attributes(e, "max")?;
     let [last, back] = channel_moves(e.input(0), rank)?;
-    let outputs = e.body.nodes("ChannelsLastPool", &[Some(e.input(0).transpose(last))], attributes, e.outputs);
+    // The kernel is for floats, which hold every byte.
+    let (dtype, images) = (e.input(0).dtype(), e.input(0).transpose(last));
+    let images = if Types::FLOATS.has(dtype) { images } else { images.cast(DType::F32) };
+    let mut outputs = e.body.nodes("ChannelsLastPool", &[Some(images)], attributes, e.outputs);
+    outputs[0] = outputs[0].cast(dtype);
     Ok(outputs.into_iter().map(|output| output.transpose(back.clone())).collect())
 }
 
@@ -168,7 +172,7 @@ impl Operator for Pool {
                 pooling.run(cx.isa(), cx.team(), &Window::new(batch, &axes), channels, cx.values(0)?, cx.results(0)?);
                 Ok(())
             }
-            _ => with_type!(cx.dtype(0), T in floats, i8, u8 => self.by_loops::<T>(cx, &axes, channels)),
+            _ => with_type!(cx.dtype(0), T in floats => self.by_loops::<T>(cx, &axes, channels)),
         }
     }
 }

@@ -87,3 +87,32 @@ def test_quantized_products_with_a_bias_a_residual_and_an_activation(draw):
     if draw.chance():
         value = graph.add("Add", value, graph.fed(draw.array([draw.pick(1, 2), draw.pick(1, rows[1]), columns])))
     return graph.case(graph.sometimes_activated(value))
+
+
+@differential
+def test_products_of_dequantized_factors(draw):
+    """The weights are large enough to be kept as bytes until the model is built."""
+    op_type, dtype, depth, columns = draw.pick("Conv", "MatMul", "Gemm"), draw.pick(np.uint8, np.int8), 150, 140
+    taps, stride = draw.pick(1, 3), draw.pick(1, 2)
+    x, w, attributes = {
+        "Conv": (
+            [2, depth, 6, 7],
+            [columns, depth, taps, taps],
+            {"pads": [draw.int(0, 1)] * 4, "strides": [stride] * 2},
+        ),
+        "MatMul": ([*draw.dims(0, 2), depth], [depth, columns], {}),
+        "Gemm": ([3, depth], [columns, depth], {"transB": 1}),
+    }[op_type]
+    graph, axis = Graph(draw, draw.array(x, dtype, 0, 100)), draw.pick(0, 1)
+    each = draw.pick([], [w[axis]])
+    zeros = [draw.array(each, np.int8)] if draw.chance() else []
+    weights = graph.add(
+        "DequantizeLinear",
+        draw.array(w, np.int8, -128, 127),
+        draw.array(each, low=0.001, high=0.002),
+        *zeros,
+        axis=axis,
+    )
+    seen = graph.add("DequantizeLinear", "x", np.array(0.02, np.float32), draw.array([], dtype, 30, 70))
+    bias = [draw.array([columns])] if op_type != "MatMul" and draw.chance() else []
+    return graph.case(graph.sometimes_activated(graph.add(op_type, seen, weights, *bias, **attributes)))

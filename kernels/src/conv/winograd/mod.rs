@@ -16,7 +16,9 @@ use crate::window::Window;
 use block::Work;
 use transforms::{Points, Small, on_both_axes};
 
-/// The tiles that a thread takes through all steps on its own, where the weights stay in its cache.
+/// The tiles, times their input and output channels, that a thread takes through all steps on its own
+/// where the weights stay in its cache; and the fewest such tiles.
+const OWN_VALUES: usize = 3072;
 const OWN_TILES: usize = 24;
 /// The bytes of weights up to which they do.
 const CACHED_WEIGHTS: usize = 3 << 18;
@@ -44,9 +46,9 @@ impl Winograd {
     /// The tile that is fastest for outputs of `[batch, height, width]`, if any beats direct convolution.
     pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3]) -> Option<usize> {
         /// Fetching a weight from memory takes as long as multiplying this many rows by it.
-        const FETCH_ROWS: usize = 30;
+        const FETCH_ROWS: usize = 24;
         /// With fewer channels, the transforms cost more than they save.
-        const LEAST_CHANNELS: usize = 24;
+        const LEAST_CHANNELS: usize = 16;
         let rows = |tile: usize| batch.saturating_mul(height.div_ceil(tile)).saturating_mul(width.div_ceil(tile));
         let cost = |&tile: &usize| rows(tile).max(FETCH_ROWS).saturating_mul((tile + 2).pow(2));
         [1, 2, 4].into_iter().min_by_key(cost).filter(|&tile| tile > 1 && inputs.min(outputs) >= LEAST_CHANNELS)
@@ -119,7 +121,11 @@ impl Winograd {
     fn blocking(&self, window: &Window, threads: usize) -> (usize, bool) {
         let tiles = window.batch * self.tiles(window).iter().product::<usize>();
         let cached = self.packed_len() <= CACHED_WEIGHTS / size_of::<f32>();
-        let most = if cached { OWN_TILES } else { SHARED_TILES };
+        let most = if cached {
+            (OWN_VALUES / (self.inputs + self.outputs).max(1)).clamp(OWN_TILES, SHARED_TILES)
+        } else {
+            SHARED_TILES
+        };
         let blocks = tiles.div_ceil(most).max(1);
         (tiles.div_ceil(blocks).max(1), blocks >= 4 * threads)
     }
