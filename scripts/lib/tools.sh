@@ -78,6 +78,14 @@ need_build_tools() {
     need_rust
 }
 
+# What bindings/glib and its tests need. Debian's PyGObject serves only the system's Python.
+need_glib() {
+    need_commands pkg-config:pkg-config gjs:gjs valac:valac
+    pkg-config --exists gio-2.0 gobject-introspection-1.0 &&
+        /usr/bin/python3 -c 'import gi, numpy, pytest; gi.require_version("GdkPixbuf", "2.0")' 2>/dev/null && return
+    install_packages libglib2.0-dev libgirepository1.0-dev python3-gi python3-numpy python3-pytest gir1.2-gdkpixbuf-2.0
+}
+
 # Puts on the PATH a Python that has the packages of a requirements file.
 need_python() {
     venv=$TOOLS/venv

@@ -1,0 +1,36 @@
+/* What a model shares with its builder and its runs. */
+#pragma once
+
+#include "private.h"
+#include "turns.h"
+
+/* A class, since PyGObject 3.42 never frees the values of a dict that it passes as a GHashTable. */
+struct _GCameoInputs {
+    GObject parent;
+    GHashTable *values; /* NULL until one is set */
+    GCameoEncoding *encoding;
+    GRWLock lock;
+};
+
+/* The copy always has a table. */
+GCameoInputs *_gcameo_inputs_copy(GCameoInputs *self);
+
+/* A table from names to values or NULL, which owns both. */
+GHashTable *_gcameo_values_new(void);
+
+struct _GCameoModel {
+    GObject parent;
+    cameo_model *handle; /* used only in a turn */
+    GCameoTurns turns;
+    cameo_model *prototype; /* a clone that never runs, so that ports and clones need not wait for a turn */
+    GHashTable *metadata;
+    GHashTable *states; /* from the name of each state's input to that of its output */
+    guint timeout;
+    gboolean return_states;
+};
+
+/* Takes the handle. Neither table may change afterwards. */
+GCameoModel *_gcameo_model_wrap(cameo_model *handle, GHashTable *metadata, GHashTable *states, GError **error);
+
+GCameoModelBuilder *_gcameo_model_builder_new(GCameoModelData *data, GCameoProfileTable *table, GStrv settings,
+                                              GError **error);

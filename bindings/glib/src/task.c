@@ -1,0 +1,59 @@
+/* What the asynchronous functions share. */
+#include "private.h"
+
+G_DEFINE_QUARK(gcameo-task-finished, _gcameo_finished)
+
+GTask *_gcameo_task_new(gpointer source, const char *tag, GCancellable *cancellable, GAsyncReadyCallback callback,
+                        gpointer user_data) {
+    GTask *task = g_task_new(source, cancellable, callback, user_data);
+    g_task_set_name(task, tag);
+    g_task_set_source_tag(task, (gpointer)tag);
+    return task;
+}
+
+gpointer _gcameo_task_finish(gpointer source, const char *tag, GAsyncResult *result, GError **error) {
+    if (!g_task_is_valid(result, source) || !g_async_result_is_tagged(result, (gpointer)tag)) {
+        _gcameo_fail(error, GCAMEO_ERROR_INVALID_ARGUMENT, "invalid_argument",
+                     "the result did not come from the matching call of %s", tag);
+        return NULL;
+    }
+    if (!g_object_replace_qdata(G_OBJECT(result), _gcameo_finished_quark(), NULL, result, NULL, NULL)) {
+        _gcameo_fail(error, GCAMEO_ERROR_FAILED_PRECONDITION, "no_result", "the result of %s was taken before", tag);
+        return NULL;
+    }
+    return g_task_propagate_pointer(G_TASK(result), error);
+}
+
+typedef struct {
+    GCameoLoader load;
+    char *path;
+    GStrv settings;
+} Loading;
+
+static void free_loading(gpointer data) {
+    Loading *loading = data;
+    g_free(loading->path);
+    g_strfreev(loading->settings);
+    g_free(loading);
+}
+
+static void load_on_thread(GTask *task, gpointer source, gpointer data, G_GNUC_UNUSED GCancellable *cancellable) {
+    if (g_task_return_error_if_cancelled(task)) return;
+    Loading *loading = data;
+    GError *error = NULL;
+    gpointer object = loading->load(source, loading->path, loading->settings, &error);
+    if (object != NULL)
+        g_task_return_pointer(task, object, g_object_unref);
+    else
+        g_task_return_error(task, error);
+}
+
+void _gcameo_task_load(GTask *task, GCameoLoader load, const char *path, gpointer options) {
+    Loading *loading = g_new(Loading, 1);
+    *loading = (Loading){load, g_strdup(path), _gcameo_options_list(options)};
+    g_task_set_task_data(task, loading, free_loading);
+    /* The library cannot stop a load, so a cancelled one is left to end by itself. */
+    g_task_set_return_on_cancel(task, TRUE);
+    g_task_run_in_thread(task, load_on_thread);
+    g_object_unref(task);
+}
