@@ -8,6 +8,10 @@ TOOLS=${CAMEO_TOOLS:-$PWD/.tools}
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
 # The one that is installed where there is none: a later clippy might fail code that passes today.
 RUST_INSTALLED=1.95.0
+# bindings/go needs only what its go.mod says; staticcheck needs this.
+GO_VERSION=1.26
+GO_INSTALLED=1.26.8
+STATICCHECK_VERSION=v0.8.2
 export ORT_DISABLE_TELEMETRY=1
 
 say() {
@@ -85,6 +89,42 @@ need_glib() {
         /usr/bin/python3 -c 'import gi, numpy, pytest; gi.require_version("GdkPixbuf", "2.0")' 2>/dev/null && return
     install_packages libglib2.0-dev libgirepository1.0-dev python3-gi python3-numpy python3-pytest gir1.2-gdkpixbuf-2.0
 }
+
+go_is_recent() {
+    found=$(go env GOVERSION 2>/dev/null) && has gofmt &&
+        [ "$(printf '%s\n' "$GO_VERSION" "${found#go}" | sort -V | head -n1)" = "$GO_VERSION" ]
+}
+
+need_go() {
+    need_commands cc:build-essential pkg-config:pkg-config
+    go_is_recent && return
+    export PATH="$TOOLS/go/bin:$PATH"
+    go_is_recent && return
+    has apt-get || fail "please install Go $GO_VERSION or later, then run this again"
+    need_commands curl:curl update-ca-certificates:ca-certificates
+    say "Installing Go into $TOOLS, since it must be $GO_VERSION or later"
+    rm -rf "$TOOLS/go"
+    mkdir -p "$TOOLS"
+    curl --proto '=https' --tlsv1.2 -fsSL "https://go.dev/dl/go$GO_INSTALLED.linux-$(dpkg --print-architecture).tar.gz" |
+        tar -xz -C "$TOOLS" || rm -rf "$TOOLS/go"
+    hash -r
+    go_is_recent || fail "could not install Go; please install $GO_VERSION or later"
+}
+
+# Sets $staticcheck to its path.
+need_staticcheck() {
+    need_go
+    staticcheck=$TOOLS/staticcheck-$STATICCHECK_VERSION/staticcheck
+    [ ! -x "$staticcheck" ] || return 0
+    say "Installing staticcheck into $TOOLS"
+    GOBIN=${staticcheck%/*} go install "honnef.co/go/tools/cmd/staticcheck@$STATICCHECK_VERSION" >&2
+}
+
+# Runs a command in bindings/go, with the library of build/.
+in_go_module() (
+    export PKG_CONFIG_PATH="$PWD/build" LD_LIBRARY_PATH="$PWD/build"
+    cd bindings/go && "$@"
+)
 
 # Puts on the PATH a Python that has the packages of a requirements file.
 need_python() {

@@ -1,0 +1,61 @@
+//go:build cameo_dynamic && linux
+
+package cameo_test
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"cameo"
+)
+
+func compileLibrary(t *testing.T, source string) string {
+	path := filepath.Join(t.TempDir(), "bibliothèque.so")
+	compile := exec.Command("cc", "-shared", "-fPIC", "-x", "c", "-o", path, "-")
+	compile.Stdin, compile.Stderr = strings.NewReader(source), os.Stderr
+	expectOK(t, compile.Run())
+	return path
+}
+
+func TestLoadingMayBeTriedAgain(t *testing.T) {
+	if cameo.Version() != "" {
+		// A process loads Cameo once, so this takes a new one.
+		again := exec.Command(must(os.Executable()), "-test.run=^"+t.Name()+"$")
+		again.Env = append(os.Environ(), "CAMEO_TEST_UNLOADED=1")
+		if output, err := again.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, output)
+		}
+		return
+	}
+
+	for _, test := range []struct{ path, reason, mention string }{
+		{"./absent.so", "file_not_found", "absent.so"},
+		{"libcameo-absent.so", "file_not_found", "libcameo-absent.so"},
+		{"./go.mod", "not_loadable", "not a library"},
+		{compileLibrary(t, "int other;"), "not_cameo", "lacks cameo_get_api"},
+		{compileLibrary(t, "void *cameo_get_api(unsigned v) { return 0; }"), "library_too_old", "version 0 of the API, and this program needs version 1"},
+	} {
+		var failure *cameo.Error
+		if err := cameo.Load(test.path); !errors.As(err, &failure) || failure.Reason != test.reason || !strings.Contains(failure.Message, test.mention) {
+			t.Errorf("%s gave %v", test.path, err)
+		}
+	}
+	expectError(t, cameo.Load("./absent.so"), fs.ErrNotExist, "")
+	for _, err := range []error{
+		errorOf(cameo.Open(digits)), errorOf(cameo.NewModelData(adder())), errorOf(cameo.OpenTokenizer(vocabulary)),
+		errorOf(cameo.NewPixelConverter[uint8](1, 1)), errorOf(cameo.Normalize(floats(1))),
+	} {
+		expectError(t, err, cameo.ErrNotLoaded, "cameo.Load")
+	}
+
+	expectOK(t, cameo.Load(""))
+	expectOK(t, cameo.Load("libcameo.so.1"))
+	another := compileLibrary(t, "void *cameo_get_api(unsigned v) { static void *table[999]; return table; }")
+	expectError(t, cameo.Load(another), cameo.ErrAlreadyExists, cameo.Version())
+	expectEqual(t, must(build(t, adder()).Run(t.Context(), cameo.Values{"a": floats(1), "b": floats(2)})), cameo.Values{"sum": floats(3)})
+}

@@ -1,0 +1,78 @@
+package cameo
+
+// #include "shim.h"
+import "C"
+
+import "maps"
+
+// ModelData is a model's graph and weights. It can be asked about even where Cameo cannot run it.
+type ModelData struct {
+	handle          *handle[*C.cameo_model_data]
+	inputs, outputs []Port
+	metadata        map[string]string
+}
+
+// OpenModelData reads an ONNX file. The file stays open, and its large weights are read each time a
+// model is built. External data must lie in its folder, or below.
+func OpenModelData(path string) (*ModelData, error) {
+	var data *C.cameo_model_data
+	if err := check(C.cameo_make_model_data_from_onnx(cName(path), &data)); err != nil {
+		return nil, err
+	}
+	return newModelData(data), nil
+}
+
+// ParseModelData reads a copy of the bytes of an ONNX file. Its external data lies in folder, which
+// is "" if it has none.
+func ParseModelData(onnx []byte, folder string) (*ModelData, error) {
+	var (
+		data     *C.cameo_model_data
+		external *C.char
+	)
+	if folder != "" {
+		external = cName(folder)
+	}
+	if err := check(C.cameo_make_model_data_from_onnx_bytes(first[C.char](onnx), count(onnx), external, &data)); err != nil {
+		return nil, err
+	}
+	return newModelData(data), nil
+}
+
+func newModelData(data *C.cameo_model_data) *ModelData {
+	d := &ModelData{metadata: map[string]string{}}
+	d.inputs = readPorts(func(i C.size_t, out **C.cameo_port) *C.cameo_error {
+		return C.cameo_model_data_get_input_port(data, i, out)
+	})
+	d.outputs = readPorts(func(i C.size_t, out **C.cameo_port) *C.cameo_error {
+		return C.cameo_model_data_get_output_port(data, i, out)
+	})
+	var key, value *C.char
+	for i := C.size_t(0); known(C.cameo_model_data_get_metadata(data, i, &key, &value)); i++ {
+		d.metadata[C.GoString(key)] = C.GoString(value)
+	}
+	d.handle = newHandle(data, func(data *C.cameo_model_data) { C.cameo_delete_model_data(data) })
+	return d
+}
+
+// Inputs returns the inputs that it declares, without those that have an initializer.
+func (d *ModelData) Inputs() []Port { return clonePorts(d.inputs) }
+
+// Outputs returns the outputs that it declares.
+func (d *ModelData) Outputs() []Port { return clonePorts(d.outputs) }
+
+// Metadata returns its own entries, and those of the file's header, such as "onnx.producer_name".
+func (d *ModelData) Metadata() map[string]string { return maps.Clone(d.metadata) }
+
+// Build takes the remaining steps at once: [ModelData.Profile], then [ProfileTable.Build].
+func (d *ModelData) Build(options ...Option) (*Model, error) {
+	all := gather(options)
+	table, err := d.profile(all)
+	if err != nil {
+		return nil, err
+	}
+	defer table.Close()
+	return table.build(all)
+}
+
+// Close frees it. The file is closed once its profile tables are too.
+func (d *ModelData) Close() error { return d.handle.close() }

@@ -1,0 +1,49 @@
+#include "shim.h"
+
+#include <stdatomic.h>
+
+#include "_cgo_export.h"
+
+static char not_loaded;
+cameo_error *const cameo_go_not_loaded = (cameo_error *)&not_loaded;
+const cameo_api *_Atomic cameo_go_table;
+
+const cameo_api *cameo_go_ask(cameo_go_get_api get_api, uint32_t version) { return get_api(version); }
+
+const char *cameo_go_version_of(const cameo_api *table) { return table->get_version(); }
+
+bool cameo_go_adopt(const cameo_api *table) {
+    const cameo_api *found = NULL;
+    return atomic_compare_exchange_strong(&cameo_go_table, &found, table) || found == table;
+}
+
+/* A goroutine keeps its thread within a call to C. An operator may run a model of its own, so calls nest. */
+static _Thread_local uintptr_t current_caller;
+
+cameo_error *cameo_go_run(uintptr_t caller, cameo_model *model, const cameo_run_options *options,
+                          cameo_timeline **timeline) {
+    uintptr_t outer = current_caller;
+    current_caller = caller;
+    cameo_error *error = timeline ? cameo_model_run_timed(model, options, timeline) : cameo_model_run(model, options);
+    current_caller = outer;
+    return error;
+}
+
+cameo_error *cameo_go_profile(uintptr_t caller, const cameo_profile_table_builder *builder,
+                              const cameo_model_data *data, cameo_profile_table **out) {
+    uintptr_t outer = current_caller;
+    current_caller = caller;
+    cameo_error *error = cameo_build_profile_table(builder, data, out);
+    current_caller = outer;
+    return error;
+}
+
+void cameo_go_release(void *context) { cameoGoRelease((uintptr_t)context); }
+
+cameo_error *cameo_go_infer(void *context, const cameo_node *node, cameo_inference *inference) {
+    return cameoGoInfer((uintptr_t)context, current_caller, (cameo_node *)node, inference);
+}
+
+cameo_error *cameo_go_compute(void *context, const cameo_node *node, cameo_call *call) {
+    return cameoGoCompute((uintptr_t)context, current_caller, (cameo_node *)node, call);
+}
