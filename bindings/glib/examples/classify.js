@@ -31,7 +31,7 @@ async function classify(modelPath, picturePath) {
     const inputs = new Cameo.Inputs();
     inputs.set('pixels', invert(pixels));
     const outputs = await model.run_async(inputs, null);
-    const probabilities = new Float32Array(outputs.probabilities.get_buffer().toArray().buffer);
+    const probabilities = new Float32Array(outputs.get_tensor('probabilities').get_buffer().toArray().buffer);
     const best = Math.max(...probabilities);
     print(`class ${probabilities.indexOf(best)}: ${best.toFixed(2)}`);
 }

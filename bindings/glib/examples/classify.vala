@@ -12,7 +12,7 @@ async void classify(string path) throws Error {
     inputs["pixels"] = new Cameo.Tensor(FLOAT32, new Bytes((uint8[]) pixels), {1, 1, 28, 28}, null, null);
 
     var outputs = yield model.run_async(inputs, null);
-    var bytes = ((Cameo.Tensor) outputs["probabilities"]).get_buffer();
+    var bytes = outputs.get_tensor("probabilities").get_buffer();
     unowned var probabilities = (float[]) bytes.get_data();
     int best = 0;
     for (int digit = 1; digit < probabilities.length; digit++) {

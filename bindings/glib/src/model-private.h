@@ -4,7 +4,8 @@
 #include "private.h"
 #include "turns.h"
 
-/* A class, since PyGObject 3.42 never frees the values of a dict that it passes as a GHashTable. */
+/* Inputs and outputs are classes, since the values of a GHashTable leak: in PyGObject 3.42 when it is an
+ * argument, and in GJS 1.74 when it is a result. */
 struct _GCameoInputs {
     GObject parent;
     GHashTable *values; /* NULL until one is set */
@@ -14,6 +15,9 @@ struct _GCameoInputs {
 
 /* The copy always has a table. */
 GCameoInputs *_gcameo_inputs_copy(GCameoInputs *self);
+
+/* Takes the handle. */
+void _gcameo_outputs_add(GCameoOutputs *self, const char *name, cameo_value *handle);
 
 /* A table from names to values or NULL, which owns both. */
 GHashTable *_gcameo_values_new(void);

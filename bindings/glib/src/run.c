@@ -80,24 +80,24 @@ static gboolean is_output_of_state(G_GNUC_UNUSED gpointer input, gpointer output
     return g_str_equal(output, name);
 }
 
-static GHashTable *get_outputs(GCameoModel *self, const Run *run, GError **error) {
-    g_autoptr(GHashTable) outputs = _gcameo_values_new();
+static GCameoOutputs *get_outputs(GCameoModel *self, const Run *run, GError **error) {
+    NEW(Outputs, outputs, outputs);
     g_autolist(GCameoPort) ports = gcameo_model_get_outputs(self);
     for (GList *port = ports; port != NULL; port = port->next) {
         const char *name = gcameo_port_get_name(port->data);
         if (!run->return_states && g_hash_table_find(self->states, is_output_of_state, (gpointer)name)) continue;
         cameo_value *value;
         if (!CHECK(cameo_model_get_output_value(self->handle, name, &value))) return NULL;
-        g_hash_table_insert(outputs, g_strdup(name), _gcameo_value_wrap(value));
+        _gcameo_outputs_add(outputs, name, value);
     }
     return g_steal_pointer(&outputs);
 }
 
 /* Ends the turn. */
-static GHashTable *run_in_turn(GCameoModel *self, const Run *run, GCancellable *cancellable, GError **error) {
+static GCameoOutputs *run_in_turn(GCameoModel *self, const Run *run, GCancellable *cancellable, GError **error) {
     gboolean done = !g_cancellable_set_error_if_cancelled(cancellable, error) && set_inputs(self, run->inputs, error) &&
                     compute(self, run, cancellable, error);
-    GHashTable *outputs = done ? get_outputs(self, run, error) : NULL;
+    GCameoOutputs *outputs = done ? get_outputs(self, run, error) : NULL;
     if (!has_states(self)) cameo_delete_error(cameo_model_reset(self->handle));
     _gcameo_turns_end(&self->turns);
     return outputs;
@@ -105,11 +105,11 @@ static GHashTable *run_in_turn(GCameoModel *self, const Run *run, GCancellable *
 
 static void run_on_thread(GTask *task, gpointer self, gpointer run, GCancellable *cancellable) {
     GError *error = NULL;
-    GHashTable *outputs = run_in_turn(self, run, cancellable, &error);
+    GCameoOutputs *outputs = run_in_turn(self, run, cancellable, &error);
     /* A script may hold the task until its next collection. */
     g_task_set_task_data(task, NULL, NULL);
     if (outputs != NULL)
-        g_task_return_pointer(task, outputs, (GDestroyNotify)g_hash_table_unref);
+        g_task_return_pointer(task, outputs, g_object_unref);
     else
         g_task_return_error(task, error);
 }
@@ -120,13 +120,12 @@ static void run_on_thread(GTask *task, gpointer self, gpointer run, GCancellable
  *
  * Waits for earlier runs, and computes the outputs. After a failure the model stays usable.
  *
- * Returns: (element-type utf8 GCameoValue) (transfer container): the outputs, by name, with %NULL for an optional
- *   without a value. The table owns them.
+ * Returns: (transfer full):
  */
-GHashTable *gcameo_model_run(GCameoModel *self, GCameoInputs *inputs, GCancellable *cancellable, GError **error) {
+GCameoOutputs *gcameo_model_run(GCameoModel *self, GCameoInputs *inputs, GCancellable *cancellable, GError **error) {
     Run *run = new_run(self, inputs);
     gboolean served = _gcameo_turns_wait(&self->turns, cancellable, error);
-    GHashTable *outputs = served ? run_in_turn(self, run, cancellable, error) : NULL;
+    GCameoOutputs *outputs = served ? run_in_turn(self, run, cancellable, error) : NULL;
     free_run(run);
     return outputs;
 }
@@ -149,8 +148,8 @@ void gcameo_model_run_async(GCameoModel *self, GCameoInputs *inputs, GCancellabl
 /**
  * gcameo_model_run_finish:
  *
- * Returns: (element-type utf8 GCameoValue) (transfer container): as gcameo_model_run()
+ * Returns: (transfer full):
  */
-GHashTable *gcameo_model_run_finish(GCameoModel *self, GAsyncResult *result, GError **error) {
+GCameoOutputs *gcameo_model_run_finish(GCameoModel *self, GAsyncResult *result, GError **error) {
     return _gcameo_task_finish(self, run_tag, result, error);
 }

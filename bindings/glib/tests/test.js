@@ -98,7 +98,10 @@ const tests = {
 
     async 'sequences and maps'() {
         const model = modelBuilder(graph({x: [FLOAT32, [2]]}, ['y = SequenceConstruct x x'], ['y'])).build();
-        const {y} = model.run(given({x: floats([1, 9, 2], [2], [8])}), null);
+        const outputs = model.run(given({x: floats([1, 9, 2], [2], [8])}), null), y = outputs.get_value('y');
+        same(outputs.get_names(), ['y']);
+        await refused(Cameo.Error.INVALID_ARGUMENT, () => outputs.get_tensor('y'));
+        await refused(Cameo.Error.NOT_FOUND, () => outputs.get_value('z'));
         same([y instanceof Cameo.Sequence, y.get_n_items(), read(y.get_item(1))], [true, 2, [1, 2]]);
         const map = Cameo.Map.new(Cameo.Tensor.new_strings(['cat'], [1]), floats([3]));
         same(read(Cameo.Sequence.new_maps(STRING, FLOAT32, [map]).get_item(0).get_values()), [3]);
@@ -109,7 +112,7 @@ const tests = {
         const builder = counter();
         builder.add_state('start', 'end', null);
         const model = builder.build();
-        same([2, 3].map(steps => read(model.run(given({steps: integer(steps)}), null).end)), [[2], [5]]);
+        same([2, 3].map(steps => read(model.run(given({steps: integer(steps)}), null).get_tensor('end'))), [[2], [5]]);
         model.reset_state();
         same(read(model.get_state('start')), [0]);
     },
@@ -130,9 +133,21 @@ const tests = {
         const model = counter().build(), starts = [...Array(100).keys()];
         const runs = starts.map(start => model.run_async(count(100, start), null));
         System.gc();
-        const buffers = (await Promise.all(runs)).map(({end}) => end.get_buffer());
+        const buffers = (await Promise.all(runs)).map(outputs => outputs.get_tensor('end').get_buffer());
         System.gc();
         same(buffers.map(buffer => new Float32Array(buffer.toArray().buffer)[0] - 100), starts);
+    },
+
+    async 'results are freed'() {
+        const options = new Cameo.ModelOptions({memoryLimit: 32 << 20}); // which counts the results that are alive
+        const data = graph({x: [FLOAT32, [-1]]}, ['y = Neg x'], ['y']).build();
+        const model = Cameo.ModelBuilder.new(data, null, options).build();
+        const inputs = given({x: floats(new Float32Array(1 << 18))});
+        for (let megabytes = 0; megabytes < 64; megabytes++) {
+            (await model.run_async(inputs, null)).get_tensor('y').get_buffer();
+            System.gc();
+            await tick();
+        }
     },
 
     'text'() {
@@ -142,7 +157,7 @@ const tests = {
         const model = modelBuilder(graph({input_ids: [INT64, [1, -1]]}, ['y = Neg input_ids'], ['y'])).build();
         const inputs = new Cameo.Inputs();
         inputs.set_encoding(encoding);
-        same(read(model.run(inputs, null).y, BigInt64Array), [-4, -5, -7]);
+        same(read(model.run(inputs, null).get_tensor('y'), BigInt64Array), [-4, -5, -7]);
         const decoder = Cameo.Decoder.new(tokenizer);
         same(decoder.push([4]) + decoder.push([5, 7]) + decoder.finish(), tokenizer.decode([4, 5, 7]));
     },

@@ -109,6 +109,14 @@ def test_wrong_inputs_are_refused_and_none_is_left_from_an_earlier_run() -> None
             model.run(wrong)
 
 
+def test_outputs_are_a_mapping_in_the_order_of_the_model() -> None:
+    outputs = build(graph({"x": (FLOAT32, [])}, ["b = Neg x", "a = Abs x"], ["b", "x", "a"])).run({"x": tensor(-2)})
+    assert list(outputs) == ["b", "x", "a"] and [listed(value) for value in outputs.values()] == [2, -2, 2]
+    assert outputs["a"] is outputs.get_tensor("a") and "a" in outputs and outputs.get("c") is None
+    with refused(Cameo.Error.NOT_FOUND, "[output_not_found]"):
+        outputs.get_tensor("c")
+
+
 def test_state() -> None:
     builder = graph({"past": (INT64, [-1]), "new": (INT64, [1])}, ["present = Concat past new"], ["present"])
     builder.add_attribute_int("axis", 0)
@@ -120,12 +128,12 @@ def test_state() -> None:
     snapshot = model.get_state("past")
     model.props.return_states = False
     model.truncate_state(None, 0, 1)
-    assert model.run({"new": np.array([3])}) == {}
+    assert len(model.run({"new": np.array([3])})) == 0
     assert listed(model.get_state("past")) == [1, 3]
 
     clone = model.clone()
     assert listed(clone.get_state("past")) == []
-    assert clone.run({"past": snapshot, "new": np.array([4])}) == {}
+    assert len(clone.run({"past": snapshot, "new": np.array([4])})) == 0
     assert listed(clone.get_state("past")) == [1, 2, 4]
 
     model.reset_state()

@@ -42,7 +42,7 @@ def test_an_optional_may_be_none_or_left_out() -> None:
     model = identity(field(9, field(1, FLOATS)))
     assert model.get_inputs()[0].is_optional()
     assert listed(model.run({"x": tensor([1])})["y"]) == [1]
-    assert model.run({}) == model.run({"x": None}) == {"y": None}
+    assert dict(model.run({})) == dict(model.run({"x": None})) == {"y": None}
 
 
 def test_a_classifier_gives_maps() -> None:

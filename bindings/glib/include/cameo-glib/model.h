@@ -38,6 +38,13 @@ GCameoInputs *gcameo_inputs_new(void);
 void gcameo_inputs_set(GCameoInputs *self, const char *name, GCameoValue *value);
 void gcameo_inputs_set_encoding(GCameoInputs *self, GCameoEncoding *encoding);
 
+#define GCAMEO_TYPE_OUTPUTS (gcameo_outputs_get_type())
+G_DECLARE_FINAL_TYPE(GCameoOutputs, gcameo_outputs, GCAMEO, OUTPUTS, GObject)
+
+const char *const *gcameo_outputs_get_names(GCameoOutputs *self, gsize *n_names);
+GCameoValue *gcameo_outputs_get_value(GCameoOutputs *self, const char *name, GError **error);
+GCameoTensor *gcameo_outputs_get_tensor(GCameoOutputs *self, const char *name, GError **error);
+
 #define GCAMEO_TYPE_MODEL (gcameo_model_get_type())
 G_DECLARE_FINAL_TYPE(GCameoModel, gcameo_model, GCAMEO, MODEL, GObject)
 
@@ -52,10 +59,10 @@ GHashTable *gcameo_model_get_metadata(GCameoModel *self);
 GCameoTensor *gcameo_model_get_state(GCameoModel *self, const char *name, GError **error);
 gboolean gcameo_model_truncate_state(GCameoModel *self, const char *name, int axis, gsize length, GError **error);
 gboolean gcameo_model_reset_state(GCameoModel *self, GError **error);
-GHashTable *gcameo_model_run(GCameoModel *self, GCameoInputs *inputs, GCancellable *cancellable, GError **error);
+GCameoOutputs *gcameo_model_run(GCameoModel *self, GCameoInputs *inputs, GCancellable *cancellable, GError **error);
 void gcameo_model_run_async(GCameoModel *self, GCameoInputs *inputs, GCancellable *cancellable,
                             GAsyncReadyCallback callback, gpointer user_data);
-GHashTable *gcameo_model_run_finish(GCameoModel *self, GAsyncResult *result, GError **error);
+GCameoOutputs *gcameo_model_run_finish(GCameoModel *self, GAsyncResult *result, GError **error);
 
 #define GCAMEO_TYPE_MODEL_BUILDER (gcameo_model_builder_get_type())
 G_DECLARE_FINAL_TYPE(GCameoModelBuilder, gcameo_model_builder, GCAMEO, MODEL_BUILDER, GObject)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from gi.module import get_introspection_module
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Cameo = get_introspection_module("Cameo")
 
-__all__ = ["Inputs", "Model", "Sequence", "Tensor"]
+__all__ = ["Inputs", "Model", "Outputs", "Sequence", "Tensor"]
 
 # The element types that NumPy has too, under the same names.
 _SHARED_TYPES = {
@@ -92,6 +92,23 @@ class Inputs(Cameo.Inputs):  # type: ignore[name-defined]
         self.set(name, Tensor.from_numpy(value) if hasattr(value, "__array_interface__") else value)
 
 
+class Outputs(Cameo.Outputs):  # type: ignore[name-defined]
+    """A read-only mapping from names to values."""
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self.get_names():
+            raise KeyError(name)
+        return self.get_value(name)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.get_names()
+
+    def __len__(self) -> int:
+        return len(self.get_names())
+
+    keys, values, items, get = Mapping.keys, Mapping.values, Mapping.items, Mapping.get
+
+
 def _as_inputs(given: Any) -> Any:
     inputs = Inputs()
     if isinstance(given, Cameo.Encoding):
@@ -114,5 +131,5 @@ class Model(Cameo.Model):  # type: ignore[name-defined]
         Cameo.Model.run_async(self, _as_inputs(inputs), *rest, **named)
 
 
-for _class in (Inputs, Model, Sequence, Tensor):
+for _class in (Inputs, Model, Outputs, Sequence, Tensor):
     override(_class)
