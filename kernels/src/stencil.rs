@@ -116,6 +116,8 @@ struct Line<'a, T> {
 /// The lines of the input under a line of the output. Each pair is for depth and for height.
 struct Sources {
     counts: [usize; 2],
+    /// The taps along a line that fall on the input for some result of the tile at hand.
+    along: Range<usize>,
     /// Of the whole window.
     taps: usize,
     /// The elements before the first line, and between lines.
@@ -136,6 +138,7 @@ impl<T: Stencil> Line<'_, T> {
         };
         Sources {
             counts: [deep.len(), high.len()],
+            along: 0..0,
             taps: self.window.taps(),
             input: (
                 first * line,
@@ -148,9 +151,12 @@ impl<T: Stencil> Line<'_, T> {
     /// `TAPS` and `STRIDE` are the window's along the line; or both 1, to take any window a tap at a time.
     #[inline(always)]
     fn run<S: Words, const TAPS: usize, const STRIDE: usize>(self, s: S, stops: Range<usize>, results: &mut [f32]) {
-        let (sources, channels) = (self.sources(), self.channels);
+        let (mut sources, channels, width) = (self.sources(), self.channels, &self.window.axes[2]);
         for (stop, results) in stops.step_by(PIXELS).zip(results.chunks_mut(PIXELS * channels)) {
             let (whole, pixels) = (channels - channels % S::LANES, results.len() / channels);
+            if TAPS == 1 {
+                sources.along = width.taps_on_input(stop + pixels - 1).start..width.taps_on_input(stop).end;
+            }
             // SAFETY: so many channels remain, of so many pixels.
             unsafe {
                 for channel in (0..whole).step_by(S::LANES) {
@@ -175,7 +181,7 @@ impl<T: Stencil> Line<'_, T> {
         results: &mut [f32],
     ) {
         let (Line { stencil, channels, .. }, width) = (self, self.window.axes[2]);
-        let (passes, step) = if TAPS == 1 { (width.kernel, width.stride) } else { (1, 1) };
+        let step = if TAPS == 1 { width.stride } else { 1 };
         // SAFETY: the caller's promise; `sources` has only lines of the input, and each place on them is checked.
         unsafe {
             let mut sums = [stencil.start(s, channel, count); PIXELS];
@@ -184,7 +190,7 @@ impl<T: Stencil> Line<'_, T> {
                 for y in 0..sources.counts[1] {
                     let [line, filter] = [sources.input, sources.weights]
                         .map(|(first, [deep, high])| first + z * deep + y * high + channel);
-                    for first_tap in 0..passes {
+                    for first_tap in if TAPS == 1 { sources.along.clone() } else { 0..1 } {
                         let mut weights = [s.splat(0.0); TAPS];
                         for (tap, weight) in weights.iter_mut().enumerate() {
                             *weight = stencil.weight(
