@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::ending::Ending;
 use super::tile::Tile;
 use super::widen::widen;
-use super::{Format, Product, ROW_BLOCK, SEGMENT_BLOCK};
+use super::{FETCH_BOUND_ROWS, Format, Product, ROW_BLOCK, SEGMENT_BLOCK};
 use crate::activation::{Activation, Block};
 use crate::isa::{Isa, Level, with_token};
 use crate::simd::Portable;
@@ -40,10 +40,14 @@ impl Product<'_> {
             for panel in panels.clone() {
                 let next = if panel + 1 < panels.end {
                     right.address(panel + 1, words(done))
-                } else if depths.end == left.depth() {
+                } else if depths.end < left.depth() {
+                    right.address(panels.start, words(depths.end))
+                } else if right.continues && panels.end == right.panels() {
+                    right.data.as_ptr_range().end
+                } else if rows.len() > FETCH_BOUND_ROWS {
                     right.address(panels.end % right.panels(), 0)
                 } else {
-                    right.address(panels.start, words(depths.end))
+                    right.address(panel, words(done))
                 };
                 let tile = Tile {
                     left: left.data.as_ptr().wrapping_add(part.start),

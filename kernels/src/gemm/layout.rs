@@ -104,7 +104,7 @@ impl Layout {
         assert_eq!(data.len(), self.packed_len());
         assert!(self.format != Format::Bf16Products || self.isa.has_bf16());
         let (Layout { isa, format, depth, columns }, (lanes, width)) = (self, tile_shape(self.isa));
-        Packed { isa, format, depth, columns, width, lanes, data, scales: None, backwards: false }
+        Packed { isa, format, depth, columns, width, lanes, data, scales: None, backwards: false, continues: false }
     }
 }
 
@@ -121,6 +121,7 @@ pub struct Packed<'a> {
     pub(super) data: &'a [f32],
     pub(super) scales: Option<Scales<'a>>,
     pub(super) backwards: bool,
+    pub(super) continues: bool,
 }
 
 /// What turns codes into weights: `(code - middle of the codes' range + shift) × factor`.
@@ -152,6 +153,11 @@ impl<'a> Packed<'a> {
     /// over in alternating order are found in a cache that holds only a part of them.
     pub fn backwards(self, backwards: bool) -> Self {
         Packed { backwards, ..self }
+    }
+
+    /// Says that the matrix after it in memory is multiplied by next, so that fetching that can start early.
+    pub(crate) fn continued(self) -> Self {
+        Packed { continues: true, ..self }
     }
 
     #[inline]

@@ -27,6 +27,8 @@ const DEPTH_BLOCK: usize = 512;
 const SEGMENT_BLOCK: usize = 64;
 /// The most rows for which widening the weights again for each costs less than storing them widened.
 const FEW_ROWS: usize = 3;
+/// Up to so many rows, the time goes to fetching the weights, so no two threads may fetch the same.
+const FETCH_BOUND_ROWS: usize = 32;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 17;
 /// Multiplications in a task at most, so that an interrupted run ends soon.
@@ -165,6 +167,7 @@ fn task_size(rows: usize, right: &Packed, threads: usize) -> (usize, usize) {
         return (rows, right.panels());
     }
     let wanted = if threads == 1 { 1 } else { 4 * threads };
+    let wanted = if rows <= FETCH_BOUND_ROWS && right.panels() >= threads { threads } else { wanted };
     let mut task_rows = even_size(rows, ROW_BLOCK, ROWS);
     let column_tasks = wanted.div_ceil(rows.div_ceil(task_rows)).min(right.panels());
     if rows.div_ceil(task_rows) * column_tasks < wanted {

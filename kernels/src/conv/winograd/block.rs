@@ -39,7 +39,7 @@ impl Work<'_> {
             let plane = start / output_plane;
             let weights = Packed::new(isa, inputs, outputs, &self.packed[plane * matrix_len..][..matrix_len]);
             let left = Left::new(&transformed[plane * input_plane..], count, inputs, inputs);
-            gemm::gemm(team.alone(), &left, &weights, &Epilogue::default(), product, outputs);
+            gemm::gemm(team.alone(), &left, &weights.continued(), &Epilogue::default(), product, outputs);
         });
         // SAFETY: likewise for `products`, and no two tiles share a pixel of the output.
         team.for_each(count, &|row, _| unsafe {
