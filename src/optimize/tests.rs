@@ -153,14 +153,20 @@ fn an_inverted_residual_block_is_one_chain_unless_its_images_are_small() {
         let filtered = call!(Relu(call!(Conv(wide, weights(x, &[48, 1, 3, 3])), group = 48, pads = [1, 1, 1, 1])));
         call!(Conv(filtered, weights(x, &[8, 48, 1, 1]))) + x
     }
-    assert_eq!(remaining(&[0, 8, 0, 0], block), ["Transpose", "Chain", "Transpose"]);
+    assert_eq!(
+        remaining(&[0, 8, 0, 0], |x| block(pointwise(x))),
+        ["Transpose", "ChannelsLastConv", "Chain", "Transpose"]
+    );
     assert!(!remaining(&[1, 8, 9, 9], block).contains(&"Chain"));
 }
 
 #[test]
 fn an_activation_before_a_padded_convolution_moves_into_it() {
-    let nodes = remaining(&[0, 8, 0], |x| call!(Conv(call!(LeakyRelu(x)), weights(x, &[8, 8, 3])), pads = [1, 1]) + x);
-    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Transpose"]);
+    let nodes = remaining(&[0, 8, 0], |x| {
+        let first = call!(Conv(x, weights(x, &[8, 8, 1])));
+        call!(Conv(call!(LeakyRelu(first)), weights(x, &[8, 8, 3])), pads = [1, 1]) + first
+    });
+    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "ChannelsLastConv", "Transpose"]);
 }
 
 #[test]
@@ -210,13 +216,12 @@ fn heads_that_were_put_in_the_batch_are_taken_out_again() {
 
 #[test]
 fn dequantized_factors_are_multiplied_as_bytes() {
-    let nodes = remaining(&[1, 512, 0, 0], |x| {
+    let nodes = remaining(&[1, 3, 0, 0], |x| {
+        let x = call!(Conv(x, weights(x, &[512, 3, 1, 1])));
         let codes = x.body.tensor(Tensor::zeros(DType::I8, &[512, 512, 1, 1], &Budget::default()));
         let filters = call!(DequantizeLinear(codes, weights(x, &[512])), axis = 0);
         let seen = call!(DequantizeLinear(call!(QuantizeLinear(x, x.like(0.1))), x.like(0.1)));
         call!(Relu(call!(Conv(seen, filters, weights(x, &[512])))))
     });
-    assert!(
-        nodes.contains(&"ByteProduct") && !["Dequantize", "Mul", "Add", "Relu"].iter().any(|kind| nodes.contains(kind))
-    );
+    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "ByteProduct", "Transpose"]);
 }

@@ -47,7 +47,7 @@ impl Arena {
         *slot = slot.filter(|&slot| self.free_capacity(slot).is_some()).or_else(|| self.choose(bytes));
         let outgrown = match slot.and_then(|slot| self.slots[slot].take()) {
             Some(held) if held.serves(bytes) => return Ok(held.into_tensor(dtype, dims)),
-            held => held.map_or(0, |held| held.capacity()),
+            held => held.filter(Held::is_free).map_or(0, |held| held.capacity()),
         };
         // What outgrows its slot by a little, as a decoder's cache does, will soon do so again.
         let budget = budget.within(self.region.get_or_insert_default());
@@ -125,6 +125,13 @@ mod tests {
         assert!(!arena.release(&mut None, &Tensor::scalar(1.0_f32).unwrap()));
         assert!(arena.release(&mut None, &tensor));
         tensor.dense_mut();
+    }
+
+    #[test]
+    fn what_a_caller_holds_does_not_make_the_next_tensor_larger() {
+        let (mut arena, mut slot) = (Arena::new(2), None);
+        let held: Vec<_> = (0..40).map(|_| written(&mut arena, &mut slot, 100)).collect();
+        assert!(held.iter().all(|tensor| tensor.held().capacity() == 400));
     }
 
     #[test]
