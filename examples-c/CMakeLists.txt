@@ -23,7 +23,7 @@ if(CAMEO_TESTS)
   # Without arguments, each checks its own result.
   file(GLOB self_checking RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.c)
   list(TRANSFORM self_checking REPLACE "\\.c$" "")
-  list(REMOVE_ITEM self_checking first classify load)
+  list(REMOVE_ITEM self_checking first classify search generate load)
   foreach(name ${self_checking})
     add_test(NAME example_${name} COMMAND checked_${name})
   endforeach()

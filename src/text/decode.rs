@@ -197,8 +197,9 @@ fn take_characters(bytes: &mut Vec<u8>, marks: fn(&[u8]) -> usize) -> String {
         text += chunk.valid();
         taken += chunk.valid().len();
         let bad = chunk.invalid();
-        let unfinished = || str::from_utf8(bad).is_err_and(|fault| fault.error_len().is_none());
-        if !bad.is_empty() && !(taken + bad.len() == bytes.len() && unfinished()) {
+        let unfinished =
+            || taken + bad.len() == bytes.len() && str::from_utf8(bad).is_err_and(|fault| fault.error_len().is_none());
+        if !bad.is_empty() && !unfinished() {
             text.extend(bad_bytes(marks(bad)));
             taken += bad.len();
         }

@@ -25,7 +25,7 @@ def cameo(tmp_path):
     return call
 
 
-@pytest.mark.parametrize("command", ["info", "run", "bench", "operators"])
+@pytest.mark.parametrize("command", ["info", "run", "bench", "tokenize", "operators"])
 def test_help_has_an_example(cameo, command):
     assert f"Example:\n  cameo {command}" in cameo(f"{command} --help")
 

@@ -144,7 +144,9 @@ def test_bpe_with_affixes_and_unknowns(settings, decoder, unknown):
 def test_whole_words():
     trainer = trainers.WordLevelTrainer(special_tokens=["<unk>", "<s>", "</s>"])
     tokenizer = trained(models.WordLevel(unk_token="<unk>"), trainer, pre_tokenizer=pre_tokenizers.WhitespaceSplit())
-    tokenizer.post_processor = processors.BertProcessing(("</s>", 2), ("<s>", 1))
+    tokenizer.post_processor = processors.BertProcessing(
+        *((end, tokenizer.token_to_id(end)) for end in ("</s>", "<s>"))
+    )
     compare_json(tokenizer.to_str())
 
 

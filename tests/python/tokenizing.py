@@ -27,12 +27,15 @@ PUBLISHED = {
     "whisper": ("openai/whisper-tiny", "tokenizer.json"),
 }
 
+MEAN, FIRST, LAST = range(3)
+
 WORDS = """the of and to in is that it was for on are as with they at be this from have or by one had not but what all
 were when we there can an your which their said if will each about how up out them then she many some so these would
 lighthouse harbour tokenization unbelievably internationalization The A I don't it's we've they're I'LL can't 42 3.14
 1,000,000 2024-02-29 e.g. (see) "quoted" well-known user@example.org C++ a_b ... -- ?! , . , .""".split()  # noqa: SIM905
-FOREIGN = """naïve Straße İstanbul ǅungla Ångström tiếng Việt ΟΔΥΣΣΕΥΣ γλώσσα привет Ёлка שָׁלוֹם مَرْحَبًا ﷺ नमस्ते क्षि தமிழ் สวัสดี
-ქართული 你好世界 東京タワー ｶﾞｷﾞ ＡＢＣ１２ 안녕하세요 한 ﬁne ½ ² Ⅻ ㍿ ™ … “so” — ٣٤ 😀 👍🏽 👩‍👩‍👧 🇯🇵 ❤️ 1️⃣ 𝒳 𠮷""".split()  # noqa: SIM905
+FOREIGN = """naïve Straße İstanbul ǅungla Ångström tiếng Việt ΟΔΥΣΣΕΥΣ γλώσσα привет Ёлка שָׁלוֹם مَرْحَبًا ﷺ नमस्ते क्षि
+தமிழ் สวัสดี ქართული 你好世界 東京タワー ｶﾞｷﾞ ＡＢＣ１２ 안녕하세요 한 ﬁne ½ ² Ⅻ
+㍿ ™ … “so” — ٣٤ 😀 👍🏽 👩‍👩‍👧 🇯🇵 ❤️ 1️⃣ 𝒳 𠮷""".split()  # noqa: SIM905
 MARKERS = [
     "[SEP]",
     "[MASK]",

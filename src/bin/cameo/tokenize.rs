@@ -1,5 +1,6 @@
 //! `cameo tokenize`.
 
+use std::fmt::Write as _;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
@@ -72,7 +73,8 @@ fn encode(tokenizer: &Tokenizer, line: &[u8], as_json: bool) -> Result<String> {
     let ids = encoding.tensor("input_ids")?;
     let ids = ids.as_slice::<i64>()?;
     if !as_json {
-        let mut words: String = ids.iter().map(|id| format!("{id} ")).collect();
+        let mut words = String::new();
+        ids.iter().try_for_each(|id| write!(words, "{id} "))?;
         words.pop();
         return Ok(words);
     }

@@ -19,14 +19,16 @@ pub enum Cutter {
     WordPiece(WordPiece),
     Bpe(Bpe),
     ScoredBpe(ScoredBpe),
-    Unigram(Unigram),
+    Unigram(Unigram<f64>),
+    SingleUnigram(Unigram<f32>),
 }
 
 /// Memory that is reused from word to word.
 #[derive(Default)]
 pub struct Scratch {
     chain: bpe::Chain,
-    lattice: unigram::Lattice,
+    lattice: unigram::Lattice<f64>,
+    single_lattice: unigram::Lattice<f32>,
 }
 
 /// The pieces that text may become.
@@ -142,6 +144,7 @@ impl Cutter {
             }
             Cutter::ScoredBpe(cutter) => cutter.cut(word, lookup, &mut scratch.chain, tokens),
             Cutter::Unigram(cutter) => cutter.cut(word, lookup, &mut scratch.lattice, tokens),
+            Cutter::SingleUnigram(cutter) => cutter.cut(word, lookup, &mut scratch.single_lattice, tokens),
         }
     }
 }

@@ -1,50 +1,61 @@
 //! The pieces whose scores have the greatest sum, by Viterbi's algorithm.
 
+use std::hint::select_unpredictable;
+
+use num_traits::Float;
+
 use super::{Lookup, Unknown};
 use crate::error::Result;
 use crate::text::prepare::{Part, Token};
 use crate::text::trie::ROOT;
 
-/// How far an unknown character scores below the worst piece.
-const UNKNOWN_PENALTY: f64 = 10.0;
-
-/// SentencePiece starts its sums again from zero when they pass this.
-const LARGEST_SINGLE_SUM: f64 = 1e5;
-
 const UNKNOWN: u32 = u32::MAX;
 
-pub struct Unigram {
+/// SentencePiece adds in single precision, and `tokenizers` in double. Ties fall as they round.
+pub trait Score: Float + Default {
+    /// How far an unknown character scores below the worst piece.
+    const UNKNOWN_PENALTY: Self;
+    /// Sums start again from zero when they pass this.
+    const LARGEST_SUM: Self;
+}
+
+impl Score for f32 {
+    const UNKNOWN_PENALTY: f32 = 10.0;
+    const LARGEST_SUM: f32 = 1e5;
+}
+
+impl Score for f64 {
+    const UNKNOWN_PENALTY: f64 = 10.0;
+    const LARGEST_SUM: f64 = f64::INFINITY;
+}
+
+pub struct Unigram<S> {
     /// By id; NaN for a piece that text never becomes.
-    pub scores: Vec<f64>,
-    pub worst_score: f64,
-    /// SentencePiece adds in single precision, and `tokenizers` in double. Ties fall as they round.
-    pub single_precision: bool,
+    pub scores: Vec<S>,
+    pub worst_score: S,
     pub unknown: Unknown,
 }
 
 /// The best path to a place in the word, by its last piece. None is known while `len` is 0.
 #[derive(Clone, Copy, Default)]
-struct Path {
-    score: f64,
+struct Path<S> {
+    score: S,
     len: u32,
     id: u32,
 }
 
 #[derive(Default)]
-pub struct Lattice {
-    paths: Vec<Path>,
+pub struct Lattice<S> {
+    paths: Vec<Path<S>>,
     ends: Vec<u32>,
 }
 
-impl Unigram {
-    pub fn cut(&self, word: Part, lookup: Lookup, lattice: &mut Lattice, tokens: &mut Vec<Token>) -> Result<()> {
+impl<S: Score> Unigram<S> {
+    pub fn cut(&self, word: Part, lookup: Lookup, lattice: &mut Lattice<S>, tokens: &mut Vec<Token>) -> Result<()> {
         let Lattice { paths, ends } = lattice;
         paths.clear();
         paths.resize(word.text.len() + 1, Path::default());
-        match self.single_precision {
-            true => self.search::<true>(word.text, lookup, paths),
-            false => self.search::<false>(word.text, lookup, paths),
-        }
+        self.search(word.text, lookup, paths);
         ends.clear();
         let before = |&end: &u32| Some(end - paths[end as usize].len).filter(|&start| start > 0);
         ends.extend(std::iter::successors(Some(word.text.len() as u32), before));
@@ -53,21 +64,18 @@ impl Unigram {
         self.unknown.push_fused(word, pieces, tokens)
     }
 
-    fn search<const SINGLE: bool>(&self, text: &str, lookup: Lookup, paths: &mut [Path]) {
-        let round = |score: f64| if SINGLE { f64::from(score as f32) } else { score };
-        let unknown_score = round(self.worst_score - UNKNOWN_PENALTY);
+    fn search(&self, text: &str, lookup: Lookup, paths: &mut [Path<S>]) {
         let mut furthest = 0;
         for (start, next) in text.char_indices() {
             let reached = paths[start].score;
-            if SINGLE && reached.abs() > LARGEST_SINGLE_SUM {
-                paths[start..=furthest].iter_mut().for_each(|path| path.score = round(path.score - reached));
+            if reached.abs() > S::LARGEST_SUM {
+                paths[start..=furthest].iter_mut().for_each(|path| path.score = path.score - reached);
             }
             let reached = paths[start].score;
-            let mut offer = |len: usize, id: u32, score: f64| {
-                let (best, score) = (&mut paths[start + len], round(reached + score));
-                if best.len == 0 || score > best.score {
-                    *best = Path { score, len: len as u32, id };
-                }
+            let mut offer = |len: usize, id: u32, score: S| {
+                let (best, path) = (&mut paths[start + len], Path { score: reached + score, len: len as u32, id });
+                // No predictor can guess this.
+                *best = select_unpredictable((best.len == 0) | (path.score > best.score), path, *best);
                 furthest = furthest.max(start + len);
             };
             let mut spelled = false;
@@ -79,7 +87,7 @@ impl Unigram {
                 }
             }
             if !spelled {
-                offer(next.len_utf8(), UNKNOWN, unknown_score);
+                offer(next.len_utf8(), UNKNOWN, self.worst_score - S::UNKNOWN_PENALTY);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Text that remembers where each of its bytes came from.
 
+use std::hint::select_unpredictable;
 use std::iter::repeat_n;
 use std::ops::Range;
 
@@ -54,17 +55,20 @@ impl Aligned {
     pub fn read(&mut self, bytes: &[u8]) {
         self.restart(bytes.len(), usize::MAX);
         let mut at = 0;
-        let mut next_span = |len: usize| {
-            at += len as u32;
-            Span { start: at - len as u32, end: at }
-        };
-        if let Some(text) = str::from_utf8(bytes).ok().filter(|text| text.is_ascii()) {
-            self.text += text;
-            return self.spans.extend((0..text.len() as u32).map(|start| Span { start, end: start + 1 }));
-        }
         for chunk in bytes.utf8_chunks() {
-            chunk.valid().chars().for_each(|next| self.push(next, next_span(next.len_utf8())));
-            chunk.invalid().iter().for_each(|_| self.push(char::REPLACEMENT_CHARACTER, next_span(1)));
+            self.text += chunk.valid();
+            // A character's first byte tells its length, and the others share its span.
+            let mut span = Span::default();
+            self.spans.extend(chunk.valid().bytes().zip(at..).map(|(byte, start): (u8, u32)| {
+                let whole = Span { start, end: start + byte.leading_ones().max(1) };
+                span = select_unpredictable(byte.leading_ones() == 1, span, whole);
+                span
+            }));
+            at += chunk.valid().len() as u32;
+            for _ in chunk.invalid() {
+                self.push(char::REPLACEMENT_CHARACTER, Span { start: at, end: at + 1 });
+                at += 1;
+            }
         }
     }
 

@@ -37,6 +37,20 @@ impl CharMap {
             && self.units.iter().filter(|&unit| unit & VALUE != 0).all(starts_a_replacement)
     }
 
+    /// The next place, and whether a key ends there.
+    #[inline]
+    fn step(&self, place: usize, byte: u8) -> Option<(usize, bool)> {
+        let place = place ^ usize::from(byte);
+        let unit = *self.units.get(place).filter(|&unit| unit & (VALUE | 0xff) == u32::from(byte))?;
+        Some((place ^ offset(unit), unit & HAS_VALUE != 0))
+    }
+
+    /// Whether a text that begins with these bytes may begin with a key.
+    pub fn may_begin(&self, [first, second]: [u8; 2]) -> bool {
+        let after_first = self.step(offset(self.units[0]), first);
+        after_first.is_some_and(|(place, has_value)| has_value || self.step(place, second).is_some())
+    }
+
     /// The length of each key that `text` begins with, shortest first, and the place of its replacement.
     #[inline]
     pub fn prefixes(&self, text: &str) -> impl Iterator<Item = (usize, u32)> {
@@ -44,10 +58,9 @@ impl CharMap {
         std::iter::from_fn(move || {
             loop {
                 let (byte, len) = bytes.next().filter(|&(byte, _)| byte != 0)?;
-                place ^= usize::from(byte);
-                let unit = *self.units.get(place).filter(|&unit| unit & (VALUE | 0xff) == u32::from(byte))?;
-                place ^= offset(unit);
-                if unit & HAS_VALUE != 0 && text.is_char_boundary(len) {
+                let has_value;
+                (place, has_value) = self.step(place, byte)?;
+                if has_value && text.is_char_boundary(len) {
                     return Some((len, self.units.get(place)? & !VALUE));
                 }
             }
@@ -55,6 +68,7 @@ impl CharMap {
     }
 
     pub fn replacement(&self, place: u32) -> &str {
-        self.replacements.get(place as usize..).and_then(|rest| rest.split('\0').next()).unwrap_or_default()
+        let rest = self.replacements.get(place as usize..).unwrap_or_default();
+        &rest[..rest.bytes().position(|byte| byte == 0).unwrap_or(0)]
     }
 }

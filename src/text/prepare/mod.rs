@@ -11,8 +11,8 @@ pub use added::{AddedToken, AddedTokens};
 use aligned::Aligned;
 pub use aligned::{Part, Span};
 pub use charmap::CharMap;
-pub use rewrite::{Form, Prepend, Rewrite, byte_of_symbol};
-pub use sentence::{SPACE_SYMBOL, SentenceRules};
+pub use rewrite::{Form, Prepend, Rewrite, byte_of_symbol, symbol_of_byte};
+pub use sentence::{Changes, SPACE_SYMBOL, SentenceRules};
 pub use split::{Delimiter, Pattern, Split, is_punctuation};
 
 use super::Definition;

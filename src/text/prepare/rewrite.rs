@@ -176,7 +176,7 @@ fn is_ideograph(next: char) -> bool {
 }
 
 /// GPT-2's alphabet: a printable byte stands for itself, and the others are numbered from U+0100.
-fn symbol_of_byte(byte: u8) -> char {
+pub fn symbol_of_byte(byte: u8) -> char {
     let number = match byte {
         0..=0x20 => byte,
         0x7f..=0xa0 => byte - 0x7f + 0x21,

@@ -13,7 +13,7 @@ use crate::text::decode::Decoding;
 use crate::text::encoding::{Content, Framing, Template, Trim};
 use crate::text::options::{Options, Side, Truncation};
 use crate::text::pieces::{Bpe, Cutter, Merge, Merges, Unigram, Unknown, WordPiece};
-use crate::text::prepare::{AddedToken, AddedTokens, Rewrite, Stage, rewritten};
+use crate::text::prepare::{AddedToken, AddedTokens, Rewrite, Stage, rewritten, symbol_of_byte};
 use crate::text::trie::{ROOT, Trie};
 use crate::text::vocabulary::Vocabulary;
 
@@ -94,7 +94,7 @@ fn model(model: Field) -> Result<(Vocabulary, Cutter, usize)> {
                 "\"unk_id\" is past the {count} pieces"
             );
             let worst_score = scores.iter().copied().fold(f64::INFINITY, f64::min);
-            Cutter::Unigram(Unigram { scores, worst_score, single_precision: false, unknown: Unknown { id, bytes } })
+            Cutter::Unigram(Unigram { scores, worst_score, unknown: Unknown { id, bytes } })
         }
         _ => return Err(unsupported(kind)),
     };
@@ -121,7 +121,7 @@ fn bpe(model: Field, vocabulary: &Vocabulary, unknown: Option<Result<u32>>, byte
         merges.insert((id(left)?, id(right)?), Merge { rank, id: id(&joined)? });
     }
     // Files that spell every byte sometimes name an unknown token that they lack.
-    let spells_all = ["Ā", "Ġ", "Ń"].iter().all(|symbol| known(vocabulary, symbol).is_ok());
+    let spells_all = (0..=u8::MAX).all(|byte| known(vocabulary, &symbol_of_byte(byte).to_string()).is_ok());
     Ok(Bpe {
         merges,
         prefix,

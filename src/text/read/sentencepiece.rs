@@ -8,7 +8,7 @@ use crate::text::decode::{Decoding, Step};
 use crate::text::encoding::Framing;
 use crate::text::options::Options;
 use crate::text::pieces::{Cutter, ScoredBpe, Unigram, Unknown};
-use crate::text::prepare::{CharMap, Pattern, Rewrite, SPACE_SYMBOL, SentenceRules, Stage};
+use crate::text::prepare::{Changes, CharMap, Pattern, Rewrite, SPACE_SYMBOL, SentenceRules, Stage};
 use crate::text::trie::Trie;
 use crate::text::vocabulary::Vocabulary;
 
@@ -78,9 +78,9 @@ pub fn read(bytes: &[u8]) -> Result<(Definition, Options)> {
     let (trainer, normalizer) = trainer.zip(normalizer).ok_or_else(|| damaged(&"its settings are missing"))?;
     let vocabulary = vocabulary(&pieces)?;
     let unknown = unknown(&pieces, &trainer, &vocabulary)?;
+    let map = (!normalizer.map.is_empty()).then(|| CharMap::new(&normalizer.map)).transpose()?;
     let rules = SentenceRules {
-        map: (!normalizer.map.is_empty()).then(|| CharMap::new(&normalizer.map)).transpose()?,
-        user_symbols: user_symbols(&pieces),
+        changes: Changes::new(map, user_symbols(&pieces)),
         space: if normalizer.escapes_spaces() { SPACE_SYMBOL } else { ' ' },
         collapses_spaces: normalizer.collapses_spaces(),
         space_before: normalizer.dummy_prefix() && !trainer.space_is_suffix,
@@ -91,7 +91,7 @@ pub fn read(bytes: &[u8]) -> Result<(Definition, Options)> {
         None => Ok(decoding(&trainer, &normalizer, unknown.id)),
     };
     let cutter = match trainer.algorithm() {
-        UNIGRAM => Cutter::Unigram(unigram(&pieces, unknown)),
+        UNIGRAM => Cutter::SingleUnigram(unigram(&pieces, unknown)),
         BPE => Cutter::ScoredBpe(bpe(&pieces, &vocabulary, unknown)?),
         _ => bail!(Unsupported, "only SentencePiece's unigram and BPE models are supported, not word or char"),
     };
@@ -129,16 +129,15 @@ fn user_symbols(pieces: &[Piece]) -> Trie {
     Trie::new(chosen.map(|(piece, id)| (piece.text.as_str(), id)))
 }
 
-fn unigram(pieces: &[Piece], unknown: Unknown) -> Unigram {
+fn unigram(pieces: &[Piece], unknown: Unknown) -> Unigram<f32> {
     let score = |piece: &Piece| match piece.kind() {
         NORMAL => piece.score,
         // Better than any other way to spell it.
         USER_DEFINED => (0.1 * (piece.text.len() - 1) as f64) as f32,
         _ => f32::NAN,
     };
-    let worst = pieces.iter().filter(|piece| piece.kind() == NORMAL).map(score).fold(f32::MAX, f32::min);
-    let scores = pieces.iter().map(|piece| score(piece).into()).collect();
-    Unigram { scores, worst_score: worst.into(), single_precision: true, unknown }
+    let worst_score = pieces.iter().filter(|piece| piece.kind() == NORMAL).map(score).fold(f32::MAX, f32::min);
+    Unigram { scores: pieces.iter().map(score).collect(), worst_score, unknown }
 }
 
 fn bpe(pieces: &[Piece], vocabulary: &Vocabulary, unknown: Unknown) -> Result<ScoredBpe> {

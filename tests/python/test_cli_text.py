@@ -1,0 +1,81 @@
+"""`cameo tokenize`, texts in `cameo run`, and the search example."""
+
+import json
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+import sentencepiece
+import tokenizers
+from huggingface_hub import hf_hub_download
+
+from binding import ROOT
+from support import parse, run_peer
+from tokenizing import download, english_lines, mixed_lines
+
+LINES = [f"a{line}a" for line in mixed_lines(50)] + ["", "the end"]
+
+
+def cameo(*arguments, stdin=b"", status=0):
+    done = subprocess.run([ROOT / "build/cameo", *arguments], input=stdin, capture_output=True)
+    assert done.returncode == status, done.stderr
+    assert len(done.stderr.splitlines()) == (status != 0)
+    return (done.stderr if status else done.stdout).decode()
+
+
+@pytest.mark.parametrize("name", ["gpt2", "mpnet", "t5.model"])
+@pytest.mark.parametrize(("mark", "ending", "last"), [("", "\n", "\n"), ("\ufeff", "\r\n", "\r\n"), ("", "\n", "")])
+def test_each_line_gets_the_references_ids(name, mark, ending, last):
+    path = str(download(name))
+    if name.endswith(".model"):
+        expected = sentencepiece.SentencePieceProcessor(path).encode(LINES)
+    else:
+        expected = [row.ids for row in map(tokenizers.Tokenizer.from_file(path).encode, LINES)]
+    printed = cameo("tokenize", path, stdin=(mark + ending.join(LINES) + last).encode())
+    assert printed == "".join(" ".join(map(str, ids)) + "\n" for ids in expected)
+
+
+def test_json_options_and_decoding():
+    path = download("bert-uncased")
+    printed = cameo("tokenize", path, "--json", "--option", "add_special_tokens=false", stdin="É b".encode())
+    assert json.loads(printed) == {"ids": [1041, 1038], "pieces": ["e", "b"], "offsets": [[0, 2], [3, 4]]}
+    assert cameo("tokenize", path, "--decode", stdin=b"101 7592 2088 102\n\n") == "hello world\n\n"
+    assert cameo("tokenize", path, stdin=b"\xef\xbb\xbf") == ""
+
+
+def test_failures_name_the_cause():
+    path = download("bert-uncased")
+    assert "line 2: the id 99999 is out of range" in cameo("tokenize", path, "--decode", stdin=b"1\n99999", status=1)
+    assert "UTF-16" in cameo("tokenize", path, stdin="hello\n".encode("utf-16"), status=1)
+    assert "digits.onnx" in cameo("tokenize", ROOT / "examples-c/digits.onnx", status=1)
+
+
+def test_run_takes_texts(tmp_path):
+    def run(graph, *arguments, status=0):
+        onnx.save(parse(graph), tmp_path / "model.onnx")
+        printed = cameo("run", tmp_path / "model.onnx", "--json", *arguments, status=status)
+        return printed if status else json.loads(printed)["outputs"][0]["values"]
+
+    ids = "g (int64[B, N] input_ids, int64[B, N] token_type_ids) => (y) { y = Add(input_ids, token_type_ids) }"
+    bert = "--tokenizer", download("bert-uncased")
+    assert run(ids, *bert, "--text", "hello", "--text", "") == [101, 7592, 102, 101, 102, 0]
+    assert run(ids, *bert, "--text", "hello", "--pair", "world") == [101, 7592, 102, 2089, 103]
+    assert "needs --tokenizer" in run(ids, "--text", "hello", status=1)
+    assert run("g (string[N, 1] x) => (y) { y = Identity(x) }", "--text", "-é", "--text", "b") == ["-é", "b"]
+
+
+def test_the_search_example_embeds_and_ranks():
+    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    lines = [*english_lines(18), "Knead the dough, and let it rise."]
+
+    def search(query):
+        command = [ROOT / "build/examples-c/search", model, download("bert-uncased"), query]
+        return subprocess.check_output(command, input="\n".join(lines), text=True).splitlines()
+
+    tokenizer = tokenizers.Tokenizer.from_file(str(download("bert-uncased")))
+    ids = np.array([tokenizer.encode(lines[-1]).ids])
+    feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    mean = run_peer(onnx.load(model), feeds)[0][0].mean(0)
+    np.testing.assert_allclose(np.loadtxt(search("--vectors"))[-1], mean / np.linalg.norm(mean), atol=1e-5)
+    assert search("how is bread made?")[0].endswith(lines[-1])
