@@ -40,7 +40,7 @@ def timed(work: Callable[[], Result]) -> tuple[float, Result]:
 def lines_of(kind: str, count: int) -> list[str]:
     import tokenizing
 
-    return tokenizing.english_lines(count) if kind == "English" else tokenizing.mixed_lines(count)
+    return list((tokenizing.english_lines if kind == "English" else tokenizing.mixed_lines)(count))
 
 
 def cameo_ids(name: str, kind: str) -> tuple[float, list[list[int]]]:
