@@ -60,7 +60,7 @@ pub use text::{Decoder, Encoding, Pooling, Tokenizer};
 /// The library's version, as `major.minor.patch`.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// The instruction set that the kernels use on this machine: `avx512`, `avx2` or `scalar`.
+/// The instruction set that the kernels use on this machine: `avx512`, `avx2`, `neon` or `scalar`.
 pub fn instruction_set() -> &'static str {
     cameo_kernels::Isa::best().name()
 }

@@ -404,7 +404,7 @@ const char *cameo_get_dtype_name(cameo_dtype dtype);
 const char *cameo_get_version(void);
 
 /**
- * The instruction set that the kernels use on this machine: "avx512", "avx2" or "scalar".
+ * The instruction set that the kernels use on this machine: "avx512", "avx2", "neon" or "scalar".
  * It is never freed.
  */
 const char *cameo_get_instruction_set(void);

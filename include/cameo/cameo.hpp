@@ -33,7 +33,7 @@ namespace cameo {
 /// The version of the library that is loaded, as "major.minor.patch".
 inline std::string_view version() noexcept { return cameo_get_version(); }
 
-/// What the kernels use on this machine: "avx512", "avx2" or "scalar".
+/// What the kernels use on this machine: "avx512", "avx2", "neon" or "scalar".
 inline std::string_view instruction_set() noexcept { return cameo_get_instruction_set(); }
 
 /// The table of C functions, to hand to a plug-in; null if the library is older than this header.

@@ -21,6 +21,8 @@ pub(crate) enum Level {
     Avx2(Avx2),
     #[cfg(target_arch = "x86_64")]
     Avx512(Avx512),
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Isa {
@@ -47,6 +49,8 @@ impl Isa {
             Avx2::detect().map(Level::Avx2),
             #[cfg(target_arch = "x86_64")]
             Avx512::detect().map(Level::Avx512),
+            #[cfg(target_arch = "aarch64")]
+            Some(Level::Neon),
         ];
         levels.into_iter().flatten().map(Isa).collect()
     }
@@ -73,6 +77,8 @@ impl Isa {
             Level::Avx2(_) => "avx2",
             #[cfg(target_arch = "x86_64")]
             Level::Avx512(_) => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => "neon",
         }
     }
 }
@@ -95,6 +101,11 @@ macro_rules! with_token {
             Level::Avx2($simd) => $body,
             #[cfg(target_arch = "x86_64")]
             Level::Avx512($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => {
+                let $simd = $crate::simd::Neon;
+                $body
+            }
         }
     }};
 }
@@ -126,5 +137,6 @@ mod tests {
         assert_eq!(Isa::best_up_to(""), best);
         assert_eq!(Isa::best_up_to("avx512"), best);
         assert_ne!(Isa::best_up_to("AVX2").name(), "avx512");
+        assert_eq!(Isa::best_up_to("neon").name() == "neon", cfg!(target_arch = "aarch64"));
     }
 }

@@ -2,7 +2,8 @@
 # Sets up what the other scripts need. They source this from the project's root.
 #
 # Debian and Ubuntu packages are installed with apt, after saying so; on other systems the script
-# names them and stops. Everything else goes into .tools/, and changes nothing outside the project.
+# names them and stops. Everything else goes into .tools/, and changes nothing outside the project,
+# except that a target for cross-compiling joins the Rust toolchain in use.
 
 TOOLS=${CAMEO_TOOLS:-$PWD/.tools}
 RUST_VERSION=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
@@ -75,6 +76,14 @@ need_rust() {
         CARGO_HOME="$TOOLS/cargo" RUSTUP_INIT_SKIP_PATH_CHECK=yes \
             sh -s -- -y --no-modify-path --default-toolchain "$RUST_INSTALLED" --profile minimal --component clippy,rustfmt >&2
     rust_is_usable "$@" || fail "could not install Rust; please install $RUST_VERSION or later"
+}
+
+# The standard library for the target $1. It has to join the toolchain, wherever that is.
+need_rust_target() {
+    [ ! -d "$(rustc --print target-libdir --target "$1")" ] || return 0
+    has rustup || fail "please install Rust's standard library for $1, then run this again"
+    say "Installing with rustup: the target $1"
+    rustup target add "$1" >&2
 }
 
 need_build_tools() {

@@ -8,7 +8,9 @@ use super::tile::Tile;
 use super::widen::widen;
 use super::{FETCH_BOUND_ROWS, Format, Product, ROW_BLOCK, SEGMENT_BLOCK};
 use crate::activation::{Activation, Block};
-use crate::isa::{Isa, Level, with_token};
+#[cfg(any(test, target_arch = "x86_64"))]
+use crate::isa::Level;
+use crate::isa::{Isa, with_token};
 use crate::simd::Portable;
 #[cfg(target_arch = "x86_64")]
 use crate::simd::multiplier::{Avx512Bf16, Avx512Vnni};

@@ -1,6 +1,6 @@
 //! The innermost loop: up to six rows by one panel, summed in registers.
 //!
-//! A full tile is 6×64 on AVX-512 (24 of 32 registers) and 6×16 on AVX2 (12 of 16).
+//! A full tile is 6×64 on AVX-512 and 6×16 on NEON (24 of 32 registers), and 6×16 on AVX2 (12 of 16).
 
 use std::array::from_fn;
 use std::ops::Range;
@@ -191,6 +191,9 @@ unsafe fn add_products<M: Multiplier, const HEIGHT: usize, const VECTORS: usize>
             let value = s.splat(row.add(k).read());
             for (sum, &vector) in sums.iter_mut().zip(&vectors) {
                 *sum = m.add_products(value, vector, *sum);
+            }
+            for &sum in &*sums {
+                s.settle(sum);
             }
         }
     }

@@ -8,12 +8,16 @@ mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 pub(crate) mod multiplier;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
 mod words;
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) use {avx2::Avx2, avx512::Avx512};
 
+#[cfg(target_arch = "aarch64")]
+pub(crate) use neon::Neon;
 pub(crate) use portable::Portable;
 pub(crate) use words::Words;
 
@@ -77,6 +81,10 @@ pub(crate) trait Simd: Copy + Send + Sync {
     fn max_of_lanes(self, a: Self::F32) -> f32;
     /// Transposes the square that the first `LANES` vectors make. Every bit is kept.
     fn transpose(self, rows: &mut [Self::F32; 16]);
+
+    /// Has the compiler finish `vector` before any later load, where it would load so early that registers run out.
+    #[inline(always)]
+    fn settle(self, _vector: Self::F32) {}
 
     /// Loads `count` lanes, by the cheaper instruction when that is all of them.
     ///
@@ -174,7 +182,7 @@ pub(crate) trait Simd: Copy + Send + Sync {
 }
 
 /// Defines methods of [`Simd`] that are one expression of intrinsics each.
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 macro_rules! intrinsics {
     ($($name:ident($($argument:ident: $type:ty),*) -> $result:ty = $body:expr;)*) => {$(
         #[inline(always)]
@@ -184,5 +192,5 @@ macro_rules! intrinsics {
         }
     )*};
 }
-#[cfg(target_arch = "x86_64")]
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 use intrinsics;
