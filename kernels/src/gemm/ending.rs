@@ -1,6 +1,5 @@
 //! What becomes of a tile's sums, while they are still in registers.
 
-use crate::activation::clamp;
 use crate::simd::multiplier::{Multiplier, Vector};
 use crate::simd::{Simd, Words};
 
@@ -24,10 +23,16 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    /// Asks for a tile's lines, so that they arrive while its sums are made.
+    /// Asks for a tile's lines, so that they arrive while its sums are made. Stores do not hold up a `short` tile
+    /// as long as asking for their lines would.
     #[inline(always)]
-    pub(super) fn prefetch<S: Simd, const HEIGHT: usize, const VECTORS: usize>(&self, s: S, first_row: usize) {
-        for matrix in [Some(self.output.cast_const()), self.residual].into_iter().flatten() {
+    pub(super) fn prefetch<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
+        &self,
+        s: S,
+        first_row: usize,
+        short: bool,
+    ) {
+        for matrix in [(!short).then_some(self.output.cast_const()), self.residual].into_iter().flatten() {
             for row in 0..HEIGHT {
                 for line in 0..(VECTORS * S::LANES).div_ceil(LINE) {
                     s.prefetch(matrix.wrapping_add((first_row + row) * self.stride + line * LINE).cast());
@@ -88,9 +93,14 @@ impl Ending {
             if let Some(residual) = self.residual {
                 combine!(residual.add(first_row * stride), stride, |sum, term, row| s.add(sum, term));
             }
-            if let Some(bounds) = self.bounds {
+            if let Some((low, high)) = self.bounds {
                 for sum in sums.as_flattened_mut() {
-                    *sum = clamp(s, *sum, bounds);
+                    *sum = s.max(s.splat(low), *sum);
+                }
+                if high != f32::INFINITY {
+                    for sum in sums.as_flattened_mut() {
+                        *sum = s.min(s.splat(high), *sum);
+                    }
                 }
             }
             for (row, sums) in sums.into_iter().enumerate() {

@@ -12,6 +12,7 @@ use crate::simd::{Simd, Words};
 /// The rows of a full tile.
 pub(super) const ROWS: usize = 6;
 const UNROLL: usize = 8;
+const SHORT_DEPTH: usize = 64;
 const CACHE_LINE: usize = 64;
 /// The places that weights are fetched from at once, where they are needed faster than one can give them.
 const STREAMS: usize = 8;
@@ -116,7 +117,7 @@ impl Tile<'_> {
             let (mut sums, mut panel, mut large) = ([[s.splat(0.0); VECTORS]; HEIGHT], self.panel, self.large);
             // A narrow tile has too few sums to cover the multipliers' latency, so odd places get their own.
             let (narrow, mut odd_sums) = (const { 2 * VECTORS <= M::Simd::TILE_VECTORS && !M::INTEGER }, sums);
-            self.ending.prefetch::<_, HEIGHT, VECTORS>(s, first_row);
+            self.ending.prefetch::<_, HEIGHT, VECTORS>(s, first_row, run * self.segments.len() < SHORT_DEPTH);
             // SAFETY: the caller's promise; `k` stays under `run`, and the panel has a row for each.
             unsafe {
                 for &segment in self.segments {

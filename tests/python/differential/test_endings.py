@@ -86,6 +86,8 @@ def test_quantized_products_with_a_bias_a_residual_and_an_activation(draw):
         value = graph.add("Add", draw.array([columns]), value)
     if draw.chance():
         value = graph.add("Add", value, graph.fed(draw.array([draw.pick(1, 2), draw.pick(1, rows[1]), columns])))
+    if draw.chance(0.3):
+        value = graph.add("Gather", value, np.array(-1), axis=1)
     return graph.case(graph.sometimes_activated(value))
 
 
