@@ -37,6 +37,8 @@ mod graph;
 
 mod pixels;
 
+mod setting;
+
 mod tensor;
 
 mod panic;

@@ -3,8 +3,9 @@
 use std::num::NonZero;
 
 use crate::backend::Backend;
-use crate::error::{Error, Reason, Result, error, list_names};
+use crate::error::Result;
 use crate::limits::MOST_THREADS;
+use crate::setting::Setting;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -26,26 +27,18 @@ const KEYS: [&str; 5] = ["threads", "backend", "precision", "memory_limit", "opt
 
 impl Options {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        let refuse = |expected: &str| error!(InvalidOptionValue, "the option {key:?} takes {expected}, not {value:?}");
-        let one_of = |names: &mut dyn Iterator<Item = &str>| refuse(&format!("one of {}", list_names(names)));
+        let setting = Setting { key, value };
         match key {
-            "threads" => {
-                let count = value.parse().ok().filter(|&count| count <= MOST_THREADS);
-                self.threads = count.ok_or_else(|| refuse(&format!("a number from 0 to {MOST_THREADS}")))?;
-            }
-            "backend" => {
-                let found = Backend::NAMES.iter().find(|(name, _)| *name == value);
-                self.backend = found.ok_or_else(|| one_of(&mut Backend::NAMES.iter().map(|(name, _)| *name)))?.1;
-            }
-            "precision" if matches!(value, "f32" | "bf16") => self.bf16 = value == "bf16",
-            "precision" => return Err(refuse("\"f32\" or \"bf16\"")),
+            "threads" => self.threads = setting.up_to(MOST_THREADS)?,
+            "backend" => self.backend = setting.one_of(Backend::NAMES)?,
+            "precision" => self.bf16 = setting.one_of(&[("f32", false), ("bf16", true)])?,
             "memory_limit" => {
-                let bytes =
-                    parse_bytes(value).ok_or_else(|| refuse("a number of bytes, which may end in K, M or G"))?;
+                let bytes = parse_bytes(value)
+                    .ok_or_else(|| setting.refuse("a number of bytes, which may end in K, M or G"))?;
                 self.memory_limit = (bytes > 0).then_some(bytes);
             }
-            "optimize" => self.optimize = value.parse().map_err(|_| refuse("\"true\" or \"false\""))?,
-            _ => return Err(Error::no_such(Reason::UnknownOption, "option", key, KEYS)),
+            "optimize" => self.optimize = setting.flag()?,
+            _ => return Err(setting.unknown(KEYS)),
         }
         Ok(())
     }

@@ -4,8 +4,9 @@ use fast_image_resize::{FilterType, ResizeAlg};
 
 use super::geometry::{Align, Fit};
 use super::picture::Channel::{self, Blue, Green, Luma, Red};
-use crate::error::{Error, Reason, Result, error, list_names};
+use crate::error::Result;
 use crate::limits::LONGEST_PICTURE_SIDE;
+use crate::setting::Setting;
 
 const KEYS: [&str; 8] = ["channels", "layout", "fit", "shorter_side", "align", "pad", "filter", "white"];
 
@@ -63,29 +64,8 @@ impl Options {
             "pad" => self.pad = setting.up_to(255)? as u8,
             "filter" => self.filter = setting.one_of(&FILTERS)?,
             "white" => self.white = setting.one_of(&[("1", 1), ("255", 255)])?,
-            _ => return Err(Error::no_such(Reason::UnknownOption, "option", key, KEYS)),
+            _ => return Err(setting.unknown(KEYS)),
         }
         Ok(())
-    }
-}
-
-struct Setting<'a> {
-    key: &'a str,
-    value: &'a str,
-}
-
-impl Setting<'_> {
-    fn invalid(&self, expected: String) -> Error {
-        error!(InvalidOptionValue, "the option {:?} must be {expected}, not {:?}", self.key, self.value)
-    }
-
-    fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
-        let found = choices.iter().find(|(name, _)| *name == self.value).map(|&(_, choice)| choice);
-        found.ok_or_else(|| self.invalid(format!("one of {}", list_names(choices.iter().map(|&(name, _)| name)))))
-    }
-
-    fn up_to(&self, most: usize) -> Result<usize> {
-        let number = self.value.parse().ok().filter(|&number| number <= most);
-        number.ok_or_else(|| self.invalid(format!("a whole number from 0 to {most}")))
     }
 }

@@ -1,8 +1,9 @@
 //! The options of a tokenizer. Its file gives the defaults, and callers give changes as text.
 
 use super::vocabulary::Vocabulary;
-use crate::error::{Error, Reason, Result, error, list_names};
+use crate::error::Result;
 use crate::limits::MOST_PADDING;
+use crate::setting::Setting;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Side {
@@ -53,7 +54,6 @@ const KEYS: [&str; 12] = [
     "pad_token",
 ];
 
-const FLAGS: [(&str, bool); 2] = [("true", true), ("false", false)];
 const SIDES: [(&str, Side); 2] = [("right", Side::Right), ("left", Side::Left)];
 const TRUNCATIONS: [(&str, Truncation); 3] = [
     ("longest_first", Truncation::LongestFirst),
@@ -73,41 +73,20 @@ impl Options {
         let piece = || vocabulary.id(value.as_bytes()).ok_or_else(|| setting.refuse("a piece of the vocabulary"));
         let piece_or_none = || (!value.is_empty()).then(piece).transpose();
         match key {
-            "add_special_tokens" => self.add_special_tokens = setting.one_of(&FLAGS)?,
-            "literal_special_tokens" => self.literal_special_tokens = setting.one_of(&FLAGS)?,
-            "skip_special_tokens" => self.skip_special_tokens = setting.one_of(&FLAGS)?,
+            "add_special_tokens" => self.add_special_tokens = setting.flag()?,
+            "literal_special_tokens" => self.literal_special_tokens = setting.flag()?,
+            "skip_special_tokens" => self.skip_special_tokens = setting.flag()?,
             "first_token" => self.first_token = piece_or_none()?,
             "last_token" => self.last_token = piece_or_none()?,
             "max_length" => self.max_length = value.parse().map_err(|_| setting.refuse("a number of tokens"))?,
             "truncation" => self.truncation = setting.one_of(&TRUNCATIONS)?,
             "truncation_side" => self.truncation_side = setting.one_of(&SIDES)?,
-            "pad_to" => self.pad_to = setting.padding()?,
-            "pad_to_multiple_of" => self.pad_to_multiple_of = setting.padding()?,
+            "pad_to" => self.pad_to = setting.up_to(MOST_PADDING)?,
+            "pad_to_multiple_of" => self.pad_to_multiple_of = setting.up_to(MOST_PADDING)?,
             "padding_side" => self.padding_side = setting.one_of(&SIDES)?,
             "pad_token" => self.pad_token = piece()?,
-            _ => return Err(Error::no_such(Reason::UnknownOption, "option", key, KEYS)),
+            _ => return Err(setting.unknown(KEYS)),
         }
         Ok(())
-    }
-}
-
-struct Setting<'a> {
-    key: &'a str,
-    value: &'a str,
-}
-
-impl Setting<'_> {
-    fn refuse(&self, expected: &str) -> Error {
-        error!(InvalidOptionValue, "the option {:?} takes {expected}, not {:?}", self.key, self.value)
-    }
-
-    fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
-        let found = choices.iter().find(|(name, _)| *name == self.value).map(|&(_, choice)| choice);
-        found.ok_or_else(|| self.refuse(&format!("one of {}", list_names(choices.iter().map(|&(name, _)| name)))))
-    }
-
-    fn padding(&self) -> Result<usize> {
-        let length = self.value.parse().ok().filter(|&length| length <= MOST_PADDING);
-        length.ok_or_else(|| self.refuse(&format!("a number from 0 to {MOST_PADDING}")))
     }
 }

@@ -82,10 +82,10 @@ static void only_the_packed_weights_stay_in_memory_and_clones_share_them(void) {
     cameo_model_data *data = open_layers();
     cameo_model_builder *builder = builder_for(data);
     cameo_model *models[4];
-    OK(cameo_model_builder_set_option(builder, "memory_limit", "4M"));
-    FAILS(cameo_build_model(builder, data, &models[0]), 8, "memory_limit", "4194304");
-    /* The four packed, and one on its way. */
-    OK(cameo_model_builder_set_option(builder, "memory_limit", "5200K"));
+    OK(cameo_model_builder_set_option(builder, "memory_limit", "2M"));
+    FAILS(cameo_build_model(builder, data, &models[0]), 8, "memory_limit", "2097152");
+    /* The four packed, in the 16 bits that these fit, and one on its way. */
+    OK(cameo_model_builder_set_option(builder, "memory_limit", "3152K"));
     OK(cameo_build_model(builder, data, &models[0]));
     for (int clone = 1; clone < 4; clone++) OK(cameo_model_clone(models[0], &models[clone]));
     for (int clone = 0; clone < 4; clone++) check_layers(models[clone], 1);

@@ -1,0 +1,33 @@
+//! An option that a caller gives as text, of a model, a tokenizer or a pixel converter.
+
+use crate::error::{Error, Reason, Result, error, list_names};
+
+pub struct Setting<'a> {
+    pub key: &'a str,
+    pub value: &'a str,
+}
+
+impl Setting<'_> {
+    pub fn refuse(&self, expected: &str) -> Error {
+        error!(InvalidOptionValue, "the option {:?} takes {expected}, not {:?}", self.key, self.value)
+    }
+
+    /// The error for a key that is none of `keys`.
+    pub fn unknown<'k>(&self, keys: impl IntoIterator<Item = &'k str>) -> Error {
+        Error::no_such(Reason::UnknownOption, "option", self.key, keys)
+    }
+
+    pub fn one_of<T: Copy>(&self, choices: &[(&str, T)]) -> Result<T> {
+        let found = choices.iter().find(|(name, _)| *name == self.value).map(|&(_, choice)| choice);
+        found.ok_or_else(|| self.refuse(&format!("one of {}", list_names(choices.iter().map(|&(name, _)| name)))))
+    }
+
+    pub fn flag(&self) -> Result<bool> {
+        self.one_of(&[("true", true), ("false", false)])
+    }
+
+    pub fn up_to(&self, most: usize) -> Result<usize> {
+        let number = self.value.parse().ok().filter(|&number| number <= most);
+        number.ok_or_else(|| self.refuse(&format!("a number from 0 to {most}")))
+    }
+}
