@@ -16,6 +16,7 @@ mod isa;
 mod maths;
 pub mod normalization;
 pub mod pooling;
+pub mod recurrent;
 pub mod reduction;
 mod simd;
 mod stencil;

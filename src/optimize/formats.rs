@@ -78,7 +78,9 @@ fn lossless_half(weights: &Constant, resources: Resources) -> Option<Format> {
                 [FIRST_PIECE, PIECE].map(|bytes| (bytes / (weights.bytes() / rows.max(1)).max(1)).max(1));
             scan(&weights.rows(0..rows.min(first))?)?;
             let mut formats = vec![None; rows.div_ceil(step)];
-            resources.team.for_each_chunk(&mut formats, 1, &|piece, format| {
+            // Whether a model fits a limit must not depend on how its threads meet.
+            let team = if resources.budget.is_limited() { resources.team.alone() } else { resources.team };
+            team.for_each_chunk(&mut formats, 1, &|piece, format| {
                 format[0] = weights.rows(piece * step..rows.min((piece + 1) * step)).as_ref().and_then(scan);
             });
             common(formats.into_iter())

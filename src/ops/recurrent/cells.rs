@@ -1,7 +1,9 @@
 //! One step of each kind of cell, for one sequence.
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use cameo_kernels::Isa;
 use cameo_kernels::activation::Activation;
+use cameo_kernels::recurrent::lstm_step;
 
 use super::functions::Function;
 use super::real::Real;
@@ -98,8 +100,27 @@ impl Cell {
         update(state, kept, candidate, |old, kept, new| T::ONE.minus(kept).times(new).plus(kept.times(old)));
     }
 
-    /// An LSTM's step, from the sums of the products in `gates`.
-    pub fn lstm<T: Real>(&self, isa: Isa, gates: &mut [T], peepholes: Option<&[T]>, memory: &mut [T], state: &mut [T]) {
+    /// An LSTM's step, from the products of the state, in `gates`, and of the input.
+    pub fn lstm<T: Real>(
+        &self,
+        isa: Isa,
+        (gates, input): (&mut [T], &[T]),
+        peepholes: Option<&[T]>,
+        memory: &mut [T],
+        state: &mut [T],
+    ) {
+        use Activation::{Sigmoid, Tanh};
+        let is_usual =
+            matches!(self.functions[..], [Function::Kernel(Sigmoid), Function::Kernel(Tanh), Function::Kernel(Tanh)]);
+        if is_usual && T::DTYPE == DType::F32 && !self.coupled && self.clip.is_none() && peepholes.is_none() {
+            return lstm_step(
+                isa,
+                [cast_slice(gates), cast_slice(input)],
+                cast_slice_mut(memory),
+                cast_slice_mut(state),
+            );
+        }
+        add(gates, input);
         let size = state.len();
         let mut gates = gates.chunks_exact_mut(size);
         let [input, output, forget, candidate] = std::array::from_fn(|_| gates.next().expect("it has four gates"));

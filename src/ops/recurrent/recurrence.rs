@@ -101,10 +101,7 @@ impl Recurrence {
                         add(&mut candidates[own(at)], candidate_bias);
                         cell.gru(isa, gates, &mut candidates[own(at)], input(at), state);
                     }
-                    Kind::Lstm => {
-                        add(gates, input(at));
-                        cell.lstm(isa, gates, peepholes, &mut memory[own(at)], state);
-                    }
+                    Kind::Lstm => cell.lstm(isa, (gates, input(at)), peepholes, &mut memory[own(at)], state),
                 }
                 result.copy_from_slice(state);
             }

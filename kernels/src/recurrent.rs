@@ -1,0 +1,47 @@
+//! The step of the usual LSTM, in one pass.
+
+use crate::arithmetic::lanes;
+use crate::isa::{Isa, dispatch};
+use crate::maths::{sigmoid, tanh};
+use crate::simd::Simd;
+
+/// Updates `memory` and `state`. The gates are the sums of the two `products`, each of which has
+/// those for the input, the output, forgetting and the candidate, in that order.
+pub fn lstm_step(isa: Isa, products: [&[f32]; 2], memory: &mut [f32], state: &mut [f32]) {
+    let size = state.len();
+    assert!(memory.len() == size && products.iter().all(|gates| gates.len() == 4 * size));
+    dispatch!(isa, |s| for at in (0..size).step_by(lanes(s)) {
+        let mut gates = [s.splat(0.0); 4];
+        for (number, gate) in gates.iter_mut().enumerate() {
+            let part = number * size + at..(number + 1) * size;
+            *gate = s.add(s.read(&products[0][part.clone()]), s.read(&products[1][part]));
+        }
+        let [input, output, forget, candidate] = gates;
+        let kept = s.mul(s.read(&memory[at..]), sigmoid(s, forget));
+        let updated = s.mul_add(sigmoid(s, input), tanh(s, candidate), kept);
+        s.write(&mut memory[at..], updated);
+        s.write(&mut state[at..], s.mul(sigmoid(s, output), tanh(s, updated)));
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::activation::Activation;
+    use crate::testing::{assert_close, noise};
+
+    #[test]
+    fn a_step_matches_the_equations() {
+        for (isa, size) in Isa::available().into_iter().flat_map(|isa| [1, 16, 43].map(|size| (isa, size))) {
+            let (first, second, mut memory, mut state) =
+                (noise(4 * size, 1), noise(4 * size, 2), noise(size, 3), vec![7.0; size]);
+            let sum = |gate: usize, at: usize| f64::from(first[gate * size + at]) + f64::from(second[gate * size + at]);
+            let open = |gate: usize, at: usize| Activation::Sigmoid.exact(sum(gate, at));
+            let updated: Vec<f64> =
+                (0..size).map(|at| open(2, at) * f64::from(memory[at]) + open(0, at) * sum(3, at).tanh()).collect();
+            lstm_step(isa, [&first, &second], &mut memory, &mut state);
+            assert_close(&memory, &updated, 1e-6, isa);
+            assert_close(&state, &(0..size).map(|at| open(1, at) * updated[at].tanh()).collect::<Vec<_>>(), 1e-6, isa);
+        }
+    }
+}
