@@ -19,8 +19,10 @@ macro_rules! table {
     };
 }
 
-// The header tool writes the struct's fields from this list. Only ever add to its end.
+// The struct's fields and the libraries' exports are made from this list. Only ever add to its end. The first
+// function after a release raises CAMEO_API_VERSION, and starts with a line like the one below.
 table! {
+    // Version 1
     error::cameo_error_get_code,
     error::cameo_error_get_message,
     error::cameo_error_get_reason,

@@ -11,8 +11,10 @@ fail() {
 }
 
 cc -E -P "$1/include/cameo/cameo.h" | grep -o 'cameo_[a-z0-9_]*(' | tr -d '(' | sort -u >"$scratch/declared"
-nm --dynamic --defined-only "$library" | awk '{ print $3 }' | sort >"$scratch/exported"
-diff -u "$scratch/declared" "$scratch/exported" || fail "the exports are not the header's functions"
+# A version is a symbol too, of type A. A name without a version keeps its type, and so differs.
+nm --dynamic --defined-only --with-symbol-versions "$library" | awk '$2 != "A" { print $2, $3 }' |
+    sed 's/^T \(.*\)@@CAMEO_[0-9]*$/\1/' | sort >"$scratch/exported"
+diff -u "$scratch/declared" "$scratch/exported" || fail "the exports are not the header's functions, each with a version"
 
 readelf --dynamic "$library" | grep -q 'SONAME.*\[libcameo\.so\.1\]' || fail "the SONAME is not libcameo.so.1"
 readelf --wide --program-headers "$library" | grep -q 'GNU_STACK.* RW ' || fail "the stack is executable"
