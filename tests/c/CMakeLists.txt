@@ -1,12 +1,20 @@
 enable_language(CXX)
 
-# The library's allocations go through the sanitizer's malloc, so its leaks are found too.
-set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+if(WIN32 OR CMAKE_CROSSCOMPILING)
+  # MinGW has no sanitizer's runtime, and under qemu it finds no leaks. Traps need none.
+  set(sanitizers -fsanitize=undefined -fsanitize-undefined-trap-on-error)
+else()
+  # The library's allocations go through the sanitizer's malloc, so its leaks are found too.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+endif()
 add_library(cameo_checked INTERFACE)
 target_compile_options(cameo_checked INTERFACE ${CAMEO_WARNINGS} -g ${sanitizers})
 target_link_libraries(cameo_checked INTERFACE cameo::cameo Threads::Threads ${sanitizers})
 
-add_library(test_support STATIC support.c graph.c)
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+add_library(test_support STATIC support.c graph.c system/${system}.c)
+target_compile_definitions(test_support
+  PUBLIC HAS_TRACT=$<BOOL:${CAMEO_TRACT}> PRIVATE $<$<BOOL:${CMAKE_CROSSCOMPILING}>:EMULATED>)
 target_link_libraries(test_support PUBLIC cameo_checked)
 
 file(GLOB sources CONFIGURE_DEPENDS test_*.c)
@@ -19,6 +27,7 @@ foreach(source ${sources})
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "." TIMEOUT 300
     ENVIRONMENT "ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1")
 endforeach()
+target_sources(test_allocations PRIVATE system/${system}_allocations.c)
 
 file(GENERATE OUTPUT header.c CONTENT "#include <cameo/cameo.h>\nint main(void) { return !cameo_get_api(1); }\n")
 file(GENERATE OUTPUT header.cpp CONTENT "#include <cameo/cameo.h>\nint main() { return !cameo_get_api(1); }\n")

@@ -115,8 +115,8 @@ message encode_model(message *graph) {
 
 void save_model(message *graph, const char *path) {
     message model = encode_model(graph);
-    FILE *file = fopen(path, "wb");
-    CHECK(file != NULL && fwrite(model.bytes, model.size, 1, file) == 1 && fclose(file) == 0);
+    FILE *file = create_file(path);
+    CHECK(fwrite(model.bytes, model.size, 1, file) == 1 && fclose(file) == 0);
     free(model.bytes);
 }
 

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "system.h"
+
 #define STRING(x) #x
 #define LINE(x) STRING(x)
 #define HERE __FILE__ ":" LINE(__LINE__)

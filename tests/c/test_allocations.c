@@ -1,21 +1,14 @@
-/* What a run and a clone allocate, on any thread, as the sanitizer's malloc counts it. */
+/* What a run and a clone allocate, on any thread. */
 #include <stdatomic.h>
 
 #include "support.h"
 
-/* GCC has this function, but no header for it. */
-int __sanitizer_install_malloc_and_free_hooks(void (*on_malloc)(const volatile void *, size_t),
-                                              void (*on_free)(const volatile void *));
-
 static atomic_size_t allocations, allocated_bytes;
 
-static void on_malloc(const volatile void *memory, size_t size) {
-    (void)memory;
+static void count_allocation(size_t size) {
     allocations += 1;
     allocated_bytes += size;
 }
-
-static void on_free(const volatile void *memory) { (void)memory; }
 
 static cameo_model_data *perceptron(void) {
     message graph = {0};
@@ -123,7 +116,7 @@ static void a_clone_adds_only_its_arena(void) {
 }
 
 int main(void) {
-    CHECK(__sanitizer_install_malloc_and_free_hooks(on_malloc, on_free) != 0);
+    watch_allocations(count_allocation);
     a_run_with_attached_buffers_allocates_nothing(perceptron(), 512, 8);
     a_run_with_attached_buffers_allocates_nothing(convolutional_network(), 3 * 32 * 32, 8);
     a_run_with_attached_buffers_allocates_nothing(attention_block(), 4 * 48 * 32, 4 * 48 * 32);

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include "support.h"
 
 #define attach cameo_model_builder_attach_external_buffer
@@ -42,7 +40,7 @@ static void each_model_of_a_builder_uses_its_buffers_and_a_clone_does_not(void) 
 
 static void buffers_are_touched_only_during_a_run(void) {
     const size_t page = 1 << 16;
-    float *memory = mmap(NULL, page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    float *memory = map_pages(page);
     cameo_model_data *data = doubler("2");
     cameo_model_builder *builder = builder_for(data);
     cameo_model *model, *clone;
@@ -50,10 +48,11 @@ static void buffers_are_touched_only_during_a_run(void) {
     OK(attach(builder, "y", memory + 2, 8));
     OK(cameo_build_model(builder, data, &model));
 
-    CHECK(mprotect(memory, page, PROT_READ | PROT_WRITE) == 0);
+    allow_access(memory, page, true);
     memory[0] = 3;
     OK(cameo_model_run(model, NULL));
-    CHECK(memory[2] == 6 && mprotect(memory, page, PROT_NONE) == 0);
+    CHECK(memory[2] == 6);
+    allow_access(memory, page, false);
 
     CHECK_OUTPUT(model, "z", -3, -0.0f);
     OK(cameo_model_clone(model, &clone));
@@ -61,7 +60,7 @@ static void buffers_are_touched_only_during_a_run(void) {
     cameo_delete_model(clone);
     cameo_delete_model_builder(builder);
     cameo_delete_model_data(data);
-    CHECK(munmap(memory, page) == 0);
+    unmap_pages(memory, page);
 }
 
 static void a_buffer_needs_fixed_dims_the_exact_size_and_alignment(void) {

@@ -1,9 +1,18 @@
 #include "support.h"
 
+#ifdef _WIN32
+#include <windows.h>
+/* In a program, the address of a DLL's function is that of a jump to it. */
+#define IS_FUNCTION(pointer, name) ((uintptr_t)(pointer) == (uintptr_t)GetProcAddress(GetModuleHandleW(L"cameo"), #name))
+#else
+#define IS_FUNCTION(pointer, name) ((pointer) == name)
+#endif
+
 static void the_table_has_the_functions_and_the_versions_agree(void) {
     const cameo_api *api = cameo_get_api(CAMEO_API_VERSION);
     CHECK(cameo_get_api(1) != NULL && cameo_get_api(0) == NULL && cameo_get_api(CAMEO_API_VERSION + 1) == NULL);
-    CHECK(api->error_get_code == cameo_error_get_code && api->model_run == cameo_model_run && api->get_api == cameo_get_api);
+    CHECK(IS_FUNCTION(api->error_get_code, cameo_error_get_code) && IS_FUNCTION(api->model_run, cameo_model_run));
+    CHECK(IS_FUNCTION(api->get_api, cameo_get_api));
     CHECK(strcmp(api->get_version(), CAMEO_VERSION) == 0 && *api->get_instruction_set() != 0);
     CHECK(strcmp(cameo_get_dtype_name(CAMEO_BFLOAT16), "bfloat16") == 0 && cameo_get_dtype_name(0) == NULL);
 }

@@ -1,9 +1,14 @@
-#include <unistd.h>
-
 #include "support.h"
 
+#ifdef _WIN32
+/* In no code page, and with a letter that takes two units of UTF-16. */
+#define PATH "model data é камея 模型 𝔠.onnx"
+#define PATH_IN_MESSAGES PATH
+#else
 /* Not UTF-8, which a path on Unix need not be. */
-static const char *const PATH = "model data \xff.onnx";
+#define PATH "model data \xff.onnx"
+#define PATH_IN_MESSAGES "model data \xef\xbf\xbd.onnx"
+#endif
 
 /* Four layers, of a MiB of weights each. With x all ones, y is all `4096 * last`. */
 static void save_layers(float last) {
@@ -45,7 +50,7 @@ static void a_file_that_has_changed_is_refused(void) {
     cameo_model *model;
     save_layers(2);
     FAILS(cameo_build_model(builder, data, &model), 15, "file_changed", "model data ");
-    CHECK(truncate(PATH, 100) == 0);
+    truncate_file(PATH, 100);
     FAILS(cameo_build_model(builder, data, &model), 15, "file_changed", "has changed");
     cameo_delete_model_builder(builder);
     cameo_delete_model_data(data);
@@ -54,21 +59,23 @@ static void a_file_that_has_changed_is_refused(void) {
 static void the_file_stays_open_when_another_takes_its_name(void) {
     save_layers(1);
     cameo_model_data *data = open_layers();
-    CHECK(unlink(PATH) == 0);
+    /* Windows may keep the name of a deleted file until it is closed. */
+    rename_file(PATH, "old model data.onnx");
+    remove_file("old model data.onnx");
     save_layers(2);
     check_layers(model_of(data), 1);
 }
 
 static void a_built_model_never_touches_the_file(void) {
     const char *const backends[] = {"cpu", "tract"};
-    for (int backend = 0; backend < 2; backend++) {
+    for (int backend = 0; backend < (HAS_TRACT ? 2 : 1); backend++) {
         save_layers(3);
         cameo_model_data *data = open_layers();
         cameo_model_builder *builder = builder_for(data);
         cameo_model *model, *clone;
         OK(cameo_model_builder_set_option(builder, "backend", backends[backend]));
         OK(cameo_build_model(builder, data, &model));
-        CHECK(truncate(PATH, 0) == 0);
+        truncate_file(PATH, 0);
         OK(cameo_model_clone(model, &clone));
         check_layers(model, 3);
         check_layers(clone, 3);
@@ -98,11 +105,14 @@ static void one_call_gives_a_model_or_says_what_is_wrong_with_the_file(void) {
     save_layers(1);
     OK(cameo_make_model_from_onnx(PATH, &model));
     check_layers(model, 1);
-    CHECK(truncate(PATH, 2000000) == 0);
+    truncate_file(PATH, 2000000);
     FAILS(cameo_make_model_from_onnx(PATH, &model), 3, "invalid_model", "truncated");
-    CHECK(unlink(PATH) == 0);
-    FAILS(cameo_make_model_from_onnx(PATH, &model), 5, "file_not_found", "\"model data \xef\xbf\xbd.onnx\"");
+    remove_file(PATH);
+    FAILS(cameo_make_model_from_onnx(PATH, &model), 5, "file_not_found", "\"" PATH_IN_MESSAGES "\"");
     FAILS(cameo_make_model_from_onnx(".", &model), 3, "not_onnx", "folder");
+#ifdef _WIN32
+    FAILS(cameo_make_model_from_onnx("caf\xe9.onnx", &model), 3, "invalid_argument", "not UTF-8");
+#endif
 }
 
 static void a_model_that_cannot_run_can_still_be_asked_about(void) {

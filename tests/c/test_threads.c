@@ -1,31 +1,14 @@
-#define _GNU_SOURCE
-#include <glob.h>
 #include <pthread.h>
-#include <sched.h>
 #include <unistd.h>
 
 #include "support.h"
 
-/* The threads of this process that are in one of `states`, as /proc names them. */
-static size_t threads_in(const char *states) {
-    glob_t files;
-    size_t count = 0;
-    CHECK(glob("/proc/self/task/*/stat", 0, NULL, &files) == 0);
-    for (size_t index = 0; index < files.gl_pathc; index++) {
-        char state;
-        FILE *file = fopen(files.gl_pathv[index], "r");
-        if (file == NULL) continue;
-        count += fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && strchr(states, state) != NULL;
-        fclose(file);
+/* Threads take a moment to fall asleep, and to be gone. */
+static bool settles_at_sleeping_workers(size_t count) {
+    for (int attempt = 0; attempt < 3000; attempt++, usleep(10000)) {
+        if (started_threads() == count && started_threads_sleep()) return true;
     }
-    globfree(&files);
-    return count;
-}
-
-/* Threads take a moment to fall asleep, and to leave /proc. */
-static bool settles_at(size_t count, const char *states) {
-    for (int attempt = 0; attempt < 3000 && threads_in(states) != count; attempt++) usleep(10000);
-    return threads_in(states) == count;
+    return false;
 }
 
 static cameo_model *product_on(const char *threads) {
@@ -58,28 +41,25 @@ static void run_rows(cameo_model *model, int64_t rows) {
 static void one_thread_is_the_callers_alone(void) {
     cameo_model *model = product_on("1");
     run_rows(model, 100);
-    CHECK(threads_in("RSD") == 1);
+    CHECK(started_threads() == 0);
     cameo_delete_model(model);
 }
 
 static void the_default_is_as_many_as_the_process_may_use(void) {
-    cpu_set_t allowed, one;
-    CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
     cameo_model *by_default = product_on(NULL);
-    size_t threads = threads_in("RSD");
+    size_t workers = started_threads();
     /* A container's quota may allow fewer. */
-    CHECK(threads <= (size_t)CPU_COUNT(&allowed));
+    CHECK(workers < allowed_processors());
     cameo_model *by_zero = product_on("0");
-    CHECK(threads_in("RSD") == 2 * threads - 1);
+    CHECK(started_threads() == 2 * workers);
     cameo_delete_model(by_default);
     cameo_delete_model(by_zero);
-    CHECK(settles_at(1, "RSD"));
+    CHECK(settles_at_sleeping_workers(0));
 
-    CPU_ZERO(&one);
-    CPU_SET((size_t)sched_getcpu(), &one);
-    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    confine_to_one_processor(true);
     cameo_model *confined = product_on(NULL);
-    CHECK(threads_in("RSD") == 1 && sched_setaffinity(0, sizeof allowed, &allowed) == 0);
+    CHECK(started_threads() == 0);
+    confine_to_one_processor(false);
     cameo_delete_model(confined);
 }
 
@@ -97,9 +77,9 @@ static void clones_share_a_pool_whose_workers_sleep_between_runs(void) {
     for (int index = 0; index < 4; index++) CHECK(pthread_create(&callers[index], NULL, serve, model) == 0);
     for (int index = 0; index < 4; index++) CHECK(pthread_join(callers[index], &clones[index]) == 0);
     cameo_delete_model(model);
-    CHECK(settles_at(3, "RSD") && settles_at(2, "S"));
+    CHECK(settles_at_sleeping_workers(2));
     for (int index = 0; index < 4; index++) cameo_delete_model(clones[index]);
-    CHECK(settles_at(1, "RSD"));
+    CHECK(settles_at_sleeping_workers(0));
 }
 
 int main(void) {
