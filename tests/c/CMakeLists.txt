@@ -17,15 +17,19 @@ target_compile_definitions(test_support
   PUBLIC HAS_TRACT=$<BOOL:${CAMEO_TRACT}> PRIVATE $<$<BOOL:${CMAKE_CROSSCOMPILING}>:EMULATED>)
 target_link_libraries(test_support PUBLIC cameo_checked)
 
-file(GLOB sources CONFIGURE_DEPENDS test_*.c)
-foreach(source ${sources})
-  get_filename_component(name "${source}" NAME_WE)
+function(add_c_test name source support)
   add_executable(${name} "${source}")
-  target_link_libraries(${name} PRIVATE test_support)
+  target_link_libraries(${name} PRIVATE ${support})
   add_test(NAME ${name} COMMAND ${name})
   # A test that passes prints nothing, and nor may the library.
   set_tests_properties(${name} PROPERTIES FAIL_REGULAR_EXPRESSION "." TIMEOUT 300
     ENVIRONMENT "ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1")
+endfunction()
+
+file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+foreach(source ${sources})
+  get_filename_component(name "${source}" NAME_WE)
+  add_c_test(${name} "${source}" test_support)
 endforeach()
 target_sources(test_allocations PRIVATE system/${system}_allocations.c)
 
