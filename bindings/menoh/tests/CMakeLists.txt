@@ -3,8 +3,7 @@ target_link_libraries(menoh_checked PRIVATE cameo_checked)
 
 add_library(menoh_test_support STATIC graphs.c ../src/wire.c)
 target_include_directories(menoh_test_support PUBLIC ../src "${PROJECT_SOURCE_DIR}/tests/c")
-target_compile_definitions(menoh_test_support PUBLIC
-  HAS_TRACT=$<BOOL:${CAMEO_TRACT}> "DIGITS=\"${PROJECT_SOURCE_DIR}/examples-c/digits.onnx\"")
+target_compile_definitions(menoh_test_support PUBLIC "DIGITS=\"${PROJECT_SOURCE_DIR}/examples-c/digits.onnx\"")
 target_link_libraries(menoh_test_support PUBLIC menoh_checked test_support m)
 
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#define FOR_EACH_PART(part, text, separators) \
+#define FOR_EACH_PART(part, text, separators)                                                               \
     for (char copy_[256], *rest_, *part = strtok_r(strcpy(copy_, text), separators, &rest_); part != NULL; \
          part = strtok_r(NULL, separators, &rest_))
 

@@ -45,8 +45,10 @@ static void calls_check_their_arguments(void) {
     REFUSES(menoh_model_data_add_input_name_to_current_node(data, "x"), std_error, "no node");
     node(made, "Any", "", "", "a=1");
     SUCCEEDS(menoh_model_data_add_attribute_floats_to_current_node(data, "b", 2, list));
-    REFUSES(menoh_model_data_add_attribute_float_to_current_node(data, "a", 1), same_named_attribute_already_exist, ": a");
-    REFUSES(menoh_model_data_add_attribute_int_to_current_node(data, "b", 1), same_named_attribute_already_exist, ": b");
+    REFUSES(menoh_model_data_add_attribute_float_to_current_node(data, "a", 1),
+            same_named_attribute_already_exist, ": a");
+    REFUSES(menoh_model_data_add_attribute_int_to_current_node(data, "b", 1),
+            same_named_attribute_already_exist, ": b");
     REFUSES(menoh_model_data_add_attribute_ints_to_current_node(data, "c", -1, huge), std_error, "-1 values");
     REFUSES(menoh_model_data_add_attribute_ints_to_current_node(data, "c", 1, NULL), std_error, "values is NULL");
     parameter(made, "w", "1", "1");
@@ -62,7 +64,8 @@ static void calls_check_their_arguments(void) {
 
     SUCCEEDS(menoh_make_variable_profile_table_builder(&profiles));
     SUCCEEDS(menoh_variable_profile_table_builder_add_output_name(profiles, "y"));
-    REFUSES(menoh_variable_profile_table_builder_add_output_name(profiles, "y"), same_named_variable_already_exist, "y");
+    REFUSES(menoh_variable_profile_table_builder_add_output_name(profiles, "y"),
+            same_named_variable_already_exist, "y");
     REFUSES(menoh_variable_profile_table_builder_add_input_profile(profiles, "x", 9, 0, NULL), invalid_dtype, "9");
     menoh_delete_variable_profile_table_builder(profiles);
 }

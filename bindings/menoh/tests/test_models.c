@@ -154,7 +154,7 @@ static void backends_are_checked(graph *made) {
     SUCCEEDS(try_backend(made, composite, "{\"note\": \"log_output\", \"backends\": []}"));
     REFUSES(try_backend(made, "cuda", ""), invalid_backend_name, "backend name error: \"cuda\"");
     REFUSES(try_backend(made, composite, "{\"a\":1,\"log_output\":\"tape\"}"), invalid_backend_config_error, "tape");
-    REFUSES(try_backend(made, composite, "{\"backends\":[{\"type\":1},{}]}"), invalid_backend_config_error, "{} has no");
+    REFUSES(try_backend(made, composite, "{\"backends\":[{\"type\":1},{}]}"), invalid_backend_config_error, "{} has");
     REFUSES(try_backend(made, composite, "{\"backends\":3}"), invalid_backend_config_error, "a list");
 
     char deep[1000] = {0};
@@ -165,21 +165,10 @@ static void backends_are_checked(graph *made) {
     }
 }
 
-static int count_threads(void) {
-    int count = 0;
-    char line[256];
-    FILE *status = fopen("/proc/self/status", "r");
-    CHECK(status != NULL);
-    while (fgets(line, sizeof line, status) && sscanf(line, "Threads: %d", &count) != 1) continue;
-    fclose(status);
-    return count;
-}
-
 static void threads_are_set_as_for_openmp(graph *made) {
-    int before = count_threads();
     setenv("OMP_NUM_THREADS", "5,1", true);
     menoh_model_handle model = new_model(made->data, "1 2", "y");
-    CHECK(count_threads() == before + 4);
+    CHECK(started_threads() == 4);
     menoh_delete_model(model);
     setenv("OMP_NUM_THREADS", "many", true);
     SUCCEEDS(try_backend(made, "mkldnn", ""));

@@ -1,0 +1,1 @@
+//! Nothing: Cargo wants a target, and only the dependency is of use.
