@@ -23,9 +23,10 @@ endfunction()
 
 add_menoh_library(cameo_menoh)
 add_library(cameo::menoh ALIAS cameo_menoh)
-# Menoh's SONAME has no number.
-set_target_properties(cameo_menoh PROPERTIES
-  OUTPUT_NAME menoh LIBRARY_OUTPUT_DIRECTORY "${out}" BUILD_RPATH_USE_ORIGIN ON INSTALL_RPATH "$ORIGIN/../..")
+# Menoh's SONAME has no number. One run path serves both trees: to leave room for another, CMake would
+# pad it with empty entries, which mean the current directory.
+set_target_properties(cameo_menoh PROPERTIES OUTPUT_NAME menoh LIBRARY_OUTPUT_DIRECTORY "${out}"
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/..;$ORIGIN/../..")
 target_link_options(cameo_menoh PRIVATE "LINKER:-z,defs")
 
 file(STRINGS include/menoh/version.h version_line REGEX MENOH_VERSION_STRING)

@@ -12,4 +12,6 @@ foreach(source ${tests})
   add_c_test(menoh_${name} "${source}" menoh_test_support)
 endforeach()
 
-add_test(NAME menoh_linking COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/linking.sh" "${PROJECT_BINARY_DIR}" "${destination}")
+if(NOT CMAKE_CROSSCOMPILING)
+  add_test(NAME menoh_linking COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/linking.sh" "${PROJECT_BINARY_DIR}" "${destination}")
+endif()

@@ -23,7 +23,7 @@ check_folder() {
     done
     readelf --dynamic "$scratch/program" | grep -F '[libmenoh.so]'
     # shellcheck disable=SC2016 # the loader expands it
-    readelf --dynamic "$1/libmenoh.so" | grep -F 'path: [$ORIGIN/..'
+    readelf --dynamic "$1/libmenoh.so" | grep -F 'path: [$ORIGIN/..:$ORIGIN/../..]'
 }
 
 check_folder "$1/menoh"
