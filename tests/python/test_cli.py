@@ -25,9 +25,21 @@ def cameo(tmp_path):
     return call
 
 
-@pytest.mark.parametrize("command", ["info", "run", "bench", "tokenize", "operators"])
+@pytest.mark.parametrize("command", ["info", "run", "bench", "tokenize", "operators", "completions", "man-pages"])
 def test_help_has_an_example(cameo, command):
     assert f"Example:\n  cameo {command}" in cameo(f"{command} --help")
+
+
+def test_man_pages_have_each_commands_options_and_examples(cameo, tmp_path):
+    assert "man/1/cameo-run.1" in cameo("man-pages man/1 --json")
+    page = (tmp_path / "man/1/cameo-run.1").read_text().replace("\\-", "-")
+    assert "--expect" in page and ".SH EXAMPLES\n.nf\ncameo run model.onnx" in page
+    assert "cannot write a.npy/cameo.1" in cameo("man-pages a.npy", status=1)
+
+
+def test_completions_are_for_known_shells(cameo):
+    assert "-l expect" in cameo("completions fish")
+    assert "bash" in cameo("completions csh", status=2)
 
 
 def test_info_describes_a_model(cameo):

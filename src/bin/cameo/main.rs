@@ -4,6 +4,7 @@ mod bench;
 mod compare;
 mod files;
 mod info;
+mod manual;
 mod npy;
 mod operators;
 mod photo;
@@ -39,6 +40,8 @@ enum Command {
     Bench(bench::Bench),
     Tokenize(tokenize::Tokenize),
     Operators(operators::Operators),
+    Completions(manual::Completions),
+    ManPages(manual::ManPages),
 }
 
 /// What a command has to say, in both forms, and why it fails if it does so all the same.
@@ -55,6 +58,8 @@ fn execute(arguments: Arguments) -> Result<()> {
         Command::Bench(bench) => bench.execute(),
         Command::Tokenize(tokenize) => return tokenize.execute(arguments.json),
         Command::Operators(operators) => operators.execute(),
+        Command::Completions(completions) => completions.execute(),
+        Command::ManPages(pages) => pages.execute(),
     }?;
     let text = if arguments.json { format!("{:#}\n", report.json) } else { report.text };
     match std::io::stdout().write_all(text.as_bytes()) {
