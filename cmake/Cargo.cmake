@@ -1,6 +1,7 @@
 # The target cameo_cargo, which runs Cargo. Sets:
-#   rust_archive  the static library that it leaves in the build folder
-#   cameo_tool    the command-line tool, likewise
+#   rust_archive    the static library that it leaves in the build folder
+#   cameo_tool      the command-line tool, likewise
+#   cargo_features  the arguments that choose the features
 
 if(DEFINED ENV{CARGO_TARGET_DIR})
   get_filename_component(default_target_dir "$ENV{CARGO_TARGET_DIR}" ABSOLUTE BASE_DIR "${PROJECT_SOURCE_DIR}")
@@ -34,10 +35,17 @@ if(CAMEO_DEBUG_INFO)
   list(APPEND cargo_environment CARGO_PROFILE_RELEASE_DEBUG=line-tables-only)
 endif()
 
-if(NOT CAMEO_TRACT OR NOT CAMEO_TOOL)
-  list(APPEND cargo_arguments --no-default-features
-    $<$<BOOL:${CAMEO_TRACT}>:--features=tract> $<$<BOOL:${CAMEO_TOOL}>:--features=cli>)
+# With both, the defaults are left unnamed, so that this is the same build as a plain `cargo build --release`.
+if(CAMEO_TRACT AND CAMEO_TOOL)
+  set(cargo_features "")
+elseif(CAMEO_TRACT)
+  set(cargo_features --no-default-features --features=tract)
+elseif(CAMEO_TOOL)
+  set(cargo_features --no-default-features --features=cli)
+else()
+  set(cargo_features --no-default-features)
 endif()
+list(APPEND cargo_arguments ${cargo_features})
 
 # Copies, since another build may share Cargo's directory, and so that an unchanged file is not linked again.
 set(archive_name "${CMAKE_STATIC_LIBRARY_PREFIX}cameo${CMAKE_STATIC_LIBRARY_SUFFIX}")
@@ -46,7 +54,8 @@ set(cameo_tool "${PROJECT_BINARY_DIR}/cameo${CMAKE_EXECUTABLE_SUFFIX}")
 set(copy_tool "")
 if(CAMEO_TOOL)
   set(copy_tool
-    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/cameo${CMAKE_EXECUTABLE_SUFFIX}" "${cameo_tool}")
+    COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/cameo${CMAKE_EXECUTABLE_SUFFIX}" "${cameo_tool}"
+    BYPRODUCTS "${cameo_tool}")
 endif()
 
 add_custom_target(cameo_cargo ALL
@@ -55,4 +64,4 @@ add_custom_target(cameo_cargo ALL
   ${copy_tool}
   BYPRODUCTS "${rust_archive}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-  USES_TERMINAL VERBATIM COMMAND_EXPAND_LISTS)
+  USES_TERMINAL VERBATIM)

@@ -2,6 +2,7 @@
 include(CheckLanguage)
 check_language(CXX)
 if(NOT CMAKE_CXX_COMPILER)
+  message(STATUS "The C++ examples are off: no C++ compiler was found")
   return()
 endif()
 enable_language(CXX)

@@ -40,6 +40,16 @@ target_link_libraries(cameo_glib PUBLIC cameo::cameo PkgConfig::GIO)
 target_link_options(cameo_glib PRIVATE "LINKER:--version-script=${exports}" "LINKER:-z,defs" "LINKER:-z,nodelete")
 configure_file(cameo-glib.pc.in "${out}/cameo-glib.pc" @ONLY)
 
+# A program's own run path does not serve the libraries that its libraries need.
+set_property(TARGET cameo_glib APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+install(TARGETS cameo_glib
+  RUNTIME COMPONENT glib
+  LIBRARY COMPONENT glib NAMELINK_COMPONENT glib-development
+  ARCHIVE COMPONENT glib-development)
+install(FILES ${headers} "${enum_header}" DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/cameo-glib" COMPONENT glib-development)
+cameo_install_pkg_config(cameo-glib COMPONENT glib-development DESCRIPTION "Cameo as a GObject library"
+  REQUIRES "cameo gio-2.0" LIBS -lcameo-glib)
+
 pkg_check_modules(INTROSPECTION QUIET gobject-introspection-1.0)
 find_program(G_IR_SCANNER g-ir-scanner)
 find_program(G_IR_COMPILER g-ir-compiler)
@@ -62,6 +72,20 @@ add_custom_command(OUTPUT "${out}/Cameo-1.0.typelib" DEPENDS "${gir}" VERBATIM
   COMMAND "${G_IR_COMPILER}" "${gir}" --output "${out}/Cameo-1.0.typelib")
 add_custom_target(cameo_typelib ALL DEPENDS "${out}/Cameo-1.0.typelib")
 configure_file(python/gi/overrides/Cameo.py "${out}/python/gi/overrides/Cameo.py" COPYONLY)
+install(FILES "${gir}" DESTINATION "${CMAKE_INSTALL_DATADIR}/gir-1.0" COMPONENT glib-development)
+install(FILES "${out}/Cameo-1.0.typelib" DESTINATION "${CMAKE_INSTALL_LIBDIR}/girepository-1.0" COMPONENT glib)
+
+set(CAMEO_INSTALL_PYTHONDIR "" CACHE STRING "Where gi/overrides/Cameo.py goes; if empty, Python is asked")
+set(python_dir "${CAMEO_INSTALL_PYTHONDIR}")
+if(NOT python_dir AND CAMEO_PYTHON)
+  execute_process(COMMAND "${CAMEO_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/python/site_folder.py" "${CMAKE_INSTALL_PREFIX}"
+    OUTPUT_VARIABLE python_dir OUTPUT_STRIP_TRAILING_WHITESPACE)
+endif()
+if(python_dir)
+  install(FILES python/gi/overrides/Cameo.py DESTINATION "${python_dir}/gi/overrides" COMPONENT glib)
+else()
+  message(STATUS "PyGObject's override is not installed: python3 was not found, nor CAMEO_INSTALL_PYTHONDIR given")
+endif()
 
 find_program(VAPIGEN vapigen)
 if(VAPIGEN)
@@ -71,6 +95,8 @@ if(VAPIGEN)
       --directory "${out}" "${gir}")
   add_custom_target(cameo_vapi ALL DEPENDS "${out}/cameo-glib.vapi")
   add_dependencies(cameo_vapi cameo_typelib)
+  install(FILES "${out}/cameo-glib.vapi" "${out}/cameo-glib.deps"
+    DESTINATION "${CMAKE_INSTALL_DATADIR}/vala/vapi" COMPONENT glib-development)
 else()
   message(STATUS "cameo-glib.vapi is off: vapigen was not found")
 endif()

@@ -18,6 +18,9 @@ diff -u "$scratch/declared" "$scratch/exported" || fail "the exports are not the
 
 readelf --dynamic "$library" | grep -q 'SONAME.*\[libcameo\.so\.1\]' || fail "the SONAME is not libcameo.so.1"
 readelf --wide --program-headers "$library" | grep -q 'GNU_STACK.* RW ' || fail "the stack is executable"
+if readelf --dynamic "$library" | grep NEEDED | grep -Ev '\[(lib(c|m|dl|rt|util|pthread|gcc_s)\.so|ld-linux)'; then
+    fail "it needs more than the C library and libgcc"
+fi
 
 # Through pkg-config, without installing. Its output is quoted for a shell.
 flags=$(PKG_CONFIG_PATH=$2 pkg-config --cflags --libs cameo)
