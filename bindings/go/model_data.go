@@ -9,6 +9,7 @@ import "maps"
 type ModelData struct {
 	handle          *handle[*C.cameo_model_data]
 	inputs, outputs []Port
+	overridable     []Port
 	metadata        map[string]string
 }
 
@@ -43,6 +44,9 @@ func newModelData(data *C.cameo_model_data) *ModelData {
 	d.inputs = readPorts(func(i C.size_t, out **C.cameo_port) *C.cameo_error {
 		return C.cameo_model_data_get_input_port(data, i, out)
 	})
+	d.overridable = readPorts(func(i C.size_t, out **C.cameo_port) *C.cameo_error {
+		return C.cameo_model_data_get_overridable_input_port(data, i, out)
+	})
 	d.outputs = readPorts(func(i C.size_t, out **C.cameo_port) *C.cameo_error {
 		return C.cameo_model_data_get_output_port(data, i, out)
 	})
@@ -56,6 +60,9 @@ func newModelData(data *C.cameo_model_data) *ModelData {
 
 // Inputs returns the inputs that it declares, without those that have an initializer.
 func (d *ModelData) Inputs() []Port { return clonePorts(d.inputs) }
+
+// OverridableInputs returns the inputs that have an initializer. Each is a constant, unless [WithInput] names it.
+func (d *ModelData) OverridableInputs() []Port { return clonePorts(d.overridable) }
 
 // Outputs returns the outputs that it declares.
 func (d *ModelData) Outputs() []Port { return clonePorts(d.outputs) }

@@ -31,6 +31,7 @@ func TestTheStagesDescribeAModel(t *testing.T) {
 		Name: "pixels", Kind: cameo.KindTensor, DType: cameo.Float32,
 		Dims: []int64{-1, 1, 28, 28}, DimNames: []string{"batch", "", "", ""},
 	}})
+	expectEqual(t, len(data.OverridableInputs()), 0)
 	expectEqual(t, data.Outputs()[0].Name, "probabilities")
 	expectEqual(t, data.Metadata()["onnx.producer_name"], "pytorch")
 

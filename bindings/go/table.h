@@ -252,6 +252,9 @@ struct cameo_api {
     void (*delete_decoder)(struct cameo_decoder *decoder);
     struct cameo_error *(*tensor_pool)(const struct cameo_tensor *tensor, const struct cameo_tensor *mask, cameo_pooling pooling, struct cameo_tensor **out);
     struct cameo_error *(*tensor_normalize)(const struct cameo_tensor *tensor, struct cameo_tensor **out);
+    struct cameo_error *(*model_take_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out, void **data);
+    struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
+    struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -412,3 +415,6 @@ static inline cameo_error *cameo_decoder_finish(cameo_decoder *decoder, const ch
 static inline void cameo_delete_decoder(cameo_decoder *decoder) { cameo_go_table->delete_decoder(decoder); }
 static inline cameo_error *cameo_tensor_pool(const cameo_tensor *tensor, const cameo_tensor *mask, cameo_pooling pooling, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->tensor_pool(tensor, mask, pooling, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_tensor_normalize(const cameo_tensor *tensor, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->tensor_normalize(tensor, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_model_take_output(cameo_model *model, const char *name, cameo_tensor **out, void **data) { return cameo_go_table ? cameo_go_table->model_take_output(model, name, out, data) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_model_data_get_overridable_input_count(const cameo_model_data *data, size_t *out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_count(data, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_model_data_get_overridable_input_port(const cameo_model_data *data, size_t index, const cameo_port **out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_port(data, index, out) : cameo_go_not_loaded; }

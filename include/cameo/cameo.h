@@ -743,6 +743,21 @@ struct cameo_error *cameo_model_data_get_input_port(const struct cameo_model_dat
                                                     const struct cameo_port **out);
 
 /**
+ * Gets the number of inputs that have an initializer. Each is a constant, unless it is given a profile.
+ */
+struct cameo_error *cameo_model_data_get_overridable_input_count(const struct cameo_model_data *data,
+                                                                 size_t *out);
+
+/**
+ * Gets one of those inputs.
+ *
+ * Errors: OUT_OF_RANGE.
+ */
+struct cameo_error *cameo_model_data_get_overridable_input_port(const struct cameo_model_data *data,
+                                                                size_t index,
+                                                                const struct cameo_port **out);
+
+/**
  * Gets the number of outputs that it declares.
  */
 struct cameo_error *cameo_model_data_get_output_count(const struct cameo_model_data *data, size_t *out);
@@ -758,8 +773,8 @@ struct cameo_error *cameo_model_data_get_output_port(const struct cameo_model_da
 
 /**
  * Gets the number of its metadata entries. After the model's own come those of the file's header
- * that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version"
- * and "onnx.doc_string".
+ * that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version",
+ * "onnx.doc_string", "onnx.graph_name" and "onnx.graph_doc_string".
  */
 struct cameo_error *cameo_model_data_get_metadata_count(const struct cameo_model_data *data, size_t *out);
 
@@ -1290,6 +1305,18 @@ struct cameo_error *cameo_model_run(struct cameo_model *model, const struct came
 struct cameo_error *cameo_model_get_output(struct cameo_model *model,
                                            const char *name,
                                            struct cameo_tensor **out);
+
+/**
+ * As cameo_model_get_output, for a result that the caller wants to change in place. The model forgets it,
+ * and the tensor is a writable view that owns its elements, at `data`. They are copied only if something shares
+ * them, such as a constant or another output.
+ *
+ * Errors: also INVALID_ARGUMENT for strings; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_model_take_output(struct cameo_model *model,
+                                            const char *name,
+                                            struct cameo_tensor **out,
+                                            void **data);
 
 /**
  * As cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
@@ -1830,6 +1857,9 @@ struct cameo_api {
     void (*delete_decoder)(struct cameo_decoder *decoder);
     struct cameo_error *(*tensor_pool)(const struct cameo_tensor *tensor, const struct cameo_tensor *mask, cameo_pooling pooling, struct cameo_tensor **out);
     struct cameo_error *(*tensor_normalize)(const struct cameo_tensor *tensor, struct cameo_tensor **out);
+    struct cameo_error *(*model_take_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out, void **data);
+    struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
+    struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
 };
 
 #ifdef __cplusplus

@@ -30,6 +30,10 @@ impl Session for Executor {
         Ok(Executor::set_timed(self, timed))
     }
 
+    fn alone_shares(&self, result: &Tensor) -> bool {
+        Executor::alone_shares(self, result)
+    }
+
     fn fork(&self) -> Box<dyn Session> {
         Box::new(Executor::new(self.plan().clone()))
     }

@@ -48,6 +48,11 @@ pub trait Session: Send + Sync {
         bail!(Unsupported, "this backend cannot time the steps of a run")
     }
 
+    /// Whether nothing else shares a result's memory, and this only to reuse it later.
+    fn alone_shares(&self, _result: &Tensor) -> bool {
+        false
+    }
+
     /// Another that shares the weights.
     fn fork(&self) -> Box<dyn Session>;
 }

@@ -178,6 +178,9 @@ table! {
     decoder::cameo_delete_decoder,
     pooling::cameo_tensor_pool,
     pooling::cameo_tensor_normalize,
+    model::cameo_model_take_output,
+    model_data::cameo_model_data_get_overridable_input_count,
+    model_data::cameo_model_data_get_overridable_input_port,
 }
 
 /// The table of all functions; NULL if `version` is 0 or newer than the library. Pass

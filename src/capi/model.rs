@@ -1,6 +1,6 @@
 //! Models.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use super::arguments::{Out, delete, exclusive, file_path, item, shared, text};
@@ -175,6 +175,25 @@ pub unsafe extern "C" fn cameo_model_get_output(
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.give(exclusive(model, "model")?.model.output(text(name, "name")?)?.into()))
+}
+
+/// As cameo_model_get_output, for a result that the caller wants to change in place. The model forgets it,
+/// and the tensor is a writable view that owns its elements, at `data`. They are copied only if something shares
+/// them, such as a constant or another output.
+///
+/// Errors: also INVALID_ARGUMENT for strings; RESOURCE_EXHAUSTED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_take_output(
+    model: *mut cameo_model,
+    name: *const c_char,
+    out: *mut *mut cameo_tensor,
+    data: *mut *mut c_void,
+) -> *mut cameo_error {
+    guard(|| {
+        let (out, data) = (Out::new(out, "out")?, Out::new(data, "data")?);
+        let tensor = exclusive(model, "model")?.model.take_output(text(name, "name")?)?;
+        data.set(tensor.memory().start.cast_mut().cast()).and(out.give(tensor.into()))
+    })
 }
 
 /// As cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.

@@ -11,13 +11,15 @@ use crate::model::ModelData;
 pub struct cameo_model_data {
     pub(super) data: ModelData,
     ports: Ports,
+    overridable_inputs: Vec<cameo_port>,
     metadata: Vec<[CString; 2]>,
 }
 
 impl From<ModelData> for cameo_model_data {
     fn from(data: ModelData) -> Self {
         let metadata = data.metadata().iter().map(|(key, value)| [to_c_string(key), to_c_string(value)]).collect();
-        cameo_model_data { ports: Ports::new(data.inputs(), data.outputs()), metadata, data }
+        let overridable_inputs = data.overridable_inputs().map(Into::into).collect();
+        cameo_model_data { ports: Ports::new(data.inputs(), data.outputs()), overridable_inputs, metadata, data }
     }
 }
 
@@ -72,6 +74,27 @@ pub unsafe extern "C" fn cameo_model_data_get_input_port(
     guard(|| Out::new(out, "out")?.set(item(&shared(data, "data")?.ports.inputs, index, "input")?))
 }
 
+/// Gets the number of inputs that have an initializer. Each is a constant, unless it is given a profile.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_overridable_input_count(
+    data: *const cameo_model_data,
+    out: *mut usize,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(shared(data, "data")?.overridable_inputs.len()))
+}
+
+/// Gets one of those inputs.
+///
+/// Errors: OUT_OF_RANGE.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_data_get_overridable_input_port(
+    data: *const cameo_model_data,
+    index: usize,
+    out: *mut *const cameo_port,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.set(item(&shared(data, "data")?.overridable_inputs, index, "overridable input")?))
+}
+
 /// Gets the number of outputs that it declares.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_get_output_count(
@@ -94,8 +117,8 @@ pub unsafe extern "C" fn cameo_model_data_get_output_port(
 }
 
 /// Gets the number of its metadata entries. After the model's own come those of the file's header
-/// that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version"
-/// and "onnx.doc_string".
+/// that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version",
+/// "onnx.doc_string", "onnx.graph_name" and "onnx.graph_doc_string".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_get_metadata_count(
     data: *const cameo_model_data,

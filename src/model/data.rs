@@ -65,6 +65,12 @@ impl ModelData {
         &self.inputs
     }
 
+    /// The inputs that have an initializer. Each is a constant, unless it is given a profile.
+    pub fn overridable_inputs(&self) -> impl Iterator<Item = &Port> {
+        let Document { graph, inputs, .. } = &*self.document;
+        graph.inputs.iter().zip(inputs).filter(|(id, _)| graph.variables[id.0].constant.is_some()).map(|(_, port)| port)
+    }
+
     /// The outputs that it declares. Their types and dims are only what its exporter believed.
     pub fn outputs(&self) -> &[Port] {
         &self.document.outputs

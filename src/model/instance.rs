@@ -14,7 +14,7 @@ use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
 use crate::runtime::{RunOptions, Timeline};
-use crate::tensor::{Budget, Tensor, Value};
+use crate::tensor::{Budget, DType, Tensor, Value};
 
 /// A model that is ready to run, on one thread at a time.
 ///
@@ -156,6 +156,16 @@ impl Model {
     /// An output of the last run. Later runs leave it as it is.
     pub fn output(&self, name: &str) -> Result<Tensor> {
         self.output_value(name)?.as_tensor().cloned().map_err(|error| error.within(format_args!("the output {name:?}")))
+    }
+
+    /// Takes an output of the last run out of the model, as a writable view that owns its memory.
+    /// It is copied only if something shares that, such as a constant or another output.
+    pub fn take_output(&mut self, name: &str) -> Result<Tensor> {
+        let (result, output) = (self.output(name)?, self.bindings.output_index(name)?);
+        ensure!(result.dtype() != DType::String, TypeMismatch, "the output {name:?} is of strings, which have no view");
+        self.results[output] = None;
+        let is_only_held = self.session.alone_shares(&result);
+        result.into_writable(is_only_held, &self.budget)
     }
 
     /// As [`Model::output`], for one that may be a sequence, a map or an empty optional.

@@ -39,6 +39,8 @@ pub fn read_document(model: &proto::Model, weights: &Weights) -> Result<Document
                 .map_or(String::new(), |version| version.to_string()),
         ),
         ("doc_string", text(&model.doc_string)),
+        ("graph_name", text(&proto.name)),
+        ("graph_doc_string", text(&proto.doc_string)),
     ];
     let properties = properties
         .into_iter()

@@ -63,6 +63,11 @@ impl Arena {
         true
     }
 
+    /// Whether nothing shares a tensor's memory but one of the slots.
+    pub fn alone_shares(&self, tensor: &Tensor) -> bool {
+        self.slots.iter().flatten().any(|held| tensor.is_alone_with(held))
+    }
+
     pub fn keep(&mut self, slot: usize, tensor: &Tensor) {
         self.slots[slot] = Some(tensor.held());
     }

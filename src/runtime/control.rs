@@ -1,5 +1,6 @@
 //! If and Loop, which run plans of their own.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use super::gathering::Gathering;
@@ -23,6 +24,12 @@ impl Running {
     fn new(plan: &Arc<Plan>) -> Self {
         Running(Executor::new(plan.clone()), Vec::new())
     }
+}
+
+/// The executors in a node's state, if it is an If or a Loop.
+pub fn executors_in(state: &dyn Any) -> impl Iterator<Item = &Executor> {
+    let branches = state.downcast_ref::<[Option<Running>; 2]>().into_iter().flatten().flatten();
+    branches.chain(state.downcast_ref::<Running>()).map(|running| &running.0)
 }
 
 impl Operator for If {

@@ -8,6 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Plan;
 use super::arena::Arena;
+use super::control::executors_in;
 use super::plan::Step;
 use super::sizing::Sizes;
 use super::timeline::{Stopwatch, Timeline};
@@ -67,6 +68,13 @@ impl Executor {
 
     pub fn plan(&self) -> &Arc<Plan> {
         &self.plan
+    }
+
+    /// Whether nothing shares a result's memory but an arena of this graph, or of one within it.
+    pub fn alone_shares(&self, result: &Tensor) -> bool {
+        let mut inner = self.steps.iter().filter_map(|step| step.own.as_deref()).flat_map(|state| executors_in(state));
+        self.memory.outputs.iter().chain([&self.memory.arena]).any(|arena| arena.alone_shares(result))
+            || inner.any(|executor| executor.alone_shares(result))
     }
 
     /// Runs the plan on row-major inputs, and appends its outputs to `results`.

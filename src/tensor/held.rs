@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Budget, Buffer, DType, Shape, Storage, Tensor};
+use super::{Budget, Buffer, DType, RawView, Shape, Storage, Tensor};
 use crate::error::Result;
 
 pub struct Held(Arc<Storage>);
@@ -40,5 +40,25 @@ impl Tensor {
 
     pub(crate) fn held(&self) -> Held {
         Held(self.storage.clone())
+    }
+
+    /// A writable view that owns these elements, which are copied if anything else could read them.
+    /// `is_only_held` says that nothing shares them but a [`Held`].
+    pub(crate) fn into_writable(self, is_only_held: bool, budget: &Budget) -> Result<Tensor> {
+        let is_alone = is_only_held || Arc::strong_count(&self.storage) == 1;
+        let (dtype, dims) = (self.dtype, self.dims.clone());
+        let data = match &*self.storage {
+            Storage::Owned(buffer) if is_alone => buffer.as_ptr(),
+            _ => {
+                super::expect_fixed_size(dtype)?;
+                let mut copy = Tensor::zeros(dtype, &dims, budget)?;
+                copy.dense_mut().copy_from(self.dense());
+                return copy.into_writable(false, budget);
+            }
+        };
+        let (size, release) = (dtype.bytes_for(self.len()), Some(Box::new(move || drop(self)) as _));
+        let raw = RawView { dtype, dims: &dims, strides: None, dim_names: vec![], data, size, writable: true, release };
+        // SAFETY: the view keeps the memory, which nothing else reads, and which is not reused until then.
+        unsafe { Tensor::from_raw_view(raw) }
     }
 }

@@ -17,6 +17,7 @@ TEST(a_model_comes_from_a_path_or_from_bytes) {
     const Port port = data.input_ports().at(0);
     CHECK(port.kind() == Kind::tensor && port.dtype() == DType::float32 && !port.is_optional());
     CHECK(port.dims().size() == 4 && port.dims()[3] == 28 && port.dim_name(3).empty());
+    CHECK(data.overridable_input_ports().empty());
     CHECK(data.metadata() == from_path.metadata() && data.metadata().at(0).first == "onnx.producer_name");
     THROWS(not_found, "file_not_found", "nowhere.onnx", Model("nowhere.onnx"));
     THROWS(invalid_argument, "not_onnx", "", ModelData::from_bytes("<html>", 6, "."));
@@ -56,6 +57,16 @@ TEST(an_output_is_bound_and_unbound) {
     model.run();
     CHECK(y == Floats{2, 4} && model.output("y").to_vector<float>() == Floats{6, 8});
     THROWS(not_found, "output_not_found", "nothing", model.output("nothing"));
+}
+
+TEST(an_output_is_taken_and_changed) {
+    Model model = model_of(doubler({2}));
+    model.set_input("x", Tensor({2}, {1.f, 2.f}));
+    model.run();
+    const auto [y, data] = model.take_output("y");
+    *static_cast<float *>(data) = 7;
+    CHECK(y.to_vector<float>() == Floats{7, 4});
+    THROWS(failed_precondition, "no_result", "y", model.take_output("y"));
 }
 
 TEST(a_classifiers_maps_are_read) {

@@ -78,6 +78,16 @@ GList *gcameo_model_data_get_inputs(GCameoModelData *self) {
 }
 
 /**
+ * gcameo_model_data_get_overridable_inputs:
+ *
+ * Returns: (element-type GCameoPort) (transfer full): the inputs that have an initializer; each is a constant, unless
+ *   it is given a profile
+ */
+GList *gcameo_model_data_get_overridable_inputs(GCameoModelData *self) {
+    return list_ports(self, cameo_model_data_get_overridable_input_port);
+}
+
+/**
  * gcameo_model_data_get_outputs:
  *
  * Returns: (element-type GCameoPort) (transfer full): the outputs that it declares

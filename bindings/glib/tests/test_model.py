@@ -22,6 +22,10 @@ def test_ports_and_metadata(kind: Any) -> None:
     assert port.has_shape() and not port.is_optional()
 
 
+def test_only_an_input_with_an_initializer_is_overridable() -> None:
+    assert Cameo.ModelData.new(DIGITS).get_overridable_inputs() == []
+
+
 def test_every_way_of_loading_gives_the_same_model() -> None:
     loaded, read, built = Pending(), Pending(), Pending()
     Cameo.Model.load_async(DIGITS, Cameo.ModelOptions(threads=1, optimize=False), None, loaded)

@@ -64,6 +64,19 @@ public:
         return detail::owned<Value>(cameo_model_get_output_value, get(), name.c_str());
     }
 
+    /// A writable view that owns its elements, and their address.
+    struct Taken {
+        Tensor tensor;
+        void *data;
+    };
+
+    /// Takes an output out of the model, to change it in place. It is copied only if something shares it.
+    Taken take_output(const Name &name) {
+        cameo_tensor *tensor = nullptr;
+        void *const data = detail::result<void *>(cameo_model_take_output, get(), name.c_str(), &tensor);
+        return {Tensor(adopt, tensor), data};
+    }
+
     /// A state, which nothing ever changes. set_input brings it back, or gives it to a clone.
     Tensor state(const Name &name) const { return detail::owned<Tensor>(cameo_model_get_state, get(), name.c_str()); }
 

@@ -27,10 +27,16 @@ public:
     std::vector<Port> input_ports() const & {
         return detail::ports(cameo_model_data_get_input_count, cameo_model_data_get_input_port, get());
     }
+    /// Those that have an initializer. Each is a constant, unless it is given a profile.
+    std::vector<Port> overridable_input_ports() const & {
+        return detail::ports(cameo_model_data_get_overridable_input_count, cameo_model_data_get_overridable_input_port,
+                             get());
+    }
     std::vector<Port> output_ports() const & {
         return detail::ports(cameo_model_data_get_output_count, cameo_model_data_get_output_port, get());
     }
     void input_ports() const && = delete;
+    void overridable_input_ports() const && = delete;
     void output_ports() const && = delete;
 
     /// A copy of its keys and values, in order: its own, then such as "onnx.producer_name".

@@ -26,6 +26,7 @@ void gcameo_model_data_load_async(const char *path, GCancellable *cancellable, G
 GCameoModelData *gcameo_model_data_load_finish(GAsyncResult *result, GError **error);
 GCameoModelData *gcameo_model_data_new_from_bytes(GBytes *bytes, const char *folder, GError **error);
 GList *gcameo_model_data_get_inputs(GCameoModelData *self);
+GList *gcameo_model_data_get_overridable_inputs(GCameoModelData *self);
 GList *gcameo_model_data_get_outputs(GCameoModelData *self);
 GHashTable *gcameo_model_data_get_metadata(GCameoModelData *self);
 
