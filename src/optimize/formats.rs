@@ -1,4 +1,4 @@
-//! Choosing how constant weights are stored, and so multiplied.
+//! Choosing how constant weights are stored, and whether the factors of a product are rounded.
 
 use cameo_kernels::gemm::Format;
 
@@ -22,9 +22,20 @@ const PIECE: usize = 512 << 10;
 
 /// `bf16` allows products of rounded numbers. Every other format gives the results of `f32`.
 pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resources: Resources) -> Option<VariableId> {
+    let format =
+        if node.is("Attend") { bf16.then_some(Format::Bf16Products) } else { of_weights(graph, node, bf16, resources) };
+    graph.remake(
+        node,
+        node.schema.name,
+        &node.inputs,
+        node.attributes.clone().with("format", Attribute::Format(format?)),
+    )
+}
+
+fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, resources: Resources) -> Option<Format> {
     let weights =
         node.input(1).and_then(|id| graph.fact(id).constant()).filter(|weights| weights.dtype() == DType::F32)?;
-    let rounds = |depth: usize| bf16 && resources.isa.has_bf16() && depth >= LEAST_BF16_DEPTH;
+    let rounds = |depth: usize| bf16 && depth >= LEAST_BF16_DEPTH;
     let format = match (node.schema.name, weights.dims()) {
         ("Linear", &[height, width]) => {
             let (depth, columns) =
@@ -45,12 +56,7 @@ pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resourc
         .then_some(Format::Bf16Products)?,
         _ => return None,
     };
-    graph.remake(
-        node,
-        node.schema.name,
-        &node.inputs,
-        node.attributes.clone().with("format", Attribute::Format(format)),
-    )
+    Some(format)
 }
 
 /// The format of 16 bits that holds every weight exactly, if that can be told without computing them.

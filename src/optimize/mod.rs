@@ -26,6 +26,7 @@ use rewrite::rewrite;
 
 /// `bf16` allows products of rounded numbers.
 pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) {
+    let bf16 = bf16 && resources.isa.has_bf16();
     rewrite(graph, simplify::simplify);
     common::merge_common_nodes(graph);
     // Before the layout changes, since these look for the last axis and for chains of plain nodes.
@@ -44,7 +45,7 @@ pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) {
     rewrite(graph, dequantized::multiply_codes);
     rewrite(graph, quantized::fuse_dequantization);
     rewrite(graph, epilogue::fuse_epilogue);
-    rewrite(graph, winograd::choose_winograd);
+    rewrite(graph, |graph, node| winograd::choose_winograd(graph, node, bf16));
     rewrite(graph, |graph, node| formats::choose_format(graph, node, bf16, resources));
     rewrite(graph, chain::activate_while_padding);
     rewrite(graph, chain::chain_windows);

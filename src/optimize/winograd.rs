@@ -11,7 +11,7 @@ use crate::tensor::DType;
 /// Networks halve their images as they double their channels. The product of the two, for pictures of 224.
 const SIDE_TIMES_CHANNELS: usize = 56 * 64;
 
-pub fn choose_winograd(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
+pub fn choose_winograd(graph: &mut Rewriter, node: &TypedNode, bf16: bool) -> Option<VariableId> {
     let all_ones = |name| node.attributes.get(name).is_none_or(|steps| *steps == Attribute::from([1, 1]));
     if !(node.is("ChannelsLastConv")
         && all_ones("strides")
@@ -27,7 +27,9 @@ pub fn choose_winograd(graph: &mut Rewriter, node: &TypedNode) -> Option<Variabl
     let side = SIDE_TIMES_CHANNELS / inputs.max(1);
     let sizes =
         [(batch, 1), (height, side), (width, side)].map(|(dim, guess)| dim.fixed().map_or(guess, |size| size as usize));
-    let attributes =
-        node.attributes.clone().with("winograd_tile", Attribute::Chosen(Winograd::best_tile(inputs, outputs, sizes)?));
+    let attributes = node
+        .attributes
+        .clone()
+        .with("winograd_tile", Attribute::Chosen(Winograd::best_tile(inputs, outputs, sizes, bf16)?));
     graph.remake(node, node.schema.name, &node.inputs, attributes)
 }

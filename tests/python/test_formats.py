@@ -15,6 +15,7 @@ from binding import RESOURCE_EXHAUSTED, Model
 from support import assert_agree, noise, parse, refused, run_peer
 
 LAYERS = 12
+HAS_BF16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
 
 
 def rounded(values, dtype=ml_dtypes.bfloat16):
@@ -81,5 +82,16 @@ def test_bf16_rounds_both_factors_only_when_asked_and_only_where_the_processor_h
     assert_agree(run_on("scalar-bf16", parse(text, w=w), x, precision="bf16"), coarse, rtol=1e-5)
     assert_agree(run_on("scalar-bf16", parse(text, w=w), x), exact, rtol=1e-5)
     assert_agree(run_on("scalar", parse(text, w=w), x, precision="bf16"), exact, rtol=1e-5)
-    has_bf16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-    assert_agree(run_on("", parse(text, w=w), x, precision="bf16"), coarse if has_bf16 else exact, rtol=1e-5)
+    assert_agree(run_on("", parse(text, w=w), x, precision="bf16"), coarse if HAS_BF16 else exact, rtol=1e-5)
+
+
+def test_bf16_rounds_the_factors_of_attention():
+    text = """g (float[3, 1, 2, 70, 24] x) => (y) {
+        q = Gather(x, zero) k = Gather(x, one) v = Gather(x, two)
+        t = Transpose <perm = [0, 1, 3, 2]> (k) s = MatMul(q, t) p = Softmax(s) y = MatMul(p, v) }"""
+    model, x = parse(text, zero=np.array(0), one=np.array(1), two=np.array(2)), rounded(noise(3, 1, 2, 70, 24))
+    [exact] = run_peer(model, {"x": x})
+    assert_agree(run_on("scalar", model, x, precision="bf16"), exact, rtol=1e-5)
+    for isa in ["scalar-bf16", ""] if HAS_BF16 else ["scalar-bf16"]:
+        # The inputs are exact in bf16, so only the softmax's weights are rounded.
+        assert 1e-4 < np.abs(run_on(isa, model, x, precision="bf16") - exact).max() < np.abs(x).max() * 2**-8

@@ -10,6 +10,7 @@ use super::tile::{Left, ROWS, multiply};
 use super::{Head, Strided};
 use crate::maths::{decay, tanh};
 use crate::simd::Simd;
+use crate::simd::multiplier::{Multiplier, Vector};
 
 /// The keys whose scores are held at once, in the first-level cache.
 const STRETCH: usize = 64;
@@ -26,19 +27,41 @@ pub(super) fn scratch_len(width: usize, value_width: usize) -> usize {
 /// # Safety
 /// Nothing else may use the results of these queries meanwhile.
 #[inline(always)]
-pub(super) unsafe fn attend<S: Simd>(s: S, head: &Head, queries: Range<usize>, scratch: &mut [f32]) {
+pub(super) unsafe fn attend<S: Simd, M: Multiplier<Simd = S>>(
+    m: M,
+    head: &Head,
+    queries: Range<usize>,
+    scratch: &mut [f32],
+) {
     macro_rules! of_size {
         ($($vectors:literal)*) => {
             match queries.len().div_ceil(S::LANES) {
                 // SAFETY: the caller's promise.
-                $($vectors if const { $vectors <= S::TILE_VECTORS } => s.vectorize(#[inline(always)] || unsafe {
-                    Block::<S, $vectors> { s, head, queries }.attend(scratch)
+                $($vectors if const { $vectors <= S::TILE_VECTORS } => m.vectorize(#[inline(always)] || unsafe {
+                    Block::<S, $vectors> { s: m.simd(), head, queries }.attend(m, scratch)
                 }),)*
                 _ => unreachable!("a block is no wider than a tile"),
             }
         };
     }
     of_size!(1 2 3 4);
+}
+
+/// The rows as the multiplier takes them: if it takes pairs, every two are rounded into one.
+#[inline(always)]
+fn as_words<M: Multiplier, const VECTORS: usize>(m: M, rows: &mut [[Vector<M>; VECTORS]]) -> &[[Vector<M>; VECTORS]] {
+    if !M::PAIRED {
+        return rows;
+    }
+    let words = rows.len().div_ceil(2);
+    for word in 0..words {
+        let (first, second) =
+            (rows[2 * word], rows.get(2 * word + 1).copied().unwrap_or([m.simd().splat(0.0); VECTORS]));
+        for vector in 0..VECTORS {
+            rows[word][vector] = m.pair_across(first[vector], second[vector]);
+        }
+    }
+    &rows[..words]
 }
 
 struct Block<'a, S, const VECTORS: usize> {
@@ -51,7 +74,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
     /// # Safety
     /// As for [`attend`].
     #[inline(always)]
-    unsafe fn attend(&self, scratch: &mut [f32]) {
+    unsafe fn attend<M: Multiplier<Simd = S>>(&self, m: M, scratch: &mut [f32]) {
         let (s, head, attention) = (self.s, self.head, self.head.attention);
         // SAFETY: a vector is nothing but `f32`s.
         let (_, rows, _) = unsafe { scratch.align_to_mut::<[S::F32; VECTORS]>() };
@@ -65,6 +88,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
             #[inline(always)]
             |_, query| s.mul(query, factor),
         );
+        let (queries, terms) = (as_words(m, queries), if M::PAIRED { 2 } else { 1 });
         results.fill([s.splat(0.0); VECTORS]);
 
         // Never -∞, which less itself is NaN.
@@ -72,16 +96,17 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let mut totals = [decay(s, s.sub(s.splat(head.sink()), largest[0])); VECTORS];
         let seen = attention.seen(head.batch, self.queries.clone());
         let mut ahead = self.ahead(seen.len());
-        for first in seen.clone().step_by(STRETCH) {
+        // A word of values is not split. A key that this takes in is one that the bounds hide.
+        for first in (seen.start / terms * terms..seen.end).step_by(STRETCH) {
             let keys = first..seen.end.min(first + STRETCH);
             let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
             let scores = &mut scores[..keys.len()];
             let left = Left { values: head.keys.row(first), row_stride: head.keys.stride, depth_stride: 1 };
-            multiply(s, left, queries, None, scores, &mut ahead);
+            multiply(m, left, queries, None, scores, &mut ahead);
             self.adjust(scores, first, masked);
             let kept = self.weigh(scores, &mut largest, &mut totals);
-            let left = Left { values: head.values.row(first), row_stride: 1, depth_stride: head.values.stride };
-            multiply(s, left, scores, Some(&kept), results, &mut ahead);
+            let left = Left { values: head.values.row(first / terms), row_stride: 1, depth_stride: head.values.stride };
+            multiply(m, left, as_words(m, scores), Some(&kept), results, &mut ahead);
         }
         // SAFETY: the caller's promise.
         unsafe { self.finish(results, totals) }

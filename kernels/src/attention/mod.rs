@@ -2,6 +2,7 @@
 
 mod ahead;
 mod block;
+mod gather;
 mod single;
 #[cfg(test)]
 mod tests;
@@ -9,12 +10,15 @@ mod tile;
 
 use std::ops::Range;
 
-use crate::isa::{Isa, dispatch};
+use crate::isa::{Isa, dispatch, with_token};
 use crate::simd::Simd;
+use crate::simd::multiplier::{Floats, with_pairs};
 use crate::threads::{Disjoint, Team};
 
 /// Up to this many queries of a head are taken one by one, since they would leave most lanes idle.
 const FEW_QUERIES: usize = 4;
+/// Fewer queries of a head gain less from bf16 than it costs to round its keys and values.
+const LEAST_BF16_QUERIES: usize = 32;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 14;
 const CACHE_LINE: usize = 16;
@@ -75,6 +79,8 @@ pub struct Attention<'a> {
     pub masked_rows_are_zero: bool,
     /// Whether the output is `[batch, queries, heads, width]`, and not `[batch, heads, queries, width]`.
     pub output_by_token: bool,
+    /// Whether the factors of both products may be rounded to bf16. The instruction set must [have that](Isa::has_bf16).
+    pub bf16: bool,
 }
 
 /// What the queries of one head work with.
@@ -116,12 +122,18 @@ impl Attention<'_> {
         self.scratch_lens().into_iter().fold(0, usize::saturating_add)
     }
 
-    /// For a head's keys and values where their rows lie apart, and for the work on some queries.
+    fn rounds(&self) -> bool {
+        self.bf16 && self.query_dims[2] >= LEAST_BF16_QUERIES
+    }
+
+    /// For a head's keys and values where their rows lie apart or are rounded, and for the work on some queries.
     fn scratch_lens(&self) -> [usize; 3] {
         let ([.., queries, width], [.., keys, value_width]) = (self.query_dims, self.value_dims);
         let gathered = |tensor: Strided<f32>, width| if tensor.strides[2] == width { 0 } else { keys * width };
         let lens = if queries <= FEW_QUERIES {
             [0, 0, keys]
+        } else if self.rounds() {
+            [keys * width.div_ceil(2), keys.div_ceil(2) * value_width, block::scratch_len(width, value_width)]
         } else {
             [gathered(self.keys, width), gathered(self.values, value_width), block::scratch_len(width, value_width)]
         };
@@ -156,8 +168,10 @@ impl Attention<'_> {
             let [key_room, value_room, scratch] =
                 self.scratch_lens().map(|len| scratch.split_off_mut(..len).expect("the scratch is their sum"));
             let seen = self.seen(batch, 0..queries);
-            let keys = gathered(isa, self.keys.head(batch, group), seen.clone(), width, key_room);
-            let values = gathered(isa, self.values.head(batch, group), seen, value_width, value_room);
+            let [key_form, value_form]: [gather::Form; 2] =
+                if self.rounds() { [gather::pairs_of_columns, gather::pairs_of_rows] } else { [gather::rows; 2] };
+            let keys = key_form(isa, self.keys.head(batch, group), seen.clone(), width, key_room);
+            let values = value_form(isa, self.values.head(batch, group), seen, value_width, value_room);
             let own = part * sharing * blocks / parts..(part + 1) * sharing * blocks / parts;
             for block in own.take_while(|_| !team.is_interrupted()) {
                 let (number, block) = (group * sharing + block / blocks, block % blocks);
@@ -166,8 +180,10 @@ impl Attention<'_> {
                 unsafe {
                     if queries <= FEW_QUERIES {
                         single::attend(isa, &head, block, scratch, head.result(block));
+                    } else if self.rounds() {
+                        with_pairs!(isa, |m| block::attend(m, &head, edge(block)..edge(block + 1), scratch));
                     } else {
-                        dispatch!(isa, |s| block::attend(s, &head, edge(block)..edge(block + 1), scratch));
+                        with_token!(isa, |s| block::attend(Floats(s), &head, edge(block)..edge(block + 1), scratch));
                     }
                 }
             }
@@ -197,20 +213,4 @@ impl Attention<'_> {
 
 fn tile_size<S: Simd>(_: S) -> (usize, usize) {
     (S::LANES, S::TILE_VECTORS)
-}
-
-/// The matrix with `rows` side by side in `room`, if there is any: far apart, they would share a few sets of the cache.
-fn gathered<'a>(isa: Isa, matrix: Matrix<'a>, rows: Range<usize>, width: usize, room: &'a mut [f32]) -> Matrix<'a> {
-    if room.is_empty() {
-        return matrix;
-    }
-    dispatch!(isa, |s| for row in rows {
-        s.map(
-            [&matrix.row(row)[..width]],
-            &mut room[row * width..][..width],
-            #[inline(always)]
-            |[x]| x,
-        );
-    });
-    Matrix { values: room, stride: width }
 }

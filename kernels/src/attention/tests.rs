@@ -34,20 +34,32 @@ fn check(a: &Attention, case: &str) {
         false => [row / heads / queries, row / queries % heads, row % queries],
     };
     let expected: Vec<_> = (0..batch * heads * queries).flat_map(|row| plain_row(a, place(row))).collect();
-    for isa in Isa::available() {
+    let rounding = Isa::available().into_iter().filter(|isa| isa.has_bf16()).map(|isa| (isa, true));
+    for (isa, bf16) in Isa::available().into_iter().map(|isa| (isa, false)).chain(rounding) {
+        let a = Attention { bf16, ..*a };
         let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
             let mut output = vec![7.0; expected.len()];
             a.run(isa, team, &mut vec![f32::NAN; a.scratch_len() * team.size()], &mut output);
             output
         });
-        assert_close(&alone, &expected, 1e-5, (isa, case, a.query_dims, a.value_dims));
+        // Each of four factors is off by up to 2⁻⁹.
+        let tolerance = if a.rounds() { 2e-2 } else { 1e-5 };
+        assert_close(&alone, &expected, tolerance, (isa, bf16, case, a.query_dims, a.value_dims));
         assert!(alone.iter().zip(shared).all(|(a, b)| a.to_bits() == b.to_bits()));
     }
 }
 
 #[test]
 fn attention_matches_a_plain_loop() {
-    let sizes = [(1, 70, 64, 83), (3, 17, 5, 1), (5, 1, 1, 7), (23, 140, 19, 8), (40, 64, 16, 33), (133, 131, 8, 9)];
+    let sizes = [
+        (1, 70, 64, 83),
+        (3, 17, 5, 1),
+        (5, 1, 1, 7),
+        (23, 140, 19, 8),
+        (40, 64, 16, 33),
+        (133, 131, 8, 9),
+        (70, 67, 35, 20),
+    ];
     for (seed, (queries, keys, width, value_width)) in (0..).zip(sizes) {
         let (by_token, query_dims, value_dims) =
             (seed % 2 == 1, [2, 2, queries, width], [2, 1 + seed as usize % 2, keys, value_width]);
@@ -71,6 +83,7 @@ fn attention_matches_a_plain_loop() {
             softcap: 0.0,
             masked_rows_are_zero: seed % 3 != 0,
             output_by_token: by_token,
+            bf16: false,
         };
         check(&bare, "bare");
         let terms = noise(2 * queries * keys, 9);

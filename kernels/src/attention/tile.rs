@@ -2,10 +2,11 @@
 
 use super::ahead::Ahead;
 use crate::simd::Simd;
+use crate::simd::multiplier::{Multiplier, Vector};
 
 pub(super) const ROWS: usize = 6;
 
-/// A matrix with any strides.
+/// A matrix of words, with any strides.
 #[derive(Clone, Copy)]
 pub(super) struct Left<'a> {
     pub values: &'a [f32],
@@ -15,12 +16,12 @@ pub(super) struct Left<'a> {
 
 /// Sets `output` to `left · right`, plus what it held times `kept`.
 #[inline(always)]
-pub(super) fn multiply<S: Simd, const VECTORS: usize>(
-    s: S,
+pub(super) fn multiply<M: Multiplier, const VECTORS: usize>(
+    m: M,
     left: Left,
-    right: &[[S::F32; VECTORS]],
-    kept: Option<&[S::F32; VECTORS]>,
-    mut output: &mut [[S::F32; VECTORS]],
+    right: &[[Vector<M>; VECTORS]],
+    kept: Option<&[Vector<M>; VECTORS]>,
+    mut output: &mut [[Vector<M>; VECTORS]],
     ahead: &mut Ahead,
 ) {
     let last = |depth| (output.len() - 1) * left.row_stride + depth * left.depth_stride;
@@ -35,14 +36,14 @@ pub(super) fn multiply<S: Simd, const VECTORS: usize>(
             ($($height:literal)*) => {
                 match height {
                     // SAFETY: the assertion above covers each row and depth.
-                    $($height => s.vectorize(#[inline(always)] || unsafe {
-                        tile::<S, $height, VECTORS>(s, start, left, right, kept, rows)
+                    $($height => m.vectorize(#[inline(always)] || unsafe {
+                        tile::<M, $height, VECTORS>(m, start, left, right, kept, rows)
                     }),)*
                     _ => unreachable!("the height is at most `ROWS`"),
                 }
             };
         }
-        ahead.step(s);
+        ahead.step(m.simd());
         of_height!(1 2 3 4 5 6);
         start = start.wrapping_add(height * left.row_stride);
     }
@@ -51,15 +52,16 @@ pub(super) fn multiply<S: Simd, const VECTORS: usize>(
 /// # Safety
 /// `HEIGHT` rows with the strides of `left` must be readable at `start`, as deep as `right` is long.
 #[inline(always)]
-unsafe fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
-    s: S,
+unsafe fn tile<M: Multiplier, const HEIGHT: usize, const VECTORS: usize>(
+    m: M,
     start: *const f32,
     left: Left,
-    right: &[[S::F32; VECTORS]],
-    kept: Option<&[S::F32; VECTORS]>,
-    output: &mut [[S::F32; VECTORS]],
+    right: &[[Vector<M>; VECTORS]],
+    kept: Option<&[Vector<M>; VECTORS]>,
+    output: &mut [[Vector<M>; VECTORS]],
 ) {
     let output: &mut [_; HEIGHT] = output.try_into().expect("the tile is as high as its output");
+    let s = m.simd();
     let mut sums = [[s.splat(0.0); VECTORS]; HEIGHT];
     let (rows, mut at): ([_; HEIGHT], usize) =
         (std::array::from_fn(|row| start.wrapping_add(row * left.row_stride)), 0);
@@ -68,7 +70,7 @@ unsafe fn tile<S: Simd, const HEIGHT: usize, const VECTORS: usize>(
             // SAFETY: the caller's promise.
             let value = s.splat(unsafe { row.add(at).read() });
             for (sum, &vector) in sums.iter_mut().zip(vectors) {
-                *sum = s.mul_add(value, vector, *sum);
+                *sum = m.add_products(value, vector, *sum);
             }
         }
         at = at.wrapping_add(left.depth_stride);

@@ -8,13 +8,12 @@ use super::tile::Tile;
 use super::widen::widen;
 use super::{FETCH_BOUND_ROWS, Format, Product, ROW_BLOCK, SEGMENT_BLOCK};
 use crate::activation::{Activation, Block};
-#[cfg(any(test, target_arch = "x86_64"))]
+#[cfg(target_arch = "x86_64")]
 use crate::isa::Level;
 use crate::isa::{Isa, with_token};
-use crate::simd::Portable;
 #[cfg(target_arch = "x86_64")]
-use crate::simd::multiplier::{Avx512Bf16, Avx512Vnni};
-use crate::simd::multiplier::{Floats, Pairs, Quads};
+use crate::simd::multiplier::Avx512Vnni;
+use crate::simd::multiplier::{Floats, Quads, with_pairs};
 
 /// The weights that are widened at a time. They lie on the stack, and stay in the first-level cache.
 const WIDENED: usize = 8192;
@@ -137,13 +136,7 @@ unsafe fn run(isa: Isa, format: Format, tile: &Tile, starts: &[usize]) {
     // SAFETY: the caller's promise.
     unsafe {
         match (format, isa.0) {
-            #[cfg(target_arch = "x86_64")]
-            (Format::Bf16Products, Level::Avx512(base)) => {
-                tile.run_down(Avx512Bf16::detect(base).expect("the layout checked this"), starts)
-            }
-            #[cfg(test)]
-            (Format::Bf16Products, Level::Wide) => tile.run_down(Pairs(Portable::<16>), starts),
-            (Format::Bf16Products, _) => tile.run_down(Pairs(Portable::<4>), starts),
+            (Format::Bf16Products, _) => with_pairs!(isa, |m| tile.run_down(m, starts)),
             #[cfg(target_arch = "x86_64")]
             (Format::Bytes, Level::Avx512(base)) => match Avx512Vnni::detect(base) {
                 Some(vnni) => tile.run_down(vnni, starts),

@@ -1,11 +1,12 @@
 //! Rearranging the right matrix as its [`Layout`] says.
 
-use half::{bf16, f16};
+use half::f16;
 
 use super::layout::tile_shape;
 use super::{Format, Lattice, Layout, Packed};
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
+use crate::simd::multiplier::{Multiplier, pair, with_pairs};
 use crate::threads::{Disjoint, Team};
 use crate::transpose::transpose_block;
 
@@ -126,28 +127,21 @@ impl Layout {
     }
 }
 
-/// The word of the two nearest bf16.
-#[inline(always)]
-fn pair(first: f32, second: f32) -> f32 {
-    f32::from_bits(u32::from(bf16::from_f32(first).to_bits()) | u32::from(bf16::from_f32(second).to_bits()) << 16)
-}
-
 /// Rounds rows of `depth` values to words of two bf16. A row of an odd length ends in a zero.
+/// The instruction set must [multiply those](Isa::has_bf16).
 pub fn round_to_pairs(isa: Isa, team: Team, values: &[f32], depth: usize, pairs: &mut [f32]) {
     // Rows of an even length are as good as one.
     let depth = if depth.is_multiple_of(2) { values.len().clamp(2, 2 * WORTH_SHARING) } else { depth };
     let words = depth.div_ceil(2);
     assert_eq!(pairs.len(), values.len() / depth * words + values.len() % depth / 2);
     team.for_each_chunk(pairs, WORTH_SHARING.next_multiple_of(words), &|start, pairs| {
-        dispatch!(isa, |_s| for (pairs, row) in
-            pairs.chunks_mut(words).zip(values[start / words * depth..].chunks(depth))
-        {
-            let (whole, odd) = row.as_chunks();
-            pairs.iter_mut().zip(whole).for_each(|(word, &[first, second])| *word = pair(first, second));
-            if let [last] = *odd {
-                pairs[words - 1] = pair(last, 0.0);
+        let rows = pairs.chunks_mut(words).zip(values[start / words * depth..].chunks(depth));
+        with_pairs!(isa, |m| m.vectorize(
+            #[inline(always)]
+            || for (pairs, row) in rows {
+                m.pair_row(row, pairs);
             }
-        })
+        ))
     });
 }
 

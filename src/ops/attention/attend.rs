@@ -18,6 +18,7 @@
 //! together as they would through `MatMul` and `Add`, where the keys and values count as `heads` heads, if that is given.
 
 use cameo_kernels::attention::{Attention, Strided};
+use cameo_kernels::gemm::Format;
 
 use super::heads::{Order, Rows};
 use crate::ops::layout::copy_strided;
@@ -39,6 +40,7 @@ struct Attend {
     masked_rows_are_zero: bool,
     broadcasts: bool,
     heads: Option<usize>,
+    bf16: bool,
 }
 
 impl Attend {
@@ -56,6 +58,7 @@ impl Attend {
             masked_rows_are_zero: settings.or("masked_rows_are_zero", false)?,
             broadcasts: settings.or("broadcasts", false)?,
             heads: settings.get("heads")?,
+            bf16: settings.get("format")? == Some(Format::Bf16Products),
         })
     }
 
@@ -176,6 +179,7 @@ impl Operator for Attend {
             softcap: self.softcap,
             masked_rows_are_zero: self.masked_rows_are_zero,
             output_by_token: self.orders[3] == Order::ByToken,
+            bf16: self.bf16,
         };
         let scratch = cx.scratch(attention.scratch_len().saturating_mul(cx.team().size()))?;
         attention.run(cx.isa(), cx.team(), scratch, output);

@@ -43,14 +43,16 @@ pub struct Winograd {
 }
 
 impl Winograd {
-    /// The tile that is fastest for outputs of `[batch, height, width]`, if any beats direct convolution.
-    pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3]) -> Option<usize> {
+    /// The tile that is fastest for outputs of `[batch, height, width]`, if any beats direct convolution,
+    /// which alone can multiply in `bf16`.
+    pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3], bf16: bool) -> Option<usize> {
         /// Fetching a weight from memory takes as long as multiplying this many rows by it.
         const FETCH_ROWS: usize = 24;
         /// With fewer channels, the transforms cost more than they save.
         const LEAST_CHANNELS: usize = 16;
         let rows = |tile: usize| batch.saturating_mul(height.div_ceil(tile)).saturating_mul(width.div_ceil(tile));
-        let cost = |&tile: &usize| rows(tile).max(FETCH_ROWS).saturating_mul((tile + 2).pow(2));
+        let speed = |tile: usize| if bf16 && tile == 1 { 2 } else { 1 };
+        let cost = |&tile: &usize| rows(tile).max(FETCH_ROWS).saturating_mul((tile + 2).pow(2)) / speed(tile);
         [1, 2, 4].into_iter().min_by_key(cost).filter(|&tile| tile > 1 && inputs.min(outputs) >= LEAST_CHANNELS)
     }
 
