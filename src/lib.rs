@@ -41,6 +41,8 @@ mod setting;
 
 mod tensor;
 
+mod stack;
+
 mod panic;
 
 mod error;
@@ -50,8 +52,8 @@ mod limits;
 pub use error::{Code, Error, Reason, Result};
 pub use graph::Port;
 pub use model::{
-    AttributeValue, Model, ModelBuilder, ModelData, ModelDataBuilder, OperatorSupport, OperatorUse, ProfileTable,
-    ProfileTableBuilder, operators,
+    AttributeValue, LogLevel, Model, ModelBuilder, ModelData, ModelDataBuilder, OperatorSupport, OperatorUse,
+    ProfileTable, ProfileTableBuilder, operators,
 };
 pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use pixels::{Picture, PixelConverter, PixelFormat, PixelMapping};

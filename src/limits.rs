@@ -10,8 +10,7 @@ pub const MOST_ELEMENTS: usize = if usize::BITS < 64 { 1 << 27 } else { 1 << 48 
 /// The most bytes of a model file outside its weights, which is protobuf's own limit.
 pub const MOST_GRAPH_BYTES: u64 = 2 << 30;
 
-/// The deepest nesting of subgraphs and functions. They are walked by recursion, and the host's
-/// threads may have small stacks.
+/// The deepest nesting of subgraphs and functions. They are walked by recursion.
 pub const MOST_NESTING: usize = 24;
 
 /// The most nodes of a model with its functions inlined, which can double them at every level.

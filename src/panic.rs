@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
+use cameo_kernels::host::fork;
 use cameo_kernels::threads::WORKER_NAME;
 
 use crate::error::{Result, error};
@@ -29,9 +30,10 @@ pub fn catch<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
 /// The panics of a Rust host still reach the hook that it had.
 fn silence_caught_panics() {
     static INSTALLED: Once = Once::new();
-    if std::thread::panicking() {
+    if INSTALLED.is_completed() || std::thread::panicking() {
         return;
     }
+    let _whole = fork::delay();
     INSTALLED.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"fmt"
+	"log/slog"
 	"runtime"
 	"slices"
 )
@@ -29,6 +30,7 @@ type options struct {
 	settings []Setting
 	states   []state
 	clones   int
+	logger   *slog.Logger
 }
 
 type state struct {

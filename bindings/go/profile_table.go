@@ -88,6 +88,9 @@ func (t *ProfileTable) build(options *options) (*Model, error) {
 			return nil, err
 		}
 		defer C.cameo_delete_model_builder(builder)
+		if options.logger != nil {
+			setLogger(builder, options.logger)
+		}
 		for _, setting := range options.settings {
 			if err := check(C.cameo_model_builder_set_option(builder, cName(setting.key), cName(setting.value))); err != nil {
 				return nil, err

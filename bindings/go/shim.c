@@ -51,6 +51,10 @@ cameo_error *cameo_go_profile(uintptr_t caller, const cameo_profile_table_builde
 
 void cameo_go_release(void *context) { cameoGoRelease((uintptr_t)context); }
 
+void cameo_go_log(void *context, cameo_log_level level, const char *message) {
+    cameoGoLog((uintptr_t)context, level, (char *)message);
+}
+
 cameo_error *cameo_go_infer(void *context, const cameo_node *node, cameo_inference *inference) {
     return cameoGoInfer((uintptr_t)context, get_caller(), (cameo_node *)node, inference);
 }

@@ -17,5 +17,6 @@ cameo_error *cameo_go_profile(uintptr_t caller, const cameo_profile_table_builde
 
 /* The callbacks. Each context is a cgo.Handle. */
 void cameo_go_release(void *context);
+void cameo_go_log(void *context, cameo_log_level level, const char *message);
 cameo_error *cameo_go_infer(void *context, const cameo_node *node, cameo_inference *inference);
 cameo_error *cameo_go_compute(void *context, const cameo_node *node, cameo_call *call);

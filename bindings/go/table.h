@@ -59,6 +59,8 @@
 #define CAMEO_KIND_SEQUENCE 2
 #define CAMEO_KIND_MAP 3
 #define CAMEO_KIND_MAP_SEQUENCE 4
+#define CAMEO_LOG_INFO 20
+#define CAMEO_LOG_WARNING 30
 #define CAMEO_PIXEL_GREY 1
 #define CAMEO_PIXEL_RGB 2
 #define CAMEO_PIXEL_BGR 3
@@ -93,6 +95,8 @@ typedef void (*cameo_release)(void *context);
 typedef int32_t cameo_kind;
 typedef struct cameo_error *(*cameo_infer_callback)(void *context, const struct cameo_node *node, struct cameo_inference *inference);
 typedef struct cameo_error *(*cameo_run_callback)(void *context, const struct cameo_node *node, struct cameo_call *call);
+typedef int32_t cameo_log_level;
+typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const char *message);
 typedef int32_t cameo_pixel_format;
 typedef int32_t cameo_pooling;
 
@@ -255,6 +259,7 @@ struct cameo_api {
     struct cameo_error *(*model_take_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out, void **data);
     struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
     struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release release, void *context);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -418,3 +423,4 @@ static inline cameo_error *cameo_tensor_normalize(const cameo_tensor *tensor, ca
 static inline cameo_error *cameo_model_take_output(cameo_model *model, const char *name, cameo_tensor **out, void **data) { return cameo_go_table ? cameo_go_table->model_take_output(model, name, out, data) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_data_get_overridable_input_count(const cameo_model_data *data, size_t *out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_count(data, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_data_get_overridable_input_port(const cameo_model_data *data, size_t index, const cameo_port **out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_port(data, index, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_model_builder_set_log_callback(cameo_model_builder *builder, cameo_log_callback log, cameo_release release, uintptr_t context) { return cameo_go_table ? cameo_go_table->model_builder_set_log_callback(builder, log, release, (void *)context) : cameo_go_not_loaded; }

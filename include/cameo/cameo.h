@@ -248,6 +248,17 @@ typedef struct cameo_error *(*cameo_run_callback)(void *context,
                                                   struct cameo_call *call);
 
 /**
+ * How much a message matters: the more, the higher. Later versions may add levels.
+ */
+typedef int32_t cameo_log_level;
+
+/**
+ * Takes one line for people to read, which lives until it returns. It is called on the thread that
+ * builds or runs a model, so clones may call it at the same time. It must not throw or jump out.
+ */
+typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const char *message);
+
+/**
  * The bytes of one pixel, in their order in memory. Alpha is ignored.
  */
 typedef int32_t cameo_pixel_format;
@@ -337,6 +348,16 @@ typedef int32_t cameo_pooling;
  * A sequence of maps of one type.
  */
 #define CAMEO_KIND_MAP_SEQUENCE 4
+
+/**
+ * What was chosen or done.
+ */
+#define CAMEO_LOG_INFO 20
+
+/**
+ * Something works otherwise than it was asked to.
+ */
+#define CAMEO_LOG_WARNING 30
 
 #define CAMEO_PIXEL_GREY 1
 
@@ -1176,6 +1197,18 @@ struct cameo_error *cameo_model_builder_add_state(struct cameo_model_builder *bu
 void cameo_delete_model_builder(struct cameo_model_builder *builder);
 
 /**
+ * Sends to `log` the messages of the models that are built from here on, which are otherwise
+ * dropped. Errors are returned, not logged.
+ *
+ * `release`, unless NULL, is called once with `context`, when neither this builder nor any model
+ * has the callback any longer; never if this call fails.
+ */
+struct cameo_error *cameo_model_builder_set_log_callback(struct cameo_model_builder *builder,
+                                                         cameo_log_callback log,
+                                                         cameo_release release,
+                                                         void *context);
+
+/**
  * Makes options with no timeout.
  */
 struct cameo_error *cameo_make_run_options(struct cameo_run_options **out);
@@ -1860,6 +1893,7 @@ struct cameo_api {
     struct cameo_error *(*model_take_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out, void **data);
     struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
     struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
+    struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release release, void *context);
 };
 
 #ifdef __cplusplus

@@ -29,7 +29,10 @@ impl Isa {
     /// The best that the processor has, up to the one that `CAMEO_ISA` names.
     pub fn best() -> Isa {
         static BEST: OnceLock<Isa> = OnceLock::new();
-        *BEST.get_or_init(|| Isa::best_up_to(&std::env::var("CAMEO_ISA").unwrap_or_default()))
+        BEST.get().copied().unwrap_or_else(|| {
+            let _whole = crate::host::fork::delay();
+            *BEST.get_or_init(|| Isa::best_up_to(&std::env::var("CAMEO_ISA").unwrap_or_default()))
+        })
     }
 
     fn best_up_to(cap: &str) -> Isa {

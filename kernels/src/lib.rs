@@ -11,6 +11,9 @@ pub mod arithmetic;
 pub mod attention;
 pub mod conv;
 pub mod gemm;
+#[cfg(all(test, unix))]
+mod guard_pages;
+pub mod host;
 pub mod integer;
 mod isa;
 mod maths;

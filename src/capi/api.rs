@@ -181,6 +181,7 @@ table! {
     model::cameo_model_take_output,
     model_data::cameo_model_data_get_overridable_input_count,
     model_data::cameo_model_data_get_overridable_input_port,
+    log::cameo_model_builder_set_log_callback,
 }
 
 /// The table of all functions; NULL if `version` is 0 or newer than the library. Pass

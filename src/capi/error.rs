@@ -2,12 +2,15 @@
 
 use std::ffi::{CString, c_char};
 
+use cameo_kernels::host::StandardFloats;
+
 use super::arguments::{c_string, delete, to_c_string};
 use crate::error::{Code, Error, Result};
 
 /// The run was cancelled.
 pub const CAMEO_CANCELLED: i32 = 1;
 /// An argument, a file or a model is wrong.
+#[expect(dead_code, reason = "it is for the header")]
 pub const CAMEO_INVALID_ARGUMENT: i32 = 3;
 /// The run passed its timeout.
 pub const CAMEO_DEADLINE_EXCEEDED: i32 = 4;
@@ -26,6 +29,7 @@ pub const CAMEO_OUT_OF_RANGE: i32 = 11;
 /// The model is valid, but Cameo cannot run it.
 pub const CAMEO_UNIMPLEMENTED: i32 = 12;
 /// A bug in Cameo. The handle stays usable.
+#[expect(dead_code, reason = "it is for the header")]
 pub const CAMEO_INTERNAL: i32 = 13;
 /// A backend is not in this build, or the system could not read a file.
 pub const CAMEO_UNAVAILABLE: i32 = 14;
@@ -42,13 +46,15 @@ fn give(error: Error) -> *mut cameo_error {
     Box::into_raw(Box::new(cameo_error { message: to_c_string(error.message()), error }))
 }
 
-/// Takes over what a callback returned.
-pub(super) unsafe fn take(error: *mut cameo_error) -> Result<()> {
+/// Calls back, undoes any change to the floating-point mode, and takes over the error.
+pub(super) unsafe fn call_back(callback: impl FnOnce() -> *mut cameo_error) -> Result<()> {
+    let (_floats, error) = (StandardFloats::enter(), callback());
     if error.is_null() { Ok(()) } else { Err(Box::from_raw(error).error) }
 }
 
-/// Runs the body of an export.
+/// Runs the body of an export, in the default floating-point mode.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> *mut cameo_error {
+    let _floats = StandardFloats::enter();
     crate::panic::catch(body).map_or_else(give, |()| std::ptr::null_mut())
 }
 
@@ -56,21 +62,20 @@ pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> *mut cameo_error {
 /// `message`. `code` is any above but INTERNAL; another is taken as INVALID_ARGUMENT. It never gives NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_error(code: i32, message: *const c_char) -> *mut cameo_error {
-    use Code::*;
-    let codes = [
-        Cancelled,
-        DeadlineExceeded,
-        NotFound,
-        AlreadyExists,
-        PermissionDenied,
-        ResourceExhausted,
-        FailedPrecondition,
-        OutOfRange,
-        Unimplemented,
-        Unavailable,
-        DataLoss,
-    ];
-    let code = codes.into_iter().find(|&known| known as i32 == code).unwrap_or(InvalidArgument);
+    let code = match code {
+        CAMEO_CANCELLED => Code::Cancelled,
+        CAMEO_DEADLINE_EXCEEDED => Code::DeadlineExceeded,
+        CAMEO_NOT_FOUND => Code::NotFound,
+        CAMEO_ALREADY_EXISTS => Code::AlreadyExists,
+        CAMEO_PERMISSION_DENIED => Code::PermissionDenied,
+        CAMEO_RESOURCE_EXHAUSTED => Code::ResourceExhausted,
+        CAMEO_FAILED_PRECONDITION => Code::FailedPrecondition,
+        CAMEO_OUT_OF_RANGE => Code::OutOfRange,
+        CAMEO_UNIMPLEMENTED => Code::Unimplemented,
+        CAMEO_UNAVAILABLE => Code::Unavailable,
+        CAMEO_DATA_LOSS => Code::DataLoss,
+        _ => Code::InvalidArgument,
+    };
     guard(|| Err(Error::custom(code, &c_string(message, "message")?.to_string_lossy())))
 }
 

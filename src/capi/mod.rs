@@ -4,12 +4,12 @@
 //! turns them into references, and `error::guard` keeps panics in.
 
 #![allow(non_camel_case_types, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
-#![allow(dead_code, reason = "the constants are for the header")]
 
 mod arguments;
 
 mod error;
 
+#[expect(dead_code, reason = "the constants are for the header")]
 mod dtype;
 
 mod library;
@@ -33,6 +33,8 @@ mod node;
 mod operator;
 
 mod model_builder;
+
+mod log;
 
 mod run_options;
 

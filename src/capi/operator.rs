@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::arguments::{Out, exclusive, item, per_dim, shared, text, varying_dims};
 use super::dtype::cameo_dtype;
-use super::error::{cameo_error, guard, take};
+use super::error::{call_back, cameo_error, guard};
 use super::node::{cameo_node, or_null};
 use super::port::cameo_port;
 use super::profile_table::cameo_profile_table_builder;
@@ -73,11 +73,12 @@ impl Drop for Callbacks {
 impl Callbacks {
     unsafe fn prepare(self: Arc<Self>, node: &CustomNode, outputs: &mut [Port]) -> Result<CustomKernel> {
         let (node, mut inference) = (cameo_node::new(node, outputs.len()), cameo_inference { outputs: outputs.into() });
-        take((self.infer)(self.context, &node, &mut inference))?;
+        call_back(|| (self.infer)(self.context, &node, &mut inference))?;
         outputs.clone_from_slice(&inference.outputs);
         Ok(Box::new(move |call| {
             let inputs = call.inputs().iter().map(|input| input.cloned().map(Into::into)).collect();
-            take((self.run)(self.context, &node, &mut cameo_call { call: std::ptr::from_mut(call).cast(), inputs }))
+            let mut call = cameo_call { call: std::ptr::from_mut(call).cast(), inputs };
+            call_back(|| (self.run)(self.context, &node, &mut call))
         }))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::ffi::c_char;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use cameo_kernels::host::fork;
 
 use super::arguments::{Out, delete, exclusive, lend, shared, text, varying_dims};
 use super::dtype::cameo_dtype;
@@ -25,7 +27,7 @@ pub struct cameo_profile_table {
 
 impl cameo_profile_table {
     fn describe(&self, name: &str, answer: impl FnOnce(&cameo_port) -> Result<()>) -> Result<()> {
-        let mut described = self.described.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut described = fork::lock(&self.described);
         if !described.contains_key(name) {
             described.insert(name.into(), (&self.table.variable(name)?).into());
         }

@@ -9,6 +9,7 @@ use crate::error::{Result, ensure, error};
 use crate::graph::{Graph, Node, VariableId, domain_name};
 use crate::limits::MOST_NODES;
 use crate::ops::{CUSTOM, CustomOperators, Fact, Recipe, custom_operator, registry};
+use crate::stack::deeper;
 
 pub struct Lowered {
     pub graph: TypedGraph,
@@ -132,6 +133,6 @@ impl Lowering<'_> {
     ) -> Result<Vec<VariableId>> {
         let mut variables = vec![None; graph.variables.len()];
         graph.inputs.iter().zip(inputs).for_each(|(input, &given)| variables[input.0] = given);
-        self.nodes(typed, graph, &mut variables, &graph.outputs)
+        deeper(|| self.nodes(typed, graph, &mut variables, &graph.outputs))
     }
 }

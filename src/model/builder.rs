@@ -2,17 +2,22 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::time::Instant;
 
 use cameo_kernels::Isa;
-use cameo_kernels::threads::{Team, ThreadPool};
+use cameo_kernels::host::processors;
+use cameo_kernels::threads::Team;
 
 use super::bindings::Bindings;
+use super::instance::start_pool;
+use super::log::{Log, LogLevel};
 use super::options::Options;
 use super::{Model, ModelData, ProfileTable};
 use crate::backend::{Backend, Program};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
+use crate::stack::with_room;
 use crate::tensor::{Budget, Kind, RawView, Tensor, expect_bytes};
 
 /// Builds any number of models for one profile table.
@@ -21,6 +26,7 @@ pub struct ModelBuilder {
     table: ProfileTable,
     options: Options,
     bindings: Bindings,
+    log: Log,
 }
 
 impl ModelBuilder {
@@ -30,12 +36,19 @@ impl ModelBuilder {
             table: table.clone(),
             options: Options::default(),
             bindings: Bindings::new(table.0.ports.clone()),
+            log: Log::default(),
         }
     }
 
     /// Sets `threads`, `backend`, `precision`, `memory_limit` or `optimize`; see `docs/c-api.md`.
     pub fn set_option(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         self.options.set(key, value).map(|()| self)
+    }
+
+    /// Sends the messages of its models to `log`, on the thread that builds or runs one. Errors are returned, not logged.
+    pub fn set_log_callback(&mut self, log: impl Fn(LogLevel, &str) + Send + Sync + 'static) -> &mut Self {
+        self.log = Log::to(log);
+        self
     }
 
     /// Has every model built from here read an input from, or write an output to, `size` bytes at `data`.
@@ -64,7 +77,7 @@ impl ModelBuilder {
 
     /// Optimizes the graph, and reads and packs the weights.
     pub fn build(&self, data: &ModelData) -> Result<Model> {
-        let table = &*self.table.0;
+        let (table, start) = (&*self.table.0, Instant::now());
         ensure!(
             Arc::ptr_eq(&table.document, &data.document),
             WrongModelData,
@@ -74,8 +87,7 @@ impl ModelBuilder {
         ensure!(runnable, Unsupported, "only the backend \"cpu\" runs custom operators");
         data.store.check_unchanged()?;
         let threads = self.options.threads();
-        let pool = ThreadPool::new(threads)
-            .map_err(|cause| error!(OutOfMemory, "the system refused {threads} threads: {cause}"))?;
+        let pool = start_pool(threads)?;
         let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
         let mut typed = Cow::Borrowed(&table.lowered.graph);
         let mut bindings = self.bindings.clone();
@@ -91,9 +103,34 @@ impl ModelBuilder {
             bf16: self.options.bf16,
         };
         let (awake, team) = (pool.keep_awake(), Team::new(&pool));
-        let session = self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget })?;
+        let session =
+            with_room(|| self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget }))?;
         drop(awake);
-        Ok(Model::new(session, bindings, Arc::new(pool), budget))
+        if self.log.is_heard() {
+            self.report(threads, start);
+        }
+        Ok(Model::new(session, bindings, Arc::new(pool), budget, self.log.clone()))
+    }
+
+    fn report(&self, threads: usize, start: Instant) {
+        let (log, isa, processors, time) = (&self.log, Isa::best().name(), processors(), start.elapsed());
+        let backend = format!("{:?}", self.options.backend).to_lowercase();
+        log.say(
+            LogLevel::Info,
+            format_args!("built in {time:.1?}, with backend={backend} and threads={threads} on {isa}"),
+        );
+        if threads > processors {
+            log.say(
+                LogLevel::Warning,
+                format_args!("threads={threads} is more than the {processors} that can run at once"),
+            );
+        }
+        if self.options.bf16 && !Isa::best().has_bf16() {
+            log.say(
+                LogLevel::Warning,
+                format_args!("precision=bf16 stays at f32, since {isa} here has no such products"),
+            );
+        }
     }
 }
 

@@ -8,6 +8,7 @@ use crate::error::Result;
 use crate::graph::{Document, PRIVATE, Port, domain_name};
 use crate::onnx::{self, ModelDataBuilder, Store};
 use crate::ops::registry;
+use crate::stack::with_room;
 
 /// A checked graph, and the way to its weights. Clones are cheap, and count as the same data.
 #[derive(Clone)]
@@ -36,19 +37,19 @@ pub struct OperatorUse {
 impl ModelDataBuilder {
     /// Checks the graph's names and order. Its nodes are checked when a profile table is built.
     pub fn build(&self) -> Result<ModelData> {
-        self.read().map(ModelData::new)
+        with_room(|| self.read()).map(ModelData::new)
     }
 }
 
 impl ModelData {
     /// Reads an ONNX file. It stays open, and large weights are read only when a model is built.
     pub fn open(path: impl AsRef<Path>) -> Result<ModelData> {
-        onnx::open(path.as_ref()).map(ModelData::new)
+        with_room(|| onnx::open(path.as_ref())).map(ModelData::new)
     }
 
     /// Copies an ONNX model from memory. Its external data, if it has any, is looked for in `folder`.
     pub fn from_bytes(bytes: &[u8], folder: Option<&Path>) -> Result<ModelData> {
-        onnx::from_bytes(bytes, folder).map(ModelData::new)
+        with_room(|| onnx::from_bytes(bytes, folder)).map(ModelData::new)
     }
 
     fn new((document, store): (Document, Arc<Store>)) -> Self {

@@ -7,6 +7,7 @@ use cameo_kernels::Isa;
 use cameo_kernels::threads::{Team, ThreadPool};
 
 use super::bindings::Bindings;
+use super::log::{Log, LogLevel};
 use super::state::swap_heads_and_time;
 use super::{ModelBuilder, ModelData, ProfileTableBuilder};
 use crate::backend::Session;
@@ -25,6 +26,7 @@ pub struct Model {
     bindings: Bindings,
     pool: Arc<ThreadPool>,
     budget: Budget,
+    log: Log,
     /// A copy of each input that is not row-major, in the run under way.
     dense_inputs: Vec<Value>,
     /// One for each output, once a run has succeeded.
@@ -34,14 +36,20 @@ pub struct Model {
 
 impl Clone for Model {
     fn clone(&self) -> Self {
-        Model::new(self.session.fork(), self.bindings.fork(), self.pool.clone(), self.budget.clone())
+        Model::new(self.session.fork(), self.bindings.fork(), self.pool.clone(), self.budget.clone(), self.log.clone())
     }
 }
 
 impl Model {
-    pub(super) fn new(session: Box<dyn Session>, bindings: Bindings, pool: Arc<ThreadPool>, budget: Budget) -> Self {
+    pub(super) fn new(
+        session: Box<dyn Session>,
+        bindings: Bindings,
+        pool: Arc<ThreadPool>,
+        budget: Budget,
+        log: Log,
+    ) -> Self {
         let results = vec![None; bindings.outputs.len()];
-        Model { session, bindings, pool, budget, dense_inputs: Vec::new(), results, produced: Vec::new() }
+        Model { session, bindings, pool, budget, log, dense_inputs: Vec::new(), results, produced: Vec::new() }
     }
 
     /// Builds a model from an ONNX file, with its declared inputs and outputs and the default options.
@@ -121,8 +129,20 @@ impl Model {
         self.run_with(options).and(self.session.set_timed(false))
     }
 
+    /// In the child of a fork, which has none of its parent's.
+    #[cold]
+    fn replace_workers(&mut self) -> Result<()> {
+        let threads = self.pool.size();
+        self.pool = Arc::new(start_pool(threads)?);
+        self.log.say(LogLevel::Info, format_args!("went on with threads={threads} after a fork"));
+        Ok(())
+    }
+
     fn compute(&mut self, is_over: &(dyn Fn() -> bool + Sync)) -> Result<()> {
-        let Model { session, bindings, pool, budget, dense_inputs, results, produced } = self;
+        if self.pool.is_orphaned() {
+            self.replace_workers()?;
+        }
+        let Model { session, bindings, pool, budget, dense_inputs, results, produced, .. } = self;
         bindings.expect_ready()?;
         bindings.reclaim_room();
         let is_strided = |input: &Value| matches!(input, Value::Tensor(view) if !view.is_row_major());
@@ -178,6 +198,10 @@ impl Model {
         }
         result.owned(&Budget::default())
     }
+}
+
+pub(super) fn start_pool(threads: usize) -> Result<ThreadPool> {
+    ThreadPool::new(threads).map_err(|cause| error!(OutOfMemory, "the system refused {threads} threads: {cause}"))
 }
 
 /// Brings a result into the view that is bound to its output, unless it was written there.

@@ -1,6 +1,6 @@
 //! The options of a model, which callers give as text.
 
-use std::num::NonZero;
+use cameo_kernels::host::processors;
 
 use crate::backend::Backend;
 use crate::error::Result;
@@ -45,7 +45,7 @@ impl Options {
 
     pub fn threads(&self) -> usize {
         match self.threads {
-            0 => std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS),
+            0 => processors().min(MOST_THREADS),
             count => count,
         }
     }

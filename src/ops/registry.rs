@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use once_cell::sync::Lazy;
+use once_cell::race::OnceBox;
 
 use super::{MANY, Recipe, Role, Schema};
 use crate::graph::{CALL, PRIVATE, STANDARD, is_same_domain};
@@ -52,11 +52,15 @@ static FAMILIES: &[&[&[Schema]]] = &[
     &[super::bridge::SCHEMAS],
 ];
 
-static BY_NAME: Lazy<HashMap<&str, Vec<&Schema>>> = Lazy::new(|| {
-    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-    all().for_each(|schema| by_name.entry(schema.name).or_default().push(schema));
-    by_name
-});
+fn by_name() -> &'static HashMap<&'static str, Vec<&'static Schema>> {
+    // It has no lock that a fork could leave held.
+    static BY_NAME: OnceBox<HashMap<&str, Vec<&Schema>>> = OnceBox::new();
+    BY_NAME.get_or_init(|| {
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        all().for_each(|schema| by_name.entry(schema.name).or_default().push(schema));
+        Box::new(by_name)
+    })
+}
 
 pub fn all() -> impl Iterator<Item = &'static Schema> {
     FAMILIES.iter().copied().flatten().copied().flatten()
@@ -67,7 +71,7 @@ pub fn newest_opset(domain: &str) -> Option<i64> {
 }
 
 pub fn find(domain: &str, op_type: &str, opset: i64) -> Option<&'static Schema> {
-    let versions = BY_NAME.get(op_type).filter(|_| newest_opset(domain).is_some_and(|newest| opset <= newest))?;
+    let versions = by_name().get(op_type).filter(|_| newest_opset(domain).is_some_and(|newest| opset <= newest))?;
     versions
         .iter()
         .filter(|schema| is_same_domain(schema.domain.as_bytes(), domain.as_bytes()) && schema.since <= opset)

@@ -7,6 +7,7 @@ use super::gathering::Gathering;
 use super::{Executor, Plan};
 use crate::error::Result;
 use crate::ops::{Context, Fact, Facts, Inferred, Operator, Shapes, Unsettled};
+use crate::stack::deeper;
 use crate::tensor::{Bool, Tensor, Value};
 
 fn truth(value: &Value) -> Result<bool> {
@@ -43,7 +44,7 @@ impl Operator for If {
         let first = 1 + self.branches[..taken].iter().flatten().map(|plan| plan.input_count).sum::<usize>();
         let Running(executor, results) =
             cx.state(<[Option<Running>; 2]>::default)[taken].get_or_insert_with(|| Running::new(plan));
-        executor.run((first..).map(|input| cx.value(input).clone()), &[], cx.resources, results)?;
+        deeper(|| executor.run((first..).map(|input| cx.value(input).clone()), &[], cx.resources, results))?;
         results.drain(..).enumerate().for_each(|(output, value)| cx.set(output, value));
         Ok(())
     }
@@ -74,7 +75,7 @@ impl Operator for Loop {
             }
             let captures = (2 + self.carried..).map(|input| cx.value(input).clone());
             let inputs = [Tensor::scalar(turn)?.into()].into_iter().chain(state.drain(..)).chain(captures);
-            executor.run(inputs, &[], cx.resources, results)?;
+            deeper(|| executor.run(inputs, &[], cx.resources, results))?;
             let mut outputs = results.drain(..);
             going = truth(&outputs.next().unwrap_or_default())?;
             state.extend(outputs.by_ref().take(self.carried));

@@ -1,5 +1,7 @@
 #include "support.h"
 
+#include <unistd.h>
+
 void check(bool holds, const char *where, const char *condition) {
     if (holds) return;
     fprintf(stderr, "%s: not true: %s\n", where, condition);
@@ -39,9 +41,12 @@ cameo_model_builder *builder_for(const cameo_model_data *data) {
     return builder;
 }
 
-cameo_model *model_of(cameo_model_data *data) {
+cameo_model *model_of(cameo_model_data *data) { return model_with(data, NULL, NULL); }
+
+cameo_model *model_with(cameo_model_data *data, const char *key, const char *value) {
     cameo_model_builder *builder = builder_for(data);
     cameo_model *model;
+    if (value != NULL) OK(cameo_model_builder_set_option(builder, key, value));
     OK(cameo_build_model(builder, data, &model));
     cameo_delete_model_data(data);
     cameo_delete_model_builder(builder);
@@ -78,4 +83,31 @@ bool has_output(cameo_model *model, const char *name, const float *values, size_
     bool same = has_values(output, values, count);
     cameo_delete_tensor(output);
     return same;
+}
+
+bool settles_at_sleeping_workers(size_t count) {
+    for (int attempt = 0; attempt < 3000; attempt++, usleep(10000)) {
+        if (started_threads() == count && started_threads_sleep()) return true;
+    }
+    return false;
+}
+
+cameo_model *product_on(const char *threads) {
+    message graph = {0};
+    add_input(&graph, "x", CAMEO_FLOAT32, "N 1");
+    add_weights(&graph, "spread", "1 256", 1);
+    add_weights(&graph, "w", "256 256", 1);
+    add_node(&graph, "MatMul", "x spread", "wide");
+    add_node(&graph, "MatMul", "wide w", "product");
+    add_node(&graph, "ReduceMin", "product", "y");
+    add_output(&graph, "y");
+    return model_with(load_model(&graph), "threads", threads);
+}
+
+void run_rows(cameo_model *model, int64_t rows) {
+    float values[100];
+    for (int row = 0; row < rows; row++) values[row] = (float)(rows + row);
+    set_input(model, "x", floats(DIMS(rows, 1), values, (size_t)rows));
+    OK(cameo_model_run(model, NULL));
+    CHECK_OUTPUT(model, "y", (float)(256 * rows));
 }

@@ -51,6 +51,14 @@ cameo_model_data *doubler(const char *dims);
 /* These take the declared inputs and outputs. `model_of` also deletes the data. */
 cameo_model_builder *builder_for(const cameo_model_data *data);
 cameo_model *model_of(cameo_model_data *data);
+/* Likewise, with one option set unless `value` is NULL. */
+cameo_model *model_with(cameo_model_data *data, const char *key, const char *value);
+
+/* A model whose products are worth sharing among threads, and a run of up to 100 rows that checks its result. */
+cameo_model *product_on(const char *threads);
+void run_rows(cameo_model *model, int64_t rows);
+/* Threads take a moment to fall asleep, and to be gone. */
+bool settles_at_sleeping_workers(size_t count);
 
 cameo_tensor *floats(const int64_t *dims, size_t rank, const float *values, size_t count);
 /* Also deletes the tensor. */

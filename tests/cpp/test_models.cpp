@@ -23,6 +23,17 @@ TEST(a_model_comes_from_a_path_or_from_bytes) {
     THROWS(invalid_argument, "not_onnx", "", ModelData::from_bytes("<html>", 6, "."));
 }
 
+TEST(a_builder_logs_to_a_lambda_that_may_throw) {
+    const ModelData data = doubler({-1}).build();
+    std::string heard;
+    const auto log = [&heard](LogLevel level, std::string_view message) {
+        if (level == LogLevel::info) heard = message;
+        throw std::runtime_error("the disk is full");
+    };
+    CHECK(ModelBuilder(ProfileTableBuilder().build(data)).set_log_callback(log).build(data));
+    CHECK(heard.find("built") == 0);
+}
+
 TEST(a_model_is_built_in_stages) {
     const ModelData data = doubler({-1}).add_node("", "Neg", {"y"}, {"z"}).build();
     const auto table =

@@ -27,12 +27,18 @@ static void add_names(gpointer input, gpointer output, gpointer names) {
     g_hash_table_insert(names, g_strdup(input), g_strdup(output));
 }
 
+/* GLib prints these only if G_MESSAGES_DEBUG asks for them. Its warnings are for bugs, and may be fatal. */
+static void forward_log(G_GNUC_UNUSED void *context, cameo_log_level level, const char *message) {
+    g_log("Cameo", level >= CAMEO_LOG_WARNING ? G_LOG_LEVEL_INFO : G_LOG_LEVEL_DEBUG, "%s", message);
+}
+
 GCameoModelBuilder *_gcameo_model_builder_new(GCameoModelData *data, GCameoProfileTable *table, GStrv settings,
                                               GError **error) {
     g_autoptr(GCameoProfileTable) declared = NULL;
     if (table == NULL && (table = declared = gcameo_profile_table_new(data, error)) == NULL) return NULL;
     NEW(ModelBuilder, model_builder, self);
     if (!CHECK(cameo_make_model_builder(table->handle, &self->handle))) return NULL;
+    if (!CHECK(cameo_model_builder_set_log_callback(self->handle, forward_log, NULL, NULL))) return NULL;
     for (; *settings != NULL; settings += 2)
         if (!CHECK(cameo_model_builder_set_option(self->handle, settings[0], settings[1]))) return NULL;
     g_set_object(&self->data, data);

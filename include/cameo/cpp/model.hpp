@@ -95,6 +95,9 @@ public:
     void reset() { check(cameo_model_reset(get())); }
 };
 
+/// How much a message matters. Later versions may add levels.
+enum class LogLevel : cameo_log_level { info = CAMEO_LOG_INFO, warning = CAMEO_LOG_WARNING };
+
 /// A model's options, and the caller's buffers. It can build any number of models.
 class ModelBuilder : public Handle<cameo_model_builder> {
 public:
@@ -106,6 +109,20 @@ public:
     /// "threads", "backend", "precision", "memory_limit" or "optimize".
     ModelBuilder &set_option(const Name &key, const Name &value) {
         check(cameo_model_builder_set_option(get(), key.c_str(), value.c_str()));
+        return *this;
+    }
+
+    /// Sends the messages of its models to log(LogLevel, std::string_view). That is called as const, since
+    /// clones may run at the same time, and what it throws is dropped.
+    template <class Log>
+    ModelBuilder &set_log_callback(Log log) {
+        auto context = std::make_unique<Log>(std::move(log));
+        const auto call = [](void *held, cameo_log_level level, const char *message) noexcept {
+            cameo_delete_error(detail::Errors::catch_all(
+                [&] { (*static_cast<const Log *>(held))(LogLevel{level}, std::string_view(message)); }));
+        };
+        check(cameo_model_builder_set_log_callback(get(), call, detail::destroy<Log>, context.get()));
+        static_cast<void>(context.release());  // Only a call that succeeds takes it.
         return *this;
     }
 

@@ -1,10 +1,14 @@
 //! Spreading a kernel's tasks over threads.
 
+mod pace;
 mod pool;
+mod worker;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use pool::{Awake, ThreadPool, WORKER_NAME};
+pub use pace::Pace;
+pub use pool::{Awake, ThreadPool};
+pub use worker::WORKER_NAME;
 
 /// The threads that one kernel call may use, and the signal to give up.
 ///
@@ -33,6 +37,7 @@ impl<'a> Team<'a> {
     }
 
     /// Whether it has been told to give up.
+    #[inline]
     pub fn is_interrupted(self) -> bool {
         self.interrupted.is_some_and(|interrupted| interrupted())
     }
@@ -130,7 +135,6 @@ impl<'a, T> Disjoint<'a, T> {
 #[cfg(test)]
 mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind};
-    use std::sync::Barrier;
 
     use super::*;
 
@@ -164,15 +168,35 @@ mod tests {
     }
 
     #[test]
+    fn pools_that_share_workers_come_and_go_while_others_work() {
+        std::thread::scope(|scope| {
+            for caller in 0..4 {
+                scope.spawn(move || {
+                    for round in 0..100 {
+                        let pool = ThreadPool::new(2 + (caller + round) % 4).unwrap();
+                        (0..20).for_each(|len| counts_once(Team::new(&pool), 5 * len));
+                    }
+                });
+            }
+        });
+    }
+
+    #[test]
+    fn a_task_may_share_out_tasks_of_its_own() {
+        let pool = ThreadPool::new(4).unwrap();
+        (0..200).for_each(|len| Team::new(&pool).for_each(2, &|_, _| counts_once(Team::new(&pool), len)));
+    }
+
+    #[test]
     fn a_workers_panic_reaches_the_caller_and_the_pool_goes_on() {
-        let (pool, both) = (ThreadPool::new(2).unwrap(), Barrier::new(2));
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            Team::new(&pool).for_each(2, &|_, thread| {
-                both.wait();
-                assert!(thread == 0, "from a worker");
-            });
-        }));
-        assert_eq!(outcome.unwrap_err().downcast_ref::<&str>(), Some(&"from a worker"));
+        let pool = ThreadPool::new(2).unwrap();
+        // Another test may have the worker for a while.
+        let attempt = || {
+            let task = |_, thread| if thread == 0 { std::thread::yield_now() } else { panic!("from a worker") };
+            catch_unwind(AssertUnwindSafe(|| Team::new(&pool).for_each(100, &task))).err()
+        };
+        let panic = std::iter::repeat_with(attempt).flatten().next().unwrap();
+        assert_eq!(panic.downcast_ref::<&str>(), Some(&"from a worker"));
         counts_once(Team::new(&pool), 100);
     }
 

@@ -1,8 +1,9 @@
 //! Models that tract has compiled for fixed shapes, and the tensors that go in and out of them.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use cameo_kernels::host::fork;
 use tract_onnx::prelude as tract;
 use tract_onnx::prelude::{DatumType, Framework, InferenceModelExt, IntoRunnable};
 use tract_onnx::tract_core::ops::array::{Gather, GatherElements};
@@ -10,6 +11,7 @@ use tract_onnx::tract_core::ops::array::{Gather, GatherElements};
 use crate::error::Error;
 use crate::limits::MOST_TRACT_PLANS;
 use crate::ops::prelude::*;
+use crate::stack::with_room;
 
 /// Without float16, in which tract also does the sums, so that they overflow.
 const TYPES: &[(DType, DatumType)] = &[
@@ -49,7 +51,9 @@ impl Compiled {
 
     /// `model` is encoded ONNX.
     pub fn new(model: &[u8]) -> Result<Arc<Compiled>> {
-        attempt(|| tract_onnx::onnx().model_for_read(&mut &*model)?.into_optimized()?.into_runnable())
+        // tract sets up its tables and kernels when they are first needed, under locks of its own.
+        let _whole = fork::delay();
+        attempt(|| with_room(|| tract_onnx::onnx().model_for_read(&mut &*model)?.into_optimized()?.into_runnable()))
             .map(|plan| Arc::new(Compiled(plan)))
     }
 
@@ -98,7 +102,7 @@ pub struct Plans(Mutex<VecDeque<(Vec<Shape>, Arc<Compiled>)>>);
 impl Plans {
     pub fn get(&self, inputs: &[TensorRef], compile: impl FnOnce() -> Result<Arc<Compiled>>) -> Result<Arc<Compiled>> {
         let shapes: Vec<Shape> = inputs.iter().map(|input| input.dims.into()).collect();
-        let plans = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let plans = || fork::lock(&self.0);
         if let Some((_, plan)) = plans().iter().find(|(made_for, _)| *made_for == shapes) {
             return Ok(plan.clone());
         }

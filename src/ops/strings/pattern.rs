@@ -8,6 +8,7 @@ use regex_automata::{Anchored, Input, MatchKind};
 use super::{on_strings, utf8};
 use crate::limits::MOST_PATTERN_BYTES;
 use crate::ops::prelude::*;
+use crate::stack::with_room;
 
 pub const SCHEMAS: &[Schema] =
     &[on_strings("RegexFullMatch", 20, |s| built(FullMatch(Pattern::new(&s.or("pattern", Text::default())?)?)))];
@@ -25,7 +26,8 @@ impl Pattern {
             .pattern()
             .map_err(|fault| fault.within(format_args!("the pattern {source:?}")))?;
         let compile = |kind| {
-            let compiled = Regex::builder().configure(Regex::config().match_kind(kind)).build(&translated);
+            let compiled =
+                with_room(|| Regex::builder().configure(Regex::config().match_kind(kind)).build(&translated));
             compiled.map_err(|fault| match fault.syntax_error() {
                 Some(syntax) => {
                     let cause = syntax.to_string();

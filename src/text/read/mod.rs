@@ -13,6 +13,7 @@ use super::options::Options;
 use crate::error::{Error, Result, ensure, error};
 use crate::limits::MOST_TOKENIZER_BYTES;
 use crate::onnx::kind_of;
+use crate::stack::with_room;
 
 pub fn file(path: &Path) -> Result<Vec<u8>> {
     let metadata = path.metadata().map_err(|fault| Error::from_io(&fault))?;
@@ -38,7 +39,7 @@ pub fn tokenizer(bytes: &[u8]) -> Result<(Definition, Options)> {
     if is_model {
         sentencepiece::read(bytes)
     } else if text.trim_ascii_start().starts_with(b"{") {
-        hugging_face::read(text)
+        with_room(|| hugging_face::read(text))
     } else {
         sentencepiece::read(bytes).map_err(|_| foreign(bytes))
     }

@@ -1,0 +1,53 @@
+//! What threads owe to the process that they live in: its processors, signals, forks and floating-point mode.
+
+mod floats;
+pub mod fork;
+
+use std::num::NonZero;
+
+pub use floats::StandardFloats;
+
+/// How many processors this thread may keep busy, by its affinity and its cgroup's quota.
+pub fn processors() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// The processors that a thread is bound to, as a bit for each; none where that is not known.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Affinity([u64; 16]);
+
+impl Affinity {
+    pub(crate) fn of_this_thread() -> Self {
+        #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
+        let mut bits = [0; 16];
+        #[cfg(target_os = "linux")]
+        // SAFETY: it writes no more than the size that it is given.
+        unsafe {
+            libc::sched_getaffinity(0, size_of_val(&bits), bits.as_mut_ptr().cast())
+        };
+        Affinity(bits)
+    }
+}
+
+/// Calls `start` with signals blocked, so that a thread which it starts never takes one that the host waits for.
+#[cfg(unix)]
+pub(crate) fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    /// These concern the thread itself, and are for the host's crash handler or profiler to see.
+    const OWN: [libc::c_int; 7] =
+        [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP, libc::SIGSYS, libc::SIGPROF];
+    // SAFETY: zeros are a valid set of signals, and the calls touch nothing but the sets and this thread's mask.
+    unsafe {
+        let [mut blocked, mut before]: [libc::sigset_t; 2] = std::mem::zeroed();
+        libc::sigfillset(&mut blocked);
+        OWN.into_iter().for_each(|signal| _ = libc::sigdelset(&mut blocked, signal));
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        let started = start();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        started
+    }
+}
+
+#[cfg(not(unix))]
+pub(crate) fn without_signals<T>(start: impl FnOnce() -> T) -> T {
+    start()
+}
