@@ -74,12 +74,15 @@ mod tests {
     use super::*;
     use crate::testing::{assert_close, noise, plain_taps, windows};
     use crate::threads::ThreadPool;
+    use crate::window::Axis;
 
     #[test]
     fn pooling_matches_a_plain_loop() {
         let pool = ThreadPool::new(2).unwrap();
-        for window in windows() {
-            for channels in [1, 3, 16, 37, 115] {
+        let huge =
+            Axis { input: 20_000, output: 9, kernel: 19_998, stride: 1, dilation: 1, pad_before: 3, pad_after: 3 };
+        for (window, most) in windows().into_iter().map(|window| (window, 115)).chain([(Window::new(1, &[huge]), 2)]) {
+            for channels in (1..=17).chain([37, 115]).filter(|&channels| channels <= most) {
                 let input = noise(window.input_pixels() * channels, 1);
                 for pooling in [Pooling::Max, Pooling::Average, Pooling::AverageWithPadding] {
                     let plain = |taps: &[Option<usize>], channel: usize| {

@@ -28,11 +28,11 @@ pub fn lstm_step(isa: Isa, products: [&[f32]; 2], memory: &mut [f32], state: &mu
 mod tests {
     use super::*;
     use crate::activation::Activation;
-    use crate::testing::{assert_close, noise};
+    use crate::testing::{assert_close, noise, on_every_isa};
 
     #[test]
     fn a_step_matches_the_equations() {
-        for (isa, size) in Isa::available().into_iter().flat_map(|isa| [1, 16, 43].map(|size| (isa, size))) {
+        for (isa, size) in on_every_isa(1..44) {
             let (first, second, mut memory, mut state) =
                 (noise(4 * size, 1), noise(4 * size, 2), noise(size, 3), vec![7.0; size]);
             let sum = |gate: usize, at: usize| f64::from(first[gate * size + at]) + f64::from(second[gate * size + at]);

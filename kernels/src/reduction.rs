@@ -3,6 +3,10 @@
 use crate::arithmetic::{lanes, larger, smaller};
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
+use crate::threads::Team;
+
+/// A longer row is taken in parts, between which it can be interrupted.
+const LONG_ROW: usize = 1 << 20;
 
 /// What is made of many values. A NaN among them gives NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,8 +42,30 @@ macro_rules! with_steps {
 
 impl Reduction {
     /// Sets each of `output` from a row of `matrix`.
-    pub fn of_rows(self, isa: Isa, matrix: &[f32], output: &mut [f32]) {
+    pub fn of_rows(self, isa: Isa, team: Team, matrix: &[f32], output: &mut [f32]) {
         let width = matrix.len() / output.len().max(1);
+        if width <= LONG_ROW {
+            return self.of_short_rows(isa, matrix, width, output);
+        }
+        for (result, row) in output.iter_mut().zip(matrix.chunks(width)) {
+            let totals = team.paced(row.chunks(LONG_ROW), LONG_ROW).map(|part| {
+                let mut total = [0.0];
+                self.of_short_rows(isa, part, part.len(), &mut total);
+                f64::from(total[0])
+            });
+            *result = totals.reduce(|a, b| self.join(a, b)).unwrap_or_default() as f32;
+        }
+    }
+
+    fn join(self, a: f64, b: f64) -> f64 {
+        match self {
+            Reduction::Largest if !a.is_nan() && !b.is_nan() => a.max(b),
+            Reduction::Smallest if !a.is_nan() && !b.is_nan() => a.min(b),
+            _ => a + b,
+        }
+    }
+
+    fn of_short_rows(self, isa: Isa, matrix: &[f32], width: usize, output: &mut [f32]) {
         with_steps!(self, isa, |s, steps| for (at, result) in output.iter_mut().enumerate() {
             let (row, (start, step, merge)) = (&matrix[at * width..][..width], steps);
             if start == 0.0 {
@@ -54,13 +80,13 @@ impl Reduction {
     }
 
     /// Sets each of `output` from a column of `matrix`, whose rows are `stride` apart; the last may be cut short.
-    pub fn of_columns(self, isa: Isa, matrix: &[f32], stride: usize, output: &mut [f32]) {
+    pub fn of_columns(self, isa: Isa, team: Team, matrix: &[f32], stride: usize, output: &mut [f32]) {
         /// Rows are taken in groups, which keeps small terms from vanishing beside a large total.
         const GROUP: usize = 64;
         with_steps!(self, isa, |s, steps| {
             let (start, step, merge) = steps;
             output.fill(start);
-            for group in matrix.chunks(GROUP * stride) {
+            for group in team.paced(matrix.chunks(GROUP * stride), GROUP * output.len()) {
                 for (totals, column) in output.chunks_mut(lanes(s)).zip((0..).step_by(lanes(s))) {
                     let total = fold_column(s, &group[column..], stride, totals.len(), (start, step, merge));
                     s.write(totals, merge(s.read(totals), total));
@@ -156,9 +182,7 @@ pub(crate) fn sum_with<S: Simd>(s: S, values: &[f32]) -> f64 {
 mod tests {
     use super::Reduction::*;
     use super::*;
-    use crate::testing::{assert_close, noise};
-
-    const SIZES: [(usize, usize); 5] = [(0, 3), (1, 1), (7, 17), (49, 64), (130, 35)];
+    use crate::testing::{assert_close, noise, on_every_isa};
 
     fn plain<'a>(reduction: Reduction, values: impl Iterator<Item = &'a f32> + Clone) -> f64 {
         let values = values.map(|&x| f64::from(x));
@@ -173,17 +197,18 @@ mod tests {
 
     #[test]
     fn rows_and_columns_match_a_plain_loop() {
-        for (isa, (rows, width)) in Isa::available().into_iter().flat_map(|isa| SIZES.map(|size| (isa, size))) {
+        let sizes = (1..70).map(|width| (width % 9, width)).chain([(49, 64), (130, 35)]);
+        for (isa, (rows, width)) in on_every_isa(sizes) {
             let mut matrix = noise(rows * width, 3);
             matrix.iter_mut().skip(40).step_by(999).for_each(|value| *value = f32::NAN);
             for reduction in [Sum, SumOfSquares, Largest, Smallest] {
                 let mut output = vec![0.0; width];
                 let expected = (0..width).map(|at| plain(reduction, matrix.iter().skip(at).step_by(width)));
-                reduction.of_columns(isa, &matrix, width, &mut output);
+                reduction.of_columns(isa, Team::default(), &matrix, width, &mut output);
                 assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
                 let mut output = vec![0.0; rows];
                 let expected = matrix.chunks(width).map(|row| plain(reduction, row.iter()));
-                reduction.of_rows(isa, &matrix, &mut output);
+                reduction.of_rows(isa, Team::default(), &matrix, &mut output);
                 assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
             }
         }
@@ -191,12 +216,12 @@ mod tests {
 
     #[test]
     fn moments_match_a_plain_loop_far_from_zero() {
-        for isa in Isa::available() {
-            let matrix: Vec<f32> = noise(50 * 21, 1).iter().map(|x| x + 100.0).collect();
-            let (mut means, mut squares) = ([0.0; 21], [0.0; 21]);
+        for (isa, width) in on_every_isa(1..35) {
+            let matrix: Vec<f32> = noise(50 * width, 1).iter().map(|x| x + 100.0).collect();
+            let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
             moments_of_columns(isa, &matrix, &mut means, &mut squares);
-            for at in 0..21 {
-                let column = matrix.iter().skip(at).step_by(21);
+            for at in 0..width {
+                let column = matrix.iter().skip(at).step_by(width);
                 let mean = plain(Sum, column.clone()) / 50.0;
                 let spread = column.map(|&x| (f64::from(x) - mean).powi(2)).sum();
                 assert_close(&[means[at], squares[at]], &[mean, spread], 1e-5, isa);
@@ -205,10 +230,22 @@ mod tests {
     }
 
     #[test]
+    fn every_part_of_a_long_row_counts() {
+        for (at, odd) in [(0, -5.0), (LONG_ROW, 5.0), (2 * LONG_ROW, f32::NAN), (3, f32::NAN)] {
+            let (mut row, mut total) = (vec![1.0; 2 * LONG_ROW + 1], [0.0]);
+            row[at] = odd;
+            for reduction in [Sum, SumOfSquares, Largest, Smallest] {
+                reduction.of_rows(Isa::best(), Team::default(), &row, &mut total);
+                assert_close(&total, &[plain(reduction, row.iter())], 0.0, (reduction, at));
+            }
+        }
+    }
+
+    #[test]
     fn a_long_sum_keeps_its_precision() {
         for isa in Isa::available() {
             let mut sum = [0.0];
-            Sum.of_rows(isa, &vec![0.1; 10_000_000], &mut sum);
+            Sum.of_rows(isa, Team::default(), &vec![0.1; 10_000_000], &mut sum);
             assert_close(&sum, &[1e6], 2e-6, isa);
         }
     }

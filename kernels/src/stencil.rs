@@ -7,11 +7,13 @@ use std::ops::Range;
 
 use crate::isa::{Isa, dispatch};
 use crate::simd::{Simd, Words};
-use crate::threads::Team;
+use crate::threads::{Pace, Team};
 use crate::window::Window;
 
 /// Operations in a task, about.
 const TASK_SIZE: usize = 1 << 16;
+/// From so many taps on, one tile is worth interrupting.
+const HUGE_WINDOW: usize = 1 << 14;
 /// The results in a tile. With the weights of a line of the widest window, they fill AVX2's registers.
 const PIXELS: usize = 7;
 
@@ -71,6 +73,7 @@ pub(crate) fn slide<T: Stencil>(
     let [depth, height, width] = &window.axes;
     let pixels = (TASK_SIZE / window.taps().saturating_mul(channels * stencil.group()).max(1)).max(1);
     let unit = if width.output <= 8 * pixels { width.output.max(1) } else { PIXELS };
+    let is_huge = window.taps() >= HUGE_WINDOW;
     team.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
         let (mut pixel, end) = (start / channels, (start + chunk.len()) / channels);
         while pixel < end {
@@ -90,8 +93,9 @@ pub(crate) fn slide<T: Stencil>(
             macro_rules! by_size {
                 ($($taps:literal by $stride:literal),*) => {
                     match (width.kernel, width.stride, width.dilation) {
-                        $(($taps, $stride, 1) if const { $taps == 3 || !T::MIXES } => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results)),)*
-                        _ => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results)),
+                        _ if is_huge => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut team.pace())),
+                        $(($taps, $stride, 1) if const { $taps == 3 || !T::MIXES } => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results, &mut ())),)*
+                        _ => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut ())),
                     }
                 };
             }
@@ -99,6 +103,23 @@ pub(crate) fn slide<T: Stencil>(
             stencil.afterwards(isa, [z, y, first], results);
         }
     });
+}
+
+/// Counts the taps of a huge window; for any other it is `()`, and compiles to nothing.
+trait Watch {
+    #[inline(always)]
+    fn allows_tap(&mut self) -> bool {
+        true
+    }
+}
+
+impl Watch for () {}
+
+impl Watch for Pace<'_> {
+    #[inline(always)]
+    fn allows_tap(&mut self) -> bool {
+        self.allows(PIXELS)
+    }
 }
 
 /// One line of the output, which starts at element `at`.
@@ -150,7 +171,13 @@ impl<T: Stencil> Line<'_, T> {
 
     /// `TAPS` and `STRIDE` are the window's along the line; or both 1, to take any window a tap at a time.
     #[inline(always)]
-    fn run<S: Words, const TAPS: usize, const STRIDE: usize>(self, s: S, stops: Range<usize>, results: &mut [f32]) {
+    fn run<S: Words, const TAPS: usize, const STRIDE: usize>(
+        self,
+        s: S,
+        stops: Range<usize>,
+        results: &mut [f32],
+        watch: &mut impl Watch,
+    ) {
         let (mut sources, channels, width) = (self.sources(), self.channels, &self.window.axes[2]);
         for (stop, results) in stops.step_by(PIXELS).zip(results.chunks_mut(PIXELS * channels)) {
             let (whole, pixels) = (channels - channels % S::LANES, results.len() / channels);
@@ -160,10 +187,17 @@ impl<T: Stencil> Line<'_, T> {
             // SAFETY: so many channels remain, of so many pixels.
             unsafe {
                 for channel in (0..whole).step_by(S::LANES) {
-                    self.tile::<S, TAPS, STRIDE>(s, &sources, [stop, pixels], [channel, S::LANES], results);
+                    self.tile::<S, TAPS, STRIDE>(s, &sources, [stop, pixels], [channel, S::LANES], results, watch);
                 }
                 if whole < channels {
-                    self.tile::<S, TAPS, STRIDE>(s, &sources, [stop, pixels], [whole, channels - whole], results);
+                    self.tile::<S, TAPS, STRIDE>(
+                        s,
+                        &sources,
+                        [stop, pixels],
+                        [whole, channels - whole],
+                        results,
+                        watch,
+                    );
                 }
             }
         }
@@ -179,6 +213,7 @@ impl<T: Stencil> Line<'_, T> {
         [stop, pixels]: [usize; 2],
         [channel, count]: [usize; 2],
         results: &mut [f32],
+        watch: &mut impl Watch,
     ) {
         let (Line { stencil, channels, .. }, width) = (self, self.window.axes[2]);
         let step = if TAPS == 1 { width.stride } else { 1 };
@@ -191,6 +226,9 @@ impl<T: Stencil> Line<'_, T> {
                     let [line, filter] = [sources.input, sources.weights]
                         .map(|(first, [deep, high])| first + z * deep + y * high + channel);
                     for first_tap in if TAPS == 1 { sources.along.clone() } else { 0..1 } {
+                        if !watch.allows_tap() {
+                            return;
+                        }
                         let mut weights = [s.splat(0.0); TAPS];
                         for (tap, weight) in weights.iter_mut().enumerate() {
                             *weight = stencil.weight(

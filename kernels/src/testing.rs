@@ -2,7 +2,13 @@
 
 use std::fmt::Debug;
 
+use crate::Isa;
 use crate::window::{Axis, Window};
+
+/// Each case with each instruction set.
+pub fn on_every_isa<T>(cases: impl Iterator<Item = T> + Clone) -> impl Iterator<Item = (Isa, T)> {
+    Isa::available().into_iter().flat_map(move |isa| cases.clone().map(move |case| (isa, case)))
+}
 
 /// Repeatable values between -1 and 1.
 pub fn noise(len: usize, seed: u64) -> Vec<f32> {

@@ -144,6 +144,7 @@ unsafe fn separate<const N: usize>(lines: &[[f32; N]], target: *mut f32, stride:
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::on_every_isa;
 
     /// Signalling NaNs, which any arithmetic would change.
     fn numbered(len: usize) -> Vec<u32> {
@@ -152,8 +153,9 @@ mod tests {
 
     #[test]
     fn transposing_matches_a_plain_loop() {
-        let sizes = [[1, 1], [3, 7000], [7000, 3], [2, 41], [41, 4], [7, 40], [33, 47], [300, 290]];
-        for (isa, [rows, columns]) in Isa::available().into_iter().flat_map(|isa| sizes.map(|size| (isa, size))) {
+        let tails = (1..34).flat_map(|rows| (1..34).map(move |columns| [rows, columns]));
+        let larger = [[3, 7000], [7000, 3], [2, 41], [41, 4], [7, 40], [33, 47], [300, 290]];
+        for (isa, [rows, columns]) in on_every_isa(tails.chain(larger)) {
             let input = numbered(3 * rows * columns);
             let mut output = vec![0; input.len()];
             transpose(isa, Team::default(), &input, [rows, columns], &mut output);

@@ -90,7 +90,7 @@ fn choose<S: Simd>(s: S, test: &Test, features: &[f32; ROWS], slots: &mut [Slot;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::noise;
+    use crate::testing::{noise, on_every_isa};
 
     #[test]
     fn a_sweep_matches_a_walk() {
@@ -104,10 +104,10 @@ mod tests {
             _ if row[2] >= 0.0 => 2.0,
             _ => 1.0,
         };
-        for (isa, count) in Isa::available().into_iter().flat_map(|isa| [1, 19, ROWS].map(|count| (isa, count))) {
+        for (isa, count) in on_every_isa(1..=ROWS) {
             let (mut rows, mut scores) = (noise(3 * count, 1), vec![8.0; 2 * count]);
             rows.iter_mut().step_by(7).for_each(|x| *x = f32::NAN);
-            sweep(isa, &[(tests.into(), 1), (tests.into(), 1)], &rows, 3, &mut scores, &mut [0.0; 5 * ROWS]);
+            sweep(isa, &[(tests.into(), 1), (tests.into(), 1)], &rows, 3, &mut scores, &mut vec![0.0; 5 * ROWS]);
             let expected: Vec<f32> = rows.chunks(3).flat_map(|row| [8.0, 8.0 + 2.0 * walk(row)]).collect();
             assert_eq!(scores, expected, "{isa:?}");
         }

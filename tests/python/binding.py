@@ -149,6 +149,12 @@ def model_data(source):
     return Handle("model_data", "make_model_data_from_onnx", os.fsencode(source))
 
 
+def run_options(timeout_microseconds=0):
+    options = Handle("run_options", "make_run_options")
+    call("run_options_set_timeout", options, c.c_uint64(timeout_microseconds))
+    return options
+
+
 class Model:
     def __init__(self, source, profiles=None, states=(), **options):
         """`profiles` is a profile table builder. Each state is an input, an output, and an array or None."""
@@ -185,8 +191,8 @@ class Model:
     def output(self, name):
         return from_value(Handle("value", "model_get_output_value", self.handle, name))
 
-    def run(self, feeds):
+    def run(self, feeds, options=None):
         for name, value in feeds.items():
             self.set_input(name, value)
-        call("model_run", self.handle, None)
+        call("model_run", self.handle, options)
         return [self.output(name) for name in self.output_names()]

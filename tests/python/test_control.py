@@ -1,6 +1,5 @@
 """If, Loop, Scan, SequenceMap and the model's own functions."""
 
-import ctypes as c
 import threading
 
 import numpy as np
@@ -12,9 +11,9 @@ from binding import (
     INVALID_ARGUMENT,
     OUT_OF_RANGE,
     RESOURCE_EXHAUSTED,
-    Handle,
     Model,
     call,
+    run_options,
 )
 from support import assert_agree, noise, parse, refused, run, run_peer
 
@@ -176,16 +175,14 @@ ENDLESS = """g (bool go, float[256] x) => (y) {
 
 
 def test_an_endless_loop_times_out_or_is_cancelled():
-    model, options = Model(parse(ENDLESS)), Handle("run_options", "make_run_options")
+    model, options = Model(parse(ENDLESS)), run_options()
     model.run({"go": NO, "x": noise(256)})
     model.set_input("go", YES)
-    call("run_options_set_timeout", options, c.c_uint64(20_000))
     with refused(DEADLINE_EXCEEDED, "timeout"):
-        call("model_run", model.handle, options)
-    options = Handle("run_options", "make_run_options")
+        model.run({}, run_options(20_000))
     threading.Timer(0.05, call, ["run_options_cancel", options]).start()
     with refused(CANCELLED, "cancelled"):
-        call("model_run", model.handle, options)
+        model.run({}, options)
     assert_agree(model.run({"go": NO}), [noise(256)])
 
 

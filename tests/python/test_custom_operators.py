@@ -23,6 +23,7 @@ from binding import (
     get,
     get_dims,
     library,
+    run_options,
     to_array,
     to_tensor,
 )
@@ -167,11 +168,8 @@ def test_a_long_callback_sees_the_timeout():
         while True:
             call("call_check_interruption", run)
 
-    model, options = Model(SIMPLE, with_operator(run=wait)), Handle("run_options", "make_run_options")
-    model.set_input("x", noise(2, 1))
-    call("run_options_set_timeout", options, c.c_uint64(20_000))
     with refused(DEADLINE_EXCEEDED, "timeout"):
-        call("model_run", model.handle, options)
+        Model(SIMPLE, with_operator(run=wait)).run({"x": noise(2, 1)}, run_options(20_000))
 
 
 def test_the_context_is_released_once_after_its_last_user_and_not_on_failure():

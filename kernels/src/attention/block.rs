@@ -97,7 +97,8 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let seen = attention.seen(head.batch, self.queries.clone());
         let mut ahead = self.ahead(seen.len());
         // A word of values is not split. A key that this takes in is one that the bounds hide.
-        for first in (seen.start / terms * terms..seen.end).step_by(STRETCH) {
+        let stretches = (seen.start / terms * terms..seen.end).step_by(STRETCH);
+        for first in head.team.paced(stretches, STRETCH * (queries.len() + results.len())) {
             let keys = first..seen.end.min(first + STRETCH);
             let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
             let scores = &mut scores[..keys.len()];

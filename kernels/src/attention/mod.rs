@@ -91,6 +91,7 @@ struct Head<'a> {
     keys: Matrix<'a>,
     values: Matrix<'a>,
     output: &'a Disjoint<'a, f32>,
+    team: Team<'a>,
 }
 
 impl<'a> Head<'a> {
@@ -175,7 +176,7 @@ impl Attention<'_> {
             let own = part * sharing * blocks / parts..(part + 1) * sharing * blocks / parts;
             for block in own.take_while(|_| !team.is_interrupted()) {
                 let (number, block) = (group * sharing + block / blocks, block % blocks);
-                let head = Head { attention: self, batch, number, keys, values, output };
+                let head = Head { attention: self, batch, number, keys, values, output, team };
                 // SAFETY: each block of each head belongs to one task.
                 unsafe {
                     if queries <= FEW_QUERIES {

@@ -60,7 +60,8 @@ fn attention_matches_a_plain_loop() {
         (133, 131, 8, 9),
         (70, 67, 35, 20),
     ];
-    for (seed, (queries, keys, width, value_width)) in (0..).zip(sizes) {
+    let tails = (1..=17).flat_map(|tail| [(1 + tail % 4, 18 - tail, tail, tail), (4 + tail, tail, 18 - tail, tail)]);
+    for (seed, (queries, keys, width, value_width)) in (0..).zip(sizes.into_iter().chain(tails)) {
         let (by_token, query_dims, value_dims) =
             (seed % 2 == 1, [2, 2, queries, width], [2, 1 + seed as usize % 2, keys, value_width]);
         let dims = [query_dims, [2, value_dims[1], keys, width], value_dims];

@@ -43,6 +43,8 @@ fn convolution_matches_a_plain_loop() {
         (1, 0, 3),
     ];
     let cases = windows().into_iter().flat_map(|window| channels.map(|channels| (window, channels)));
+    let tails = (2..=17).flat_map(|tail| [(tail, 1, 1), (1, tail, 19 - tail)]).zip(windows().into_iter().cycle());
+    let cases = cases.chain(tails.map(|(channels, window)| (window, channels)));
     for (variant, (window, (groups, group_inputs, group_outputs))) in cases.enumerate() {
         let (taps, outputs) = (window.taps(), groups * group_outputs);
         let input = noise(window.input_pixels() * groups * group_inputs, 1);
@@ -155,8 +157,9 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
         ([axis(45, 1, 1), axis(38, 2, 0)], 5, 18),
         ([axis(8, 1, 1), axis(8, 1, 1)], 160, 48),
     ];
+    let tails = (1..=17).map(|tail| ([axis(1 + tail % 4, 1, 1), axis(3 + tail % 5, 0, 0)], tail, 18 - tail));
     for (variant, ((axes, inputs, outputs), tile)) in
-        cases.into_iter().flat_map(|case| [(case, 2), (case, 4)]).enumerate()
+        cases.into_iter().chain(tails).flat_map(|case| [(case, 2), (case, 4)]).enumerate()
     {
         let window = Window::new(2, &axes);
         let (input, weights) = (noise(window.input_pixels() * inputs, 1), noise(outputs * inputs * 9, 2));

@@ -157,7 +157,9 @@ pub(crate) fn multiply(
         let (row, panel) = (task / column_tasks * task_rows, task % column_tasks * task_panels);
         let (rows, panels) = (row..rows.min(row + task_rows), panel..right.panels().min(panel + task_panels));
         // SAFETY: the sizes were checked above, and no two tasks share an output element.
-        unsafe { if format == Format::Narrow { product.narrow_block(rows) } else { product.block(rows, panels) } }
+        unsafe {
+            if format == Format::Narrow { product.narrow_block(team, rows) } else { product.block(team, rows, panels) }
+        }
     });
 }
 

@@ -6,6 +6,7 @@ use super::{Product, ROW_BLOCK, SEGMENT_BLOCK};
 use crate::activation::Block;
 use crate::isa::dispatch;
 use crate::simd::Simd;
+use crate::threads::Team;
 
 /// The most columns of a narrow matrix.
 const COLUMNS: usize = 4;
@@ -15,16 +16,18 @@ const ROWS: usize = 4;
 impl Product<'_> {
     /// # Safety
     /// The sizes must be as [`gemm`](super::gemm) checks them, and nothing else may use these rows of the output.
-    pub(super) unsafe fn narrow_block(&self, rows: Range<usize>) {
+    pub(super) unsafe fn narrow_block(&self, team: Team, rows: Range<usize>) {
         let Product { left, right, stride, .. } = *self;
         let (mut starts, mut segments, mut sums) = ([0; ROW_BLOCK], [0; SEGMENT_BLOCK], [[0.0; COLUMNS]; ROW_BLOCK]);
         // Rows past the last are read at the start of the data, and dropped.
         left.rows.fill(rows.start, &mut starts[..rows.len()]);
+        let mut pace = team.pace();
         for first in (0..left.segments.len()).step_by(SEGMENT_BLOCK) {
             let segments = &mut segments[..SEGMENT_BLOCK.min(left.segments.len() - first)];
             left.segments.fill(first, segments);
             let tiles = starts.as_chunks().0.iter().zip(sums.as_chunks_mut::<ROWS>().0).take(rows.len().div_ceil(ROWS));
-            dispatch!(right.isa, |s| for (starts, sums) in tiles {
+            let cost = segments.len() * left.run;
+            dispatch!(right.isa, |s| for (starts, sums) in tiles.take_while(|_| pace.allows(cost)) {
                 for column in 0..right.columns {
                     let weights = &right.data[column * right.depth + first * left.run..];
                     for (sums, sum) in sums.iter_mut().zip(self.dot(s, starts, segments, weights)) {

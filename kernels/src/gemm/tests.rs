@@ -62,10 +62,11 @@ fn with_weights<R>(layout: Layout, team: Team, variant: usize, multiply: impl Fn
     multiply(layout.of(&packed(layout, team, &Source::matrix(&weights, [depth, columns], strides).times(0.5))), &exact)
 }
 
-/// Multiplies matrices whose rows have gaps between them, and compares with a plain loop.
-fn check(layout: Layout, team: Team, rows: usize, variant: usize) -> Vec<f32> {
+/// Multiplies matrices whose rows may have gaps between them, and compares with a plain loop.
+fn check(layout: Layout, team: Team, rows: usize, variant: usize, gaps: bool) -> Vec<f32> {
     let Layout { isa, format, depth, columns } = layout;
-    let (left_stride, stride) = (depth + 3, columns + 2);
+    // Without the gaps, the last row ends at a guard page.
+    let (left_stride, stride) = if gaps { (depth + 3, columns + 2) } else { (depth.max(1), columns) };
     let (mut a, bias, residual) = (noise(rows * left_stride, 1), noise(columns, 3), noise(rows * stride, 4));
     let epilogue = Epilogue {
         bias: (variant & 2 != 0).then_some(&bias[..]),
@@ -103,7 +104,9 @@ fn every_tile_size_matches_a_plain_loop() {
     for rows in 0..14 {
         for columns in (0..70).chain([127, 129]) {
             for layout in layouts((rows + columns) % 19, columns) {
-                check(layout, Team::default(), rows, rows * 7 + columns);
+                for gaps in [true, false] {
+                    check(layout, Team::default(), rows, rows * 7 + columns, gaps);
+                }
             }
         }
     }
@@ -112,7 +115,7 @@ fn every_tile_size_matches_a_plain_loop() {
 #[test]
 fn a_single_row_meets_any_number_of_panels() {
     for columns in (0..450).step_by(8) {
-        layouts(35, columns).for_each(|layout| _ = check(layout, Team::default(), 1, columns / 8));
+        layouts(35, columns).for_each(|layout| _ = check(layout, Team::default(), 1, columns / 8, false));
     }
 }
 
@@ -132,7 +135,7 @@ fn large_products_match_a_plain_loop_and_do_not_depend_on_the_threads() {
     for (variant, [rows, depth, columns]) in sizes.into_iter().enumerate() {
         for layout in layouts(depth, columns) {
             let [alone, shared] =
-                [Team::default(), Team::new(&pool)].map(|team| check(layout, team, rows, variant + 4));
+                [Team::default(), Team::new(&pool)].map(|team| check(layout, team, rows, variant + 4, variant < 6));
             assert_eq!(alone, shared);
         }
     }

@@ -72,16 +72,16 @@ pub fn dot(isa: Isa, a: &[f32], b: &[f32]) -> f32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_close, bytes, noise};
+    use crate::testing::{assert_close, bytes, noise, on_every_isa};
 
     #[test]
     fn rows_are_decoded_and_multiplied_as_by_a_plain_loop() {
-        for (isa, bits) in Isa::available().into_iter().flat_map(|isa| (2..=8).map(move |bits| (isa, bits))) {
+        for (isa, bits) in on_every_isa(2..=8) {
             let (codes, scales, zeros, x) = (bytes(6 * bits, 1), noise(3, 2), noise(3, 3), noise(48, 4));
             let bit = |at: usize| f64::from(codes[at / 8] >> (at % 8) & 1);
             let code = |at: usize| (0..bits).rev().fold(0.0, |code, place| 2.0 * code + bit(at * bits + place));
             let plain = |at: usize| (code(at) - f64::from(zeros[at / 16])) * f64::from(scales[at / 16]);
-            let mut weights = [7.0; 48];
+            let mut weights = vec![7.0; 48];
             Row { bits, block: 16, codes: &codes, scales: &scales, zeros: &zeros }.decode(isa, &mut weights);
             assert_close(&weights, &(0..48).map(plain).collect::<Vec<_>>(), 1e-6, (isa, bits));
             let sum = (0..48).map(|at| plain(at) * f64::from(x[at])).sum();

@@ -186,9 +186,8 @@ mod tests {
 
     #[test]
     fn products_are_those_of_a_plain_loop() {
-        for sizes @ [rows, depth, columns] in
-            [[1, 1, 1], [3, 0, 5], [4, 8, 64], [7, 13, 65], [70, 67, 130], [200, 2052, 33]]
-        {
+        let tails = (1..70).map(|columns| [1 + columns % 7, columns % 9, columns]);
+        for sizes @ [rows, depth, columns] in tails.chain([[4, 8, 64], [7, 13, 65], [70, 67, 130], [200, 2052, 33]]) {
             for zeros in [1, columns] {
                 check(sizes, [&bytes(rows * depth, 1), &bytes(depth * columns, 2), &bytes(zeros, 3)], 201);
             }

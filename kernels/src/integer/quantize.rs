@@ -45,11 +45,11 @@ pub fn range(isa: Isa, values: &[f32]) -> [f32; 2] {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::noise;
+    use crate::testing::{noise, on_every_isa};
 
     #[test]
     fn the_range_and_the_bytes_are_those_of_a_plain_loop() {
-        for (isa, len) in Isa::available().into_iter().flat_map(|isa| [1, 63, 64, 300].map(|len| (isa, len))) {
+        for (isa, len) in on_every_isa((1..130).chain([300])) {
             let (mut values, mut bytes) = (noise(len, len as u64), vec![7; len]);
             values[len / 2] = f32::NAN;
             assert_eq!(range(isa, &values), [f32::min, f32::max].map(|end| values.iter().copied().fold(0.0, end)));

@@ -63,10 +63,11 @@ impl Operator for CausalConv {
             }
         };
         let samples = |row: usize| [&past[row * past_stride..][..history], &input[row * length..][..length]];
-        cx.team().for_each_chunk(cx.results(0)?, TASK.next_multiple_of(length.max(1)), &|start, rows| {
-            for (sums, row) in rows.chunks_mut(length).zip(start / length..) {
+        let team = cx.team();
+        team.for_each_chunk(cx.results(0)?, TASK.next_multiple_of(length.max(1)), &|start, rows| {
+            for (sums, row) in team.paced(rows.chunks_mut(length).zip(start / length..), length * taps) {
                 sums.fill(bias.map_or(0.0, |bias| bias[row % channels]));
-                for (tap, weight) in weights[row % channels * taps..][..taps].iter().enumerate() {
+                for (tap, weight) in team.paced(weights[row % channels * taps..][..taps].iter().enumerate(), length) {
                     along(sums, samples(row), tap * self.dilation, |sum, sample| *sum += weight * sample);
                 }
             }

@@ -17,12 +17,12 @@ const OPSET: i64 = 17;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("ComplexFourier", 1, |s| {
-        bridged("DFT", Attributes::default().with("axis", -2).with("inverse", s.need::<bool>("inverse")?), 2)
+        bridged("DFT", Attributes::default().with("axis", -2).with("inverse", s.need::<bool>("inverse")?), 2, Some(2))
     })
     .within(PRIVATE)
     .bridged(),
     Schema::expanded("Hardmax", 1, hardmax).bridged(),
-    Schema::native("RowHardmax", 1, |_| bridged("Hardmax", Attributes::default().with("axis", 1), 2))
+    Schema::native("RowHardmax", 1, |_| bridged("Hardmax", Attributes::default().with("axis", 1), 2, None))
         .within(PRIVATE)
         .bridged(),
     Schema::native("LRN", 1, lrn).of(Types::F32.and(Types::HALVES)).bridged(),
@@ -33,7 +33,7 @@ fn lrn(settings: &Settings) -> Built {
     for (name, default) in [("alpha", 1e-4f32), ("beta", 0.75), ("bias", 1.0)] {
         attributes = attributes.with(name, settings.or(name, default)?);
     }
-    bridged("LRN", attributes, 3)
+    bridged("LRN", attributes, 3, None)
 }
 
 fn hardmax<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
@@ -52,11 +52,13 @@ struct Bridged {
     op_type: &'static str,
     attributes: Attributes,
     least_rank: usize,
+    /// How many of the last axes it works on; `None` for all but the first. The others are a batch.
+    own_axes: Option<usize>,
     plans: Plans,
 }
 
-fn bridged(op_type: &'static str, attributes: Attributes, least_rank: usize) -> Built {
-    built(Bridged { op_type, attributes, least_rank, plans: Plans::default() })
+fn bridged(op_type: &'static str, attributes: Attributes, least_rank: usize, own_axes: Option<usize>) -> Built {
+    built(Bridged { op_type, attributes, least_rank, own_axes, plans: Plans::default() })
 }
 
 impl Bridged {
@@ -83,11 +85,20 @@ impl Operator for Bridged {
     fn run(&self, cx: &mut Context) -> Result<()> {
         /// tract's copy of the input, its output, and room for its own work.
         const COPIES: usize = 4;
-        let input = cx.input(0);
+        /// The bytes of a batch that tract is given at once, about. Only between them can a run be stopped.
+        const PIECE: usize = 256 << 10;
+        let (TensorRef { dtype, dims, .. }, input) = (cx.input(0), cx.input(0).stored::<u8>());
+        let item = &dims[self.own_axes.map_or(1, |own| dims.len() - own)..];
+        let item_bytes = dtype.bytes_for(item.iter().product());
+        let piece_bytes = PIECE.next_multiple_of(item_bytes).min(input.len());
         // tract aborts where the system refuses memory, so the system is asked first.
-        Buffer::new(input.dtype.bytes_for(input.len()).saturating_mul(COPIES), cx.budget())?;
-        let results = self.plans.get(&[input], || self.compile(input))?.run(&[input], &[input.dtype], cx.resources)?;
-        cx.output(0)?.copy_from(results[0].dense());
+        Buffer::new(piece_bytes.saturating_mul(COPIES), cx.budget())?;
+        for (from, to) in input.chunks(piece_bytes).zip(cx.output(0)?.stored::<u8>().chunks_mut(piece_bytes)) {
+            let dims = &[&[from.len() / item_bytes], item].concat();
+            let piece = TensorRef { dtype, dims, data: crate::tensor::Data::Bytes(from) };
+            let results = self.plans.get(&[piece], || self.compile(piece))?.run(&[piece], &[dtype], cx.resources)?;
+            to.copy_from_slice(results[0].dense().stored());
+        }
         Ok(())
     }
 }

@@ -105,6 +105,7 @@ impl Operator for ZipMap {
         let rows = scores.values::<f32>()?.chunks(self.0.len());
         let mut maps = cx.budget().vector(rows.len(), Value::None)?;
         for (map, row) in maps.iter_mut().zip(rows) {
+            cx.resources.go_on()?;
             *map = Map::new(&self.0, &Tensor::copied(&[row.len()], row, cx.budget())?)?.into();
         }
         cx.set(0, Sequence::new(self.item(), maps)?);

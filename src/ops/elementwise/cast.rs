@@ -79,17 +79,17 @@ impl Operator for Cast {
         match (input.dtype, self.to) {
             (from, to) if from == to => convert(input, output),
             (DType::String, DType::I64) => {
-                parse(input, output.values()?, |text| text.parse().ok().or(Some(number(text)? as i64)))
+                parse(cx, output.values()?, |text| text.parse().ok().or(Some(number(text)? as i64)))
             }
             (DType::String, DType::U64) => {
-                parse(input, output.values()?, |text| text.parse().ok().or(Some(number(text)? as u64)))
+                parse(cx, output.values()?, |text| text.parse().ok().or(Some(number(text)? as u64)))
             }
             (DType::String, _) => {
                 let numbers = cx.scratch::<f64>(input.len())?;
-                parse(input, numbers, number)?;
+                parse(cx, numbers, number)?;
                 convert_with(TensorRef::of(input.dims, numbers), output, self.overflow)
             }
-            (_, DType::String) => print(input, output.values()?),
+            (_, DType::String) => print(cx, output.values()?),
             _ if input.len() > TASK => self.in_parts(cx, input, output),
             _ => convert_with(input, output, self.overflow),
         }
@@ -100,8 +100,11 @@ fn number(text: &str) -> Option<f64> {
     text.parse().ok()
 }
 
-fn parse<T>(input: TensorRef, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -> Result<()> {
-    for (number, text) in numbers.iter_mut().zip(input.stored::<Text>()) {
+/// Of reading or writing one number, in operations on plain elements.
+const TEXT_COST: usize = 64;
+
+fn parse<T>(cx: &Context, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -> Result<()> {
+    for (number, text) in cx.team().paced(numbers.iter_mut().zip(cx.input(0).stored::<Text>()), TEXT_COST) {
         *number =
             read(text.to_str().trim()).ok_or_else(|| error!(InvalidValue, "the string {text:?} is not a number"))?;
     }
@@ -109,7 +112,8 @@ fn parse<T>(input: TensorRef, numbers: &mut [T], read: impl Fn(&str) -> Option<T
 }
 
 /// Floats get the fewest digits that read back as the same number.
-fn print(input: TensorRef, texts: &mut [Text]) -> Result<()> {
+fn print(cx: &Context, texts: &mut [Text]) -> Result<()> {
+    let input = cx.input(0);
     let carrier = match input.dtype {
         DType::F64 | DType::U64 => input.dtype,
         DType::Bool | DType::I4 | DType::U4 | DType::I2 | DType::U2 => DType::I64,
@@ -118,7 +122,7 @@ fn print(input: TensorRef, texts: &mut [Text]) -> Result<()> {
     };
     let numbers = input.to_type(carrier, &Default::default())?;
     with_type!(carrier, T in floats, i64, u64 => {
-        for (text, number) in texts.iter_mut().zip(numbers.as_slice::<T>()?) {
+        for (text, number) in cx.team().paced(texts.iter_mut().zip(numbers.as_slice::<T>()?), TEXT_COST) {
             *text = number.to_string().replace("inf", "INF").into();
         }
     });

@@ -75,10 +75,11 @@ pub(super) fn tuple_places<'a>(cx: &mut Context<'a>, dims: &[usize], batch_dims:
     let (inner, (places, wide)) =
         (rest.iter().product::<usize>(), cx.scratch::<i64>(count + indices.len())?.split_at_mut(count));
     crate::tensor::convert(indices, TensorMut::of(indices.dims, wide))?;
-    for (at, place) in places.iter_mut().enumerate() {
+    for (at, place) in cx.team().paced(places.iter_mut().enumerate(), depth) {
         let step = |outer: usize, (&index, &dim): (&i64, &usize)| Result::Ok(outer * dim + index_within(index, dim)?);
         *place = (wide[at * depth..].iter().zip(indexed).try_fold(at / in_batch, step)? * inner) as i64;
     }
+    cx.resources.go_on()?;
     Ok((places, inner))
 }
 
@@ -129,13 +130,15 @@ fn non_zero(cx: &mut Context) -> Result<()> {
 
 fn places_of_non_zeros<T: Element>(cx: &mut Context) -> Result<()> {
     let (dims, values, zero) = (cx.dims(0), cx.values::<T>(0)?, T::default());
-    let non_zeros = (0..values.len()).filter(|&place| values[place] != zero);
-    let count = non_zeros.clone().count();
+    let team = cx.team();
+    let non_zeros = || team.stretches(values.len()).flatten().filter(|&place| values[place] != zero);
+    let count = non_zeros().count();
+    cx.resources.go_on()?;
     let places = cx.emit(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
-    for (found, mut place) in non_zeros.enumerate() {
+    non_zeros().enumerate().for_each(|(found, mut place)| {
         for (axis, &dim) in dims.iter().enumerate().rev() {
             (places[axis * count + found], place) = ((place % dim) as i64, place / dim);
         }
-    }
+    });
     Ok(())
 }

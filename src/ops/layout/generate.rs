@@ -72,7 +72,9 @@ impl Operator for Range {
     fn run(&self, cx: &mut Context) -> Result<()> {
         with_type!(cx.dtype(0), T in numbers => {
             let (start, step) = (cx.values::<T>(0)?[0], cx.values::<T>(2)?[0]);
-            (0..).zip(cx.results::<T>(0)?).for_each(|(at, to)| *to = start.plus(T::from_i64(at).times(step)));
+            cx.team().for_each_chunk(cx.results::<T>(0)?, TASK, &|first, chunk| {
+                (first as i64..).zip(chunk).for_each(|(at, to)| *to = start.plus(T::from_i64(at).times(step)));
+            });
         });
         Ok(())
     }

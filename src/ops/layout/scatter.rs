@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use cameo_kernels::threads::Team;
+
 use num_complex::{Complex32, Complex64};
 
 use super::elements::{Places, Run, element_dims};
@@ -56,17 +58,21 @@ enum Targets<'a> {
 impl Targets<'_> {
     /// Calls `visit` with runs of the `count` updates, in order, and the place of the first.
     #[inline]
-    fn for_each(&self, count: usize, mut visit: impl FnMut(Range<usize>, usize)) {
+    fn for_each(&self, team: Team, count: usize, mut visit: impl FnMut(Range<usize>, usize)) {
         match self {
-            Targets::Elements(places) => places.for_runs(0..count, |run, places| match places {
-                Run::From(first) => visit(run, first),
-                Run::Within(first, len, indices) => {
-                    run.zip(indices).for_each(|(at, &index)| visit(at..at + 1, first + from_start(index, len)));
-                }
-                Run::Each(mut each) => run.for_each(|at| visit(at..at + 1, each.advance())),
+            Targets::Elements(places) => team.stretches(count).for_each(|stretch| {
+                let start = stretch.start;
+                places.for_runs(stretch, |run, places| match (start + run.start..start + run.end, places) {
+                    (run, Run::From(first)) => visit(run, first),
+                    (run, Run::Within(first, len, indices)) => {
+                        run.zip(indices).for_each(|(at, &index)| visit(at..at + 1, first + from_start(index, len)));
+                    }
+                    (run, Run::Each(mut each)) => run.for_each(|at| visit(at..at + 1, each.advance())),
+                });
             }),
             Targets::Runs(places, len) => {
-                places.iter().enumerate().for_each(|(at, &place)| visit(at * len..(at + 1) * len, place as usize));
+                team.paced(places.iter().enumerate(), *len)
+                    .for_each(|(at, &place)| visit(at * len..(at + 1) * len, place as usize));
             }
         }
     }
@@ -82,7 +88,7 @@ fn start_from_data<T: Stored>(cx: &Context, output: &mut [T]) {
 fn update<T: Stored>(cx: &Context, output: TensorMut, targets: &Targets, combine: impl Fn(T, T) -> T) -> Result<()> {
     let (updates, output) = (cx.input(2).stored::<T>(), output.stored::<T>());
     start_from_data(cx, output);
-    targets.for_each(updates.len(), |run, place| {
+    targets.for_each(cx.team(), updates.len(), |run, place| {
         output[place..].iter_mut().zip(&updates[run]).for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
     });
     Ok(())
@@ -93,9 +99,12 @@ fn average<T: Number + Stored>(cx: &Context, output: &mut [T], targets: &Targets
     let updates = cx.values::<T>(2)?;
     start_from_data(cx, output);
     let mut sorted = cx.budget().vector(updates.len(), (0, 0))?;
-    targets.for_each(updates.len(), |run, first| run.zip(first..).for_each(|(at, place)| sorted[at] = (place, at)));
-    sorted.sort_unstable();
-    for group in sorted.chunk_by(|a, b| a.0 == b.0) {
+    targets.for_each(cx.team(), updates.len(), |run, first| {
+        run.zip(first..).for_each(|(at, place)| sorted[at] = (place, at))
+    });
+    cx.resources.go_on()?;
+    Sorter { team: cx.team(), cost: 1, order: <(usize, usize)>::cmp }.sort(&mut sorted);
+    for group in cx.team().paced(sorted.chunk_by(|a, b| a.0 == b.0), 1) {
         let element = &mut output[group[0].0];
         *element = mean(group.iter().map(|&(_, update)| updates[update]).chain([*element]));
     }

@@ -126,7 +126,8 @@ impl Operator for Trilu {
         let (input, diagonal) = (cx.input(0), cx.optional(1).map_or(Ok(0), TensorRef::int)?);
         let (height, width) = (input.dims[input.rank() - 2], input.dims[input.rank() - 1]);
         with_stored!(input.dtype, T => {
-            for (row, (to, from)) in cx.output(0)?.stored::<T>().chunks_mut(width).zip(input.stored::<T>().chunks(width)).enumerate() {
+            let rows = cx.output(0)?.stored::<T>().chunks_mut(width).zip(input.stored::<T>().chunks(width));
+            for (row, (to, from)) in cx.team().paced(rows.enumerate(), width) {
                 let edge = diagonal.saturating_add((row % height + usize::from(!self.upper)) as i64).clamp(0, width as i64) as usize;
                 to.clone_from_slice(from);
                 to[if self.upper { 0..edge } else { edge..width }].fill(T::default());
@@ -165,7 +166,7 @@ impl Operator for ReverseSequence {
             "a length is not within 0 and {steps}"
         );
         with_stored!(input.dtype, T => {
-            for (at, item) in cx.output(0)?.stored::<T>().chunks_mut(inner).enumerate() {
+            for (at, item) in cx.team().paced(cx.output(0)?.stored::<T>().chunks_mut(inner).enumerate(), inner) {
                 let mut place = [at / second, at % second];
                 let (length, step) = (lengths[place[self.batch_axis]] as usize, &mut place[1 - self.batch_axis]);
                 *step = if *step < length { length - 1 - *step } else { *step };

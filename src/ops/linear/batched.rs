@@ -99,7 +99,9 @@ fn by_loops<T: Number>(cx: &Context, products: &Products, output: &mut [T]) -> R
     cx.team().for_each_chunk(output, *columns, &|start, sums| {
         let (a, b) = products.factors(start / columns / rows, a, b);
         sums.fill(T::ZERO);
-        for (&factor, terms) in a[start / columns % rows * depth..].iter().zip(b.chunks_exact(*columns)) {
+        for (&factor, terms) in
+            cx.team().paced(a[start / columns % rows * depth..].iter().zip(b.chunks_exact(*columns)), *columns)
+        {
             sums.iter_mut().zip(terms).for_each(|(sum, &term)| *sum = sum.plus(factor.times(term)));
         }
     });

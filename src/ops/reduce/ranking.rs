@@ -1,9 +1,10 @@
 //! The places of the largest or smallest elements along an axis.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
-use cameo_kernels::Isa;
 use cameo_kernels::reduction::Reduction;
+use cameo_kernels::threads::Team;
 
 use crate::ops::prelude::*;
 
@@ -57,20 +58,29 @@ impl Extreme {
     }
 
     /// For some neighbouring columns of a matrix. Vectors find the extremes, and a search their places.
-    fn places_of_floats(&self, isa: Isa, matrix: &[f32], [len, inner]: [usize; 2], places: &mut [i64]) {
+    fn places_of_floats(
+        &self,
+        Resources { isa, team, .. }: Resources,
+        matrix: &[f32],
+        [len, inner]: [usize; 2],
+        places: &mut [i64],
+    ) {
         let kernel = if self.wanted.is_gt() { Reduction::Largest } else { Reduction::Smallest };
         let extremes = &mut [0.0; LANES_AT_ONCE][..places.len()];
         let step = if inner == 1 { len } else { 1 };
         if inner == 1 {
-            kernel.of_rows(isa, &matrix[..places.len() * len], extremes)
+            kernel.of_rows(isa, team, &matrix[..places.len() * len], extremes)
         } else {
-            kernel.of_columns(isa, matrix, inner, extremes)
+            kernel.of_columns(isa, team, matrix, inner, extremes)
         }
-        for (at, (place, &extreme)) in places.iter_mut().zip(&*extremes).enumerate() {
+        for (at, (place, &extreme)) in team.paced(places.iter_mut().zip(&*extremes).enumerate(), len) {
             let lane = &matrix[at * step..];
             let is_extreme = |&place: &usize| lane[place * inner] == extreme || lane[place * inner].is_nan();
-            *place = if self.last_of_equals { (0..len).rfind(is_extreme) } else { (0..len).find(is_extreme) }
-                .unwrap_or(0) as i64;
+            let search = |mut part: Range<usize>| match self.last_of_equals {
+                true => (len - part.end..len - part.start).rfind(is_extreme),
+                false => part.find(is_extreme),
+            };
+            *place = team.stretches(len).find_map(search).unwrap_or(0) as i64;
         }
     }
 }
@@ -95,7 +105,7 @@ impl Operator for Extreme {
         let [_, len, inner] = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
         ensure!(len > 0, ShapeMismatch, "axis {} is empty, so it has no extreme", self.axis);
         if input.dtype == DType::F32 {
-            let (isa, values) = (cx.isa(), input.values::<f32>()?);
+            let (resources, values) = (cx.resources, input.values::<f32>()?);
             cx.team().for_each_chunk(
                 places,
                 (TASK / len).max(1).next_multiple_of(inner.min(LANES_AT_ONCE)),
@@ -105,7 +115,7 @@ impl Operator for Extreme {
                         let (count, end) =
                             if inner == 1 { (rest.len(), values.len()) } else { (inner - column, block + len * inner) };
                         let (places, later) = rest.split_at_mut(count.min(rest.len()).min(LANES_AT_ONCE));
-                        self.places_of_floats(isa, &values[block + column..end], [len, inner], places);
+                        self.places_of_floats(resources, &values[block + column..end], [len, inner], places);
                         (at, rest) = (at + places.len(), later);
                     }
                 },
@@ -115,7 +125,7 @@ impl Operator for Extreme {
         with_type!(input.dtype, T in integers, f64 => cx.team().for_each_chunk(places, TASK / len, &|start, places| {
             for (place, at) in places.iter_mut().zip(start..) {
                 let block = &input.stored::<T>()[at / inner * len * inner..][..len * inner];
-                *place = self.place(block[at % inner..].iter().step_by(inner).copied());
+                *place = self.place(cx.team().stretches(len).flatten().map(|row| block[row * inner + at % inner]));
             }
         }));
         Ok(())
@@ -123,18 +133,32 @@ impl Operator for Extreme {
 }
 
 /// Leaves at the start of `room` the first `k`, in order, of as many items as it is long.
-fn keep_first(k: usize, room: &mut [u64], item: impl Fn(usize) -> u64, order: impl Fn(&u64, &u64) -> Ordering + Copy) {
+fn keep_first(
+    team: Team,
+    k: usize,
+    room: &mut [u64],
+    item: impl Fn(usize) -> u64,
+    order: impl Fn(&u64, &u64) -> Ordering + Copy,
+) {
     // Whenever enough have gathered they are thinned to `k`, and the last of those bars most that follow.
     let (enough, mut count, mut bar) = (2 * k + 32, 0, None);
-    for item in (0..room.len()).map(item) {
-        if bar.is_none_or(|bar| order(&item, &bar).is_lt()) {
-            (room[count], count) = (item, count + 1);
-            if count == enough {
-                (bar, count) = (Some(*room[..count].select_nth_unstable_by(k - 1, order).1), k);
+    let sorter = Sorter { team, cost: 1, order };
+    for stretch in team.stretches(room.len()) {
+        for item in stretch.map(&item) {
+            if bar.is_none_or(|bar| order(&item, &bar).is_lt()) {
+                (room[count], count) = (item, count + 1);
+                if count == enough {
+                    sorter.select(&mut room[..count], k - 1);
+                    (bar, count) = (Some(room[k - 1]), k);
+                }
             }
         }
     }
-    room[..count].select_nth_unstable_by(k - 1, order).0.sort_unstable_by(order);
+    // Only an interruption leaves fewer.
+    if count >= k {
+        sorter.select(&mut room[..count], k - 1);
+        sorter.sort(&mut room[..k - 1]);
+    }
 }
 
 struct TopK {
@@ -150,13 +174,20 @@ impl TopK {
     }
 
     /// The places of the first `k` values of a lane, in order. `places` is as long as the lane.
-    fn select<'a, T: Number>(&self, value: impl Fn(usize) -> T, k: usize, places: &'a mut [u64]) -> &'a [u64] {
+    fn select<'a, T: Number>(
+        &self,
+        team: Team,
+        value: impl Fn(usize) -> T,
+        k: usize,
+        places: &'a mut [u64],
+    ) -> &'a [u64] {
         if T::DTYPE == DType::F32 && u32::try_from(places.len()).is_ok() {
             let key = |place: usize| sort_key(value(place).to_f64() as f32, self.largest, place as u32);
-            keep_first(k, places, key, u64::cmp);
+            keep_first(team, k, places, key, u64::cmp);
             places[..k].iter_mut().for_each(|key| *key &= u64::from(u32::MAX));
         } else {
             keep_first(
+                team,
                 k,
                 places,
                 |place| place as u64,
@@ -175,25 +206,23 @@ impl TopK {
         let (values, indices) = (cx.results::<T>(0)?, cx.results::<i64>(1)?);
         let (block, places) = (k * inner, cx.scratch::<u64>(len * cx.team().size())?);
         let lane = |outer: usize, column: usize| &input[outer * len * inner + column..];
-        cx.team().for_each_chunk_with(
-            indices,
-            block * (TASK / (len * inner)).max(1),
-            places,
-            &|start, chunk, places| {
-                for (indices, outer) in chunk.chunks_mut(block).zip(start / block..) {
-                    for column in 0..inner {
-                        let lane = lane(outer, column);
-                        let found = self.select(|place| lane[place * inner], k, places);
-                        indices[column..].iter_mut().step_by(inner).zip(found).for_each(|(to, &at)| *to = at as i64);
-                    }
+        let team = cx.team();
+        team.for_each_chunk_with(indices, block * (TASK / (len * inner)).max(1), places, &|start, chunk, places| {
+            for (indices, outer) in chunk.chunks_mut(block).zip(start / block..) {
+                for column in team.paced(0..inner, len) {
+                    let lane = lane(outer, column);
+                    let found = self.select(team, |place| lane[place * inner], k, places);
+                    indices[column..].iter_mut().step_by(inner).zip(found).for_each(|(to, &at)| *to = at as i64);
                 }
-            },
-        );
+            }
+        });
         // An interrupted team leaves arbitrary indices.
         cx.resources.go_on()?;
-        for (at, (value, &index)) in values.iter_mut().zip(&*indices).enumerate() {
-            *value = lane(at / block, at % inner)[index as usize * inner];
-        }
+        team.for_each_chunk(values, TASK, &|start, values| {
+            for (value, at) in values.iter_mut().zip(start..) {
+                *value = lane(at / block, at % inner)[indices[at] as usize * inner];
+            }
+        });
         Ok(())
     }
 }

@@ -44,12 +44,13 @@ impl Running {
         let (input, axis) = (cx.values::<T>(0)?, axis_within(cx.input(1).int()?, cx.dims(0).len())?);
         let [_, len, inner] = split_at_axis(cx.dims(0), axis);
         let row = |count: usize| inner * if self.reverse { len - 1 - count } else { count };
-        cx.team().for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(len * inner), &|start, chunk| {
+        let team = cx.team();
+        team.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(len * inner), &|start, chunk| {
             for (totals, terms) in chunk.chunks_mut(len * inner).zip(input[start..].chunks(len * inner)) {
                 for at in row(0)..row(0) + inner {
                     totals[at] = if self.exclusive { empty } else { terms[at] };
                 }
-                for (before, now) in (1..len).map(|count| (row(count - 1), row(count))) {
+                for (before, now) in team.paced(1..len, inner).map(|count| (row(count - 1), row(count))) {
                     let terms = &terms[if self.exclusive { before } else { now }..][..inner];
                     for (column, &term) in terms.iter().enumerate() {
                         totals[now + column] = step(totals[before + column], term);

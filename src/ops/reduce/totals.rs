@@ -1,6 +1,7 @@
 //! Sums, means, products and extremes over some axes, and what is built from them.
 
 use cameo_kernels::reduction::Reduction;
+use cameo_kernels::threads::Team;
 
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
@@ -89,17 +90,17 @@ impl Reduce {
     fn floats(&self, cx: &Context, kernel: Reduction, input: &[f32], inner: usize, output: &mut [f32]) {
         /// Fewer columns than this would leave a thread only parts of the lines that memory is fetched in.
         const LEAST_COLUMNS: usize = 64;
-        let (isa, len) = (cx.isa(), input.len() / output.len());
+        let (isa, team, len) = (cx.isa(), cx.team(), input.len() / output.len());
         let task = (TASK / len.max(1)).max(1).next_multiple_of(inner.min(LEAST_COLUMNS));
-        cx.team().for_each_chunk(output, task, &|start, chunk| {
+        team.for_each_chunk(output, task, &|start, chunk| {
             if inner == 1 {
-                kernel.of_rows(isa, &input[start * len..][..chunk.len() * len], chunk);
+                kernel.of_rows(isa, team, &input[start * len..][..chunk.len() * len], chunk);
             } else {
                 let (head, rest) = chunk.split_at_mut(chunk.len().min(inner - start % inner));
                 let mut column = start % inner * usize::from(len > 0);
                 for (results, block) in [head].into_iter().chain(rest.chunks_mut(inner)).zip(start / inner..) {
                     let matrix = &input[block * len * inner..][..len * inner];
-                    kernel.of_columns(isa, &matrix[std::mem::take(&mut column)..], inner, results);
+                    kernel.of_columns(isa, team, &matrix[std::mem::take(&mut column)..], inner, results);
                 }
             }
             if self.total == Total::Mean {
@@ -109,28 +110,29 @@ impl Reduce {
     }
 
     /// Sets `results` from `rows`, each of which is as long as it.
-    fn combine<T: Number>(&self, rows: &[T], results: &mut [T]) {
-        fn fold<T: Number>(rows: &[T], results: &mut [T], start: T, step: impl Fn(T, T) -> T) {
+    fn combine<T: Number>(&self, team: Team, rows: &[T], results: &mut [T]) {
+        fn fold<T: Number>(team: Team, rows: &[T], results: &mut [T], start: T, step: impl Fn(T, T) -> T) {
             if let [result] = results {
-                *result = rows.iter().copied().fold(start, step);
+                *result = team.stretches(rows.len()).flat_map(|part| &rows[part]).copied().fold(start, step);
             } else {
                 results.fill(start);
-                rows.chunks_exact(results.len())
+                team.paced(rows.chunks_exact(results.len()), results.len())
                     .for_each(|row| results.iter_mut().zip(row).for_each(|(to, &x)| *to = step(*to, x)));
             }
         }
         match self.total {
-            Total::Sum => fold(rows, results, T::ZERO, T::plus),
-            Total::Squares => fold(rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
-            Total::Product => fold(rows, results, T::ONE, T::times),
-            Total::Max => fold(rows, results, T::LOWEST, T::larger),
-            Total::Min => fold(rows, results, T::HIGHEST, T::smaller),
+            Total::Sum => fold(team, rows, results, T::ZERO, T::plus),
+            Total::Squares => fold(team, rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
+            Total::Product => fold(team, rows, results, T::ONE, T::times),
+            Total::Max => fold(team, rows, results, T::LOWEST, T::larger),
+            Total::Min => fold(team, rows, results, T::HIGHEST, T::smaller),
             // In double precision, where a sum of narrow integers does not wrap.
             Total::Mean => {
                 let (width, count) = (results.len(), (rows.len() / results.len()) as f64);
-                let mean =
-                    |column: usize| rows.iter().skip(column).step_by(width).map(|x| x.to_f64()).sum::<f64>() / count;
-                results.iter_mut().enumerate().for_each(|(column, to)| *to = T::from_f64(mean(column)));
+                for (column, to) in team.paced(results.iter_mut().enumerate(), rows.len() / width) {
+                    let terms = team.stretches(rows.len() / width).flatten().map(|row| rows[row * width + column]);
+                    *to = T::from_f64(terms.map(T::to_f64).sum::<f64>() / count);
+                }
             }
         }
     }
@@ -196,11 +198,11 @@ impl Operator for Reduce {
         match (input.dtype, self.kernel()) {
             (DType::F32, Some(kernel)) => self.floats(cx, kernel, input.values()?, inner, output.values()?),
             (DType::Bool, _) => each_block::<u8>(cx, input, output, inner, |rows, results| {
-                self.combine(rows, results);
+                self.combine(cx.team(), rows, results);
                 results.iter_mut().for_each(|result| *result = (*result).min(1));
             }),
             (dtype, _) => {
-                with_type!(dtype, T in numbers => each_block::<T>(cx, input, output, inner, |rows, results| self.combine(rows, results)))
+                with_type!(dtype, T in numbers => each_block::<T>(cx, input, output, inner, |rows, results| self.combine(cx.team(), rows, results)))
             }
         }
         Ok(())

@@ -54,23 +54,34 @@ impl Operator for GroupEqual {
         let sizes = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
         let compare: &dyn Fn(usize, usize) -> Ordering = with_type!(input.dtype, T in numbers, Text => &move |a, b| compare_slices(input.stored::<T>(), sizes, a, b));
         let slices = cx.scratch::<usize>(sizes[1])?;
-        slices.iter_mut().enumerate().for_each(|(slice, to)| *to = slice);
-        slices.sort_unstable_by(|&a, &b| compare(a, b).then(a.cmp(&b)));
+        let (team, cost) = (cx.team(), sizes[0] * sizes[2]);
+        team.for_each_chunk(slices, TASK, &|start, part| part.iter_mut().zip(start..).for_each(|(to, at)| *to = at));
         cx.resources.go_on()?;
+        Sorter { team, cost, order: |a: &usize, b: &usize| compare(*a, *b).then(a.cmp(b)) }.sort(slices);
 
-        let runs = || slices.chunk_by(|&a, &b| compare(a, b).is_eq());
+        let runs = || {
+            let mut pace = team.pace();
+            team.paced(slices.chunk_by(move |&a, &b| pace.allows(cost) && compare(a, b).is_eq()), 1)
+        };
         let mut groups = cx.budget().vector::<&[usize]>(runs().count(), &[])?;
         groups.iter_mut().zip(runs()).for_each(|(group, run)| *group = run);
+        cx.resources.go_on()?;
         if !self.sorted {
-            groups.sort_unstable_by_key(|group| group[0]);
+            Sorter { team, cost: 1, order: |a: &&[usize], b: &&[usize]| a[0].cmp(&b[0]) }.sort(&mut groups);
         }
         let count = [groups.len()];
         let firsts = cx.emit(0, DType::I64, &count)?.values::<i64>()?;
         let group_of = cx.results::<i64>(1)?;
         let counts = cx.emit(2, DType::I64, &count)?.values::<i64>()?;
+        let mut pace = team.pace();
         for (number, group) in groups.iter().enumerate() {
             (firsts[number], counts[number]) = (group[0] as i64, group.len() as i64);
-            group.iter().for_each(|&slice| group_of[slice] = number as i64);
+            for &slice in *group {
+                if !pace.allows(1) {
+                    return Ok(());
+                }
+                group_of[slice] = number as i64;
+            }
         }
         Ok(())
     }

@@ -102,8 +102,13 @@ impl Vectorizer {
     fn count(&self, tokens: &[i64], counts: &mut [f32], resources: Resources) -> Result<()> {
         for skipped in (0..tokens.len()).take(self.most_skipped + 1) {
             resources.go_on()?;
+            let mut pace = resources.team.pace();
             for start in 0..tokens.len() {
-                let path = self.ngrams.path(tokens[start..].iter().copied().step_by(skipped + 1));
+                if !pace.allows(1) {
+                    break;
+                }
+                let steps = tokens[start..].iter().copied().step_by(skipped + 1);
+                let path = self.ngrams.path(steps.take_while(|_| pace.allows(1)));
                 // A single token is the same with any skip, and counts once.
                 let found = path.skip(skipped.min(1)).filter_map(|node| self.ngrams.columns[node]);
                 found.for_each(|column| counts[column] = (counts[column] + 1.0).min(self.ceiling));

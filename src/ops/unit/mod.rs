@@ -9,6 +9,7 @@ mod fact;
 mod polynomial;
 mod schema;
 mod settings;
+mod sorting;
 
 pub use axes::{axes_within, axis_within, broadcast, index_within};
 pub(crate) use body::call;
@@ -19,6 +20,7 @@ pub use evaluate::{evaluate, size_outputs};
 pub use fact::{Contents, Fact, Facts, Inferred, Read, Shapes, Unsettled, one};
 pub use schema::{MANY, Recipe, Role, Schema};
 pub use settings::{Setting, Settings};
+pub use sorting::Sorter;
 
 use std::ops::Range;
 
@@ -81,7 +83,8 @@ pub trait Operator: Send + Sync {
         0
     }
 
-    /// Writes every element of every output.
+    /// Writes every element of every output, unless the team is interrupted. Work that can be long goes
+    /// in the team's tasks, or counts itself on a [`Pace`](cameo_kernels::threads::Pace).
     fn run(&self, cx: &mut Context) -> Result<()>;
 }
 

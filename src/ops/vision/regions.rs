@@ -132,14 +132,17 @@ impl Regions {
         let (isa, team, [down, across]) = (cx.isa(), cx.team(), self.bins);
         team.for_each_chunk(cx.results::<T>(0)?, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
             let [mut rows, mut columns] = [(); 2].map(|()| Side { taps: Vec::new(), samples: 0 });
-            let mut taps = Vec::new();
+            let (mut taps, mut pace) = (Vec::new(), team.pace());
             for (bin, results) in (start / channels..).zip(chunk.chunks_exact_mut(channels)) {
                 let region = bin / across / down;
                 let image = &images[owners[region] as usize * height * width * channels..];
                 self.find_side(&boxes[4 * region..], 0, bin / across % down, height, &mut rows);
                 self.find_side(&boxes[4 * region..], 1, bin % across, width, &mut columns);
                 let share = T::ONE / (T::of(rows.samples) * T::of(columns.samples));
-                let lines = rows.taps.iter().take_while(|_| rows.taps.len() < 64 || !team.is_interrupted());
+                if !pace.allows(rows.taps.len() + columns.taps.len()) {
+                    return;
+                }
+                let lines = rows.taps.iter().take_while(|_| pace.allows(columns.taps.len() * channels));
                 let pixels = lines
                     .flat_map(|&(y, down)| columns.taps.iter().map(move |&(x, across)| (y * width + x, down * across)));
                 if self.taken == Taken::Mean && rows.taps.len() * columns.taps.len() <= MOST_LISTED_TAPS {

@@ -58,18 +58,19 @@ impl Limits {
         let count = keys.iter_mut().zip(passing).map(|(key, (at, &score))| *key = sort_key(score, true, at)).count();
         let (mut waiting, mut found, mut batch) = (&mut keys[..count], 0, 2 * kept.len());
         // The best few mostly fill the list, so the others are sorted only when their turn comes.
+        let (sorter, mut pace) = (Sorter { team, cost: 1, order: u64::cmp }, team.pace());
         while !waiting.is_empty() {
             if batch < waiting.len() {
-                waiting.select_nth_unstable(batch);
+                sorter.select(waiting, batch);
             }
             let (next, later) = waiting.split_at_mut(batch.min(waiting.len()));
-            next.sort_unstable();
-            for (turn, at) in next.iter().map(|&key| key as u32).enumerate() {
+            sorter.sort(next);
+            for at in next.iter().map(|&key| key as u32) {
                 let overlaps = |&better: &u64| boxes[at as usize].overlaps(&boxes[better as usize], self.overlap);
                 if !kept[..found].iter().any(overlaps) {
                     (kept[found], found) = (at.into(), found + 1);
                 }
-                if found == kept.len() || (turn % 256 == 255 && team.is_interrupted()) {
+                if found == kept.len() || !pace.allows(found) {
                     return found;
                 }
             }

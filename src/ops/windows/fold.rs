@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use cameo_kernels::threads::Pace;
 use cameo_kernels::window::Axis;
 
 use super::channels_last_order;
@@ -91,9 +92,9 @@ impl Fold {
         let (group_len, width) = (window_len / self.groups, channels / self.groups);
         // Then the taps of a line of a window lie side by side in the image too.
         let adjacent = self.groups == 1 && across.dilation == 1;
-        let add_line = |line: usize, part: &Axis, sums: &mut [T]| {
+        let add_line = |line: usize, part: &Axis, sums: &mut [T], pace: &mut Pace| {
             for_each_window(outer, line, &mut |outer_tap, outer_stop| {
-                for stop in stops_on(part).take_while(|stop| stop % 256 != 255 || !team.is_interrupted()) {
+                for stop in stops_on(part).take_while(|_| pace.allows(part.kernel.min(part.input) * channels)) {
                     let taps = part.taps_on_input(stop);
                     let window = &windows[(outer_stop * part.output + stop) * window_len..];
                     let together = if adjacent { taps.len().max(1) } else { 1 };
@@ -114,12 +115,14 @@ impl Fold {
                 None => chunk.fill(T::ZERO),
             }
             let (first, end) = (start / channels, (start + chunk.len()) / channels);
+            let pace = &mut team.pace();
             for line in first / across.input..end.div_ceil(across.input) {
                 let (from, to) = (first.max(line * across.input), end.min((line + 1) * across.input));
                 add_line(
                     line,
                     &part_of(across, from % across.input, to - from),
                     &mut chunk[(from - first) * channels..],
+                    pace,
                 );
             }
         });

@@ -132,7 +132,8 @@ impl Pool {
             (axes.iter().map(|axis| axis.input).product(), axes.iter().map(|axis| axis.output).product());
         let reversed =
             |(place, pixel): (usize, usize), axis: &Axis| (place * axis.input + pixel % axis.input, pixel / axis.input);
-        for (at, result) in results.iter_mut().enumerate() {
+        let taps = axes.iter().map(|axis| axis.kernel.min(axis.input)).product();
+        for (at, result) in cx.team().paced(results.iter_mut().enumerate(), taps) {
             let (image, channel, pixel) = (at / channels / stops, at % channels, &mut 0);
             (*result, *pixel) =
                 self.take(axes, at / channels % stops, |pixel| input[(image * pixels + pixel) * channels + channel]);
@@ -143,9 +144,6 @@ impl Pool {
                     *pixel
                 };
                 places[at] = ((image * channels + channel) * pixels + pixel) as i64;
-            }
-            if channel == 0 {
-                cx.resources.go_on()?;
             }
         }
         Ok(())

@@ -35,7 +35,7 @@ impl Operator for MaxUnpool {
             let (values, places, results) = (cx.values::<T>(0)?, cx.values::<i64>(1)?, cx.results::<T>(0)?);
             let len = results.len();
             results.fill(T::ZERO);
-            for (&value, &place) in values.iter().zip(places) {
+            for (&value, &place) in cx.team().paced(values.iter().zip(places), 1) {
                 let found = usize::try_from(place).ok().and_then(|place| results.get_mut(place));
                 *found.ok_or_else(|| error!(IndexOutOfRange, "the index {place} is out of range for a size of {len}"))? =
                     value;

@@ -59,26 +59,32 @@ pub fn chain<T: Clone>(
 
 impl Pass {
     /// Calls `fill(first, block, rows)` to write all rows: those from number `first` on of one block of the input.
+    /// Each element reads so many `taps`.
     fn for_rows<T: Send + Sync>(
         &self,
         team: Team,
+        taps: usize,
         from: &[T],
         to: &mut [T],
         fill: impl Fn(usize, &[T], &mut [T]) + Sync,
     ) {
         let (block_len, result_len) = (self.input * self.inner, self.output * self.inner);
-        team.for_each_chunk(to, TASK.next_multiple_of(self.inner), &|start, chunk| {
-            let (head, rest) = chunk.split_at_mut(chunk.len().min(result_len - start % result_len));
-            let mut first = start % result_len / self.inner;
-            for (block, rows) in (start / result_len..).zip([head].into_iter().chain(rest.chunks_mut(result_len))) {
-                fill(std::mem::take(&mut first), &from[block * block_len..][..block_len], rows);
-            }
-        });
+        team.for_each_chunk(
+            to,
+            (TASK / taps.div_ceil(4).max(1)).max(1).next_multiple_of(self.inner),
+            &|start, chunk| {
+                let (head, rest) = chunk.split_at_mut(chunk.len().min(result_len - start % result_len));
+                let mut first = start % result_len / self.inner;
+                for (block, rows) in (start / result_len..).zip([head].into_iter().chain(rest.chunks_mut(result_len))) {
+                    fill(std::mem::take(&mut first), &from[block * block_len..][..block_len], rows);
+                }
+            },
+        );
     }
 
     /// Copies each row from one of `places`.
     pub fn pick<T: Stored>(&self, team: Team, places: &[usize], outside: &T, from: &[T], to: &mut [T]) {
-        self.for_rows(team, from, to, |first, block, rows| {
+        self.for_rows(team, 1, from, to, |first, block, rows| {
             if self.inner == 1 {
                 let pairs = rows.iter_mut().zip(&places[first..]);
                 return pairs.for_each(|(result, &place)| result.clone_from(block.get(place).unwrap_or(outside)));
@@ -95,7 +101,7 @@ impl Pass {
     /// Makes each row a weighted sum. `taps` has equally many places and weights for each.
     pub fn blend<T: Real>(&self, resources: Resources, taps: &[(usize, T)], outside: T, from: &[T], to: &mut [T]) {
         let (width, is_cropped) = (taps.len() / self.output, taps.iter().any(|&(place, _)| place == OUTSIDE));
-        self.for_rows(resources.team, from, to, |first, block, rows| {
+        self.for_rows(resources.team, width, from, to, |first, block, rows| {
             let taps = &taps[first * width..];
             match (self.inner, width) {
                 // With the width a constant, the sum is unrolled.
