@@ -1,11 +1,11 @@
 //! The one error type.
 
 use std::ffi::CStr;
-use std::fmt::Display;
+use std::fmt::{self, Display, Write};
 use std::io;
 use std::path::Path;
 
-use crate::limits::MOST_NAMES_IN_MESSAGE;
+use crate::limits::{MOST_MESSAGE_BYTES, MOST_NAMES_IN_MESSAGE};
 
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -152,8 +152,8 @@ reasons! {
 }
 
 impl Error {
-    pub(crate) fn new(reason: Reason, message: String) -> Self {
-        Error { code: reason.code(), reason, message: message.into() }
+    pub(crate) fn new(reason: Reason, message: impl Display) -> Self {
+        Error { code: reason.code(), reason, message: abridged(&message, MOST_MESSAGE_BYTES).into() }
     }
 
     /// A failure of a custom operator.
@@ -178,7 +178,7 @@ impl Error {
 
     /// Says where the failure happened.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Error { message: format!("{place}: {}", self.message).into(), ..self }
+        Error { message: format!("{}: {}", abridged(&place, MOST_MESSAGE_BYTES / 16), self.message).into(), ..self }
     }
 
     pub(crate) fn from_io(error: &io::Error) -> Self {
@@ -188,7 +188,7 @@ impl Error {
             io::ErrorKind::InvalidInput | io::ErrorKind::InvalidFilename => Reason::InvalidArgument,
             _ => Reason::ReadFailed,
         };
-        Error::new(reason, error.to_string())
+        Error::new(reason, error)
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
@@ -202,14 +202,46 @@ impl Error {
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        Error::new(reason, format!("there is no {what} {name:?}; there are: {}", list_names(known)))
+        Error::new(reason, format_args!("there is no {what} {name:?}; there are: {}", list_names(known)))
     }
+}
+
+/// A text with its middle left out if it has more than `most` bytes. A model can make a name or a list any length.
+fn abridged(text: &dyn Display, most: usize) -> String {
+    struct Ends {
+        half: usize,
+        head: String,
+        tail: String,
+        len: usize,
+    }
+
+    fn last(text: &str, len: usize) -> &str {
+        &text[text.ceil_char_boundary(text.len().saturating_sub(len))..]
+    }
+
+    impl Write for Ends {
+        fn write_str(&mut self, part: &str) -> fmt::Result {
+            let (early, late) = part.split_at(part.ceil_char_boundary(self.half.saturating_sub(self.len)));
+            self.len += part.len();
+            self.head += early;
+            self.tail += last(late, self.half);
+            if self.tail.len() > 2 * self.half {
+                self.tail = last(&self.tail, self.half).into();
+            }
+            Ok(())
+        }
+    }
+
+    let mut ends = Ends { half: most / 2, head: String::new(), tail: String::new(), len: 0 };
+    _ = write!(ends, "{text}");
+    ends.head + if ends.len > most { " ... " } else { "" } + last(&ends.tail, ends.half)
 }
 
 /// The first few of `names`, quoted.
 pub(crate) fn list_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
-    let listed: Vec<String> = names.by_ref().take(MOST_NAMES_IN_MESSAGE).map(|name| format!("{name:?}")).collect();
+    let quoted = |name| abridged(&format_args!("{name:?}"), MOST_MESSAGE_BYTES / 16);
+    let listed: Vec<String> = names.by_ref().take(MOST_NAMES_IN_MESSAGE).map(quoted).collect();
     match names.count() {
         _ if listed.is_empty() => "none".into(),
         0 => listed.join(", "),
@@ -220,7 +252,7 @@ pub(crate) fn list_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String
 /// Makes an [`Error`] from the name of a [`Reason`] and a format string.
 macro_rules! error {
     ($reason:ident, $($message:tt)+) => {
-        $crate::error::Error::new($crate::error::Reason::$reason, format!($($message)+))
+        $crate::error::Error::new($crate::error::Reason::$reason, format_args!($($message)+))
     };
 }
 

@@ -7,7 +7,8 @@ pub const MOST_DIMS: usize = 64;
 /// It is past any address space, and leaves room for products with strides and element sizes.
 pub const MOST_ELEMENTS: usize = if usize::BITS < 64 { 1 << 27 } else { 1 << 48 };
 
-/// The most bytes of a model file outside its weights, which is protobuf's own limit.
+/// The most bytes of a model outside its weights, which is protobuf's own limit. It holds for the
+/// file, and again with functions inlined and small constants folded.
 pub const MOST_GRAPH_BYTES: u64 = 2 << 30;
 
 /// The deepest nesting of subgraphs and functions. They are walked by recursion.
@@ -15,6 +16,12 @@ pub const MOST_NESTING: usize = 24;
 
 /// The most nodes of a model with its functions inlined, which can double them at every level.
 pub const MOST_NODES: usize = 1 << 20;
+
+/// The most inputs, outputs, attributes and variables of all those nodes. One node can have any number.
+pub const MOST_GRAPH_PARTS: usize = 1 << 23;
+
+/// The most numbers in a list of dims, axes or sizes. A Split has one for each output.
+pub const MOST_LIST_ITEMS: usize = 1 << 20;
 
 /// The largest tensor, in bytes, that is read with the graph and takes part in inference.
 /// Shapes, axes and scales are far smaller; weights stay in the file until a model is built.
@@ -27,7 +34,11 @@ pub const MOST_FOLDED_GROWTH: usize = 1 << 20;
 /// The most nodes behind one folded weight. It is computed anew for each use, by recursion.
 pub const MOST_FOLDED_NODES: usize = 64;
 
-/// The most items of a sequence that an operator makes. Even an empty tensor takes memory there.
+/// The most folded nodes that each read all of one large constant for a small result. Any further ones
+/// are computed in each run, where they share it.
+pub const MOST_FOLDED_READS: usize = 64;
+
+/// The most items of a sequence. Even an empty tensor takes memory there.
 pub const MOST_SEQUENCE_ITEMS: usize = 1 << 22;
 
 /// The most buffers that an arena keeps. A sequence can hold any number, and they are searched.
@@ -98,6 +109,9 @@ pub const MOST_PADDING: usize = 1 << 24;
 
 /// The most threads of one model.
 pub const MOST_THREADS: usize = 1024;
+
+/// The longest account of a failure in a message; the middle of a longer one is left out.
+pub const MOST_MESSAGE_BYTES: usize = 16 << 10;
 
 /// The most names that a message lists.
 pub const MOST_NAMES_IN_MESSAGE: usize = 24;

@@ -731,7 +731,7 @@ struct cameo_error *cameo_port_get_dim_name(const struct cameo_port *port, size_
 
 /**
  * Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
- * External data must lie in the file's folder, or below.
+ * External data must lie under the file's folder, or that of the file which it is a link to.
  *
  * Errors: NOT_FOUND; PERMISSION_DENIED; INVALID_ARGUMENT if it is damaged or not a model;
  * RESOURCE_EXHAUSTED if it passes a limit; UNIMPLEMENTED for an unknown element type.

@@ -66,7 +66,9 @@ pub unsafe fn byte_strings<'a>(
         true => c_string(string, &item_name).map(CStr::to_bytes),
         false => array(string.cast(), *lengths.add(index), &item_name),
     };
-    array(strings, count, name)?.iter().enumerate().map(bytes).collect()
+    let strings = array(strings, count, name)?;
+    crate::tensor::expect_room(count.saturating_mul(2 * size_of::<&[u8]>()))?;
+    strings.iter().enumerate().map(bytes).collect()
 }
 
 pub unsafe fn file_path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Path> {

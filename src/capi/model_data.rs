@@ -24,7 +24,7 @@ impl From<ModelData> for cameo_model_data {
 }
 
 /// Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
-/// External data must lie in the file's folder, or below.
+/// External data must lie under the file's folder, or that of the file which it is a link to.
 ///
 /// Errors: NOT_FOUND; PERMISSION_DENIED; INVALID_ARGUMENT if it is damaged or not a model;
 /// RESOURCE_EXHAUSTED if it passes a limit; UNIMPLEMENTED for an unknown element type.

@@ -6,7 +6,7 @@ use super::arguments::{Out, array, byte_strings, delete, item, lend, per_dim, sh
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use crate::error::{Result, ensure};
-use crate::tensor::{Budget, DType, List, Tensor, Text, expect_bytes, shape_from_signed};
+use crate::tensor::{DType, List, Tensor, Text, expect_bytes, shape_from_signed};
 
 /// An array of elements of one type. Its memory is counted: a model that has it as an input keeps
 /// that alive. One that the library made is row-major, and never changes.
@@ -66,9 +66,7 @@ pub unsafe extern "C" fn cameo_make_string_tensor(
         let needed: usize = dims.iter().product();
         ensure!(count == needed, SizeMismatch, "dims {dims:?} take {needed} strings, not {count}");
         let strings = byte_strings(strings, lengths, count, "strings")?;
-        let mut tensor = Tensor::zeros(DType::String, &dims, &Budget::default())?;
-        tensor.dense_mut().stored::<Text>().iter_mut().zip(strings).for_each(|(text, bytes)| *text = bytes.into());
-        Out::new(out, "out")?.give(tensor.into())
+        Out::new(out, "out")?.give(Tensor::from_strings(&dims, &strings)?.into())
     })
 }
 

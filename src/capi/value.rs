@@ -74,8 +74,9 @@ pub unsafe extern "C" fn cameo_make_sequence_value(
 ) -> *mut cameo_error {
     guard(|| {
         let tensor = |&item| shared(item, "items[i]").map(|item: &cameo_tensor| item.tensor.clone().into());
-        let items = array(items, count, "items")?.iter().map(tensor).collect::<Result<Vec<_>>>()?;
-        Out::new(out, "out")?.give(cameo_value(Sequence::new(DType::from_number(dtype.into())?.into(), items)?.into()))
+        let (items, item) =
+            (array(items, count, "items")?.iter().map(tensor), DType::from_number(dtype.into())?.into());
+        Out::new(out, "out")?.give(cameo_value(Sequence::collected(item, items, &Default::default())?.into()))
     })
 }
 

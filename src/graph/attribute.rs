@@ -77,6 +77,18 @@ impl Attribute {
             Attribute::Other(kind) => kind,
         }
     }
+
+    /// The bytes of its value once that is loaded. A graph is measured apart.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Attribute::Text(text) => text.as_bytes().len(),
+            Attribute::Floats(values) => size_of_val(&**values),
+            Attribute::Ints(values) => size_of_val(&**values),
+            Attribute::Texts(texts) => size_of_val(&**texts) + Text::total_bytes(texts),
+            Attribute::Tensor(constant) => constant.bytes().max(constant.memory()),
+            _ => 0,
+        }
+    }
 }
 
 macro_rules! conversions {
@@ -113,6 +125,20 @@ impl<const N: usize> From<[i64; N]> for Attribute {
 pub struct Attributes(Vec<(String, Attribute)>);
 
 impl Attributes {
+    /// The error is a name that comes twice.
+    pub fn new(mut all: Vec<(String, Attribute)>) -> Result<Self, String> {
+        all.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+        match all.windows(2).position(|pair| pair[0].0 == pair[1].0) {
+            Some(twice) => Err(all.swap_remove(twice).0),
+            None => Ok(Attributes(all)),
+        }
+    }
+
+    /// Without those whose names start with two underscores: tools mark nodes so, which the standard lets be.
+    pub fn unmarked(&self) -> Self {
+        Attributes(self.0.iter().filter(|(name, _)| !name.starts_with("__")).cloned().collect())
+    }
+
     pub fn get(&self, name: &str) -> Option<&Attribute> {
         self.position(name).map(|index| &self.0[index].1)
     }

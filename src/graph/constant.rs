@@ -9,7 +9,7 @@ use cameo_kernels::threads::Team;
 use super::{Attribute, Attributes};
 use crate::error::Result;
 use crate::limits::SMALL_TENSOR_BYTES;
-use crate::tensor::{Budget, DType, Shape, Tensor};
+use crate::tensor::{Budget, DType, Shape, Tensor, Text};
 
 /// A way to get a tensor: read it from a file, or compute it from other constants.
 pub trait Load: Send + Sync {
@@ -28,6 +28,16 @@ pub trait Load: Send + Sync {
     /// How many nodes are run for it.
     fn nodes(&self) -> usize {
         0
+    }
+
+    /// The bytes that it holds, if it is more than a way to get them.
+    fn memory(&self) -> usize {
+        0
+    }
+
+    /// The largest constant that is read or computed for it.
+    fn largest_source(&self) -> Option<&Constant> {
+        None
     }
 }
 
@@ -77,6 +87,17 @@ impl Constant {
         self.dtype().memory_for(self.dims().iter().product())
     }
 
+    /// The bytes that it holds now, with those of its strings.
+    pub fn memory(&self) -> usize {
+        match &*self.0 {
+            Source::Loaded(tensor) if tensor.dtype() == DType::String => {
+                self.bytes().saturating_add(Text::total_bytes(tensor.dense().stored()))
+            }
+            Source::Loaded(_) => self.bytes(),
+            Source::Deferred { loader, .. } => loader.memory(),
+        }
+    }
+
     /// The tensor, if it is at hand.
     pub fn loaded(&self) -> Option<&Tensor> {
         if let Source::Loaded(tensor) = &*self.0 { Some(tensor) } else { None }
@@ -124,6 +145,11 @@ impl Constant {
     /// How many nodes are run to load it.
     pub fn nodes(&self) -> usize {
         self.loader().map_or(0, Load::nodes)
+    }
+
+    /// The largest of itself and those that are read or computed for it. Of equal ones, the first in that work.
+    pub fn largest(&self) -> &Constant {
+        self.loader().and_then(Load::largest_source).filter(|source| source.bytes() >= self.bytes()).unwrap_or(self)
     }
 
     /// A number that no other constant has while this one lives.

@@ -2,14 +2,20 @@
 
 mod attribute;
 mod constant;
+mod names;
 mod port;
+mod size;
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use crate::error::Result;
+use crate::tensor::expect_room;
 pub use attribute::{Attribute, Attributes, Link, Subgraph};
 pub use constant::{Constant, Load, Recipe};
-pub use port::Port;
+pub use names::NameOrder;
+pub use port::{Port, PortList};
+pub use size::{Size, Tally};
 
 /// The domain of the standard's operators.
 pub const STANDARD: &str = "";
@@ -67,10 +73,33 @@ pub struct Origin {
 pub struct Document {
     pub graph: Graph,
     /// One for each of the graph's inputs.
-    pub inputs: Vec<Port>,
+    pub inputs: PortList,
     /// One for each of the graph's outputs.
-    pub outputs: Vec<Port>,
+    pub outputs: PortList,
     pub metadata: Vec<(String, String)>,
+    /// Of the graph's variables, once one has been looked for.
+    pub names: OnceLock<NameOrder>,
+}
+
+impl Document {
+    /// Checks that the system has the memory for a walk over the graph, and for the copies that a handle makes of
+    /// its ports and metadata.
+    pub fn expect_room_for_handle(&self) -> Result<()> {
+        const COPIES: usize = 4;
+        const VARIABLE_BYTES: usize = 32;
+
+        let size_of = |text: &String| 64 + text.len();
+        let ports = self.inputs.iter().chain(&self.outputs);
+        let ports = ports.map(|port| 2 * size_of(&port.name) + port.dim_names.iter().map(size_of).sum::<usize>());
+        let texts: usize = ports.chain(self.metadata.iter().map(|(key, value)| size_of(key) + size_of(value))).sum();
+        expect_room(COPIES * texts + VARIABLE_BYTES * self.graph.variables.len())
+    }
+
+    pub fn find(&self, name: &str) -> Option<VariableId> {
+        let variables = &self.graph.variables;
+        let order = self.names.get_or_init(|| NameOrder::new(variables, |variable| &variable.name));
+        order.position(variables, |variable| &variable.name, name).filter(|_| !name.is_empty()).map(VariableId)
+    }
 }
 
 impl Graph {
@@ -81,10 +110,6 @@ impl Graph {
 
     pub fn name(&self, id: VariableId) -> &str {
         &self.variables[id.0].name
-    }
-
-    pub fn find(&self, name: &str) -> Option<VariableId> {
-        self.variables.iter().position(|variable| !name.is_empty() && variable.name == name).map(VariableId)
     }
 
     /// The nodes that `outputs` depend on, in order.

@@ -1,7 +1,9 @@
 //! What is known of a model's input or output before a run.
 
 use std::fmt;
+use std::ops::Deref;
 
+use super::NameOrder;
 use crate::tensor::Type;
 
 /// An input or an output of a model.
@@ -30,6 +32,46 @@ impl Port {
     pub(crate) fn admits(&self, dims: &[usize]) -> bool {
         let fits = |(own, dim): (&Option<usize>, &usize)| own.is_none_or(|own| own == *dim);
         self.dims.as_ref().is_none_or(|own| own.len() == dims.len() && own.iter().zip(dims).all(fits))
+    }
+}
+
+/// Ports in their order, which are quick to find by name however many they are.
+#[derive(Clone, Debug, Default)]
+pub struct PortList {
+    ports: Vec<Port>,
+    order: NameOrder,
+}
+
+impl PortList {
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.order.position(&self.ports, |port| &port.name, name)
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Port> {
+        self.position(name).map(|position| &self.ports[position])
+    }
+}
+
+impl From<Vec<Port>> for PortList {
+    fn from(ports: Vec<Port>) -> Self {
+        PortList { order: NameOrder::new(&ports, |port| &port.name), ports }
+    }
+}
+
+impl Deref for PortList {
+    type Target = [Port];
+
+    fn deref(&self) -> &[Port] {
+        &self.ports
+    }
+}
+
+impl<'a> IntoIterator for &'a PortList {
+    type Item = &'a Port;
+    type IntoIter = std::slice::Iter<'a, Port>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.ports.iter()
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::{Action, TypedGraph, TypedNode, build, fold};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
+use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{Contents, Expansion, Fact, Facts, Operator, Recipe, Role, Schema, Settings, Unsettled, registry};
 use crate::tensor::{DType, Tensor, Type, Types};
 
@@ -40,6 +41,7 @@ impl Request {
 impl TypedGraph {
     /// Adds a node, or whatever stands for it, and gives its outputs.
     pub(super) fn add(&mut self, mut request: Request) -> Result<Vec<VariableId>> {
+        self.expect_room_to_grow()?;
         self.move_attributes_to_inputs(&mut request)?;
         let (schema, origin, attributes) = (request.schema, request.origin.clone(), request.attributes.clone());
         schema.check(&Facts::new(&self.facts_of(&request.inputs), request.outputs))?;
@@ -125,6 +127,7 @@ impl TypedGraph {
             && Types::of(&[DType::I64, DType::I32, DType::Bool]).has(fact.dtype())
             && request.schema.role != Role::Contains
             && let Some(dims) = fact.fixed_dims().filter(|dims| dims.len() <= 1)
+            && DType::I64.bytes_for(dims.iter().product()) <= SMALL_TENSOR_BYTES
             && let Ok(contents) = operator.contents(&inputs)
             && contents.len() == dims.iter().product::<usize>()
         {

@@ -11,6 +11,7 @@ use crate::ops::{Body, Builder, Fact};
 use crate::tensor::DType;
 
 /// Calls `formula`, whose nodes are named after `origin`. The first of them to fail is the error.
+#[inline(never)]
 pub fn build<T>(graph: &mut TypedGraph, origin: &Arc<Origin>, formula: impl FnOnce(Body) -> Result<T>) -> Result<T> {
     let builder = GraphBuilder { graph: RefCell::new(graph), origin, failure: RefCell::new(None) };
     let result = formula(Body(&builder));

@@ -1,4 +1,7 @@
 //! Lowering the nodes that have subgraphs: calls and If here, loops beside.
+//!
+//! This recurses once for each level of nesting, on the caller's stack. So no kind of node is inlined
+//! into the frames that all others pass through.
 
 use super::add::Request;
 use super::lower::Lowering;
@@ -82,6 +85,7 @@ impl Lowering<'_> {
         self.inline(typed, &function.subgraph.graph, &request.inputs)
     }
 
+    #[inline(never)]
     fn branch(&self, typed: &mut TypedGraph, mut request: Request, closures: [Closure; 2]) -> Result<Vec<VariableId>> {
         Facts::new(&typed.facts_of(&request.inputs), 0).expect_type(0, Types::BOOL)?;
         closures.iter().try_for_each(|closure| closure.expect_arity(0, request.outputs))?;

@@ -9,6 +9,7 @@ use crate::graph::{Attributes, VariableId};
 use crate::ops::Settings;
 
 impl Lowering<'_> {
+    #[inline(never)]
     pub(super) fn flex_attention(
         &self,
         typed: &mut TypedGraph,

@@ -9,13 +9,18 @@ use super::TypedGraph;
 use super::add::Request;
 use crate::error::Result;
 use crate::graph::{Attributes, Constant, Load, Origin, Recipe};
-use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, SMALL_TENSOR_BYTES};
+use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, MOST_FOLDED_READS, SMALL_TENSOR_BYTES};
 use crate::ops::{Contents, Fact, Facts, Operator, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
 
+/// A node counts as one more for so many inputs, each of which is loaded whenever it is run.
+const INPUTS_OF_A_NODE: usize = 16;
+/// A result is little beside a constant that is this many times as large.
+const LITTLE: usize = 64;
+
 /// The node's outputs, if they are the same in every run and worth keeping.
 pub fn fold(
-    graph: &TypedGraph,
+    graph: &mut TypedGraph,
     request: &Request,
     operator: &Arc<dyn Operator>,
     outputs: &[Fact],
@@ -36,13 +41,33 @@ pub fn fold(
         return Some(vec![part]);
     }
     let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
-    let nodes = inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + 1;
+    // It is run anew for each output.
+    let nodes =
+        inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + inputs.len() / INPUTS_OF_A_NODE + outputs.len();
+    let largest = inputs.iter().flatten().map(Constant::largest).max_by_key(|constant| constant.bytes()).cloned();
     let (operator, role, attributes) = (operator.clone(), request.schema.role, request.attributes.clone());
-    let node = Arc::new(Node { origin, name: request.schema.name, operator, role, attributes, inputs, dtypes, nodes });
+    let node = Arc::new(Node {
+        origin,
+        name: request.schema.name,
+        operator,
+        role,
+        attributes,
+        inputs,
+        dtypes,
+        nodes,
+        largest,
+    });
 
     let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
     let counts = || shapes.iter().flatten().map(|dims| dims.iter().product::<usize>());
-    let bytes = counts().zip(&node.dtypes).map(|(count, dtype)| dtype.memory_for(count)).sum::<usize>();
+    let bytes = counts().zip(&node.dtypes).map(|(count, dtype)| dtype.memory_for(count)).fold(0, usize::saturating_add);
+    if let Some(largest) = &node.largest
+        && largest.bytes() / LITTLE > bytes.max(SMALL_TENSOR_BYTES / 4)
+    {
+        let reads = graph.folded_reads.entry(largest.identity()).or_default();
+        *reads += 1;
+        (*reads <= MOST_FOLDED_READS).then_some(())?;
+    }
     if bytes <= SMALL_TENSOR_BYTES && node.inputs.iter().flatten().all(|input| input.loaded().is_some()) {
         // A node that fails is left to fail in a run, which may never reach it.
         return Some(
@@ -54,8 +79,9 @@ pub fn fold(
         );
     }
     // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
-    let elements = node.inputs.iter().flatten().map(|input| input.dims().iter().product::<usize>()).sum::<usize>();
-    let modest = bytes <= MOST_FOLDED_GROWTH || counts().sum::<usize>() <= elements;
+    let elements = node.inputs.iter().flatten().map(|input| input.dims().iter().product::<usize>());
+    let [taken, given] = [elements.fold(0, usize::saturating_add), counts().fold(0, usize::saturating_add)];
+    let modest = bytes <= MOST_FOLDED_GROWTH || given <= taken;
     let defer = |(output, dims): (usize, &Shape)| {
         Constant::deferred(node.dtypes[output], dims, Output { node: node.clone(), output })
     };
@@ -82,15 +108,21 @@ struct Node {
     dtypes: Vec<DType>,
     /// Itself and all behind it.
     nodes: usize,
+    largest: Option<Constant>,
 }
 
 impl Node {
+    /// It recurses through the constants behind it, so its frame holds little.
     fn run(&self, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
-        let inputs = self
-            .inputs
-            .iter()
-            .map(|input| input.as_ref().map(|input| input.load_on(team, budget)).transpose())
-            .collect::<Result<_>>()?;
+        let mut inputs = Vec::with_capacity(self.inputs.len());
+        for input in &self.inputs {
+            inputs.push(if let Some(input) = input { Some(input.load_on(team, budget)?) } else { None });
+        }
+        self.compute(inputs, team, budget)
+    }
+
+    #[inline(never)]
+    fn compute(&self, inputs: Vec<Option<Tensor>>, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
         evaluate(&*self.operator, self.role, inputs, &self.dtypes, Resources { team, ..Resources::serial(budget) })
             .map_err(|error| error.within(&self.origin))
     }
@@ -112,5 +144,9 @@ impl Load for Output {
 
     fn nodes(&self) -> usize {
         self.node.nodes
+    }
+
+    fn largest_source(&self) -> Option<&Constant> {
+        self.node.largest.as_ref()
     }
 }

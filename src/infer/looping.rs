@@ -39,12 +39,23 @@ impl Repetition<'_> {
     pub fn add(&self, typed: &mut TypedGraph, request: &Request, rule: BodyRule) -> Result<Vec<VariableId>> {
         let mut state: Vec<Fact> = self.carried.iter().map(|&id| typed.fact(id).clone()).collect();
         state.iter_mut().filter(|fact| !fact.is_vacant()).for_each(|fact| fact.contents = Contents::Unknown);
-        let mut body = loop {
+        let body = loop {
             let body = self.body(typed, request, &state, rule)?;
             if !generalize(&mut state, body.outputs[1..].iter().map(|&output| body.fact(output)))? {
                 break body;
             }
         };
+        self.push(typed, request, state, body)
+    }
+
+    #[inline(never)]
+    fn push(
+        &self,
+        typed: &mut TypedGraph,
+        request: &Request,
+        state: Vec<Fact>,
+        mut body: TypedGraph,
+    ) -> Result<Vec<VariableId>> {
         body.outputs.truncate(1 + self.outputs.max(state.len()));
         let condition = body.fact(body.outputs[0]);
         ensure!(condition.ty == DType::Bool.into(), TypeMismatch, "its body's condition is {}, not bool", condition.ty);
@@ -62,14 +73,19 @@ impl Repetition<'_> {
 
     fn body(&self, outer: &TypedGraph, request: &Request, state: &[Fact], rule: BodyRule) -> Result<TypedGraph> {
         let mut body = TypedGraph::default();
-        let turn = Turn {
-            number: body.add_input(Fact::new(DType::I64.into(), Some(Dims::new()))),
-            condition: build(&mut body, &request.origin, |body| Ok(body.scalar(Bool::from(true)).id))?,
-            carried: state.iter().map(|fact| Ok(body.add_input(fact.clone().settled()?))).collect::<Result<_>>()?,
-            captures: self.captures.iter().map(|id| id.map(|id| body.add_input(outer.fact(id).clone()))).collect(),
-        };
+        let turn = self.turn(&mut body, outer, request, state)?;
         body.outputs = rule(&mut body, turn)?;
         Ok(body)
+    }
+
+    #[inline(never)]
+    fn turn(&self, body: &mut TypedGraph, outer: &TypedGraph, request: &Request, state: &[Fact]) -> Result<Turn> {
+        Ok(Turn {
+            number: body.add_input(Fact::new(DType::I64.into(), Some(Dims::new()))),
+            condition: build(body, &request.origin, |body| Ok(body.scalar(Bool::from(true)).id))?,
+            carried: state.iter().map(|fact| Ok(body.add_input(fact.clone().settled()?))).collect::<Result<_>>()?,
+            captures: self.captures.iter().map(|id| id.map(|id| body.add_input(outer.fact(id).clone()))).collect(),
+        })
     }
 
     /// How many turns it takes, given its body's condition.
@@ -95,6 +111,7 @@ impl Repetition<'_> {
 }
 
 /// Weakens the facts of the carried variables until they hold after a turn too. Returns whether any changed.
+#[inline(never)]
 fn generalize<'a>(state: &mut [Fact], after: impl Iterator<Item = &'a Fact>) -> Result<bool> {
     let known = |fact: &Fact| {
         let count = fact.dims.as_ref().map(|dims| dims.iter().filter(|dim| !matches!(dim, Dim::Unknown)).count());
@@ -115,6 +132,7 @@ pub fn all_present(inputs: &[Option<VariableId>]) -> Result<Vec<VariableId>> {
 }
 
 impl Lowering<'_> {
+    #[inline(never)]
     pub(super) fn repeat(
         &self,
         typed: &mut TypedGraph,

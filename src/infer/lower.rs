@@ -1,15 +1,17 @@
 //! From a model's graph to a typed one.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 
-use super::TypedGraph;
 use super::add::Request;
+use super::{Action, TypedGraph};
 use crate::error::{Result, ensure, error};
-use crate::graph::{Graph, Node, VariableId, domain_name};
-use crate::limits::MOST_NODES;
+use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};
 use crate::ops::{CUSTOM, CustomOperators, Fact, Recipe, custom_operator, registry};
 use crate::stack::deeper;
+use crate::tensor::expect_room;
+
+/// How many times its attributes' size an operator may take while it reads them.
+const READING: usize = 8;
 
 pub struct Lowered {
     pub graph: TypedGraph,
@@ -32,11 +34,12 @@ pub fn lower(
         "the model needs operators that Cameo does not have: {}",
         missing.join("; ")
     );
-    let (mut typed, mut variables) = (TypedGraph::default(), vec![None; graph.variables.len()]);
+    let lowering = Lowering { custom, tally: Tally::default() };
+    let (mut typed, mut variables) = (TypedGraph::default(), lowering.variables_of(graph)?);
     for (id, fact) in inputs {
         variables[id.0] = Some(typed.add_input(fact.settled()?));
     }
-    typed.outputs = Lowering { custom, nodes: Cell::new(0) }.nodes(&mut typed, graph, &mut variables, outputs)?;
+    typed.outputs = lowering.nodes(&mut typed, graph, &mut variables, outputs)?;
     Ok(Lowered { graph: typed, variables })
 }
 
@@ -59,10 +62,43 @@ fn missing_operators(graph: &Graph, outputs: &[VariableId], custom: &CustomOpera
 pub(super) struct Lowering<'a> {
     custom: &'a CustomOperators,
     /// A loop's body may be lowered several times, and so each loop within it.
-    nodes: Cell<usize>,
+    tally: Tally,
 }
 
 impl Lowering<'_> {
+    /// Room for what each variable of a graph becomes. Nodes that no output needs count too, as they are walked.
+    fn variables_of(&self, graph: &Graph) -> Result<Vec<Option<VariableId>>> {
+        let parts = graph.variables.len() + graph.inputs.len() + graph.outputs.len();
+        self.tally.add(Size { nodes: graph.nodes.len(), parts, bytes: 0 })?;
+        Ok(vec![None; graph.variables.len()])
+    }
+
+    /// Counts a node before its operator reads it.
+    #[inline(never)]
+    fn count(&self, node: &Node) -> Result<()> {
+        // A Constant's tensor is a weight, which nothing reads yet.
+        let is_read = |value: &Attribute| node.op_type != "Constant" || !matches!(value, Attribute::Tensor(_));
+        let bytes =
+            node.attributes.iter().map(|(name, value)| name.len() + if is_read(value) { value.bytes() } else { 0 });
+        let bytes = bytes.fold(0, usize::saturating_add);
+        self.tally.add(Size { nodes: 0, parts: node.inputs.len() + node.attributes.iter().len(), bytes })?;
+        expect_room(READING.saturating_mul(bytes))
+    }
+
+    /// Counts what `make` adds to a graph.
+    #[inline(never)]
+    fn counted<T>(&self, typed: &mut TypedGraph, make: impl FnOnce(&mut TypedGraph) -> Result<T>) -> Result<T> {
+        let (variables, nodes) = (typed.facts.len(), typed.nodes.len());
+        let made = make(typed)?;
+        let facts =
+            typed.facts[variables..].iter().map(|fact| fact.memory() + fact.constant().map_or(0, Constant::memory));
+        let operators = typed.nodes[nodes..]
+            .iter()
+            .map(|node| if let Action::Operator(operator) = &node.action { operator.memory() } else { 0 });
+        let bytes = facts.chain(operators).fold(0, usize::saturating_add);
+        self.tally.add(Size { nodes: 0, parts: typed.facts.len() - variables, bytes }).map(|()| made)
+    }
+
     /// Adds the nodes of `graph` to `typed`, and gives what its `outputs` became.
     fn nodes(
         &self,
@@ -76,12 +112,6 @@ impl Lowering<'_> {
                 variables[id.0].or_else(|| Some(typed.add_constant(graph.variables[id.0].constant.clone()?)));
         };
         for node in graph.nodes_behind(outputs) {
-            self.nodes.set(self.nodes.get() + 1);
-            ensure!(
-                self.nodes.get() <= MOST_NODES,
-                LimitExceeded,
-                "preparing the model takes more than {MOST_NODES} nodes"
-            );
             node.reads().for_each(|id| define_constant(typed, variables, id));
             let results = self.node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
             node.outputs.iter().zip(results).for_each(|(output, result)| variables[output.0] = Some(result));
@@ -102,25 +132,28 @@ impl Lowering<'_> {
         node: &Node,
         variables: &[Option<VariableId>],
     ) -> Result<Vec<VariableId>> {
+        self.count(node)?;
         let rule = self.custom.find(node);
         let schema = rule.map(|_| CUSTOM).or_else(|| registry::find(&node.domain, &node.op_type, node.opset));
         let request = Request {
             origin: node.origin.clone(),
             schema: schema.expect("missing operators were reported"),
             opset: node.opset,
-            attributes: node.attributes.clone(),
+            attributes: node.attributes.unmarked(),
             inputs: node.inputs.iter().map(|input| variables[input.as_ref()?.0]).collect(),
             outputs: node.outputs.len(),
         };
         if let Some(rule) = rule {
-            let described =
-                |input: &Option<VariableId>| Some((graph.name((*input)?), typed.fact(variables[(*input)?.0]?)));
-            let operator = custom_operator(rule, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
-            typed.add_operator(request, operator.into())
+            self.counted(typed, |typed| {
+                let described =
+                    |input: &Option<VariableId>| Some((graph.name((*input)?), typed.fact(variables[(*input)?.0]?)));
+                let operator = custom_operator(rule, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
+                typed.add_operator(request, operator.into())
+            })
         } else if matches!(request.schema.recipe, Recipe::Control) {
             self.control(typed, request, variables)
         } else {
-            typed.add(request)
+            self.counted(typed, |typed| typed.add(request))
         }
     }
 
@@ -131,7 +164,7 @@ impl Lowering<'_> {
         graph: &Graph,
         inputs: &[Option<VariableId>],
     ) -> Result<Vec<VariableId>> {
-        let mut variables = vec![None; graph.variables.len()];
+        let mut variables = self.variables_of(graph)?;
         graph.inputs.iter().zip(inputs).for_each(|(input, &given)| variables[input.0] = given);
         deeper(|| self.nodes(typed, graph, &mut variables, &graph.outputs))
     }

@@ -13,14 +13,21 @@ mod looping;
 mod lower;
 mod scan;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 pub use builder::build;
 pub use lower::{Lowered, lower};
 
-use crate::graph::{Attributes, Constant, Origin, VariableId};
+use crate::graph::{Attributes, Constant, Origin, Size, VariableId};
 use crate::ops::{Fact, Operator, Schema};
+use crate::tensor::expect_room;
 use crate::{Error, Result};
+
+/// About what a variable and its node take, and what a copy, a pass or a plan adds for them.
+const VARIABLE_BYTES: usize = 1 << 10;
+/// Likewise, for each reading of a variable.
+const READ_BYTES: usize = 256;
 
 /// A graph of nodes that can run, with what is known of each variable. Constants have no node.
 #[derive(Clone, Default)]
@@ -31,6 +38,12 @@ pub struct TypedGraph {
     nodes: Vec<TypedNode>,
     pub inputs: Vec<VariableId>,
     pub outputs: Vec<VariableId>,
+    /// How many folded nodes make little of each large constant, by its identity.
+    folded_reads: HashMap<usize, usize>,
+    /// How many variables it had when the system last had room for as many again.
+    checked_variables: usize,
+    /// The sum of [`Fact::memory`].
+    fact_bytes: usize,
 }
 
 #[derive(Clone)]
@@ -95,7 +108,39 @@ impl TypedGraph {
         inputs.iter().map(|input| input.map(|id| self.fact(id))).collect()
     }
 
+    /// Checks that the system has the memory for a copy of it, a pass over it, or its plan.
+    pub fn expect_room_for_work(&self) -> Result<()> {
+        expect_room(2 * self.memory())
+    }
+
+    fn memory(&self) -> usize {
+        let of_node = |node: &TypedNode| match &node.action {
+            Action::Operator(_) => 0,
+            Action::If(branches) => branches.iter().flatten().map(TypedGraph::memory).sum(),
+            Action::Loop { body, .. } => body.memory(),
+        };
+        let nodes: usize = self.nodes.iter().map(|node| node.inputs.len() * READ_BYTES + of_node(node)).sum();
+        // Small constants are copied to be compared.
+        let copied =
+            |fact: &Fact| fact.constant().filter(|constant| constant.small().is_some()).map_or(0, Constant::bytes);
+        let variables: usize = self.facts.iter().map(|fact| VARIABLE_BYTES + copied(fact)).sum();
+        variables + self.fact_bytes + nodes + self.outputs.len() * READ_BYTES
+    }
+
+    /// Checks now and then that it is within the limits and its lists can double, since one node can be expanded into any number.
+    fn expect_room_to_grow(&mut self) -> Result<()> {
+        const STEP: usize = 256;
+
+        if self.facts.len() >= self.checked_variables + STEP {
+            Size { nodes: 0, parts: self.facts.len(), bytes: self.fact_bytes }.expect_within_limits()?;
+            expect_room(self.facts.len() * VARIABLE_BYTES)?;
+            self.checked_variables = self.facts.len();
+        }
+        Ok(())
+    }
+
     fn add_variable(&mut self, fact: Fact) -> VariableId {
+        self.fact_bytes += fact.memory();
         self.facts.push(fact);
         self.producers.push(None);
         VariableId(self.facts.len() - 1)

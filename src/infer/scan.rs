@@ -78,6 +78,7 @@ struct Scan<'a> {
 }
 
 impl Scan<'_> {
+    #[inline(never)]
     fn length(&self, typed: &mut TypedGraph, request: &Request) -> Result<VariableId> {
         build(typed, &request.origin, |body| {
             let length = |&(id, course): &(VariableId, Option<Course>)| match course? {
@@ -124,6 +125,7 @@ fn paired(ids: &[VariableId], courses: impl IntoIterator<Item = Course>) -> Vec<
 }
 
 impl Lowering<'_> {
+    #[inline(never)]
     pub(super) fn scan(
         &self,
         typed: &mut TypedGraph,
@@ -147,6 +149,7 @@ impl Lowering<'_> {
     }
 
     /// The Scan of opset 8: one scan for each member of a batch, with a length of its own.
+    #[inline(never)]
     pub(super) fn batched_scan(
         &self,
         typed: &mut TypedGraph,
@@ -180,6 +183,7 @@ impl Lowering<'_> {
         })
     }
 
+    #[inline(never)]
     pub(super) fn map(&self, typed: &mut TypedGraph, request: &Request, body: &Closure) -> Result<Vec<VariableId>> {
         let inputs = all_present(&request.inputs)?;
         body.expect_arity(inputs.len(), request.outputs)?;

@@ -20,10 +20,6 @@ pub struct Bindings {
     attached: Vec<String>,
 }
 
-pub fn position(ports: &[Port], name: &str) -> Option<usize> {
-    ports.iter().position(|port| port.name == name)
-}
-
 /// Checks that a value is one that the port can have.
 pub fn expect_fit(port: &Port, role: &str, value: &Value) -> Result<()> {
     let (name, typed) = (&port.name, value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|own| own == ty)));
@@ -63,17 +59,16 @@ impl Bindings {
 
     pub fn output_index(&self, name: &str) -> Result<usize> {
         let names = || self.ports.outputs.iter().map(|port| &*port.name);
-        position(&self.ports.outputs, name)
-            .ok_or_else(|| Error::no_such(Reason::OutputNotFound, "output", name, names()))
+        self.ports.outputs.position(name).ok_or_else(|| Error::no_such(Reason::OutputNotFound, "output", name, names()))
     }
 
     /// A name that is both an input and an output is attached as the input.
     pub fn attach(&mut self, name: &str, view: Tensor) -> Result<()> {
         ensure!(!self.is_attached(name), DuplicateName, "{name:?} already has a buffer");
-        let state = position(&self.ports.inputs, name).is_some_and(|input| self.is_state(input));
+        let state = self.ports.inputs.position(name).is_some_and(|input| self.is_state(input));
         ensure!(!state, DuplicateName, "{name:?} is a state, and so cannot have a buffer");
         let mut changed = self.clone();
-        match position(&self.ports.outputs, name).filter(|_| position(&self.ports.inputs, name).is_none()) {
+        match self.ports.outputs.position(name).filter(|_| self.ports.inputs.position(name).is_none()) {
             Some(output) => changed.outputs[output] = Some(view),
             None => changed.set_input(name, view.into())?,
         }
@@ -86,7 +81,7 @@ impl Bindings {
     pub fn set_input(&mut self, name: &str, value: Value) -> Result<()> {
         self.expect_unattached(name)?;
         let Ports { inputs, unused_inputs, .. } = &*self.ports;
-        match (position(inputs, name), position(unused_inputs, name)) {
+        match (inputs.position(name), unused_inputs.position(name)) {
             (Some(input), _) => {
                 expect_fit(&inputs[input], "input", &value)?;
                 let own = || Result::Ok(self.reordered(input, value.as_tensor()?, &Budget::default())?.into());

@@ -58,11 +58,9 @@ impl ModelBuilder {
     /// to it, nor read it if it is an output's.
     pub unsafe fn attach_buffer(&mut self, name: &str, data: *mut u8, size: usize) -> Result<&mut Self> {
         let ports = &self.table.0.ports;
-        let all = || ports.inputs.iter().chain(&ports.unused_inputs).chain(&ports.outputs);
-        let names = || all().map(|port| &*port.name);
-        let port = all()
-            .find(|port| port.name == name)
-            .ok_or_else(|| Error::no_such(Reason::VariableNotFound, "input or output", name, names()))?;
+        let port = ports
+            .named(name)
+            .ok_or_else(|| Error::no_such(Reason::VariableNotFound, "input or output", name, ports.names()))?;
         // SAFETY: the caller's promise.
         let view = unsafe { view_for(port, data, size) }
             .map_err(|error| error.within(format_args!("the buffer for {name:?}")))?;
@@ -90,8 +88,10 @@ impl ModelBuilder {
         let pool = start_pool(threads)?;
         let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
         let mut typed = Cow::Borrowed(&table.lowered.graph);
+        table.document.expect_room_for_handle()?;
         let mut bindings = self.bindings.clone();
         if self.options.optimize && self.options.backend == Backend::Cpu && !bindings.states.is_empty() {
+            typed.expect_room_for_work()?;
             bindings.append_in_place(typed.to_mut())?;
         }
         let program = Program {
@@ -106,6 +106,7 @@ impl ModelBuilder {
         let session =
             with_room(|| self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget }))?;
         drop(awake);
+        table.document.expect_room_for_handle()?;
         if self.log.is_heard() {
             self.report(threads, start);
         }

@@ -1,10 +1,11 @@
 //! The type and dims of each variable, for given inputs and outputs.
 
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::ModelData;
 use crate::error::{Error, Reason, Result, ensure, error};
-use crate::graph::{Document, Port, VariableId};
+use crate::graph::{Document, Port, PortList, VariableId};
 use crate::infer::{Lowered, lower};
 use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact};
 use crate::tensor::{DType, checked_count};
@@ -12,32 +13,26 @@ use crate::tensor::{DType, checked_count};
 /// Chooses a model's input shapes and its outputs. The default takes what the model declares.
 #[derive(Clone, Debug, Default)]
 pub struct ProfileTableBuilder {
-    profiles: Vec<Port>,
+    profiles: BTreeMap<String, Port>,
     outputs: Vec<String>,
+    /// The same names.
+    named: HashSet<String>,
     operators: CustomOperators,
 }
 
 impl ProfileTableBuilder {
     /// Overrides an input's declared rank and dims; `None` is a dim that varies from run to run.
     pub fn add_input_profile(&mut self, name: &str, dtype: DType, dims: &[Option<usize>]) -> Result<&mut Self> {
-        ensure!(
-            self.profiles.iter().all(|other| other.name != name),
-            DuplicateName,
-            "the input {name:?} already has a profile"
-        );
+        ensure!(!self.profiles.contains_key(name), DuplicateName, "the input {name:?} already has a profile");
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())?;
-        self.profiles.push(Port {
-            name: name.into(),
-            ty: Some(dtype.into()),
-            dims: Some(dims.into()),
-            ..Port::default()
-        });
+        let profile = Port { name: name.into(), ty: Some(dtype.into()), dims: Some(dims.into()), ..Port::default() };
+        self.profiles.insert(name.into(), profile);
         Ok(self)
     }
 
     /// Asks for a variable as an output. Any of the main graph's will do.
     pub fn add_output(&mut self, name: &str) -> Result<&mut Self> {
-        ensure!(self.outputs.iter().all(|other| other != name), DuplicateName, "the output {name:?} was already named");
+        ensure!(self.named.insert(name.into()), DuplicateName, "the output {name:?} was already named");
         self.outputs.push(name.into());
         Ok(self)
     }
@@ -58,13 +53,12 @@ impl ProfileTableBuilder {
     /// Checks every node that the outputs need, and infers what can be known before a run.
     pub fn build(&self, data: &ModelData) -> Result<ProfileTable> {
         let document = &*data.document;
-        if let Some(stray) =
-            self.profiles.iter().find(|profile| document.inputs.iter().all(|input| input.name != profile.name))
-        {
+        document.expect_room_for_handle()?;
+        if let Some(stray) = self.profiles.keys().find(|name| document.inputs.position(name).is_none()) {
             return Err(Error::no_such(
                 Reason::InputNotFound,
                 "input",
-                &stray.name,
+                stray,
                 data.inputs().iter().map(|input| &*input.name),
             ));
         }
@@ -76,7 +70,7 @@ impl ProfileTableBuilder {
         document.graph.visit_nodes(&output_ids, &mut |node| is_custom |= self.operators.find(node).is_some());
         let output = |(&id, &typed): (&VariableId, &VariableId)| {
             let (name, fact) = (document.graph.name(id), lowered.graph.fact(typed));
-            let declared = document.outputs.iter().find(|port| port.name == name).cloned().unwrap_or_default();
+            let declared = document.outputs.named(name).cloned().unwrap_or_default();
             let same_rank = declared.dims.as_ref().map(Vec::len) == fact.rank();
             Port {
                 optional: declared.optional,
@@ -84,8 +78,10 @@ impl ProfileTableBuilder {
                 ..fact.port(name)
             }
         };
-        let outputs = output_ids.iter().zip(&lowered.graph.outputs).map(output).collect();
-        let ports = Arc::new(Ports { inputs, unused_inputs, outputs });
+        document.expect_room_for_handle()?;
+        let outputs: Vec<_> = output_ids.iter().zip(&lowered.graph.outputs).map(output).collect();
+        let ports =
+            Arc::new(Ports { inputs: inputs.into(), unused_inputs: unused_inputs.into(), outputs: outputs.into() });
         Ok(ProfileTable(Arc::new(Table {
             document: data.document.clone(),
             lowered,
@@ -99,7 +95,7 @@ impl ProfileTableBuilder {
     fn output_ids(&self, document: &Document) -> Result<Vec<VariableId>> {
         let find = |name: &String| {
             let declared = document.outputs.iter().map(|output| &*output.name);
-            document.graph.find(name).ok_or_else(|| {
+            document.find(name).ok_or_else(|| {
                 Error::no_such(Reason::OutputNotFound, "output or intermediate variable", name, declared)
             })
         };
@@ -108,7 +104,7 @@ impl ProfileTableBuilder {
         } else {
             self.outputs.iter().map(find).collect::<Result<_>>()?
         };
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         ids.retain(|&id| seen.insert(id));
         ensure!(!ids.is_empty(), InvalidModel, "the graph declares no outputs, and none was named");
         Ok(ids)
@@ -121,7 +117,7 @@ impl ProfileTableBuilder {
         reads.chain(outputs.iter().copied()).for_each(|id| needed[id.0] = true);
         let (mut ids, mut ports, mut unused) = (Vec::new(), Vec::new(), Vec::new());
         for (&id, declared) in graph.inputs.iter().zip(&document.inputs) {
-            let port = match self.profiles.iter().find(|profile| profile.name == declared.name) {
+            let port = match self.profiles.get(&declared.name) {
                 Some(profile) if declared.ty.is_some_and(|ty| Some(ty) != profile.ty) => {
                     return Err(error!(
                         TypeMismatch,
@@ -164,10 +160,21 @@ pub(super) struct Table {
 
 /// The inputs and outputs of a model that is built from a table.
 pub(super) struct Ports {
-    pub inputs: Vec<Port>,
+    pub inputs: PortList,
     /// Those that no output needs. Setting one is allowed, and does nothing.
-    pub unused_inputs: Vec<Port>,
-    pub outputs: Vec<Port>,
+    pub unused_inputs: PortList,
+    pub outputs: PortList,
+}
+
+impl Ports {
+    /// A name that is both an input and an output is the input.
+    pub fn named(&self, name: &str) -> Option<&Port> {
+        [&self.inputs, &self.unused_inputs, &self.outputs].into_iter().find_map(|ports| ports.named(name))
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().chain(&self.outputs).chain(&self.unused_inputs).map(|port| &*port.name)
+    }
 }
 
 impl ProfileTable {
@@ -184,15 +191,14 @@ impl ProfileTable {
     /// What is known of an input, an output, or a variable between them.
     pub fn variable(&self, name: &str) -> Result<Port> {
         let Table { document, lowered, ports, .. } = &*self.0;
-        let all = || ports.inputs.iter().chain(&ports.outputs).chain(&ports.unused_inputs);
-        let inner = || Some(lowered.graph.fact(lowered.variables[document.graph.find(name)?.0]?).port(name));
-        all().find(|port| port.name == name).cloned().or_else(inner).ok_or_else(|| {
+        let inner = || Some(lowered.graph.fact(lowered.variables[document.find(name)?.0]?).port(name));
+        ports.named(name).cloned().or_else(inner).ok_or_else(|| {
             let others =
                 document.graph.variables.iter().zip(&lowered.variables).filter(|(_, lowered)| lowered.is_some());
             let others = others
                 .map(|(variable, _)| &*variable.name)
-                .filter(|name| !name.is_empty() && all().all(|port| port.name != *name));
-            Error::no_such(Reason::VariableNotFound, "variable", name, all().map(|port| &*port.name).chain(others))
+                .filter(|name| !name.is_empty() && ports.named(name).is_none());
+            Error::no_such(Reason::VariableNotFound, "variable", name, ports.names().chain(others))
         })
     }
 }

@@ -1,6 +1,6 @@
 //! State: an output that is an input of the next run. Its value is simply that input's.
 
-use super::bindings::{Bindings, expect_fit, position};
+use super::bindings::{Bindings, expect_fit};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::infer::TypedGraph;
 use crate::ops::{Resources, axis_within, copy_part, copy_strided};
@@ -19,7 +19,10 @@ pub struct State {
 impl Bindings {
     pub fn add_state(&mut self, input_name: &str, output_name: &str, initial: Option<&Tensor>) -> Result<()> {
         let names = || self.ports.inputs.iter().map(|port| &*port.name);
-        let input = position(&self.ports.inputs, input_name)
+        let input = self
+            .ports
+            .inputs
+            .position(input_name)
             .ok_or_else(|| Error::no_such(Reason::InputNotFound, "needed input", input_name, names()))?;
         let output = self.output_index(output_name)?;
         self.expect_unattached(input_name)?;
@@ -86,7 +89,7 @@ impl Bindings {
     /// The position of a state's input.
     fn find_state(&self, name: &str) -> Result<usize> {
         let names = || self.states.iter().map(|state| &*self.ports.inputs[state.input].name);
-        let input = position(&self.ports.inputs, name).filter(|&input| self.is_state(input));
+        let input = self.ports.inputs.position(name).filter(|&input| self.is_state(input));
         input.ok_or_else(|| Error::no_such(Reason::InputNotFound, "state", name, names()))
     }
 

@@ -20,6 +20,8 @@ pub struct ModelDataBuilder {
     opsets: Vec<proto::Opset>,
     /// The names of its inputs, parameters and nodes' outputs.
     defined: HashSet<String>,
+    /// The names of its last node's attributes.
+    attributes: HashSet<String>,
     /// How deeply graphs are nested within it.
     depth: usize,
 }
@@ -57,8 +59,13 @@ fn all_bytes(texts: &[&str]) -> Vec<Bytes> {
 impl ModelDataBuilder {
     /// An empty graph, whose standard operators have the meaning that they had at `opset`.
     pub fn new(opset: i64) -> Result<Self> {
-        let mut builder =
-            ModelDataBuilder { graph: proto::Graph::default(), opsets: Vec::new(), defined: HashSet::new(), depth: 0 };
+        let mut builder = ModelDataBuilder {
+            graph: proto::Graph::default(),
+            opsets: Vec::new(),
+            defined: HashSet::new(),
+            attributes: HashSet::new(),
+            depth: 0,
+        };
         builder.set_opset("", opset)?;
         Ok(builder)
     }
@@ -117,6 +124,7 @@ impl ModelDataBuilder {
     /// Adds a node. The standard's domain is `""`, and so is the name of an input or output that is left out.
     pub fn add_node(&mut self, domain: &str, op_type: &str, inputs: &[&str], outputs: &[&str]) -> Result<&mut Self> {
         self.define(outputs)?;
+        self.attributes = HashSet::new();
         self.graph.node.push(proto::Node {
             domain: bytes(domain),
             op_type: bytes(op_type),
@@ -130,8 +138,7 @@ impl ModelDataBuilder {
     /// Gives a copy of `value` to the node that was added last.
     pub fn add_attribute(&mut self, name: &str, value: AttributeValue) -> Result<&mut Self> {
         let node = self.graph.node.last_mut().ok_or_else(|| error!(NoNode, "no node has been added for {name:?}"))?;
-        let fresh = node.attribute.iter().all(|other| other.name != name);
-        ensure!(fresh, DuplicateName, "the node already has the attribute {name:?}");
+        ensure!(!self.attributes.contains(name), DuplicateName, "the node already has the attribute {name:?}");
         let of = |kind| proto::Attribute { name: bytes(name), kind, ..Default::default() };
         node.attribute.push(match value {
             AttributeValue::Int(value) => proto::Attribute { int: Some(value), ..of(kind::INT) },
@@ -153,6 +160,7 @@ impl ModelDataBuilder {
                 proto::Attribute { graph: Some(inner.graph.clone().into()), ..of(kind::GRAPH) }
             }
         });
+        self.attributes.insert(name.into());
         Ok(self)
     }
 

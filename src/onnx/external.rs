@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use super::Store;
 use super::proto::{self, Span};
-use crate::error::{Error, Result, ensure, error};
+use super::{Store, sniff};
+use crate::error::{Error, Reason, Result, bail, ensure, error};
 
 pub struct Folder {
     path: PathBuf,
@@ -43,9 +43,10 @@ impl Folder {
             entry(key).map_or(Ok(default), parse)
         };
         let location = entry("location").ok_or_else(|| error!(InvalidModel, "its external data has no location"))?;
-        let store = self.file(&location).map_err(|error| error.within(format_args!("external data {location:?}")))?;
         let len = Some(number("length", len)?).filter(|&stated| stated > 0).unwrap_or(len);
-        Ok((store, Span { offset: number("offset", 0)?, len }))
+        let span = Span { offset: number("offset", 0)?, len };
+        let store = self.file(&location).and_then(|store| expect_within(&store, span).map(|()| store));
+        Ok((store.map_err(|error| error.within(format_args!("external data {location:?}")))?, span))
     }
 
     fn file(&self, location: &str) -> Result<Arc<Store>> {
@@ -54,13 +55,57 @@ impl Folder {
         }
         // Models that were saved on Windows have its separators.
         let relative = PathBuf::from(location.replace('\\', "/"));
-        let descends = relative.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
-        ensure!(descends, InvalidModel, "it lies outside the model's folder");
-        let path = resolved(&self.path.join(relative))?;
+        ensure!(
+            stays_below(&relative),
+            InvalidModel,
+            "it lies outside the model's folder; move it there, and save the model again"
+        );
+        let path = self.find(&relative)?;
         let inside = path.starts_with(&self.path) || path.starts_with(&self.linked);
-        ensure!(inside, InvalidModel, "it is a link that leads outside the model's folder");
+        ensure!(inside, InvalidModel, "it is a link that leads outside the model's folder; put a copy in its place");
         let store = Arc::new(Store::named(path)?);
         self.files.borrow_mut().insert(location.into(), store.clone());
         Ok(store)
+    }
+
+    /// Beside the model's path, or else beside the file that this is a link to.
+    fn find(&self, relative: &Path) -> Result<PathBuf> {
+        for folder in [&self.path, &self.linked] {
+            match resolved(&folder.join(relative)) {
+                Err(error) if error.reason() == Reason::FileNotFound => {}
+                found => return found,
+            }
+        }
+        bail!(
+            FileNotFound,
+            "the model keeps weights in this file, which is missing from \"{}\"; download or copy it there too",
+            self.path.display()
+        )
+    }
+}
+
+/// By its spelling alone, so that a model cannot ask whether a file exists elsewhere.
+fn stays_below(relative: &Path) -> bool {
+    let deeper = |depth: usize, part| match part {
+        Component::Normal(_) => Some(depth + 1),
+        Component::CurDir => Some(depth),
+        Component::ParentDir => depth.checked_sub(1),
+        Component::RootDir | Component::Prefix(_) => None,
+    };
+    relative.components().try_fold(0, deeper).is_some()
+}
+
+fn expect_within(store: &Store, span: Span) -> Result<()> {
+    /// Pointers and error pages are smaller, and weights can start with any bytes.
+    const LARGEST_STAND_IN: u64 = 256 << 10;
+
+    let (end, size) = (span.offset.saturating_add(span.len), store.len());
+    if end <= size {
+        return Ok(());
+    }
+    let fault = format!("it is truncated: it has {size} bytes, and needs at least {end}");
+    match (size <= LARGEST_STAND_IN).then(|| sniff::kind(store)).flatten() {
+        Some(kind) => bail!(InvalidModel, "{fault}, and it is {kind}"),
+        None => bail!(InvalidModel, "{fault}; {}", sniff::FETCH_AGAIN),
     }
 }

@@ -42,15 +42,25 @@ fn from_io(error: io::Error) -> Error {
 }
 
 fn open_regular(path: &Path) -> Result<(File, Stamp)> {
+    // Only to open a device can have effects, so it is looked at first, and again in case it was swapped meanwhile.
+    expect_regular(path.metadata())?;
     let mut options = OpenOptions::new();
     // Opening a pipe would wait for its writer.
     #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK);
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | libc::O_NOCTTY);
     let file = options.read(true).open(path).map_err(from_io)?;
-    let metadata = file.metadata().map_err(from_io)?;
-    ensure!(!metadata.is_dir(), NotOnnx, "it is a folder, not a file");
-    ensure!(metadata.is_file(), NotOnnx, "it is not a regular file; read it first, and load the model from memory");
-    Ok((file, metadata.into()))
+    expect_regular(file.metadata()).map(|stamp| (file, stamp))
+}
+
+fn expect_regular(metadata: io::Result<Metadata>) -> Result<Stamp> {
+    let metadata = metadata.map_err(from_io)?;
+    ensure!(!metadata.is_dir(), NotOnnx, "it is a folder; give the path of a file within it");
+    ensure!(
+        metadata.is_file(),
+        NotOnnx,
+        "it is a pipe, a socket or a device, not a regular file; copy it to one first"
+    );
+    Ok(metadata.into())
 }
 
 /// Waits until a further write would give the file another date.

@@ -1,33 +1,45 @@
 //! Protos to graphs: resolves names, captures and calls of the model's functions.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use prost::bytes::Bytes;
 
+use super::attributes::{self, Call, Given};
 use super::proto::{self, kind, text};
+use super::sniff::FETCH_AGAIN;
 use super::{Weights, order, ports};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::{
-    Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Subgraph, VariableId,
-    domain_name, is_same_domain,
+    Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Size, Subgraph, Tally,
+    VariableId, domain_name,
 };
-use crate::limits::{MOST_NESTING, MOST_NODES};
-use crate::tensor::Text;
+use crate::limits::MOST_NESTING;
 
 pub fn read_document(model: &proto::Model, weights: &Weights) -> Result<Document> {
     let proto = model.graph.as_ref().ok_or_else(|| error!(InvalidModel, "it has no graph"))?;
     // The imports follow the graph in a file, and only the first models had none.
     let imports = !model.opset_import.is_empty() || model.ir_version < 3;
-    ensure!(imports, InvalidModel, "it imports no operator set, so it is truncated or damaged");
+    ensure!(imports, InvalidModel, "it imports no operator set, so it is truncated or damaged; {FETCH_AGAIN}");
     let functions = model
         .functions
         .iter()
         .map(|function| ((domain(&function.domain), &function.name[..], &function.overload[..]), function));
-    let reader = Reader { model, weights, functions: functions.collect(), nodes: Cell::new(0) };
-    let scope = reader.graph(proto, &Setting { opsets: &model.opset_import, call: None, depth: 0 })?;
+    let reader = Reader {
+        model,
+        weights,
+        opsets: Opsets::new(&model.opset_import),
+        functions: functions.collect(),
+        bodies: RefCell::default(),
+        values: RefCell::default(),
+        tally: Tally::default(),
+    };
+    let scope = reader.graph(proto, &Setting { opsets: &reader.opsets, call: None, depth: 0 })?;
 
+    let texts = [&model.producer_name, &model.producer_version, &model.domain, &model.doc_string].into_iter();
+    let texts = texts.chain(proto.input.iter().chain(&proto.output).flat_map(ports::names));
+    reader.count_names(texts.chain(model.metadata_props.iter().flat_map(|entry| [&entry.key, &entry.value])))?;
     let properties = [
         ("producer_name", text(&model.producer_name)),
         ("producer_version", text(&model.producer_version)),
@@ -48,14 +60,15 @@ pub fn read_document(model: &proto::Model, weights: &Weights) -> Result<Document
         .map(|(key, value)| (format!("onnx.{key}"), value));
     Ok(Document {
         graph: scope.graph,
-        inputs: proto.input.iter().map(ports::port).collect::<Result<_>>()?,
-        outputs: proto.output.iter().map(ports::port).collect::<Result<_>>()?,
+        inputs: proto.input.iter().map(ports::port).collect::<Result<Vec<_>>>()?.into(),
+        outputs: proto.output.iter().map(ports::port).collect::<Result<Vec<_>>>()?.into(),
         metadata: model
             .metadata_props
             .iter()
             .map(|entry| (text(&entry.key), text(&entry.value)))
             .chain(properties)
             .collect(),
+        names: OnceLock::new(),
     })
 }
 
@@ -67,19 +80,48 @@ fn domain(name: &[u8]) -> &[u8] {
 /// A function's domain, name and overload.
 type FunctionKey<'a> = (&'a [u8], &'a [u8], &'a [u8]);
 
+/// Each domain's newest imported version, sorted by domain.
+struct Opsets<'a>(Vec<(&'a [u8], i64)>);
+
+impl<'a> Opsets<'a> {
+    fn new(imports: &'a [proto::Opset]) -> Self {
+        let mut versions: Vec<_> = imports.iter().map(|opset| (domain(&opset.domain), opset.version)).collect();
+        versions.sort_unstable_by_key(|&(domain, version)| (domain, std::cmp::Reverse(version)));
+        versions.dedup_by_key(|&mut (domain, _)| domain);
+        Opsets(versions)
+    }
+
+    fn version(&self, domain: &[u8]) -> Option<i64> {
+        // Byte by byte, for the reason that `is_same_domain` gives.
+        self.0.binary_search_by(|(other, _)| other.iter().cmp(domain)).ok().map(|index| self.0[index].1)
+    }
+}
+
+/// All that a function's body depends on: the function, the depth and the call's attributes. Protos are known by address.
+type BodyKey<'a> = (usize, usize, Vec<(&'a [u8], usize)>);
+
+fn address<T>(proto: &T) -> usize {
+    std::ptr::from_ref(proto).addr()
+}
+
 struct Reader<'a> {
     model: &'a proto::Model,
     weights: &'a Weights,
+    opsets: Opsets<'a>,
     functions: HashMap<FunctionKey<'a>, &'a proto::Function>,
-    nodes: Cell<usize>,
+    /// Equal calls share a body, so one that doubles at every level is measured without being made.
+    bodies: RefCell<HashMap<BodyKey<'a>, (Arc<Graph>, Size)>>,
+    /// The attributes and initializers that were read within functions, by address. All calls share them.
+    values: RefCell<HashMap<usize, Attribute>>,
+    tally: Tally,
 }
 
 /// What the nodes of a graph take from their surroundings.
 #[derive(Clone, Copy)]
-struct Setting<'a> {
-    opsets: &'a [proto::Opset],
-    /// The attributes of the call, within a function.
-    call: Option<&'a [(&'a [u8], &'a proto::Attribute)]>,
+struct Setting<'s, 'a> {
+    opsets: &'s Opsets<'a>,
+    /// Within a function.
+    call: Option<&'s Call<'a>>,
     depth: usize,
 }
 
@@ -129,21 +171,68 @@ impl Scope {
     }
 }
 
+/// A node's own name, or else that of its first output.
+fn name_of(node: &proto::Node) -> &Bytes {
+    [&node.name].into_iter().chain(&node.output).find(|name| !name.is_empty()).unwrap_or(&node.name)
+}
+
+/// What is not UTF-8 grows threefold.
+fn size_as_text(name: &Bytes) -> usize {
+    if name.is_ascii() { name.len() } else { 3 * name.len() }
+}
+
 /// A list of names without the empty ones at its end.
 fn named(names: &[Bytes]) -> &[Bytes] {
     &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)]
 }
 
 impl<'a> Reader<'a> {
-    fn graph(&self, proto: &proto::Graph, setting: &Setting) -> Result<Scope> {
+    // This and those below stay out of the frames that recurse through subgraphs.
+    #[inline(never)]
+    fn count_names<'b>(&self, names: impl Iterator<Item = &'b Bytes>) -> Result<()> {
+        let (parts, bytes) = names.fold((0, 0), |(parts, bytes), name| (parts + 1, bytes + size_as_text(name)));
+        self.tally.add(Size { nodes: 0, parts, bytes })
+    }
+
+    /// What `read` makes of a proto, which is called once however often its function is.
+    #[inline(never)]
+    fn once<T>(&self, proto: &T, setting: &Setting, read: impl FnOnce() -> Result<Attribute>) -> Result<Attribute> {
+        if let Some(value) = self.values.borrow().get(&address(proto)) {
+            return Ok(value.clone());
+        }
+        let value = read()?;
+        let bytes = if let Attribute::Tensor(constant) = &value { constant.memory() } else { value.bytes() };
+        self.tally.add(Size { bytes, ..Size::default() })?;
+        if setting.call.is_some() {
+            self.values.borrow_mut().insert(address(proto), value.clone());
+        }
+        Ok(value)
+    }
+
+    fn initializer<T>(
+        &self,
+        proto: &T,
+        setting: &Setting,
+        read: fn(&Weights, &T) -> Result<Constant>,
+    ) -> Result<Constant> {
+        match self.once(proto, setting, || read(self.weights, proto).map(Attribute::Tensor))? {
+            Attribute::Tensor(constant) => Ok(constant),
+            _ => unreachable!("no attribute lies at the address of a tensor"),
+        }
+    }
+
+    fn graph(&self, proto: &'a proto::Graph, setting: &Setting<'_, 'a>) -> Result<Scope> {
+        let ports = proto.input.iter().chain(&proto.output);
+        let tensors = proto.initializer.iter().chain(proto.sparse_initializer.iter().map(|tensor| &tensor.values));
+        self.count_names(ports.flat_map(ports::names).chain(tensors.map(|tensor| &tensor.name)))?;
         let mut scope = Scope { captures: (setting.depth > 0).then(Vec::new), ..Scope::default() };
         scope.define_inputs(proto.input.iter().map(|input| &input.name))?;
         scope.graph.input_ranks = proto.input.iter().map(|input| Some(ports::port(input).ok()?.dims?.len())).collect();
         for tensor in &proto.initializer {
-            scope.initialize(&tensor.name, self.weights.dense(tensor))?;
+            scope.initialize(&tensor.name, self.initializer(tensor, setting, Weights::dense))?;
         }
         for tensor in &proto.sparse_initializer {
-            scope.initialize(&tensor.values.name, self.weights.sparse(tensor))?;
+            scope.initialize(&tensor.values.name, self.initializer(tensor, setting, Weights::sparse))?;
         }
         self.fill(scope, &proto.node, proto.output.iter().map(|output| &output.name), setting)
     }
@@ -151,25 +240,27 @@ impl<'a> Reader<'a> {
     fn fill<'b>(
         &self,
         mut scope: Scope,
-        nodes: &[proto::Node],
+        nodes: &'a [proto::Node],
         outputs: impl Iterator<Item = &'b Bytes>,
-        setting: &Setting,
+        setting: &Setting<'_, 'a>,
     ) -> Result<Scope> {
         ensure!(
             setting.depth < MOST_NESTING,
             LimitExceeded,
             "graphs and functions are nested more than {MOST_NESTING} deep, or recursive"
         );
-        self.nodes.set(self.nodes.get() + nodes.len() + 1);
-        ensure!(self.nodes.get() <= MOST_NODES, LimitExceeded, "the model has more than {MOST_NODES} nodes");
+        let bytes =
+            nodes.iter().map(|node| [name_of(node), &node.op_type, &node.op_type, &node.domain].map(size_as_text));
+        let bytes = bytes.flatten().sum();
+        self.tally.add(Size { nodes: nodes.len(), parts: 1, bytes })?;
+        let attributes = nodes.iter().flat_map(|node| &node.attribute).map(|attribute| &attribute.name);
+        self.count_names(nodes.iter().flat_map(|node| node.input.iter().chain(&node.output)).chain(attributes))?;
         let mut defined = Vec::with_capacity(nodes.len());
         for node in nodes {
             defined.push(named(&node.output).iter().map(|name| scope.define(name, None)).collect::<Result<Vec<_>>>()?);
         }
         for (proto, outputs) in nodes.iter().zip(defined) {
-            let name = [&proto.name].into_iter().chain(&proto.output).find(|name| !name.is_empty());
-            let origin =
-                Arc::new(Origin { name: name.map_or(String::new(), |name| text(name)), op_type: text(&proto.op_type) });
+            let origin = Arc::new(Origin { name: text(name_of(proto)), op_type: text(&proto.op_type) });
             let node = self.node(proto, origin.clone(), outputs, &mut scope, setting);
             // A limit is the whole model's, and the path to it would bury the message.
             let placed = |error: crate::Error| {
@@ -187,17 +278,19 @@ impl<'a> Reader<'a> {
 
     fn node(
         &self,
-        proto: &proto::Node,
+        proto: &'a proto::Node,
         origin: Arc<Origin>,
         outputs: Vec<VariableId>,
         scope: &mut Scope,
-        setting: &Setting,
+        setting: &Setting<'_, 'a>,
     ) -> Result<Node> {
+        ensure!(!proto.op_type.is_empty(), InvalidModel, "it names no operator");
         let input = |name: &Bytes| (!name.is_empty()).then(|| scope.resolve(name)).transpose();
         let inputs = named(&proto.input).iter().map(input).collect::<Result<_>>()?;
-        let given = given_attributes(proto, setting)?;
+        let given = attributes::given(proto, setting.call)?;
         if let Some(function) = self.functions.get(&(domain(&proto.domain), &proto.op_type[..], &proto.overload[..])) {
-            let attributes = Attributes::default().with("body", self.instantiate(function, given, setting.depth)?);
+            let body = Subgraph { graph: self.body(function, given, setting.depth + 1)?, captures: Vec::new() };
+            let attributes = Attributes::default().with("body", Attribute::Graph(body));
             return Ok(Node {
                 origin,
                 domain: PRIVATE.into(),
@@ -209,27 +302,22 @@ impl<'a> Reader<'a> {
             });
         }
 
-        let mut attributes = Attributes::default();
-        for (name, attribute) in given {
-            let name = text(name);
-            ensure!(attributes.get(&name).is_none(), InvalidModel, "the attribute {name:?} is given twice");
-            let value = self.attribute(attribute, scope, setting);
-            let nested = attribute.graph.is_some();
-            attributes = attributes.with(
-                &name,
-                value.map_err(|error| if nested { error } else { error.within(format_args!("attribute {name:?}")) })?,
-            );
-        }
+        let read = |(name, attribute): Given<'a>| {
+            let (name, nested) = (text(name), attribute.graph.is_some());
+            let placed =
+                |error: crate::Error| if nested { error } else { error.within(format_args!("attribute {name:?}")) };
+            let value = self.attribute(attribute, scope, setting).map_err(placed)?;
+            Ok((name, value))
+        };
+        let attributes = Attributes::new(given.into_iter().map(read).collect::<Result<_>>()?)
+            .map_err(|name| error!(InvalidModel, "the attribute {name:?} is given twice"))?;
         let (opset, domain) = (self.opset(domain(&proto.domain), setting)?, text(domain(&proto.domain)));
         ensure!(domain != PRIVATE, InvalidModel, "the domain {PRIVATE} is Cameo's own");
         Ok(Node { origin, domain, op_type: text(&proto.op_type), opset, inputs, outputs, attributes })
     }
 
     fn opset(&self, name: &[u8], setting: &Setting) -> Result<i64> {
-        let version = |opsets: &[proto::Opset]| {
-            opsets.iter().filter(|opset| is_same_domain(domain(&opset.domain), name)).map(|opset| opset.version).max()
-        };
-        match version(setting.opsets).or_else(|| version(&self.model.opset_import)) {
+        match setting.opsets.version(name).or_else(|| self.opsets.version(name)) {
             Some(version) => Ok(version),
             // Tools that add a node often forget its import.
             None if !name.is_empty() || self.model.ir_version < 3 => Ok(1),
@@ -238,93 +326,41 @@ impl<'a> Reader<'a> {
     }
 
     /// A function's body, with the attributes of one call.
-    fn instantiate<'b>(
-        &self,
-        function: &'b proto::Function,
-        mut given: Vec<(&'b [u8], &'b proto::Attribute)>,
-        depth: usize,
-    ) -> Result<Attribute> {
-        given.extend(function.attribute_defaults.iter().map(|attribute| (&attribute.name[..], attribute)));
-        let mut scope = Scope::default();
+    #[inline(never)]
+    fn body(&self, function: &'a proto::Function, given: Vec<Given<'a>>, depth: usize) -> Result<Arc<Graph>> {
+        let key = (address(function), depth, given.iter().map(|&(name, value)| (name, address(value))).collect());
+        if let Some((graph, size)) = self.bodies.borrow().get(&key) {
+            return self.tally.add(*size).map(|()| graph.clone());
+        }
+        let before = self.tally.size();
+        let defaults = function.attribute_defaults.iter().map(|attribute| &attribute.name);
+        let domains = function.opset_import.iter().map(|opset| &opset.domain);
+        self.count_names(function.input.iter().chain(&function.output).chain(defaults).chain(domains))?;
+        let (mut scope, opsets, call) =
+            (Scope::default(), Opsets::new(&function.opset_import), Call::new(given, function));
         scope.define_inputs(function.input.iter())?;
-        let setting = Setting { opsets: &function.opset_import, call: Some(&given), depth: depth + 1 };
-        let scope = self.fill(scope, &function.node, function.output.iter(), &setting)?;
-        Ok(Attribute::Graph(Subgraph { graph: Arc::new(scope.graph), captures: Vec::new() }))
+        let setting = Setting { opsets: &opsets, call: Some(&call), depth };
+        let graph = Arc::new(self.fill(scope, &function.node, function.output.iter(), &setting)?.graph);
+        let after = self.tally.size();
+        let size = Size { nodes: after.nodes - before.nodes, parts: after.parts - before.parts, bytes: 0 };
+        self.bodies.borrow_mut().insert(key, (graph.clone(), size));
+        Ok(graph)
     }
 
-    fn attribute(&self, proto: &proto::Attribute, scope: &mut Scope, setting: &Setting) -> Result<Attribute> {
-        let missing = || error!(InvalidModel, "it has no value");
-        Ok(match kind_of(proto) {
-            kind::FLOAT => Attribute::Float(proto.float.unwrap_or_default()),
-            kind::INT => Attribute::Int(proto.int.unwrap_or_default()),
-            kind::STRING => Attribute::Text(proto.string.as_deref().unwrap_or_default().into()),
-            kind::FLOATS => Attribute::Floats(proto.floats[..].into()),
-            kind::INTS => Attribute::Ints(proto.ints[..].into()),
-            kind::STRINGS => Attribute::Texts(texts(&proto.strings)),
-            kind::TENSOR => Attribute::Tensor(self.weights.dense(proto.tensor.as_ref().ok_or_else(missing)?)?),
-            kind::SPARSE_TENSOR => {
-                Attribute::Tensor(self.weights.sparse(proto.sparse_tensor.as_ref().ok_or_else(missing)?)?)
-            }
-            kind::TYPE => ports::type_of(proto.ty.as_ref().ok_or_else(missing)?)
-                .map_or(Attribute::Other("an unsupported type"), Attribute::Type),
-            kind::GRAPH => {
-                let inner = self.graph(
-                    proto.graph.as_ref().ok_or_else(missing)?,
-                    &Setting { depth: setting.depth + 1, ..*setting },
-                )?;
-                let captures =
-                    inner.captures.iter().flatten().map(|name| scope.resolve(name)).collect::<Result<_>>()?;
-                Attribute::Graph(Subgraph { graph: Arc::new(inner.graph), captures })
-            }
-            kind::UNDEFINED => return Err(missing()),
-            _ => Attribute::Other("a list of tensors, graphs or types"),
-        })
+    fn attribute(
+        &self,
+        proto: &'a proto::Attribute,
+        scope: &mut Scope,
+        setting: &Setting<'_, 'a>,
+    ) -> Result<Attribute> {
+        if attributes::kind_of(proto)? != kind::GRAPH {
+            return self.once(proto, setting, || attributes::value(proto, self.weights));
+        }
+        let graph = proto.graph.as_ref().ok_or_else(attributes::no_value)?;
+        let inner = self.graph(graph, &Setting { depth: setting.depth + 1, ..*setting })?;
+        // Each graph on the way out may capture them in turn.
+        self.count_names(inner.captures.iter().flatten())?;
+        let captures = inner.captures.iter().flatten().map(|name| scope.resolve(name)).collect::<Result<_>>()?;
+        Ok(Attribute::Graph(Subgraph { graph: Arc::new(inner.graph), captures }))
     }
-}
-
-/// A node's attributes, with references replaced by those of the call. One that the call lacks is left out.
-fn given_attributes<'b>(node: &'b proto::Node, setting: &Setting<'b>) -> Result<Vec<(&'b [u8], &'b proto::Attribute)>> {
-    let mut given = Vec::new();
-    for attribute in &node.attribute {
-        let value = match setting.call {
-            _ if attribute.reference.is_empty() => Some(attribute),
-            Some(call) => call.iter().find(|(name, _)| *name == attribute.reference).map(|&(_, value)| value),
-            None => {
-                bail!(InvalidModel, "the attribute {:?} is a reference, outside any function", text(&attribute.name))
-            }
-        };
-        given.extend(value.map(|value| (&attribute.name[..], value)));
-    }
-    Ok(given)
-}
-
-/// Those that repeat one of the first few share its memory: a forest has a word for each node.
-fn texts(strings: &[Bytes]) -> Arc<[Text]> {
-    const MOST_SHARED: usize = 8;
-
-    let mut shared: Vec<Text> = Vec::new();
-    let text = |bytes: &Bytes| {
-        shared.iter().find(|text| text.as_bytes() == bytes).cloned().unwrap_or_else(|| {
-            let text = Text::from(bytes);
-            shared.extend((shared.len() < MOST_SHARED).then(|| text.clone()));
-            text
-        })
-    };
-    strings.iter().map(text).collect()
-}
-
-/// The oldest files leave an attribute's kind to be told from its value.
-fn kind_of(proto: &proto::Attribute) -> i32 {
-    let clues = [
-        (proto.kind != kind::UNDEFINED, proto.kind),
-        (proto.float.is_some(), kind::FLOAT),
-        (proto.int.is_some(), kind::INT),
-        (proto.string.is_some(), kind::STRING),
-        (proto.tensor.is_some(), kind::TENSOR),
-        (proto.graph.is_some(), kind::GRAPH),
-        (!proto.floats.is_empty(), kind::FLOATS),
-        (!proto.ints.is_empty(), kind::INTS),
-        (!proto.strings.is_empty(), kind::STRINGS),
-    ];
-    clues.into_iter().find(|&(present, _)| present).map_or(kind::UNDEFINED, |(_, kind)| kind)
 }

@@ -1,11 +1,14 @@
 //! File bytes to a checked graph, and a graph back to a proto for tract.
 
+mod attributes;
+mod census;
 mod compose;
 #[cfg(feature = "tract")]
 pub mod export;
 mod external;
 mod file;
 mod graphs;
+mod layout;
 mod order;
 mod ports;
 mod proto;
@@ -24,7 +27,7 @@ use graphs::read_document;
 pub use sniff::kind_of;
 use tensors::Weights;
 
-use crate::error::{Reason, Result, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::graph::Document;
 use external::Folder;
 
@@ -45,24 +48,27 @@ pub fn from_bytes(bytes: &[u8], folder: Option<&Path>) -> Result<(Document, Arc<
 }
 
 fn decode(store: &Arc<Store>, folder: Option<Folder>) -> Result<Document> {
-    let model = parse(store).or_else(|error| match error.reason() {
-        Reason::InvalidModel | Reason::NotOnnx => Err(sniff::explain(store)?.unwrap_or(error)),
-        _ => Err(error),
-    })?;
+    let explain =
+        |error| sniff::kind(store).map_or(error, |kind| error!(NotOnnx, "this is not an ONNX model: it is {kind}"));
+    let model = parse(store).map_err(explain)?;
     let document = read_document(&model, &Weights::new(Some(store.clone()), folder))?;
-    store.check_unchanged()?;
+    drop(model);
+    store.check_unchanged().and(document.expect_room_for_handle())?;
     Ok(document)
 }
 
 fn parse(store: &Store) -> Result<proto::Model> {
-    let model = proto::Model::decode(prost::bytes::Bytes::from(skim::skim(store)?)).map_err(|cause| {
+    let bytes = skim::skim(store)?;
+    census::expect_decodable(layout::Message::Model, &bytes)?;
+    let model = proto::Model::decode(prost::bytes::Bytes::from(bytes)).map_err(|cause| {
         // prost puts the whole path of fields in front of the cause.
         let cause = cause.to_string();
-        match cause.rsplit(": ").next().unwrap_or_default() {
-            cause if cause.contains("recursion") => error!(LimitExceeded, "the model's graphs are nested too deeply"),
-            cause => error!(InvalidModel, "it is damaged, or not an ONNX model: {cause}"),
-        }
+        error!(InvalidModel, "it is damaged, or not an ONNX model: {}", cause.rsplit(": ").next().unwrap_or_default())
     })?;
-    ensure!(model.graph.is_some(), NotOnnx, "it has no graph, so it is incomplete or not an ONNX model");
+    ensure!(
+        model.graph.is_some(),
+        NotOnnx,
+        "it has no graph, so it is incomplete, or a protobuf of another kind, such as a tensor or a TensorFlow model"
+    );
     Ok(model)
 }

@@ -40,6 +40,7 @@ pub fn sort_nodes(graph: &mut Graph) -> Result<()> {
         }
         bail!(InvalidModel, "the graph has a cycle through {}", graph.nodes[stuck].origin);
     }
-    graph.nodes = order.into_iter().map(|index| graph.nodes[index].clone()).collect();
+    let mut nodes: Vec<_> = std::mem::take(&mut graph.nodes).into_iter().map(Some).collect();
+    graph.nodes = order.into_iter().filter_map(|index| nodes[index].take()).collect();
     Ok(())
 }

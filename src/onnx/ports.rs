@@ -1,5 +1,7 @@
 //! The declared types of inputs and outputs.
 
+use prost::bytes::Bytes;
+
 use super::proto;
 use crate::error::Result;
 use crate::graph::Port;
@@ -9,8 +11,7 @@ pub fn port(info: &proto::ValueInfo) -> Result<Port> {
     let mut port = Port { name: proto::text(&info.name), ..Port::default() };
     let Some(ty) = &info.ty else { return Ok(port) };
     (port.ty, port.optional) = (type_of(ty), ty.optional.is_some());
-    let ty = ty.optional.as_ref().and_then(|optional| optional.item.as_deref()).unwrap_or(ty);
-    if let Some(shape) = ty.tensor.as_ref().and_then(|tensor| tensor.shape.as_ref()) {
+    if let Some(shape) = shape(info) {
         // Some exporters write -1 for a dim that varies.
         let dims: Vec<_> = shape.dim.iter().map(|dim| usize::try_from(dim.value?).ok()).collect();
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())
@@ -19,6 +20,17 @@ pub fn port(info: &proto::ValueInfo) -> Result<Port> {
         port.dim_names = shape.dim.iter().map(|dim| proto::text(&dim.name)).collect();
     }
     Ok(port)
+}
+
+fn shape(info: &proto::ValueInfo) -> Option<&proto::TensorShape> {
+    let ty = info.ty.as_ref()?;
+    let ty = ty.optional.as_ref().and_then(|optional| optional.item.as_deref()).unwrap_or(ty);
+    ty.tensor.as_ref()?.shape.as_ref()
+}
+
+/// Its own name, and one for each dim.
+pub fn names(info: &proto::ValueInfo) -> impl Iterator<Item = &Bytes> {
+    [&info.name].into_iter().chain(shape(info).into_iter().flat_map(|shape| &shape.dim).map(|dim| &dim.name))
 }
 
 /// An optional has the type of its value.

@@ -4,40 +4,17 @@
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
+use super::layout::{Field, Message};
+use super::sniff::FETCH_AGAIN;
 use super::{Store, proto};
 use crate::error::{Result, bail, ensure, error};
 use crate::limits::{MOST_GRAPH_BYTES, MOST_NESTING, SMALL_TENSOR_BYTES};
+use crate::tensor::expect_room_after;
 
 const READ_AHEAD: u64 = 16 << 10;
 const LONGEST_VARINT: usize = 10;
 const FLOAT_DATA: u32 = 4;
 const RAW_DATA: u32 = 9;
-/// The fields of an attribute's floats, integers and strings.
-const LISTS: std::ops::RangeInclusive<u32> = 7..=9;
-
-/// The messages that can hold weights.
-#[derive(Clone, Copy, PartialEq)]
-enum Message {
-    Model,
-    Function,
-    Graph,
-    Node,
-    Attribute,
-    Tensor,
-}
-
-impl Message {
-    fn child(self, tag: u32) -> Option<Message> {
-        match (self, tag) {
-            (Message::Model, 7) | (Message::Attribute, 6) => Some(Message::Graph),
-            (Message::Model, 25) => Some(Message::Function),
-            (Message::Graph, 1) | (Message::Function, 7) => Some(Message::Node),
-            (Message::Node, 5) => Some(Message::Attribute),
-            (Message::Graph | Message::Attribute, 5) => Some(Message::Tensor),
-            _ => None,
-        }
-    }
-}
 
 pub fn skim(store: &Store) -> Result<Vec<u8>> {
     let mut reader = Reader { store, position: 0, window: Vec::new(), window_start: 0, copied: 0 };
@@ -63,13 +40,17 @@ impl Reader<'_> {
             let start = self.position;
             let key = self.varint(end)?;
             let (tag, wire_type) = (u32::try_from(key >> 3).unwrap_or(0), key & 7);
-            if message == Message::Attribute && LISTS.contains(&tag) {
+            let field = message.field(tag);
+            if message == Message::Attribute && matches!(field, Field::Floats | Field::Varints(_) | Field::Strings) {
                 // It has no weights, and may have a field for each node of a forest.
                 self.copy(start, end, &mut copy)?;
                 self.position = end;
                 break;
             }
             let len = match wire_type {
+                0 if key == 0 => {
+                    bail!(InvalidModel, "it is damaged or incomplete, with a zero at byte {start}; {FETCH_AGAIN}")
+                }
                 _ if tag == 0 => bail!(InvalidModel, "it is damaged at byte {start}, or not an ONNX model"),
                 0 => self.varint(end).map(|_| 0)?,
                 1 => 8,
@@ -81,6 +62,7 @@ impl Reader<'_> {
             let large = len > SMALL_TENSOR_BYTES as u64;
             let span = proto::Span { offset: self.position, len };
             if large && message == Message::Tensor && tag == RAW_DATA {
+                reserve(&mut copy, 0)?;
                 prost::encoding::message::encode(proto::SKIPPED, &span, &mut copy);
             } else if message == Message::Tensor && tag == FLOAT_DATA {
                 if let Some((first, proto::Span { offset, len })) = skipped_floats.take() {
@@ -90,11 +72,14 @@ impl Reader<'_> {
                     true => skipped_floats = Some((start, span)),
                     false => self.copy(start, field_end, &mut copy)?,
                 }
-            } else if let Some(child) = message.child(tag).filter(|_| large) {
+            } else if let Field::Message(child) = field
+                && large
+                && child.may_hold_weights()
+            {
                 let child = self.message(child, field_end, depth)?;
+                reserve(&mut copy, child.len())?;
                 encode_key(tag, WireType::LengthDelimited, &mut copy);
                 encode_varint(child.len() as u64, &mut copy);
-                reserve(&mut copy, child.len())?;
                 copy.extend(child);
             } else {
                 self.copy(start, field_end, &mut copy)?;
@@ -113,7 +98,7 @@ impl Reader<'_> {
         match wanted {
             _ if wanted <= end => Ok(wanted),
             _ if end == size => {
-                bail!(InvalidModel, "it is truncated: it has {size} bytes, and needs at least {wanted}")
+                bail!(InvalidModel, "it is truncated: it has {size} bytes, and needs at least {wanted}; {FETCH_AGAIN}")
             }
             _ => bail!(InvalidModel, "it is damaged at byte {}", self.position),
         }
@@ -161,6 +146,10 @@ impl Reader<'_> {
     }
 }
 
+/// Makes room for so many bytes, and for the head of a field and a span beside them.
 fn reserve(copy: &mut Vec<u8>, more: usize) -> Result<()> {
-    copy.try_reserve(more).map_err(|_| error!(OutOfMemory, "the system refused {more} bytes of memory for the graph"))
+    let before = copy.capacity();
+    copy.try_reserve(more + 4 * LONGEST_VARINT)
+        .map_err(|_| error!(OutOfMemory, "the system refused {more} bytes of memory for the graph"))?;
+    expect_room_after(copy.capacity() - before)
 }

@@ -5,13 +5,16 @@ use std::sync::{Arc, OnceLock};
 
 use cameo_kernels::threads::Team;
 use prost::Message;
+use prost::bytes::Bytes;
 
 use super::external::Folder;
-use super::{Store, proto};
+use super::{Store, census, layout, proto};
 use crate::error::{Error, Reason, Result, bail, ensure, error};
 use crate::graph::{Constant, Load};
 use crate::limits::SMALL_TENSOR_BYTES;
-use crate::tensor::{Budget, DType, Shape, Tensor, Text, pack_codes, row_major, shape_from_signed, with_stored};
+use crate::tensor::{
+    Budget, Counted, DType, Shape, Tensor, Text, expect_room, pack_codes, row_major, shape_from_signed, with_stored,
+};
 
 /// Where the data of a model's tensors may lie, other than in their protos.
 #[derive(Default)]
@@ -49,18 +52,20 @@ impl Weights {
         let (store, span) = match (&self.folder, self.model.as_ref().zip(skipped)) {
             (Some(folder), _) if proto.data_location == 1 => folder.locate(&proto.external_data, needed)?,
             (None, _) if proto.data_location == 1 => {
-                bail!(FileNotFound, "it has external data, and no folder was given for that")
+                bail!(
+                    FileNotFound,
+                    "it has external data, and no folder was given for that; give one, or load the model from its file"
+                )
             }
             (_, Some((store, span))) => (store.clone(), span),
             _ => return inline(proto, dtype, &dims).map(Constant::from).map_err(as_damage),
         };
-        let (end, size) = (span.offset.saturating_add(span.len), store.len());
         ensure!(dtype != DType::String, InvalidModel, "its strings are stored as raw bytes");
         ensure!(span.len == needed, InvalidModel, "{dtype} of dims {dims:?} takes {needed} bytes, not {}", span.len);
         ensure!(
-            end <= size,
+            span.offset.saturating_add(span.len) <= store.len(),
             InvalidModel,
-            "its external data is truncated: it needs {end} bytes, and the file has {size}"
+            "its data lies past the end of the file"
         );
         defer_if_large(dtype, &dims, Stored { store, offset: span.offset, dtype, dims: dims.clone() })
     }
@@ -81,7 +86,10 @@ impl Weights {
             ensure!(inside, InvalidModel, "the sparse index {index:?} lies outside the dims {dims:?}");
             Ok(index.iter().zip(&strides).map(|(&at, &stride)| at as usize * stride as usize).sum())
         };
-        let places = indices.dense().ints()?.chunks(sizes.len()).map(place).collect::<Result<_>>()?;
+        let mut places = Budget::default().vector(values.len(), 0)?;
+        for (at, index) in places.iter_mut().zip(indices.dense().ints()?.chunks(sizes.len())) {
+            *at = place(index)?;
+        }
         defer_if_large(values.dtype(), &dims, Sparse { values, places, dims: dims.clone() })
     }
 }
@@ -126,7 +134,7 @@ impl Load for Stored {
 
 struct Sparse {
     values: Tensor,
-    places: Vec<usize>,
+    places: Counted<usize>,
     dims: Shape,
 }
 
@@ -139,6 +147,10 @@ impl Load for Sparse {
         });
         Ok(tensor)
     }
+
+    fn memory(&self) -> usize {
+        Constant::from(self.values.clone()).memory() + size_of_val(&*self.places)
+    }
 }
 
 /// A tensor whose elements are in its proto.
@@ -146,8 +158,10 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
     use bytemuck::cast_slice as bytes_of;
     let from_bytes = |bytes: &[u8]| Tensor::from_bytes(dtype, dims, bytes);
     let low_bytes = || proto.int32_data.iter().map(|&value| value as u8).collect::<Vec<_>>();
+    // For the copy in a narrower type.
+    expect_room(size_of_val(&*proto.int32_data) / 2 + size_of_val(&*proto.uint64_data) / 2)?;
     match dtype {
-        DType::String => Tensor::from_slice(dims, &proto.string_data.iter().map(Text::from).collect::<Vec<_>>()),
+        DType::String => Tensor::from_strings(dims, &proto.string_data),
         _ if !proto.raw_data.is_empty() => from_bytes(&proto.raw_data),
         DType::F32 | DType::Complex64 => from_bytes(bytes_of(&proto.float_data)),
         DType::F64 | DType::Complex128 => from_bytes(bytes_of(&proto.double_data)),
@@ -171,6 +185,7 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
 impl Tensor {
     /// Decodes an ONNX `TensorProto`, as in a `.pb` file, to its name and its tensor.
     pub fn from_proto(bytes: &[u8]) -> Result<(String, Tensor)> {
+        census::expect_decodable(layout::Message::Tensor, bytes).and_then(|()| expect_room(bytes.len()))?;
         let proto = proto::Tensor::decode(bytes)
             .map_err(|cause| error!(InvalidArgument, "this is not an ONNX tensor: {cause}"))?;
         Ok((proto::text(&proto.name), Weights::default().dense(&proto)?.load(&Budget::default())?))
@@ -178,18 +193,21 @@ impl Tensor {
 
     /// Encodes it as an ONNX `TensorProto` of this name.
     pub fn to_proto(&self, name: &str) -> Result<Vec<u8>> {
-        Ok(tensor_to_proto(name, self)?.encode_to_vec())
+        let proto = tensor_to_proto(name, self)?;
+        expect_room(proto.encoded_len()).map(|()| proto.encode_to_vec())
     }
 }
 
 pub fn tensor_to_proto(name: &str, tensor: &Tensor) -> Result<proto::Tensor> {
     let tensor = tensor.owned(&Budget::default())?;
+    let (bytes, texts) = (tensor.dense().stored::<u8>(), tensor.dense().stored::<Text>());
+    expect_room((bytes.len() + texts.len() * 4 * size_of::<Bytes>()).saturating_add(Text::total_bytes(texts)))?;
     Ok(proto::Tensor {
         name: name.to_owned().into(),
         dims: tensor.dims().iter().map(|&dim| dim as i64).collect(),
         data_type: tensor.dtype() as i32,
-        raw_data: tensor.dense().stored::<u8>().to_vec().into(),
-        string_data: tensor.dense().stored::<Text>().iter().map(|text| text.as_bytes().to_vec().into()).collect(),
+        raw_data: bytes.to_vec().into(),
+        string_data: texts.iter().map(|text| text.as_bytes().to_vec().into()).collect(),
         ..Default::default()
     })
 }

@@ -40,8 +40,8 @@ mod prelude {
     pub(crate) use crate::error::{bail, ensure, error};
     pub use crate::graph::{Attributes, PRIVATE};
     pub use crate::tensor::{
-        Bool, Buffer, DType, Element, List, Number, Shape, Stored, Strides, Tensor, TensorMut, TensorRef, Text, Type,
-        Types, Walk, broadcast_strides, row_major, split_at_axis,
+        Bool, Budget, Buffer, DType, Element, List, Number, Shape, Stored, Strides, Tensor, TensorMut, TensorRef, Text,
+        Type, Types, Walk, broadcast_strides, row_major, split_at_axis,
     };
     pub(crate) use crate::tensor::{with_stored, with_type};
 

@@ -2,44 +2,43 @@
 
 use std::collections::HashMap;
 
-use super::rewrite::substitute;
-use crate::graph::{Constant, VariableId};
+use super::rewrite::{ByVariable, substitute};
+use crate::graph::VariableId;
 use crate::infer::{Action, TypedGraph, TypedNode};
 use crate::tensor::{DType, Shape};
 
 /// How many earlier nodes of the same type and inputs a node is compared with.
 const CANDIDATES: usize = 16;
 
-/// What an input is: equal small constants are one.
-#[derive(PartialEq, Eq, Hash)]
-enum Operand {
-    Absent,
-    Variable(VariableId),
-    Small(DType, Shape, Vec<u8>),
-    Large(usize),
+/// One variable for all constants that are equal: small ones by their bytes, and large ones by their identity.
+#[derive(Default)]
+struct Constants {
+    by_identity: HashMap<usize, VariableId>,
+    by_bytes: HashMap<(DType, Shape, Vec<u8>), VariableId>,
 }
 
-fn operand(graph: &TypedGraph, input: Option<VariableId>) -> Operand {
-    let small = |constant: &Constant| {
-        Some(Operand::Small(constant.dtype(), constant.dims().into(), constant.small()?.as_bytes().ok()?.into()))
-    };
-    let Some(id) = input else { return Operand::Absent };
-    graph
-        .fact(id)
-        .constant()
-        .map_or(Operand::Variable(id), |constant| small(constant).unwrap_or(Operand::Large(constant.identity())))
+impl Constants {
+    fn first_like(&mut self, graph: &TypedGraph, id: VariableId) -> VariableId {
+        let Some(constant) = graph.fact(id).constant() else { return id };
+        *self.by_identity.entry(constant.identity()).or_insert_with(|| {
+            let Some(bytes) = constant.small().and_then(|small| small.as_bytes().ok()) else { return id };
+            *self.by_bytes.entry((constant.dtype(), constant.dims().into(), bytes.into())).or_insert(id)
+        })
+    }
 }
 
 pub fn merge_common_nodes(graph: &mut TypedGraph) {
-    let (mut seen, mut replaced) = (HashMap::<_, Vec<VariableId>>::new(), HashMap::new());
+    let (mut seen, mut replaced) = (HashMap::<_, Vec<VariableId>>::new(), ByVariable::new());
+    let mut constants = Constants::default();
     for mut node in graph.take_needed_nodes() {
         substitute(node.inputs.iter_mut().flatten(), &replaced);
-        let operands: Vec<_> = node.inputs.iter().map(|&input| operand(graph, input)).collect();
+        let operands: Vec<_> =
+            node.inputs.iter().map(|input| input.map(|id| constants.first_like(graph, id))).collect();
         let earlier = seen.entry((node.schema.domain, node.schema.name, node.outputs.len(), operands)).or_default();
         let repeatable = !node.schema.random && matches!(node.action, Action::Operator(_));
         let same = |other: &&TypedNode| repeatable && other.opset == node.opset && other.attributes == node.attributes;
         match earlier.iter().rev().take(CANDIDATES).filter_map(|&output| graph.producer(output)).find(same) {
-            Some(twin) => replaced.extend(node.outputs.iter().copied().zip(twin.outputs.iter().copied())),
+            Some(twin) => node.outputs.iter().zip(&twin.outputs).for_each(|(&old, &new)| replaced.set(old, new)),
             None => {
                 earlier.push(node.outputs[0]);
                 graph.push(node);

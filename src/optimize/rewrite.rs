@@ -3,17 +3,34 @@
 //! A rule sees the graph as rewritten so far, and looks back from the node. What it leaves unused is
 //! dropped by the next walk.
 
-use std::collections::HashMap;
 use std::ops::Deref;
 
 use crate::graph::{Attribute, Attributes, VariableId};
 use crate::infer::{TypedGraph, TypedNode, build};
 use crate::ops::{Body, Dim};
 
+/// Something for each of some variables.
+pub struct ByVariable<T>(Vec<Option<T>>);
+
+impl<T: Copy> ByVariable<T> {
+    pub fn new() -> Self {
+        ByVariable(Vec::new())
+    }
+
+    fn get(&self, id: VariableId) -> Option<T> {
+        *self.0.get(id.0)?
+    }
+
+    pub fn set(&mut self, id: VariableId, value: T) {
+        self.0.resize(self.0.len().max(id.0 + 1), None);
+        self.0[id.0] = Some(value);
+    }
+}
+
 pub struct Rewriter<'a> {
     graph: &'a mut TypedGraph,
     /// How often each variable is read. It guides the rules, and no result depends on it.
-    readers: HashMap<VariableId, usize>,
+    readers: ByVariable<usize>,
 }
 
 /// `rule` gives what stands for a node's output, or `None` to keep the node. It sees only nodes of one output.
@@ -26,9 +43,9 @@ pub fn rewrite_outputs(
     graph: &mut TypedGraph,
     mut rule: impl FnMut(&mut Rewriter, &TypedNode) -> Option<Vec<VariableId>>,
 ) {
-    let (nodes, mut readers, mut replaced) = (graph.take_needed_nodes(), HashMap::new(), HashMap::new());
+    let (nodes, mut readers, mut replaced) = (graph.take_needed_nodes(), ByVariable::new(), ByVariable::new());
     let reads = nodes.iter().flat_map(|node| node.inputs.iter().flatten());
-    reads.chain(&graph.outputs).for_each(|&id| *readers.entry(id).or_default() += 1);
+    reads.chain(&graph.outputs).for_each(|&id| readers.set(id, readers.get(id).unwrap_or(0) + 1));
     let mut rewriter = Rewriter { graph, readers };
     for mut node in nodes {
         substitute(node.inputs.iter_mut().flatten(), &replaced);
@@ -37,15 +54,16 @@ pub fn rewrite_outputs(
             continue;
         };
         for (old, new) in node.outputs.into_iter().zip(outputs) {
-            *rewriter.readers.entry(new).or_default() += rewriter.readers.get(&old).copied().unwrap_or(0);
-            replaced.insert(old, new);
+            let readers = [old, new].map(|id| rewriter.readers(id).unwrap_or(0));
+            rewriter.readers.set(new, readers[0] + readers[1]);
+            replaced.set(old, new);
         }
     }
     substitute(graph.outputs.iter_mut(), &replaced);
 }
 
-pub fn substitute<'a>(ids: impl Iterator<Item = &'a mut VariableId>, replaced: &HashMap<VariableId, VariableId>) {
-    ids.for_each(|id| *id = *replaced.get(id).unwrap_or(id));
+pub fn substitute<'a>(ids: impl Iterator<Item = &'a mut VariableId>, replaced: &ByVariable<VariableId>) {
+    ids.for_each(|id| *id = replaced.get(*id).unwrap_or(*id));
 }
 
 impl Deref for Rewriter<'_> {
@@ -64,7 +82,7 @@ impl Rewriter<'_> {
 
     /// How often `id` is read, unless a rule has only just made it.
     pub fn readers(&self, id: VariableId) -> Option<usize> {
-        self.readers.get(&id).copied()
+        self.readers.get(id)
     }
 
     /// As [`Rewriter::build`], for a formula of one node.
@@ -82,7 +100,7 @@ impl Rewriter<'_> {
     }
 
     pub fn is_read_once(&self, id: VariableId) -> bool {
-        self.readers.get(&id).is_none_or(|&readers| readers <= 1)
+        self.readers(id).is_none_or(|readers| readers <= 1)
     }
 
     /// The node that gives `id`, if it is of this type.

@@ -67,7 +67,8 @@ impl Operator for Loop {
         let most_turns = given(0).map_or(Ok(i64::MAX), |count| count.as_tensor()?.dense().int())?;
         let mut going = given(1).map_or(Ok(true), truth)?;
         let mut state: Vec<Value> = (2..2 + self.carried).map(|input| cx.value(input).clone()).collect();
-        let mut gatherings: Vec<_> = self.gathered.iter().map(Gathering::new).collect();
+        let gatherings = self.gathered.iter().map(|fact| Gathering::new(fact, cx.budget()));
+        let mut gatherings = gatherings.collect::<Result<Vec<_>>>()?;
         let Running(executor, results) = cx.state(|| Running::new(&self.body));
         for turn in 0..most_turns {
             if !going {

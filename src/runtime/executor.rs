@@ -15,7 +15,7 @@ use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MOST_ARENA_SLOTS;
 use crate::ops::{Context, Inputs, Resources, Role, Workspace};
-use crate::tensor::{Buffer, DType, Tensor, Value};
+use crate::tensor::{Buffer, DType, Tensor, Value, expect_room};
 
 /// The buffers of one output: the caller may hold the last result while the next is made.
 const OUTPUT_SLOTS: usize = 2;
@@ -43,20 +43,28 @@ struct StepState {
 }
 
 impl Executor {
+    /// It takes no memory until its first run, which can report the want of it.
     pub fn new(plan: Arc<Plan>) -> Self {
+        let memory = Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs: Vec::new(), scratch: None };
+        Executor { plan, variables: Vec::new(), steps: Vec::new(), memory, stopwatch: None }
+    }
+
+    #[cold]
+    fn set_up(&mut self) -> Result<()> {
+        /// What a variable takes: its value, its place in its step's state, and its copies as an input or a result.
+        const VARIABLE_BYTES: usize = 512;
+
+        let Executor { plan, variables, steps, memory, .. } = self;
+        expect_room((plan.variable_count + plan.outputs.len()) * VARIABLE_BYTES)?;
         let state = |step: &Step| StepState {
             sizes: Sizes::new(step.targets.len()),
             slots: smallvec![None; step.targets.len()],
             own: None,
         };
-        let outputs = plan.outputs.iter().map(|_| Arena::new(OUTPUT_SLOTS)).collect();
-        Executor {
-            variables: vec![Value::None; plan.variable_count],
-            steps: plan.steps.iter().map(state).collect(),
-            memory: Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs, scratch: None },
-            stopwatch: None,
-            plan,
-        }
+        *variables = vec![Value::None; plan.variable_count];
+        *steps = plan.steps.iter().map(state).collect();
+        memory.outputs = plan.outputs.iter().map(|_| Arena::new(OUTPUT_SLOTS)).collect();
+        Ok(())
     }
 
     /// Starts or stops timing the steps, and gives those that were timed so far.
@@ -88,6 +96,9 @@ impl Executor {
         resources: Resources,
         results: &mut Vec<Value>,
     ) -> Result<()> {
+        if self.variables.is_empty() && self.memory.outputs.is_empty() {
+            self.set_up()?;
+        }
         self.variables[..self.plan.input_count].iter_mut().zip(inputs).for_each(|(variable, input)| *variable = input);
         let outcome = crate::panic::catch(|| self.run_steps(bound, resources));
         if outcome.is_err() {
@@ -96,6 +107,9 @@ impl Executor {
             return outcome;
         }
         let Executor { plan, variables, memory, .. } = self;
+        results
+            .try_reserve(plan.outputs.len())
+            .map_err(|_| error!(OutOfMemory, "the system refused memory for the outputs"))?;
         for (output, last_use) in plan.last_uses.iter().enumerate() {
             results.push(match last_use {
                 Some(variable) => std::mem::take(&mut variables[*variable]),

@@ -6,26 +6,29 @@ use crate::tensor::{Budget, DType, Kind, Sequence, Shape, Tensor, Text, Value};
 
 pub enum Gathering {
     Stacked(Stack),
-    Listed(Vec<Value>),
+    Listed(Sequence),
 }
 
 impl Gathering {
     /// For an output of which `fact` is known.
-    pub fn new(fact: &Fact) -> Self {
-        if fact.ty.kind == Kind::Tensor { Gathering::Stacked(Stack::default()) } else { Gathering::Listed(Vec::new()) }
+    pub fn new(fact: &Fact, budget: &Budget) -> Result<Self> {
+        match fact.ty.kind {
+            Kind::Tensor => Ok(Gathering::Stacked(Stack::default())),
+            _ => Sequence::with_room(fact.ty.item()?, 0, budget).map(Gathering::Listed),
+        }
     }
 
     pub fn push(&mut self, result: Value, budget: &Budget) -> Result<()> {
         match self {
             Gathering::Stacked(stack) => stack.push(result.as_tensor()?, budget),
-            Gathering::Listed(items) => result.owned(budget).map(|item| items.push(item)),
+            Gathering::Listed(items) => items.push(result, budget),
         }
     }
 
     pub fn finish(self, fact: &Fact, budget: &Budget) -> Result<Value> {
         match self {
             Gathering::Stacked(stack) => stack.finish(fact, budget).map(Value::from),
-            Gathering::Listed(items) => Sequence::new(fact.ty.item()?, items).map(Value::from),
+            Gathering::Listed(items) => Ok(items.into()),
         }
     }
 }

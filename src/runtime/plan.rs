@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::graph::{Origin, VariableId};
 use crate::infer::{Action, TypedGraph, TypedNode};
 use crate::ops::{Operator, Resources, Role, Source};
-use crate::tensor::DType;
+use crate::tensor::{Charge, DType};
 
 /// All that the clones of a model share. Its variables are numbered from its inputs on.
 pub struct Plan {
@@ -21,6 +21,8 @@ pub struct Plan {
     pub(super) outputs: Vec<Source>,
     /// For each output, its variable, unless a later output is the same.
     pub(super) last_uses: Vec<Option<usize>>,
+    /// For the weights that it shares with the model's data, and that no buffer of its own counts.
+    _shared_weights: Option<Charge>,
 }
 
 pub(super) struct Step {
@@ -46,11 +48,15 @@ pub(super) struct Target {
 
 impl Plan {
     pub fn new(mut graph: TypedGraph, resources: Resources) -> Result<Arc<Plan>> {
+        graph.expect_room_for_work()?;
         graph.prune();
-        Ok(Plan::with_weights(&graph, &Weights::new(&graph, resources)?))
+        let weights = Weights::new(&graph, resources)?;
+        let _shared_weights = Some(resources.budget.charge(weights.shared_bytes())?);
+        graph.expect_room_for_work()?;
+        Ok(Arc::new(Plan { _shared_weights, ..Plan::with_weights(&graph, &weights) }))
     }
 
-    fn with_weights(graph: &TypedGraph, weights: &Weights) -> Arc<Plan> {
+    fn with_weights(graph: &TypedGraph, weights: &Weights) -> Plan {
         let variables = graph.inputs.iter().chain(graph.nodes().iter().flat_map(|node| &node.outputs));
         let planner = Planner { graph, numbers: variables.copied().zip(0..).collect(), weights };
         let mut plan = Plan {
@@ -59,9 +65,10 @@ impl Plan {
             last_uses: vec![None; graph.outputs.len()],
             variable_count: planner.numbers.len(),
             input_count: graph.inputs.len(),
+            _shared_weights: None,
         };
         plan.find_lifetimes();
-        Arc::new(plan)
+        plan
     }
 
     fn find_lifetimes(&mut self) {
@@ -134,7 +141,7 @@ impl Planner<'_> {
     }
 
     fn operator(&self, node: &TypedNode) -> Arc<dyn Operator> {
-        let plan = |graph: &TypedGraph| Plan::with_weights(graph, self.weights);
+        let plan = |graph: &TypedGraph| Arc::new(Plan::with_weights(graph, self.weights));
         match &node.action {
             Action::Operator(operator) => operator.clone(),
             Action::If(branches) => Arc::new(If {

@@ -8,8 +8,9 @@ use std::sync::{Arc, OnceLock};
 use crate::error::Result;
 use crate::graph::{Constant, Origin};
 use crate::infer::{Action, TypedGraph, TypedNode};
+use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{Operator, PackedWeights, Resources, Source};
-use crate::tensor::Buffer;
+use crate::tensor::{Buffer, expect_room};
 
 /// A weight that has under this share of a thread's bytes is left to one thread. Larger ones would
 /// keep the others waiting, and hold too much memory at once in their unpacked form.
@@ -19,6 +20,8 @@ const PIECE: usize = 512 << 10;
 /// The bytes of a weight, and its pieces for each thread, that make this worth their copying.
 const LEAST_IN_PIECES: usize = 16 << 20;
 const LEAST_PIECES: usize = 4;
+/// How many of a weight's first uses a later one is compared with, to share its form.
+const CANDIDATES: usize = 32;
 
 /// One input of a node, whose operator may pack it.
 struct Use<'a> {
@@ -29,11 +32,18 @@ struct Use<'a> {
 
 impl Use<'_> {
     /// Compares everything that decides how a constant is packed.
-    fn is_like(&self, node: &TypedNode, input: usize) -> bool {
-        // An attribute that is NaN makes a node unequal to itself.
-        let is_equal = || self.node.is(node.schema.name) && self.node.attributes == node.attributes;
-        self.input == input && (std::ptr::eq(self.node, node) || is_equal())
+    fn is_like(&self, other: &Use) -> bool {
+        self.input == other.input
+            && self.node.is(other.node.schema.name)
+            && self.node.attributes == other.node.attributes
     }
+}
+
+/// A node, by its address, and one of its inputs; `None` for an output of a graph.
+type Reader = Option<(usize, usize)>;
+
+fn address(reader: Option<(&TypedNode, usize)>) -> Reader {
+    reader.map(|(node, input)| (std::ptr::from_ref(node).addr(), input))
 }
 
 struct Weight<'a> {
@@ -51,6 +61,8 @@ pub struct Weights<'a> {
     weights: Vec<Weight<'a>>,
     /// By the constant's identity.
     places: HashMap<usize, usize>,
+    /// By a weight's place and its reader, which of its uses that is.
+    uses: HashMap<(usize, Reader), usize>,
 }
 
 /// How many of a node's inputs are its own. A subgraph has its own form of a constant that it captures.
@@ -79,9 +91,17 @@ impl<'a> Weights<'a> {
 
     /// A constant as it is, or in the form that an input of a node runs fastest with.
     pub fn source(&self, constant: &Constant, reader: Option<(&TypedNode, usize)>) -> Source {
-        let weight = &self.weights[self.places[&constant.identity()]];
-        let forms = weight.forms.get().and_then(|forms| forms.as_ref().ok()).expect("all weights are prepared");
-        forms[weight.position(reader).expect("all uses were gathered")].clone()
+        let place = self.places[&constant.identity()];
+        self.weights[place].forms()[self.uses[&(place, address(reader))]].clone()
+    }
+
+    /// The bytes of the large constants that were in memory before, and are kept as they are.
+    pub fn shared_bytes(&self) -> usize {
+        let is_kept = |weight: &&Weight| {
+            weight.constant.loaded().is_some() && weight.forms().iter().any(|form| matches!(form, Source::Constant(_)))
+        };
+        let bytes = self.weights.iter().filter(is_kept).map(|weight| weight.constant.memory());
+        bytes.filter(|&bytes| bytes > SMALL_TENSOR_BYTES).fold(0, usize::saturating_add)
     }
 
     fn gather(&mut self, graph: &'a TypedGraph) {
@@ -106,9 +126,7 @@ impl<'a> Weights<'a> {
             let origin = reader.map(|(node, _)| &*node.origin);
             self.weights.push(Weight { constant, origin, uses: Vec::new(), forms: OnceLock::new() });
         }
-        if self.weights[place].position(reader).is_none() {
-            self.weights[place].uses.push(reader.and_then(as_use));
-        }
+        self.uses.entry((place, address(reader))).or_insert_with(|| self.weights[place].add(reader.and_then(as_use)));
     }
 
     /// Stops at the first failure. The largest come first, so that the later ones fill the memory
@@ -138,13 +156,21 @@ fn as_use((node, input): (&TypedNode, usize)) -> Option<Use<'_>> {
     if let Action::Operator(operator) = &node.action { Some(Use { node, operator: &**operator, input }) } else { None }
 }
 
-impl Weight<'_> {
-    fn position(&self, reader: Option<(&TypedNode, usize)>) -> Option<usize> {
-        let wanted = reader.and_then(as_use);
-        self.uses.iter().position(|known| match (known, &wanted) {
-            (Some(known), Some(wanted)) => known.is_like(wanted.node, wanted.input),
+impl<'a> Weight<'a> {
+    /// Returns which of its uses this one is.
+    fn add(&mut self, wanted: Option<Use<'a>>) -> usize {
+        let alike = self.uses.iter().take(CANDIDATES).position(|known| match (known, &wanted) {
+            (Some(known), Some(wanted)) => known.is_like(wanted),
             _ => known.is_none() && wanted.is_none(),
+        });
+        alike.unwrap_or_else(|| {
+            self.uses.push(wanted);
+            self.uses.len() - 1
         })
+    }
+
+    fn forms(&self) -> &[Source] {
+        self.forms.get().and_then(|forms| forms.as_ref().ok()).expect("all weights are prepared")
     }
 
     fn make_forms(&self, resources: Resources) -> Result<Vec<Source>> {
@@ -160,6 +186,7 @@ impl Weight<'_> {
             let buffer = wanted.as_ref().map(|wanted| wanted.operator.pack(wanted.input, tensor.dense(), resources));
             Ok(buffer.transpose()?.flatten().map_or_else(|| Source::Constant(tensor.clone().into()), packed))
         };
+        expect_room(2 * self.uses.len() * size_of::<Source>())?;
         self.uses.iter().map(form).collect()
     }
 }

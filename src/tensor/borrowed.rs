@@ -1,7 +1,7 @@
 //! Row-major tensors in somebody else's memory, as operators see them.
 
 use super::element::{Data, DataMut};
-use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, convert, with_type};
+use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, convert, expect_room, with_type};
 use crate::error::{Result, ensure};
 
 #[derive(Clone, Copy)]
@@ -47,14 +47,22 @@ impl<'a> TensorRef<'a> {
     /// The elements of an integer tensor.
     pub fn ints(self) -> Result<List<i64>> {
         ensure!(Types::INTEGERS.has(self.dtype), TypeMismatch, "expected integers, found {}", self.dtype);
+        self.expect_room_for_list()?;
         with_type!(self.dtype, T in integers => Ok(self.stored::<T>().iter().map(|value| value.to_i64()).collect()))
     }
 
     /// The elements of a tensor of any real type.
     pub fn floats(self) -> Result<List<f64>> {
+        self.expect_room_for_list()?;
         let mut floats = smallvec::smallvec![0.0; self.len()];
         convert(self, TensorMut::of(self.dims, &mut floats[..]))?;
         Ok(floats)
+    }
+
+    fn expect_room_for_list(self) -> Result<()> {
+        // A list's capacity is rounded up to a power of two.
+        let spills = self.len() > List::<i64>::new().inline_size();
+        if spills { expect_room(2 * self.len() * size_of::<i64>()) } else { Ok(()) }
     }
 
     /// The one element of an integer tensor.

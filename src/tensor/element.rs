@@ -1,13 +1,10 @@
 //! The Rust types of elements, and the macros that choose one from a [`DType`].
 
-use std::fmt;
-use std::sync::Arc;
-
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 use num_complex::Complex;
 
-use super::DType;
+use super::{DType, Text};
 
 /// The elements of a tensor, without their type.
 #[derive(Clone, Copy)]
@@ -85,36 +82,6 @@ impl From<bool> for Bool {
 impl PartialEq for Bool {
     fn eq(&self, other: &Self) -> bool {
         self.get() == other.get()
-    }
-}
-
-/// An element of a string tensor: any bytes, cheap to clone, and followed by a NUL for C's sake.
-#[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Text(Option<Arc<[u8]>>);
-
-impl Text {
-    /// Its bytes, without the closing NUL.
-    pub fn as_bytes(&self) -> &[u8] {
-        let with_nul = self.0.as_deref().unwrap_or(b"\0");
-        &with_nul[..with_nul.len() - 1]
-    }
-
-    /// Its bytes as UTF-8, with U+FFFD for those that are not.
-    pub fn to_str(&self) -> std::borrow::Cow<'_, str> {
-        String::from_utf8_lossy(self.as_bytes())
-    }
-}
-
-impl<T: AsRef<[u8]>> From<T> for Text {
-    fn from(bytes: T) -> Self {
-        let bytes = bytes.as_ref();
-        Text((!bytes.is_empty()).then(|| bytes.iter().copied().chain([0]).collect()))
-    }
-}
-
-impl fmt::Debug for Text {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.to_str().fmt(f)
     }
 }
 

@@ -1,14 +1,18 @@
 //! Aligned memory whose refusal is an error, and the budget that it counts against.
 
 use std::alloc::{Layout, alloc_zeroed, dealloc};
+use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::region::{Pages, Region, prefer_huge_pages};
+use super::room::{expect_room, expect_room_after, refused};
 use crate::error::{Result, error};
 
 const CACHE_LINE: usize = 64;
+/// About what a tensor's handle and the allocator add to a buffer.
+const BUFFER_OVERHEAD: usize = 256;
 
 /// A limit on the bytes in use at once. Clones count together; the default has no limit.
 #[derive(Clone, Debug, Default)]
@@ -54,15 +58,40 @@ impl Budget {
         Ok(Charge { account: self.account.clone(), bytes })
     }
 
-    /// A vector for an operator's own use, whose length the model decides. It must fit the budget
-    /// as that stands, but is too short-lived to be counted.
-    pub fn vector<T: Clone>(&self, len: usize, value: T) -> Result<Vec<T>> {
+    /// Counts the bytes that a collection is about to allocate, and checks that the system has them.
+    pub fn reserve(&self, bytes: usize) -> Result<Charge> {
+        let charge = self.charge(bytes)?;
+        expect_room(bytes).map(|()| charge)
+    }
+
+    /// A vector whose length the model decides.
+    pub fn vector<T: Clone>(&self, len: usize, value: T) -> Result<Counted<T>> {
         let bytes = len.saturating_mul(size_of::<T>());
-        self.charge(bytes)?;
-        let mut vector = Vec::new();
-        vector.try_reserve_exact(len).map_err(|_| refused(bytes))?;
-        vector.resize(len, value);
-        Ok(vector)
+        let (_charge, mut items) = (self.charge(bytes)?, Vec::new());
+        items.try_reserve_exact(len).map_err(|_| refused(bytes))?;
+        expect_room_after(bytes + BUFFER_OVERHEAD)?;
+        items.resize(len, value);
+        Ok(Counted { items, _charge })
+    }
+}
+
+/// Items that count against a budget.
+pub struct Counted<T> {
+    items: Vec<T>,
+    _charge: Charge,
+}
+
+impl<T> Deref for Counted<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<T> DerefMut for Counted<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items
     }
 }
 
@@ -72,10 +101,6 @@ impl Drop for Charge {
             account.used.fetch_sub(self.bytes, Ordering::Relaxed);
         }
     }
-}
-
-fn refused(bytes: usize) -> crate::error::Error {
-    error!(OutOfMemory, "the system refused to allocate {bytes} bytes of memory")
 }
 
 /// Bytes that start on a cache line.
@@ -121,7 +146,12 @@ impl Buffer {
     /// Also tells how many of its first bytes may not be zero.
     fn obtain(len: usize, budget: &Budget) -> Result<(Self, usize)> {
         let _charge = budget.charge(len)?;
-        if let Some((_pages, written)) = budget.region.as_ref().and_then(|region| region.take(len)) {
+        if let Some((mut _pages, written)) = budget.region.as_ref().and_then(|region| region.take(len)) {
+            if budget.is_limited() {
+                // Pages that wait in the region for another buffer would be in memory, and not counted.
+                _pages.leave_region();
+            }
+            expect_room_after(BUFFER_OVERHEAD)?;
             return Ok((Buffer { start: _pages.as_ptr(), len, _owner: Owner::Region { _pages }, _charge }, written));
         }
         // Aligned by hand: only unaligned requests reach `calloc`, which leaves fresh pages untouched.
@@ -129,6 +159,7 @@ impl Buffer {
         // SAFETY: the layout is not empty.
         let _block = Block(NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(|| refused(len))?, layout);
         let start = _block.0.as_ptr().wrapping_add(_block.0.addr().get().wrapping_neg() % CACHE_LINE);
+        expect_room_after(len + BUFFER_OVERHEAD)?;
         prefer_huge_pages(start, len);
         Ok((Buffer { start, len, _owner: Owner::Allocator { _block }, _charge }, 0))
     }

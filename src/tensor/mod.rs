@@ -11,7 +11,10 @@ mod minifloat;
 mod number;
 mod packed;
 mod region;
+mod room;
+mod sequence;
 mod shape;
+mod text;
 mod value;
 mod view;
 
@@ -27,23 +30,25 @@ use num_complex::Complex;
 pub use borrowed::{TensorMut, TensorRef};
 pub use convert::{convert, convert_with};
 pub use dtype::{DType, Types};
-pub use element::{Bool, Data, DataMut, Element, Stored, Text};
+pub use element::{Bool, Data, DataMut, Element, Stored};
 pub(crate) use element::{with_stored, with_type};
 pub use held::Held;
-pub use memory::{Budget, Buffer};
+pub use memory::{Budget, Buffer, Charge, Counted};
 pub use minifloat::{Overflow, PowerRounding};
 pub use number::Number;
 pub use packed::{pack_codes, unpack_codes};
 pub use region::Region;
+pub use room::{expect_room, expect_room_after};
+pub use sequence::Sequence;
 pub use shape::{
     List, Shape, Strides, Walk, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis,
 };
-pub use value::{Kind, Map, Sequence, Type, Value};
+pub use text::Text;
+pub use value::{Kind, Map, Type, Value};
 pub use view::RawView;
 
 use crate::error::{Result, ensure, error};
 use growing::Growing;
-use memory::Charge;
 use view::View;
 
 /// An array of elements of one type. Clones share its memory.
@@ -66,10 +71,7 @@ impl Clone for Tensor {
 enum Storage {
     /// May be longer than the tensor, having been made for an earlier one.
     Owned(Buffer),
-    Texts {
-        texts: Vec<Text>,
-        _charge: Charge,
-    },
+    Texts(Counted<Text>),
     Foreign(View),
     Growing(Growing),
 }
@@ -94,6 +96,17 @@ impl Tensor {
         Ok(tensor)
     }
 
+    /// Copies `strings`, which are as many as the dims take.
+    pub(crate) fn from_strings(dims: &[usize], strings: &[impl AsRef<[u8]>]) -> Result<Tensor> {
+        let (count, budget) = (checked_count(dims)?, Budget::default());
+        ensure!(count == strings.len(), SizeMismatch, "dims {dims:?} take {count} strings, not {}", strings.len());
+        let mut tensor = Tensor::zeros(DType::String, dims, &budget)?;
+        for (text, bytes) in tensor.dense_mut().stored().iter_mut().zip(strings) {
+            *text = Text::copied(bytes, &budget)?;
+        }
+        Ok(tensor)
+    }
+
     /// A one-dimensional copy of `values`.
     pub(crate) fn list<T: Element>(values: &[T]) -> Result<Tensor> {
         Tensor::from_slice(&[values.len()], values)
@@ -106,10 +119,7 @@ impl Tensor {
     pub(crate) fn zeros(dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
         let count = checked_count(dims)?;
         let storage = if dtype == DType::String {
-            Storage::Texts {
-                texts: budget.vector(count, Text::default())?,
-                _charge: budget.charge(count * size_of::<Text>())?,
-            }
+            Storage::Texts(budget.vector(count, Text::default())?)
         } else {
             Storage::Owned(Buffer::new(dtype.bytes_for(count), budget)?)
         };
@@ -201,7 +211,7 @@ impl Tensor {
         let len = self.dtype.bytes_for(self.len());
         let data = match &*self.storage {
             Storage::Owned(buffer) => Data::Bytes(&buffer.bytes()[..len]),
-            Storage::Texts { texts, .. } => Data::Texts(texts),
+            Storage::Texts(texts) => Data::Texts(texts),
             // SAFETY: it is this tensor's size.
             Storage::Growing(growing) => Data::Bytes(unsafe { growing.prefix(len) }),
             Storage::Foreign(view) => {
@@ -223,7 +233,7 @@ impl Tensor {
         } else {
             match Arc::get_mut(&mut self.storage) {
                 Some(Storage::Owned(buffer)) => DataMut::Bytes(&mut buffer.bytes_mut()[..len]),
-                Some(Storage::Texts { texts, .. }) => DataMut::Texts(texts),
+                Some(Storage::Texts(texts)) => DataMut::Texts(texts),
                 _ => panic!("only a fresh tensor may be written"),
             }
         };

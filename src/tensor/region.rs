@@ -7,7 +7,9 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use system::{map, page_size, unmap};
+use system::{has_addresses_to_spare, map, page_size, unmap};
+
+use super::expect_room_after;
 
 const HUGE_PAGE: usize = 2 << 20;
 /// The addresses that are reserved at a time. They take no memory until they are written.
@@ -57,7 +59,13 @@ impl Region {
             return None;
         }
         if stock.best_fit(len).is_none() {
-            let addresses = map(len.max(RESERVED).checked_next_multiple_of(HUGE_PAGE)?)?;
+            let reserved = if has_addresses_to_spare() { len.max(RESERVED) } else { len };
+            let addresses = map(reserved.checked_next_multiple_of(HUGE_PAGE)?)?;
+            if expect_room_after(addresses.len()).is_err() {
+                // SAFETY: they were just mapped, and are not handed out.
+                unsafe { unmap(addresses) };
+                return None;
+            }
             stock.insert(Span { fresh: addresses.start, addresses });
         }
         let index = stock.best_fit(len)?;
@@ -114,6 +122,11 @@ impl Pages {
     pub fn as_ptr(&self) -> *mut u8 {
         std::ptr::with_exposed_provenance_mut(self.addresses.start)
     }
+
+    /// Has them go back to the system as soon as they are dropped.
+    pub fn leave_region(&mut self) {
+        self.home = Weak::new();
+    }
 }
 
 impl Drop for Pages {
@@ -143,6 +156,15 @@ mod system {
     pub fn page_size() -> Option<usize> {
         // SAFETY: it only reads a setting.
         usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).ok()
+    }
+
+    /// Whether pages that are never written count against no limit of the process.
+    pub fn has_addresses_to_spare() -> bool {
+        [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().all(|resource| {
+            let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+            // SAFETY: it only writes to `limit`.
+            unsafe { libc::getrlimit(resource, &mut limit) == 0 && limit.rlim_cur == libc::RLIM_INFINITY }
+        })
     }
 
     pub fn advise_huge_pages(start: *mut u8, len: usize) {
@@ -181,6 +203,10 @@ mod system {
 
     pub fn page_size() -> Option<usize> {
         None
+    }
+
+    pub fn has_addresses_to_spare() -> bool {
+        false
     }
 
     pub fn advise_huge_pages(_start: *mut u8, _len: usize) {}

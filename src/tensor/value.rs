@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Budget, DType, Tensor, Types};
+use super::{Budget, DType, Sequence, Tensor, Types};
 use crate::error::{Result, bail, ensure};
 
 /// How a variable holds its elements.
@@ -81,13 +81,6 @@ pub enum Value {
     None,
 }
 
-/// Tensors, or maps, of one element type.
-#[derive(Clone, Debug)]
-pub struct Sequence {
-    ty: Type,
-    items: Arc<Vec<Value>>,
-}
-
 /// Keys and their values, as two lists of the same length.
 #[derive(Clone, Debug)]
 pub struct Map(Arc<[Tensor; 2]>);
@@ -97,7 +90,7 @@ impl Value {
     pub fn ty(&self) -> Option<Type> {
         match self {
             Value::Tensor(tensor) => Some(tensor.dtype().into()),
-            Value::Sequence(sequence) => Some(sequence.ty),
+            Value::Sequence(sequence) => Some(sequence.ty()),
             Value::Map(map) => Some(Type { kind: Kind::Map(map.keys().dtype()), dtype: map.values().dtype() }),
             Value::None => None,
         }
@@ -149,27 +142,6 @@ impl From<Sequence> for Value {
 impl From<Map> for Value {
     fn from(map: Map) -> Self {
         Value::Map(map)
-    }
-}
-
-impl Sequence {
-    /// A sequence whose items are all of type `item`. Views among them are copied.
-    pub fn new(item: Type, items: impl IntoIterator<Item = Value>) -> Result<Sequence> {
-        let checked = |value: Value| {
-            ensure!(value.ty() == Some(item), TypeMismatch, "a sequence of {item} cannot hold {}", value.describe());
-            value.owned(&Budget::default())
-        };
-        Ok(Sequence { ty: item.sequence()?, items: Arc::new(items.into_iter().map(checked).collect::<Result<_>>()?) })
-    }
-
-    /// The type of its items.
-    pub fn item_type(&self) -> Type {
-        self.ty.item().expect("it is the type of a sequence")
-    }
-
-    /// Its items.
-    pub fn items(&self) -> &[Value] {
-        &self.items
     }
 }
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -29,12 +31,35 @@ def parse(text, opset=21, opsets=None, **initializers):
     return model
 
 
+def field_head(number, length):
+    """The start of a protobuf field of this many bytes."""
+    head = bytearray([number << 3 | 2])
+    while length >= 0x80:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length])
+
+
+def field(number, content):
+    """For what protobuf's own library does not write. Two messages that follow each other are merged."""
+    return field_head(number, len(content)) + content
+
+
 def noise(*dims, seed=0, dtype=np.float32):
     return np.asarray(np.random.default_rng([seed, *dims]).standard_normal(dims)).astype(dtype)
 
 
 def run(model, **feeds):
     return Model(model).run(feeds)
+
+
+def on_small_stack(work):
+    before = threading.stack_size(128 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result()
+    finally:
+        threading.stack_size(before)
 
 
 def run_peer(model, feeds):

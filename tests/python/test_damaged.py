@@ -1,19 +1,24 @@
 """Damaged files and impossible models are refused with a message that names the cause, and never crash."""
 
+import bz2
 import contextlib
 import gzip
 import io
 import json
+import lzma
 import os
+import pickle
 import struct
+import tarfile
 import zipfile
 
 import numpy as np
+import onnx
 import pytest
 from onnx import AttributeProto, helper, numpy_helper
 
 from binding import INVALID_ARGUMENT, OUT_OF_RANGE, RESOURCE_EXHAUSTED, UNIMPLEMENTED, CameoError, Model
-from support import noise, parse, refused, run
+from support import field, noise, parse, refused, run
 
 ROUNDS = int(os.environ.get("CAMEO_ROUNDS", "12"))
 X = noise(2, 3, 4)
@@ -48,35 +53,67 @@ def safetensors():
     return struct.pack("<Q", len(header)) + header + bytes(4)
 
 
+def tarred():
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.addfile(tarfile.TarInfo("model.onnx"))
+    return buffer.getvalue()
+
+
+# By what each is, and what to do about it.
 OTHER_FILES = {
-    "empty": b"",
-    "zeros": bytes(5000),
-    "Git LFS": b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"ab" * 32 + b"\nsize 123456\n",
-    "gzip": gzip.compress(sound_model()),
-    "HTML": b"\n<!DOCTYPE html><html><body>Not found</body></html>",
-    "JSON": b'{"error": "no such model"}',
-    "zip archive": zipped("model.onnx"),
-    "PyTorch": zipped("archive/data.pkl"),
-    "safetensors": safetensors(),
-    "truncated": sound_model()[:150],
+    "empty; download": b"",
+    "filled with zeros.*; download": bytes(5000),
+    "Git LFS pointer; `git lfs pull`": b"version https://git-lfs.github.com/spec/v1\noid sha256:"
+    + b"ab" * 32
+    + b"\nsize 1\n",
+    "git-annex pointer; `git annex get`": b"/annex/objects/SHA256E-s123--abab.onnx\n",
+    "DVC pointer; `dvc pull`": b"outs:\n- md5: abab\n  path: model.onnx\n",
+    "gzip; decompress": gzip.compress(sound_model()),
+    "xz; decompress": lzma.compress(sound_model()),
+    "bzip2; decompress": bz2.compress(sound_model()),
+    "tar archive; extract": tarred(),
+    "HTML page.*; download the raw file": b"\n<!DOCTYPE html><html><body>Not found</body></html>",
+    "HTML page.*; download": b"\xef\xbb\xbf<!-- a proxy's page -->\n<HTML>Sign in</HTML>",
+    "XML.*; read it": b'<?xml version="1.0"?><Error><Code>AccessDenied</Code></Error>',
+    "OpenVINO model; use the .onnx": b'<?xml version="1.0"?>\n<net name="g" version="11"></net>',
+    "JSON text; check": b'{"error": "no such model"}',
+    "plain text; check": b"Entry not found",
+    "UTF-16.*PowerShell.*; download": sound_model().decode("latin-1").encode("utf-16"),
+    "ONNX written as text; load": str(on_x("y = Neg(x)")).encode(),
+    "ONNX written as text; .*binary": onnx.printer.to_text(on_x("y = Neg(x)")).encode(),
+    "zip archive; extract": zipped("model.onnx"),
+    "PyTorch checkpoint; export the model to ONNX, with": zipped("archive/data.pkl"),
+    "pickle, such as a PyTorch checkpoint; export": pickle.dumps({"w": [1.0]}, 2),
+    "pickle; export": pickle.dumps({"w": [1.0]}, 5),
+    "safetensors.*; export": safetensors(),
+    "GGUF.*; export": b"GGUF" + struct.pack("<IQQ", 3, 0, 0),
+    "TensorFlow Lite model; convert": b"\x1c\0\0\0TFL3" + bytes(24),
+    "truncated: it has 150 bytes.*; download": sound_model()[:150],
+    "incomplete, with a zero at byte.*; download": sound_model() + bytes(100),
+    "a protobuf of another kind": b"\x08\x01" + field(2, bytes(range(1, 99))),
 }
 
 
 @pytest.mark.parametrize("kind", OTHER_FILES)
-def test_a_file_of_another_kind_is_named(kind, tmp_path):
+def test_a_file_of_another_kind_is_named_with_what_to_do(kind, tmp_path):
     (tmp_path / "model.onnx").write_bytes(OTHER_FILES[kind])
     for source in (tmp_path / "model.onnx", OTHER_FILES[kind]):
         with refused(INVALID_ARGUMENT, f"it is .*{kind}"):
             Model(source)
 
 
+def test_what_is_no_file_is_named_and_never_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with refused(INVALID_ARGUMENT, "it is a folder; give the path of a file"):
+        Model(tmp_path)
+    for path in (tmp_path / "pipe", os.devnull):
+        with refused(INVALID_ARGUMENT, "not a regular file; copy"):
+            Model(path)
+
+
 def nested(depth):
     """Written as bytes, since protobuf's own library stops at such depths."""
-
-    def field(number, content):
-        size = len(content)
-        return bytes([number << 3 | 2, size & 0x7F | 0x80, size >> 7 & 0x7F | 0x80, size >> 14]) + content
-
     graph = b""
     for _ in range(depth):
         graph = field(1, field(4, b"If") + field(5, field(1, b"then_branch") + field(6, graph)))
@@ -89,6 +126,37 @@ def with_weight(**changes):
     return model
 
 
+def with_node(op_type, *attributes):
+    model = on_x("")
+    model.graph.node.add(op_type=op_type, input=["x"], output=["y"], attribute=attributes)
+    return model
+
+
+def without_opsets():
+    model = on_x("y = Neg(x)")
+    del model.opset_import[0]
+    return model
+
+
+def forest(true_ids="1, 0, 0", class_ids="0, 1"):
+    return on_x(f"""rows = Flatten(x)
+    y, scores = ai.onnx.ml.TreeEnsembleClassifier <
+        classlabels_int64s = [0, 1], nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
+        nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.0, 0.0, 0.0],
+        nodes_truenodeids = [{true_ids}], nodes_falsenodeids = [2, 0, 0],
+        class_treeids = [0, 0], class_nodeids = [1, 2], class_ids = [{class_ids}], class_weights = [1.0, 1.0]
+    > (rows)""")
+
+
+def branching(then_branch, else_branch="e () => (x) {}", condition="c"):
+    nodes = f"c = Greater(w, w) d = ReduceSum(x) e = Less(d, d) y = If({condition}) "
+    return on_x(f"{nodes} <then_branch = {then_branch}, else_branch = {else_branch}>", w=noise(2))
+
+
+AXIS = helper.make_attribute("axis", 1)
+MUTUAL = """g (float[2, 3, 4] x) => (y) { y = local.F(x) }
+<domain: "local", opset_import: ["local": 1]> F (x) => (y) { y = local.G(x) }
+<domain: "local", opset_import: ["local": 1]> G (x) => (y) { y = local.F(x) }"""
 RECURSIVE = """g (float[2, 3, 4] x) => (y) { y = local.F(x) }
 <domain: "local", opset_import: ["local": 1]> F (x) => (y) { y = local.F(x) }"""
 
@@ -116,6 +184,37 @@ INVALID = {
     'output.*nothing defines.*"y"': on_x("z = Neg(x)"),
     'nothing defines.*"ghost"': on_x("y = Add(x, ghost)"),
     '"y" is defined twice': on_x("y = Neg(x) y = Abs(x)"),
+    '"x" is defined twice': on_x("x = Neg(w) y = Abs(x)", w=noise(1)),
+    'cycle through node "y"': on_x("y = Add(x, y)"),
+    'cycle through node "y" .If': branching("t () => (r) { r = Neg(y) }", condition="e"),
+    'If.*nothing defines.*"ghost"': branching("t () => (r) { r = Neg(ghost) }", condition="e"),
+    "If.*one branch gives int64": branching("t () => (r) { r = Shape(x) }", condition="e"),
+    "If.*has 1 inputs, and must have 0": branching("t (a) => (a) {}", condition="e"),
+    "If.*single value": branching("t () => (x) {}"),
+    "Loop.*subgraph has 1 inputs": on_x('y = Loop("", "", x) <body = b (i) => (i) {}>'),
+    "TreeEnsembleClassifier.*cycle": forest(true_ids="0, 0, 0"),
+    "TreeEnsembleClassifier.*77": forest(true_ids="77, 0, 0"),
+    "TreeEnsembleClassifier.*1000": forest(class_ids="0, 1000"),
+    "TreeEnsembleClassifier.*has 2 values, not 3": forest(true_ids="1, 0"),
+    "names no operator": with_node(""),
+    '"axis" is given twice': with_node("Softmax", AXIS, AXIS),
+    '"axis".*has no value': with_node("Softmax", AttributeProto(name="axis")),
+    '"axis".*not of the type that it states': with_node("Softmax", AttributeProto(name="axis", type="INT", f=1)),
+    '"axis" is a reference': with_node("Softmax", AttributeProto(name="axis", type="INT", ref_attr_name="a")),
+    "imports no opset": without_opsets(),
+    "declares no outputs": parse("g (float[2, 3, 4] x) => () { y = Neg(x) }"),
+    '"w".*dims .4, 1000000000. takes': with_weight(dims=[10**9]),
+    '"w".*take 4 strings, not 0': with_weight(data_type=onnx.TensorProto.STRING),
+    '"w".*element type': with_weight(data_type=-1),
+    "Relu.*2 inputs": on_x("y = Relu(x, x)"),
+    "Transpose.*twice": on_x("y = Transpose <perm = [0, 1, 1]> (x)"),
+    "Slice.*step": on_x("y = Slice(x, w, w, w, w)", w=[0]),
+    "Range.*(step|delta)": on_x("y = Range(w, w, w)", w=0),
+    "Split.*cannot be split": on_x("y, z = Split(x, w)", w=[1, 5]),
+    "TopK.*9": on_x("y, z = TopK(x, w)", w=[9]),
+    "MaxPool.*kernel": on_x("y = MaxPool <kernel_shape = [0]> (x)"),
+    "Resize.*positive": on_x('y = Resize(x, "", w)', w=np.float32([1, 1, np.nan])),
+    "Einsum": on_x('y = Einsum <equation = "ab->c"> (x)'),
 }
 TOO_LARGE = {
     "ConstantOfShape.*memory": on_x("y = ConstantOfShape(w)", w=[2**23, 2**23]),
@@ -123,6 +222,12 @@ TOO_LARGE = {
     "Expand.*too large": on_x("y = Expand(x, w)", w=[2**62, 2**62, 1, 1, 1]),
     "nested more than": nested(5000),
     "nested": nested(60),
+    '"w".*too large': with_weight(dims=[2**62, 2**62]),
+    '"w".*rank of 101': with_weight(dims=[1] * 100),
+    '"x".*too large': on_x("y = Neg(x)", declared=f"[{2**40}, {2**40}]"),
+    "Range.*(memory|too large)": on_x("y = Range(w, limit, step)", w=0, limit=2**46, step=1),
+    "Pad.*(memory|too large)": on_x("y = Pad(x, w)", w=[2**14] * 6),
+    "or recursive": parse(MUTUAL, opsets={"local": 1}),
     "recursive": parse(RECURSIVE, opsets={"local": 1}),
 }
 UNKNOWN = {

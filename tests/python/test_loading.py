@@ -1,14 +1,15 @@
 """Models as exporters and converters really write them, and every way of storing weights."""
 
 import os
+import stat
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from binding import INVALID_ARGUMENT, NOT_FOUND, UNIMPLEMENTED, CameoError, Model, model_data, ports
-from support import assert_agree, noise, parse, refused, run, run_peer
+from binding import INVALID_ARGUMENT, NOT_FOUND, UNAVAILABLE, UNIMPLEMENTED, CameoError, Model, model_data, ports
+from support import assert_agree, field, field_head, noise, parse, refused, run, run_peer
 
 LARGE = 3000  # elements; such a tensor stays in its file until a model is built
 DTYPES = [number for number in TensorProto.DataType.values() if number != TensorProto.UNDEFINED]
@@ -154,15 +155,9 @@ def test_every_type_in_every_kind_of_storage(number, count, tmp_path):
 
 @pytest.mark.parametrize("counts", [[LARGE, LARGE], [LARGE, 2], [2, LARGE], [LARGE, 2, LARGE]])
 def test_floats_may_be_split_over_several_fields(counts):
-    def field(tag, payload):
-        return (
-            bytes([tag << 3 | 2, len(payload) & 127 | 128, len(payload) >> 7 & 127 | 128, len(payload) >> 14]) + payload
-        )
-
     parts = [noise(count, seed=seed) for seed, count in enumerate(counts)]
     tensor = TensorProto(name="w", data_type=TensorProto.FLOAT, dims=[sum(counts)]).SerializeToString()
     tensor += b"".join(field(4, part.tobytes()) for part in parts)
-    # A second graph is merged with the first.
     model = parse("g () => (y) { y = Identity(w) }").SerializeToString() + field(7, field(5, tensor))
     assert_agree(run(model), [np.concatenate(parts)])
 
@@ -208,7 +203,7 @@ def test_weights_as_the_onnx_package_puts_them_outside(tmp_path, monkeypatch):
     assert_agree(run(data, x=noise(2, 60)), expected)
 
 
-@pytest.mark.parametrize("location", ["parts/w", "./parts/w", "parts\\w"])
+@pytest.mark.parametrize("location", ["parts/w", "./parts/w", "parts\\w", "parts/../parts/w"])
 def test_external_data_in_a_subfolder(location, tmp_path):
     (tmp_path / "parts").mkdir()
     noise(4).tofile(tmp_path / "parts/w")
@@ -225,11 +220,26 @@ def test_links_to_blobs_as_in_the_cache_of_hugging_face(tmp_path):
     assert_agree(run(snapshot / "model.onnx"), [noise(LARGE)])
 
 
-@pytest.mark.parametrize("location", ["../other", "..\\other", "a/../../other", "{}/other", "link", "up/other"])
+def test_weights_beside_the_file_that_the_model_links_to(tmp_path):
+    saved(giving(in_file("w", noise(LARGE), "data")), tmp_path / "v2/model.onnx")
+    noise(LARGE).tofile(tmp_path / "v2/data")
+    (tmp_path / "app").mkdir()
+    (tmp_path / "app/current.onnx").symlink_to("../v2/model.onnx")
+    assert_agree(run(tmp_path / "app/current.onnx"), [noise(LARGE)])
+
+
+@pytest.mark.parametrize(
+    "location",
+    ["../other", "../absent", "../model2/other", "..\\other", "a/../../other", "{}/other", "link", "up/other", "twin"],
+)
 def test_external_data_cannot_lie_outside_the_folder(location, tmp_path):
     noise(4).tofile(tmp_path / "other")
     path = saved(giving(in_file("w", noise(4), location.format(tmp_path))), tmp_path / "model/model.onnx")
     (path.parent / "link").symlink_to("../other")
+    # A folder whose name only starts like the model's.
+    (tmp_path / "model2").mkdir()
+    noise(4).tofile(tmp_path / "model2/other")
+    (path.parent / "twin").symlink_to("../model2/other")
     (path.parent / "up").symlink_to("..")
     with refused(INVALID_ARGUMENT, "outside the model's folder"):
         Model(path)
@@ -238,7 +248,13 @@ def test_external_data_cannot_lie_outside_the_folder(location, tmp_path):
 @pytest.mark.parametrize(
     ("entries", "code", "message"),
     [
-        ({"location": "absent"}, NOT_FOUND, '"w".*"absent"'),
+        ({"location": "absent"}, NOT_FOUND, '"w".*"absent".*missing from.*copy it there'),
+        ({"location": "dangling"}, NOT_FOUND, "missing from"),
+        ({"location": "data/below"}, NOT_FOUND, "missing from"),
+        ({"location": "circle"}, UNAVAILABLE, "symbolic links"),
+        ({"location": "pointer", "offset": 4096}, INVALID_ARGUMENT, "Git LFS pointer; `git lfs pull`"),
+        ({"location": "socket"}, INVALID_ARGUMENT, "not a regular file"),
+        ({"location": "n" * 5000}, INVALID_ARGUMENT, "too long"),
         ({"location": "pipe"}, INVALID_ARGUMENT, "not a regular file"),
         ({"location": ""}, INVALID_ARGUMENT, "folder"),
         ({"location": "a\0b"}, INVALID_ARGUMENT, "external data"),
@@ -251,6 +267,10 @@ def test_external_data_cannot_lie_outside_the_folder(location, tmp_path):
 def test_external_data_must_be_there(entries, code, message, tmp_path):
     noise(4).tofile(tmp_path / "data")
     os.mkfifo(tmp_path / "pipe")
+    os.mknod(tmp_path / "socket", stat.S_IFSOCK | 0o600)
+    (tmp_path / "dangling").symlink_to("absent")
+    (tmp_path / "circle").symlink_to("circle")
+    (tmp_path / "pointer").write_text("version https://git-lfs.github.com/spec/v1\n")
     with refused(code, message):
         Model(saved(giving(in_file("w", noise(4), **{"location": "data", **entries})), tmp_path / "model.onnx"))
 
@@ -269,21 +289,12 @@ def test_offsets_past_4_gb(tmp_path):
     assert_agree(run(saved(model, tmp_path / "model.onnx")), [noise(LARGE)])
 
 
-def field_head(number, length):
-    """The start of a protobuf field of this many bytes."""
-    head = bytearray([number << 3 | 2])
-    while length >= 0x80:
-        head.append(length & 0x7F | 0x80)
-        length >>= 7
-    return bytes([*head, length])
-
-
-def test_a_file_past_the_2_gb_limit_of_protobuf(tmp_path):
+@pytest.mark.parametrize("data_field", [TensorProto.RAW_DATA_FIELD_NUMBER, TensorProto.FLOAT_DATA_FIELD_NUMBER])
+def test_a_file_past_the_2_gb_limit_of_protobuf(data_field, tmp_path):
     size = 3 * 2**30
     # Graphs that follow each other in a file are merged. The first has only an unused weight, a hole on disk.
-    head = TensorProto(name="unused", data_type=TensorProto.UINT8, dims=[size]).SerializeToString() + field_head(
-        9, size
-    )
+    head = TensorProto(name="unused", data_type=TensorProto.FLOAT, dims=[size // 4]).SerializeToString()
+    head += field_head(data_field, size)
     for number in (5, 7):
         head = field_head(number, len(head) + size) + head
     with open(tmp_path / "model.onnx", "wb") as file:
@@ -293,15 +304,27 @@ def test_a_file_past_the_2_gb_limit_of_protobuf(tmp_path):
     assert_agree(run(tmp_path / "model.onnx"), [noise(LARGE)])
 
 
+def test_weights_that_become_a_pipe_do_not_hang_the_build(tmp_path):
+    noise(LARGE).tofile(tmp_path / "data")
+    data = model_data(saved(giving(in_file("w", noise(LARGE), "data")), tmp_path / "model.onnx"))
+    (tmp_path / "data").unlink()
+    os.mkfifo(tmp_path / "data")
+    with pytest.raises(CameoError, match="data.*has changed"):
+        Model(data)
+
+
+@pytest.mark.parametrize("kept", [1, 0.5, 0], ids=["overwritten", "truncated", "emptied"])
 @pytest.mark.parametrize("changed", ["model.onnx", "data"])
-def test_a_file_that_changes_before_the_build_is_noticed_and_after_it_is_not_needed(changed, tmp_path):
-    model = parse("g () => (y) { y = Sub(v, w) }", v=noise(LARGE, seed=1))
+def test_a_file_that_changes_before_the_build_is_noticed_and_after_it_is_not_needed(changed, kept, tmp_path):
+    # The branch is first taken after the change.
+    nodes = "y = If(c) <then_branch = a () => (t) { t = Sub(v, w) }, else_branch = b () => (w) {}>"
+    model = parse(f"g (bool c) => (y) {{ {nodes} }}", v=noise(LARGE, seed=1))
     model.graph.initializer.append(in_file("w", noise(LARGE), "data"))
     noise(LARGE).tofile(tmp_path / "data")
     data = model_data(saved(model, tmp_path / "model.onnx"))
     built = Model(data)
-    (tmp_path / changed).write_bytes(bytes((tmp_path / changed).stat().st_size))
-    assert_agree(built.run({}), [noise(LARGE, seed=1) - noise(LARGE)])
+    (tmp_path / changed).write_bytes(bytes(int((tmp_path / changed).stat().st_size * kept)))
+    assert_agree(built.run({"c": True}), [noise(LARGE, seed=1) - noise(LARGE)])
     with pytest.raises(CameoError, match=f"{changed}.*has changed"):
         Model(data)
 

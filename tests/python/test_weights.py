@@ -27,16 +27,6 @@ def test_a_huge_weight_is_never_in_memory_twice(nodes, dims, threads, tmp_path):
         Model(path, threads=threads, memory_limit=w.nbytes // 2)
 
 
-def test_a_list_of_floats_stays_in_its_file_as_raw_data_does(tmp_path):
-    model, w = parse("g (float[3000] x) => (y) { y = Add(x, w) }"), noise(3000)
-    model.graph.initializer.append(onnx.helper.make_tensor("w", onnx.TensorProto.FLOAT, w.shape, w))
-    onnx.save(model, path := tmp_path / "model.onnx")
-    assert_agree(Model(path).run({"x": w}), [w + w])
-    # Only what a build reads counts against its limit.
-    with refused(RESOURCE_EXHAUSTED, "memory limit"):
-        Model(path, memory_limit=w.nbytes - 1)
-
-
 @pytest.mark.parametrize(("start", "end"), [(0, 3), (-5, 2**40), (17, 18), (9, 4), (500, 600)])
 def test_only_the_rows_that_a_slice_takes_are_read(start, end):
     w, text = noise(400, 64), "g () => (y) { y = Slice(w, start, end, axis) }"

@@ -66,6 +66,7 @@ impl Operator for ExpertProducts {
     fn run(&self, cx: &mut Context) -> Result<()> {
         /// The rows that are gathered for one product.
         const BLOCK: usize = 192;
+        let _choices = cx.budget().charge(cx.input(2).len() * size_of::<i64>())?;
         let (rows, choices, bias) = (cx.values::<f32>(0)?, cx.input(2).ints()?, cx.optional_values::<f32>(3)?);
         let (experts, [depth, columns]) = (cx.dims(1)[0], self.depth_and_columns([cx.dims(1)[1], cx.dims(1)[2]]));
         if let Some(choice) = choices.iter().find(|choice| !(0..experts as i64).contains(choice)) {

@@ -92,7 +92,7 @@ impl Operator for Bridged {
         let item_bytes = dtype.bytes_for(item.iter().product());
         let piece_bytes = PIECE.next_multiple_of(item_bytes).min(input.len());
         // tract aborts where the system refuses memory, so the system is asked first.
-        Buffer::new(piece_bytes.saturating_mul(COPIES), cx.budget())?;
+        cx.budget().reserve(piece_bytes.saturating_mul(COPIES))?;
         for (from, to) in input.chunks(piece_bytes).zip(cx.output(0)?.stored::<u8>().chunks_mut(piece_bytes)) {
             let dims = &[&[from.len() / item_bytes], item].concat();
             let piece = TensorRef { dtype, dims, data: crate::tensor::Data::Bytes(from) };

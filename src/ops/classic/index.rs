@@ -45,8 +45,14 @@ impl Index {
     /// The place of what is not a key. `Gather` takes it for the last item, where a default goes.
     pub const ABSENT: i64 = -1;
 
+    /// The most that one takes. A table's size is a power of two, and some of it stays empty.
+    fn memory(keys: TensorRef) -> usize {
+        keys.len().saturating_mul(3 * size_of::<(Key, i64)>())
+    }
+
     pub fn new(keys: TensorRef) -> Result<Index> {
-        let mut places = HashMap::new();
+        crate::tensor::expect_room(Index::memory(keys))?;
+        let mut places = HashMap::with_capacity(keys.len());
         Key::for_each(keys, |at, key| _ = places.insert(key, at as i64))?;
         Ok(Index { dtype: keys.dtype, places })
     }
@@ -93,7 +99,10 @@ impl Operator for Lookup {
         let places = cx.results::<i64>(0)?;
         match &self.index {
             Some(index) => index.find(cx.input(0), places)?,
-            None => Index::new(cx.input(1))?.find(cx.input(0), places)?,
+            None => {
+                let _index = cx.budget().charge(Index::memory(cx.input(1)))?;
+                Index::new(cx.input(1))?.find(cx.input(0), places)?
+            }
         }
         if self.strict
             && let Some(at) = places.iter().position(|&place| place == Index::ABSENT)

@@ -3,7 +3,7 @@
 use super::{model, typed_list};
 use crate::ops::prelude::*;
 use crate::ops::registry::ML;
-use crate::tensor::{Kind, Map, Sequence, Value};
+use crate::tensor::{Kind, Map, Sequence};
 
 pub const SCHEMAS: &[Schema] = &[
     model("CastMap", 1, cast_map).role(Role::Contains),
@@ -57,15 +57,16 @@ impl Operator for MapEntries {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let map = cx.value(0).as_map()?;
-        let mut order = Vec::from_iter(0..map.keys().len());
+        let mut order = cx.budget().vector(map.keys().len(), 0)?;
+        order.iter_mut().zip(0..).for_each(|(place, at)| *place = at);
         if let Ok(keys) = map.keys().as_slice::<i64>() {
-            order.sort_by_key(|&at| keys[at]);
+            order.sort_unstable_by_key(|&at| (keys[at], at));
         }
         for (output, list) in [map.keys().dense(), map.values().dense()].into_iter().take(cx.output_count()).enumerate()
         {
             with_stored!(list.dtype, T => {
                 let sorted = cx.emit(output, list.dtype, list.dims)?.stored::<T>();
-                sorted.iter_mut().zip(&order).for_each(|(to, &at)| to.clone_from(&list.stored::<T>()[at]));
+                sorted.iter_mut().zip(&*order).for_each(|(to, &at)| to.clone_from(&list.stored::<T>()[at]));
             });
         }
         Ok(())
@@ -103,12 +104,11 @@ impl Operator for ZipMap {
         let scores = cx.value(0).as_tensor()?.dense();
         self.expect_rows(&dims_of(scores.dims))?;
         let rows = scores.values::<f32>()?.chunks(self.0.len());
-        let mut maps = cx.budget().vector(rows.len(), Value::None)?;
-        for (map, row) in maps.iter_mut().zip(rows) {
+        let map = |row: &[f32]| {
             cx.resources.go_on()?;
-            *map = Map::new(&self.0, &Tensor::copied(&[row.len()], row, cx.budget())?)?.into();
-        }
-        cx.set(0, Sequence::new(self.item(), maps)?);
+            Ok(Map::new(&self.0, &Tensor::copied(&[row.len()], row, cx.budget())?)?.into())
+        };
+        cx.set(0, Sequence::collected(self.item(), rows.map(map), cx.budget())?);
         Ok(())
     }
 }

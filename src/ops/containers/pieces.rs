@@ -1,7 +1,6 @@
 //! Cutting a tensor into a sequence, and joining one.
 
 use super::{container, expect_tensor};
-use crate::limits::MOST_SEQUENCE_ITEMS;
 use crate::ops::layout::{copy_part, join, joined_dims};
 use crate::ops::prelude::*;
 use crate::tensor::{Kind, Sequence, Value, shape_from_signed};
@@ -27,13 +26,8 @@ struct Split {
 }
 
 /// The sizes of the parts of `whole`: those in a list, or as many as it takes of a scalar.
-fn part_sizes(whole: usize, split: Option<TensorRef>) -> Result<Vec<usize>> {
-    let expect_few = |count: usize| {
-        ensure!(count <= MOST_SEQUENCE_ITEMS, LimitExceeded, "a sequence holds at most {MOST_SEQUENCE_ITEMS} items");
-        Ok(count)
-    };
+fn part_sizes(whole: usize, split: Option<TensorRef>) -> Result<Box<dyn Iterator<Item = usize>>> {
     if let Some(list) = split.filter(|split| split.rank() > 0) {
-        expect_few(list.len())?;
         let sizes = list.ints()?;
         let total = sizes.iter().try_fold(0usize, |total, &size| total.checked_add(usize::try_from(size).ok()?));
         let fits = list.rank() == 1 && total == Some(whole);
@@ -43,12 +37,12 @@ fn part_sizes(whole: usize, split: Option<TensorRef>) -> Result<Vec<usize>> {
             "a size of {whole} cannot be split into parts of {:?}",
             &sizes[..sizes.len().min(64)]
         );
-        return Ok(sizes.iter().map(|&size| size as usize).collect());
+        return Ok(Box::new(sizes.into_iter().map(|size| size as usize)));
     }
     let size = split.map_or(Ok(1), TensorRef::int)?;
     ensure!(size > 0, InvalidValue, "the size of the parts must be positive, not {size}");
     let size = usize::try_from(size).unwrap_or(usize::MAX);
-    Ok((0..expect_few(whole.div_ceil(size))?).map(|part| size.min(whole - part * size)).collect())
+    Ok(Box::new((0..whole.div_ceil(size)).map(move |part| size.min(whole - part * size))))
 }
 
 /// The size that all parts have, where that is known.
@@ -82,8 +76,10 @@ impl Operator for Split {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let input = cx.value(0).as_tensor()?.dense();
         let split = cx.inputs().value(1).map(Value::as_tensor).transpose()?.map(Tensor::dense);
-        let (axis, mut first, mut parts) = (axis_within(self.axis, input.rank())?, 0, Vec::new());
-        for size in part_sizes(input.dims[axis], split)? {
+        let (axis, mut first) = (axis_within(self.axis, input.rank())?, 0);
+        let count = split.filter(|split| split.rank() > 0).map_or(0, TensorRef::len);
+        let _sizes = cx.budget().charge(count * size_of::<i64>())?;
+        let part = |size| {
             cx.resources.go_on()?;
             let mut dims = Shape::from(input.dims);
             dims[axis] = size;
@@ -94,10 +90,11 @@ impl Operator for Split {
             if split.is_none() && !self.keep_axis {
                 dims.remove(axis);
             }
-            parts.push(part.reshaped(&dims).into());
             first += size;
-        }
-        cx.set(0, Sequence::new(input.dtype.into(), parts)?);
+            Ok(part.reshaped(&dims).into())
+        };
+        let parts = part_sizes(input.dims[axis], split)?.map(part);
+        cx.set(0, Sequence::collected(input.dtype.into(), parts, cx.budget())?);
         Ok(())
     }
 }
@@ -133,7 +130,9 @@ impl Operator for Join {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let items = cx.value(0).as_sequence()?.items().iter().map(Value::as_tensor).collect::<Result<Vec<_>>>()?;
+        let items = cx.value(0).as_sequence()?.items();
+        let _lists = cx.budget().reserve(2 * items.len() * size_of::<(&Tensor, Dims, usize)>())?;
+        let items = items.iter().map(Value::as_tensor).collect::<Result<Vec<_>>>()?;
         ensure!(!items.is_empty(), InvalidValue, "the sequence is empty");
         let placed = items.iter().map(|item| self.placed(dims_of(item.dims()))).collect::<Result<Vec<_>>>()?;
         let dims = match joined_dims(placed.iter().map(|(dims, _)| Some(&dims[..])), self.axis) {

@@ -1,9 +1,8 @@
 //! Making, reading and changing sequences. Items are shared, never copied.
 
 use super::{container, expect_tensor, scalar};
-use crate::limits::MOST_SEQUENCE_ITEMS;
 use crate::ops::prelude::*;
-use crate::tensor::{Sequence, Value};
+use crate::tensor::Sequence;
 
 pub const SCHEMAS: &[Schema] = &[
     container("SequenceEmpty", 11, |s| built(Construct(s.or("dtype", DType::F32)?))).inputs(0, 0),
@@ -27,9 +26,9 @@ impl Operator for Construct {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let items = (0..cx.input_count()).map(|input| cx.value(input).owned(cx.budget()));
+        let items = (0..cx.input_count()).map(|input| Ok(cx.value(input).clone()));
         let ty = cx.value(0).ty().unwrap_or(self.0.into());
-        cx.set(0, Sequence::new(ty, items.collect::<Result<Vec<_>>>()?)?);
+        cx.set(0, Sequence::collected(ty, items, cx.budget())?);
         Ok(())
     }
 }
@@ -54,15 +53,6 @@ impl Operator for Length {
 /// The position that an input gives, or else `default`.
 fn position(cx: &Context, input: usize, default: i64) -> Result<i64> {
     cx.inputs().value(input).map_or(Ok(default), |position| position.as_tensor()?.dense().int())
-}
-
-/// Gives the first input, with `removed` items from `at` on replaced by `added`.
-fn splice(cx: &mut Context, at: usize, removed: usize, added: Option<Value>) -> Result<()> {
-    let sequence = cx.value(0).as_sequence()?;
-    let (before, after) = (&sequence.items()[..at], &sequence.items()[at + removed..]);
-    let items = before.iter().cloned().chain(added).chain(after.iter().cloned());
-    cx.set(0, Sequence::new(sequence.item_type(), items)?);
-    Ok(())
 }
 
 struct At;
@@ -97,11 +87,12 @@ impl Operator for Insert {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let len = cx.value(0).as_sequence()?.items().len();
-        ensure!(len < MOST_SEQUENCE_ITEMS, LimitExceeded, "a sequence holds at most {MOST_SEQUENCE_ITEMS} items");
+        let sequence = cx.value(0).as_sequence()?;
+        let len = sequence.items().len();
         let position = position(cx, 2, len as i64)?;
         let at = if position == len as i64 { len } else { index_within(position, len)? };
-        splice(cx, at, 0, Some(cx.value(1).owned(cx.budget())?))
+        cx.set(0, sequence.with(at, cx.value(1).clone(), cx.budget())?);
+        Ok(())
     }
 }
 
@@ -117,7 +108,9 @@ impl Operator for Erase {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let at = index_within(position(cx, 1, -1)?, cx.value(0).as_sequence()?.items().len())?;
-        splice(cx, at, 1, None)
+        let sequence = cx.value(0).as_sequence()?;
+        let at = index_within(position(cx, 1, -1)?, sequence.items().len())?;
+        cx.set(0, sequence.without(at, cx.budget())?);
+        Ok(())
     }
 }

@@ -46,8 +46,9 @@ pub fn join<'a>(
     let outer: usize = output.dims[..axis].iter().product();
     let width = output.len() / outer.max(1);
     with_stored!(output.dtype, T => {
-        // A task is some whole rows, or a part of one.
-        let task = if outer == 1 { TASK } else { (TASK / 4).next_multiple_of(width.max(1)) };
+        // A task is some whole rows, or a part of one. Each looks at every part, and must be worth that.
+        let least = TASK.max(64 * parts.size_hint().1.unwrap_or(0));
+        let task = if outer == 1 { least } else { (least / 4).next_multiple_of(width.max(1)) };
         resources.team.for_each_chunk(output.stored::<T>(), task, &|start, rows| {
             let (first_row, skipped, mut column) = (start / width, start % width, 0);
             for part in parts.clone().map(TensorRef::stored::<T>).filter(|part| !part.is_empty()) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{afford, on_strings, total_bytes, utf8};
+use super::{afford, on_strings, utf8};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -13,14 +13,18 @@ pub const SCHEMAS: &[Schema] = &[
 fn concatenate(cx: &mut Context) -> Result<()> {
     let (heads, tails, output) = (cx.values::<Text>(0)?, cx.values::<Text>(1)?, cx.output(0)?);
     let [head_bytes, tail_bytes] =
-        [heads, tails].map(|side| total_bytes(side).saturating_mul(output.len() / side.len()));
+        [heads, tails].map(|side| Text::total_bytes(side).saturating_mul(output.len() / side.len()));
     afford(cx, head_bytes.saturating_add(tail_bytes))?;
     let strides = [0, 1].map(|input| broadcast_strides(cx.dims(input), output.dims.len()));
     let (walk, joined) = (Walk::new(output.dims, [&strides[0], &strides[1]]), output.values::<Text>()?);
+    let mut outcome = Ok(());
     walk.for_each(joined.len(), |at, [head, tail]| {
-        joined[at] = [heads[head].as_bytes(), tails[tail].as_bytes()].concat().into();
+        if outcome.is_ok() {
+            let text = Text::joined(&[heads[head].as_bytes(), tails[tail].as_bytes()], cx.budget());
+            outcome = text.map(|text| joined[at] = text);
+        }
     });
-    Ok(())
+    outcome
 }
 
 /// Each letter stays one letter, as with C's `towlower` and `towupper`.
@@ -52,22 +56,25 @@ impl Normalizer {
             ascii: locale == "C" || locale == "POSIX",
         };
         let stop_words = settings.list::<Text>("stopwords")?;
-        normalizer.stop_words = stop_words.iter().map(|word| normalizer.comparable(word)).collect::<Result<_>>()?;
+        let comparable = |word| normalizer.comparable(word, &Budget::default());
+        normalizer.stop_words = stop_words.iter().map(comparable).collect::<Result<_>>()?;
         built(normalizer)
     }
 
-    fn in_case(&self, text: &Text, case: Option<Case>) -> Result<Text> {
+    fn in_case(&self, text: &Text, case: Option<Case>, budget: &Budget) -> Result<Text> {
         let Some(case) = case else { return Ok(text.clone()) };
         let change = |letter: char| match case {
             _ if self.ascii && !letter.is_ascii() => None,
             Case::Lower => letter.to_lowercase().next(),
             Case::Upper => Some(letter.to_uppercase()).filter(|letters| letters.len() == 1)?.next(),
         };
-        Ok(utf8(text)?.chars().map(|letter| change(letter).unwrap_or(letter)).collect::<String>().into())
+        // A letter may grow by half, and a string doubles as it grows.
+        let _changed = budget.reserve(3 * text.as_bytes().len())?;
+        Text::copied(utf8(text)?.chars().map(|letter| change(letter).unwrap_or(letter)).collect::<String>(), budget)
     }
 
-    fn comparable(&self, text: &Text) -> Result<Text> {
-        self.in_case(text, (!self.case_matters).then_some(Case::Lower))
+    fn comparable(&self, text: &Text, budget: &Budget) -> Result<Text> {
+        self.in_case(text, (!self.case_matters).then_some(Case::Lower), budget)
     }
 }
 
@@ -81,16 +88,18 @@ impl Operator for Normalizer {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (texts, mut kept) = (cx.values::<Text>(0)?, Vec::new());
-        afford(cx, total_bytes(texts))?;
+        let (texts, budget) = (cx.values::<Text>(0)?, cx.budget());
+        afford(cx, Text::total_bytes(texts))?;
+        let (mut kept, mut count) = (budget.vector(texts.len(), Text::default())?, 0);
         for text in texts {
-            if self.stop_words.is_empty() || !self.stop_words.contains(&self.comparable(text)?) {
-                kept.push(self.in_case(text, self.change)?);
+            if self.stop_words.is_empty() || !self.stop_words.contains(&self.comparable(text, budget)?) {
+                kept[count] = self.in_case(text, self.change, budget)?;
+                count += 1;
             }
         }
         // With nothing left, the output is one empty string.
-        let dims = &[1, kept.len().max(1)][2 - cx.dims(0).len()..];
-        cx.emit(0, DType::String, dims)?.values::<Text>()?[..kept.len()].swap_with_slice(&mut kept);
+        let dims = &[1, count.max(1)][2 - cx.dims(0).len()..];
+        cx.emit(0, DType::String, dims)?.values::<Text>()?[..count].swap_with_slice(&mut kept[..count]);
         Ok(())
     }
 }

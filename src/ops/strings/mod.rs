@@ -9,6 +9,7 @@ mod split;
 
 use super::prelude::*;
 use crate::limits::MOST_TEXT_BYTES;
+use crate::tensor::Charge;
 
 pub const SCHEMAS: &[&[Schema]] =
     &[edit::SCHEMAS, hash::SCHEMAS, ngrams::SCHEMAS, pattern::SCHEMAS, print::SCHEMAS, split::SCHEMAS];
@@ -21,13 +22,8 @@ fn utf8(text: &Text) -> Result<&str> {
     str::from_utf8(text.as_bytes()).map_err(|fault| error!(InvalidValue, "a string is not UTF-8: {fault}"))
 }
 
-/// Checks that new strings of so many bytes in all can be had. Making one cannot fail but by aborting.
-fn afford(cx: &Context, bytes: usize) -> Result<()> {
+/// Counts so many bytes of strings, or of the work on them, until the charge is dropped.
+fn afford(cx: &Context, bytes: usize) -> Result<Charge> {
     ensure!(bytes <= MOST_TEXT_BYTES, LimitExceeded, "its strings would take more than {MOST_TEXT_BYTES} bytes");
-    Buffer::new(bytes, cx.budget()).map(drop)
-}
-
-/// Strings may share their bytes, so this can be far more than the memory that they take.
-fn total_bytes(texts: &[Text]) -> usize {
-    texts.iter().fold(0, |total, text| text.as_bytes().len().saturating_add(total))
+    cx.budget().reserve(bytes)
 }

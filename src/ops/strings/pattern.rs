@@ -6,12 +6,17 @@ use regex_automata::meta::Regex;
 use regex_automata::{Anchored, Input, MatchKind};
 
 use super::{on_strings, utf8};
-use crate::limits::MOST_PATTERN_BYTES;
+use crate::limits::{MOST_GRAPH_BYTES, MOST_PATTERN_BYTES};
 use crate::ops::prelude::*;
 use crate::stack::with_room;
+use crate::tensor::expect_room;
 
 pub const SCHEMAS: &[Schema] =
     &[on_strings("RegexFullMatch", 20, |s| built(FullMatch(Pattern::new(&s.or("pattern", Text::default())?)?)))];
+
+/// What compiling a pattern may take: the crate's own limit on an automaton, several times over, and more for each byte.
+const COMPILING: usize = 64 << 20;
+const COMPILING_EACH_BYTE: usize = 4 << 10;
 
 pub struct Pattern {
     leftmost: Regex,
@@ -22,6 +27,7 @@ impl Pattern {
     pub fn new(source: &Text) -> Result<Pattern> {
         let fits = source.as_bytes().len() <= MOST_PATTERN_BYTES;
         ensure!(fits, LimitExceeded, "a pattern is longer than {MOST_PATTERN_BYTES} bytes");
+        expect_room(COMPILING + COMPILING_EACH_BYTE * source.as_bytes().len())?;
         let translated = Translator { rest: utf8(source)? }
             .pattern()
             .map_err(|fault| fault.within(format_args!("the pattern {source:?}")))?;
@@ -41,6 +47,21 @@ impl Pattern {
             })
         };
         Ok(Pattern { leftmost: compile(MatchKind::LeftmostFirst)?, longest: compile(MatchKind::All)? })
+    }
+
+    pub fn all(sources: &[Text]) -> Result<Vec<Pattern>> {
+        let mut total = 0;
+        let compile = |source| {
+            let pattern = Pattern::new(source)?;
+            total += pattern.memory() as u64;
+            ensure!(total <= MOST_GRAPH_BYTES, LimitExceeded, "its patterns take more than {MOST_GRAPH_BYTES} bytes");
+            Ok(pattern)
+        };
+        sources.iter().map(compile).collect()
+    }
+
+    pub fn memory(&self) -> usize {
+        self.leftmost.memory_usage() + self.longest.memory_usage()
     }
 
     /// Where the longest match that begins at `start` ends.
@@ -189,6 +210,10 @@ impl<'a> Translator<'a> {
 struct FullMatch(Pattern);
 
 impl Operator for FullMatch {
+    fn memory(&self) -> usize {
+        self.0.memory()
+    }
+
     fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
         Ok(DType::Bool.into())
     }

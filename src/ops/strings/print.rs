@@ -140,7 +140,7 @@ fn general(magnitude: f64, significant: usize) -> Decimal {
 fn print_each<T: Element + Copy>(cx: &mut Context, print: impl Fn(T) -> String) -> Result<()> {
     for (text, &value) in cx.results::<Text>(0)?.iter_mut().zip(cx.values::<T>(0)?) {
         cx.resources.go_on()?;
-        *text = print(value).into();
+        *text = Text::copied(print(value), cx.budget())?;
     }
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! Cutting each string into pieces, which go along a new last axis.
 
 use super::pattern::Pattern;
-use super::{afford, on_strings, total_bytes, utf8};
+use super::{afford, on_strings, utf8};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
+use crate::tensor::{Charge, expect_room};
 
 pub const SCHEMAS: &[Schema] = &[
     on_strings("StringSplit", 20, |s| {
@@ -21,19 +22,30 @@ fn dims_of_pieces(inputs: &Facts) -> Inferred<Dims> {
     Ok(inputs.dims(0)?.iter().cloned().chain([Dim::Unknown]).collect())
 }
 
-/// The pieces of each string of input 0.
-fn cut_all<'a>(cx: &Context<'a>, cut: impl Fn(&'a str) -> Result<Vec<&'a str>>) -> Result<Vec<Vec<&'a str>>> {
+type Pieces<'a> = Vec<&'a str>;
+
+/// The pieces of each string of input 0, and the charge for those lists.
+fn cut_all<'a>(cx: &Context<'a>, cut: impl Fn(&'a str) -> Result<Pieces<'a>>) -> Result<(Vec<Pieces<'a>>, Charge)> {
+    /// What a list takes however short it is, in pieces.
+    const LEAST_LIST: usize = 8;
+
     let texts = cx.values::<Text>(0)?;
     // At worst, each byte becomes a piece.
-    afford(cx, total_bytes(texts).saturating_mul(size_of::<&str>()))?;
-    texts.iter().map(|text| cx.resources.go_on().and_then(|()| cut(utf8(text)?))).collect()
+    let bytes = Text::total_bytes(texts).saturating_add(LEAST_LIST * texts.len()).saturating_mul(size_of::<&str>());
+    let charge = afford(cx, bytes)?;
+    // A list doubles as it grows, and is copied for each separator.
+    expect_room(4 * bytes)?;
+    let rows = texts.iter().map(|text| cx.resources.go_on().and_then(|()| cut(utf8(text)?)));
+    Ok((rows.collect::<Result<_>>()?, charge))
 }
 
 fn emit_padded(cx: &mut Context, rows: &[Vec<&str>], padding: &Text) -> Result<()> {
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let dims: Shape = cx.dims(0).iter().copied().chain([width]).collect();
     for (slots, row) in cx.emit(0, DType::String, &dims)?.values::<Text>()?.chunks_mut(width.max(1)).zip(rows) {
-        slots.iter_mut().zip(row).for_each(|(slot, piece)| *slot = piece.into());
+        for (slot, piece) in slots.iter_mut().zip(row) {
+            *slot = Text::copied(piece, cx.budget())?;
+        }
         slots[row.len()..].fill(padding.clone());
     }
     Ok(())
@@ -71,7 +83,7 @@ impl Operator for StringSplit {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let rows = cut_all(cx, |text| Ok(self.pieces(text)))?;
+        let (rows, _lists) = cut_all(cx, |text| Ok(self.pieces(text)))?;
         emit_padded(cx, &rows, &Text::default())?;
         let counts = cx.optional_results::<i64>(1)?.unwrap_or_default();
         counts.iter_mut().zip(&rows).for_each(|(count, row)| *count = row.len() as i64);
@@ -103,7 +115,7 @@ impl Tokenizer {
             ([], b".") => Tokens::Characters,
             ([], _) => Tokens::Matches(Pattern::new(&expression)?),
             ([only], _) if only.as_bytes().is_empty() => Tokens::Characters,
-            _ => Tokens::Between(separators.iter().map(Pattern::new).collect::<Result<_>>()?),
+            _ => Tokens::Between(Pattern::all(&separators)?),
         };
         let least_characters = settings.positive("mincharnum", None)?;
         let possible = least_characters == 1 || !matches!(tokens, Tokens::Characters);
@@ -149,13 +161,21 @@ impl Tokenizer {
 }
 
 impl Operator for Tokenizer {
+    fn memory(&self) -> usize {
+        match &self.tokens {
+            Tokens::Characters => 0,
+            Tokens::Matches(pattern) => pattern.memory(),
+            Tokens::Between(patterns) => patterns.iter().map(Pattern::memory).sum(),
+        }
+    }
+
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         one(dims_of_pieces(inputs)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let resources = cx.resources;
-        let mut rows = cut_all(cx, |text| match &self.tokens {
+        let (mut rows, _lists) = cut_all(cx, |text| match &self.tokens {
             Tokens::Characters => Ok(text.split_inclusive(|_| true).collect()),
             Tokens::Matches(pattern) => self.matches(text, pattern, resources),
             Tokens::Between(all) => all.iter().try_fold(vec![text], |texts, next| self.between(texts, next, resources)),

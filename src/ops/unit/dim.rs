@@ -47,6 +47,16 @@ impl Dim {
         if let Dim::Fixed(value) = self { Some(*value) } else { None }
     }
 
+    /// About the bytes that it takes and shares with no other.
+    pub fn memory(&self) -> usize {
+        const PART_BYTES: usize = 192;
+
+        match self {
+            Dim::Symbolic(own) if Arc::strong_count(own) == 1 => size_of::<Dim>() + own.parts() * PART_BYTES,
+            _ => size_of::<Dim>(),
+        }
+    }
+
     pub fn is(&self, value: i64) -> bool {
         self.fixed() == Some(value)
     }

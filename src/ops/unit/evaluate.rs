@@ -6,12 +6,18 @@ use super::{
     Contents, Context, Fact, Facts, Inputs, Operator, Read, Resources, Role, Source, Unsettled, Workspace, dims_of,
 };
 use crate::error::{Result, bail, ensure};
-use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count};
+use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count, expect_room};
+
+/// From so many inputs and outputs on, their facts take memory that is worth asking for.
+const WIDE: usize = 64;
 
 /// Sets the dims of each output, or `None` where they depend on the data. Returns the inputs on
 /// whose elements they depend.
 pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<Read> {
     let mut facts: SmallVec<[Option<Fact>; 6]> = SmallVec::new();
+    if let width @ WIDE.. = inputs.sources.len() + sizes.len() {
+        expect_room(4 * width * size_of::<Fact>())?;
+    }
     for input in 0..inputs.sources.len() {
         let contents = match inputs.value(input) {
             None => Contents::Unknown,

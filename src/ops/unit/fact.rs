@@ -8,8 +8,8 @@ use smallvec::SmallVec;
 use super::{Dim, Dims, Shown, dims_of};
 use crate::error::{Error, Result, ensure, error};
 use crate::graph::{Constant, Port};
-use crate::limits::MOST_DIMS;
-use crate::tensor::{DType, Kind, List, Tensor, TensorRef, Type, Types};
+use crate::limits::{MOST_DIMS, MOST_LIST_ITEMS};
+use crate::tensor::{DType, Kind, List, Tensor, TensorRef, Type, Types, expect_room, expect_room_after};
 
 #[derive(Clone, Debug)]
 pub struct Fact {
@@ -75,6 +75,12 @@ impl Fact {
         self.tensor().filter(|tensor| tensor.len() == 1)?.float().ok()
     }
 
+    /// About the bytes of its dims, and of its elements if those are dims too.
+    pub fn memory(&self) -> usize {
+        let elements = if let Contents::Dims(elements) = &self.contents { &elements[..] } else { &[] };
+        self.dims.iter().flatten().chain(elements).map(Dim::memory).sum()
+    }
+
     pub fn is_vacant(&self) -> bool {
         matches!(self.contents, Contents::Vacant)
     }
@@ -121,7 +127,7 @@ impl Fact {
                 *dim = Dim::fresh();
             }
         }
-        Ok(self)
+        expect_room_after(self.memory()).map(|()| self)
     }
 }
 
@@ -253,6 +259,15 @@ impl<'a> Facts<'a> {
     pub fn list(&self, input: usize) -> Inferred<Dims> {
         self.expect_type(input, Types::INTEGERS.and(Types::BOOL))?;
         let fact = self.read(input);
+        if let Some(len) = fact.tensor().map(TensorRef::len).filter(|&len| len > 2 * MOST_DIMS) {
+            ensure!(
+                len <= MOST_LIST_ITEMS,
+                LimitExceeded,
+                "input {input} lists {len} numbers, over the limit of {MOST_LIST_ITEMS}"
+            );
+            // Rules make a few more lists of this one.
+            expect_room(8 * len * size_of::<Dim>())?;
+        }
         match (&fact.contents, fact.tensor()) {
             (Contents::Dims(dims), _) => Ok(dims.iter().cloned().collect()),
             (_, Some(tensor)) if tensor.dtype == DType::Bool => {

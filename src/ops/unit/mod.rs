@@ -83,6 +83,11 @@ pub trait Operator: Send + Sync {
         0
     }
 
+    /// The bytes that it holds, where its attributes' own size does not tell.
+    fn memory(&self) -> usize {
+        0
+    }
+
     /// Writes every element of every output, unless the team is interrupted. Work that can be long goes
     /// in the team's tasks, or counts itself on a [`Pace`](cameo_kernels::threads::Pace).
     fn run(&self, cx: &mut Context) -> Result<()>;

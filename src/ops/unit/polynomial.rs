@@ -63,7 +63,7 @@ impl Polynomial {
         Some(Polynomial(merged)).filter(|polynomial| polynomial.parts() <= MOST_DIM_PARTS)
     }
 
-    fn parts(&self) -> usize {
+    pub fn parts(&self) -> usize {
         self.0.iter().map(|(factors, _)| factors.iter().map(Atom::parts).sum::<usize>().max(1)).sum()
     }
 

@@ -133,8 +133,7 @@ impl<'a> Settings<'a> {
     }
 
     pub fn expect_all_read(&self) -> Result<()> {
-        // Tools mark nodes with attributes of two underscores, which the standard lets be.
-        match self.unread().find(|(name, _)| !name.starts_with("__") && *name != "consumed_inputs") {
+        match self.unread().find(|(name, _)| *name != "consumed_inputs") {
             Some((name, _)) => bail!(Unsupported, "the attribute {name:?} is not supported"),
             None => Ok(()),
         }

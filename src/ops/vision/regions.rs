@@ -123,13 +123,17 @@ impl Regions {
     fn pool<T: Real>(&self, cx: &mut Context) -> Result<()> {
         let (images, boxes, owners) = (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.values::<i64>(2)?);
         let [batch, height, width, channels] = *cx.dims(0) else { unreachable!("the rule checked the rank") };
+        let mut most_taps = 0;
         for (corners, &owner) in boxes.chunks_exact(4).zip(owners) {
             ensure!((0..batch as i64).contains(&owner), IndexOutOfRange, "a region is in image {owner} of {batch}");
             let samples = self.division(corners, 0).2.max(self.division(corners, 1).2);
             let fits = samples <= MOST_BIN_SAMPLES || self.taken == Taken::LargestPixel;
             ensure!(fits, LimitExceeded, "{samples} samples across a bin are over the limit of {MOST_BIN_SAMPLES}");
+            most_taps = most_taps.max(if self.taken == Taken::LargestPixel { height.max(width) } else { 2 * samples });
         }
         let (isa, team, [down, across]) = (cx.isa(), cx.team(), self.bins);
+        // Each thread lists the taps of two sides, in lists that double as they grow.
+        let _taps = cx.budget().reserve(team.size() * 4 * most_taps * size_of::<(usize, T)>())?;
         team.for_each_chunk(cx.results::<T>(0)?, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
             let [mut rows, mut columns] = [(); 2].map(|()| Side { taps: Vec::new(), samples: 0 });
             let (mut taps, mut pace) = (Vec::new(), team.pace());

@@ -6,7 +6,7 @@ use crate::infer::TypedNode;
 use crate::ops::{Body, Dim, Wire};
 use crate::optimize::rewrite::{Rewriter, either_way};
 
-/// How many biases, masks and reshapes there may be.
+/// How many biases, masks and reshapes there may be, and how many factors in a row.
 pub const MOST_STEPS: usize = 5;
 /// A score that is this low absorbs whatever is added to it.
 const HIDDEN: f64 = -1e30;
@@ -24,7 +24,8 @@ pub fn unscaled(graph: &Rewriter, mut id: VariableId) -> (VariableId, f64) {
         same_rank(inner).then_some((inner, factor))
     };
     let mut product = 1.0;
-    while let Some((inner, factor)) = peel(id) {
+    for _ in 0..MOST_STEPS {
+        let Some((inner, factor)) = peel(id) else { break };
         (id, product) = (inner, product * factor);
     }
     (id, product)

@@ -48,7 +48,9 @@ pub fn tokenizer(bytes: &[u8]) -> Result<(Definition, Options)> {
 fn foreign(bytes: &[u8]) -> Error {
     let kind = match kind_of(&bytes[..bytes.len().min(512)]) {
         _ if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") => "UTF-16 text; save it as UTF-8",
-        Some("plain text") => "plain text, as vocab.txt and merges.txt are; use the model's tokenizer.json",
+        Some(kind) if kind.starts_with("plain text") => {
+            "plain text, as vocab.txt and merges.txt are; use the model's tokenizer.json"
+        }
         // Advice on getting an ONNX model does not apply.
         Some(kind) if kind.to_lowercase().contains("onnx") => kind.split(';').next().unwrap_or(kind),
         Some(kind) => kind,

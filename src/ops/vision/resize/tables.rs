@@ -4,7 +4,7 @@ use super::separable::OUTSIDE;
 use crate::ops::prelude::*;
 use crate::ops::vision::Real;
 use crate::ops::vision::filter::Filter;
-use crate::tensor::Budget;
+use crate::tensor::{Budget, Counted};
 
 /// How a place in the output is taken to one in the input.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +66,7 @@ impl Stretch {
         if dtype == DType::F64 || is_long { self.source::<f64>(place) } else { self.source::<f32>(place) }
     }
 
-    pub fn nearest(&self, dtype: DType, rounding: Rounding, budget: &Budget) -> Result<Vec<usize>> {
+    pub fn nearest(&self, dtype: DType, rounding: Rounding, budget: &Budget) -> Result<Counted<usize>> {
         // So near to halfway is halfway, missed by the rounding of the scale.
         const TIE: f64 = 1e-6;
         let mut places = budget.vector(self.output, OUTSIDE)?;
@@ -84,7 +84,7 @@ impl Stretch {
         Ok(places)
     }
 
-    pub fn taps<T: Real>(&self, blending: Blending, budget: &Budget) -> Result<Vec<(usize, T)>> {
+    pub fn taps<T: Real>(&self, blending: Blending, budget: &Budget) -> Result<Counted<(usize, T)>> {
         let narrowing = if blending.antialias { self.scale.min(1.0) } else { 1.0 };
         let radius = (blending.filter.radius() as f64 / narrowing).ceil() as usize;
         let mut table = budget.vector(self.output.saturating_mul(2 * radius), (OUTSIDE, T::ZERO))?;
