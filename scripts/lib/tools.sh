@@ -13,6 +13,7 @@ RUST_INSTALLED=1.95.0
 GO_VERSION=1.26
 GO_INSTALLED=1.26.8
 STATICCHECK_VERSION=v0.8.2
+CARGO_FUZZ_VERSION=0.13.2
 export ORT_DISABLE_TELEMETRY=1
 
 say() {
@@ -84,6 +85,15 @@ need_rust_target() {
     has rustup || fail "please install Rust's standard library for $1, then run this again"
     say "Installing with rustup: the target $1"
     rustup target add "$1" >&2
+}
+
+need_cargo_fuzz() {
+    need_rust
+    root=$TOOLS/cargo-fuzz-$CARGO_FUZZ_VERSION
+    export PATH="$root/bin:$PATH"
+    [ ! -x "$root/bin/cargo-fuzz" ] || return 0
+    say "Installing cargo-fuzz into $TOOLS"
+    cargo install --quiet --debug --locked --root "$root" "cargo-fuzz@$CARGO_FUZZ_VERSION" >&2
 }
 
 need_build_tools() {

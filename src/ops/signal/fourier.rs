@@ -1,6 +1,6 @@
 //! Fourier transforms. tract is given only whole, complex ones: it overlooks `dft_length`.
 
-use crate::ops::layout::up_to;
+use crate::ops::layout::{expect, up_to};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -59,6 +59,6 @@ fn stft<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         step.map(|step| step.reshape([]))
     ));
     let frames = call!(Gather(signal, starts.unsqueeze([1]) + up_to(length)), axis = 1);
-    transform(window.map_or(frames, |window| frames * window.unsqueeze([1])), length, false, e.or("onesided", true)?)?
-        .done()
+    let frames = window.map_or(frames, |window| frames * expect(window, "window", &[length]).unsqueeze([1]));
+    transform(frames, length, false, e.or("onesided", true)?)?.done()
 }

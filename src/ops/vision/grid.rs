@@ -3,6 +3,7 @@
 use super::Real;
 use super::filter::Filter;
 use crate::limits::{MOST_ELEMENTS, MOST_SAMPLED_AXES};
+use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 use crate::ops::windows::with_channels_last;
@@ -29,6 +30,8 @@ fn affine_grid<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         bail!(ShapeMismatch, "theta and size must both be for 2 or for 3 spatial dims, which is known before the run")
     };
     let list = |values: &[i64]| e.body.list(values);
+    let size = expect(size, "size", &[list(&[count + 2])]);
+    let theta = expect(theta, "theta", &[call!(Gather(size, [0])).cast(DType::I64), list(&[count, count + 1])]);
     let theta = theta.reshape_to(&[theta.dim(0), list(&vec![1; count as usize]), list(&[count, count + 1])]);
     let mut grid = call!(Gather(theta, count), axis = -1);
     // The first column is for the last axis.

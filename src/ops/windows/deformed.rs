@@ -2,6 +2,7 @@
 
 use super::geometry::{Geometry, Padding};
 use super::with_channels_last;
+use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::expanded("DeformConv", 19, deform_conv).inputs(3, 5)];
@@ -33,13 +34,18 @@ fn deform_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let room = size + pads - (kernel - 1.0) * e.body.list(&dilations) - 1.0;
     let stops = (room + e.body.list(&strides)) / e.body.list(&strides);
     let (taps, pixels) = (call!(ReduceProd(kernel)), call!(ReduceProd(stops)));
-    let by_stop = |x: Wire<'a>, last| x.reshape_to(&[batch * sets, taps, last, pixels]).transpose([0, 3, 1, 2]);
+    let by_stop = |x: Wire<'a>, name, last| {
+        let x = expect(x, name, &[batch, sets * taps * last, stops]);
+        x.reshape_to(&[batch * sets, taps, last, pixels]).transpose([0, 3, 1, 2])
+    };
     let [origins, taps_apart] = [lattice(stops, strides) - pads_before, lattice(kernel, dilations)];
-    let points = origins.cast(images.dtype()).unsqueeze([1]) + taps_apart.cast(images.dtype()) + by_stop(offsets, axes);
+    let points = origins.cast(images.dtype()).unsqueeze([1])
+        + taps_apart.cast(images.dtype())
+        + by_stop(offsets, "offset", axes);
 
     with_channels_last(images.reshape_to(&[batch * sets, channels / sets, size]), rank, |images| {
         let samples = call!(ChannelsLastSample(images, points), in_pixels = true);
-        let samples = e.optional(4).map_or(samples, |mask| samples * by_stop(mask, unit));
+        let samples = e.optional(4).map_or(samples, |mask| samples * by_stop(mask, "mask", unit));
         let windows = samples.reshape_to(&[batch, sets, pixels, taps, channels / sets]).transpose([0, 2, 1, 4, 3]);
         let weights = weights.reshape_to(&[weights.dim(0), weights.dim(1) * taps, e.body.list(&vec![1i64; count])]);
         let windows = windows.reshape_to(&[batch, stops, channels * taps]);

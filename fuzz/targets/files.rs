@@ -1,0 +1,4 @@
+//! See `harness/files`.
+#![no_main]
+
+cameo_fuzz::libfuzzer_target!(files);

@@ -1,0 +1,4 @@
+//! See `harness/graphs`.
+#![no_main]
+
+cameo_fuzz::libfuzzer_target!(graphs);

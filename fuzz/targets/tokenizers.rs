@@ -1,0 +1,4 @@
+//! See `harness/tokenizers`.
+#![no_main]
+
+cameo_fuzz::libfuzzer_target!(tokenizers);
