@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import cases
 from cases import Array, Feed
@@ -84,4 +85,31 @@ class OpenVino:
         return opened
 
 
-Engine = Cameo | OnnxRuntime | OpenVino
+class PyTorch:
+    """Eager, on the GPU. It takes the module that is pickled beside the model."""
+
+    name = "PyTorch"
+
+    @staticmethod
+    def first_output(module: Any, *inputs: Any) -> Any:
+        outputs = module(*inputs)
+        return next(iter(outputs.values())) if isinstance(outputs, dict) else outputs
+
+    def load(self) -> Opener:
+        os.environ["NVIDIA_TF32_OVERRIDE"] = "0"  # left alone, it rounds convolutions' factors to 10 bits
+        import torch
+
+        def opened(path: Path, feeds: list[Feed], outputs: list[str], threads: int) -> Run:
+            module = torch.load(path.with_suffix(".pt"), weights_only=False).cuda()
+
+            def run(feed: int) -> list[Array]:
+                with torch.inference_mode():
+                    inputs = (torch.from_numpy(array).cuda() for array in feeds[feed].values())
+                    return [self.first_output(module, *inputs).cpu().numpy()]
+
+            return run
+
+        return opened
+
+
+Engine = Cameo | OnnxRuntime | OpenVino | PyTorch

@@ -12,7 +12,7 @@ from pathlib import Path
 import page
 import suites
 from cases import ROOT
-from suites import Report, Settings
+from suites import Report, Settings, Skipped
 
 SUITES = {file.name: importlib.import_module(f"suites.{file.name}") for file in pkgutil.iter_modules(suites.__path__)}
 
@@ -62,6 +62,9 @@ def main() -> None:
         start = time.monotonic()
         try:
             report = SUITES[name].run(Settings(library, models, arguments.threads or [1, 2], arguments.rounds))
+        except Skipped as reason:
+            print(f"## {name} is skipped: {reason}\n", flush=True)
+            continue
         except Exception:  # the other suites' minutes are still worth having
             traceback.print_exc()
             failed.append(name)

@@ -45,6 +45,9 @@ elseif(CAMEO_TOOL)
 else()
   set(cargo_features --no-default-features)
 endif()
+if(CAMEO_TRACT AND CAMEO_CUDA)
+  list(APPEND cargo_features --features=cuda)
+endif()
 list(APPEND cargo_arguments ${cargo_features})
 
 # Copies, since another build may share Cargo's directory, and so that an unchanged file is not linked again.

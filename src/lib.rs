@@ -49,6 +49,7 @@ mod error;
 
 mod limits;
 
+pub use backend::{backends, check_backend};
 pub use error::{Code, Error, Reason, Result};
 pub use graph::Port;
 pub use model::{

@@ -15,15 +15,19 @@ thread_local! {
 
 /// Calls `body`, and reports a panic in it as an internal error.
 pub fn catch<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    intercept(body).unwrap_or_else(|text| Err(error!(Panic, "a bug in Cameo, please report it: {text}")))
+}
+
+/// Calls `body`, and gives the message of a panic in it.
+pub fn intercept<T>(body: impl FnOnce() -> T) -> Result<T, String> {
     silence_caught_panics();
     let outer = CATCHING.replace(true);
     // Handles stay usable after a panic: a run marks its results valid only at its end.
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
     CATCHING.set(outer);
-    outcome.unwrap_or_else(|payload| {
+    outcome.map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(error!(Panic, "a bug in Cameo, please report it: {text}"))
+        text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message").into()
     })
 }
 

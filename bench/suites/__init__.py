@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 
+class Skipped(Exception):
+    """This machine cannot run the suite, for the reason given."""
+
+
 @dataclass
 class Settings:
     library: Path

@@ -1,6 +1,5 @@
 """The memory that a further clone adds."""
 
-import copy
 import ctypes
 from functools import partial
 from pathlib import Path
@@ -31,8 +30,7 @@ def measure(case: Path) -> tuple[float, float, float]:
     models[0].run(feed)
     ran = resident()
     for _ in range(CLONES):
-        models.append(copy.copy(models[0]))
-        models[-1].handle = binding.Handle("model", "model_clone", models[0].handle)
+        models.append(models[0].clone())
         models[-1].run(feed)
     cloned = resident()
     for model in models:

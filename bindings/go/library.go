@@ -31,6 +31,24 @@ func InstructionSet() string {
 	return C.GoString(C.cameo_get_instruction_set())
 }
 
+// Backends returns the values of the option "backend", usable here or not; none if no library is loaded.
+func Backends() []string {
+	var names []string
+	for {
+		name := C.cameo_get_backend_name(count(names))
+		if name == nil {
+			return names
+		}
+		names = append(names, C.GoString(name))
+	}
+}
+
+// CheckBackend returns nil if this build and this machine can use a backend, or else an
+// [ErrUnavailable] that names what is missing.
+func CheckBackend(name string) error {
+	return check(C.cameo_check_backend(cName(name)))
+}
+
 // adopt sends all later calls to the library that has getAPI.
 func adopt(name string, getAPI C.cameo_go_get_api) error {
 	table := C.cameo_go_ask(getAPI, C.CAMEO_API_VERSION)

@@ -10,6 +10,15 @@ import (
 	"cameo"
 )
 
+func TestABackendIsRefusedForTheReasonThatItsCheckGives(t *testing.T) {
+	expectEqual(t, cameo.Backends(), []string{"cpu", "tract", "cuda"})
+	expectOK(t, cameo.CheckBackend("cpu"))
+	expectError(t, cameo.CheckBackend("gpu"), cameo.ErrInvalidArgument, "gpu")
+	if missing := cameo.CheckBackend("cuda"); missing != nil {
+		expectError(t, errorOf(tryBuild(adder(), cameo.With("backend", "cuda"))), cameo.ErrUnavailable, missing.Error())
+	}
+}
+
 func TestOpeningFailsWithTheCause(t *testing.T) {
 	expectError(t, errorOf(cameo.Open("absent.onnx")), fs.ErrNotExist, "absent.onnx")
 	expectError(t, errorOf(cameo.Open(digits+"\x00.txt")), cameo.ErrNotFound, "digits.onnx")

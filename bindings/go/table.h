@@ -260,6 +260,8 @@ struct cameo_api {
     struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
     struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
     struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release release, void *context);
+    const char *(*get_backend_name)(size_t index);
+    struct cameo_error *(*check_backend)(const char *name);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -424,3 +426,5 @@ static inline cameo_error *cameo_model_take_output(cameo_model *model, const cha
 static inline cameo_error *cameo_model_data_get_overridable_input_count(const cameo_model_data *data, size_t *out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_count(data, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_data_get_overridable_input_port(const cameo_model_data *data, size_t index, const cameo_port **out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_port(data, index, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_builder_set_log_callback(cameo_model_builder *builder, cameo_log_callback log, cameo_release release, uintptr_t context) { return cameo_go_table ? cameo_go_table->model_builder_set_log_callback(builder, log, release, (void *)context) : cameo_go_not_loaded; }
+static inline const char *cameo_get_backend_name(size_t index) { return cameo_go_table ? cameo_go_table->get_backend_name(index) : 0; }
+static inline cameo_error *cameo_check_backend(const char *name) { return cameo_go_table ? cameo_go_table->check_backend(name) : cameo_go_not_loaded; }

@@ -93,7 +93,7 @@
 #define CAMEO_INTERNAL 13
 
 /**
- * A backend is not in this build, or the system could not read a file.
+ * A backend cannot be used in this build or on this machine, or the system could not read a file.
  */
 #define CAMEO_UNAVAILABLE 14
 
@@ -429,6 +429,19 @@ const char *cameo_get_version(void);
  * It is never freed.
  */
 const char *cameo_get_instruction_set(void);
+
+/**
+ * The values of the option "backend", usable here or not, from index 0; NULL past the last. They are never freed.
+ */
+const char *cameo_get_backend_name(size_t index);
+
+/**
+ * Succeeds if this build and this machine can use a backend. For "cuda" it loads NVIDIA's driver and
+ * libraries, which then stay loaded.
+ *
+ * Errors: UNAVAILABLE, naming what is missing; INVALID_ARGUMENT for an unknown name.
+ */
+struct cameo_error *cameo_check_backend(const char *name);
 
 /**
  * Makes a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
@@ -1150,7 +1163,8 @@ struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *t
  * Sets an option:
  *
  * - "threads": "0" (the default) is as many as the process may use; "1" is the caller's alone
- * - "backend": "cpu" (the default), or "tract" for a second opinion
+ * - "backend": "cpu" (the default), "tract" for a second opinion, or "cuda" for an NVIDIA GPU (experimental)
+ * - "device": the number of the GPU, "0" by default; see docs/gpu.md
  * - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
  * - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
  * - "optimize": "true" (the default), or "false" to run each node as the model states it
@@ -1232,8 +1246,8 @@ void cameo_delete_run_options(struct cameo_run_options *options);
  * Builds a model: optimizes the graph, and reads and packs the weights.
  *
  * Errors: INVALID_ARGUMENT if the builder's table came from other data; DATA_LOSS if a file has
- * changed since; RESOURCE_EXHAUSTED; UNAVAILABLE if this build lacks the backend; UNIMPLEMENTED if
- * the backend cannot run the model.
+ * changed since; RESOURCE_EXHAUSTED; UNAVAILABLE as for cameo_check_backend, or for a wrong "device";
+ * UNIMPLEMENTED if the backend cannot run the model.
  */
 struct cameo_error *cameo_build_model(const struct cameo_model_builder *builder,
                                       const struct cameo_model_data *data,
@@ -1894,6 +1908,8 @@ struct cameo_api {
     struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
     struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
     struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release release, void *context);
+    const char *(*get_backend_name)(size_t index);
+    struct cameo_error *(*check_backend)(const char *name);
 };
 
 #ifdef __cplusplus

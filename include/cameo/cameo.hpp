@@ -36,6 +36,16 @@ inline std::string_view version() noexcept { return cameo_get_version(); }
 /// What the kernels use on this machine: "avx512", "avx2", "neon" or "scalar".
 inline std::string_view instruction_set() noexcept { return cameo_get_instruction_set(); }
 
+/// The values of the option "backend", usable here or not.
+inline std::vector<std::string_view> backends() {
+    std::vector<std::string_view> names;
+    while (const char *name = cameo_get_backend_name(names.size())) names.emplace_back(name);
+    return names;
+}
+
+/// Throws, naming what is missing, unless this build and this machine can use a backend.
+inline void check_backend(const Name &name) { check(cameo_check_backend(name.c_str())); }
+
 /// The table of C functions, to hand to a plug-in; null if the library is older than this header.
 inline const cameo_api *api() noexcept { return cameo_get_api(CAMEO_API_VERSION); }
 

@@ -182,6 +182,8 @@ table! {
     model_data::cameo_model_data_get_overridable_input_count,
     model_data::cameo_model_data_get_overridable_input_port,
     log::cameo_model_builder_set_log_callback,
+    library::cameo_get_backend_name,
+    library::cameo_check_backend,
 }
 
 /// The table of all functions; NULL if `version` is 0 or newer than the library. Pass

@@ -31,7 +31,7 @@ pub const CAMEO_UNIMPLEMENTED: i32 = 12;
 /// A bug in Cameo. The handle stays usable.
 #[expect(dead_code, reason = "it is for the header")]
 pub const CAMEO_INTERNAL: i32 = 13;
-/// A backend is not in this build, or the system could not read a file.
+/// A backend cannot be used in this build or on this machine, or the system could not read a file.
 pub const CAMEO_UNAVAILABLE: i32 = 14;
 /// A file has changed since it was opened.
 pub const CAMEO_DATA_LOSS: i32 = 15;

@@ -28,8 +28,8 @@ impl From<Model> for cameo_model {
 /// Builds a model: optimizes the graph, and reads and packs the weights.
 ///
 /// Errors: INVALID_ARGUMENT if the builder's table came from other data; DATA_LOSS if a file has
-/// changed since; RESOURCE_EXHAUSTED; UNAVAILABLE if this build lacks the backend; UNIMPLEMENTED if
-/// the backend cannot run the model.
+/// changed since; RESOURCE_EXHAUSTED; UNAVAILABLE as for cameo_check_backend, or for a wrong "device";
+/// UNIMPLEMENTED if the backend cannot run the model.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_build_model(
     builder: *const cameo_model_builder,

@@ -23,7 +23,8 @@ pub unsafe extern "C" fn cameo_make_model_builder(
 /// Sets an option:
 ///
 /// - "threads": "0" (the default) is as many as the process may use; "1" is the caller's alone
-/// - "backend": "cpu" (the default), or "tract" for a second opinion
+/// - "backend": "cpu" (the default), "tract" for a second opinion, or "cuda" for an NVIDIA GPU (experimental)
+/// - "device": the number of the GPU, "0" by default; see docs/gpu.md
 /// - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
 /// - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
 /// - "optimize": "true" (the default), or "false" to run each node as the model states it

@@ -40,7 +40,7 @@ impl ModelBuilder {
         }
     }
 
-    /// Sets `threads`, `backend`, `precision`, `memory_limit` or `optimize`; see `docs/c-api.md`.
+    /// Sets `threads`, `backend`, `device`, `precision`, `memory_limit` or `optimize`; see `docs/c-api.md`.
     pub fn set_option(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         self.options.set(key, value).map(|()| self)
     }
@@ -83,6 +83,8 @@ impl ModelBuilder {
         );
         let runnable = !table.is_custom || self.options.backend == Backend::Cpu;
         ensure!(runnable, Unsupported, "only the backend \"cpu\" runs custom operators");
+        let has_device = self.options.device == 0 || self.options.backend == Backend::Cuda;
+        ensure!(has_device, InvalidOptionValue, "the option \"device\" needs the backend \"cuda\"");
         data.store.check_unchanged()?;
         let threads = self.options.threads();
         let pool = start_pool(threads)?;
@@ -101,6 +103,7 @@ impl ModelBuilder {
             typed: &typed,
             optimize: self.options.optimize,
             bf16: self.options.bf16,
+            device: self.options.device,
         };
         let (awake, team) = (pool.keep_awake(), Team::new(&pool));
         let session =

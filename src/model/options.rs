@@ -12,6 +12,7 @@ pub struct Options {
     /// 0 is as many as the process may use.
     threads: usize,
     pub backend: Backend,
+    pub device: usize,
     pub memory_limit: Option<usize>,
     pub optimize: bool,
     pub bf16: bool,
@@ -19,18 +20,19 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { threads: 0, backend: Backend::default(), memory_limit: None, optimize: true, bf16: false }
+        Options { threads: 0, backend: Backend::default(), device: 0, memory_limit: None, optimize: true, bf16: false }
     }
 }
 
-const KEYS: [&str; 5] = ["threads", "backend", "precision", "memory_limit", "optimize"];
+const KEYS: [&str; 6] = ["threads", "backend", "device", "precision", "memory_limit", "optimize"];
 
 impl Options {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let setting = Setting { key, value };
         match key {
             "threads" => self.threads = setting.up_to(MOST_THREADS)?,
-            "backend" => self.backend = setting.one_of(Backend::NAMES)?,
+            "backend" => self.backend = Backend::named(value)?,
+            "device" => self.device = value.parse().map_err(|_| setting.refuse("the number of a GPU, from 0"))?,
             "precision" => self.bf16 = setting.one_of(&[("f32", false), ("bf16", true)])?,
             "memory_limit" => {
                 let bytes = parse_bytes(value)

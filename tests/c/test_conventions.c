@@ -17,6 +17,13 @@ static void the_table_has_the_functions_and_the_versions_agree(void) {
     CHECK(strcmp(cameo_get_dtype_name(CAMEO_BFLOAT16), "bfloat16") == 0 && cameo_get_dtype_name(0) == NULL);
 }
 
+static void the_backends_are_listed_and_checked(void) {
+    CHECK(strcmp(cameo_get_backend_name(0), "cpu") == 0 && strcmp(cameo_get_backend_name(2), "cuda") == 0);
+    CHECK(cameo_get_backend_name(3) == NULL && cameo_get_backend_name(SIZE_MAX) == NULL);
+    OK(cameo_check_backend("cpu"));
+    FAILS(cameo_check_backend("gpu"), 3, "invalid_option_value", "\"cuda\"");
+}
+
 static void a_failed_call_leaves_its_out_parameters_alone(void) {
     cameo_tensor *tensor = floats(DIMS(1), FLOATS(1)), *const kept = tensor;
     const void *data = &data;
@@ -34,6 +41,7 @@ static void options_are_checked_and_a_bad_one_changes_nothing(void) {
     FAILS(cameo_model_builder_set_option(builder, "thread", "1"), 3, "unknown_option", "there are: \"threads\"");
     FAILS(cameo_model_builder_set_option(builder, "threads", "-1"), 3, "invalid_option_value", "\"-1\"");
     FAILS(cameo_model_builder_set_option(builder, "backend", "gpu"), 3, "invalid_option_value", "\"cpu\", \"tract\"");
+    FAILS(cameo_model_builder_set_option(builder, "device", "-1"), 3, "invalid_option_value", "number of a GPU");
     FAILS(cameo_model_builder_set_option(builder, "precision", "f8"), 3, "invalid_option_value", "\"f32\"");
     FAILS(cameo_model_builder_set_option(builder, "memory_limit", "lots"), 3, "invalid_option_value", "bytes");
     FAILS(cameo_model_builder_set_option(builder, "\xff", "1"), 3, "invalid_argument", "UTF-8");
@@ -72,6 +80,7 @@ static void handles_may_be_deleted_in_any_order(void) {
 
 int main(void) {
     the_table_has_the_functions_and_the_versions_agree();
+    the_backends_are_listed_and_checked();
     a_failed_call_leaves_its_out_parameters_alone();
     options_are_checked_and_a_bad_one_changes_nothing();
     handles_may_be_deleted_in_any_order();

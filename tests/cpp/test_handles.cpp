@@ -13,6 +13,9 @@ static_assert(std::is_same_v<Span<float>, std::span<float>>);
 TEST(the_library_describes_itself) {
     CHECK(version() == CAMEO_VERSION && api()->get_version() == version());
     CHECK(!instruction_set().empty());
+    CHECK(backends() == std::vector<std::string_view>{"cpu", "tract", "cuda"});
+    check_backend("cpu");
+    THROWS(invalid_argument, "invalid_option_value", "\"gpu\"", check_backend("gpu"));
     CHECK(dtype_name(DType::bfloat16) == "bfloat16" && dtype_name(DType{99}).empty());
 }
 

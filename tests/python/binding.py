@@ -169,6 +169,11 @@ class Model:
             call("model_builder_add_state", builder, name, output, None if initial is None else to_tensor(initial))
         self.handle = Handle("model", "build_model", builder, data)
 
+    def clone(self):
+        clone = object.__new__(Model)
+        vars(clone).update(vars(self), handle=Handle("model", "model_clone", self.handle))
+        return clone
+
     def output_names(self):
         return list(ports("model", "output", self.handle))
 

@@ -15,7 +15,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from binding import CameoError, Model
+from binding import CameoError, Model, call
 
 OTHER_OPSETS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 
@@ -114,3 +114,10 @@ def refused(code, pattern):
     with pytest.raises(CameoError, match=pattern) as caught:
         yield
     assert caught.value.code == code, caught.value
+
+
+def why_unusable(backend):
+    try:
+        return call("check_backend", backend)
+    except CameoError as error:
+        return str(error)

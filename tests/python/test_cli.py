@@ -7,7 +7,7 @@ import pytest
 from onnx import numpy_helper
 
 from binding import ROOT
-from support import noise, parse
+from support import noise, parse, why_unusable
 
 
 @pytest.fixture
@@ -47,6 +47,13 @@ def test_info_describes_a_model(cameo):
     info = cameo("info sub.onnx --json")
     assert [(port["name"], port["type"], port["dims"]) for port in info["outputs"]] == [("y", "float32", [-1, 3])]
     assert info["runnable"]
+
+
+def test_info_lists_the_backends_and_why_one_is_unusable(cameo):
+    problems = {name: why_unusable(name) for name in ("cpu", "tract", "cuda")}
+    assert cameo("info").splitlines()[1:] == [f"  {name}: {why or 'usable'}" for name, why in problems.items()]
+    listed = [{"name": name, "usable": not why, "problem": why} for name, why in problems.items()]
+    assert cameo("info sub.onnx --json")["backends"] == listed
 
 
 def test_info_says_what_cannot_run(cameo, tmp_path):

@@ -85,12 +85,12 @@ def test_case(name):
             assert_as_expected(ours.run(feeds), plain(list(outputs)), values=not RANDOM.match(name))
 
 
-def test_the_tract_backend_is_right_wherever_it_answers():
+def test_tract_is_right_wherever_it_answers(backend):
     right, wrong = 0, []
     for name, (model, [(inputs, outputs), *_]) in CASES.items():
         feeds = {port.name: plain(value) for port, value in zip(model.graph.input, inputs, strict=False)}
         try:
-            assert_as_expected(Model(model, backend="tract").run(feeds), plain(list(outputs)), values=True)
+            assert_as_expected(Model(model, backend=backend).run(feeds), plain(list(outputs)), values=True)
             right += 1
         except CameoError as error:
             assert error.code == UNIMPLEMENTED, name

@@ -1,6 +1,5 @@
 """Outputs that feed the inputs of the next run."""
 
-import copy
 import ctypes as c
 
 import numpy as np
@@ -46,12 +45,6 @@ def truncate(model, name, axis, length):
     call("model_truncate_state", model.handle, name, c.c_int64(axis), c.c_size_t(length))
 
 
-def clone_of(model):
-    clone = copy.copy(model)
-    clone.handle = Handle("model", "model_clone", model.handle)
-    return clone
-
-
 def address(tensor):
     data = c.c_void_p()
     call("tensor_get_data", tensor, c.byref(data), c.byref(c.c_size_t()))
@@ -62,7 +55,7 @@ def address(tensor):
 @pytest.mark.parametrize("stack", [(1,), (3,), (1, 3), (2, 3)])
 def test_any_mix_of_calls_leaves_the_state_right_and_held_tensors_unchanged(stack, optimize):
     random, first = np.random.default_rng(stack), cache(*stack, optimize=optimize)
-    models, expected, held = [first, clone_of(first)], [noise(*stack, 0, 2)] * 2, []
+    models, expected, held = [first, first.clone()], [noise(*stack, 0, 2)] * 2, []
     for step in range(600):
         which, action = random.integers(2), random.integers(20)
         model, new = models[which], noise(*stack, random.integers(1, 3), 2, seed=step)
@@ -103,7 +96,7 @@ def test_a_recurrent_state_starts_as_zeros_and_is_not_copied():
     for count in (1, 2, 3):
         assert_agree(model.run({"x": x})[0], count * x)
     assert address(state(model, "h")) == address(Handle("tensor", "model_get_output", model.handle, "h2"))
-    assert_agree(clone_of(model).run({"x": x})[0], x)
+    assert_agree(model.clone().run({"x": x})[0], x)
 
 
 def view_of(array):

@@ -40,3 +40,17 @@ const char *gcameo_get_version(void) {
 const char *gcameo_get_instruction_set(void) {
     return cameo_get_instruction_set();
 }
+
+/**
+ * gcameo_check_backend:
+ * @backend: a backend
+ * @error: gets %GCAMEO_ERROR_UNAVAILABLE, naming what is missing
+ *
+ * Returns: whether this build and this machine can use @backend
+ */
+gboolean gcameo_check_backend(GCameoBackend backend, GError **error) {
+    g_autoptr(GEnumClass) backends = g_type_class_ref(GCAMEO_TYPE_BACKEND);
+    const GEnumValue *known = g_enum_get_value(backends, (int)backend);
+    g_autofree char *name = known != NULL ? g_strdup(known->value_nick) : g_strdup_printf("%d", (int)backend);
+    return _gcameo_check(cameo_check_backend(name), error);
+}

@@ -133,6 +133,7 @@ static GParamSpec *choice(const char *name, GType enumeration, const char *blurb
 DEFINE_OPTIONS(ModelOptions, model_options,
     number("threads", 0, "The threads of a run; 0 is as many as the process may use"),
     choice("backend", GCAMEO_TYPE_BACKEND, "What runs the model"),
+    number("device", 0, "The number of the GPU"),
     choice("precision", GCAMEO_TYPE_PRECISION, "The type in which weights are multiplied"),
     g_param_spec_uint64("memory-limit", NULL, "Bytes for a model and its clones; 0 is any", 0, G_MAXUINT64, 0, FLAGS),
     flag("optimize", TRUE, "Whether to fuse nodes and choose layouts"))

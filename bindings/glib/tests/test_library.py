@@ -32,6 +32,15 @@ def test_every_export_can_be_introspected() -> None:
     assert {line.split()[-1] for line in symbols.splitlines()} == described - {None}
 
 
+def test_a_backend_is_refused_for_the_reason_that_its_check_gives() -> None:
+    assert Cameo.check_backend(Cameo.Backend.CPU)
+    try:
+        Cameo.check_backend(Cameo.Backend.CUDA)
+    except GLib.Error as error:
+        with refused(Cameo.Error.UNAVAILABLE, error.message):
+            Cameo.Model.new(DIGITS, Cameo.ModelOptions(backend=Cameo.Backend.CUDA))
+
+
 def test_the_library_describes_itself() -> None:
     assert Cameo.get_version().count(".") == 2 and Cameo.get_instruction_set()
     assert GLib.quark_to_string(Cameo.error_quark()) == "gcameo-error-quark"

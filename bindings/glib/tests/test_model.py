@@ -62,7 +62,7 @@ def test_options_reach_the_library() -> None:
     assert (options.props.memory_limit, options.props.backend, options.props.optimize) == (100, Cameo.Backend.CPU, True)
     with refused(Cameo.Error.RESOURCE_EXHAUSTED, "[memory_limit]"):
         Cameo.Model.new(DIGITS, options)
-    for name in ("threads", "backend", "precision"):
+    for name in ("threads", "backend", "device", "precision"):
         with refused(Cameo.Error.INVALID_ARGUMENT, name):
             Cameo.Model.new(DIGITS, Cameo.ModelOptions(**{name: 99999}))
 

@@ -106,7 +106,7 @@ public:
     explicit ModelBuilder(const ProfileTable &table)
         : ModelBuilder(detail::owned<ModelBuilder>(cameo_make_model_builder, table.get())) {}
 
-    /// "threads", "backend", "precision", "memory_limit" or "optimize".
+    /// "threads", "backend", "device", "precision", "memory_limit" or "optimize".
     ModelBuilder &set_option(const Name &key, const Name &value) {
         check(cameo_model_builder_set_option(get(), key.c_str(), value.c_str()));
         return *this;

@@ -1,19 +1,19 @@
 //! `cameo info`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use cameo::{ModelData, OperatorUse, Port, ProfileTableBuilder};
 use serde_json::{Map, Value, json};
 
 use crate::{Report, Result};
 
-/// Show a model's inputs, outputs and operators, and what of it Cameo cannot run
+/// Show which backends this machine can use; and a model's inputs, outputs and operators, and what of it cannot run
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo info model.onnx --json")]
 pub struct Info {
     /// The ONNX file
-    model: PathBuf,
+    model: Option<PathBuf>,
 }
 
 fn port_json(port: &Port) -> Value {
@@ -28,42 +28,51 @@ fn operator_json(OperatorUse { domain, op_type, opset, count, supported, .. }: &
 
 impl Info {
     pub fn execute(self) -> Result<Report> {
-        let data = ModelData::open(&self.model)?;
-        let (table, operators) = (ProfileTableBuilder::default().build(&data), data.operators());
-        // What is inferred is surer than what the exporter declared.
-        let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
-        let problem = table.as_ref().err().map(|error| error.message());
-
-        let mut text = String::new();
-        for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
-            writeln!(text, "{title}:")?;
-            ports.iter().try_for_each(|port| writeln!(text, "  {}: {port}", port.name.escape_debug()))?;
+        let (mut text, mut backends) = (String::from("backends:\n"), Vec::new());
+        for name in cameo::backends() {
+            let problem = cameo::check_backend(name).err().map(|error| error.to_string());
+            writeln!(text, "  {name}: {}", problem.as_deref().unwrap_or("usable"))?;
+            backends.push(json!({"name": name, "usable": problem.is_none(), "problem": problem}));
         }
-        writeln!(text, "operators:")?;
-        for OperatorUse { domain, op_type, opset, count, supported, .. } in &operators {
-            let note = if *supported { "" } else { "  NOT SUPPORTED" };
-            writeln!(text, "  {count:5} {} ({} {opset}){note}", op_type.escape_debug(), domain.escape_debug())?;
-        }
-        writeln!(text, "metadata:")?;
-        data.metadata().iter().try_for_each(|(key, value)| {
-            writeln!(text, "  {}: {:.200}", key.escape_debug(), value.escape_debug().to_string())
-        })?;
-        writeln!(
-            text,
-            "{}",
-            problem.map_or("Cameo can run this model.".into(), |problem| format!(
-                "Cameo cannot run this model: {problem}"
-            ))
-        )?;
-
-        let json = json!({
-            "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
-            "outputs": outputs.iter().map(port_json).collect::<Value>(),
-            "operators": operators.iter().map(operator_json).collect::<Value>(),
-            "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
-            "runnable": problem.is_none(),
-            "problem": problem,
-        });
+        let mut json = self.model.map_or(Ok(json!({})), |path| describe(&path, &mut text))?;
+        json["backends"] = backends.into();
         Ok(Report { text, json, failure: None })
     }
+}
+
+/// Appends what there is to say of a model to `text`, and gives the same as JSON.
+fn describe(path: &Path, text: &mut String) -> Result<Value> {
+    let data = ModelData::open(path)?;
+    let (table, operators) = (ProfileTableBuilder::default().build(&data), data.operators());
+    // What is inferred is surer than what the exporter declared.
+    let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
+    let problem = table.as_ref().err().map(|error| error.message());
+
+    for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
+        writeln!(text, "{title}:")?;
+        ports.iter().try_for_each(|port| writeln!(text, "  {}: {port}", port.name.escape_debug()))?;
+    }
+    writeln!(text, "operators:")?;
+    for OperatorUse { domain, op_type, opset, count, supported, .. } in &operators {
+        let note = if *supported { "" } else { "  NOT SUPPORTED" };
+        writeln!(text, "  {count:5} {} ({} {opset}){note}", op_type.escape_debug(), domain.escape_debug())?;
+    }
+    writeln!(text, "metadata:")?;
+    data.metadata().iter().try_for_each(|(key, value)| {
+        writeln!(text, "  {}: {:.200}", key.escape_debug(), value.escape_debug().to_string())
+    })?;
+    writeln!(
+        text,
+        "{}",
+        problem.map_or("Cameo can run this model.".into(), |problem| format!("Cameo cannot run this model: {problem}"))
+    )?;
+
+    Ok(json!({
+                "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
+                "outputs": outputs.iter().map(port_json).collect::<Value>(),
+                "operators": operators.iter().map(operator_json).collect::<Value>(),
+                "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
+                "runnable": problem.is_none(),
+                "problem": problem,
+    }))
 }

@@ -29,14 +29,16 @@ const TYPES: &[(DType, DatumType)] = &[
 ];
 
 /// Calls into tract. Its errors and its panics both mean that it cannot do this.
-fn attempt<T>(work: impl FnOnce() -> tract::TractResult<T>) -> Result<T> {
+pub fn attempt<T>(work: impl FnOnce() -> tract::TractResult<T>) -> Result<T> {
     let refusal = |cause: tract::TractError| {
         cause.downcast::<Error>().unwrap_or_else(|cause| error!(Unsupported, "tract cannot run this: {cause:#}"))
     };
-    let outcome =
-        crate::panic::catch(|| Ok(work())).map_err(|_| error!(Unsupported, "tract cannot run this: it gave up"))?;
+    let outcome = crate::panic::intercept(work)
+        .map_err(|cause| error!(Unsupported, "tract cannot run this: it gave up: {cause}"))?;
     outcome.map_err(refusal)
 }
+
+pub type State = tract_onnx::tract_core::model::TypedSimpleState;
 
 pub struct Compiled(Arc<tract::TypedRunnableModel>);
 
@@ -50,39 +52,60 @@ impl Compiled {
     }
 
     /// `model` is encoded ONNX.
-    pub fn new(model: &[u8]) -> Result<Arc<Compiled>> {
+    pub fn new(model: &[u8]) -> Result<Compiled> {
         // tract sets up its tables and kernels when they are first needed, under locks of its own.
         let _whole = fork::delay();
-        attempt(|| with_room(|| tract_onnx::onnx().model_for_read(&mut &*model)?.into_optimized()?.into_runnable()))
-            .map(|plan| Arc::new(Compiled(plan)))
+        attempt(|| with_room(|| decode(model)?.into_optimized()?.into_runnable())).map(Compiled)
     }
 
     /// Runs on the calling thread, and gives outputs of the types `dtypes`.
     pub fn run(&self, inputs: &[TensorRef], dtypes: &[DType], resources: Resources) -> Result<Vec<Tensor>> {
-        let inputs = inputs.iter().map(|&input| to_tract(input).map(Into::into)).collect::<Result<_>>()?;
-        let outputs = attempt(|| {
-            self.0.spawn()?.run_plan_with_eval(inputs, |context, state, node, inputs| {
-                resources.go_on()?;
-                let gathered_axis =
-                    node.op_as::<Gather>().map(|op| op.axis).or(node.op_as::<GatherElements>().map(|op| op.axis));
-                if let Some(axis) = gathered_axis {
-                    let indices = inputs[1].cast_to::<i64>()?;
-                    for &index in indices.try_as_plain_ram()?.as_slice::<i64>()? {
-                        index_within(index, inputs[0].shape()[axis]).map_err(|error| error.within(&node.name))?;
-                    }
-                }
-                tract_onnx::tract_core::plan::eval(context, state, node, inputs)
-            })
-        })?;
-        let convert = |(output, &dtype): (&tract::TValue, &DType)| {
-            // Its casts to int64 give tensors of symbolic dims.
-            let (datum_type, budget) = (Compiled::datum_type(dtype)?, resources.budget);
-            let output = attempt(|| output.cast_to_dt(datum_type))?;
-            TensorRef { dtype, dims: output.shape(), data: crate::tensor::Data::Bytes(output.as_bytes()) }
-                .to_tensor(budget)
-        };
-        outputs.iter().zip(dtypes).map(convert).collect()
+        run_state(&mut attempt(|| self.0.spawn())?, inputs, dtypes, resources, &mut |_| Ok(()))
     }
+}
+
+pub fn decode(model: &[u8]) -> tract::TractResult<tract::TypedModel> {
+    tract_onnx::onnx().model_for_read(&mut &*model)?.into_typed()
+}
+
+/// One run of `state`, which gives outputs of the types `dtypes`, and calls `stepped` after each node.
+pub fn run_state(
+    state: &mut State,
+    inputs: &[TensorRef],
+    dtypes: &[DType],
+    resources: Resources,
+    stepped: &mut dyn FnMut(&tract::TypedNode) -> tract::TractResult<()>,
+) -> Result<Vec<Tensor>> {
+    let inputs = inputs.iter().map(|&input| to_tract(input).map(Into::into)).collect::<Result<_>>()?;
+    let outputs = attempt(|| {
+        state.run_plan_with_eval(inputs, |context, state, node, inputs| {
+            resources.go_on()?;
+            let gathered_axis =
+                node.op_as::<Gather>().map(|op| op.axis).or(node.op_as::<GatherElements>().map(|op| op.axis));
+            if let Some(axis) = gathered_axis {
+                check_indices(&inputs[1], inputs[0].shape()[axis], &node.name)?;
+            }
+            let outputs = tract_onnx::tract_core::plan::eval(context, state, node, inputs)?;
+            stepped(node).map(|()| outputs)
+        })
+    })?;
+    let convert = |(output, &dtype): (&tract::TValue, &DType)| {
+        // Its casts to int64 give tensors of symbolic dims.
+        let datum_type = Compiled::datum_type(dtype)?;
+        let output = attempt(|| output.cast_to_dt(datum_type))?;
+        // This may fetch them from a GPU.
+        let bytes = attempt(|| Ok(output.as_bytes()))?;
+        TensorRef { dtype, dims: output.shape(), data: crate::tensor::Data::Bytes(bytes) }.to_tensor(resources.budget)
+    };
+    outputs.iter().zip(dtypes).map(convert).collect()
+}
+
+/// Fails unless all `indices` lie within an axis of `length`, which tract takes on trust.
+pub fn check_indices(indices: &tract::Tensor, length: usize, node: &str) -> tract::TractResult<()> {
+    for &index in indices.cast_to::<i64>()?.try_as_plain_ram()?.as_slice::<i64>()? {
+        index_within(index, length).map_err(|error| error.within(node))?;
+    }
+    Ok(())
 }
 
 fn to_tract(tensor: TensorRef) -> Result<tract::Tensor> {
@@ -95,18 +118,26 @@ fn to_tract(tensor: TensorRef) -> Result<tract::Tensor> {
     })
 }
 
-/// The models for the input shapes that were met last, shared by all clones.
-#[derive(Default)]
-pub struct Plans(Mutex<VecDeque<(Vec<Shape>, Arc<Compiled>)>>);
+pub fn shapes_of(inputs: &[TensorRef]) -> Vec<Shape> {
+    inputs.iter().map(|input| input.dims.into()).collect()
+}
 
-impl Plans {
-    pub fn get(&self, inputs: &[TensorRef], compile: impl FnOnce() -> Result<Arc<Compiled>>) -> Result<Arc<Compiled>> {
-        let shapes: Vec<Shape> = inputs.iter().map(|input| input.dims.into()).collect();
+/// The models for the input shapes that were met last, shared by all clones.
+pub struct Plans<Plan = Compiled>(Mutex<VecDeque<(Vec<Shape>, Arc<Plan>)>>);
+
+impl<Plan> Default for Plans<Plan> {
+    fn default() -> Self {
+        Plans(Mutex::default())
+    }
+}
+
+impl<Plan> Plans<Plan> {
+    pub fn get(&self, shapes: Vec<Shape>, compile: impl FnOnce(&[Shape]) -> Result<Plan>) -> Result<Arc<Plan>> {
         let plans = || fork::lock(&self.0);
         if let Some((_, plan)) = plans().iter().find(|(made_for, _)| *made_for == shapes) {
             return Ok(plan.clone());
         }
-        let (plan, mut plans) = (compile()?, plans());
+        let (plan, mut plans) = (Arc::new(compile(&shapes)?), plans());
         plans.push_front((shapes, plan.clone()));
         plans.truncate(MOST_TRACT_PLANS);
         Ok(plan)

@@ -5,9 +5,7 @@
 
 mod compiled;
 
-use std::sync::Arc;
-
-pub use compiled::{Compiled, Plans};
+pub use compiled::*;
 
 use super::prelude::*;
 use crate::onnx::export::Export;
@@ -62,7 +60,7 @@ fn bridged(op_type: &'static str, attributes: Attributes, least_rank: usize, own
 }
 
 impl Bridged {
-    fn compile(&self, input: TensorRef) -> Result<Arc<Compiled>> {
+    fn compile(&self, input: TensorRef) -> Result<Compiled> {
         let mut model = Export::default();
         model.input(0, input.dtype, input.dims);
         model.node(self.op_type, self.op_type, &self.attributes, &[Some(0)], &[1])?;
@@ -96,7 +94,8 @@ impl Operator for Bridged {
         for (from, to) in input.chunks(piece_bytes).zip(cx.output(0)?.stored::<u8>().chunks_mut(piece_bytes)) {
             let dims = &[&[from.len() / item_bytes], item].concat();
             let piece = TensorRef { dtype, dims, data: crate::tensor::Data::Bytes(from) };
-            let results = self.plans.get(&[piece], || self.compile(piece))?.run(&[piece], &[dtype], cx.resources)?;
+            let plan = self.plans.get(shapes_of(&[piece]), |_| self.compile(piece))?;
+            let results = plan.run(&[piece], &[dtype], cx.resources)?;
             to.copy_from_slice(results[0].dense().stored());
         }
         Ok(())

@@ -9,12 +9,15 @@ G_BEGIN_DECLS
 /**
  * GCameoBackend:
  *
- * What runs a model: Cameo's own engine, or tract for a second opinion.
+ * What runs a model: Cameo's own engine, tract for a second opinion, or an NVIDIA GPU (experimental).
  */
 typedef enum {
     GCAMEO_BACKEND_CPU,
     GCAMEO_BACKEND_TRACT,
+    GCAMEO_BACKEND_CUDA,
 } GCameoBackend;
+
+gboolean gcameo_check_backend(GCameoBackend backend, GError **error);
 
 /**
  * GCameoPrecision:

@@ -1,0 +1,181 @@
+//! Changes to tract's graph, where tract-cuda would be wrong or wasteful on it as it stands.
+
+use tract_onnx::tract_core::broadcast::multi_broadcast;
+use tract_onnx::tract_core::internal::*;
+use tract_onnx::tract_core::ops::array::{Gather, MultiBroadcastTo};
+use tract_onnx::tract_core::ops::binary::TypedBinOp;
+use tract_onnx::tract_core::ops::einsum::prefix_matmul::{PrefixMatMul, rewrite_einsum_to_prefix_matmul};
+use tract_onnx::tract_core::ops::element_wise::ElementWiseOp;
+use tract_onnx::tract_core::ops::logic::comp_ne;
+use tract_onnx::tract_core::ops::math::{IsNan, Sign};
+use tract_onnx::tract_core::ops::nn::Softmax;
+
+use crate::ops::bridge::check_indices;
+
+/// tract-cuda is told to leave alone the nodes that have this in their names.
+pub const ON_THE_CPU: &str = "(kept on the CPU)";
+
+/// Of a launch, along its second and third axes.
+const MOST_BLOCKS: i64 = 65_535;
+
+pub fn rewrite(model: &mut TypedModel) -> TractResult<()> {
+    rewrite_einsum_to_prefix_matmul(model, false)?;
+    Rewriter::default()
+        .with_rule_for("plain-product", plain_product)
+        .with_rule_for("checked-gather", checked_gather)
+        .with_rule_for("nan-by-comparison", nan_by_comparison)
+        .rewrite(&(), model)?;
+    for id in 0..model.nodes.len() {
+        let node = model.node(id);
+        for output in &node.outputs {
+            let countable = volume(&output.fact.shape).is_some_and(|elements| i32::try_from(elements).is_ok());
+            ensure!(countable, "{} has more elements than the GPU's kernels can count", node.name);
+        }
+        if needs_the_cpu(node, &model.node_input_facts(id)?) {
+            model.node_mut(id).name += &format!(" {ON_THE_CPU}");
+        }
+    }
+    Ok(())
+}
+
+fn volume(dims: &[TDim]) -> Option<i64> {
+    dims.iter().product::<TDim>().as_i64()
+}
+
+fn needs_the_cpu(node: &TypedNode, inputs: &[&TypedFact]) -> bool {
+    if let Some(gather) = node.op_as::<Gather>() {
+        let blocks = [&inputs[0].shape[..gather.axis], &inputs[1].shape[..]];
+        return blocks.into_iter().any(|dims| volume(dims) > Some(MOST_BLOCKS));
+    }
+    let has_many_axes = node.op_as::<Softmax>().is_some_and(|softmax| softmax.axes.len() != 1);
+    let drops_nan = node.op_as::<ElementWiseOp>().is_some_and(|op| op.0.is::<Sign>());
+    // The kernels take these through float32, or divide by zero without a word.
+    let unsafe_on_integers = |op: &TypedBinOp| ["Min", "Max", "Pow", "Div"].contains(&op.0.name());
+    has_many_axes || drops_nan || (node.op_as().is_some_and(unsafe_on_integers) && inputs[0].datum_type.is_integer())
+}
+
+/// Leaves a product in the one form that tract-cuda takes as it is: both factors with the summed axis
+/// last, and with equal batches or none. Otherwise it copies and transposes a weight for each item of a
+/// batch, in every run, and pairs some unequal batches wrongly.
+fn plain_product(
+    _: &(),
+    model: &TypedModel,
+    node: &TypedNode,
+    name: &str,
+    op: &PrefixMatMul,
+) -> TractResult<Option<TypedModelPatch>> {
+    let facts = model.node_input_facts(node.id)?;
+    let outer = facts[0].rank() - 2;
+    let batches = [&facts[0].shape[..outer], &facts[1].shape[..outer]];
+    let single = batches.map(|batch| volume(batch) == Some(1));
+    // cuBLAS would refuse it, and tract-cuda does not look at its status.
+    ensure!(volume(&facts[0].shape) != Some(0), "a factor of {name} is empty");
+    let plain = PrefixMatMul { transpose_a: false, transpose_b: true, transpose_c: false, ..*op };
+    rule_if!(*op != plain || batches[0] != batches[1]);
+
+    let mut patch = TypedModelPatch::default();
+    let mut factors = patch.taps(model, &node.inputs)?;
+    let mut wire = |op: Box<dyn TypedOp>, inputs: &[OutletId]| -> TractResult<(OutletId, TVec<TDim>)> {
+        let output = patch.wire_node(format!("{name}.{}", patch.nodes.len()), op, inputs)?[0];
+        Ok((output, patch.outlet_fact(output)?.shape.to_tvec()))
+    };
+    let transposition = || Box::new(AxisOp::Move(outer, outer + 1));
+    let mut shapes = [facts[0].shape.to_tvec(), facts[1].shape.to_tvec()];
+    for (side, is_across) in [op.transpose_a, !op.transpose_b].into_iter().enumerate() {
+        if is_across {
+            (factors[side], shapes[side]) = wire(transposition(), &[factors[side]])?;
+        }
+    }
+    // A factor that serves the whole batch goes second. Swapping the factors transposes the product.
+    let swapped = if single[0] == single[1] { op.transpose_c } else { single[0] };
+    if swapped {
+        factors.swap(0, 1);
+        shapes.swap(0, 1);
+    }
+    let mut product = if single[0] != single[1] {
+        let rows: TVec<TDim> = shapes[0][..=outer].into();
+        let mut joined = tvec![1.to_dim(); outer];
+        joined.push(rows.iter().product());
+        let all_rows = wire(Box::new(AxisOp::Reshape(0, rows.clone(), joined.clone())), &[factors[0]])?.0;
+        let product = wire(Box::new(plain), &[all_rows, factors[1]])?.0;
+        wire(Box::new(AxisOp::Reshape(0, joined, rows)), &[product])?.0
+    } else {
+        let batch = multi_broadcast(&batches)?;
+        for (factor, shape) in factors.iter_mut().zip(shapes).filter(|(_, shape)| shape[..outer] != *batch) {
+            let shape = batch.iter().chain(&shape[outer..]).collect();
+            *factor = wire(Box::new(MultiBroadcastTo { shape }), &[*factor])?.0;
+        }
+        wire(Box::new(plain), &factors)?.0
+    };
+    if swapped != op.transpose_c {
+        product = wire(transposition(), &[product])?.0;
+    }
+    patch.shunt_outside(model, node.id.into(), product)?;
+    Ok(Some(patch))
+}
+
+/// IsNaN has no kernel, and PyTorch exports one after each attention's softmax: all its scores would go to the CPU.
+fn nan_by_comparison(
+    _: &(),
+    model: &TypedModel,
+    node: &TypedNode,
+    _name: &str,
+    op: &ElementWiseOp,
+) -> TractResult<Option<TypedModelPatch>> {
+    rule_if!(op.0.is::<IsNan>());
+    TypedModelPatch::replace_single_op(model, node, &[node.inputs[0]; 2], TypedBinOp(comp_ne(), None)).map(Some)
+}
+
+/// Has the indices checked on their way to the GPU, where a wrong one would read another tensor, or
+/// end CUDA for the whole process.
+fn checked_gather(
+    _: &(),
+    model: &TypedModel,
+    node: &TypedNode,
+    name: &str,
+    op: &Gather,
+) -> TractResult<Option<TypedModelPatch>> {
+    let facts = model.node_input_facts(node.id)?;
+    let check = CheckIndices { length: facts[0].shape[op.axis].to_usize()?, node: name.into() };
+    if let Some(indices) = &facts[1].konst {
+        return check_indices(indices, check.length, name).map(|()| None);
+    }
+    rule_if!(!model.node(node.inputs[1].node).op_is::<CheckIndices>());
+    let mut patch = TypedModelPatch::default();
+    let inputs = patch.taps(model, &node.inputs)?;
+    let indices = patch.wire_node(format!("{name}.indices"), check, &[inputs[1]])?[0];
+    let gathered = patch.wire_node(name, op.clone(), &[inputs[0], indices])?[0];
+    patch.shunt_outside(model, node.id.into(), gathered)?;
+    Ok(Some(patch))
+}
+
+/// Passes its input on. tract-cuda does not know it, so it runs on the CPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct CheckIndices {
+    length: usize,
+    node: String,
+}
+
+impl Op for CheckIndices {
+    fn name(&self) -> StaticName {
+        "CheckIndices".into()
+    }
+
+    op_as_typed_op!();
+}
+
+impl EvalOp for CheckIndices {
+    op_out_of_plan!();
+
+    fn eval(&self, _: &EvalContext, inputs: TVec<TValue>) -> TractResult<TVec<TValue>> {
+        check_indices(&inputs[0], self.length, &self.node).map(|()| inputs)
+    }
+}
+
+impl TypedOp for CheckIndices {
+    fn output_facts(&self, inputs: &[&TypedFact]) -> TractResult<TVec<TypedFact>> {
+        Ok(tvec![inputs[0].without_value()])
+    }
+
+    as_op!();
+}

@@ -1,0 +1,184 @@
+//! A graph that tract can be trusted with, for the backends `tract` and `cuda`.
+//!
+//! Our inference first checks the graph for the shapes of a run, and settles its arithmetic on dims.
+//! tract then gets the model's own nodes, none of our expansions or passes.
+
+use super::{Backend, Program};
+use crate::error::{Result, ensure, error, list_names};
+use crate::graph::{Attribute, Constant, Graph, Node, STANDARD, VariableId};
+use crate::infer::lower;
+use crate::onnx::export::Export;
+use crate::ops::bridge::Compiled;
+use crate::ops::{Fact, dims_of, index_within};
+use crate::tensor::{Budget, Buffer, DType, Kind, Shape};
+
+/// The operators that tract gets right in all the standard's tests that it takes.
+const TRUSTED: &str = "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil \
+    Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Einsum Elu Equal Erf Exp Expand \
+    Flatten Floor GRU Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid \
+    HardSwish Identity InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log \
+    MatMul Max MaxPool Mean Min Mish Mul Neg Not Or PRelu Pad Pow RNN Range Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean \
+    ReduceMin ReduceProd ReduceSum Relu Reshape Round Selu Shape Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign \
+    Split Sqrt Squeeze Sub Sum Tan Tanh Tile Transpose Trilu Unsqueeze Where Xor";
+
+fn is_trusted(node: &Node) -> bool {
+    let forward = node.attributes.get("direction").is_none_or(|direction| *direction == Attribute::from("forward"));
+    let plain_gates =
+        ["activations", "clip", "input_forget", "layout"].iter().all(|name| node.attributes.get(name).is_none());
+    let dilated_mean = node.op_type == "AveragePool"
+        && node
+            .attributes
+            .get("dilations")
+            .is_some_and(|steps| matches!(steps, Attribute::Ints(steps) if steps.iter().any(|&step| step > 1)));
+    let batched = node.attributes.get("batch_dims").is_some_and(|count| !matches!(count, Attribute::Int(0)));
+    !dilated_mean
+        && !batched
+        && !takes_diagonal(node)
+        && node.attributes.get("output_shape").is_none()
+        && node.domain == STANDARD
+        && TRUSTED.split_whitespace().any(|name| name == node.op_type)
+        && forward
+        && plain_gates
+}
+
+/// Whether it is an Einsum that gives two axes of one operand the same letter.
+fn takes_diagonal(node: &Node) -> bool {
+    let Some(Attribute::Text(equation)) = node.attributes.get("equation") else { return false };
+    let repeats =
+        |term: &[u8]| (0..term.len()).any(|at| term[at].is_ascii_alphabetic() && term[..at].contains(&term[at]));
+    equation.as_bytes().split(|byte| b",>".contains(byte)).any(repeats)
+}
+
+pub struct Vetted {
+    backend: Backend,
+    /// With its weights in memory.
+    graph: Graph,
+    inputs: Vec<(VariableId, DType)>,
+    outputs: Vec<VariableId>,
+    pub output_types: Vec<DType>,
+}
+
+impl Vetted {
+    pub fn new(backend: Backend, program: &Program, budget: &Budget) -> Result<Self> {
+        let Program { graph, inputs, outputs, typed, .. } = *program;
+        let nodes = graph.nodes_behind(outputs);
+        let refused: std::collections::BTreeSet<&str> =
+            nodes.iter().filter(|node| !is_trusted(node)).map(|node| &*node.origin.op_type).collect();
+        ensure!(refused.is_empty(), Unsupported, "{backend} is not trusted with these nodes: {}", list_names(refused));
+        for fact in typed.inputs.iter().chain(&typed.outputs).map(|&id| typed.fact(id)) {
+            let ty = fact.ty;
+            ensure!(ty.kind == Kind::Tensor, Unsupported, "{backend} takes and gives only tensors, not a {ty}");
+            Compiled::datum_type(ty.dtype)?;
+        }
+        Ok(Vetted {
+            backend,
+            graph: in_memory(Graph { nodes: nodes.into_iter().cloned().collect(), ..graph.clone() }, outputs, budget)?,
+            inputs: inputs.iter().zip(&typed.inputs).map(|(&id, &input)| (id, typed.fact(input).dtype())).collect(),
+            outputs: outputs.into(),
+            output_types: typed.outputs.iter().map(|&id| typed.fact(id).dtype()).collect(),
+        })
+    }
+
+    /// As ONNX, for inputs of these shapes.
+    pub fn encode(&self, shapes: &[Shape], budget: &Budget) -> Result<Vec<u8>> {
+        let inputs = || self.inputs.iter().zip(shapes);
+        let facts = inputs().map(|(&(id, dtype), dims)| (id, Fact::new(dtype.into(), Some(dims_of(dims)))));
+        let lowered = lower(&self.graph, facts.collect(), &self.outputs, &Default::default())?;
+        let fact =
+            |id: VariableId| lowered.graph.fact(lowered.variables[id.0].expect("the outputs need this variable"));
+        // Integers and what the model itself states; any arithmetic on floats is tract's to do.
+        let settled = |id: VariableId| {
+            fact(id).constant().filter(|constant| constant.loaded().is_some() && constant.dtype() == DType::I64)
+        };
+
+        let (mut model, mut defined, mut opset) = (Export::default(), vec![false; self.graph.variables.len()], 13);
+        for (&(id, dtype), dims) in inputs() {
+            model.input(id.0, dtype, dims);
+            defined[id.0] = true;
+        }
+        let mut define = |model: &mut Export, id: VariableId, computed: bool| {
+            let is_new = !std::mem::replace(&mut defined[id.0], true);
+            fact(id)
+                .constant()
+                .filter(|_| is_new && !computed)
+                .map_or(Ok(()), |constant| model.constant(id.0, &constant.load(budget)?))
+        };
+        for node in self
+            .graph
+            .nodes
+            .iter()
+            .filter(|node| node.op_type != "Constant" && !node.outputs.iter().all(|&id| settled(id).is_some()))
+        {
+            admit(self.backend, node, &fact, budget).map_err(|error| error.within(&node.origin))?;
+            node.reads().try_for_each(|id| define(&mut model, id, false))?;
+            node.outputs.iter().try_for_each(|&id| define(&mut model, id, true))?;
+            let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| id.0)).collect();
+            let outputs: Vec<_> = node.outputs.iter().map(|id| id.0).collect();
+            model.node(&node.origin.to_string(), &node.op_type, &node.attributes, &inputs, &outputs)?;
+            opset = node.opset;
+        }
+        for &id in &self.outputs {
+            define(&mut model, id, false)?;
+            model.output(id.0);
+        }
+        Ok(model.encode(opset))
+    }
+}
+
+/// Loads the constants that are needed and drops the others, so that the file is not touched again.
+fn in_memory(mut graph: Graph, outputs: &[VariableId], budget: &Budget) -> Result<Graph> {
+    let needed: std::collections::HashSet<_> =
+        graph.nodes.iter().flat_map(Node::reads).chain(outputs.iter().copied()).collect();
+    let load = |constant: &Constant| constant.load(budget).map(Constant::from);
+    for (index, variable) in graph.variables.iter_mut().enumerate() {
+        variable.constant =
+            variable.constant.as_ref().filter(|_| needed.contains(&VariableId(index))).map(load).transpose()?;
+    }
+    for node in &mut graph.nodes {
+        for name in ["value", "sparse_value"] {
+            if let Some(Attribute::Tensor(constant)) = node.attributes.get(name) {
+                node.attributes = node.attributes.clone().with(name, Attribute::Tensor(load(constant)?));
+            }
+        }
+    }
+    Ok(graph)
+}
+
+/// Checks what tract would not: that the node's results have known sizes which fit, and its corner cases.
+fn admit<'a>(backend: Backend, node: &Node, fact: &impl Fn(VariableId) -> &'a Fact, budget: &Budget) -> Result<()> {
+    for variable in node.reads().chain(node.outputs.iter().copied()).map(fact) {
+        let dims = variable
+            .fixed_dims()
+            .ok_or_else(|| error!(Unsupported, "{backend} needs dims that do not depend on data"))?;
+        Compiled::datum_type(variable.dtype())?;
+        Buffer::new(variable.dtype().bytes_for(dims.iter().product()), budget)?;
+    }
+    let input = |index: usize| node.inputs.get(index).copied().flatten().map(fact);
+    let Some(first) = input(0) else { return Ok(()) };
+    let dims = first.fixed_dims().unwrap_or_default();
+    let mistaken = match &*node.op_type {
+        "Pad" => {
+            let pads = match node.attributes.get("pads") {
+                Some(Attribute::Ints(pads)) => Some(pads.to_vec()),
+                _ => input(1).and_then(|pads| Some(pads.tensor()?.ints().ok()?.to_vec())),
+            };
+            pads.is_none_or(|pads| pads.iter().any(|&pad| pad < 0)).then_some("negative pads")
+        }
+        "GatherND" => (!has_plain_indices(&dims, input(1), budget)?).then_some("indices that are negative or may vary"),
+        "Gemm" => (!matches!(first.dtype(), DType::F32 | DType::F64)).then_some("integers here"),
+        "ReduceMax" | "ReduceMin" => dims.contains(&0).then_some("an empty tensor here"),
+        _ => None,
+    };
+    mistaken.map_or(Ok(()), |case| Err(error!(Unsupported, "{backend} is not trusted with {case}")))
+}
+
+/// Whether GatherND's `indices` are constant and none is negative. Fails if one lies outside `dims`.
+fn has_plain_indices(dims: &[usize], indices: Option<&Fact>, budget: &Budget) -> Result<bool> {
+    let Some(constant) = indices.and_then(Fact::constant) else { return Ok(false) };
+    let indices = constant.load(budget)?;
+    let (depth, indices) = (indices.dims().last().copied().unwrap_or(0), indices.as_slice::<i64>()?);
+    for (&index, &length) in indices.iter().zip(dims.iter().take(depth).cycle()) {
+        index_within(index, length)?;
+    }
+    Ok(indices.iter().all(|&index| index >= 0))
+}
