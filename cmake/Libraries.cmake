@@ -14,32 +14,36 @@ endif()
 target_include_directories(cameo_shared PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
 cameo_link_shared(cameo_shared "${rust_archive}" "${exports_file}")
 
-if(WIN32 OR APPLE)
-  message(STATUS "The static library is off: it is made only where objects are ELF")
+if(APPLE OR (WIN32 AND NOT rust_target STREQUAL x86_64-pc-windows-gnu))
+  message(STATUS "The static library is off: it is made only where objects are ELF, and with MinGW's GCC")
   return()
 elseif(NOT CMAKE_OBJCOPY)
   message(STATUS "The static library is off: objcopy, of binutils, was not found")
   return()
 endif()
 
-# Cargo's archive exposes Rust's standard library, which would clash with that of another Rust library.
-# So what the exports reach is linked into one object, in which every other symbol is made local.
-set(object "${PROJECT_BINARY_DIR}/cameo.o")
-set(roots_file "${PROJECT_BINARY_DIR}/exports.options")
-list(TRANSFORM exported_symbols PREPEND --undefined= OUTPUT_VARIABLE roots)
-list(JOIN roots "\n" roots)
-file(GENERATE OUTPUT "${roots_file}" CONTENT "${roots}\n")
-add_custom_command(OUTPUT "${object}" DEPENDS cameo_cargo "${rust_archive}" "${roots_file}"
-  COMMAND "${CMAKE_LINKER}" -r --gc-sections "@${roots_file}" -z noexecstack
-    $<$<NOT:$<BOOL:${CAMEO_DEBUG_INFO}>>:--strip-debug> --whole-archive "${rust_archive}" -o "${object}"
-  COMMAND "${CMAKE_OBJCOPY}" "${object}" --wildcard --keep-global-symbol=cameo_*
-    # The linker leaves behind what the dropped code referred to, and no longer weak. Rust's names serve backtraces.
-    --strip-unneeded-symbol=!cameo_* --strip-unneeded-symbol=!_R* --strip-unneeded-symbol=!_ZN* --strip-unneeded-symbol=*
-    # A section group would be merged by name with the other library's, however local its symbols.
-    --remove-section=.group --remove-section=.llvmbc --remove-section=.llvmcmd
-  VERBATIM COMMAND_EXPAND_LISTS)
+if(WIN32)
+  include(cmake/windows/Static.cmake)
+else()
+  # Cargo's archive exposes Rust's standard library, which would clash with that of another Rust library.
+  # So what the exports reach is linked into one object, in which every other symbol is made local.
+  set(object "${PROJECT_BINARY_DIR}/cameo.o")
+  set(roots_file "${PROJECT_BINARY_DIR}/exports.options")
+  list(TRANSFORM exported_symbols PREPEND --undefined= OUTPUT_VARIABLE roots)
+  list(JOIN roots "\n" roots)
+  file(GENERATE OUTPUT "${roots_file}" CONTENT "${roots}\n")
+  add_custom_command(OUTPUT "${object}" DEPENDS cameo_cargo "${rust_archive}" "${roots_file}"
+    COMMAND "${CMAKE_LINKER}" -r --gc-sections "@${roots_file}" -z noexecstack
+      $<$<NOT:$<BOOL:${CAMEO_DEBUG_INFO}>>:--strip-debug> --whole-archive "${rust_archive}" -o "${object}"
+    COMMAND "${CMAKE_OBJCOPY}" "${object}" --wildcard --keep-global-symbol=cameo_*
+      # The linker leaves behind what the dropped code referred to, and no longer weak. Rust's names serve backtraces.
+      --strip-unneeded-symbol=!cameo_* --strip-unneeded-symbol=!_R* --strip-unneeded-symbol=!_ZN* --strip-unneeded-symbol=*
+      # A section group would be merged by name with the other library's, however local its symbols.
+      --remove-section=.group --remove-section=.llvmbc --remove-section=.llvmcmd
+    VERBATIM COMMAND_EXPAND_LISTS)
 
-add_library(cameo_static STATIC "${object}")
+  add_library(cameo_static STATIC "${object}")
+endif()
 add_library(cameo::static ALIAS cameo_static)
 set_target_properties(cameo_static PROPERTIES OUTPUT_NAME cameo EXPORT_NAME static LINKER_LANGUAGE C)
 if(NOT CAMEO_STATIC)

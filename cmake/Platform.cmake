@@ -1,6 +1,7 @@
 # What differs between compilers and linkers. Sets:
 #   CAMEO_WARNINGS          the compiler's options for our own C and C++
 #   CAMEO_SYSTEM_LIBRARIES  what Cargo's archive needs, as `rustc --print native-static-libs` says
+#   CAMEO_UTF8_SOURCES      what makes a program's arguments UTF-8, where they are not
 
 find_package(Threads REQUIRED)
 
@@ -8,6 +9,12 @@ if(MSVC)
   set(CAMEO_WARNINGS /W4 /utf-8)
 else()
   set(CAMEO_WARNINGS -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${CAMEO_TESTS}>:-Werror>)
+endif()
+
+if(MSVC)
+  set(CAMEO_UTF8_SOURCES "${CMAKE_CURRENT_LIST_DIR}/windows/utf8.manifest")
+elseif(WIN32)
+  set(CAMEO_UTF8_SOURCES "${CMAKE_CURRENT_LIST_DIR}/windows/utf8.rc")
 endif()
 
 if(WIN32)
@@ -24,8 +31,12 @@ endif()
 # Makes the shared library `target` of a Rust archive, with the exports that the file `exports` lists.
 # It takes the whole archive, since nothing refers to the kernels that tract registers.
 function(cameo_link_shared target archive exports)
+  if(WIN32)
+    configure_file("${PROJECT_SOURCE_DIR}/cmake/windows/version.rc.in" version.rc @ONLY)
+    target_sources(${target} PRIVATE
+      "${exports}" "${PROJECT_SOURCE_DIR}/cmake/windows/pin.c" "${CMAKE_CURRENT_BINARY_DIR}/version.rc")
+  endif()
   if(MSVC)
-    target_sources(${target} PRIVATE "${exports}")
     set(whole "${archive}")
     set(options "/WHOLEARCHIVE:${archive}" /OPT:REF)
   elseif(APPLE)
@@ -38,7 +49,6 @@ function(cameo_link_shared target archive exports)
       list(APPEND options LINKER:--strip-debug)
     endif()
     if(WIN32)
-      target_sources(${target} PRIVATE "${exports}")
       list(APPEND options -static-libgcc)
     else()
       # nodelete: workers and thread-local destructors may outlive a dlclose.

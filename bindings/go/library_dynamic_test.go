@@ -23,13 +23,7 @@ func compileLibrary(t *testing.T, source string) string {
 }
 
 func TestLoadingMayBeTriedAgain(t *testing.T) {
-	if cameo.Version() != "" {
-		// A process loads Cameo once, so this takes a new one.
-		again := exec.Command(must(os.Executable()), "-test.run=^"+t.Name()+"$")
-		again.Env = append(os.Environ(), "CAMEO_TEST_UNLOADED=1")
-		if output, err := again.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, output)
-		}
+	if ranUnloaded(t) {
 		return
 	}
 

@@ -9,7 +9,7 @@ use crate::error::{Error, Result, ensure, error};
 use crate::tensor::{Budget, Buffer};
 
 /// The longest tick of the clock that the kernel dates files by.
-const FILE_CLOCK_TICK: Duration = Duration::from_millis(11);
+const FILE_CLOCK_TICK: Duration = Duration::from_millis(if cfg!(windows) { 17 } else { 11 });
 
 pub enum Store {
     Open {

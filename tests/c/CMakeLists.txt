@@ -11,6 +11,11 @@ add_library(cameo_checked INTERFACE)
 target_compile_options(cameo_checked INTERFACE ${CAMEO_WARNINGS} -g ${sanitizers})
 target_link_libraries(cameo_checked INTERFACE cameo::cameo Threads::Threads ${sanitizers})
 
+# The environment of the tests that are scripts.
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)
+set(CAMEO_TEST_TOOLS "CC=${CMAKE_C_COMPILER}" "OBJDUMP=${CMAKE_OBJDUMP}" "EMULATOR=${emulator}")
+set(CAMEO_TEST_TOOLS "${CAMEO_TEST_TOOLS}" PARENT_SCOPE)
+
 string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
 add_library(test_support STATIC support.c graph.c system/${system}.c)
 target_compile_definitions(test_support
@@ -43,4 +48,9 @@ foreach(language c cpp)
   add_test(NAME header_as_${language} COMMAND header_as_${language})
 endforeach()
 
-add_test(NAME linking COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/linking.sh" "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+if(WIN32)
+  add_subdirectory(../windows windows)
+else()
+  add_test(NAME linking COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/linking.sh" "${PROJECT_SOURCE_DIR}" "${PROJECT_BINARY_DIR}")
+  set_tests_properties(linking PROPERTIES ENVIRONMENT "${CAMEO_TEST_TOOLS}")
+endif()

@@ -24,5 +24,5 @@ fi
 
 # Through pkg-config, without installing. Its output is quoted for a shell.
 flags=$(PKG_CONFIG_PATH=$2 pkg-config --cflags --libs cameo)
-eval "cc \"\$1/examples-c/first.c\" -o \"\$scratch/first\" $flags"
-"$scratch/first" "$1/examples-c/digits.onnx" >/dev/null
+eval "\"\${CC:-cc}\" \"\$1/examples-c/first.c\" -o \"\$scratch/first\" $flags"
+${EMULATOR:-} "$scratch/first" "$1/examples-c/digits.onnx" >/dev/null

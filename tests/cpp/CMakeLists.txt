@@ -18,5 +18,7 @@ foreach(standard 17 20)
     ENVIRONMENT "ASAN_OPTIONS=detect_leaks=1:detect_stack_use_after_return=1")
 endforeach()
 
-add_test(NAME cpp_is_whole COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/whole.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:test_cpp17>)
+if(NOT WIN32)
+  add_test(NAME cpp_is_whole COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/whole.sh" "${PROJECT_SOURCE_DIR}" $<TARGET_FILE:test_cpp17>)
+endif()
 add_test(NAME cpp_readme COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/readme.sh" "${PROJECT_SOURCE_DIR}")

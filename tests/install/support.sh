@@ -49,7 +49,7 @@ compile() {
     flags=$(pkg-config --cflags --libs $1)
     shift
     # pkg-config quotes its output for a shell.
-    eval "cc first.c \"\$@\" $flags"
+    eval "\"\${CC:-cc}\" first.c \"\$@\" $flags"
 }
 
 # Builds the user's CMake project with these arguments, and runs its programs.

@@ -1,7 +1,9 @@
 """The library, through its C API. CAMEO_LIBRARY says which build; build/libcameo.so by default."""
 
 import ctypes as c
+import functools
 import os
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,26 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
-library = c.CDLL(os.environ.get("CAMEO_LIBRARY", str(ROOT / "build/libcameo.so")))
-library.cameo_error_get_message.restype = library.cameo_error_get_reason.restype = c.c_char_p
+# The command that starts the tool. That of another platform begins with its emulator.
+TOOL = shlex.split(os.environ.get("CAMEO_TOOL_COMMAND", "")) or [ROOT / "build/cameo"]
+
+
+class Library:
+    """Opened at its first use, since the tool's tests need none."""
+
+    @functools.cached_property
+    def opened(self):
+        opened = c.CDLL(os.environ.get("CAMEO_LIBRARY", str(ROOT / "build/libcameo.so")))
+        opened.cameo_error_get_message.restype = opened.cameo_error_get_reason.restype = c.c_char_p
+        return opened
+
+    def __getattr__(self, name):
+        if not name.startswith("cameo_"):
+            raise AttributeError(name)
+        return getattr(self.opened, name)
+
+
+library = Library()
 
 INVALID_ARGUMENT, NOT_FOUND, RESOURCE_EXHAUSTED, OUT_OF_RANGE, UNIMPLEMENTED, INTERNAL = 3, 5, 8, 11, 12, 13
 CANCELLED, DEADLINE_EXCEEDED, ALREADY_EXISTS, FAILED_PRECONDITION, UNAVAILABLE = 1, 4, 6, 9, 14

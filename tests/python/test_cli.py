@@ -6,8 +6,10 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from binding import ROOT
+from binding import TOOL
 from support import noise, parse, why_unusable
+
+WINDOWS = str(TOOL[-1]).endswith(".exe")
 
 
 @pytest.fixture
@@ -17,7 +19,7 @@ def cameo(tmp_path):
     np.save(tmp_path / "b.npy", noise(3))
 
     def call(arguments, status=0):
-        done = subprocess.run([ROOT / "build/cameo", *arguments.split()], cwd=tmp_path, capture_output=True, text=True)
+        done = subprocess.run([*TOOL, *arguments.split()], cwd=tmp_path, capture_output=True, text=True)
         assert done.returncode == status, done.stderr
         assert len(done.stderr.splitlines()) == (status != 0)
         return done.stderr if status else json.loads(done.stdout) if "--json" in arguments else done.stdout
@@ -31,7 +33,7 @@ def test_help_has_an_example(cameo, command):
 
 
 def test_man_pages_have_each_commands_options_and_examples(cameo, tmp_path):
-    assert "man/1/cameo-run.1" in cameo("man-pages man/1 --json")
+    assert "man/1/cameo-run.1" in cameo("man-pages man/1 --json").replace("\\\\", "/")
     page = (tmp_path / "man/1/cameo-run.1").read_text().replace("\\-", "-")
     assert "--expect" in page and ".SH EXAMPLES\n.nf\ncameo run model.onnx" in page
     assert "cannot write a.npy/cameo.1" in cameo("man-pages a.npy", status=1)
@@ -98,6 +100,24 @@ def test_arrays_come_back_as_numpy_saved_them(cameo, tmp_path, array):
     np.testing.assert_array_equal(numpy_helper.to_array(onnx.load_tensor(tmp_path / "out/.._y.pb")), native)
 
 
+def test_each_output_is_saved_in_a_file_of_its_own(cameo, tmp_path):
+    names = ["a/b", "a:b", "y", "Y", "aux", "Nul.x", "com1", "com10"]
+    stems = "a_b a_b_ y Y_ aux_ Nul_.x com1_ com10" if WINDOWS else "a_b a_b_ y Y aux Nul.x com1 com10"
+    nodes = [f'"{name}" = Constant<value_int = {number}>()' for number, name in enumerate(names)]
+    onnx.save(parse(f"g () => ({json.dumps(names)[1:-1]}) {{ {' '.join(nodes)} }}"), tmp_path / "many.onnx")
+    cameo("run many.onnx --save out")
+    assert [np.load(tmp_path / f"out/{stem}.npy") for stem in stems.split()] == list(range(len(names)))
+
+
+def test_paths_and_names_may_be_of_any_script(cameo, tmp_path):
+    (folder := tmp_path / "камея_模型_𝔠").mkdir()
+    model = parse('g (float[3] "é") => ("ß") { "ß" = Sub("é", w) }', w=noise(2, 3))
+    onnx.save(model, folder / "m.onnx", save_as_external_data=True, location="веса", size_threshold=0)
+    np.save(folder / "值.npy", noise(3))
+    assert "ß: float32[2, 3]" in cameo(f"run {folder.name}/m.onnx é={folder.name}/值.npy --save {folder.name}/出")
+    np.testing.assert_array_equal(np.load(folder / "出/ß.npy"), noise(3) - noise(2, 3))
+
+
 @pytest.mark.parametrize("off, status", [(1e-6, 0), (1e-1, 1), (np.nan, 1), (np.inf, 1)])
 def test_expect_decides_the_status(cameo, tmp_path, off, status):
     np.save(tmp_path / "y.npy", noise(2, 3) - noise(3) + np.float32([0, off, 0]))
@@ -126,7 +146,7 @@ def test_bench_profiles_and_traces(cameo, tmp_path):
 @pytest.mark.parametrize(
     "arguments, status, words",
     [
-        ("info missing.onnx", 1, '"missing.onnx": No such file'),
+        ("info missing.onnx", 1, '"missing.onnx": ' + ("File not found" if WINDOWS else "No such file")),
         ("info a.npy", 1, "NumPy array"),
         ("run sub.onnx a.npy", 1, 'the input "b"'),
         ("run sub.onnx b.npy a.npy", 1, "float32[N, 3], but was given float32[3]"),

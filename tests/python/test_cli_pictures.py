@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 from sklearn.datasets import load_sample_image
 
-from binding import ROOT
+from binding import TOOL
 from support import parse
 
 PHOTOGRAPH = Image.fromarray(load_sample_image("flower.jpg")).resize((101, 67))
@@ -49,7 +49,7 @@ class Tool:
     def start(self, arguments: str, file: bytes, port: str, status: int) -> str:
         onnx.save(parse(f"g ({port} x) => (y) {{ y = Identity(x) }}"), self.folder / "m.onnx")
         (self.folder / "picture").write_bytes(file)
-        command = [ROOT / "build/cameo", *arguments.split()]
+        command = [*TOOL, *arguments.split()]
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         assert (done.returncode, len(done.stderr.splitlines())) == (status, status), done.stderr
         return done.stderr or done.stdout

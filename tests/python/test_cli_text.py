@@ -10,7 +10,7 @@ import sentencepiece
 import tokenizers
 from huggingface_hub import hf_hub_download
 
-from binding import ROOT
+from binding import ROOT, TOOL
 from support import parse, run_peer
 from tokenizing import download, english_lines, mixed_lines
 
@@ -18,7 +18,7 @@ LINES = [f"a{line}a" for line in mixed_lines(50)] + ["", "the end"]
 
 
 def cameo(*arguments, stdin=b"", status=0):
-    done = subprocess.run([ROOT / "build/cameo", *arguments], input=stdin, capture_output=True)
+    done = subprocess.run([*TOOL, *arguments], input=stdin, capture_output=True)
     assert done.returncode == status, done.stderr
     assert len(done.stderr.splitlines()) == (status != 0)
     return (done.stderr if status else done.stdout).decode()
@@ -42,6 +42,13 @@ def test_json_options_and_decoding():
     assert json.loads(printed) == {"ids": [1041, 1038], "pieces": ["e", "b"], "offsets": [[0, 2], [3, 4]]}
     assert cameo("tokenize", path, "--decode", stdin=b"101 7592 2088 102\n\n") == "hello world\n\n"
     assert cameo("tokenize", path, stdin=b"\xef\xbb\xbf") == ""
+
+
+def test_the_standard_streams_are_binary():
+    path, line = download("gpt2"), b"a\x1a\0\rb"
+    assert (
+        cameo("tokenize", path, "--decode", stdin=cameo("tokenize", path, stdin=line).encode()) == line.decode() + "\n"
+    )
 
 
 def test_failures_name_the_cause():

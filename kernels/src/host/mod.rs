@@ -2,15 +2,10 @@
 
 mod floats;
 pub mod fork;
-
-use std::num::NonZero;
+mod processors;
 
 pub use floats::StandardFloats;
-
-/// How many processors this thread may keep busy, by its affinity and its cgroup's quota.
-pub fn processors() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get)
-}
+pub use processors::processors;
 
 /// The processors that a thread is bound to, as a bit for each; none where that is not known.
 #[derive(Clone, PartialEq)]

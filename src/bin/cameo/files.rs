@@ -1,5 +1,6 @@
 //! Tensors in files.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use cameo::{Port, Tensor};
@@ -7,6 +8,9 @@ use cameo::{Port, Tensor};
 use crate::photo::{Photo, is_photo};
 use crate::pictures::Pictures;
 use crate::{Result, npy};
+
+/// Whether `Y.npy` and `y.npy` are one file, on the usual file systems.
+const IGNORES_CASE: bool = cfg!(any(windows, target_vendor = "apple"));
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
@@ -68,21 +72,34 @@ pub fn read_for_ports(
     Ok(tensors)
 }
 
+/// Names come from the model, so they may hold slashes, or be what Windows calls a device, as `aux` is.
+fn file_stem(name: &str) -> String {
+    let suited = |letter: char| if letter.is_alphanumeric() || "-.".contains(letter) { letter } else { '_' };
+    let mut stem: String = name.chars().take(60).map(suited).collect();
+    let first_dot = stem.find('.').unwrap_or(stem.len());
+    if cfg!(windows) && is_device(&stem[..first_dot].to_uppercase()) {
+        stem.insert(first_dot, '_');
+    }
+    stem
+}
+
+fn is_device(name: &str) -> bool {
+    let port = name.strip_prefix("COM").or(name.strip_prefix("LPT"));
+    ["AUX", "CON", "NUL", "PRN"].contains(&name)
+        || port.and_then(|number| number.parse().ok()).is_some_and(char::is_numeric)
+}
+
 /// Writes each tensor to a file in `folder`, and gives the paths. Nothing is written unless all can be encoded.
 pub fn write_all(folder: &Path, tensors: &[(String, Tensor)], format: Format) -> Result<Vec<PathBuf>> {
     let mut files: Vec<(PathBuf, Vec<u8>)> = Vec::new();
+    let mut stems = HashSet::new();
     for (name, tensor) in tensors {
         let (extension, bytes) = match format {
             Format::Npy => ("npy", npy::encode(tensor).map_err(|cause| format!("the output {name:?}: {cause}"))?),
             Format::Pb => ("pb", tensor.to_proto(name)?),
         };
-        // Names come from the model, and may hold slashes or differ only in them.
-        let mut stem: String = name
-            .chars()
-            .take(60)
-            .map(|letter| if letter.is_alphanumeric() || "-.".contains(letter) { letter } else { '_' })
-            .collect();
-        while files.iter().any(|(path, _)| *path == folder.join(format!("{stem}.{extension}"))) {
+        let mut stem = file_stem(name);
+        while !stems.insert(if IGNORES_CASE { stem.to_uppercase() } else { stem.clone() }) {
             stem.push('_');
         }
         files.push((folder.join(format!("{stem}.{extension}")), bytes));
