@@ -32,7 +32,8 @@ def c_type(rust_type):
 
 def read_layout():
     """For each entry in order, the Rust types of its parameters and of its result."""
-    command = ["cargo", "metadata", "--locked", "--format-version=1", "--filter-platform=host-tuple"]
+    host = subprocess.check_output(["rustc", "--print=host-tuple"], text=True).strip()
+    command = ["cargo", "metadata", "--locked", "--format-version=1", f"--filter-platform={host}"]
     packages = json.loads(subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout)["packages"]
     crate = next(Path(package["manifest_path"]).parent for package in packages if package["name"] == "ort-sys")
     table = re.search(r"pub struct OrtApi \{.*?\n\}", (crate / "src/lib.rs").read_text(), re.DOTALL)[0]

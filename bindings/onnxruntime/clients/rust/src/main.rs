@@ -37,7 +37,8 @@ fn main() -> Result<()> {
         inputs.push((name, tensor));
     }
 
-    let mut session = Session::builder()?.with_intra_threads(threads)?.commit_from_file(model)?;
+    let environment = ort::init().build()?;
+    let mut session = Session::builder(&environment)?.with_intra_threads(threads)?.commit_from_file(model)?;
     let mut run = |read: &mut dyn FnMut(&[f32])| -> Result<()> {
         let outputs = session.run(inputs.iter().map(|(name, tensor)| (*name, tensor.view())).collect::<Vec<_>>())?;
         read(outputs[&*output].try_extract_tensor()?.1);
