@@ -120,7 +120,7 @@ fn print(cx: &Context, texts: &mut [Text]) -> Result<()> {
         dtype if Types::INTEGERS.has(dtype) => DType::I64,
         _ => DType::F32,
     };
-    let numbers = input.to_type(carrier, budget)?;
+    let numbers = input.to_type(carrier, cx.budget())?;
     with_type!(carrier, T in floats, i64, u64 => {
         for (text, number) in cx.team().paced(texts.iter_mut().zip(numbers.as_slice::<T>()?), TEXT_COST) {
             *text = Text::copied(number.to_string().replace("inf", "INF"), cx.budget())?;
