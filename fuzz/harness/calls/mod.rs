@@ -37,6 +37,7 @@ pub fn expect_the_seeds_to_succeed() {
     }
 }
 
+/// The first call sets the library up.
 pub fn make_any_call() {
     // SAFETY: it takes one pointer, which may be NULL; and then the error that it gave for that.
     unsafe { session::invoke("delete_error", session::invoke("run_options_cancel", 0)) };

@@ -134,7 +134,7 @@ impl<'a, T> Disjoint<'a, T> {
 
 #[cfg(test)]
 mod tests {
-    use std::panic::{AssertUnwindSafe, catch_unwind};
+    use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
     use super::*;
 
@@ -190,9 +190,11 @@ mod tests {
     #[test]
     fn a_workers_panic_reaches_the_caller_and_the_pool_goes_on() {
         let pool = ThreadPool::new(2).unwrap();
+        // Past the hook: a backtrace takes more allocations than can each have guard pages.
+        let fail = || resume_unwind(Box::new("from a worker"));
         // Another test may have the worker for a while.
         let attempt = || {
-            let task = |_, thread| if thread == 0 { std::thread::yield_now() } else { panic!("from a worker") };
+            let task = |_, thread| if thread == 0 { std::thread::yield_now() } else { fail() };
             catch_unwind(AssertUnwindSafe(|| Team::new(&pool).for_each(100, &task))).err()
         };
         let panic = std::iter::repeat_with(attempt).flatten().next().unwrap();
