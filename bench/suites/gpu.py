@@ -32,7 +32,9 @@ def vit() -> tuple[Any, Feed]:
 def bert(layers: int, width: int) -> tuple[Any, Feed]:
     from transformers import BertConfig, BertModel
 
-    return BertModel(BertConfig(num_hidden_layers=layers, hidden_size=width, intermediate_size=4 * width)), zoo.tokens(8, 128)
+    return BertModel(BertConfig(num_hidden_layers=layers, hidden_size=width, intermediate_size=4 * width)), zoo.tokens(
+        8, 128
+    )
 
 
 MAKERS: dict[str, Callable[[], tuple[Any, Feed]]] = {

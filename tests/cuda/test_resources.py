@@ -56,7 +56,9 @@ def test_fixed_shapes_are_uploaded_when_the_model_is_built():
 
 
 def test_a_constant_of_one_shape_goes_with_its_plan():
-    model = parse("g (float[N] x) => (y) { n = Shape(x) p = Slice(all, zero, n) y = Add(x, p) }", all=noise(1100), zero=[0])
+    model = parse(
+        "g (float[N] x) => (y) { n = Shape(x) p = Slice(all, zero, n) y = Add(x, p) }", all=noise(1100), zero=[0]
+    )
     model, held = Model(model, backend="cuda"), []
     for length in range(1040, 1000, -1):
         assert_agree(model.run({"x": noise(length)}), [noise(length) + noise(1100)[:length]])

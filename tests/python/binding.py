@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 # The command that starts the tool. That of another platform begins with its emulator.
+LIBRARY = Path(os.environ.get("CAMEO_LIBRARY", ROOT / "build/libcameo.so"))
 TOOL = shlex.split(os.environ.get("CAMEO_TOOL_COMMAND", "")) or [ROOT / "build/cameo"]
 
 
@@ -20,7 +21,7 @@ class Library:
 
     @functools.cached_property
     def opened(self):
-        opened = c.CDLL(os.environ.get("CAMEO_LIBRARY", str(ROOT / "build/libcameo.so")))
+        opened = c.CDLL(str(LIBRARY))
         opened.cameo_error_get_message.restype = opened.cameo_error_get_reason.restype = c.c_char_p
         return opened
 

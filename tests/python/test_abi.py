@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from binding import ROOT, library
+from binding import LIBRARY, ROOT
 
 HEADER = (ROOT / "include/cameo/cameo.h").read_text()
 
 
 def check(*arguments):
-    command = [sys.executable, ROOT / "scripts/abi.py", "--library", library._name, *arguments]
+    command = [sys.executable, ROOT / "scripts/abi.py", "--library", LIBRARY, *arguments]
     return subprocess.run(command, capture_output=True, text=True)
 
 

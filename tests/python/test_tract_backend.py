@@ -6,7 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from binding import CANCELLED, FAILED_PRECONDITION, INVALID_ARGUMENT, OUT_OF_RANGE, ROOT, UNIMPLEMENTED, Handle, Model, call
+from binding import (
+    CANCELLED,
+    FAILED_PRECONDITION,
+    INVALID_ARGUMENT,
+    OUT_OF_RANGE,
+    ROOT,
+    UNIMPLEMENTED,
+    Handle,
+    Model,
+    call,
+)
 from support import assert_agree, noise, parse, refused, run_peer
 
 

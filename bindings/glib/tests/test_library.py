@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 from gi.repository import Cameo, Gio, GLib, GObject
 
-from support import DIGITS, FLOAT32, Pending, adder, graph, start, tensor
+from support import DIGITS, FLOAT32, Pending, adder, graph, refused, start, tensor
 
 GIR_PATH = Path(os.environ["CAMEO_GIR"])
 GIR = ElementTree.parse(GIR_PATH)

@@ -13,9 +13,9 @@ import pytest
 from onnx import helper
 
 import peer
-from binding import ROOT, library
+from binding import LIBRARY, ROOT
 
-OURS = Path(library._name).parent / "onnxruntime/libcameo-onnxruntime.so"
+OURS = LIBRARY.parent / "onnxruntime/libcameo-onnxruntime.so"
 THEIRS = peer.library()
 
 VERSION = 31
