@@ -7,7 +7,7 @@ use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{Contents, Expansion, Fact, Facts, Operator, Recipe, Role, Schema, Settings, Unsettled, registry};
-use crate::tensor::{DType, Tensor, Type, Types};
+use crate::tensor::{DType, Tensor, Type, Types, expect_room_after};
 
 /// A node that is yet to be checked.
 #[derive(Clone)]
@@ -133,6 +133,9 @@ impl TypedGraph {
         {
             fact.contents = Contents::Dims(contents.into_vec());
         }
+        // Until now the new dims were shared with it, and so counted as nobody's.
+        drop(shapes);
+        expect_room_after(facts.iter().map(Fact::memory).sum())?;
         Ok(facts)
     }
 

@@ -33,7 +33,7 @@ def test_help_has_an_example(cameo, command):
 
 
 def test_man_pages_have_each_commands_options_and_examples(cameo, tmp_path):
-    assert "man/1/cameo-run.1" in cameo("man-pages man/1 --json").replace("\\\\", "/")
+    assert "man/1/cameo-run.1" in [path.replace("\\", "/") for path in cameo("man-pages man/1 --json")]
     page = (tmp_path / "man/1/cameo-run.1").read_text().replace("\\-", "-")
     assert "--expect" in page and ".SH EXAMPLES\n.nf\ncameo run model.onnx" in page
     assert "cannot write a.npy/cameo.1" in cameo("man-pages a.npy", status=1)

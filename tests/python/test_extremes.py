@@ -8,10 +8,7 @@ from support import noise, parse, refused
 
 def run_node(node, feeds, opset=21, **initializers):
     """The inputs have their ranks declared, and no sizes, so that only the run can tell what is wrong."""
-    kinds = {"float32": "float", "float64": "double"}
-    declared = (
-        f"{kinds.get(x.dtype.name, x.dtype.name)}[{', '.join('?' * x.ndim)}] {name}" for name, x in feeds.items()
-    )
+    declared = (f"float[{', '.join('?' * x.ndim)}] {name}" for name, x in feeds.items())
     return Model(parse(f"g ({', '.join(declared)}) => (y) {{ {node} }}", opset, **initializers)).run(feeds)
 
 
