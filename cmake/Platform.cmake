@@ -49,7 +49,8 @@ function(cameo_link_shared target archive exports)
       list(APPEND options LINKER:--strip-debug)
     endif()
     if(WIN32)
-      list(APPEND options -static-libgcc)
+      # Each crate that calls the system brings its own import of the function.
+      list(APPEND options -static-libgcc LINKER:--allow-multiple-definition)
     else()
       # nodelete: workers and thread-local destructors may outlive a dlclose.
       # noexecstack: tract's assembly has no stack note, and recent glibc refuses an executable stack.

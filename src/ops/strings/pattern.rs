@@ -32,8 +32,8 @@ impl Pattern {
             .pattern()
             .map_err(|fault| fault.within(format_args!("the pattern {source:?}")))?;
         let compile = |kind| {
-            let compiled =
-                with_room(|| Regex::builder().configure(Regex::config().match_kind(kind)).build(&translated));
+            let config = Regex::config().match_kind(kind);
+            let compiled = with_room(|| Regex::builder().configure(config).build(&translated).map_err(Box::new));
             compiled.map_err(|fault| match fault.syntax_error() {
                 Some(syntax) => {
                     let cause = syntax.to_string();
