@@ -1,9 +1,10 @@
 """What fuzzing has found, each with the others of its kind: nodes that are nearly valid, or valid and odd."""
 
+import numpy as np
 import pytest
 
 from binding import INVALID_ARGUMENT, Model
-from support import noise, parse, refused
+from support import assert_agree, noise, parse, refused
 
 
 def run_node(node, feeds, opset=21, **initializers):
@@ -40,3 +41,13 @@ def run_node(node, feeds, opset=21, **initializers):
 def test_an_input_of_other_dims_is_not_reshaped_or_broadcast_to_fit(name, node, feeds, initializers):
     with refused(INVALID_ARGUMENT, f"{name} has the dims"):
         run_node(node, feeds, **initializers)
+
+
+@pytest.mark.parametrize(
+    "declared", ["float[] a, float[2, 0] b", "float[N, S] a, float[2, P] b", "float[N, S] a, float[M, P] b"]
+)
+@pytest.mark.parametrize("order", ["a, b", "b, a"])
+def test_a_part_that_turns_out_empty_does_not_decide_the_joined_dims(declared, order):
+    model = parse(f"g ({declared}) => (y, dims) {{ y = Concat <axis = 1> ({order}) dims = Shape <end = 1> (y) }}")
+    a = noise(5, 3)
+    assert_agree(Model(model).run({"a": a, "b": noise(2, 0)}), [a, np.int64([5])])

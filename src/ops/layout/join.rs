@@ -11,28 +11,37 @@ pub const SCHEMAS: &[Schema] = &[
 struct Concat(i64);
 
 /// The dims of tensors joined along `axis`. `None` stands for one of unknown rank.
+///
+/// What adds nothing need not fit, as exporters make empty caches of any dims. If nothing adds, the first part counts.
 pub fn joined_dims<'a>(parts: impl Iterator<Item = Option<&'a [Dim]>> + Clone, axis: i64) -> Inferred<Dims> {
-    let first = parts
-        .clone()
-        .flatten()
-        .find(|dims| !product(dims).is(0))
-        .or(parts.clone().flatten().next())
-        .ok_or(Unsettled::Unknown)?;
-    let (axis, mut joined): (_, Dims) = (axis_within(axis, first.len())?, first.iter().cloned().collect());
-    joined[axis] = Dim::Fixed(0);
-    for part in parts {
-        joined[axis] = &joined[axis] + part.and_then(|dims| dims.get(axis)).map_or(Dim::Unknown, Dim::from);
-        let Some(dims) = part else { continue };
-        let refusal =
-            || error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", Shown(first), Shown(dims));
-        if dims.len() != first.len() {
-            return Err(refusal().into());
+    let known = parts.clone().flatten();
+    let first = known.clone().next().ok_or(Unsettled::Unknown)?;
+    let axis = axis_within(axis, first.len())?;
+    let refusal = |a, b| error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", Shown(a), Shown(b));
+    if let Some(dims) = known.clone().find(|dims| dims.len() != first.len()) {
+        return Err(refusal(first, dims).into());
+    }
+    let others = (0..first.len()).filter(|&other| other != axis);
+    let mut adding = known.filter(|dims| dims[axis].fixed().is_some_and(|size| size > 0));
+    let leader = adding.next();
+    let mut joined: Dims = leader.unwrap_or(first).iter().cloned().collect();
+    if let Some(leader) = leader {
+        for dims in adding {
+            for other in others.clone() {
+                joined[other] = joined[other].unify(&dims[other]).ok_or_else(|| refusal(leader, dims))?;
+            }
         }
-        // What adds nothing need not fit, as exporters make empty caches of any dims.
-        for other in (0..dims.len()).filter(|&other| other != axis && !dims[axis].is(0)) {
-            joined[other] = joined[other].unify(&dims[other]).ok_or_else(refusal)?;
+    } else {
+        // Only the run tells which parts count, so no more is known than what they all have.
+        for part in parts.clone().filter(|part| part.is_none_or(|dims| !dims[axis].is(0))) {
+            for other in others.clone() {
+                if part.is_none_or(|dims| dims[other] != joined[other]) {
+                    joined[other] = Dim::Unknown;
+                }
+            }
         }
     }
+    joined[axis] = parts.fold(Dim::Fixed(0), |sum, part| &sum + part.map_or(Dim::Unknown, |dims| dims[axis].clone()));
     Ok(joined)
 }
 
