@@ -44,13 +44,16 @@ function(cameo_link_shared target archive exports)
     set(options "LINKER:-exported_symbols_list,${exports}" LINKER:-dead_strip)
   else()
     set(whole -Wl,--whole-archive "${archive}" -Wl,--no-whole-archive)
+    if(TARGET cameo_parts)
+      # MinGW's whole archive would import functions of DLLs that few systems have. Its front refers to the kernels.
+      set(whole "${archive}")
+    endif()
     set(options LINKER:--gc-sections)
     if(NOT CAMEO_DEBUG_INFO)
       list(APPEND options LINKER:--strip-debug)
     endif()
     if(WIN32)
-      # Each crate that calls the system brings its own import of the function.
-      list(APPEND options -static-libgcc LINKER:--allow-multiple-definition)
+      list(APPEND options -static-libgcc)
     else()
       # nodelete: workers and thread-local destructors may outlive a dlclose.
       # noexecstack: tract's assembly has no stack note, and recent glibc refuses an executable stack.

@@ -1,4 +1,4 @@
-# A script, which makes the parts of MinGW's static library from Cargo's archive, in the current folder:
+# A script, which makes the parts of MinGW's libraries from Cargo's archive, in the current folder:
 #   hidden.a  the archive, with a prefix on every symbol, so that none clashes with another Rust library's
 #   front.c   the exports, which jump to their prefixed selves
 # ELF's way does not serve: ld cannot link COFF objects with imports and thread-local data into one.

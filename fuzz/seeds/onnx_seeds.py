@@ -29,7 +29,7 @@ Outer <slope> (x, c) => (y) {
 Inner <slope: float = 0.1> (x) => (y) { y = LeakyRelu <alpha: float = @slope> (x) }"""
 
 # The nodes of graphs that neither the standard's tests nor a generator has, and their constants.
-ONE, BYTE = np.float32([1]), np.uint8([1])
+ONE, BYTE = np.ones(1, np.float32), np.ones(1, np.uint8)
 OTHER_GRAPHS: list[tuple[str, dict[str, Any]]] = [
     ("y = RandomNormal <shape = [2, 3], seed = 1.0, scale = 2.0> ()", {}),
     ("y = RandomUniform <shape = [2, 3], seed = 1.0, dtype = 11, low = -1.0> ()", {}),
@@ -121,7 +121,7 @@ def graphs(generators: Path) -> dict[str, bytes]:
 def stored_tensors() -> Iterator[Any]:
     """Each element type in its typed field, and weights that are large or external."""
     for dtype in sorted(helper.get_all_tensor_dtypes()):
-        values = [b"a", b"", b"c"] if dtype == TensorProto.STRING else [1, 2, 1]
+        values: Any = [b"a", b"", b"c"] if dtype == TensorProto.STRING else [1, 2, 1]
         yield helper.make_tensor("w", dtype, [3, 1], values)
     large = noise(33, 32)
     yield numpy_helper.from_array(large, "w")
@@ -134,7 +134,7 @@ def stored_tensors() -> Iterator[Any]:
 
 
 def files() -> dict[str, bytes]:
-    seeds = {}
+    seeds: dict[str, bytes] = {}
     for number, tensor in enumerate(stored_tensors()):
         model = parse("g () => (y, z) { y = Transpose(w) z = Slice(w, a, b) }", a=[1], b=[2])
         model.graph.initializer.append(tensor)

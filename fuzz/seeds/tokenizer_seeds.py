@@ -52,9 +52,10 @@ def json_files(character_map: bytes) -> list[str]:
         processors.Sequence([processors.ByteLevel(), processors.BertProcessing(*ends)]),
     ]
     rewrites = [normalizers.Precompiled(character_map), normalizers.Prepend("▁"), *NORMALIZERS]
-    decodings = [decoders.ByteLevel(), decoders.Metaspace(), decoders.WordPiece(), decoders.BPEDecoder()]
+    decodings: list[Any] = [decoders.ByteLevel(), decoders.Metaspace(), decoders.WordPiece(), decoders.BPEDecoder()]
     decodings += [decoders.Sequence(LLAMA_DECODER), None, decoders.ByteFallback()]
-    parts = zip(*map(itertools.cycle, (cutters, rewrites, PRE_TOKENIZERS, framings, decodings)), strict=True)
+    steps: list[list[Any]] = [cutters, rewrites, PRE_TOKENIZERS, framings, decodings]
+    parts = zip(*(itertools.cycle(choices) for choices in steps), strict=True)
     files = []
     for number, (cutter, rewrite, split, framing, decoding) in enumerate(itertools.islice(parts, 80)):
         tokenizer = Tokenizer(cutter)
@@ -78,7 +79,8 @@ def files() -> dict[str, bytes]:
         {"add_dummy_prefix": False},
     ]
     trained = [sentencepiece_model(model_type=kind, **variant) for kind in ("unigram", "bpe") for variant in variants]
-    character_map = sentencepiece_model_pb2.ModelProto.FromString(trained[0]).normalizer_spec.precompiled_charsmap
+    messages: Any = sentencepiece_model_pb2  # its classes are made at run time
+    character_map = messages.ModelProto.FromString(trained[0]).normalizer_spec.precompiled_charsmap
     written = [file.encode() for file in json_files(character_map)]
     return {
         f"tokenizer{number or ''}.{suffix}": file

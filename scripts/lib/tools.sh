@@ -140,10 +140,9 @@ need_staticcheck() {
 }
 
 # Runs a command in bindings/go, with the library of build/.
-in_go_module() (
-    export PKG_CONFIG_PATH="$PWD/build" LD_LIBRARY_PATH="$PWD/build"
-    cd bindings/go && "$@"
-)
+in_go_module() {
+    env --chdir=bindings/go PKG_CONFIG_PATH="$PWD/build" LD_LIBRARY_PATH="$PWD/build" "$@"
+}
 
 # Puts on the PATH a Python that has the packages of a requirements file.
 need_python() {
