@@ -32,6 +32,7 @@ list(REMOVE_DUPLICATES names)
 list(JOIN names "\n" names)
 file(WRITE hidden.names "${names}\n")
 run("${objcopy}" --redefine-syms=hidden.names hidden.a)
+run("${ar}" s hidden.a)
 
 set(assembly "")
 foreach(name IN LISTS exports)

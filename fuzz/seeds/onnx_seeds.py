@@ -134,7 +134,7 @@ def stored_tensors() -> Iterator[Any]:
 
 
 def files() -> dict[str, bytes]:
-    seeds: dict[str, bytes] = {}
+    seeds: dict[str, Any] = {}
     for number, tensor in enumerate(stored_tensors()):
         model = parse("g () => (y, z) { y = Transpose(w) z = Slice(w, a, b) }", a=[1], b=[2])
         model.graph.initializer.append(tensor)
