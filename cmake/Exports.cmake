@@ -23,7 +23,12 @@ endforeach()
 
 if(WIN32)
   set(exports_file "${PROJECT_BINARY_DIR}/exports.def")
-  string(JOIN "\n  " exports EXPORTS ${exported_symbols})
+  set(exports ${exported_symbols})
+  if(rust_target STREQUAL x86_64-pc-windows-gnu)
+    # By the names that windows/hide_symbols.cmake gives them, so that their addresses are those in the table.
+    list(TRANSFORM exports REPLACE "(.+)" "\\1 = \"cameo.\\1\"")
+  endif()
+  string(JOIN "\n  " exports EXPORTS ${exports})
 elseif(APPLE)
   set(exports_file "${PROJECT_BINARY_DIR}/exports.list")
   list(TRANSFORM exported_symbols PREPEND _ OUTPUT_VARIABLE exports)

@@ -36,7 +36,7 @@ def test_man_pages_have_each_commands_options_and_examples(cameo, tmp_path):
     assert "man/1/cameo-run.1" in [path.replace("\\", "/") for path in cameo("man-pages man/1 --json")]
     page = (tmp_path / "man/1/cameo-run.1").read_text().replace("\\-", "-")
     assert "--expect" in page and ".SH EXAMPLES\n.nf\ncameo run model.onnx" in page
-    assert "cannot write a.npy/cameo.1" in cameo("man-pages a.npy", status=1)
+    assert "cannot write a.npy/cameo.1" in cameo("man-pages a.npy", status=1).replace("\\", "/")
 
 
 def test_completions_are_for_known_shells(cameo):
@@ -51,6 +51,7 @@ def test_info_describes_a_model(cameo):
     assert info["runnable"]
 
 
+@pytest.mark.skipif(len(TOOL) > 1, reason="an emulated tool's library cannot be loaded here")
 def test_info_lists_the_backends_and_why_one_is_unusable(cameo):
     problems = {name: why_unusable(name) for name in ("cpu", "tract", "cuda")}
     assert cameo("info").splitlines()[1:] == [f"  {name}: {why or 'usable'}" for name, why in problems.items()]

@@ -51,3 +51,20 @@ def test_a_part_that_turns_out_empty_does_not_decide_the_joined_dims(declared, o
     model = parse(f"g ({declared}) => (y, dims) {{ y = Concat <axis = 1> ({order}) dims = Shape <end = 1> (y) }}")
     a = noise(5, 3)
     assert_agree(Model(model).run({"a": a, "b": noise(2, 0)}), [a, np.int64([5])])
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "MaxPool <kernel_shape = [2]> (t)",
+        "AveragePool <kernel_shape = [2]> (t)",
+        "Conv(t, w)",
+        "Transpose <perm = [0, 2, 1]> (t)",
+    ],
+)
+def test_transpositions_that_cancel_still_check_the_rank(node):
+    model = Model(
+        parse(f"g (float[] x) => (y) {{ t = Transpose <perm = [0, 2, 1]> (x) y = {node} }}", w=noise(1, 1, 2))
+    )
+    with refused(INVALID_ARGUMENT, "Transpose"):
+        model.run({"x": noise(2)})

@@ -38,6 +38,12 @@ pub fn attempt<T>(work: impl FnOnce() -> tract::TractResult<T>) -> Result<T> {
     outcome.map_err(refusal)
 }
 
+/// For what takes tract's own global locks: compiling, making or dropping a state, and each step.
+fn unforked<T>(work: impl FnOnce() -> T) -> T {
+    let _delay = fork::delay();
+    work()
+}
+
 pub type State = tract_onnx::tract_core::model::TypedSimpleState;
 
 pub struct Compiled(Arc<tract::TypedRunnableModel>);
@@ -53,14 +59,15 @@ impl Compiled {
 
     /// `model` is encoded ONNX.
     pub fn new(model: &[u8]) -> Result<Compiled> {
-        // tract sets up its tables and kernels when they are first needed, under locks of its own.
-        let _whole = fork::delay();
-        attempt(|| with_room(|| decode(model)?.into_optimized()?.into_runnable())).map(Compiled)
+        unforked(|| attempt(|| with_room(|| decode(model)?.into_optimized()?.into_runnable()))).map(Compiled)
     }
 
     /// Runs on the calling thread, and gives outputs of the types `dtypes`.
     pub fn run(&self, inputs: &[TensorRef], dtypes: &[DType], resources: Resources) -> Result<Vec<Tensor>> {
-        run_state(&mut attempt(|| self.0.spawn())?, inputs, dtypes, resources, &mut |_| Ok(()))
+        let mut state = unforked(|| attempt(|| self.0.spawn()))?;
+        let outputs = run_state(&mut state, inputs, dtypes, resources, &mut |_| Ok(()));
+        unforked(|| drop(state));
+        outputs
     }
 }
 
@@ -85,7 +92,7 @@ pub fn run_state(
             if let Some(axis) = gathered_axis {
                 check_indices(&inputs[1], inputs[0].shape()[axis], &node.name)?;
             }
-            let outputs = tract_onnx::tract_core::plan::eval(context, state, node, inputs)?;
+            let outputs = unforked(|| tract_onnx::tract_core::plan::eval(context, state, node, inputs))?;
             stepped(node).map(|()| outputs)
         })
     })?;

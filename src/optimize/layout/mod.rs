@@ -55,8 +55,9 @@ fn as_transposition(node: &TypedNode) -> Option<Transposed> {
     Some(Transposed { source: node.input(0)?, order })
 }
 
+/// Not where the source's rank is unknown: that transposition must stay, since later nodes rely on its check.
 pub fn transposed(graph: &Rewriter, id: VariableId) -> Option<Transposed> {
-    as_transposition(graph.producer(id)?)
+    as_transposition(graph.producer(id)?).filter(|found| graph.fact(found.source).rank().is_some())
 }
 
 fn transpose(wire: Wire, order: Vec<i64>) -> VariableId {
