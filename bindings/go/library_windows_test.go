@@ -24,8 +24,7 @@ func TestTheDLLAndAModelLoadFromAFolderOfAnyName(t *testing.T) {
 		folder := filepath.Join(t.TempDir(), "é камея 模型 𝔠")
 		expectOK(t, os.Mkdir(folder, 0o755))
 		t.Setenv("CAMEO_TEST_FOLDER", folder)
-	}
-	if ranUnloaded(t) {
+		runInNewProcess(t)
 		return
 	}
 	folder := os.Getenv("CAMEO_TEST_FOLDER")
