@@ -6,14 +6,14 @@ import zoo
 from engines import Cameo
 from laps import Lane, race
 from page import Table, library_says
-from suites import Report, Settings
+from suites import Report, Settings, Skipped
 
 MODELS = zoo.RACED
 
 
 def run(settings: Settings) -> Report:
     if not library_says(settings.library, "instruction_set").startswith("avx512"):
-        return Report("Not measured: this needs a processor with AVX-512.", peers=())
+        raise Skipped("it needs a processor with AVX-512")
     table, ratios = Table("Model", "AVX2, ms", "AVX-512, ms", "Ratio"), []
     for name in settings.models:
         case, engines = zoo.case(name), (Cameo(isa="avx2"), Cameo())

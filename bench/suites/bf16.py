@@ -6,7 +6,7 @@ import zoo
 from engines import Cameo, OnnxRuntime
 from laps import Lane, race
 from page import Table, library_says, pair, processor
-from suites import Report, Settings
+from suites import Report, Settings, Skipped
 
 MODELS = ["resnet50", "vgg16", "minilm_8x128", "vit_base", "whisper_encoder"]
 THREADS = 2
@@ -16,7 +16,7 @@ TOLERANCE = 0.15  # OpenVINO's bf16 is up to 0.09 away
 def run(settings: Settings) -> Report:
     wide = library_says(settings.library, "instruction_set").startswith("avx512")
     if not (wide and "avx512_bf16" in processor("flags").split()):
-        return Report("Not measured: this needs a processor with AVX-512 BF16. Without it, the option gives f32.", ())
+        raise Skipped("it needs a processor with AVX-512 BF16")
     table, speeds = Table("Model", "Run, ms", "Speed-up"), []
     for name in settings.models:
         case = zoo.case(name)
