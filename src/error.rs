@@ -57,7 +57,11 @@ macro_rules! reasons {
             }
 
             /// Its stable name.
-            pub fn name(self) -> &'static CStr {
+            pub fn name(self) -> &'static str {
+                self.c_name().to_str().unwrap_or_default()
+            }
+
+            pub(crate) fn c_name(self) -> &'static CStr {
                 match self {
                     $(Reason::$name => $text,)*
                 }

@@ -17,7 +17,7 @@ func WithLogger(logger *slog.Logger) BuildOption {
 
 func setLogger(builder *C.cameo_model_builder, logger *slog.Logger) {
 	known(C.cameo_model_builder_set_log_callback(builder, C.cameo_log_callback(C.cameo_go_log),
-		C.cameo_release(C.cameo_go_release), C.uintptr_t(cgo.NewHandle(logger))))
+		C.cameo_release_callback(C.cameo_go_release), C.uintptr_t(cgo.NewHandle(logger))))
 }
 
 //export cameoGoLog

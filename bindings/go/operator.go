@@ -41,7 +41,7 @@ func WithOperator(operator Operator) ProfileOption {
 		context := C.uintptr_t(cgo.NewHandle(operator))
 		err := check(C.cameo_profile_table_builder_add_operator(builder, cName(operator.Domain), cName(operator.OpType),
 			C.cameo_infer_callback(C.cameo_go_infer), C.cameo_run_callback(C.cameo_go_compute),
-			C.cameo_release(C.cameo_go_release), context))
+			C.cameo_release_callback(C.cameo_go_release), context))
 		if err != nil {
 			cameoGoRelease(context)
 		}

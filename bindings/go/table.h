@@ -8,9 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CAMEO_VERSION "0.1.0"
-#define CAMEO_VERSION_MAJOR 0
-#define CAMEO_VERSION_MINOR 1
+#define CAMEO_VERSION "1.0.0"
+#define CAMEO_VERSION_MAJOR 1
+#define CAMEO_VERSION_MINOR 0
 #define CAMEO_VERSION_PATCH 0
 #define CAMEO_CANCELLED 1
 #define CAMEO_INVALID_ARGUMENT 3
@@ -91,7 +91,7 @@ typedef struct cameo_timeline cameo_timeline;
 typedef struct cameo_tokenizer cameo_tokenizer;
 typedef struct cameo_value cameo_value;
 typedef int32_t cameo_dtype;
-typedef void (*cameo_release)(void *context);
+typedef void (*cameo_release_callback)(void *context);
 typedef int32_t cameo_kind;
 typedef struct cameo_error *(*cameo_infer_callback)(void *context, const struct cameo_node *node, struct cameo_inference *inference);
 typedef struct cameo_error *(*cameo_run_callback)(void *context, const struct cameo_node *node, struct cameo_call *call);
@@ -118,8 +118,8 @@ struct cameo_api {
     struct cameo_error *(*tensor_get_string)(const struct cameo_tensor *tensor, size_t index, const char **text, size_t *length);
     struct cameo_error *(*tensor_equals)(const struct cameo_tensor *tensor, const struct cameo_tensor *other, bool *out);
     void (*delete_tensor)(struct cameo_tensor *tensor);
-    struct cameo_error *(*make_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const void *data, size_t size, cameo_release release, void *context, struct cameo_tensor **out);
-    struct cameo_error *(*make_writable_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, void *data, size_t size, cameo_release release, void *context, struct cameo_tensor **out);
+    struct cameo_error *(*make_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const void *data, size_t size, cameo_release_callback release, void *context, struct cameo_tensor **out);
+    struct cameo_error *(*make_writable_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, void *data, size_t size, cameo_release_callback release, void *context, struct cameo_tensor **out);
     struct cameo_error *(*tensor_get_strided_data)(const struct cameo_tensor *tensor, const void **data, size_t *size, const int64_t **strides);
     struct cameo_error *(*tensor_get_dim_name)(const struct cameo_tensor *tensor, size_t axis, const char **out);
     struct cameo_error *(*tensor_is_row_major)(const struct cameo_tensor *tensor, bool *out);
@@ -211,7 +211,7 @@ struct cameo_api {
     struct cameo_error *(*node_get_constant_input)(const struct cameo_node *node, size_t index, const struct cameo_tensor **out);
     struct cameo_error *(*node_get_output_count)(const struct cameo_node *node, size_t *out);
     struct cameo_error *(*node_get_attribute)(const struct cameo_node *node, const char *name, const struct cameo_tensor **out);
-    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release release, void *context);
+    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release_callback release, void *context);
     struct cameo_error *(*inference_set_dtype)(struct cameo_inference *inference, size_t output, cameo_dtype dtype);
     struct cameo_error *(*inference_set_dims)(struct cameo_inference *inference, size_t output, const int64_t *dims, size_t rank);
     struct cameo_error *(*inference_set_like)(struct cameo_inference *inference, size_t output, const struct cameo_port *port);
@@ -259,7 +259,7 @@ struct cameo_api {
     struct cameo_error *(*model_take_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out, void **data);
     struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
     struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
-    struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release release, void *context);
+    struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release_callback release, void *context);
     const char *(*get_backend_name)(size_t index);
     struct cameo_error *(*check_backend)(const char *name);
 };
@@ -285,8 +285,8 @@ static inline cameo_error *cameo_tensor_get_data(const cameo_tensor *tensor, con
 static inline cameo_error *cameo_tensor_get_string(const cameo_tensor *tensor, size_t index, const char **text, size_t *length) { return cameo_go_table ? cameo_go_table->tensor_get_string(tensor, index, text, length) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_tensor_equals(const cameo_tensor *tensor, const cameo_tensor *other, bool *out) { return cameo_go_table ? cameo_go_table->tensor_equals(tensor, other, out) : cameo_go_not_loaded; }
 static inline void cameo_delete_tensor(cameo_tensor *tensor) { cameo_go_table->delete_tensor(tensor); }
-static inline cameo_error *cameo_make_tensor_view(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const char *data, size_t size, cameo_release release, uintptr_t context, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->make_tensor_view(dtype, dims, strides, dim_names, rank, data, size, release, (void *)context, out) : cameo_go_not_loaded; }
-static inline cameo_error *cameo_make_writable_tensor_view(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, char *data, size_t size, cameo_release release, uintptr_t context, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->make_writable_tensor_view(dtype, dims, strides, dim_names, rank, data, size, release, (void *)context, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_make_tensor_view(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const char *data, size_t size, cameo_release_callback release, uintptr_t context, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->make_tensor_view(dtype, dims, strides, dim_names, rank, data, size, release, (void *)context, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_make_writable_tensor_view(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, char *data, size_t size, cameo_release_callback release, uintptr_t context, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->make_writable_tensor_view(dtype, dims, strides, dim_names, rank, data, size, release, (void *)context, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_tensor_get_strided_data(const cameo_tensor *tensor, const void **data, size_t *size, const int64_t **strides) { return cameo_go_table ? cameo_go_table->tensor_get_strided_data(tensor, data, size, strides) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_tensor_get_dim_name(const cameo_tensor *tensor, size_t axis, const char **out) { return cameo_go_table ? cameo_go_table->tensor_get_dim_name(tensor, axis, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_tensor_is_row_major(const cameo_tensor *tensor, bool *out) { return cameo_go_table ? cameo_go_table->tensor_is_row_major(tensor, out) : cameo_go_not_loaded; }
@@ -377,7 +377,7 @@ static inline cameo_error *cameo_node_get_input_port(const cameo_node *node, siz
 static inline cameo_error *cameo_node_get_constant_input(const cameo_node *node, size_t index, const cameo_tensor **out) { return cameo_go_table ? cameo_go_table->node_get_constant_input(node, index, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_node_get_output_count(const cameo_node *node, size_t *out) { return cameo_go_table ? cameo_go_table->node_get_output_count(node, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_node_get_attribute(const cameo_node *node, const char *name, const cameo_tensor **out) { return cameo_go_table ? cameo_go_table->node_get_attribute(node, name, out) : cameo_go_not_loaded; }
-static inline cameo_error *cameo_profile_table_builder_add_operator(cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release release, uintptr_t context) { return cameo_go_table ? cameo_go_table->profile_table_builder_add_operator(builder, domain, op_type, infer, run, release, (void *)context) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_profile_table_builder_add_operator(cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release_callback release, uintptr_t context) { return cameo_go_table ? cameo_go_table->profile_table_builder_add_operator(builder, domain, op_type, infer, run, release, (void *)context) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_inference_set_dtype(cameo_inference *inference, size_t output, cameo_dtype dtype) { return cameo_go_table ? cameo_go_table->inference_set_dtype(inference, output, dtype) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_inference_set_dims(cameo_inference *inference, size_t output, const int64_t *dims, size_t rank) { return cameo_go_table ? cameo_go_table->inference_set_dims(inference, output, dims, rank) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_inference_set_like(cameo_inference *inference, size_t output, const cameo_port *port) { return cameo_go_table ? cameo_go_table->inference_set_like(inference, output, port) : cameo_go_not_loaded; }
@@ -425,6 +425,6 @@ static inline cameo_error *cameo_tensor_normalize(const cameo_tensor *tensor, ca
 static inline cameo_error *cameo_model_take_output(cameo_model *model, const char *name, cameo_tensor **out, void **data) { return cameo_go_table ? cameo_go_table->model_take_output(model, name, out, data) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_data_get_overridable_input_count(const cameo_model_data *data, size_t *out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_count(data, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_data_get_overridable_input_port(const cameo_model_data *data, size_t index, const cameo_port **out) { return cameo_go_table ? cameo_go_table->model_data_get_overridable_input_port(data, index, out) : cameo_go_not_loaded; }
-static inline cameo_error *cameo_model_builder_set_log_callback(cameo_model_builder *builder, cameo_log_callback log, cameo_release release, uintptr_t context) { return cameo_go_table ? cameo_go_table->model_builder_set_log_callback(builder, log, release, (void *)context) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_model_builder_set_log_callback(cameo_model_builder *builder, cameo_log_callback log, cameo_release_callback release, uintptr_t context) { return cameo_go_table ? cameo_go_table->model_builder_set_log_callback(builder, log, release, (void *)context) : cameo_go_not_loaded; }
 static inline const char *cameo_get_backend_name(size_t index) { return cameo_go_table ? cameo_go_table->get_backend_name(index) : 0; }
 static inline cameo_error *cameo_check_backend(const char *name) { return cameo_go_table ? cameo_go_table->check_backend(name) : cameo_go_not_loaded; }

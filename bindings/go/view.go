@@ -60,7 +60,7 @@ func (v view) lend(access access) (out *C.cameo_tensor, err error) {
 	pins := new(runtime.Pinner)
 	pins.Pin(v.data)
 	dtype, dims, strides := C.cameo_dtype(v.dtype), first[C.int64_t](v.dims), first[C.int64_t](inBytes)
-	release, context := C.cameo_release(C.cameo_go_release), C.uintptr_t(cgo.NewHandle(pins))
+	release, context := C.cameo_release_callback(C.cameo_go_release), C.uintptr_t(cgo.NewHandle(pins))
 	if access == writable {
 		err = check(C.cameo_make_writable_tensor_view(dtype, dims, strides, nil, count(v.dims), v.data, v.size, release, context, &out))
 	} else {

@@ -32,9 +32,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CAMEO_VERSION "0.1.0"
-#define CAMEO_VERSION_MAJOR 0
-#define CAMEO_VERSION_MINOR 1
+#define CAMEO_VERSION "1.0.0"
+#define CAMEO_VERSION_MAJOR 1
+#define CAMEO_VERSION_MINOR 0
 #define CAMEO_VERSION_PATCH 0
 
 /**
@@ -220,7 +220,7 @@ typedef int32_t cameo_dtype;
 /**
  * Tells the caller that the library has let go of something of theirs. Any thread may call it.
  */
-typedef void (*cameo_release)(void *context);
+typedef void (*cameo_release_callback)(void *context);
 
 /**
  * How a value holds its elements.
@@ -541,7 +541,7 @@ struct cameo_error *cameo_make_tensor_view(cameo_dtype dtype,
                                            size_t rank,
                                            const void *data,
                                            size_t size,
-                                           cameo_release release,
+                                           cameo_release_callback release,
                                            void *context,
                                            struct cameo_tensor **out);
 
@@ -555,7 +555,7 @@ struct cameo_error *cameo_make_writable_tensor_view(cameo_dtype dtype,
                                                     size_t rank,
                                                     void *data,
                                                     size_t size,
-                                                    cameo_release release,
+                                                    cameo_release_callback release,
                                                     void *context,
                                                     struct cameo_tensor **out);
 
@@ -1082,7 +1082,7 @@ struct cameo_error *cameo_profile_table_builder_add_operator(struct cameo_profil
                                                              const char *op_type,
                                                              cameo_infer_callback infer,
                                                              cameo_run_callback run,
-                                                             cameo_release release,
+                                                             cameo_release_callback release,
                                                              void *context);
 
 /**
@@ -1219,7 +1219,7 @@ void cameo_delete_model_builder(struct cameo_model_builder *builder);
  */
 struct cameo_error *cameo_model_builder_set_log_callback(struct cameo_model_builder *builder,
                                                          cameo_log_callback log,
-                                                         cameo_release release,
+                                                         cameo_release_callback release,
                                                          void *context);
 
 /**
@@ -1766,8 +1766,8 @@ struct cameo_api {
     struct cameo_error *(*tensor_get_string)(const struct cameo_tensor *tensor, size_t index, const char **text, size_t *length);
     struct cameo_error *(*tensor_equals)(const struct cameo_tensor *tensor, const struct cameo_tensor *other, bool *out);
     void (*delete_tensor)(struct cameo_tensor *tensor);
-    struct cameo_error *(*make_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const void *data, size_t size, cameo_release release, void *context, struct cameo_tensor **out);
-    struct cameo_error *(*make_writable_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, void *data, size_t size, cameo_release release, void *context, struct cameo_tensor **out);
+    struct cameo_error *(*make_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, const void *data, size_t size, cameo_release_callback release, void *context, struct cameo_tensor **out);
+    struct cameo_error *(*make_writable_tensor_view)(cameo_dtype dtype, const int64_t *dims, const int64_t *strides, const char *const *dim_names, size_t rank, void *data, size_t size, cameo_release_callback release, void *context, struct cameo_tensor **out);
     struct cameo_error *(*tensor_get_strided_data)(const struct cameo_tensor *tensor, const void **data, size_t *size, const int64_t **strides);
     struct cameo_error *(*tensor_get_dim_name)(const struct cameo_tensor *tensor, size_t axis, const char **out);
     struct cameo_error *(*tensor_is_row_major)(const struct cameo_tensor *tensor, bool *out);
@@ -1859,7 +1859,7 @@ struct cameo_api {
     struct cameo_error *(*node_get_constant_input)(const struct cameo_node *node, size_t index, const struct cameo_tensor **out);
     struct cameo_error *(*node_get_output_count)(const struct cameo_node *node, size_t *out);
     struct cameo_error *(*node_get_attribute)(const struct cameo_node *node, const char *name, const struct cameo_tensor **out);
-    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release release, void *context);
+    struct cameo_error *(*profile_table_builder_add_operator)(struct cameo_profile_table_builder *builder, const char *domain, const char *op_type, cameo_infer_callback infer, cameo_run_callback run, cameo_release_callback release, void *context);
     struct cameo_error *(*inference_set_dtype)(struct cameo_inference *inference, size_t output, cameo_dtype dtype);
     struct cameo_error *(*inference_set_dims)(struct cameo_inference *inference, size_t output, const int64_t *dims, size_t rank);
     struct cameo_error *(*inference_set_like)(struct cameo_inference *inference, size_t output, const struct cameo_port *port);
@@ -1907,7 +1907,7 @@ struct cameo_api {
     struct cameo_error *(*model_take_output)(struct cameo_model *model, const char *name, struct cameo_tensor **out, void **data);
     struct cameo_error *(*model_data_get_overridable_input_count)(const struct cameo_model_data *data, size_t *out);
     struct cameo_error *(*model_data_get_overridable_input_port)(const struct cameo_model_data *data, size_t index, const struct cameo_port **out);
-    struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release release, void *context);
+    struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release_callback release, void *context);
     const char *(*get_backend_name)(size_t index);
     struct cameo_error *(*check_backend)(const char *name);
 };

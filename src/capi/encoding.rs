@@ -79,11 +79,7 @@ pub unsafe extern "C" fn cameo_model_set_encoding(
     model: *mut cameo_model,
     encoding: *const cameo_encoding,
 ) -> *mut cameo_error {
-    guard(|| {
-        let model = &mut exclusive(model, "model")?.model;
-        let inputs = shared(encoding, "encoding")?.0.inputs_for(model.inputs())?;
-        inputs.into_iter().try_for_each(|(name, tensor)| model.set_input(&name, tensor))
-    })
+    guard(|| exclusive(model, "model")?.model.set_encoding(&shared(encoding, "encoding")?.0))
 }
 
 /// Frees an encoding.

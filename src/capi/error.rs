@@ -94,7 +94,7 @@ pub unsafe extern "C" fn cameo_error_get_message(error: *const cameo_error) -> *
 /// A stable name for the cause, such as "output_not_found"; empty for NULL. It is never freed.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_error_get_reason(error: *const cameo_error) -> *const c_char {
-    error.as_ref().map_or(c"", |error| error.error.reason().name()).as_ptr()
+    error.as_ref().map_or(c"", |error| error.error.reason().c_name()).as_ptr()
 }
 
 /// Frees an error.

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_void};
 use super::arguments::{exclusive, to_c_string};
 use super::error::{cameo_error, guard};
 use super::model_builder::cameo_model_builder;
-use super::view::cameo_release;
+use super::view::cameo_release_callback;
 use crate::error::bail;
 use crate::model::LogLevel;
 
@@ -23,7 +23,7 @@ pub type cameo_log_callback =
 
 struct Logger {
     log: unsafe extern "C" fn(*mut c_void, cameo_log_level, *const c_char),
-    release: cameo_release,
+    release: cameo_release_callback,
     context: *mut c_void,
 }
 
@@ -58,7 +58,7 @@ impl Drop for Logger {
 pub unsafe extern "C" fn cameo_model_builder_set_log_callback(
     builder: *mut cameo_model_builder,
     log: cameo_log_callback,
-    release: cameo_release,
+    release: cameo_release_callback,
     context: *mut c_void,
 ) -> *mut cameo_error {
     guard(|| {

@@ -132,9 +132,7 @@ pub unsafe extern "C" fn cameo_model_bind_output(
     name: *const c_char,
     view: *const cameo_tensor,
 ) -> *mut cameo_error {
-    guard(|| {
-        exclusive(model, "model")?.model.bind_output(text(name, "name")?, Some(shared(view, "view")?.tensor.clone()))
-    })
+    guard(|| exclusive(model, "model")?.model.bind_output(text(name, "name")?, shared(view, "view")?.tensor.clone()))
 }
 
 /// Lets go of the view that is bound to an output, if there is one, and of the result in it.
@@ -142,7 +140,7 @@ pub unsafe extern "C" fn cameo_model_bind_output(
 /// Errors: NOT_FOUND; FAILED_PRECONDITION if the output has an attached buffer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_unbind_output(model: *mut cameo_model, name: *const c_char) -> *mut cameo_error {
-    guard(|| exclusive(model, "model")?.model.bind_output(text(name, "name")?, None))
+    guard(|| exclusive(model, "model")?.model.unbind_output(text(name, "name")?))
 }
 
 /// Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no

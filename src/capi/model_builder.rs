@@ -52,7 +52,7 @@ pub unsafe extern "C" fn cameo_model_builder_attach_external_buffer(
     data: *mut c_void,
     size: usize,
 ) -> *mut cameo_error {
-    guard(|| exclusive(builder, "builder")?.0.attach_buffer(text(name, "name")?, data.cast(), size).map(drop))
+    guard(|| exclusive(builder, "builder")?.0.attach_external_buffer(text(name, "name")?, data.cast(), size).map(drop))
 }
 
 /// Adds a state: each successful run leaves `output` as the next run's `input`, without a copy.

@@ -10,7 +10,7 @@ use super::node::{cameo_node, or_null};
 use super::port::cameo_port;
 use super::profile_table::cameo_profile_table_builder;
 use super::tensor::{cameo_tensor, tensor_of};
-use super::view::cameo_release;
+use super::view::cameo_release_callback;
 use crate::error::{Result, bail};
 use crate::graph::Port;
 use crate::ops::{CustomCall, CustomKernel, CustomNode};
@@ -52,7 +52,7 @@ struct Callbacks {
     infer: unsafe extern "C" fn(*mut c_void, *const cameo_node, *mut cameo_inference) -> *mut cameo_error,
     run: unsafe extern "C" fn(*mut c_void, *const cameo_node, *mut cameo_call) -> *mut cameo_error,
     /// Set only once the operator has been added.
-    release: OnceLock<cameo_release>,
+    release: OnceLock<cameo_release_callback>,
     context: *mut c_void,
 }
 
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_operator(
     op_type: *const c_char,
     infer: cameo_infer_callback,
     run: cameo_run_callback,
-    release: cameo_release,
+    release: cameo_release_callback,
     context: *mut c_void,
 ) -> *mut cameo_error {
     guard(|| {

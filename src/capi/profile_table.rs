@@ -71,7 +71,7 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_output_name(
     builder: *mut cameo_profile_table_builder,
     name: *const c_char,
 ) -> *mut cameo_error {
-    guard(|| exclusive(builder, "builder")?.0.add_output(text(name, "name")?).map(drop))
+    guard(|| exclusive(builder, "builder")?.0.add_output_name(text(name, "name")?).map(drop))
 }
 
 /// Frees a profile table builder.

@@ -10,7 +10,7 @@ use crate::error::{Result, ensure, error};
 use crate::tensor::{DType, RawView, Tensor, shape_from_signed};
 
 /// Tells the caller that the library has let go of something of theirs. Any thread may call it.
-pub type cameo_release = Option<unsafe extern "C" fn(context: *mut c_void)>;
+pub type cameo_release_callback = Option<unsafe extern "C" fn(context: *mut c_void)>;
 
 /// A release callback with its context.
 struct Release(unsafe extern "C" fn(*mut c_void), *mut c_void);
@@ -78,7 +78,7 @@ pub unsafe extern "C" fn cameo_make_tensor_view(
     rank: usize,
     data: *const c_void,
     size: usize,
-    release: cameo_release,
+    release: cameo_release_callback,
     context: *mut c_void,
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn cameo_make_writable_tensor_view(
     rank: usize,
     data: *mut c_void,
     size: usize,
-    release: cameo_release,
+    release: cameo_release_callback,
     context: *mut c_void,
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {

@@ -56,7 +56,7 @@ impl ModelBuilder {
     /// # Safety
     /// The memory must stay valid while such a model lives. During its runs nothing else may write
     /// to it, nor read it if it is an output's.
-    pub unsafe fn attach_buffer(&mut self, name: &str, data: *mut u8, size: usize) -> Result<&mut Self> {
+    pub unsafe fn attach_external_buffer(&mut self, name: &str, data: *mut u8, size: usize) -> Result<&mut Self> {
         let ports = &self.table.0.ports;
         let port = ports
             .named(name)
@@ -139,23 +139,14 @@ impl ModelBuilder {
 }
 
 /// # Safety
-/// As for [`ModelBuilder::attach_buffer`].
+/// As for [`ModelBuilder::attach_external_buffer`].
 unsafe fn view_for(port: &Port, data: *mut u8, size: usize) -> Result<Tensor> {
     let tensor = port.ty.filter(|ty| ty.kind == Kind::Tensor).zip(port.fixed_dims());
     let (ty, dims) = tensor.ok_or_else(|| {
         error!(ShapeMismatch, "it needs a tensor of fixed dims, not {port}; give the inputs a profile")
     })?;
     expect_bytes(ty.dtype, &dims, size)?;
-    let view = RawView {
-        dtype: ty.dtype,
-        dims: &dims,
-        strides: None,
-        dim_names: Vec::new(),
-        data,
-        size,
-        writable: true,
-        release: None,
-    };
+    let view = RawView { writable: true, ..RawView::new(ty.dtype, &dims, data, size) };
     // SAFETY: the caller's promise.
     unsafe { Tensor::from_raw_view(view) }
 }

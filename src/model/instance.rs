@@ -74,8 +74,17 @@ impl Model {
         self.bindings.set_input(name, value.into())
     }
 
-    /// Has later runs write an output to a writable view; `None` undoes that.
-    pub fn bind_output(&mut self, name: &str, view: Option<Tensor>) -> Result<()> {
+    /// Has later runs write an output to a writable view.
+    pub fn bind_output(&mut self, name: &str, view: Tensor) -> Result<()> {
+        self.replace_view(name, Some(view))
+    }
+
+    /// Lets go of the view that is bound to an output, if there is one, and of the result in it.
+    pub fn unbind_output(&mut self, name: &str) -> Result<()> {
+        self.replace_view(name, None)
+    }
+
+    fn replace_view(&mut self, name: &str, view: Option<Tensor>) -> Result<()> {
         let output = self.bindings.bind_output(name, view)?;
         self.results[output].take_if(|result| matches!(result, Value::Tensor(tensor) if tensor.is_view()));
         Ok(())

@@ -31,7 +31,7 @@ impl ProfileTableBuilder {
     }
 
     /// Asks for a variable as an output. Any of the main graph's will do.
-    pub fn add_output(&mut self, name: &str) -> Result<&mut Self> {
+    pub fn add_output_name(&mut self, name: &str) -> Result<&mut Self> {
         ensure!(self.named.insert(name.into()), DuplicateName, "the output {name:?} was already named");
         self.outputs.push(name.into());
         Ok(self)

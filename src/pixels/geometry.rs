@@ -23,6 +23,7 @@ pub enum Align {
 /// The way back from a point of the tensor to the picture: `x * scale[0] + offset[0]`, and likewise for y.
 /// The origin is the top left corner of the first pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct PixelMapping {
     /// The picture's pixels for each of the tensor's, across and down.
     pub scale: [f64; 2],

@@ -5,6 +5,7 @@ use crate::limits::LONGEST_PICTURE_SIDE;
 
 /// The bytes of one pixel, in their order in memory. Alpha is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum PixelFormat {
     /// One level, from black to white.
     Grey,

@@ -72,7 +72,7 @@ dtypes! {
 
 impl DType {
     /// The type with this number.
-    pub fn from_number(number: i64) -> Result<DType> {
+    pub(crate) fn from_number(number: i64) -> Result<DType> {
         let found = DType::ALL.iter().find(|&&dtype| dtype as i64 == number);
         found.copied().ok_or_else(|| error!(InvalidArgument, "{number} is not the number of an element type"))
     }

@@ -24,7 +24,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use half::{bf16, f16};
-use ndarray::ArrayViewD;
 use num_complex::Complex;
 
 pub use borrowed::{TensorMut, TensorRef};
@@ -164,19 +163,13 @@ impl Tensor {
     }
 
     /// The name that a view gave to an axis.
-    pub fn dim_name(&self, axis: usize) -> Option<&CStr> {
+    pub(crate) fn dim_name(&self, axis: usize) -> Option<&CStr> {
         self.view()?.dim_names.get(axis).map(|name| name.as_c_str())
     }
 
     /// Its elements, if they are of type `T` and in row-major order.
     pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
         self.try_dense()?.values()
-    }
-
-    /// Its elements as an `ndarray` view, if they are of type `T` and in row-major order.
-    pub fn as_array<T: Element>(&self) -> Result<ArrayViewD<'_, T>> {
-        Ok(ArrayViewD::from_shape(self.dims(), self.as_slice()?)
-            .expect("a tensor has as many elements as its dims say"))
     }
 
     /// Its elements as ONNX's `raw_data`, if they are in row-major order and not strings.
@@ -241,7 +234,7 @@ impl Tensor {
     }
 
     /// The addresses from its first byte to its last; none for strings.
-    pub fn memory(&self) -> Range<*const u8> {
+    pub(crate) fn memory(&self) -> Range<*const u8> {
         match &*self.storage {
             Storage::Foreign(view) => view.range(),
             _ => self.dense().stored::<u8>().as_ptr_range(),

@@ -50,7 +50,7 @@ impl Text {
     }
 
     /// Its bytes as UTF-8, with U+FFFD for those that are not.
-    pub fn to_str(&self) -> Cow<'_, str> {
+    pub fn to_string_lossy(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.as_bytes())
     }
 
@@ -94,6 +94,6 @@ impl Hash for Text {
 
 impl fmt::Debug for Text {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.to_str().fmt(f)
+        self.to_string_lossy().fmt(f)
     }
 }

@@ -20,7 +20,7 @@ pub struct RawView<'a> {
     /// `None` for row-major order.
     pub strides: Option<&'a [usize]>,
     /// A name for each axis, or none.
-    pub dim_names: Vec<CString>,
+    pub(crate) dim_names: Vec<CString>,
     /// The first element.
     pub data: *mut u8,
     /// The bytes at `data`: exactly those of the elements, or with strides, at least all that they reach.
@@ -29,6 +29,13 @@ pub struct RawView<'a> {
     pub writable: bool,
     /// Called once, when the last clone of the tensor is dropped; never if making it fails.
     pub release: Option<Box<dyn FnOnce() + Send>>,
+}
+
+impl<'a> RawView<'a> {
+    /// Read-only, in row-major order, and with nothing to release. Set its fields to change that.
+    pub fn new(dtype: DType, dims: &'a [usize], data: *mut u8, size: usize) -> Self {
+        RawView { dtype, dims, strides: None, dim_names: Vec::new(), data, size, writable: false, release: None }
+    }
 }
 
 pub(super) struct View {
@@ -130,7 +137,7 @@ impl Tensor {
     }
 
     /// Whether its memory is the caller's.
-    pub fn is_view(&self) -> bool {
+    pub(crate) fn is_view(&self) -> bool {
         self.view().is_some()
     }
 

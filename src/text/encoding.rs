@@ -7,6 +7,7 @@ use super::options::{Options, Side, Truncation};
 use super::prepare::{Span, Token, Worker};
 use crate::error::{Error, Reason, Result, ensure, error, list_names};
 use crate::graph::Port;
+use crate::model::Model;
 use crate::tensor::{Budget, DType, Tensor, Type};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -135,6 +136,7 @@ impl Encoding {
 
     /// The ids, the mask and the type ids, for those of a model's inputs that have their names, and
     /// in the inputs' element types.
+    #[doc(hidden)] // For the tool, which has its inputs before its model.
     pub fn inputs_for(&self, ports: &[Port]) -> Result<Vec<(String, Tensor)>> {
         if !ports.iter().any(|port| INPUT_NAMES[0].contains(&&*port.name)) {
             let names = list_names(ports.iter().map(|port| &*port.name));
@@ -169,6 +171,14 @@ impl Encoding {
             }
         }
         Ok(tensor)
+    }
+}
+
+impl Model {
+    /// Sets those that it has of the inputs `input_ids`, `attention_mask` and `token_type_ids`.
+    /// After a failure, some may be set.
+    pub fn set_encoding(&mut self, encoding: &Encoding) -> Result<()> {
+        encoding.inputs_for(self.inputs())?.into_iter().try_for_each(|(name, tensor)| self.set_input(&name, tensor))
     }
 }
 

@@ -38,7 +38,11 @@ def test_the_abi_has_only_grown():
         (r"CAMEO_NOT_FOUND 5", "CAMEO_NOT_FOUND 55", "constant CAMEO_NOT_FOUND 5"),
         (r"CAMEO_API_VERSION \d+", "CAMEO_API_VERSION 0", "table version 1"),
         (r"typedef int32_t cameo_dtype", "typedef int8_t cameo_dtype", "cameo_dtype"),
-        (r"\(\*cameo_release\)\(", "(*cameo_release)(int first, ", "(*cameo_release)(void *)"),
+        (
+            r"\(\*cameo_release_callback\)\(",
+            "(*cameo_release_callback)(int first, ",
+            "(*cameo_release_callback)(void *)",
+        ),
         (r"(.*\(\*error_get_message\).*\n)(.*\n)", r"\2\1", "field cameo_api[1]"),
         (r"struct cameo_api \{", r"\g<0> void (*first)(void);", "field cameo_api[0]"),
     ],

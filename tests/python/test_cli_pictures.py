@@ -111,7 +111,7 @@ def test_the_port_decides_the_tensor_and_options_do_the_rest(tool: Tool) -> None
     file = encoded(PHOTOGRAPH, "PNG")
     grey = np.asarray(PHOTOGRAPH.convert("L").resize((28, 20), Image.Resampling.BILINEAR))
     np.testing.assert_allclose(tool.read(file, "float[N, 1, 20, 28]") * 255, grey[None, None], atol=1.001)
-    options = "--picture size=67x67 --picture fit=crop --picture mean=1,2,3 --picture deviation=0.5"
+    options = " ".join(f"--picture-option {each}" for each in ("size=67x67", "fit=crop", "mean=1,2,3", "deviation=0.5"))
     expected = (np.asarray(PHOTOGRAPH)[None, :, 17:84] / 255 - [1, 2, 3]) * 2
     np.testing.assert_allclose(tool.read(file, "float[1, H, W, 3]", options), expected, atol=1e-6)
     assert "x: float32[1, 3, 67, 101]" in tool.start("bench m.onnx x=picture --runs 1", file, "float[N, C, H, W]", 0)
@@ -140,10 +140,10 @@ def test_a_damaged_picture_is_refused(tool: Tool, fault: str) -> None:
         ("float[N, 784]", "picture", 'it is a picture, but "x" is float32[N, 784]'),
         ("float[1, 4, 8, 8]", "picture", 'it is a picture, but "x" is'),
         ("float[1, 3, 8, 8]", "z=picture", '"z"'),
-        ("float[1, 3, 8, 8]", "picture --picture size=8", "WIDTHxHEIGHT"),
-        ("float[1, 3, 8, 8]", "picture --picture deviation=0", "above zero"),
-        ("float[1, 3, 8, 8]", "picture --picture mean=a", "must be numbers"),
-        ("float[1, 3, 8, 8]", "picture --picture fit=squeeze", '"letterbox"'),
+        ("float[1, 3, 8, 8]", "picture --picture-option size=8", "WIDTHxHEIGHT"),
+        ("float[1, 3, 8, 8]", "picture --picture-option deviation=0", "above zero"),
+        ("float[1, 3, 8, 8]", "picture --picture-option mean=a", "must be numbers"),
+        ("float[1, 3, 8, 8]", "picture --picture-option fit=squeeze", '"letterbox"'),
     ],
 )
 def test_a_wrong_use_names_its_cause(tool: Tool, port: str, arguments: str, words: str) -> None:

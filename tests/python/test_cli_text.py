@@ -68,6 +68,8 @@ def test_run_takes_texts(tmp_path):
     bert = "--tokenizer", download("bert-uncased")
     assert run(ids, *bert, "--text", "hello", "--text", "") == [101, 7592, 102, 101, 102, 0]
     assert run(ids, *bert, "--text", "hello", "--pair", "world") == [101, 7592, 102, 2089, 103]
+    assert run(ids, *bert, "--text", "hello", "--tokenizer-option", "add_special_tokens=false") == [7592]
+    assert "KEY=VALUE" in run(ids, *bert, "--text", "hello", "--tokenizer-option", "pad_to", status=2)
     assert "needs --tokenizer" in run(ids, "--text", "hello", status=1)
     assert run("g (string[N, 1] x) => (y) { y = Identity(x) }", "--text", "-é", "--text", "b") == ["-é", "b"]
 

@@ -40,7 +40,7 @@ GCameoTensor *gcameo_tensor_new(GCameoDataType value_type, GBytes *data, const g
     cameo_tensor *handle;
     if (!CHECK(cameo_make_tensor_view((cameo_dtype)value_type, shape, n_strides > 0 ? strides : NULL,
                                       n_dimension_names > 0 ? dimension_names : NULL, n_dimensions, first, size,
-                                      (cameo_release)g_bytes_unref, data, &handle)))
+                                      (cameo_release_callback)g_bytes_unref, data, &handle)))
         return NULL;
     g_bytes_ref(data); /* for the view, which may outlive this object */
     GCameoTensor *self = _gcameo_tensor_wrap(handle);

@@ -61,7 +61,7 @@ impl Role {
             {
                 Role::Length
             }
-            ("cameo_release ", _) => Role::Callback("release"),
+            ("cameo_release_callback ", _) => Role::Callback("release"),
             _ if ty.ends_with("_callback ") => Role::Callback(&ty["cameo_".len()..ty.len() - "_callback ".len()]),
             _ if ty.ends_with('*') => Role::Out,
             _ => Role::Number,

@@ -98,7 +98,7 @@ auto gather(std::size_t count, const Item &item) {
     return items;
 }
 
-// A cameo_release for a context that was made with new.
+// A cameo_release_callback for a context that was made with new.
 template <class T>
 void destroy(void *context) noexcept {
     delete static_cast<T *>(context);

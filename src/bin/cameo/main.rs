@@ -11,6 +11,7 @@ mod photo;
 mod pictures;
 mod profile;
 mod run;
+mod setting;
 mod setup;
 mod texts;
 mod tokenize;

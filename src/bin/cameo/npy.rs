@@ -76,7 +76,7 @@ pub fn encode(tensor: &Tensor) -> Result<Vec<u8>> {
         Some((name, _)) => (name.to_string(), tensor.as_bytes()?.to_vec()),
         None if tensor.dtype() == DType::String => {
             let texts: Vec<Vec<char>> =
-                tensor.as_slice::<Text>()?.iter().map(|text| text.to_str().chars().collect()).collect();
+                tensor.as_slice::<Text>()?.iter().map(|text| text.to_string_lossy().chars().collect()).collect();
             let width = texts.iter().map(Vec::len).max().unwrap_or(0).max(1);
             let letters =
                 texts.iter().flat_map(|text| (0..width).map(|at| text.get(at).map_or(0, |&letter| u32::from(letter))));

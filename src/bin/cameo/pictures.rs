@@ -1,26 +1,23 @@
-//! Pictures as inputs: what the model's port says about the tensor, and what `--picture` adds.
+//! Pictures as inputs: what the model's port says about the tensor, and what `--picture-option` adds.
 
 use cameo::{DType, PixelConverter, Port, Tensor};
 
 use crate::Result;
 use crate::photo::Photo;
+use crate::setting::Setting;
 
 #[derive(clap::Args, Default)]
 pub struct Pictures {
     /// How pictures become tensors; may be repeated: size=WIDTHxHEIGHT, fit=stretch|crop|letterbox, shorter_side=N,
     /// align=centre|centre_even|top_left, pad=LEVEL, filter=bilinear|bicubic|lanczos|bilinear_aliased,
     /// channels=rgb|bgr|grey, layout=nchw|nhwc, white=1|255, mean=A,B,C and deviation=A,B,C
-    #[arg(long = "picture", value_name = "KEY=VALUE", value_parser = setting)]
-    settings: Vec<(String, String)>,
-}
-
-fn setting(text: &str) -> std::result::Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("it must be KEY=VALUE")
+    #[arg(long = "picture-option", value_name = "KEY=VALUE")]
+    settings: Vec<Setting>,
 }
 
 impl Pictures {
     fn get(&self, key: &str) -> Option<&str> {
-        self.settings.iter().rev().find(|(other, _)| other == key).map(|(_, value)| &**value)
+        self.settings.iter().rev().find(|setting| setting.key == key).map(|setting| &*setting.value)
     }
 
     fn size(&self) -> Result<Option<(usize, usize)>> {
@@ -61,7 +58,7 @@ impl Pictures {
         let mut converter = PixelConverter::new(port.ty.map_or(DType::F32, |ty| ty.dtype), width, height)?;
         converter.set_option("layout", if channels_last { "nhwc" } else { "nchw" })?;
         converter.set_option("channels", if channels == Some(1) { "grey" } else { "rgb" })?;
-        for (key, value) in &self.settings {
+        for Setting { key, value } in &self.settings {
             match &**key {
                 "size" => {}
                 "mean" | "deviation" => self.normalize(&mut converter)?,

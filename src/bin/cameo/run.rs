@@ -37,7 +37,7 @@ pub struct Run {
 
 /// The elements in row-major order. JSON has no NaN or infinity, so those are strings.
 fn elements(tensor: &Tensor) -> Result<Vec<serde_json::Value>> {
-    let narrow = tensor.dtype().alignment() < size_of::<f64>();
+    let narrow = !matches!(tensor.dtype(), DType::F64 | DType::Complex128);
     let float = |value: f64| match value {
         _ if !value.is_finite() => json!(value.to_string()),
         // Without the digits that widening would add.
@@ -46,7 +46,7 @@ fn elements(tensor: &Tensor) -> Result<Vec<serde_json::Value>> {
     };
     Ok(match (tensor.dtype(), floats(tensor)?) {
         (_, Some(values)) => values.into_iter().map(float).collect(),
-        (DType::String, _) => tensor.as_slice::<Text>()?.iter().map(|text| json!(text.to_str())).collect(),
+        (DType::String, _) => tensor.as_slice::<Text>()?.iter().map(|text| json!(text.to_string_lossy())).collect(),
         (DType::Bool, _) => tensor.as_bytes()?.iter().map(|&byte| json!(byte != 0)).collect(),
         (DType::U64, _) => tensor.as_slice::<u64>()?.iter().map(|value| json!(value)).collect(),
         _ => tensor.cast(DType::I64)?.as_slice::<i64>()?.iter().map(|value| json!(value)).collect(),

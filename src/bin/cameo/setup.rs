@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use cameo::{Model, ModelBuilder, ModelData, Port, ProfileTableBuilder, Tensor};
 
 use crate::pictures::Pictures;
+use crate::setting::Setting;
 use crate::texts::Texts;
 use crate::{Result, files};
 
@@ -23,7 +24,7 @@ pub struct Setup {
     threads: usize,
     /// An option of the model, such as backend=tract or memory_limit=1G; may be repeated
     #[arg(long = "option", value_name = "KEY=VALUE")]
-    options: Vec<String>,
+    options: Vec<Setting>,
     #[command(flatten)]
     pictures: Pictures,
     #[command(flatten)]
@@ -47,13 +48,11 @@ impl Setup {
     pub fn build(&self, data: &ModelData) -> Result<Model> {
         let mut profiles = ProfileTableBuilder::default();
         for name in &self.outputs {
-            profiles.add_output(name)?;
+            profiles.add_output_name(name)?;
         }
         let mut builder = ModelBuilder::new(&profiles.build(data)?);
         builder.set_option("threads", &self.threads.to_string())?;
-        for option in &self.options {
-            let (key, value) =
-                option.split_once('=').ok_or_else(|| format!("the option {option:?} is not KEY=VALUE"))?;
+        for Setting { key, value } in &self.options {
             builder.set_option(key, value)?;
         }
         Ok(builder.build(data)?)

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use cameo::{DType, Port, Tensor, Text, Tokenizer};
 
 use crate::Result;
+use crate::setting::Setting;
 
 #[derive(clap::Args)]
 pub struct Texts {
@@ -19,14 +20,13 @@ pub struct Texts {
     #[arg(long, value_name = "FILE", requires = "texts")]
     tokenizer: Option<PathBuf>,
     /// An option of the tokenizer, such as max_length=128; may be repeated
-    #[arg(long = "text-option", value_name = "KEY=VALUE", requires = "tokenizer")]
-    text_options: Vec<String>,
+    #[arg(long = "tokenizer-option", value_name = "KEY=VALUE", requires = "tokenizer")]
+    tokenizer_options: Vec<Setting>,
 }
 
-pub fn open(path: &Path, options: &[String]) -> Result<Tokenizer> {
+pub fn open(path: &Path, options: &[Setting]) -> Result<Tokenizer> {
     let mut tokenizer = Tokenizer::open(path)?;
-    for option in options {
-        let (key, value) = option.split_once('=').ok_or_else(|| format!("the option {option:?} is not KEY=VALUE"))?;
+    for Setting { key, value } in options {
         tokenizer.set_option(key, value)?;
     }
     Ok(tokenizer)
@@ -42,7 +42,7 @@ impl Texts {
         }
         let second = |row: usize| self.seconds.get(row).map(|text| text.as_encoded_bytes());
         let rows = self.texts.iter().enumerate().map(|(row, text)| (text.as_encoded_bytes(), second(row)));
-        Ok(open(path, &self.text_options)?.encode_batch(rows)?.inputs_for(ports)?)
+        Ok(open(path, &self.tokenizer_options)?.encode_batch(rows)?.inputs_for(ports)?)
     }
 
     /// The texts lie along the first axis of the first input that takes strings.

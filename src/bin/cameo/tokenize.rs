@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use cameo::Tokenizer;
 use serde_json::json;
 
+use crate::setting::Setting;
 use crate::{Result, texts};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -24,7 +25,7 @@ pub struct Tokenize {
     decode: bool,
     /// An option of the tokenizer, such as add_special_tokens=false or max_length=128; may be repeated
     #[arg(long = "option", value_name = "KEY=VALUE")]
-    options: Vec<String>,
+    options: Vec<Setting>,
 }
 
 impl Tokenize {

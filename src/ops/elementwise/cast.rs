@@ -105,8 +105,8 @@ const TEXT_COST: usize = 64;
 
 fn parse<T>(cx: &Context, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -> Result<()> {
     for (number, text) in cx.team().paced(numbers.iter_mut().zip(cx.input(0).stored::<Text>()), TEXT_COST) {
-        *number =
-            read(text.to_str().trim()).ok_or_else(|| error!(InvalidValue, "the string {text:?} is not a number"))?;
+        *number = read(text.to_string_lossy().trim())
+            .ok_or_else(|| error!(InvalidValue, "the string {text:?} is not a number"))?;
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ impl Function {
         let mut beta = |default| betas.next().unwrap_or(default);
         let named = |name: &Text| {
             use Function::{Formula, Kernel};
-            Ok(match &name.to_str().to_ascii_lowercase()[..] {
+            Ok(match &name.to_string_lossy().to_ascii_lowercase()[..] {
                 "relu" => Kernel(Activation::RELU),
                 "tanh" => Kernel(Activation::Tanh),
                 "sigmoid" => Kernel(Activation::Sigmoid),

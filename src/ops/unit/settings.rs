@@ -46,7 +46,7 @@ settings! {
     DType, "the number of an element type", Attribute::Int(value) => DType::from_number(*value).ok();
     f32, "a float", Attribute::Float(value) => Some(*value);
     Text, "a string", Attribute::Text(text) => Some(text.clone());
-    String, "a string", Attribute::Text(text) => Some(text.to_str().into_owned());
+    String, "a string", Attribute::Text(text) => Some(text.to_string_lossy().into_owned());
     Arc<[i64]>, "a list of integers", Attribute::Ints(values) => Some(values.clone());
     Vec<i64>, "a list of integers", Attribute::Ints(values) => Some(values.to_vec());
     Vec<f32>, "a list of floats", Attribute::Floats(values) => Some(values.to_vec());

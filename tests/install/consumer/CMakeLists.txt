@@ -7,7 +7,7 @@ if(CAMEO_URL)
   FetchContent_Declare(cameo GIT_REPOSITORY "${CAMEO_URL}" GIT_TAG "${CAMEO_COMMIT}")
   FetchContent_MakeAvailable(cameo)
 else()
-  find_package(cameo 0.1 REQUIRED)
+  find_package(cameo 1.0 REQUIRED)
 endif()
 
 add_executable(first_shared first.c)

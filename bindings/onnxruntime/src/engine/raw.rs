@@ -45,7 +45,7 @@ pub const CAMEO_KIND_MAP_SEQUENCE: i32 = 4;
 
 pub type cameo_dtype = i32;
 pub type cameo_kind = i32;
-pub type cameo_release = Option<unsafe extern "C" fn(context: *mut c_void)>;
+pub type cameo_release_callback = Option<unsafe extern "C" fn(context: *mut c_void)>;
 
 #[repr(C)] pub struct cameo_error([u8; 0]);
 #[repr(C)] pub struct cameo_model([u8; 0]);
@@ -74,7 +74,7 @@ unsafe extern "C" {
     pub fn cameo_tensor_get_data(tensor: *const cameo_tensor, data: *mut *const c_void, size: *mut usize) -> *mut cameo_error;
     pub fn cameo_tensor_get_string(tensor: *const cameo_tensor, index: usize, text: *mut *const c_char, length: *mut usize) -> *mut cameo_error;
     pub fn cameo_delete_tensor(tensor: *mut cameo_tensor);
-    pub fn cameo_make_writable_tensor_view(dtype: cameo_dtype, dims: *const i64, strides: *const i64, dim_names: *const *const c_char, rank: usize, data: *mut c_void, size: usize, release: cameo_release, context: *mut c_void, out: *mut *mut cameo_tensor) -> *mut cameo_error;
+    pub fn cameo_make_writable_tensor_view(dtype: cameo_dtype, dims: *const i64, strides: *const i64, dim_names: *const *const c_char, rank: usize, data: *mut c_void, size: usize, release: cameo_release_callback, context: *mut c_void, out: *mut *mut cameo_tensor) -> *mut cameo_error;
     pub fn cameo_make_sequence_value(dtype: cameo_dtype, items: *const *const cameo_tensor, count: usize, out: *mut *mut cameo_value) -> *mut cameo_error;
     pub fn cameo_make_map_value(keys: *const cameo_tensor, values: *const cameo_tensor, out: *mut *mut cameo_value) -> *mut cameo_error;
     pub fn cameo_make_map_sequence_value(key_dtype: cameo_dtype, dtype: cameo_dtype, items: *const *const cameo_value, count: usize, out: *mut *mut cameo_value) -> *mut cameo_error;
