@@ -7,7 +7,7 @@ struct Half {
     std::uint16_t bits;
 };
 template <>
-inline constexpr DType cameo::dtype_of<Half> = DType::float16;
+inline constexpr cameo::DType cameo::dtype_of<Half> = cameo::DType::float16;
 
 template <class T>
 void check_round_trip(DType dtype, T value) {

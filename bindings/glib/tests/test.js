@@ -162,6 +162,24 @@ const tests = {
         same(decoder.push([4]) + decoder.push([5, 7]) + decoder.finish(), tokenizer.decode([4, 5, 7]));
     },
 
+    "the manual's tensor"() {
+        const bytes = new GLib.Bytes(new Uint8Array(new Float32Array([1, 4, 2, 5, 3, 6]).buffer));
+        const tensor = Cameo.Tensor.new(Cameo.DataType.FLOAT32, bytes, [2, 3], [4, 8], ['row', 'column']);
+        const values = new Float32Array(tensor.get_buffer().toArray().buffer);
+        same([values[1], tensor.equal(floats([1, 2, 3, 4, 5, 6], [2, 3]))], [4, true]);
+    },
+
+    async "the manual's run"() {
+        const [path, cancellable] = [DIGITS, new Gio.Cancellable()];
+        const tensor = floats(new Array(28 * 28).fill(0), [1, 1, 28, 28]);
+        const model = await Cameo.Model.load_async(path, new Cameo.ModelOptions({threads: 2}), cancellable);
+        const inputs = new Cameo.Inputs();
+        inputs.set('pixels', tensor);
+        const outputs = await model.run_async(inputs, cancellable);
+        const probabilities = outputs.get_tensor('probabilities');
+        same(probabilities.get_shape(), [1, 10]);
+    },
+
     async 'pixels'() {
         const converter = Cameo.PixelConverter.new(UINT8, 1, 2, new Cameo.PixelOptions({channels: Cameo.Channels.BGR}));
         const pixels = new GLib.Bytes([1, 2, 3, 0, 4, 5, 6]);
