@@ -26,7 +26,7 @@ static size_t read_number(FILE *file) {
 /* Returns NULL, or what is wrong with the file. The samples are the caller's to free. */
 static const char *read_picture(FILE *file, picture *out) {
     int kind = getc(file) == 'P' ? getc(file) : 0;
-    if (kind != '5' && kind != '6') return "it is not a binary PGM or PPM picture; `convert in.png out.pgm` makes one";
+    if (kind != '5' && kind != '6') return "it is not a binary PGM or PPM picture; `convert in.jpg out.ppm` makes one";
     out->channels = kind == '5' ? 1 : 3;
     out->width = read_number(file);
     out->height = read_number(file);

@@ -160,6 +160,7 @@ def test_bench_profiles_and_traces(cameo, tmp_path):
         ("bench sub.onnx --dim M=2", 1, '["N"]'),
         ("run", 2, "<MODEL>"),
         ("run sub.onnx --frobnicate", 2, "--frobnicate"),
+        ("run sub.onnx --picture fit=crop", 2, "--picture-option"),
     ],
 )
 def test_a_failure_is_one_line_that_names_the_cause(cameo, tmp_path, arguments, status, words):

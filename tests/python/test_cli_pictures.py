@@ -142,6 +142,7 @@ def test_a_damaged_picture_is_refused(tool: Tool, fault: str) -> None:
         ("float[1, 3, 8, 8]", "z=picture", '"z"'),
         ("float[1, 3, 8, 8]", "picture --picture-option size=8", "WIDTHxHEIGHT"),
         ("float[1, 3, 8, 8]", "picture --picture-option deviation=0", "above zero"),
+        ("float[1, 3, 8, 8]", "picture --picture-option std=1", '"white", "size", "mean", "deviation"'),
         ("float[1, 3, 8, 8]", "picture --picture-option mean=a", "must be numbers"),
         ("float[1, 3, 8, 8]", "picture --picture-option fit=squeeze", '"letterbox"'),
     ],

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gi.repository import Cameo, GdkPixbuf
 
-from support import INT64, build, graph, tensor
+from support import FLOAT32, INT64, build, graph, tensor
 
 
 def test_texts_become_vectors(monkeypatch: pytest.MonkeyPatch) -> None:
@@ -21,6 +21,19 @@ def test_texts_become_vectors(monkeypatch: pytest.MonkeyPatch) -> None:
     vectors = tokens.pool(encoding.get_tensor("attention_mask"), Cameo.Pooling.MEAN).normalize()
 
     assert vectors.to_numpy() == pytest.approx(np.array([[0.6, 0.8]] * 2))
+
+
+def test_a_classifiers_rows_become_dicts() -> None:
+    builder = graph({"X": (FLOAT32, [-1, 2])}, [], ["output_probability"])
+    builder.add_node("ai.onnx.ml", "ZipMap", ["X"], ["output_probability"])
+    builder.add_attribute_strings("classlabels_strings", ["cat", "dog"])
+    model, features = build(builder), np.array([[0.25, 0.75]])
+
+    outputs = model.run({"X": features.astype("float32")})
+    rows = [row.to_dict() for row in outputs["output_probability"]]
+
+    assert rows == [{"cat": 0.25, "dog": 0.75}]
+    assert repr(model.get_inputs()) == "[<Cameo.Port 'X' float32[-1, 2]>]"
 
 
 def test_a_pixbuf_becomes_a_tensor() -> None:

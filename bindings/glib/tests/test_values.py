@@ -62,6 +62,7 @@ def test_a_model_takes_a_map() -> None:
     assert (maps.get_kind(), len(maps), maps[1].get_kind()) == (Cameo.Kind.MAP_SEQUENCE, 2, Cameo.Kind.MAP)
     back = identity(field(5, b"\x08\x07", field(2, FLOATS))).run({"x": maps[1]})["y"]
     assert (listed(back.get_keys()), listed(back.get_values())) == ([5, 9], [1, 2])
+    assert back.to_dict() == {5: 1, 9: 2}
 
 
 @pytest.mark.parametrize("item", [None, tensor([1], np.int8)])

@@ -74,12 +74,17 @@ fn fail(message: &str, status: u8) -> ExitCode {
     ExitCode::from(status)
 }
 
+/// The cause in one of clap's messages, and what it suggests; `None` for help and the version.
+fn usage_fault(message: &str) -> Option<String> {
+    let cause = message.strip_prefix("error: ")?.split("\n\n").next()?;
+    let similar =
+        message.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
+    Some(format!("{cause}; {}", similar.unwrap_or("see --help")))
+}
+
 fn main() -> ExitCode {
     match Arguments::try_parse() {
         Ok(arguments) => execute(arguments).map_or_else(|error| fail(&error.to_string(), 1), |()| ExitCode::SUCCESS),
-        Err(error) => match error.to_string().strip_prefix("error: ").and_then(|text| text.split("\n\n").next()) {
-            Some(cause) => fail(&format!("{cause}; see --help"), 2),
-            None => error.exit(),
-        },
+        Err(error) => usage_fault(&error.to_string()).map_or_else(|| error.exit(), |fault| fail(&fault, 2)),
     }
 }

@@ -1,6 +1,6 @@
 //! Pictures as inputs: what the model's port says about the tensor, and what `--picture-option` adds.
 
-use cameo::{DType, PixelConverter, Port, Tensor};
+use cameo::{DType, Error, PixelConverter, Port, Reason, Tensor};
 
 use crate::Result;
 use crate::photo::Photo;
@@ -13,6 +13,12 @@ pub struct Pictures {
     /// channels=rgb|bgr|grey, layout=nchw|nhwc, white=1|255, mean=A,B,C and deviation=A,B,C
     #[arg(long = "picture-option", value_name = "KEY=VALUE")]
     settings: Vec<Setting>,
+}
+
+/// The library lists the keys that it knows, and the tool has more.
+fn with_our_keys(error: Error) -> String {
+    let ours = if error.reason() == Reason::UnknownOption { r#", "size", "mean", "deviation""# } else { "" };
+    format!("{error}{ours}")
 }
 
 impl Pictures {
@@ -62,7 +68,7 @@ impl Pictures {
             match &**key {
                 "size" => {}
                 "mean" | "deviation" => self.normalize(&mut converter)?,
-                _ => _ = converter.set_option(key, value)?,
+                _ => _ = converter.set_option(key, value).map_err(with_our_keys)?,
             }
         }
         let batch = converter.convert(photo.picture()?)?;

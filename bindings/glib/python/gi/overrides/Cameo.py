@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Cameo = get_introspection_module("Cameo")
 
-__all__ = ["Inputs", "Model", "Outputs", "Sequence", "Tensor"]
+__all__ = ["Inputs", "Map", "Model", "Outputs", "Port", "Sequence", "Tensor"]
 
 # The element types that NumPy has too, under the same names.
 _SHARED_TYPES = {
@@ -87,6 +87,17 @@ class Sequence(Cameo.Sequence):  # type: ignore[name-defined]
         return self.get_item(range(len(self))[index])
 
 
+class Map(Cameo.Map):  # type: ignore[name-defined]
+    def to_dict(self) -> dict[Any, Any]:
+        return dict(zip(self.get_keys().to_numpy().tolist(), self.get_values().to_numpy().tolist(), strict=True))
+
+
+class Port(Cameo.Port):  # type: ignore[name-defined]
+    def __repr__(self) -> str:
+        shape = self.get_shape() if self.has_shape() else ""
+        return f"<Cameo.Port {self.get_name()!r} {self.get_value_type().value_nick}{shape}>"
+
+
 class Inputs(Cameo.Inputs):  # type: ignore[name-defined]
     def __setitem__(self, name: str, value: Any) -> None:
         self.set(name, Tensor.from_numpy(value) if hasattr(value, "__array_interface__") else value)
@@ -131,5 +142,5 @@ class Model(Cameo.Model):  # type: ignore[name-defined]
         Cameo.Model.run_async(self, _as_inputs(inputs), *rest, **named)
 
 
-for _class in (Inputs, Model, Outputs, Sequence, Tensor):
+for _class in (Inputs, Map, Model, Outputs, Port, Sequence, Tensor):
     override(_class)
