@@ -8,11 +8,11 @@ use cameo_kernels::threads::Team;
 use crate::ops::prelude::*;
 
 /// The walks that go on at once.
-const LANES: usize = 8;
+pub const LANES: usize = 8;
 /// The most rows that pass through a tree while it is in the cache.
-const MOST_BLOCK_ROWS: usize = 128;
+pub const MOST_BLOCK_ROWS: usize = 128;
 /// The trees between two looks at whether the run was cancelled.
-const GROVE: usize = 32 * LANES;
+pub const GROVE: usize = 32 * LANES;
 
 /// A leaf leads to itself, and its `low` is the sum of its weights: all that one target needs.
 #[derive(Clone, Copy)]
@@ -112,7 +112,7 @@ impl<T: Number> Forest<T> {
     }
 
     fn score(&self, rows: &[&[T]], scores: &mut [T], team: Team) {
-        let extreme = matches!(self.aggregate, Aggregate::Least | Aggregate::Greatest);
+        let extreme = !self.adds();
         // NaN marks an extreme that has had no weight yet.
         scores.fill(if extreme { T::from_f64(f64::NAN) } else { T::ZERO });
         for trees in self.trees.chunks(GROVE).take_while(|_| !team.is_interrupted()) {
@@ -129,6 +129,11 @@ impl<T: Number> Forest<T> {
             scores.iter_mut().filter(|score| score.is_nan()).for_each(|score| *score = T::ZERO);
         }
         self.average(scores);
+    }
+
+    /// Whether its scores are sums, or means of them.
+    pub fn adds(&self) -> bool {
+        matches!(self.aggregate, Aggregate::Sum | Aggregate::Average)
     }
 
     /// Turns sums into means, if it gives those.

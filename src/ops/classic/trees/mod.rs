@@ -2,6 +2,7 @@
 
 mod draft;
 mod forest;
+mod keyed;
 mod read;
 mod sweep;
 

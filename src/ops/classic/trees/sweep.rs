@@ -2,7 +2,8 @@
 
 use cameo_kernels::trees::{Child, ROWS, SLOTS, Test, Tree, sweep};
 
-use super::forest::{Aggregate, Forest};
+use super::forest::Forest;
+use super::keyed::Keyed;
 use crate::ops::prelude::*;
 
 /// A step of a walk takes about as long as this many tests of a sweep.
@@ -22,7 +23,7 @@ pub struct Swept {
 }
 
 impl Swept {
-    /// The faster of the two operators.
+    /// The fastest operator for a forest.
     pub fn or_walked(forest: Forest<f32>) -> Built {
         let sweep = |tree: &super::forest::Tree| {
             let (mut tests, mut target) = (Vec::new(), None);
@@ -42,11 +43,11 @@ impl Swept {
             room = room.checked_sub(tree.0.len())?;
             Some(tree)
         };
-        let adds = matches!(forest.aggregate, Aggregate::Sum | Aggregate::Average) && forest.features > 0;
+        let adds = forest.adds() && forest.features > 0;
         let trees = adds.then(|| forest.trees.iter().map(|tree| within_room(sweep(tree)?)).collect::<Option<Vec<_>>>());
         match trees.flatten() {
             Some(trees) => built(Swept { tests: trees.iter().map(|tree| tree.0.len()).sum(), trees, forest }),
-            None => built(forest),
+            None => Keyed::or_plain(forest),
         }
     }
 }
