@@ -29,7 +29,9 @@ fn is_stage(graph: &Rewriter, node: &TypedNode) -> bool {
 pub fn activate_while_padding(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let is_padded = matches!(node.attributes.get("pads")?, Attribute::Ints(pads) if pads.iter().any(|&pad| pad > 0));
     let copies = node.is("ChannelsLastConv") && is_padded && int_attribute(node, "group", 1) == 1;
-    let input = node.input(0).filter(|&input| copies && is_stage(graph, node) && graph.is_read_once(input))?;
+    let is_line = node.attributes.get("winograd_tile").is_some() && graph.fact(node.outputs[0]).rank() == Some(3);
+    let served = copies && (is_line || is_stage(graph, node));
+    let input = node.input(0).filter(|&input| served && graph.is_read_once(input))?;
     let before = graph.producer(input).filter(|_| node.attributes.get("format").is_none())?;
     let Action::Operator(operator) = &before.action else { return None };
     let activation = operator.activation(&Facts::new(&graph.facts_of(&before.inputs), 1))?;

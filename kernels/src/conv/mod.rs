@@ -5,7 +5,7 @@ mod depthwise;
 mod direct;
 mod winograd;
 
-pub use winograd::Winograd;
+pub use winograd::{Winograd, WinogradLine};
 
 use crate::activation::Activation;
 use crate::gemm::{self, Epilogue};

@@ -200,3 +200,53 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
         }
     }
 }
+
+#[test]
+fn winograd_along_a_line_matches_a_plain_loop_within_its_bound() {
+    let pool = ThreadPool::new(2).unwrap();
+    // Length, taps, dilation, padding, and the channels.
+    let cases = [
+        (1, 2, 1, [1, 0], 1, 1),
+        (2000, 5, 1, [2, 2], 32, 32),
+        (1500, 7, 12, [36, 36], 20, 9),
+        (300, 11, 5, [50, 0], 70, 67),
+        (5, 3, 32, [32, 32], 3, 5),
+        (3, 14, 1, [900, 700], 2, 3),
+        (90, 9, 1, [0, 0], 400, 24),
+    ];
+    let tails = (1..=17).map(|tail| (30 + tail, 2 + tail % 9, 1 + tail % 3, [tail % 4, tail % 5], tail, 18 - tail));
+    for (variant, (input, taps, dilation, [pad_before, pad_after], inputs, outputs)) in
+        cases.into_iter().chain(tails).enumerate()
+    {
+        let output = input + pad_before + pad_after - (taps - 1) * dilation;
+        let window =
+            Window::new(2, &[Axis { input, output, kernel: taps, stride: 1, dilation, pad_before, pad_after }]);
+        let (input, weights) = (noise(window.input_pixels() * inputs, 1), noise(outputs * inputs * taps, 2));
+        let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+        let epilogue = Epilogue {
+            bias: (variant % 3 != 0).then_some(&bias[..]),
+            residual: (variant % 4 < 3).then_some(&residual[..]),
+            activation: [Activation::Identity, Activation::RELU, Activation::Swish(1.0)][variant % 5 % 3],
+        };
+        let reading = [Activation::Identity, Activation::Sigmoid][variant % 2];
+        let seen: Vec<f32> = input.iter().map(|&x| reading.exact(x.into()) as f32).collect();
+        let (isa, group_inputs, group_outputs) = (Isa::best(), inputs, outputs);
+        let direct = Convolution { isa, groups: 1, group_inputs, group_outputs, taps, reading: Reading::Plain };
+        let expected = plain(&direct, &window, &seen, &weights, &epilogue);
+        let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
+        for conv in Isa::available().into_iter().map(|isa| WinogradLine { isa, inputs, outputs, taps, reading }) {
+            let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+                let [mut packed, mut scratch, mut output] =
+                    [conv.packed_len(), conv.scratch_len(&window, team.size()), expected.len()]
+                        .map(|len| vec![f32::NAN; len]);
+                conv.pack(team, &weights, &mut packed);
+                let (packed, scratch) = (&packed, &mut scratch);
+                conv.run(team, &window, Operands { input: &input, packed, epilogue, scratch, output: &mut output });
+                output
+            });
+            assert_eq!(alone, shared);
+            let errors = alone.iter().zip(&expected).map(|(&found, exact)| (f64::from(found) - exact).abs());
+            assert!(errors.into_iter().all(|error| error < 1e-5 * size), "{conv:?}");
+        }
+    }
+}

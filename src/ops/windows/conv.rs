@@ -1,8 +1,9 @@
 //! Convolution.
 
 use cameo_kernels::Isa;
+use cameo_kernels::activation::Activation;
 use cameo_kernels::conv::chain::{self, Kernel, Stage};
-use cameo_kernels::conv::{Convolution, Operands, Reading, Winograd};
+use cameo_kernels::conv::{Convolution, Operands, Reading, Winograd, WinogradLine};
 use cameo_kernels::gemm::{Epilogue, Format};
 use cameo_kernels::window::{Axis, MOST_AXES, Window};
 
@@ -34,6 +35,14 @@ pub struct Conv {
     pub ending: Ending,
     /// Set by the optimizer, where Winograd's method fits.
     winograd_tile: Option<usize>,
+}
+
+/// The kernel that runs. The last two are Winograd's.
+#[derive(Clone, Copy)]
+enum Method {
+    Direct(Convolution),
+    Line(WinogradLine),
+    Square(Winograd),
 }
 
 impl Conv {
@@ -68,13 +77,15 @@ impl Conv {
         })
     }
 
-    fn winograd(&self, direct: &Convolution) -> Option<Winograd> {
-        self.winograd_tile.map(|tile| Winograd {
-            isa: direct.isa,
-            inputs: direct.group_inputs,
-            outputs: direct.group_outputs,
-            tile,
-        })
+    /// For weights of this rank.
+    fn method(&self, direct: Convolution, rank: usize) -> Method {
+        let Convolution { isa, group_inputs: inputs, group_outputs: outputs, taps, .. } = direct;
+        let reading = if let Reading::Activated(activation) = self.reading { activation } else { Activation::Identity };
+        match self.winograd_tile {
+            None => Method::Direct(direct),
+            Some(_) if rank == 3 => Method::Line(WinogradLine { isa, inputs, outputs, taps, reading }),
+            Some(tile) => Method::Square(Winograd { isa, inputs, outputs, tile }),
+        }
     }
 
     /// For images and weights of these dims, with the dims of the result.
@@ -147,12 +158,18 @@ impl Operator for Conv {
         let Some(kernel) = self.kernel(resources.isa, weights.dtype, weights.dims).filter(|_| input == 1) else {
             return Ok(None);
         };
-        let winograd = self.winograd(&kernel);
-        let len = winograd.map_or(kernel.packed_len(), |winograd| winograd.packed_len());
+        let method = self.method(kernel, weights.dims.len());
+        let len = match method {
+            Method::Direct(conv) => conv.packed_len(),
+            Method::Line(conv) => conv.packed_len(),
+            Method::Square(conv) => conv.packed_len(),
+        };
         let mut packed = Buffer::blank(len.saturating_mul(size_of::<f32>()), resources.budget)?;
-        match winograd {
-            Some(winograd) => winograd.pack(resources.team, weights.values()?, packed.floats_mut()),
-            None => kernel.pack(resources.team, weights.values()?, packed.floats_mut()),
+        let (team, weights) = (resources.team, weights.values()?);
+        match method {
+            Method::Direct(conv) => conv.pack(team, weights, packed.floats_mut()),
+            Method::Line(conv) => conv.pack(team, weights, packed.floats_mut()),
+            Method::Square(conv) => conv.pack(team, weights, packed.floats_mut()),
         }
         Ok(Some(packed))
     }
@@ -175,27 +192,23 @@ impl Operator for Conv {
         };
         let (team, (window, dims), input, mut spare) = (cx.team(), self.window(images, weights)?, cx.values(0)?, None);
         let packed = cx.packed(self, 1, &mut spare)?.floats();
-        if let Some(winograd) = self.winograd(&conv) {
-            let scratch = cx.scratch(winograd.scratch_len(&window, team.size()))?;
-            return self.ending.run(
-                cx,
-                || dims,
-                |epilogue, output| winograd.run(team, &window, Operands { input, packed, epilogue, scratch, output }),
-            );
-        }
         let bare = Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
-        let scratch = cx.scratch(chain::scratch_len(&[bare], team.size()))?;
+        let method = self.method(conv, weights.len());
+        let scratch = cx.scratch(match method {
+            Method::Direct(_) => chain::scratch_len(&[bare], team.size()),
+            Method::Line(conv) => conv.scratch_len(&window, team.size()),
+            Method::Square(conv) => conv.scratch_len(&window, team.size()),
+        })?;
         self.ending.run(
             cx,
             || dims,
-            |epilogue, output| {
-                chain::run(
-                    team,
-                    &[Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue } }],
-                    input,
-                    scratch,
-                    output,
-                )
+            |epilogue, output| match method {
+                Method::Direct(conv) => {
+                    let kernel = Kernel::Convolution { conv, packed, epilogue };
+                    chain::run(team, &[Stage { window, kernel }], input, scratch, output)
+                }
+                Method::Line(conv) => conv.run(team, &window, Operands { input, packed, epilogue, scratch, output }),
+                Method::Square(conv) => conv.run(team, &window, Operands { input, packed, epilogue, scratch, output }),
             },
         )
     }

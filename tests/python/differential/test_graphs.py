@@ -331,3 +331,20 @@ def test_wide_convolutions(draw):
         for step in (batch_normalization, residual, activation):
             x = step(net, x) if draw.chance() else x
     return net.case(x)
+
+
+@differential
+def test_long_convolutions(draw):
+    """As a vocoder has them, for Winograd's method along one dim."""
+    net = Net(draw)
+    x = net.input([draw.int(1, 2), draw.pick(32, 50), draw.int(100, 400)])
+    for _ in range(draw.int(1, 2)):
+        outputs, taps, dilation = draw.pick(33, x.shape[1], x.shape[1]), draw.int(3, 11), draw.pick(1, 1, 2, 3, 5)
+        reach = (taps - 1) * dilation
+        pads = draw.pick([reach // 2, reach - reach // 2], [reach, 0], [draw.int(0, 9), draw.int(0, 9)])
+        weights = net.weight([outputs, x.shape[1], taps], (taps * x.shape[1]) ** -0.5)
+        x = activation(net, x) if draw.chance() else x
+        x = net.Conv(x, weights, net.weight([outputs]) if draw.chance() else None, pads=pads, dilations=[dilation])
+        for step in (residual, activation):
+            x = step(net, x) if draw.chance() else x
+    return net.case(x)

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::Winograd;
 use super::transforms::{Points, Small, on_both_axes};
+use super::{Winograd, for_vectors, plane_len};
 use crate::activation::{Block, clamp};
 use crate::gemm::{self, Epilogue, Left, Packed};
 use crate::isa::dispatch;
@@ -27,7 +27,7 @@ impl Work<'_> {
     {
         let Winograd { isa, inputs, outputs, .. } = self.conv;
         let (count, matrix_len) = (tiles.len(), self.conv.matrix_len());
-        let [input_plane, output_plane] = [inputs, outputs].map(|channels| Winograd::plane_len(count, channels));
+        let [input_plane, output_plane] = [inputs, outputs].map(|channels| plane_len(count, channels));
         let (transformed, products) = scratch[..self.conv.block_scratch_len(count)].split_at_mut(N * N * input_plane);
 
         let rows = Disjoint::new(transformed);
@@ -156,17 +156,5 @@ impl Work<'_> {
                 )
             }
         }
-    }
-}
-
-/// Calls `step(first, count)` for each vector of `len` values. Whole ones get code of their own.
-#[inline(always)]
-fn for_vectors<S: Simd>(_: S, len: usize, step: impl Fn(usize, usize)) {
-    let whole = len - len % S::LANES;
-    for first in (0..whole).step_by(S::LANES) {
-        step(first, S::LANES);
-    }
-    if whole < len {
-        step(whole, len - whole);
     }
 }

@@ -4,6 +4,7 @@
 //! row for each tile, and each plane is multiplied by its own matrix of transformed weights.
 
 mod block;
+mod line;
 mod transforms;
 
 use super::Operands;
@@ -14,6 +15,7 @@ use crate::simd::Simd;
 use crate::threads::{Disjoint, Team};
 use crate::window::Window;
 use block::Work;
+pub use line::WinogradLine;
 use transforms::{Points, Small, on_both_axes};
 
 /// The tiles, times their input and output channels, that a thread takes through all steps on its own
@@ -132,13 +134,8 @@ impl Winograd {
         (tiles.div_ceil(blocks).max(1), blocks >= 4 * threads)
     }
 
-    /// The distance between the planes of a block of tiles.
-    fn plane_len(tiles: usize, channels: usize) -> usize {
-        (tiles * channels).next_multiple_of(PLANE_GAP) + PLANE_GAP
-    }
-
     fn block_scratch_len(&self, tiles: usize) -> usize {
-        self.planes() * (Self::plane_len(tiles, self.inputs) + Self::plane_len(tiles, self.outputs))
+        self.planes() * (plane_len(tiles, self.inputs) + plane_len(tiles, self.outputs))
     }
 
     /// The scratch memory that a run on a team of this size needs.
@@ -179,5 +176,22 @@ impl Winograd {
         } else {
             (0..count.div_ceil(size)).for_each(|index| block(team, index, scratch));
         }
+    }
+}
+
+/// The distance between the planes of a block of tiles.
+fn plane_len(tiles: usize, channels: usize) -> usize {
+    (tiles * channels).next_multiple_of(PLANE_GAP) + PLANE_GAP
+}
+
+/// Calls `step(first, count)` for each vector of `len` values. Whole ones get code of their own.
+#[inline(always)]
+fn for_vectors<S: Simd>(_: S, len: usize, step: impl Fn(usize, usize)) {
+    let whole = len - len % S::LANES;
+    for first in (0..whole).step_by(S::LANES) {
+        step(first, S::LANES);
+    }
+    if whole < len {
+        step(whole, len - whole);
     }
 }

@@ -86,6 +86,52 @@ impl Points<6> for Small {
     }
 }
 
+/// Tiles of eight inputs, and so four outputs under five taps: at 0, ±1, ±2, ±½ and infinity, in that order.
+pub(super) mod eight {
+    use super::{at_both_signs, plus};
+    use crate::simd::Simd;
+
+    /// The product at 1, which every output takes once.
+    pub const IN_EVERY_OUTPUT: usize = 1;
+    /// Each point, and the sum and the product of the other two's squares.
+    const POINTS: [[f32; 3]; 3] = [[1.0, 4.25, 1.0], [2.0, 1.25, 0.25], [0.5, 5.0, 4.0]];
+
+    #[inline(always)]
+    pub fn weights<S: Simd>(s: S, [a, b, c, d, e]: [S::F32; 5]) -> [S::F32; 8] {
+        let mut planes = [e; 8];
+        planes[0] = a;
+        for (pair, [point, sum, product]) in planes[1..].chunks_exact_mut(2).zip(POINTS) {
+            let square = point * point;
+            let [p, q] = at_both_signs(s, plus(s, a, square, plus(s, c, square, e)), point, plus(s, b, square, d));
+            let divisor = s.splat(2.0 * square * (square * (square - sum) + product));
+            pair.copy_from_slice(&[s.div(p, divisor), s.div(q, divisor)]);
+        }
+        planes
+    }
+
+    #[inline(always)]
+    pub fn input<S: Simd>(s: S, [a, b, c, d, e, f, g, h]: [S::F32; 8]) -> [S::F32; 8] {
+        let mut planes = [plus(s, s.sub(h, b), 5.25, s.sub(d, f)); 8];
+        planes[0] = plus(s, s.sub(a, g), 5.25, s.sub(e, c));
+        for (pair, [point, sum, product]) in planes[1..].chunks_exact_mut(2).zip(POINTS) {
+            let (even, odd) = (plus(s, plus(s, g, -sum, e), product, c), plus(s, plus(s, f, -sum, d), product, b));
+            pair.copy_from_slice(&at_both_signs(s, even, point, odd));
+        }
+        planes
+    }
+
+    #[inline(always)]
+    pub fn output<S: Simd>(s: S, [a, b, c, d, e, f, g, h]: [S::F32; 8]) -> [S::F32; 4] {
+        let (even, odd) = ([s.add(b, c), s.add(d, e), s.add(f, g)], [s.sub(b, c), s.sub(d, e), s.sub(f, g)]);
+        [
+            s.add(s.add(a, even[0]), s.add(even[1], even[2])),
+            plus(s, plus(s, odd[0], 2.0, odd[1]), 0.5, odd[2]),
+            plus(s, plus(s, even[0], 4.0, even[1]), 0.25, even[2]),
+            plus(s, plus(s, s.add(h, odd[0]), 8.0, odd[1]), 0.125, odd[2]),
+        ]
+    }
+}
+
 /// Applies `map` down the columns of a square, and then along its first `rows` rows.
 #[inline(always)]
 pub(super) fn on_both_axes<S: Simd, const FROM: usize, const TO: usize>(
