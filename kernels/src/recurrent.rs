@@ -1,4 +1,4 @@
-//! The step of the usual LSTM, in one pass.
+//! The step of the usual LSTM.
 
 use crate::arithmetic::lanes;
 use crate::isa::{Isa, dispatch};
@@ -10,18 +10,26 @@ use crate::simd::Simd;
 pub fn lstm_step(isa: Isa, products: [&[f32]; 2], memory: &mut [f32], state: &mut [f32]) {
     let size = state.len();
     assert!(memory.len() == size && products.iter().all(|gates| gates.len() == 4 * size));
-    dispatch!(isa, |s| for at in (0..size).step_by(lanes(s)) {
-        let mut gates = [s.splat(0.0); 4];
-        for (number, gate) in gates.iter_mut().enumerate() {
-            let part = number * size + at..(number + 1) * size;
-            *gate = s.add(s.read(&products[0][part.clone()]), s.read(&products[1][part]));
+    dispatch!(isa, |s| {
+        // In two short passes the processor overlaps the vectors; in one, each would wait for its own first half.
+        for at in (0..size).step_by(lanes(s)) {
+            let (input, forget, candidate) =
+                (gate(s, products, 0, at), gate(s, products, 2, at), gate(s, products, 3, at));
+            let kept = s.mul(s.read(&memory[at..]), sigmoid(s, forget));
+            s.write(&mut memory[at..], s.mul_add(sigmoid(s, input), tanh(s, candidate), kept));
         }
-        let [input, output, forget, candidate] = gates;
-        let kept = s.mul(s.read(&memory[at..]), sigmoid(s, forget));
-        let updated = s.mul_add(sigmoid(s, input), tanh(s, candidate), kept);
-        s.write(&mut memory[at..], updated);
-        s.write(&mut state[at..], s.mul(sigmoid(s, output), tanh(s, updated)));
+        for at in (0..size).step_by(lanes(s)) {
+            let output = sigmoid(s, gate(s, products, 1, at));
+            s.write(&mut state[at..], s.mul(output, tanh(s, s.read(&memory[at..]))));
+        }
     })
+}
+
+#[inline(always)]
+fn gate<S: Simd>(s: S, products: [&[f32]; 2], number: usize, at: usize) -> S::F32 {
+    let size = products[0].len() / 4;
+    let part = number * size + at..(number + 1) * size;
+    s.add(s.read(&products[0][part.clone()]), s.read(&products[1][part]))
 }
 
 #[cfg(test)]

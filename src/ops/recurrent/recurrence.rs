@@ -74,16 +74,23 @@ impl Recurrence {
             resources.go_on()?;
             let input = |sequence: usize| &projected[(step * batch + sequence) * all_gates..][..all_gates];
             let own = |sequence: usize| sequence * size..(sequence + 1) * size;
-            T::multiply(resources, step, state, size, weights, gates);
+            // Batches are mostly sorted by length, so the sequences that have ended are the last.
+            let live = (0..batch).rfind(|&sequence| step < length(sequence)).map_or(0, |last| last + 1);
+            if live == 0 {
+                history[step * len..][..len].fill(T::ZERO);
+                continue;
+            }
+            T::multiply(resources, step, &state[..live * size], size, weights, &mut gates[..live * width]);
             if cell.kind == Kind::Gru {
-                for (at, gates) in gates.chunks_mut(width).enumerate() {
+                for (at, gates) in gates.chunks_mut(width).enumerate().take(live) {
                     cell.open(isa, gates, input(at));
                     update(&mut reset_state[own(at)], &state[own(at)], &gates[size..], |_, old, reset| {
                         old.times(reset)
                     });
                 }
                 let factors = if cell.resets_product { &*state } else { &*reset_state };
-                T::multiply(resources, step, factors, size, candidate_weights, candidates);
+                let candidates = &mut candidates[..live * size];
+                T::multiply(resources, step, &factors[..live * size], size, candidate_weights, candidates);
             }
             let results = history[step * len..][..len].chunks_mut(size);
             for (at, (gates, result)) in gates.chunks_mut(width).zip(results).enumerate() {
