@@ -36,6 +36,7 @@ library = Library()
 INVALID_ARGUMENT, NOT_FOUND, RESOURCE_EXHAUSTED, OUT_OF_RANGE, UNIMPLEMENTED, INTERNAL = 3, 5, 8, 11, 12, 13
 CANCELLED, DEADLINE_EXCEEDED, ALREADY_EXISTS, FAILED_PRECONDITION, UNAVAILABLE = 1, 4, 6, 9, 14
 NONE, TENSOR, SEQUENCE, MAP, MAP_SEQUENCE = range(5)
+PLAIN_TYPES = {helper.np_dtype_to_tensor_dtype(np.dtype(code)): np.dtype(code) for code in "?bBhHiIlLfd"}
 
 
 class CameoError(Exception):
@@ -44,10 +45,15 @@ class CameoError(Exception):
         self.code, self.reason = code, reason
 
 
-def call(name, *arguments):
+@functools.cache
+def fallible(name):
     function = getattr(library, "cameo_" + name)
     function.restype = c.c_void_p
-    if error := function(*(a.encode() if isinstance(a, str) else a for a in arguments)):
+    return function
+
+
+def call(name, *arguments):
+    if error := fallible(name)(*[a.encode() if isinstance(a, str) else a for a in arguments]):
         error = c.c_void_p(error)
         code = library.cameo_error_get_code(error)
         reason, message = library.cameo_error_get_reason(error), library.cameo_error_get_message(error)
@@ -98,18 +104,20 @@ def to_tensor(array):
 
 
 def to_array(tensor):
-    proto = TensorProto(data_type=get(c.c_int32, "tensor_get_dtype", tensor), dims=get_dims("tensor_get_dims", tensor))
+    data_type, dims = get(c.c_int32, "tensor_get_dtype", tensor), get_dims("tensor_get_dims", tensor)
     data, size = c.c_void_p(), c.c_size_t()
+    # The benchmark times this, so the usual types take the short way.
+    if data_type in PLAIN_TYPES:
+        call("tensor_get_data", tensor, c.byref(data), c.byref(size))
+        return np.frombuffer(c.string_at(data, size.value), PLAIN_TYPES[data_type]).reshape(dims)
+    proto = TensorProto(data_type=data_type, dims=dims)
     if proto.data_type == TensorProto.STRING:
         for index in range(int(np.prod(proto.dims))):
             call("tensor_get_string", tensor, c.c_size_t(index), c.byref(data), c.byref(size))
             proto.string_data.append(c.string_at(data, size.value))
     else:
         call("tensor_get_data", tensor, c.byref(data), c.byref(size))
-        raw, dtype = c.string_at(data, size.value), np.dtype(helper.tensor_dtype_to_np_dtype(proto.data_type))
-        if dtype.kind in "biu" or dtype in (np.float32, np.float64):
-            return np.frombuffer(raw, dtype).reshape(proto.dims)
-        proto.raw_data = raw
+        proto.raw_data = c.string_at(data, size.value)
     return numpy_helper.to_array(proto)
 
 
