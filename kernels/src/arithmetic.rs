@@ -131,25 +131,32 @@ unsafe fn broadcast<S: Simd>(
     }
 }
 
-/// Sets each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
+/// Sets some `columns` of each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
 /// many for each: the number of a row, and its weight.
-pub fn blend_rows(isa: Isa, taps: &[(usize, f32)], source: &[f32], width: usize, output: &mut [f32]) {
+pub fn blend_rows(
+    isa: Isa,
+    taps: &[(usize, f32)],
+    source: &[f32],
+    width: usize,
+    columns: std::ops::Range<usize>,
+    output: &mut [f32],
+) {
     if taps.is_empty() {
         return output.fill(0.0);
     }
     let rows = source.len() / width;
-    assert!(taps.iter().all(|&(row, _)| row < rows));
+    assert!(taps.iter().all(|&(row, _)| row < rows) && columns.start <= columns.end && columns.end <= width);
     let taps = taps.chunks_exact(taps.len() / (output.len() / width));
     dispatch!(isa, |s| for (row, taps) in output.chunks_exact_mut(width).zip(taps) {
-        let mut column = 0;
+        let mut column = columns.start;
         // SAFETY: the taps were found to be rows of the source, and each step stays within `width`.
         unsafe {
-            while width - column >= 4 * lanes(s) {
+            while columns.end - column >= 4 * lanes(s) {
                 blend_vectors::<_, 4>(s, taps, (&source[column..], width), lanes(s), &mut row[column..]);
                 column += 4 * lanes(s);
             }
-            while column < width {
-                let count = lanes(s).min(width - column);
+            while column < columns.end {
+                let count = lanes(s).min(columns.end - column);
                 blend_vectors::<_, 1>(s, taps, (&source[column..], width), count, &mut row[column..]);
                 column += count;
             }
@@ -238,7 +245,9 @@ mod tests {
             let (source, mut output) = (noise(3 * width, 1), vec![f32::NAN; 2 * width]);
             let term = |at: usize, &(row, weight): &(usize, f32)| f64::from(weight * source[row * width + at % width]);
             let plain = |at: usize| taps[at / width * 2..][..2].iter().map(|tap| term(at, tap)).sum();
-            blend_rows(isa, &taps, &source, width, &mut output);
+            for columns in [width / 9..width, 0..width / 9] {
+                blend_rows(isa, &taps, &source, width, columns, &mut output);
+            }
             assert_close(&output, &(0..2 * width).map(plain).collect::<Vec<_>>(), 1e-6, (isa, width));
         }
     }

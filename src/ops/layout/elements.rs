@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{from_start, indices, mover, pick};
+use super::{expect_within, from_start, indices, mover, pick};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -51,7 +51,7 @@ impl<'a> Places<'a> {
     pub fn new(cx: &mut Context<'a>, dims: &[usize], axis: i64, picked: &[usize]) -> Result<Self> {
         let indices = if picked.contains(&0) { &[] } else { indices(cx, 1)? };
         let (axis, mut strides) = (axis_within(axis, dims.len())?, row_major(dims));
-        indices.iter().try_for_each(|&index| index_within(index, dims[axis]).map(drop))?;
+        expect_within(cx.resources, indices, dims[axis])?;
         let axis = (dims[axis], std::mem::take(&mut strides[axis]) as usize);
         Ok(Places { indices, walk: Walk::new(picked, [&broadcast_strides(cx.dims(1), picked.len()), &strides]), axis })
     }

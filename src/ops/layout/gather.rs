@@ -2,7 +2,7 @@
 
 use num_complex::{Complex32, Complex64};
 
-use super::{from_start, indices, mover, pick};
+use super::{expect_within, from_start, indices, mover, pick};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -31,7 +31,7 @@ impl Operator for Gather {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, indices) = (cx.input(0), indices(cx, 1)?);
         let [_, len, inner] = split_at_axis(input.dims, axis_within(self.0, input.rank())?);
-        indices.iter().try_for_each(|&index| index_within(index, len).map(drop))?;
+        expect_within(cx.resources, indices, len)?;
         with_stored!(input.dtype, T => {
             let data = input.stored::<T>();
             cx.team().for_each_chunk(cx.output(0)?.stored::<T>(), TASK.next_multiple_of(inner), &|start, chunk| {

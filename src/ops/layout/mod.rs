@@ -73,6 +73,14 @@ pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
     Ok(wide)
 }
 
+/// Fails unless every index names a place within `len`.
+fn expect_within(resources: Resources, indices: &[i64], len: usize) -> Result<()> {
+    for stretch in resources.team.stretches(indices.len()) {
+        indices[stretch].iter().try_for_each(|&index| index_within(index, len).map(drop))?;
+    }
+    resources.go_on()
+}
+
 /// The place that an index names, once it is known to be within `len`.
 #[inline]
 fn from_start(index: i64, len: usize) -> usize {

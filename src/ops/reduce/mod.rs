@@ -5,7 +5,7 @@ mod running;
 mod totals;
 mod unique;
 
-pub use ranking::sort_key;
+pub use ranking::{integer_key, sort_key};
 
 use super::prelude::*;
 

@@ -20,11 +20,17 @@ pub fn ascending<T: PartialOrd>(a: &T, b: &T) -> Ordering {
     a.partial_cmp(b).unwrap_or_else(|| is_nan(a).cmp(&is_nan(b)))
 }
 
-/// A number that sorts as [`ascending`] does, or the other way round, and then by place. The place is its lower half.
-pub fn sort_key(value: f32, descending: bool, place: u32) -> u64 {
+/// An integer that sorts as [`ascending`] does. It is `u32::MAX` for NaN alone, and never 0.
+#[inline]
+pub fn integer_key(value: f32) -> u32 {
     // Adding zero makes -0 and 0 a tie.
     let bits = (value + 0.0).to_bits();
-    let rank = if value.is_nan() { u32::MAX } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) };
+    if value.is_nan() { u32::MAX } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) }
+}
+
+/// A number that sorts as [`ascending`] does, or the other way round, and then by place. The place is its lower half.
+pub fn sort_key(value: f32, descending: bool, place: u32) -> u64 {
+    let rank = integer_key(value);
     u64::from(if descending { !rank } else { rank }) << 32 | u64::from(place)
 }
 
@@ -184,7 +190,7 @@ impl TopK {
         if T::DTYPE == DType::F32 && u32::try_from(places.len()).is_ok() {
             let key = |place: usize| sort_key(value(place).to_f64() as f32, self.largest, place as u32);
             keep_first(team, k, places, key, u64::cmp);
-            places[..k].iter_mut().for_each(|key| *key &= u64::from(u32::MAX));
+            team.stretches(k).for_each(|part| places[part].iter_mut().for_each(|key| *key &= u64::from(u32::MAX)));
         } else {
             keep_first(
                 team,
@@ -212,7 +218,7 @@ impl TopK {
                 for column in team.paced(0..inner, len) {
                     let lane = lane(outer, column);
                     let found = self.select(team, |place| lane[place * inner], k, places);
-                    indices[column..].iter_mut().step_by(inner).zip(found).for_each(|(to, &at)| *to = at as i64);
+                    team.stretches(k).flatten().for_each(|at| indices[at * inner + column] = found[at] as i64);
                 }
             }
         });

@@ -139,7 +139,7 @@ impl Sample {
             for (at, (sums, point)) in chunk.chunks_exact_mut(channels).zip(points).enumerate() {
                 let image = &images[(start + at * channels) / image_results * image_len..];
                 self.find_taps(point, size, &mut taps, &mut spare);
-                T::blend_rows(isa, &taps, image, channels, sums);
+                T::blend_rows(isa, &taps, image, channels, 0..channels, sums);
             }
         });
         Ok(())

@@ -7,6 +7,8 @@ mod regions;
 mod resize;
 mod suppression;
 
+use std::ops::Range;
+
 use std::ops::{Add, Div, Mul, Sub};
 
 use cameo_kernels::Isa;
@@ -24,14 +26,21 @@ trait Real: Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self
         Self::from_i64(count as i64)
     }
 
-    /// Sets each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
+    /// Sets some `columns` of each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
     /// many for each: the number of a row, and its weight.
-    fn blend_rows(_isa: Isa, taps: &[(usize, Self)], source: &[Self], width: usize, output: &mut [Self]) {
+    fn blend_rows(
+        _isa: Isa,
+        taps: &[(usize, Self)],
+        source: &[Self],
+        width: usize,
+        columns: Range<usize>,
+        output: &mut [Self],
+    ) {
         let count = taps.len() / (output.len() / width);
-        output.fill(Self::ZERO);
+        output.chunks_mut(width).for_each(|row| row[columns.clone()].fill(Self::ZERO));
         for (at, &(row, weight)) in taps.iter().enumerate() {
-            let sums = output[at / count * width..][..width].iter_mut();
-            sums.zip(&source[row * width..]).for_each(|(sum, &term)| *sum = *sum + weight * term);
+            let sums = output[at / count * width..][columns.clone()].iter_mut();
+            sums.zip(&source[row * width + columns.start..]).for_each(|(sum, &term)| *sum = *sum + weight * term);
         }
     }
 }
@@ -39,8 +48,15 @@ trait Real: Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self
 impl Real for f32 {
     const HALF: f32 = 0.5;
 
-    fn blend_rows(isa: Isa, taps: &[(usize, f32)], source: &[f32], width: usize, output: &mut [f32]) {
-        cameo_kernels::arithmetic::blend_rows(isa, taps, source, width, output);
+    fn blend_rows(
+        isa: Isa,
+        taps: &[(usize, f32)],
+        source: &[f32],
+        width: usize,
+        columns: Range<usize>,
+        output: &mut [f32],
+    ) {
+        cameo_kernels::arithmetic::blend_rows(isa, taps, source, width, columns, output);
     }
 }
 

@@ -152,7 +152,7 @@ impl Regions {
                 if self.taken == Taken::Mean && rows.taps.len() * columns.taps.len() <= MOST_LISTED_TAPS {
                     taps.clear();
                     pixels.for_each(|(pixel, weight)| taps.push((pixel, weight * share)));
-                    T::blend_rows(isa, &taps, image, channels, results);
+                    T::blend_rows(isa, &taps, image, channels, 0..channels, results);
                     continue;
                 }
                 // A sample off the image is zero, and so is a bin without any.

@@ -5,6 +5,7 @@ use std::array::from_fn;
 
 use super::forest::{Forest, GROVE, LANES, MOST_BLOCK_ROWS, Node, Weight};
 use crate::ops::prelude::*;
+use crate::ops::reduce::integer_key as key;
 
 /// The key of NaN, which no interval holds. Column 0 has it for every row, and leaves test that.
 const MISSING: u32 = u32::MAX;
@@ -31,12 +32,6 @@ pub struct Keyed {
     steps: Vec<Step>,
     /// The feature of each column after the first.
     features: Vec<u32>,
-}
-
-fn key(x: f32) -> u32 {
-    // The sum makes both zeros one.
-    let bits = (x + 0.0).to_bits();
-    if x.is_nan() { MISSING } else { bits ^ ((bits as i32 >> 31) as u32 | 1 << 31) }
 }
 
 impl Keyed {

@@ -7,6 +7,8 @@ use crate::ops::vision::Real;
 
 /// The place, in a table, of a result that lies outside the input.
 pub const OUTSIDE: usize = usize::MAX;
+/// The products between two looks at whether the run was cancelled, since one row may blend the whole input.
+const LONGEST_BLEND: usize = 1 << 22;
 
 /// One axis to resample. Around it, the tensor is `[any, input, inner]` before and `[any, output, inner]` after.
 pub struct Pass {
@@ -103,19 +105,23 @@ impl Pass {
         let (width, is_cropped) = (taps.len() / self.output, taps.iter().any(|&(place, _)| place == OUTSIDE));
         self.for_rows(resources.team, width, from, to, |first, block, rows| {
             let taps = &taps[first * width..];
+            let blend_rows = |taps: &[(usize, T)], rows: &mut [T]| {
+                let strip = (LONGEST_BLEND / taps.len().max(1)).max(1).next_multiple_of(64);
+                for start in resources.team.paced((0..self.inner).step_by(strip), LONGEST_BLEND) {
+                    T::blend_rows(resources.isa, taps, block, self.inner, start..self.inner.min(start + strip), rows);
+                }
+            };
             match (self.inner, width) {
                 // With the width a constant, the sum is unrolled.
                 (1, 2) => blend_elements(taps, 2, outside, block, rows),
                 (1, 4) => blend_elements(taps, 4, outside, block, rows),
                 (1, _) => blend_elements(taps, width, outside, block, rows),
-                (inner, _) if !is_cropped => {
-                    T::blend_rows(resources.isa, &taps[..rows.len() / inner * width], block, inner, rows);
-                }
+                (inner, _) if !is_cropped => blend_rows(&taps[..rows.len() / inner * width], rows),
                 (inner, _) => {
                     for (row, taps) in rows.chunks_exact_mut(inner).zip(taps.chunks_exact(width)) {
                         match taps[0].0 {
                             OUTSIDE => row.fill(outside),
-                            _ => T::blend_rows(resources.isa, taps, block, inner, row),
+                            _ => blend_rows(taps, row),
                         }
                     }
                 }
