@@ -26,6 +26,9 @@ fn groups<'a>(
 
 /// The softmax of each row of `width` values.
 pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+    if width <= SHORT_ROW && input.len() == width {
+        return dispatch!(isa, |s| softmax_of_one_short_row(s, input, output));
+    }
     if width <= SHORT_ROW {
         return dispatch!(isa, |s| softmax_of_short_rows(s, input, output, width));
     }
@@ -38,6 +41,22 @@ pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
             }
         }
     })
+}
+
+/// It adds in the order of [`softmax_of_short_rows`], and so gives the same bits without its idle lanes.
+#[inline(always)]
+fn softmax_of_one_short_row<S: Simd>(s: S, row: &[f32], output: &mut [f32]) {
+    let largest = s.splat(row.iter().fold(f32::NEG_INFINITY, |largest, &x| if x > largest { x } else { largest }));
+    s.map(
+        [row],
+        output,
+        #[inline(always)]
+        |[x]| exp(s, s.sub(x, largest)),
+    );
+    let factor = s.splat(1.0 / output.iter().sum::<f32>());
+    for vector in output.chunks_mut(lanes(s)) {
+        s.write(vector, s.mul(s.read(vector), factor));
+    }
 }
 
 /// Gives each lane a row.
@@ -295,6 +314,16 @@ mod tests {
             let sum = attention_weights(isa, &mut row, &mask, sink);
             row.iter_mut().for_each(|weight| *weight /= sum);
             assert_close(&row, &powers.iter().map(|power| power / total).collect::<Vec<_>>(), 1e-6, (isa, len));
+        }
+    }
+
+    #[test]
+    fn a_row_has_the_same_softmax_alone_as_among_others() {
+        for (isa, width) in crate::testing::on_every_isa(1..=SHORT_ROW + 1) {
+            let (rows, mut alone, mut together) = (noise(2 * width, 1), vec![0.0; width], vec![0.0; 2 * width]);
+            softmax(isa, &rows[..width], &mut alone, width);
+            softmax(isa, &rows, &mut together, width);
+            assert_eq!(alone, together[..width], "{isa:?}");
         }
     }
 }
