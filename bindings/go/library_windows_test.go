@@ -18,11 +18,19 @@ func copyInto(t *testing.T, folder, path string) string {
 	return copied
 }
 
+// removeFlat stands for os.RemoveAll, which needs a call that Wine 8 lacks.
+func removeFlat(t *testing.T, folder string) {
+	for _, file := range must(os.ReadDir(folder)) {
+		expectOK(t, os.Remove(filepath.Join(folder, file.Name())))
+	}
+	expectOK(t, os.Remove(folder))
+}
+
 func TestTheDLLAndAModelLoadFromAFolderOfAnyName(t *testing.T) {
 	if os.Getenv("CAMEO_TEST_UNLOADED") == "" {
 		// It is made here, since a process cannot delete a DLL that it has loaded.
-		folder := filepath.Join(t.TempDir(), "é камея 模型 𝔠")
-		expectOK(t, os.Mkdir(folder, 0o755))
+		folder := must(os.MkdirTemp("", "é камея 模型 𝔠"))
+		defer removeFlat(t, folder)
 		t.Setenv("CAMEO_TEST_FOLDER", folder)
 		runInNewProcess(t)
 		return
