@@ -68,3 +68,22 @@ def test_transpositions_that_cancel_still_check_the_rank(node):
     )
     with refused(INVALID_ARGUMENT, "Transpose"):
         model.run({"x": noise(2)})
+
+
+@pytest.mark.parametrize(
+    "name, wrong",
+    [
+        ("weights", {"codes": np.zeros(254, np.uint8)}),
+        ("weights", {"codes": np.zeros(4, np.uint8)}),
+        ("scales", {"scales": noise(0)}),
+        ("scales", {"scales": noise(1)}),
+        ("zero points", {"zeros": np.zeros(1, np.uint8)}),
+        ("zero points", {"zeros": noise(1)}),
+        ("zero points", {"zeros": np.zeros(2, np.int8)}),
+    ],
+)
+def test_few_bit_weights_are_checked_though_the_inputs_rank_is_unknown(name, wrong):
+    weights = {"codes": np.zeros([2, 1, 16], np.uint8), "scales": noise(2), "zeros": np.zeros(2, np.uint8)}
+    node = "com.microsoft.MatMulNBits <K = 16, N = 2, block_size = 32> (x, codes, scales, zeros)"
+    with refused(INVALID_ARGUMENT, name):
+        Model(parse(f"g (float[] x) => (y) {{ y = {node} }}", **weights | wrong))

@@ -37,6 +37,10 @@ impl Operator for CodesProduct {
     }
 
     fn pack(&self, input: usize, stored: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
+        let mut parts = [CODES, SCALES, ZEROS].into_iter().zip(self.0.parts(stored.dtype == DType::U8));
+        let Some((_, (name, types, needed))) = parts.find(|&(number, _)| number == input) else { return Ok(None) };
+        ensure!(types.contains(&stored.dtype), TypeMismatch, "its {name} cannot be {}", stored.dtype);
+        ensure!(stored.len() == needed, ShapeMismatch, "its {name} have {} elements, not {needed}", stored.len());
         let (Blocks { outputs, bits, .. }, blocks) = (self.0, self.0.blocks());
         let by_block = |values: &[f32]| {
             let source = Source::matrix(values, [blocks, outputs], [1, blocks]);

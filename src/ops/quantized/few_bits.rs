@@ -83,23 +83,25 @@ impl Blocks {
         (self.blocks() * self.bits).div_ceil(8)
     }
 
+    /// The name, the types and the elements of the weights, the scales and the zero points.
+    pub fn parts(&self, zeros_packed: bool) -> [(&'static str, &'static [DType], usize); 3] {
+        let zeros = if zeros_packed { self.zero_bytes() } else { self.blocks() };
+        [
+            ("weights", &[DType::U8][..], self.width() / 8 * self.bits),
+            ("scales", &[DType::F32], self.blocks()),
+            ("zero points", &[DType::U8, DType::F32], zeros),
+        ]
+        .map(|(name, types, in_row)| (name, types, in_row.saturating_mul(self.outputs)))
+    }
+
     /// Checks the depth of the input, and the inputs of these numbers.
-    pub fn check(&self, inputs: &Facts, depth: &Dim, [codes, scales, zeros]: [usize; 3]) -> Result<()> {
+    pub fn check(&self, inputs: &Facts, depth: &Dim, numbers @ [codes, _, zeros]: [usize; 3]) -> Result<()> {
         ensure!(!depth.differs(self.depth), ShapeMismatch, "its input has a depth of {depth}, but K is {}", self.depth);
         let zeros_packed = inputs.has(zeros) && inputs.dtype(zeros) == DType::U8;
-        for (input, name, types, in_row) in [
-            (codes, "weights", &[DType::U8][..], self.width() / 8 * self.bits),
-            (scales, "scales", &[DType::F32], self.blocks()),
-            (
-                zeros,
-                "zero points",
-                &[DType::U8, DType::F32],
-                if zeros_packed { self.zero_bytes() } else { self.blocks() },
-            ),
-        ] {
+        for (input, (name, types, needed)) in numbers.into_iter().zip(self.parts(zeros_packed)) {
             inputs.expect_type(input, Types::of(types))?;
             // Empty weights stand for zeros.
-            let (found, needed) = (count(inputs, input), in_row * self.outputs);
+            let found = count(inputs, input);
             let fits = !found.differs(needed) || !count(inputs, codes).differs(0);
             ensure!(fits, ShapeMismatch, "its {name} have {found} elements, not {needed}");
         }

@@ -62,6 +62,7 @@ pub trait Operator: Send + Sync {
     }
 
     /// A form of a constant input that runs faster. The run then has only this, and the dims.
+    /// It must not rely on the rule's checks, which an input of unknown rank puts off until the run.
     fn pack(&self, _input: usize, _weights: TensorRef, _resources: Resources) -> Result<Option<Buffer>> {
         Ok(None)
     }
