@@ -151,7 +151,12 @@ pub fn prefer_huge_pages(start: *mut u8, len: usize) {
 
 #[cfg(target_os = "linux")]
 mod system {
+    use std::time::{Duration, Instant};
+
     use super::{HUGE_PAGE, Range};
+
+    /// Longer than all the small pages of a huge one take.
+    const SLOW_FAULT: Duration = Duration::from_millis(2);
 
     pub fn page_size() -> Option<usize> {
         // SAFETY: it only reads a setting.
@@ -172,7 +177,20 @@ mod system {
         unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
     }
 
-    /// New memory that starts on a huge page.
+    /// Times the fault of one huge page. It is slow where the system must first compact its memory, or
+    /// get it back from a hypervisor, while small pages are still at hand.
+    ///
+    /// # Safety
+    /// `page` must be the start of a huge page's worth of new memory.
+    unsafe fn huge_page_comes_quickly(page: *mut u8) -> bool {
+        advise_huge_pages(page, HUGE_PAGE);
+        let began = Instant::now();
+        // SAFETY: the caller's promise. The byte is zero already.
+        unsafe { page.write_volatile(0) };
+        began.elapsed() < SLOW_FAULT
+    }
+
+    /// New memory that starts on a huge page. `len` is a positive multiple of one.
     pub fn map(len: usize) -> Option<Range<usize>> {
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the system chooses addresses that nothing uses.
@@ -184,7 +202,11 @@ mod system {
             unmap(first..start);
             unmap(start + len..first + len + HUGE_PAGE);
         }
-        advise_huge_pages(mapped.with_addr(start).cast(), len);
+        let page = mapped.with_addr(start).cast();
+        // SAFETY: it was just mapped, and is not handed out.
+        if unsafe { huge_page_comes_quickly(page) } {
+            advise_huge_pages(page, len);
+        }
         Some(start..start + len)
     }
 
