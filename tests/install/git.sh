@@ -11,6 +11,8 @@ fetch-content)
     build_with_cmake -DCAMEO_URL="$url" -DCAMEO_COMMIT="$commit" -DCAMEO_TRACT=OFF
     ;;
 cargo-install)
+    # Cargo never looks for changes in its own checkouts, so it would install any earlier build of Cameo.
+    (cd "$checkout" && cargo clean --release --quiet --package cameo --package cameo-kernels)
     cargo install --locked --git "$url" --rev "$commit" --root installed cameo
     tool_reads_the_digit installed/bin/cameo
     ;;
