@@ -28,7 +28,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--library", type=Path, default=library, help="time this library instead of building one")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these; implies --print")
     parser.add_argument("--threads", nargs="+", type=int, help="instead of 1 and 2; implies --print")
-    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--rounds", type=int, default=4)
     arguments = parser.parse_args()
     arguments.suites = arguments.suites or list(SUITES)
     if unknown := set(arguments.suites) - set(SUITES):
