@@ -38,6 +38,18 @@ def test_the_padding_of_a_cache_is_never_read():
     assert_agree(padded, single("Attention(a, b, b)", q, cache[:, :, :5]))
 
 
+def test_a_lone_causal_query_sees_the_past_and_one_key_and_its_raw_scores_are_not_capped():
+    q, new, past = noise(1, 1, 1, 4, seed=1) * 3, noise(1, 1, 7, 4, seed=2), noise(1, 1, 2, 4, seed=3)
+    text = """g (float[1, 1, 1, 4] q, float[1, 1, 7, 4] new, float[1, 1, 2, 4] past) => (y, scores) {
+        y, k, v, scores = Attention<is_causal = 1, softcap = 1.5>(q, new, new, "", past, past)
+    }"""
+    y, scores = Model(parse(text, 23)).run({"q": q, "new": new, "past": past})
+    keys = np.concatenate([past, new], axis=2)[0, 0]
+    raw = keys @ q[0, 0, 0] / 2
+    weights = np.exp(1.5 * np.tanh(raw[:3] / 1.5))
+    assert_agree([y[0, 0, 0], scores[0, 0, 0]], [weights @ keys[:3] / weights.sum(), raw])
+
+
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(("batch", "queries", "keys"), [(2, 3, 0), (2, 0, 3), (0, 3, 3)])
 def test_empty_sequences(dtype, batch, queries, keys):

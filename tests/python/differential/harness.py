@@ -70,6 +70,7 @@ class Node:
     constants: tuple = ()  # the inputs that must be initializers; any other but the first may be one
     rtol: float | None = None
     any_rank: bool = False  # whether an input may be declared without a shape
+    exact: list | None = None  # the outputs by formula, which decide for an operator that the evaluator lacks
 
 
 def declare(draw, name, array, any_rank=False):
@@ -108,10 +109,10 @@ def our_outputs(model, feeds, **options):
     return outputs
 
 
-def compare(model, feeds, rtol=None):
+def compare(model, feeds, rtol=None, exact=None):
     """Returns whether there was a peer to compare with."""
     results, failure = None, None
-    for peer in (run_peer, run_reference):
+    for peer in (run_peer, (lambda *_: exact) if exact else run_reference):
         try:
             expected = peer(model, feeds)
         except Exception:
@@ -137,7 +138,7 @@ def differential(generate):
             case = generate(draw, **parameters)
             model, feeds = model_of(draw, case) if isinstance(case, Node) else case
             try:
-                compared += compare(model, feeds, getattr(case, "rtol", None))
+                compared += compare(model, feeds, getattr(case, "rtol", None), getattr(case, "exact", None))
             except Exception as error:
                 shapes = {name: array.shape for name, array in feeds.items()}
                 pytest.fail(f"CAMEO_SEED={seed}: {error}\n{shapes}\n{printer.to_text(model)[:2000]}", pytrace=False)

@@ -47,7 +47,10 @@ def test_attention(draw):
         attributes["left_window_size"] = draw.pick(None, -1, 0, 3)
         attributes["right_window_size"] = None if attributes["is_causal"] else draw.pick(None, 0, 2)
     if outputs == 4:
-        attributes["qk_matmul_output_mode"] = draw.int(0, 3)
+        attributes["qk_matmul_output_mode"] = mode = draw.int(0, 3)
+        if mode == 0 and queries == 1 and attributes["is_causal"] and past[0] is not None:
+            # No peer would be right: ONNX Runtime lets this query see all keys, and the evaluator caps raw scores.
+            attributes["softcap"] = None
     covered = keys if lengths is None else draw.int(max(lengths.max(), 1), keys)
     mask = maybe(draw, [*draw.broadcastable([batch, heads]), queries, covered], draw.pick(dtype, bool))
     return Node(
@@ -240,7 +243,13 @@ def test_gelus(draw, op_type):
     x = draw.array(draw.dims(1)) * 3
     biased = op_type == "BiasGelu" or (op_type == "FastGelu" and draw.chance())
     attributes = {"alpha": draw.pick(None, 1.0)} if op_type == "QuickGelu" else {}
-    return contrib(op_type, [x, draw.array(x.shape[-1:])] if biased else [x], attributes)
+    node = contrib(op_type, [x, draw.array(x.shape[-1:])] if biased else [x], attributes)
+    # ONNX Runtime's tanh and sigmoid lose the digits of the negative tail.
+    z = sum(node.inputs).astype(np.float64)
+    if op_type in ("FastGelu", "QuickGelu"):
+        gate = (attributes["alpha"] or 1.702) * z if attributes else np.sqrt(8 / np.pi) * (z + 0.044715 * z**3)
+        node.exact = [np.float32(z * np.exp(-np.logaddexp(0, -gate)))]
+    return node
 
 
 @pytest.mark.parametrize("op_type", ["FusedMatMul", "TransposeMatMul"])
