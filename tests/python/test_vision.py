@@ -38,6 +38,13 @@ def test_resize_finds_a_pixel_in_the_centre_of_a_symmetric_shrink():
     assert_agree(run(resize(attributes, scales=np.float32([0.34, 0.5])), x=x), [x[2:3, 1::2]])
 
 
+def test_resize_finds_a_pixel_whose_centre_is_met_only_up_to_rounding():
+    x, attributes = noise(10, 5), 'mode = "linear", antialias = 1, keep_aspect_ratio_policy = "not_smaller"'
+    [y] = run(resize(attributes, sizes=[10, 7]), x=x)
+    # Both axes grow by 1.4, and (10 + 0.5) / 1.4 - 0.5 is 7.
+    assert_agree(y[10], np.float32(np.interp((np.arange(7) + 0.5) / 1.4 - 0.5, np.arange(5), x[7])))
+
+
 def test_resize_rounds_and_saturates_integers():
     x = np.uint8([[0, 0, 255, 255, 3, 100]])
     exact = run(resize('mode = "cubic"', sizes=[1, 17]), x=np.float32(x))[0]

@@ -70,7 +70,7 @@ class Node:
     constants: tuple = ()  # the inputs that must be initializers; any other but the first may be one
     rtol: float | None = None
     any_rank: bool = False  # whether an input may be declared without a shape
-    exact: list | None = None  # the outputs by formula, which decide for an operator that the evaluator lacks
+    exact: list | None = None  # the outputs by formula, to decide where the evaluator is absent or wrong
 
 
 def declare(draw, name, array, any_rank=False):

@@ -58,7 +58,11 @@ def test_squeeze(draw):
 def test_unsqueeze(draw):
     op, rank = Version(draw, "Unsqueeze"), draw.int(1, 5)
     axes = some_axes(draw, rank, 1, op.opset >= 11)
-    return op.node(op.array(draw.dims(rank - len(axes), rank - len(axes), empty=True)), axes=axes)
+    x = op.array(draw.dims(rank - len(axes), rank - len(axes), empty=True))
+    node = op.node(x, axes=axes)
+    # Before opset 13 the evaluator inserts the axes one by one, which misplaces negative ones.
+    node.exact = [np.expand_dims(x, tuple(axes))]
+    return node
 
 
 @differential
