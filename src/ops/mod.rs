@@ -1,13 +1,12 @@
-//! Operators by family, their registry, and the bridge to tract.
+//! Operators by family, and their registry.
 
 mod attention;
-#[cfg(feature = "tract")]
-pub mod bridge;
 mod classic;
 mod containers;
 mod custom;
 mod elementwise;
 mod layout;
+mod legacy;
 mod linear;
 mod normalize;
 mod quantized;

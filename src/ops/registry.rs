@@ -37,6 +37,7 @@ static FAMILIES: &[&[&[Schema]]] = &[
     super::containers::SCHEMAS,
     super::elementwise::SCHEMAS,
     super::layout::SCHEMAS,
+    super::legacy::SCHEMAS,
     super::linear::SCHEMAS,
     super::normalize::SCHEMAS,
     super::quantized::SCHEMAS,
@@ -48,8 +49,6 @@ static FAMILIES: &[&[&[Schema]]] = &[
     super::training::SCHEMAS,
     super::vision::SCHEMAS,
     super::windows::SCHEMAS,
-    #[cfg(feature = "tract")]
-    &[super::bridge::SCHEMAS],
 ];
 
 fn by_name() -> &'static HashMap<&'static str, Vec<&'static Schema>> {

@@ -83,6 +83,43 @@ def test_decoding_token_by_token_equals_one_prompt():
     assert_agree([np.concatenate(outputs, 1), *cache], whole)
 
 
+@pytest.mark.parametrize("capacity", [3, 5])
+def test_a_window_sized_cache_decodes_as_a_whole_one_does(capacity):
+    def decode(attributes, capacity):
+        text = f"""g (float[1, L, 64] qkv, float[1, 1, C, 16] k, float[1, 1, C, 16] v, int32[1] last, int32 total)
+        => (y, keys, values) {{
+            y, keys, values = com.microsoft.GroupQueryAttention
+                <num_heads = 2, kv_num_heads = 1, do_rotary = 1, local_window_size = 3 {attributes}>
+                (qkv, "", "", k, v, last, total, cos, sin)
+        }}"""
+        model = Model(parse(text, cos=np.cos(noise(20, 8)), sin=np.sin(noise(20, 8))))
+        k, v, total = np.full((1, 1, capacity, 16), np.nan, np.float32), noise(1, 1, capacity, 16), 0
+        for tokens in np.split(noise(1, 20, 64), [2, 3, 4, 5, 6, 14, 15, 17], axis=1):
+            total += tokens.shape[1]
+            y, k, v = model.run(
+                {"qkv": tokens, "k": k, "v": v, "last": np.int32([total - 1]), "total": np.int32(total)}
+            )
+            assert k.shape[2] == capacity and np.isfinite(y).all()
+            yield y
+
+    assert_agree([*decode(", sliding_window_cache = 1", capacity)], [*decode("", 20)])
+
+
+def test_attention_with_a_cache_of_fixed_capacity():
+    def attend(attributes, past):
+        text = f"""g (float[2, 2, 4] x, float[2, 2, 2, ?, 3] past) => (y, present) {{
+            y, present = com.microsoft.Attention<num_heads = 2, unidirectional = 1 {attributes}>
+                (x, w, bias, "", past, "", length)
+        }}"""
+        return parse(text, w=noise(4, 18), bias=noise(18), length=np.int32([3])), {"x": noise(2, 2, 4), "past": past}
+
+    past = noise(2, 2, 2, 7, 3)
+    # ONNX Runtime has this only on a GPU.
+    y, grown = run_peer(*attend("", past[:, :, :, :3]))
+    model, feeds = attend(", past_present_share_buffer = 1", past)
+    assert_agree(run(model, **feeds), [y, np.concatenate([grown, past[:, :, :, 5:]], 3)])
+
+
 def test_the_subgraphs_of_flex_attention_see_the_graph_around_them():
     q, bias = noise(1, 2, 3, 4), noise(3, 3)
     flexible = single("ai.onnx.preview.FlexAttention<score_mod = m (s) => (t) { t = Add(s, b) }>(a, a, a)", q, bias)
@@ -109,6 +146,12 @@ def test_a_model_that_onnx_runtime_has_optimized(tmp_path):
 
 HEADS, TOKENS, TABLE = noise(1, 2, 3, 4), noise(1, 3, 8), noise(5, 2)
 GROUPED = 'com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2>(a, a, a, "", "", b, c)'
+WINDOWED = (
+    "com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2, local_window_size = {}, "
+    "sliding_window_cache = 1>(a, b, b, c, c, d, e)"
+)
+FIXED_CACHE = 'com.microsoft.MultiHeadAttention<num_heads = 2>(a, a, a, "", "", "", b, b, c)'
+COUNTS = [np.int32([8]), np.int32(9)]
 
 
 @pytest.mark.parametrize(
@@ -125,6 +168,13 @@ GROUPED = 'com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 2>(a,
         ("LinearAttention<q_num_heads = 2, kv_num_heads = 2>(a, a, a)", [TOKENS], INVALID_ARGUMENT, "needs.*decay"),
         (GROUPED, [TOKENS, np.int32([7]), np.int32(8)], INVALID_ARGUMENT, "asks for 8 tokens, and there are 3"),
         (GROUPED, [TOKENS, np.int32([1]), np.int32(2)], INVALID_ARGUMENT, "less than the 3 new tokens"),
+        (WINDOWED.format(4), [TOKENS, TOKENS, HEADS, *COUNTS], INVALID_ARGUMENT, "3 tokens cannot hold a window of 4"),
+        (WINDOWED.format(-1), [TOKENS, TOKENS, HEADS, *COUNTS], INVALID_ARGUMENT, "needs.*local_window_size"),
+        (WINDOWED.format(3), [TOKENS, noise(1, 0, 8), HEADS, *COUNTS], INVALID_ARGUMENT, "the key has the dims"),
+        (FIXED_CACHE, [TOKENS, HEADS, np.int32([1])], OUT_OF_RANGE, "outside a cache of length 3"),
+        (FIXED_CACHE, [TOKENS, HEADS, np.int32([-1])], OUT_OF_RANGE, "outside a cache of length 3"),
+        ("com.microsoft.MultiHeadAttention<num_heads = 2>(a)", [TOKENS], INVALID_ARGUMENT, "without a key, the query"),
+        ("com.microsoft.CausalConvWithState<state_window = 2>(a, a)", [TOKENS], UNIMPLEMENTED, "state_window.*as 0"),
         ("com.microsoft.Attention<num_heads = 1, do_rotary = 1>(a, b)", [TOKENS, TABLE], UNIMPLEMENTED, "do_rotary"),
         ('com.microsoft.FusedGemm<activation = "Abs">(a, a)', [noise(2, 2)], UNIMPLEMENTED, "activation"),
     ],

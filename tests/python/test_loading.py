@@ -102,11 +102,12 @@ def test_a_missing_operator_that_no_output_needs_does_no_harm():
     assert_agree(run(parse("g (float[1] x) => (y) { a = Polish(x) y = Neg(x) }"), x=noise(1)), [-noise(1)])
 
 
-@pytest.mark.parametrize("op_type", ["Add", "Div", "Greater", "Pow"])
-def test_the_broadcasting_of_opset_6_is_refused(op_type):
-    model = parse(f"g (float[2, 2] x) => (y) {{ y = {op_type} <broadcast = 1, axis = 0> (x, w) }}", 6, w=noise(2))
-    with refused(UNIMPLEMENTED, "broadcast|axis"):
-        Model(model)
+def test_a_model_that_onnx_runtime_laid_out_for_one_machine_asks_for_the_original():
+    text = """g (float[1, 8, 4, 4] x) => (y) {
+        blocked = com.microsoft.nchwc.ReorderInput(x)  y = com.microsoft.nchwc.ReorderOutput <channels = 8> (blocked)
+    }"""
+    with refused(UNIMPLEMENTED, "ReorderInput.*com.microsoft.nchwc.*ONNX Runtime saved.*use the original model"):
+        Model(parse(text, opsets={"com.microsoft.nchwc": 1}))
 
 
 def giving(tensor):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from binding import INVALID_ARGUMENT, OUT_OF_RANGE
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE, Model
 from support import assert_agree, noise, parse, refused, run, run_peer
 
 
@@ -13,6 +13,26 @@ def test_an_overhang_counts_as_padding_only_in_a_dilated_mean(dilation, expected
     x = np.float32([[[1, 2, 3, 4, 5, 6][: 4 + dilation]]])
     model = parse(f"g (float[1,1,?] x) => (y) {{ y = AveragePool <{attributes}> (x) }}")
     assert_agree(run(model, x=x), [np.float32([[expected]])])
+
+
+@pytest.mark.parametrize("stride", [2, 3])
+def test_a_network_runs_on_images_that_shrink_below_its_pools(stride):
+    pool = f"MaxPool <kernel_shape = [2, 2], strides = [{stride}, {stride}]>"
+    text = f"""g (float[1, 8, H, W] x) => (y, dims) {{
+        a = Conv <pads = [1, 1, 1, 1]> (x, w)  b = {pool} (a)  c = Conv <pads = [1, 1, 1, 1]> (b, w)  y = {pool} (c)
+        dims = Shape(y)
+    }}"""
+    model = parse(text, w=noise(8, 8, 3, 3))
+    ours = Model(model)
+    for size in (1, 1), (2, 9), (3, 1), (8, 5), (1, 20_000), (3, 20_000), (20_000, 1):
+        feeds = {"x": noise(1, 8, *size)}
+        assert_agree(ours.run(feeds), run_peer(model, feeds))
+
+
+def test_a_pool_that_overhangs_by_two_strides_is_refused():
+    text = "g (float[1, 1, N] x) => (y) { y = MaxPool <kernel_shape = [5], strides = [2]> (x) }"
+    with refused(INVALID_ARGUMENT, "a window of 5 does not fit a padded size of 1"):
+        run(parse(text), x=noise(1, 1, 1))
 
 
 @pytest.mark.parametrize(

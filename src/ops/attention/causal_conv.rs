@@ -19,7 +19,10 @@ struct CausalConv {
 
 impl CausalConv {
     fn read(settings: &Settings) -> Built {
-        ensure!(settings.or("ndim", 1i64)? == 1, Unsupported, "the attribute \"ndim\" is supported only as 1");
+        settings.expect_default(&["ndim"], 1i64)?;
+        settings.expect_default(&["state_window", "state_length", "state_update_capacity"], 0i64)?;
+        settings.expect_default(&["channels_last", "input_channels", "input_channel_offset"], 0i64)?;
+        settings.expect_default(&["state_channels_last"], -1i64)?;
         let swish = Activation::Swish(1.0);
         built(CausalConv {
             dilation: settings.positive("dilation", Some(1))?,

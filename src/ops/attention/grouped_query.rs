@@ -1,9 +1,13 @@
-//! Microsoft's `GroupQueryAttention`, whose cache may be longer than what it holds.
+//! Microsoft's `GroupQueryAttention`, whose cache may be longer than what it holds, or hold only a window.
+//!
+//! A node without new keys and values attends to a cache that it borrows from another layer.
 
 use super::formula::{Attention, along_batch, padded};
 use super::heads::{Heads, Order, Rows, count_to};
 use super::rotary::rotated;
-use super::{SINGLES, pair, refuse_inputs, refuse_switches};
+use super::window_cache::WindowCache;
+use super::{SINGLES, pair, refuse_inputs};
+use crate::ops::layout::{ANY, expect};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
@@ -23,52 +27,92 @@ pub const SCHEMAS: &[Schema] = &[
 
 fn group_query<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     refuse_inputs(e, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
-    refuse_switches(e, &["sliding_window_cache", "kv_cache_bit_width", "qk_output"])?;
+    e.expect_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
     e.choice("k_quant_type", &[("NONE", ())]).and(e.choice("v_quant_type", &[("NONE", ())]))?;
     let (Some(last_keys), Some(total)) = (e.optional(5), e.optional(6)) else {
         bail!(InvalidModel, "seqlens_k or total_sequence_length is missing")
     };
-    let [mut queries, mut keys, values] = operands(e)?;
+    let [queries, keys, values] = operands(e)?;
     let [batch, heads, length, _] = queries.dims();
     // Exporters give it as a column too.
     let ends = along_batch(last_keys.reshape([-1]), "seqlens_k", batch) + 1.0;
     // A first prompt may be padded, and so be longer than its end.
     let starts = call!(Max(ends - length, 0));
 
-    let interleaved = e.or("rotary_interleaved", false)?;
-    if e.or("do_rotary", false)? {
-        let tables = pair(e, [7, 8], "cos_cache and sin_cache")?;
-        let tables = tables.ok_or_else(|| error!(InvalidModel, "do_rotary needs cos_cache and sin_cache"))?;
-        let positions = match e.optional(9) {
-            Some(given) => {
-                // A first prompt counts on from the first position alone.
-                let counted = call!(Gather(given.reshape([-1]), 0)) + count_to(length);
-                call!(Where(call!(Equal(length, total.cast(DType::I64))), counted, given))
-            }
-            None => call!(Squeeze(starts, [2, 3])) + count_to(length),
+    let [queries, mut keys] = with_rotary(e, [queries, keys], starts, total)?;
+    let (causal, window) = (e.or("causal", true)?, e.or("local_window_size", -1i64)?);
+    ensure!(causal || window < 0, InvalidModel, "local_window_size needs causal attention");
+
+    let (past, mut window_cache) = (pair(e, [3, 4], "past_key and past_value")?, None);
+    // From here on, `starts` and `ends` count rows of the cache.
+    let (mut starts, mut ends, mut capacity) = (starts, ends, total);
+    if e.or("sliding_window_cache", false)? {
+        let Some([past_keys, _]) = past.filter(|_| window > 0) else {
+            bail!(InvalidModel, "sliding_window_cache needs past_key, past_value and a local_window_size")
         };
-        [queries, keys] = [queries, keys].map(|heads| rotated(heads, tables, Some(positions), interleaved));
+        keys = with_length(keys, length);
+        let cache = window_cache.insert(WindowCache::new(past_keys, window as usize, [starts, ends]));
+        (starts, ends, capacity) = (starts - cache.offset, ends - cache.offset, past_keys.dim(2) + length);
     }
-    pair(e, [3, 4], "past_key and past_value")?;
     let [keys, values] = [(keys, 3), (values, 4)].map(|(new, past)| Heads {
-        wire: call!(ExtendCache(new.wire, ends, total, e.optional(past))),
+        wire: call!(ExtendCache(new.wire, ends, capacity, e.optional(past))),
         order: Order::ByHead,
     });
 
     let mut attention = Attention::new([queries, keys, values], e.get("scale")?.filter(|&scale: &f32| scale != 0.0));
     attention.softcap = e.or("softcap", 0f32)?.max(0.0);
-    attention.mask = e.optional(10).map(|bias| padded(bias, -1, keys.length(), f64::NEG_INFINITY));
+    attention.mask = e.optional(10).map(|bias| match &window_cache {
+        Some(cache) => cache.bias_of_rows(bias, keys.length()),
+        None => padded(bias, -1, keys.length(), f64::NEG_INFINITY),
+    });
     let smooth = e.or("smooth_softmax", 0i64)? == 1;
     attention.sinks = e.optional(11).or_else(|| smooth.then(|| call!(ConstantOfShape(heads))));
     attention.end_at(ends);
-    let (causal, window) = (e.or("causal", true)?, e.or("local_window_size", -1i64)?);
-    ensure!(causal || window < 0, InvalidModel, "local_window_size needs causal attention");
     if causal {
         let end = attention.query_numbers() + starts + 1.0;
         attention.first = (window >= 0).then(|| end - e.body.scalar(window));
         attention.end_at(end);
     }
-    Ok(vec![attention.output(), keys.wire, values.wire])
+    let presents = [(keys, 3), (values, 4)].map(|(extended, past)| {
+        window_cache.as_ref().map_or(extended.wire, |cache| cache.present(extended.wire, e.input(past)))
+    });
+    Ok([attention.output()].into_iter().chain(presents).collect())
+}
+
+/// New keys, which must be of this length.
+fn with_length<'a>(keys: Heads<'a>, length: Wire<'a>) -> Heads<'a> {
+    let any = length.body.list(&[ANY]);
+    Heads { wire: expect(keys.wire, "by token, the key", &[any, length, any, any]), ..keys }
+}
+
+/// The new queries and keys, rotated if the node asks for it. The first query is at the position `starts`.
+fn with_rotary<'a>(
+    e: &Expansion<'a>,
+    [queries, keys]: [Heads<'a>; 2],
+    starts: Wire<'a>,
+    total: Wire<'a>,
+) -> Result<[Heads<'a>; 2]> {
+    let (interleaved, length) = (e.or("rotary_interleaved", false)?, queries.length());
+    if !e.or("do_rotary", false)? {
+        return Ok([queries, keys]);
+    }
+    let tables = pair(e, [7, 8], "cos_cache and sin_cache")?;
+    let tables = tables.ok_or_else(|| error!(InvalidModel, "do_rotary needs cos_cache and sin_cache"))?;
+    let positions = match e.optional(9) {
+        Some(given) => {
+            // A first prompt counts on from the first position alone.
+            let counted = call!(Gather(given.reshape([-1]), 0)) + count_to(length);
+            call!(Where(call!(Equal(length, total.cast(DType::I64))), counted, given))
+        }
+        None => call!(Squeeze(starts, [2, 3])) + count_to(length),
+    };
+    let of_keys = if keys.wire.known_dim(1) == queries.wire.known_dim(1) {
+        positions
+    } else {
+        // There is a new key for each query, or none where the cache is borrowed.
+        positions.slice(1, [0], call!(Min(keys.length(), [1])) * length)
+    };
+    Ok([(queries, positions), (keys, of_keys)].map(|(heads, at)| rotated(heads, tables, Some(at), interleaved)))
 }
 
 /// The new queries, keys and values, by token.

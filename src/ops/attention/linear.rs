@@ -34,6 +34,7 @@ fn linear_attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         ensure!(needed == e.optional(input).is_some(), InvalidModel, "its update_rule {verb} the input {name}");
     }
     e.ignore(&["chunk_size"]);
+    e.expect_default(&["state_window"], 0i64)?;
     let (heads, groups) = (e.positive("q_num_heads", None)?, e.positive("kv_num_heads", None)?);
     let states = Some(e.or("v_num_heads", 0usize)?).filter(|&count| count > 0).unwrap_or(groups);
     ensure!(

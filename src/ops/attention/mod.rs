@@ -13,6 +13,7 @@ mod multi_head;
 mod norms;
 mod rotary;
 mod standard;
+mod window_cache;
 
 use super::prelude::*;
 
@@ -28,6 +29,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
     norms::SCHEMAS,
     rotary::SCHEMAS,
     standard::SCHEMAS,
+    window_cache::SCHEMAS,
 ];
 
 /// The floats that are computed as `f32`.
@@ -39,14 +41,6 @@ fn refuse_inputs(e: &Expansion, inputs: &[(usize, &str)]) -> Result<()> {
         Some((_, name)) => bail!(Unsupported, "the input {name} is not supported"),
         None => Ok(()),
     }
-}
-
-/// Refuses a node that has any of these switches on.
-fn refuse_switches(e: &Expansion, names: &[&str]) -> Result<()> {
-    for name in names {
-        ensure!(!e.or(name, false)?, Unsupported, "the attribute {name:?} is supported only as 0");
-    }
-    Ok(())
 }
 
 /// Two optional inputs, which must come together.

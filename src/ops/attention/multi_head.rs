@@ -2,7 +2,7 @@
 
 use super::formula::{Attention, padded};
 use super::heads::{Heads, Order, count_to};
-use super::{SINGLES, pair, refuse_inputs, refuse_switches};
+use super::{SINGLES, pair, refuse_inputs};
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
@@ -18,7 +18,7 @@ pub const SCHEMAS: &[Schema] = &[
 ];
 
 fn projected<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    refuse_switches(e, &["do_rotary", "past_present_share_buffer"])?;
+    e.expect_default(&["do_rotary"], 0i64)?;
     e.ignore(&["rotary_embedding_dim"]);
     let (heads, weights) = (e.positive("num_heads", None)?, expect_rank(e.input(1), "weights", 2));
     let sizes = match e.list::<i64>("qkv_hidden_sizes")?[..] {
@@ -34,15 +34,42 @@ fn projected<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         let projection = call!(MatMul(e.input(0), weights[part])).plus(biases.map(|biases| biases[part]));
         Heads::split(projection, "input", heads)
     });
+    let is_shared = e.or("past_present_share_buffer", false)?;
     let past = e.optional(4).map(|past| {
         let past = expect(past, "past", &[e.body.list(&[2, ANY, ANY, ANY, ANY])]);
-        [0, 1].map(|half| call!(Gather(past, half)))
+        Past { caches: [0, 1].map(|half| call!(Gather(past, half))), filled: e.optional(6).filter(|_| is_shared) }
     });
-    let attention = attention(e, operands, past, [e.optional(3), e.optional(5)])?;
-    let present = (e.outputs > 1).then(|| {
-        e.body.concat(&[attention.keys, attention.values].map(|heads| heads.to(Order::ByHead).wire.unsqueeze([0])), 0)
-    });
+    let lacks_length = is_shared && past.is_some_and(|past| past.filled.is_none());
+    ensure!(!lacks_length, InvalidModel, "past_present_share_buffer needs past_sequence_length");
+    let (attention, presents) = attention(e, operands, past, [e.optional(3), e.optional(5)])?;
+    let present =
+        (e.outputs > 1).then(|| e.body.concat(&presents.map(|heads| heads.to(Order::ByHead).wire.unsqueeze([0])), 0));
     Ok([attention.output()].into_iter().chain(present).collect())
+}
+
+/// The keys and values of earlier tokens, by head.
+#[derive(Clone, Copy)]
+struct Past<'a> {
+    caches: [Wire<'a>; 2],
+    /// How many rows are in use, where the caches have a fixed capacity.
+    filled: Option<Wire<'a>>,
+}
+
+impl<'a> Past<'a> {
+    /// As a list of one.
+    fn length(self) -> Wire<'a> {
+        self.filled.map_or_else(|| self.caches[0].dim(2), |filled| filled.cast(DType::I64).reshape([1]))
+    }
+
+    /// Adds new rows to the keys (0) or the values (1). Gives the rows in use, and the whole cache.
+    fn extended(self, cache: usize, new: Heads<'a>) -> [Heads<'a>; 2] {
+        if self.filled.is_none() {
+            return [new.after(Some(self.caches[cache])); 2];
+        }
+        let (length, cache) = (self.length(), self.caches[cache]);
+        let present = call!(TensorScatter(cache, new.to(Order::ByHead).wire, call!(Expand(length, cache.dim(0)))));
+        [present.slice(2, [0], length + new.length()), present].map(|wire| Heads { wire, order: Order::ByHead })
+    }
 }
 
 fn thirds<'a>(bias: Wire<'a>, sizes: Wire<'a>) -> [Wire<'a>; 3] {
@@ -51,24 +78,22 @@ fn thirds<'a>(bias: Wire<'a>, sizes: Wire<'a>) -> [Wire<'a>; 3] {
 }
 
 fn multi_head<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    refuse_inputs(e, &[(8, "past_sequence_length"), (9, "cache_indirection")])?;
-    let (heads, query) = (e.positive("num_heads", None)?, e.input(0));
-    let (Some(key), Some(value)) = (e.optional(1), e.optional(2)) else {
-        bail!(Unsupported, "keys and values that are packed into one input are not supported")
-    };
+    refuse_inputs(e, &[(9, "cache_indirection")])?;
+    let heads = e.positive("num_heads", None)?;
+    let inputs @ [query, key, value] = unpacked(e, heads)?;
     let biases = e.optional(3).map(|bias| {
         let hidden = query.dim(-1);
         thirds(bias, e.body.concat(&[hidden, hidden, bias.dim(0) - hidden * 2.0], 0))
     });
-    let split = |part: usize, name| Heads::split(e.input(part).plus(biases.map(|biases| biases[part])), name, heads);
+    let split = |part: usize, name| Heads::split(inputs[part].plus(biases.map(|biases| biases[part])), name, heads);
     let operands = match key.rank()? {
         // These come from a cache, and have had their bias.
         4 => [split(0, "query"), Heads::by_head(key, "key"), Heads::by_head(value, "value")],
         _ => [split(0, "query"), split(1, "key"), split(2, "value")],
     };
-    let attention =
-        attention(e, operands, pair(e, [6, 7], "past_key and past_value")?, [e.optional(4), e.optional(5)])?;
-    let presents = [attention.keys, attention.values].into_iter().take(e.outputs.saturating_sub(1));
+    let past = pair(e, [6, 7], "past_key and past_value")?.map(|caches| Past { caches, filled: e.optional(8) });
+    let (attention, presents) = attention(e, operands, past, [e.optional(4), e.optional(5)])?;
+    let presents = presents.into_iter().take(e.outputs.saturating_sub(1));
     let scores = (e.outputs > 3).then(|| call!(Max(attention.scores().masked, query.like(f32::MIN.into()))));
     Ok([attention.output()]
         .into_iter()
@@ -77,13 +102,34 @@ fn multi_head<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         .collect())
 }
 
+/// The query, key and value, of which the last two or all three may come packed into one input.
+fn unpacked<'a>(e: &Expansion<'a>, heads: usize) -> Result<[Wire<'a>; 3]> {
+    let check = |packed, name, parts: i64| expect(packed, name, &[e.body.list(&[ANY, ANY, heads as i64, parts, ANY])]);
+    let part = |packed: Wire<'a>, part: i64| call!(Gather(packed, part), axis = 3).reshape([0, 0, -1]);
+    Ok(match (e.input(0), e.optional(1), e.optional(2)) {
+        (query, Some(key), Some(value)) => [query, key, value],
+        (query, Some(packed), None) => {
+            let packed = check(packed, "without a value, the key", 2);
+            [query, part(packed, 0), part(packed, 1)]
+        }
+        (packed, None, None) => {
+            let packed = check(packed, "without a key, the query", 3);
+            [0, 1, 2].map(|index| part(packed, index))
+        }
+        (_, None, Some(_)) => bail!(InvalidModel, "it has a value but no key"),
+    })
+}
+
+/// Also gives the present keys and values.
 fn attention<'a>(
     e: &Expansion<'a>,
     [queries, keys, values]: [Heads<'a>; 3],
-    past: Option<[Wire<'a>; 2]>,
+    past: Option<Past<'a>>,
     [padding, bias]: [Option<Wire<'a>>; 2],
-) -> Result<Attention<'a>> {
-    let operands = [queries, keys.after(past.map(|past| past[0])), values.after(past.map(|past| past[1]))];
+) -> Result<(Attention<'a>, [Heads<'a>; 2])> {
+    let [[keys, present_keys], [values, present_values]] =
+        [(0, keys), (1, values)].map(|(cache, new)| past.map_or([new; 2], |past| past.extended(cache, new)));
+    let operands = [queries, keys, values];
     let mut attention = Attention::new(operands, e.get("scale")?.filter(|&scale: &f32| scale != 0.0));
     let (filter, total) = (e.or("mask_filter_value", -10000f32)?, attention.keys.length());
     let padding = padding.map(|mask| kept_keys(mask, queries.dims()[0], total)).transpose()?;
@@ -91,11 +137,11 @@ fn attention<'a>(
     attention.mask = padding.map(|padding| padding.plus(bias)).or(bias);
     if e.or("unidirectional", false)? {
         let counts = attention.query_numbers() + 1.0;
-        let end = counts.plus(past.map(|past| past[0].dim(2)));
+        let end = counts.plus(past.map(Past::length));
         // The last query sees every key, even where the new keys outnumber the queries.
         attention.end_at(call!(Where(call!(Equal(counts, queries.length())), total, end)));
     }
-    Ok(attention)
+    Ok((attention, [present_keys, present_values]))
 }
 
 /// Which scores a mask of any of the kinds keeps.
@@ -103,6 +149,10 @@ fn kept_keys<'a>(mask: Wire<'a>, batch: Wire<'a>, keys: Wire<'a>) -> Result<Wire
     ensure!(Types::INTEGERS.has(mask.dtype()), TypeMismatch, "the mask must be of integers, not {}", mask.dtype());
     match mask.rank()? {
         1 => {
+            // In a list of 3 × batch + 2, the ends are followed by where the queries and the keys of each
+            // sequence start in the flattened batch. The dims tell that already.
+            let has_offsets = call!(Equal(mask.dim(0), batch * 3.0 + 2.0));
+            let mask = mask.slice(0, [0], call!(Where(has_offsets, batch, mask.dim(0))));
             // The ends of the sequences, and perhaps their starts.
             let (two, keys) = (mask.body.list(&[2i64]), count_to(keys));
             let bounds = mask.cast(DType::I64).reshape_to(&[mask.body.list(&[-1i64]), batch]);

@@ -39,7 +39,7 @@ fn inverse_root_mean_square<'a>(x: Wire<'a>, axes: Wire<'a>, epsilon: f32) -> Wi
 fn simplified<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let ([x, scale], axis, epsilon) = (e.first(), e.or::<i64>("axis", -1)?, e.or("epsilon", 1e-5f32)?);
     let mut outputs = vec![call!(RMSNormalization(x, scale), axis = axis, epsilon = epsilon)];
-    let stash_type = e.or("stash_type", DType::F32)?;
+    let stash_type = e.dtype("stash_type")?.unwrap_or(DType::F32);
     if e.outputs > 1 {
         let axes = if axis < 0 { call!(Range(e.body.scalar(axis), 0, 1)) } else { x.axes_from(axis) };
         outputs.push(inverse_root_mean_square(x.cast(stash_type), axes, epsilon));

@@ -1,7 +1,7 @@
 //! Rotary position embeddings.
 
+use super::SINGLES;
 use super::heads::{Heads, Order, count_to};
-use super::{SINGLES, refuse_switches};
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
@@ -20,8 +20,8 @@ pub const SCHEMAS: &[Schema] = &[
 ];
 
 fn microsofts<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    refuse_switches(e, &["is_packed_batching"])?;
-    ensure!(e.or("scale", 1f32)? == 1.0, Unsupported, "the attribute \"scale\" is supported only as 1");
+    e.expect_default(&["is_packed_batching"], 0i64)?;
+    e.expect_default(&["scale"], 1f32)?;
     let [_, positions, cosines, sines] = e.first();
     embedding(e, [cosines, sines], |length| {
         let from_first = || (positions.reshape([1]) + count_to(length)).unsqueeze([0]);

@@ -17,7 +17,7 @@ fn attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     ensure!(past.is_none() || lengths.is_none(), InvalidModel, "nonpad_kv_seqlen cannot be given with past_key");
     let [queries, keys, values] = operands(e)?;
     let (keys, values) = (keys.after(e.optional(4)), values.after(e.optional(5)));
-    let (dtype, precision) = (queries.wire.dtype(), e.or("softmax_precision", DType::F32)?);
+    let (dtype, precision) = (queries.wire.dtype(), e.dtype("softmax_precision")?.unwrap_or(DType::F32));
     ensure!(Types::FLOATS.has(precision), InvalidModel, "softmax_precision cannot be {precision}");
     ensure!(Types::FLOATS.has(values.wire.dtype()), TypeMismatch, "V cannot be {}", values.wire.dtype());
     let wide = if [dtype, precision].contains(&DType::F64) { DType::F64 } else { DType::F32 };

@@ -13,16 +13,16 @@ const fn binary(name: &'static str, since: i64, build: fn(&Settings) -> Built) -
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    binary("Add", 1, |_| built(Basic(Arithmetic::Add))),
-    binary("Sub", 1, |_| built(Basic(Arithmetic::Sub))),
-    binary("Mul", 1, |_| built(Basic(Arithmetic::Mul))),
-    binary("Div", 1, |_| built(Basic(Arithmetic::Div))),
+    binary("Add", 7, |_| built(Basic(Arithmetic::Add))),
+    binary("Sub", 7, |_| built(Basic(Arithmetic::Sub))),
+    binary("Mul", 7, |_| built(Basic(Arithmetic::Mul))),
+    binary("Div", 7, |_| built(Basic(Arithmetic::Div))),
     binary("Mod", 10, |s| built(Mod { truncated: s.or("fmod", false)? })),
     binary("PRelu", 7, |_| built(Basic(Arithmetic::Leaky))),
     binary("Larger", 1, |_| built(Basic(Arithmetic::Larger))).within(PRIVATE),
     binary("Smaller", 1, |_| built(Basic(Arithmetic::Smaller))).within(PRIVATE),
     binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
-    Schema::expanded("Pow", 1, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
+    Schema::expanded("Pow", 7, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
     Schema::expanded("Max", 1, |e| fold(e, "Larger").done()).of(Types::NUMBERS).inputs(1, MANY),
     Schema::expanded("Min", 1, |e| fold(e, "Smaller").done()).of(Types::NUMBERS).inputs(1, MANY),
     Schema::expanded("Sum", 1, |e| fold(e, "Add").done()).inputs(1, MANY),

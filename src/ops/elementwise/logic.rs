@@ -19,7 +19,7 @@ macro_rules! comparison {
 
 macro_rules! connective {
     ($name:literal, $operator:tt) => {
-        binary($name, 1, Types::BOOL, |_| plain(broadcast_dims, |cx| zip(cx, |a: Bool, b: Bool| Bool::from(a.get() $operator b.get()))))
+        binary($name, 7, Types::BOOL, |_| plain(broadcast_dims, |cx| zip(cx, |a: Bool, b: Bool| Bool::from(a.get() $operator b.get()))))
     };
 }
 
@@ -32,10 +32,10 @@ macro_rules! bitwise {
 const ANY_FLOATS: Types = Types::FLOATS.and(Types::FLOAT8);
 
 pub const SCHEMAS: &[Schema] = &[
-    binary("Equal", 1, Types::NUMBERS.and(Types::BOOL).and(Types::STRING), |_| built(Equal)),
-    comparison!("Less", 1, <),
+    binary("Equal", 7, Types::NUMBERS.and(Types::BOOL).and(Types::STRING), |_| built(Equal)),
+    comparison!("Less", 7, <),
     comparison!("LessOrEqual", 12, <=),
-    Schema::expanded("Greater", 1, |e| call!(Less(e.input(1), e.input(0))).done()).of(Types::NUMBERS).inputs(2, 2),
+    Schema::expanded("Greater", 7, |e| call!(Less(e.input(1), e.input(0))).done()).of(Types::NUMBERS).inputs(2, 2),
     Schema::expanded("GreaterOrEqual", 12, |e| call!(LessOrEqual(e.input(1), e.input(0))).done())
         .of(Types::NUMBERS)
         .inputs(2, 2),

@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     mover("Concat", 4, |s| built(Concat(s.need("axis")?))).inputs(1, MANY).alike(MANY),
-    mover("Split", 2, Split::read).inputs(1, 2).outputs(MANY).formerly(&[("split", 1)]),
+    mover("Split", 1, Split::read).inputs(1, 2).outputs(MANY).formerly(&[("split", 1)]),
 ];
 
 struct Concat(i64);

@@ -23,7 +23,7 @@ pub const SCHEMAS: &[Schema] = &[
         in_groups(e, [groups, e.input(0).dim(1) / groups], e.opset < 21)
     })
     .inputs(3, 3),
-    Schema::expanded("BatchNormalization", 7, batch_normalization)
+    Schema::expanded("BatchNormalization", 1, batch_normalization)
         .role(Role::Converts)
         .of(Types::FLOATS)
         .inputs(5, 5)
@@ -32,7 +32,7 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("MeanVarianceNormalization", 1, early_mean_variance_normalization),
     Schema::expanded("MeanVarianceNormalization", 9, mean_variance_normalization),
     Schema::expanded("LpNormalization", 1, lp_normalization),
-    Schema::native("Normalize", 1, Normalize::read).inputs(1, 3).within(PRIVATE),
+    Schema::native("Normalize", 1, Normalize::read).linear_time().inputs(1, 3).within(PRIVATE),
 ];
 
 /// Normalizes over the dims from an axis on. Inputs 1 and 2 are a factor and a term for each place.
@@ -52,10 +52,22 @@ impl Normalize {
     }
 
     fn row_f64(&self, row: &[f64], [scale, bias]: [Option<&[f64]>; 2], results: &mut [f64]) {
-        let mean = if self.centred { row.iter().sum::<f64>() / row.len() as f64 } else { 0.0 };
-        let variance = row.iter().map(|x| (x - mean).powi(2)).sum::<f64>() / row.len() as f64;
-        for (at, (to, x)) in results.iter_mut().zip(row).enumerate() {
-            let normal = (x - mean) / (variance + f64::from(self.epsilon)).sqrt();
+        /// Times this, the square of any number is finite.
+        const SHRINK: f64 = f64::from_bits((1023 - 600) << 52);
+        fn average(row: &[f64], term: impl Fn(f64) -> f64) -> f64 {
+            row.iter().map(|&x| term(x)).sum::<f64>() / row.len() as f64
+        }
+        let unit = if row.iter().any(|x| x.abs() > 1e140) { SHRINK } else { 1.0 };
+        let mean = if self.centred { average(row, |x| x * unit) } else { 0.0 };
+        // What the mean has lost to rounding is all that a constant row would have left.
+        let rest = if self.centred { average(row, |x| x * unit - mean) } else { 0.0 };
+        let centred = |x: f64| x * unit - mean - rest;
+        let deviation = match average(row, |x| centred(x).powi(2)) {
+            0.0 => f64::from(self.epsilon).sqrt() * unit,
+            variance => (variance + f64::from(self.epsilon) * unit * unit).sqrt(),
+        };
+        for (at, (to, &x)) in results.iter_mut().zip(row).enumerate() {
+            let normal = centred(x) / deviation;
             *to = normal * scale.map_or(1.0, |scale| scale[at]) + bias.map_or(0.0, |bias| bias[at]);
         }
     }
@@ -95,16 +107,28 @@ impl Operator for Normalize {
     }
 }
 
+/// Done twice, it also takes off the rounding error of the first mean, which is all that a constant `x` would have left.
+fn less_mean<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
+    x - call!(ReduceMean(x, axes))
+}
+
+/// A divisor that brings `x` near 1 along `axes`, so that its squares neither overflow nor underflow.
+fn magnitude<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
+    let limit = if x.dtype() == DType::F64 { 1e300 } else { 1e30 };
+    call!(Clip(call!(ReduceMax(call!(Abs(x)), axes)), x.like(1.0 / limit), x.like(limit)))
+}
+
 fn layer_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let (x, axis, epsilon) = (e.input(0), e.or::<i64>("axis", -1)?, e.or("epsilon", 1e-5f32)?);
     let normal = call!(Normalize(x), axis = axis, epsilon = epsilon);
     let affine = |list: Wire<'a>| list.cast(x.dtype()).no_larger_than(x);
     let mut outputs = vec![(normal * affine(e.input(1))?).plus(e.optional(2).map(affine).transpose()?)];
-    let x = x.cast(e.or("stash_type", DType::F32)?);
+    let x = x.cast(e.dtype("stash_type")?.unwrap_or(DType::F32));
     if e.outputs > 1 {
         let axes = if axis < 0 { call!(Range(e.body.scalar(axis), 0, 1)) } else { x.axes_from(axis) };
         let mean = call!(ReduceMean(x, axes));
-        let variance = call!(ReduceMean((x - mean) * (x - mean), axes));
+        let centred = less_mean(x - mean, axes);
+        let variance = call!(ReduceMean(centred * centred, axes));
         outputs.extend([mean, call!(Reciprocal(call!(Sqrt(variance + f64::from(epsilon)))))]);
     }
     Ok(outputs)
@@ -136,29 +160,49 @@ fn in_groups<'a>(
     }
 }
 
+/// Whether a BatchNormalization takes its statistics from the batch.
+fn is_training(e: &Expansion) -> Result<bool> {
+    let is_test = if e.opset < 7 { e.get::<bool>("is_test")? } else { None };
+    // Until `training_mode` came, further outputs said so, whether anything reads them or not.
+    let implied = is_test.map_or(e.opset < 14 && e.outputs > 1, |is_test| !is_test);
+    e.or("training_mode", implied)
+}
+
+/// Its further outputs are the running mean and variance, the mean that it subtracted, and, as in Caffe2 and ONNX
+/// Runtime, one over the deviation that it divided by.
 fn batch_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let wide = if e.input(0).dtype() == DType::F64 { DType::F64 } else { DType::F32 };
     let [x, scale, bias, mut mean, mut variance] = e.first().map(|input| input.cast(wide));
-    let (momentum, by_channel, mut running) = (e.number("momentum", 0.9)?, e.or("spatial", true)?, Vec::new());
-    if e.or("training_mode", false)? {
-        let axes = e.body.concat(&[e.body.list(&[0i64]), x.axes_from(2)], 0);
+    let (momentum, mut running) = (e.number("momentum", 0.9)?, [mean, variance]);
+    // With `spatial` = 0 the parameters may have all the dims of an image. Many exporters still give one for each channel.
+    let rank_of = |x: Wire<'a>| call!(Size(x.shape()));
+    let own_axes = if e.or("spatial", true)? { e.body.scalar(1i64) } else { rank_of(mean) };
+    let shared_axes = call!(Range(own_axes + 1.0, rank_of(x), 1));
+    if is_training(e)? {
+        let axes = e.body.concat(&[e.body.list(&[0i64]), shared_axes], 0);
         let centred = x - call!(ReduceMean(x, axes));
-        let current = [x, centred * centred].map(|terms| call!(ReduceMean(terms, axes), keepdims = false));
-        let update = |old: Wire<'a>, new: Wire<'a>| (old * momentum + new * (1.0 - momentum)).cast(e.input(3).dtype());
-        running = vec![update(mean, current[0]), update(variance, current[1])];
-        [mean, variance] = current;
+        [mean, variance] = [x, centred * centred].map(|terms| call!(ReduceMean(terms, axes), keepdims = false));
+        running =
+            [(running[0], mean), (running[1], variance)].map(|(old, new)| old * momentum + new * (1.0 - momentum));
     }
-    ensure!(e.outputs <= 1 + running.len(), Unsupported, "its further outputs are supported only with training_mode");
-    let factor = scale / call!(Sqrt(variance + e.number("epsilon", 1e-5)?));
-    let [factor, term] =
-        [factor, bias - mean * factor].map(|list| if by_channel { list.along_channels_of(x) } else { list });
-    Ok([(x * factor + term).cast(e.input(0).dtype())].into_iter().chain(running).collect())
+    let deviation = call!(Sqrt(variance + e.number("epsilon", 1e-5)?));
+    let factor = scale / deviation;
+    let [factor, term] = [factor, bias - mean * factor].map(|parameter| parameter.unsqueeze(shared_axes - 1.0));
+    let mut outputs = vec![(x * factor + term).cast(e.input(0).dtype())];
+    if e.outputs > 1 {
+        let statistics = [running[0], running[1], mean, call!(Reciprocal(deviation))];
+        outputs.extend(statistics.map(|statistic| statistic.cast(e.input(3).dtype())));
+    }
+    Ok(outputs)
 }
 
 fn mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let axes = e.body.list(&e.or("axes", vec![0i64, 2, 3])?);
-    let centred = e.input(0) - call!(ReduceMean(e.input(0), axes));
-    (centred / (call!(Sqrt(call!(ReduceMean(centred * centred, axes)))) + e.number("epsilon", 1e-9)?)).done()
+    let centred = less_mean(less_mean(e.input(0), axes), axes);
+    let unit = magnitude(centred, axes);
+    let scaled = centred / unit;
+    let deviation = call!(Sqrt(call!(ReduceMean(scaled * scaled, axes)))) * unit;
+    (centred / (deviation + e.number("epsilon", 1e-9)?)).done()
 }
 
 fn early_mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
@@ -172,10 +216,11 @@ fn early_mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'
 }
 
 fn lp_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, axis) = (e.input(0), e.or::<i64>("axis", -1)?);
+    let axes = e.body.list(&[e.or::<i64>("axis", -1)?]);
+    let x = e.input(0) / magnitude(e.input(0), axes);
     let norm = match e.or::<i64>("p", 2)? {
-        1 => call!(ReduceL1(x, [axis])),
-        2 => call!(ReduceL2(x, [axis])),
+        1 => call!(ReduceL1(x, axes)),
+        2 => call!(ReduceL2(x, axes)),
         other => bail!(InvalidModel, "the attribute \"p\" must be 1 or 2, not {other}"),
     };
     (x / call!(Where(call!(Equal(norm, x.like(0.0))), x.like(1.0), norm))).done()

@@ -14,10 +14,27 @@ pub const SCHEMAS: &[Schema] = &[Schema::expanded("GatherBlockQuantized", 1, gat
     .alike(1)
     .within(MICROSOFT)];
 
+/// Unlike Gather, it gives zeros for an index that is out of range.
 fn gather<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [table, indices, scales] = e.first();
-    let (zeros, rank) = (Codes::new(table, e.optional(3), TABLES)?.zero, table.rank()?);
+    let ([table, indices], rank) = (e.first(), e.input(0).rank()?);
+    ensure!(
+        Types::INTEGERS.has(indices.dtype()),
+        TypeMismatch,
+        "the indices must be integers, not {}",
+        indices.dtype()
+    );
     let picked = axis_within(e.or("gather_axis", 0)?, rank)? as i64;
+    let (indices, count) = (indices.cast(DType::I64), call!(Gather(table.shape(), picked)));
+    let in_range = call!(And(call!(LessOrEqual(-count, indices)), call!(Less(indices, count))));
+    let values = dequantized_slices(e, call!(Where(in_range, indices, 0)), picked)?;
+    let in_range = in_range.unsqueeze((picked + 1 - rank as i64..0).collect::<Vec<_>>());
+    call!(Where(in_range, values, values.like(0.0))).done()
+}
+
+/// The slices at `indices` along the axis `picked`.
+fn dequantized_slices<'a>(e: &Expansion<'a>, indices: Wire<'a>, picked: i64) -> Result<Wire<'a>> {
+    let [table, _, scales] = e.first();
+    let (zeros, rank) = (Codes::new(table, e.optional(3), TABLES)?.zero, table.rank()?);
     let blocked = axis_within(e.or("quantize_axis", 1)?, rank)? as i64;
     let (bits, in_bytes) = (e.or::<i64>("bits", 4)?, table.dtype() == DType::U8);
     let block = Some(e.or::<i64>("block_size", 128)?).filter(|&block| block != 0).unwrap_or(i64::MAX);
@@ -35,7 +52,7 @@ fn gather<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         call!(DequantizeLinear(codes, scales, zeros), axis = axis, block_size = block)
     };
     if picked == blocked {
-        return call!(Gather(dequantize(table, scales, zeros, blocked), indices), axis = picked).done();
+        return Ok(call!(Gather(dequantize(table, scales, zeros, blocked), indices), axis = picked));
     }
     // `Gather` would widen packed types to floats.
     let narrow = if NIBBLES.has(table.dtype()) { DType::I8 } else { table.dtype() };
@@ -47,5 +64,5 @@ fn gather<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         zeros = Some(zeros.map_or_else(middle, |zeros| call!(Unpack(zeros, scales.dim(-1)), bits = bits)));
         codes = call!(Unpack(codes, codes.dim(-1) * (8 / bits) as f64), bits = bits);
     }
-    dequantize(codes, scales, zeros, if blocked < picked { blocked } else { blocked - rank as i64 }).done()
+    Ok(dequantize(codes, scales, zeros, if blocked < picked { blocked } else { blocked - rank as i64 }))
 }

@@ -33,11 +33,6 @@ pub const SCHEMAS: &[Schema] = &[
 /// The elements that pass through the stack at a time. A multiple of 8, so that packed ones start on a byte.
 const STAGE: usize = 1024;
 
-/// An attribute that names a type, or is 0 for none.
-fn stated_type(settings: &Settings, name: &str) -> Result<Option<DType>> {
-    if settings.or(name, 0i64)? == 0 { Ok(None) } else { settings.get(name) }
-}
-
 /// Adds the private operator for one scale, or the one for several.
 fn apply<'a>(e: &Expansion<'a>, [for_one, for_several]: [&str; 2], x: Wire<'a>, attributes: Attributes) -> Wire<'a> {
     let parameters = [1, 2].map(|input| e.optional(input).map(|parameter| parameter.cast(DType::F32)));
@@ -48,12 +43,12 @@ fn apply<'a>(e: &Expansion<'a>, [for_one, for_several]: [&str; 2], x: Wire<'a>, 
 
 fn quantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let ([x, scale], of_zero) = (e.first(), e.optional(2).map(Wire::dtype));
-    let to = stated_type(e, "output_dtype")?.or(of_zero).unwrap_or(DType::U8);
+    let to = e.dtype("output_dtype")?.or(of_zero).unwrap_or(DType::U8);
     ensure!(of_zero.is_none_or(|dtype| dtype == to), TypeMismatch, "its zero point is not of its output_dtype, {to}");
     ensure!(QUANTIZED.has(to), Unsupported, "nothing can be quantized to {to}");
     // Older opsets do not say how precise the division is.
     let of_scale = Some(scale.dtype()).filter(|&dtype| e.opset >= 23 && PRECISE.has(dtype));
-    let precision = stated_type(e, "precision")?.or(of_scale).unwrap_or(DType::F32);
+    let precision = e.dtype("precision")?.or(of_scale).unwrap_or(DType::F32);
     ensure!(PRECISE.has(precision), Unsupported, "it cannot divide with the precision of {precision}");
     let attributes = e.rest().with("to", to).with("precision", precision);
     apply(e, ["Quantize", "QuantizeAlong"], x.cast(DType::F32), attributes).done()
@@ -62,7 +57,7 @@ fn quantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 fn dequantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let x = Codes::new(e.input(0), e.optional(2), Types::ALL)?.values;
     let of_scale = Some(e.input(1).dtype()).filter(|&dtype| dtype != DType::F8E8M0);
-    let to = stated_type(e, "output_dtype")?.or(of_scale).unwrap_or(DType::F32);
+    let to = e.dtype("output_dtype")?.or(of_scale).unwrap_or(DType::F32);
     ensure!(PRECISE.has(to), Unsupported, "nothing can be dequantized to {to}");
     apply(e, ["Dequantize", "DequantizeAlong"], x, e.rest()).cast(to).done()
 }

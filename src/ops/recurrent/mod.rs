@@ -11,9 +11,9 @@ use cells::Kind;
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[&[
-    Schema::expanded("RNN", 7, |e| layer(e, Kind::Rnn)).inputs(3, 6).outputs(2).alike(4),
-    Schema::expanded("GRU", 7, |e| layer(e, Kind::Gru)).inputs(3, 6).outputs(2).alike(4),
-    Schema::expanded("LSTM", 7, |e| layer(e, Kind::Lstm)).inputs(3, 8).outputs(3).alike(4),
+    Schema::expanded("RNN", 1, |e| layer(e, Kind::Rnn)).inputs(3, 6).outputs(2).alike(4),
+    Schema::expanded("GRU", 1, |e| layer(e, Kind::Gru)).inputs(3, 6).outputs(2).alike(4),
+    Schema::expanded("LSTM", 1, |e| layer(e, Kind::Lstm)).inputs(3, 8).outputs(3).alike(4),
     Schema::native("Recurrence", 1, recurrence::Recurrence::read).inputs(2, 8).outputs(3).alike(7).within(PRIVATE),
 ]];
 

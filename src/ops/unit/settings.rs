@@ -1,6 +1,7 @@
 //! Reading a node's attributes. One that nobody reads is an error, so none is silently ignored.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::sync::Arc;
 
 use cameo_kernels::activation::Activation;
@@ -84,6 +85,20 @@ impl<'a> Settings<'a> {
 
     pub fn need<T: Setting>(&self, name: &str) -> Result<T> {
         self.get(name)?.ok_or_else(|| error!(InvalidModel, "the attribute {name:?} is missing"))
+    }
+
+    /// An element type, unless it is left out or 0, the standard's number for an undefined one.
+    pub fn dtype(&self, name: &str) -> Result<Option<DType>> {
+        if self.or(name, 0i64)? == 0 { Ok(None) } else { self.get(name) }
+    }
+
+    /// Refuses any value of these attributes but the one that they have when they are left out.
+    pub fn expect_default<T: Setting + Copy + PartialEq + Display>(&self, names: &[&str], default: T) -> Result<()> {
+        for name in names {
+            let is_default = self.or(name, default)? == default;
+            ensure!(is_default, Unsupported, "the attribute {name:?} is supported only as {default}");
+        }
+        Ok(())
     }
 
     /// A list, which is empty if it is not given.

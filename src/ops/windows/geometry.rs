@@ -23,6 +23,7 @@ pub struct Geometry {
     pub padding: Padding,
     /// Whether a last window that reaches past the padding counts.
     pub rounds_up: bool,
+    pub is_pool: bool,
 }
 
 /// A list of sizes or steps, none under `least`.
@@ -48,6 +49,7 @@ impl Geometry {
             pads: steps(settings, "pads", 0)?,
             padding: settings.choice("auto_pad", &paddings)?,
             rounds_up: false,
+            is_pool: false,
         })
     }
 
@@ -117,6 +119,11 @@ impl Geometry {
 
     /// The places that a window of `kernel` taps stops at along an axis.
     pub fn stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
+        if self.is_pool { self.pool_stops(axis, input, kernel) } else { self.fitting_stops(axis, input, kernel) }
+    }
+
+    /// The stops of a window that must fit its padded input.
+    fn fitting_stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
         let (stride, [before, after]) = (self.stride(axis) as i64, self.pads(axis));
         let room = input + before + after - self.extent(axis, kernel)?;
         let stops = match self.padding {
@@ -128,6 +135,29 @@ impl Geometry {
         let empty = stops.fixed().is_some_and(|stops| stops < 1) && !input.is(0);
         ensure!(!empty, ShapeMismatch, "a window of {kernel} does not fit a padded size of {}", input + before + after);
         Ok(stops.at_least_zero())
+    }
+
+    /// The stops of a pool, which may be larger than its padded input. As in ONNX Runtime, it stops once if it
+    /// overhangs by less than a stride, and else gives an empty result if by less than two.
+    fn pool_stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
+        let (stride, [before, after]) = (self.stride(axis) as i64, self.pads(axis));
+        // The least input that the window fits.
+        let needed = self.extent(axis, kernel)? - before - after;
+        let is_same = matches!(self.padding, Padding::SameUpper | Padding::SameLower);
+        let Some(needed) = needed.fixed().filter(|&needed| needed > 1 && !is_same) else {
+            return self.fitting_stops(axis, input, kernel);
+        };
+        match input.fixed() {
+            Some(size) if size > 0 && (1..2 * stride).contains(&(needed - size)) => {
+                Ok(Dim::Fixed((needed - size < stride).into()))
+            }
+            None if !self.rounds_up && stride > 1 => {
+                let (stops, too_small) =
+                    ((input - needed).at_least_zero().div_floor(stride) + 1, (needed - stride).max(0));
+                Ok(stops.min(&(input - too_small).at_least_zero()))
+            }
+            _ => self.fitting_stops(axis, input, kernel),
+        }
     }
 
     /// The spatial dims of the output.

@@ -16,10 +16,10 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("AveragePool", 1, |e| {
         pool(e, e.input(0), if e.or("count_include_pad", false)? { "padded mean" } else { "mean" })?.done()
     }),
-    Schema::expanded("LpPool", 2, |e| lp_norm(e, |powers| pool(e, powers, "sum"))),
+    Schema::expanded("LpPool", 1, |e| lp_norm(e, |powers| pool(e, powers, "sum"))),
     Schema::expanded("GlobalAveragePool", 1, |e| over_pixels("ReduceMean", e.input(0)).done()),
     Schema::expanded("GlobalMaxPool", 1, |e| over_pixels("ReduceMax", e.input(0)).done()),
-    Schema::expanded("GlobalLpPool", 2, |e| lp_norm(e, |powers| Ok(over_pixels("ReduceSum", powers)))),
+    Schema::expanded("GlobalLpPool", 1, |e| lp_norm(e, |powers| Ok(over_pixels("ReduceSum", powers)))),
     Schema::native("ChannelsLastPool", 1, |settings| built(Pool::new(settings)?)).outputs(2).within(PRIVATE),
 ];
 
@@ -32,12 +32,13 @@ fn over_pixels<'a>(reduction: &str, images: Wire<'a>) -> Wire<'a> {
 }
 
 fn lp_norm<'a>(e: &Expansion<'a>, sum: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
-    let (x, p) = (e.input(0), e.positive("p", Some(2))? as f64);
+    let (x, p) = (e.input(0), if e.opset < 2 { e.number("p", 2.0)? } else { e.positive("p", Some(2))? as f64 });
+    ensure!(p > 0.0 && p.is_finite(), InvalidModel, "the attribute \"p\" cannot be {p}");
     call!(Pow(sum(call!(Pow(call!(Abs(x)), x.like(p))))?, x.like(1.0 / p))).done()
 }
 
 fn rank_and_attributes(e: &Expansion, taken: &str) -> Result<(usize, Attributes)> {
-    let attributes = e.rest().with("taken", taken);
+    let attributes = e.rest().with("taken", taken).with("opset", e.opset);
     Ok((e.need::<Vec<i64>>("kernel_shape")?.len() + 2, attributes))
 }
 
@@ -63,6 +64,8 @@ pub struct Pool {
     /// `None` for the sum.
     pooling: Option<Pooling>,
     column_major: bool,
+    /// Of the node that it stands for.
+    opset: i64,
 }
 
 impl Pool {
@@ -74,19 +77,30 @@ impl Pool {
             ("sum", None),
         ];
         let mut geometry = Geometry::read(settings)?;
-        geometry.rounds_up = settings.or("ceil_mode", false)?;
+        (geometry.is_pool, geometry.rounds_up) = (true, settings.or("ceil_mode", false)?);
         Ok(Pool {
             geometry,
             pooling: settings.choice("taken", &poolings)?,
             column_major: settings.or("storage_order", false)?,
+            opset: settings.need("opset")?,
         })
+    }
+
+    /// Whether a mean that counts the padding also counts what hangs over it.
+    fn counts_overhang(&self, axes: &[Axis]) -> bool {
+        if self.geometry.rounds_up {
+            // A last window that `ceil_mode` lets hang over the padding is cut off there by PyTorch, and its
+            // exports rely on that. It has no dilated mean; for those the standard's tests count the overhang.
+            axes.iter().any(|axis| axis.dilation > 1)
+        } else {
+            // The window is larger than the padded input, which only ONNX Runtime gives a meaning.
+            self.opset < 19
+        }
     }
 
     fn axes(&self, spatial: &[usize]) -> Result<List<Axis>> {
         let mut axes = self.geometry.axes(spatial, &self.geometry.kernel)?;
-        // A last window that `ceil_mode` lets hang over the padding is cut off there by PyTorch, and its
-        // exports rely on that. It has no dilated mean; for those the standard's tests count the overhang.
-        if axes.iter().any(|axis| axis.dilation > 1) {
+        if self.pooling == Some(Pooling::AverageWithPadding) && self.counts_overhang(&axes) {
             axes.iter_mut().for_each(|axis| axis.pad_after += axis.stride);
         }
         Ok(axes)

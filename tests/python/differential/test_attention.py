@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from harness import Node, differential, model_of
+from support import run_peer
 
 
 def contrib(op_type, inputs, attributes=None, outputs=1, constants=()):
@@ -83,7 +84,8 @@ def padding_and_bias(draw, batch, heads, queries, keys):
     ends = draw.array([batch], np.int32, 0, keys)
     raw = [draw.array(dims, np.int32, 0, 1) for dims in ([batch, keys], [batch, queries, keys])]
     bias = maybe(draw, [draw.pick(1, batch), draw.pick(1, heads), queries, keys])
-    return [None, ends, *raw, np.concatenate([ends, ends // 2])], bias
+    offsets = [np.arange(batch + 1, dtype=np.int32) * length for length in (queries, keys)]
+    return [None, ends, *raw, np.concatenate([ends, *offsets]), np.concatenate([ends, ends // 2])], bias
 
 
 def head_attributes(draw, heads):
@@ -121,13 +123,84 @@ def test_multi_head_attention(draw):
     else:
         operands = [draw.array([batch, keys, heads * size]) for size in (width, value_width)]
     past = [draw.array([batch, heads, before, width]) if before else None for _ in range(2)]
+    if before and draw.chance():
+        # A cache of fixed capacity, and how much of it is in use.
+        capacity, before = before + keys, draw.int(0, before)
+        past = [*(draw.array([batch, heads, capacity, width]) for _ in range(2)), np.int32([before])]
     masks, bias = padding_and_bias(draw, batch, heads, queries, before + keys)
     inputs = [draw.array([batch, queries, heads * width]), *operands, maybe(draw, [heads * (2 * width + value_width)])]
-    outputs = draw.pick(3, 4) if before else 1 if cached or width != value_width else draw.pick(1, 3)
-    inputs += [draw.pick(*masks[:4]), bias, *past]
+    outputs = draw.pick(3, 4) if past[0] is not None else 1 if cached or width != value_width else draw.pick(1, 3)
+    inputs += [draw.pick(*masks[:5]), bias, *past]
     model, feeds = model_of(draw, contrib("MultiHeadAttention", inputs, head_attributes(draw, heads), outputs))
     # ONNX Runtime does not infer the type of the scores.
     model.graph.output[-1].type.tensor_type.elem_type = TensorProto.FLOAT
+    return model, feeds
+
+
+@differential
+def test_multi_head_attention_with_packed_inputs(draw):
+    batch, heads, queries, width, parts = draw.int(1, 3), draw.int(1, 3), length_of(draw), draw.size(), draw.int(2, 3)
+    keys = queries if parts == 3 else length_of(draw)
+    packed = draw.array([batch, keys, heads, parts, width])
+    query = [draw.array([batch, queries, heads * width])][: 3 - parts]
+    masks, bias = padding_and_bias(draw, batch, heads, queries, keys)
+    rest, attributes = [maybe(draw, [3 * heads * width]), draw.pick(*masks[:5]), bias], head_attributes(draw, heads)
+    # ONNX Runtime takes these only on a GPU, so it is given them apart.
+    apart = [*query, *(packed[:, :, :, part].reshape(batch, keys, -1) for part in range(parts))]
+    node = contrib("MultiHeadAttention", [*query, packed, *[None] * (parts - 1), *rest], attributes)
+    node.exact = run_peer(*model_of(draw, contrib("MultiHeadAttention", [*apart, *rest], attributes)))
+    return node
+
+
+def rotary_bias_and_sinks(draw, attributes, query_dims, total):
+    """The optional inputs of GroupQueryAttention. It adds the attributes that go with them."""
+    (batch, heads, length, width), rotary = query_dims, [None] * 3
+    if draw.chance():
+        attributes |= {"do_rotary": 1, "rotary_interleaved": draw.int(0, 1)}
+        pairs, positions = draw.pick(8, width // 2), draw.array([batch, length], np.int64, 0, total)
+        rotary = [*(draw.array([total + 5, pairs], low=-1, high=1) for _ in range(2)), draw.pick(None, positions)]
+    return [*rotary, maybe(draw, [draw.pick(1, batch), draw.pick(1, heads), length, total]), maybe(draw, [heads])]
+
+
+def decoding_step(draw):
+    """The batch, the new tokens, and each sequence's tokens after a prompt, a later chunk or a single token."""
+    step = draw.pick("first", "later", "token")
+    batch, length = 1 if step == "later" else draw.int(1, 3), 1 if step == "token" else length_of(draw)
+    total = length + (0 if step == "first" else length_of(draw))
+    return batch, length, np.int32([total, *draw.array([batch - 1], np.int32, length, total)])
+
+
+@differential
+def test_group_query_attention_with_a_borrowed_cache(draw):
+    (heads, groups), width, (batch, length, ends) = head_counts(draw), draw.pick(16, 32), decoding_step(draw)
+    attributes = {"num_heads": heads, "kv_num_heads": groups}
+    attributes |= draw.pick({}, {"local_window_size": draw.int(1, 5)}, {"causal": 0})
+    query, nothing = draw.array([batch, length, heads * width]), draw.array([batch, 0, groups * width])
+    past = draw.array([2, batch, groups, ends[0] + draw.pick(0, 3), width])
+    extras = rotary_bias_and_sinks(draw, attributes, [batch, heads, length, width], int(ends[0]))
+    inputs = [query, nothing, nothing, *past, ends - 1, ends[0], *extras]
+    return contrib("GroupQueryAttention", inputs, attributes, draw.pick(1, 3))
+
+
+@differential
+def test_group_query_attention_with_a_window_sized_cache(draw):
+    (heads, groups), width, (batch, length, ends) = head_counts(draw), draw.pick(16, 32), decoding_step(draw)
+    window, slack = draw.pick(1, 2, 3, 5, 70), draw.pick(0, 0, 1, 4)
+    capacity = window + slack
+    attributes = {"num_heads": heads, "kv_num_heads": groups, "local_window_size": window, "sliding_window_cache": 1}
+    operands = [draw.array([batch, length, count * width]) for count in (heads, groups, groups)]
+    if draw.chance():
+        operands = [np.concatenate(operands, -1), None, None]
+    extras = rotary_bias_and_sinks(draw, attributes, [batch, heads, length, width], int(ends[0]))
+    inputs = [*operands, *draw.array([2, batch, groups, capacity, width]), ends - 1, ends[0], *extras]
+    model, feeds = model_of(draw, contrib("GroupQueryAttention", inputs, attributes, 3))
+    # ONNX Runtime leaves anything in the rows that are not in use.
+    in_use = np.where(ends <= capacity, ends, window + (ends - capacity - 1) % (slack + 1))
+    used = np.arange(capacity)[:, None] < in_use[:, None, None, None]
+    model.graph.initializer.extend(map(numpy_helper.from_array, [used, np.float32(0)], ["used", "zero"]))
+    for present in model.graph.output[1:]:
+        model.graph.node.append(helper.make_node("Where", ["used", present.name, "zero"], [f"{present.name}_used"]))
+        present.name += "_used"
     return model, feeds
 
 
@@ -154,15 +227,8 @@ def test_group_query_attention(draw):
     if step == "first" and "local_window_size" in attributes:
         # What the padding of a prompt sees through a window depends on ONNX Runtime's choice of kernel.
         ends[:] = total
-    rotary = [None] * 3
-    if draw.chance():
-        attributes |= {"do_rotary": 1, "rotary_interleaved": draw.int(0, 1)}
-        pairs, positions = draw.pick(8, width // 2), draw.array([batch, length], np.int64, 0, total)
-        rotary = [*(draw.array([total + 5, pairs], low=-1, high=1) for _ in range(2)), draw.pick(None, positions)]
-    extras = [maybe(draw, [draw.pick(1, batch), draw.pick(1, heads), length, total]), maybe(draw, [heads])]
-    return contrib(
-        "GroupQueryAttention", [*operands, *past, ends - 1, np.int32(total), *rotary, *extras], attributes, 3
-    )
+    extras = rotary_bias_and_sinks(draw, attributes, [batch, heads, length, width], total)
+    return contrib("GroupQueryAttention", [*operands, *past, ends - 1, np.int32(total), *extras], attributes, 3)
 
 
 @differential

@@ -53,11 +53,13 @@ def test_group_normalization(draw):
 @differential
 def test_batch_normalization(draw):
     op, x = start(draw, "BatchNormalization", 2)
-    spatial, training = int(op.opset >= 9 or draw.chance()), int(op.opset >= 14 and draw.chance(0.3))
+    spatial, training = int(op.opset >= 9 or draw.chance()), int(draw.chance(0.3))
     dims = x.shape[1:2] if spatial else x.shape[1:]
     lists = [*(op.array(dims, x.dtype) for _ in range(3)), op.array(dims, x.dtype, 0.1, 2)]
     modes = {"spatial": spatial, "training_mode": training, "momentum": 0.7 if training else None}
-    return op.node(x, *lists, epsilon=draw.pick(1e-2, 0.5), outputs=1 + 2 * training, **modes)
+    # Before opset 14 it is the further outputs that make it train. No peer does so for each element.
+    further = 2 if op.opset >= 14 else 4 * spatial
+    return op.node(x, *lists, epsilon=draw.pick(1e-2, 0.5), outputs=1 + further * training, **modes)
 
 
 @differential

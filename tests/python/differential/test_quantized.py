@@ -308,7 +308,8 @@ def test_gather_block_quantized(draw):
     zeros = maybe(draw, codes(draw, [*of_scales[:-1], -(-of_scales[-1] // in_byte)], dtype_of(name)))
     if name in FLOATS:
         zeros, of_scales[blocked - 1 if blocked > 0 else blocked + 1] = None, 1
-    indices = draw.array(draw.dims(0, 2), draw.pick(np.int32, np.int64), -dims[picked], dims[picked] - 1)
+    reach = dims[picked] * draw.pick(1, 2)
+    indices = draw.array(draw.dims(0, 2), draw.pick(np.int32, np.int64), -reach, reach - 1)
     inputs = [codes(draw, dims, dtype_of(name)), indices, scales(draw, of_scales), zeros]
     attributes = {"gather_axis": picked, "quantize_axis": blocked, "bits": bits, "block_size": 16}
     return Node("GatherBlockQuantized", inputs, attributes, constants=(0, 2, 3), **MICROSOFT)
@@ -366,7 +367,8 @@ def test_qattention(draw):
     w, w_scale, w_zero = quantized(
         draw, [9, 3 * heads * size], draw.pick(*BYTES), draw.pick([], [3 * heads * size]), scales
     )
-    mask = maybe(draw, draw.array([batch], np.int32, 1, length + past))
+    ends, offsets = draw.array([batch], np.int32, 1, length + past), np.arange(batch + 1, dtype=np.int32) * length
+    mask = draw.pick(None, ends, np.concatenate([ends, ends // 2]), np.concatenate([ends, offsets, offsets]))
     cache = draw.array([2, batch, heads, past, size]) if past else None
     inputs = [x, w, draw.array([3 * heads * size]), x_scale, w_scale / 8, mask, x_zero, w_zero, cache]
     attributes = {"num_heads": heads, "unidirectional": draw.int(0, 1)}

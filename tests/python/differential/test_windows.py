@@ -124,6 +124,21 @@ def test_lp_pool(draw):
     return Node("LpPool", [x], {**attributes, "p": draw.pick(None, 1, 2, 3)}, opset=opset)
 
 
+@pytest.mark.parametrize("op_type", ["MaxPool", "AveragePool", "LpPool"])
+@differential
+def test_pools_that_are_larger_than_their_input(draw, op_type):
+    axes, opset = draw.int(1, 3), draw.pick(11, 18, 19, 22)
+    kernel, strides = numbers(draw, axes, 2, 5), numbers(draw, axes, 1, 3)
+    pads = [draw.pick(0, 0, 1) for _ in range(2 * axes)]
+    # Short of the window by less than a stride, or now and then by less than two, which gives no output.
+    short = [draw.int(0, stride * draw.pick(1, 1, 1, 2) - 1) for stride in strides]
+    size = np.maximum(np.subtract(kernel, short) - pads[:axes] - pads[axes:], 1)
+    attributes = {"kernel_shape": kernel, "strides": strides, "pads": pads, "ceil_mode": draw.pick(0, 0, 1)}
+    attributes["count_include_pad"] = draw.int(0, 1) if op_type == "AveragePool" else None
+    outputs = draw.int(1, 2) if op_type == "MaxPool" else 1
+    return Node(op_type, [draw.array([draw.int(1, 2), draw.pick(1, 3, 17), *size])], attributes, outputs, opset)
+
+
 @pytest.mark.parametrize("op_type", ["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"])
 @differential
 def test_global_pools(draw, op_type):
