@@ -7,8 +7,9 @@ use crate::simd::Simd;
 /// A function of one `f32`. NaN gives NaN.
 ///
 /// `Exp`, `Log`, `Sigmoid`, `Tanh`, `Erf`, `Sin`, `Cos`, `Softplus`, `Elu(1.0, 1.0)` and `Swish(1.0)` are within 3e-7
-/// of the true value y, relative to it (results under 1e-35 aside); `Mish` within 5e-7, and `Power` within
-/// 3e-7 · (1 + |ln y|). The GELUs are within 2e-7, relative to the argument.
+/// of the true value y, relative to it; `Mish` within 5e-7, and `Power` within 3e-7 · (1 + |ln y|). Results go down
+/// through the subnormal numbers, where they may be off by one more step of those, or by |x| steps for `Swish` and `Mish`.
+/// The GELUs are within 2e-7, relative to the argument.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Activation {
     /// x.
@@ -150,7 +151,7 @@ impl Activation {
 
     /// The function in double precision, written plainly: what the kernels are tested against.
     pub fn exact(self, x: f64) -> f64 {
-        let sigmoid = |x: f64| 1.0 / (1.0 + (-x).exp());
+        let sigmoid = |x: f64| if x < 0.0 { x.exp() / (1.0 + x.exp()) } else { 1.0 / (1.0 + (-x).exp()) };
         let clamp = |x: f64, low: f64, high: f64| if x.is_nan() { x } else { x.max(low).min(high) };
         match self {
             Activation::Identity => x,
@@ -261,7 +262,7 @@ mod tests {
     #[test]
     fn the_stated_error_bounds_hold() {
         let positive = (1..f32::MAX.to_bits()).step_by(20_011).map(f32::from_bits);
-        let dense = (1e-3f32.to_bits()..88.7f32.to_bits()).step_by(2003).map(f32::from_bits);
+        let dense = (1e-3f32.to_bits()..110f32.to_bits()).step_by(2003).map(f32::from_bits);
         let input: Vec<f32> = positive.chain(dense).flat_map(|x| [x, -x]).collect();
         let functions = [Exp, Sigmoid, Tanh, Erf, Swish(1.0), Gelu, GeluTanh];
         for function in functions.into_iter().chain([Log, Power(0.75), Sin, Cos, Softplus, Mish, Elu(1.0, 1.0)]) {
@@ -270,11 +271,12 @@ mod tests {
                 for ((&x, y), &exact) in input.iter().zip(mapped(function, isa, &input)).zip(&expected) {
                     let bound = match function {
                         Gelu | GeluTanh => 2e-7 * f64::from(x.abs()).max(1e-35),
-                        _ if exact.abs() < 1e-35 => 1e-35,
                         Power(_) => 3e-7 * (1.0 + exact.ln().abs()) * exact,
                         Mish => 5e-7 * exact.abs(),
                         _ => 3e-7 * exact.abs(),
                     };
+                    let steps = if matches!(function, Swish(_) | Mish) { x.abs().clamp(1.0, 110.0) } else { 1.0 };
+                    let bound = bound + f64::from(steps) * f64::from(f32::from_bits(1));
                     let same = y == exact as f32 || y.is_nan() && exact.is_nan();
                     assert!(
                         same || (f64::from(y) - exact).abs() <= bound,

@@ -11,6 +11,10 @@ use crate::simd::Simd;
 const ROUNDER: f32 = 12_582_912.0;
 /// ln 2 in two parts; the first times an exponent is exact.
 const LN_2_PARTS: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+/// e to this power is infinite.
+const EXP_OVERFLOWS: f32 = 89.0;
+/// Beside e to this power, 1 and 2 round away.
+const EXP_DOMINATES: f32 = 20.0;
 
 /// The whole number nearest to `a * b`, which must be under 2²².
 #[inline(always)]
@@ -37,21 +41,44 @@ fn negate_where_negative<S: Simd>(s: S, value: S::F32, x: S::F32) -> S::F32 {
     s.select(s.less(x, s.splat(0.0)), negate(s, value), value)
 }
 
-/// Results under 2e-38 are 0, since subnormal numbers are slow and a masked softmax makes many.
+/// The `m` near 1 and the whole `n` of eˣ = `m * 2ⁿ`.
 #[inline(always)]
-pub(crate) fn exp<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    const LOWEST: f32 = -86.9;
-    const HIGHEST: f32 = 89.0;
+fn exp_in_parts<S: Simd>(s: S, x: S::F32) -> [S::F32; 2] {
     /// eʳ for |r| ≤ ln 2 / 2.
     const SERIES: [f32; 7] = [1.381_460_2e-3, 8.368_716e-3, 4.166_839e-2, 0.166_665_21, 0.499_999_94, 1.0, 1.0];
 
-    let bounded = s.min(s.splat(HIGHEST), s.max(s.splat(LOWEST), x));
-    let n = rounded(s, bounded, LOG2_E);
-    let r = s.mul_add(n, s.splat(-LN_2_PARTS[1]), s.mul_add(n, s.splat(-LN_2_PARTS[0]), bounded));
-    s.select(s.less(x, s.splat(LOWEST)), s.splat(0.0), s.scale(polynomial(s, r, SERIES), n))
+    let n = rounded(s, x, LOG2_E);
+    let r = s.mul_add(n, s.splat(-LN_2_PARTS[1]), s.mul_add(n, s.splat(-LN_2_PARTS[0]), x));
+    [polynomial(s, r, SERIES), n]
 }
 
-/// [`exp`] for `x` up to 0, as a softmax needs it: quicker, with an absolute error under 3e-7.
+/// [`exp`] for `x` up to [`EXP_OVERFLOWS`].
+#[inline(always)]
+pub(crate) fn exp_of_bounded<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    /// Under it the result rounds to 0.
+    const LOWEST: f32 = -103.98;
+
+    // Such lanes are kept from underflowing, which is slow on Intel, since a masked softmax has many.
+    let (zero, vanishes) = (s.splat(0.0), s.less(x, s.splat(LOWEST)));
+    let [m, n] = exp_in_parts(s, s.select(vanishes, zero, x));
+    s.select(vanishes, zero, s.scale_to_subnormal(m, n))
+}
+
+#[inline(always)]
+pub(crate) fn exp<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    exp_of_bounded(s, s.min(s.splat(EXP_OVERFLOWS), x))
+}
+
+/// [`exp`] with 0 for results under 2e-38: for terms of a sum with 1, where subnormal numbers would only be slow.
+#[inline(always)]
+pub(crate) fn exp_flushed<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    const LOWEST: f32 = -86.9;
+
+    let [m, n] = exp_in_parts(s, s.min(s.splat(EXP_OVERFLOWS), s.max(s.splat(LOWEST), x)));
+    s.select(s.less(x, s.splat(LOWEST)), s.splat(0.0), s.scale(m, n))
+}
+
+/// [`exp_flushed`] for `x` up to 0, as attention needs it: quicker, with an absolute error under 3e-7.
 #[inline(always)]
 pub(crate) fn decay<S: Simd>(s: S, x: S::F32) -> S::F32 {
     const LOWEST: f32 = -86.9;
@@ -66,7 +93,14 @@ pub(crate) fn decay<S: Simd>(s: S, x: S::F32) -> S::F32 {
 
 #[inline(always)]
 pub(crate) fn sigmoid<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    s.div(s.splat(1.0), s.add(s.splat(1.0), exp(s, negate(s, x))))
+    let power = exp_of_bounded(s, s.min(s.splat(EXP_DOMINATES), x));
+    s.div(power, s.add(power, s.splat(1.0)))
+}
+
+/// [`sigmoid`] with 0 for results under 3e-39: for a gate, whose subnormal results would slow the next GEMM.
+#[inline(always)]
+pub(crate) fn sigmoid_flushed<S: Simd>(s: S, x: S::F32) -> S::F32 {
+    s.div(s.splat(1.0), s.add(s.splat(1.0), exp_flushed(s, negate(s, x))))
 }
 
 #[inline(always)]
@@ -76,7 +110,7 @@ pub(crate) fn tanh<S: Simd>(s: S, x: S::F32) -> S::F32 {
 
     let (size, one) = (s.abs(x), s.splat(1.0));
     let near = s.mul(x, polynomial(s, s.mul(x, x), SERIES));
-    let far = s.sub(one, s.div(s.splat(2.0), s.add(exp(s, s.add(size, size)), one)));
+    let far = s.sub(one, s.div(s.splat(2.0), s.add(exp_flushed(s, s.add(size, size)), one)));
     s.select(s.less(size, s.splat(0.62)), near, negate_where_negative(s, far, x))
 }
 
@@ -97,7 +131,7 @@ fn erfc<S: Simd>(s: S, t: S::F32) -> S::F32 {
         -1.128_381_1,
     ];
 
-    let value = exp(s, s.mul(t, polynomial(s, t, SERIES)));
+    let value = exp_flushed(s, s.mul(t, polynomial(s, t, SERIES)));
     s.select(s.less(s.splat(LARGEST), t), s.splat(0.0), value)
 }
 
@@ -136,7 +170,7 @@ pub(crate) fn gelu<S: Simd>(s: S, x: S::F32) -> S::F32 {
 pub(crate) fn gelu_tanh<S: Simd>(s: S, x: S::F32) -> S::F32 {
     const TWICE_ROOT: f32 = 1.595_769_2;
     let twice_u = s.mul(x, polynomial(s, s.mul(x, x), [TWICE_ROOT * 0.044715, TWICE_ROOT]));
-    s.mul(x, sigmoid(s, twice_u))
+    s.mul(x, sigmoid_flushed(s, twice_u))
 }
 
 /// ln((1 + f) · 2ⁿ), for 1 + f between √½ and √2.
@@ -178,7 +212,7 @@ pub(crate) fn power<S: Simd>(s: S, x: S::F32, exponent: f32) -> S::F32 {
 
 #[inline(always)]
 pub(crate) fn softplus<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    let (zero, half, small) = (s.splat(0.0), s.splat(0.5), exp(s, negate(s, s.abs(x))));
+    let (zero, half, small) = (s.splat(0.0), s.splat(0.5), exp_of_bounded(s, negate(s, s.abs(x))));
     let high = s.less(s.splat(SQRT_2 - 1.0), small);
     let f = s.select(high, s.sub(s.mul(small, half), half), small);
     s.add(s.max(zero, x), log_of_parts(s, f, s.select(high, s.splat(1.0), zero)))
@@ -187,7 +221,7 @@ pub(crate) fn softplus<S: Simd>(s: S, x: S::F32) -> S::F32 {
 /// x · tanh(ln(1 + eˣ)), which is x · n / (n + 2) with n = eˣ (eˣ + 2).
 #[inline(always)]
 pub(crate) fn mish<S: Simd>(s: S, x: S::F32) -> S::F32 {
-    let (power, two) = (exp(s, s.min(s.splat(20.0), x)), s.splat(2.0));
+    let (power, two) = (exp_of_bounded(s, s.min(s.splat(EXP_DOMINATES), x)), s.splat(2.0));
     let n = s.mul(power, s.add(power, two));
     s.mul(x, s.div(n, s.add(n, two)))
 }
@@ -197,7 +231,7 @@ pub(crate) fn elu<S: Simd>(s: S, x: S::F32, alpha: f32) -> S::F32 {
     /// (eˣ - 1) / x, from -1/2 to 0.
     const SERIES: [f32; 6] = [1.125_917_3e-3, 8.193_29e-3, 4.163_204_5e-2, 0.166_662_89, 0.499_999_85, 1.0];
 
-    let (near, far) = (s.mul(x, polynomial(s, x, SERIES)), s.sub(exp(s, x), s.splat(1.0)));
+    let (near, far) = (s.mul(x, polynomial(s, x, SERIES)), s.sub(exp_flushed(s, x), s.splat(1.0)));
     let below = s.select(s.less(x, s.splat(-0.5)), far, near);
     s.select(s.less(x, s.splat(0.0)), s.mul(below, s.splat(alpha)), x)
 }

@@ -2,7 +2,7 @@
 
 use crate::arithmetic::lanes;
 use crate::isa::{Isa, dispatch};
-use crate::maths::exp;
+use crate::maths::{exp_flushed, exp_of_bounded};
 use crate::reduction::{sum_of, sum_with};
 use crate::simd::Simd;
 use crate::transpose::transpose_block;
@@ -51,7 +51,7 @@ fn softmax_of_one_short_row<S: Simd>(s: S, row: &[f32], output: &mut [f32]) {
         [row],
         output,
         #[inline(always)]
-        |[x]| exp(s, s.sub(x, largest)),
+        |[x]| exp_of_bounded(s, s.sub(x, largest)),
     );
     let factor = s.splat(1.0 / output.iter().sum::<f32>());
     for vector in output.chunks_mut(lanes(s)) {
@@ -73,7 +73,7 @@ fn softmax_of_short_rows<S: Simd>(s: S, input: &[f32], output: &mut [f32], width
             largest = s.max(largest, column);
         }
         for column in &mut *columns {
-            *column = exp(s, s.sub(*column, largest));
+            *column = exp_of_bounded(s, s.sub(*column, largest));
             total = s.add(total, *column);
         }
         let factor = s.div(s.splat(1.0), total);
@@ -138,7 +138,7 @@ fn exponentials<S: Simd>(
             [row],
             result,
             #[inline(always)]
-            |[x]| exp(s, s.sub(x, s.splat(largest))),
+            |[x]| exp_of_bounded(s, s.sub(x, s.splat(largest))),
         );
     }
     for (result, total) in results.chunks(width).zip(&mut totals) {
@@ -163,15 +163,21 @@ pub fn attention_weights(isa: Isa, row: &mut [f32], mask: &[f32], sink: f32) -> 
         let terms = if let [term] = mask { s.splat(*term) } else { s.read(&mask[whole..]) };
         let last = s.add(s.read_or(tail, f32::NEG_INFINITY), terms);
         let largest = s.max_of_lanes(s.max(last, largest));
-        let mut sum = exp(s, s.sub(last, s.splat(largest)));
+        let mut sum = exp_flushed(s, s.sub(last, s.splat(largest)));
         s.write(tail, sum);
         for vector in body.chunks_exact_mut(lanes(s)) {
-            let weights = exp(s, s.sub(s.read(vector), s.splat(largest)));
+            let weights = exp_flushed(s, s.sub(s.read(vector), s.splat(largest)));
             s.write(vector, weights);
             sum = s.add(sum, weights);
         }
         s.sum_of_lanes(sum) + if sink == f32::NEG_INFINITY { 0.0 } else { (sink - largest).exp() }
     })
+}
+
+/// Whether a variance with its epsilon, summed in single precision, has neither overflowed nor lost much to underflow.
+#[inline]
+pub fn is_variance_in_range(variance: f32) -> bool {
+    (1e-30..=f32::MAX).contains(&variance)
 }
 
 /// Layer normalization, or its root-mean-square variant.
@@ -190,6 +196,8 @@ pub struct LayerNorm<'a> {
 impl LayerNorm<'_> {
     /// Normalizes each row of `width` values.
     pub fn rows(&self, isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
+        /// With a larger square of the mean, against the variance, the mean's own rounding would show in the results.
+        const MAX_OFFSET: f32 = 256.0;
         let share = 1.0 / width as f64;
         dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
             let (mut means, mut factors) = ([0.0; MOST_GROUP_ROWS], [0.0; MOST_GROUP_ROWS]);
@@ -208,10 +216,32 @@ impl LayerNorm<'_> {
                     #[inline(always)]
                     |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
                 );
-                *factor = 1.0 / ((squares * share) as f32 + self.epsilon).sqrt();
+                let variance = (squares * share) as f32;
+                let is_precise = is_variance_in_range(variance + self.epsilon) && mean * mean / MAX_OFFSET <= variance;
+                *factor = if is_precise { 1.0 / (variance + self.epsilon).sqrt() } else { f32::NAN };
             }
             for (at, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
-                self.finish(s, row, [s.splat(means[at]), s.splat(factors[at])], result);
+                if factors[at].is_nan() {
+                    self.row_in_doubles(isa, row, result);
+                } else {
+                    self.finish(s, row, [s.splat(means[at]), s.splat(factors[at])], result);
+                }
+            }
+        })
+    }
+
+    /// For a row that is nearly constant, huge or tiny. The mean of a constant one is exact.
+    #[cold]
+    fn row_in_doubles(&self, isa: Isa, row: &[f32], output: &mut [f32]) {
+        dispatch!(isa, |_s| {
+            let mean = if self.centred { mean_in_doubles(row, |x| x) } else { 0.0 };
+            let factor = 1.0 / (mean_in_doubles(row, |x| (x - mean) * (x - mean)) + f64::from(self.epsilon)).sqrt();
+            output.iter_mut().zip(row).for_each(|(to, &x)| *to = ((f64::from(x) - mean) * factor) as f32);
+            if let Some(scale) = self.scale {
+                output.iter_mut().zip(scale).for_each(|(to, scale)| *to *= scale);
+            }
+            if let Some(bias) = self.bias {
+                output.iter_mut().zip(bias).for_each(|(to, bias)| *to += bias);
             }
         })
     }
@@ -233,6 +263,19 @@ impl LayerNorm<'_> {
             (None, None) => each!(x => x),
         }
     }
+}
+
+/// Sums in several chains, which the compiler makes vectors of.
+#[inline(always)]
+fn mean_in_doubles(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
+    const CHAINS: usize = 16;
+    let ((chunks, rest), mut sums) = (values.as_chunks::<CHAINS>(), [0.0; CHAINS]);
+    for chunk in chunks {
+        for (sum, &x) in sums.iter_mut().zip(chunk) {
+            *sum += term(x.into());
+        }
+    }
+    sums.into_iter().chain(rest.iter().map(|&x| term(x.into()))).sum::<f64>() / values.len() as f64
 }
 
 #[cfg(test)]

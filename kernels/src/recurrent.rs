@@ -2,7 +2,7 @@
 
 use crate::arithmetic::lanes;
 use crate::isa::{Isa, dispatch};
-use crate::maths::{sigmoid, tanh};
+use crate::maths::{sigmoid_flushed, tanh};
 use crate::simd::Simd;
 
 /// Updates `memory` and `state`. The gates are the sums of the two `products`, each of which has
@@ -15,11 +15,11 @@ pub fn lstm_step(isa: Isa, products: [&[f32]; 2], memory: &mut [f32], state: &mu
         for at in (0..size).step_by(lanes(s)) {
             let (input, forget, candidate) =
                 (gate(s, products, 0, at), gate(s, products, 2, at), gate(s, products, 3, at));
-            let kept = s.mul(s.read(&memory[at..]), sigmoid(s, forget));
-            s.write(&mut memory[at..], s.mul_add(sigmoid(s, input), tanh(s, candidate), kept));
+            let kept = s.mul(s.read(&memory[at..]), sigmoid_flushed(s, forget));
+            s.write(&mut memory[at..], s.mul_add(sigmoid_flushed(s, input), tanh(s, candidate), kept));
         }
         for at in (0..size).step_by(lanes(s)) {
-            let output = sigmoid(s, gate(s, products, 1, at));
+            let output = sigmoid_flushed(s, gate(s, products, 1, at));
             s.write(&mut state[at..], s.mul(output, tanh(s, s.read(&memory[at..]))));
         }
     })

@@ -118,17 +118,19 @@ fn fold_column<S: Simd>(
     merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]))
 }
 
-/// Sets the mean of each column of `matrix`, and the sum of its squared distances from that mean.
+/// Sets the mean of each column of `matrix` less its first value, which keeps the precision of a column that is nearly
+/// constant; and the sum of its squared distances from the mean.
 /// The matrix should have few rows, since it is read twice and summed in single precision.
 pub fn moments_of_columns(isa: Isa, matrix: &[f32], means: &mut [f32], squares: &mut [f32]) {
     let width = means.len();
     let rows = (matrix.len() / width) as f32;
     dispatch!(isa, |s| for column in (0..width).step_by(lanes(s)) {
         let (values, count) = (&matrix[column..], lanes(s).min(width - column));
+        let first = s.read(&values[..count]);
         let sum = (
             0.0,
             #[inline(always)]
-            |a, x| s.add(a, x),
+            |a, x| s.add(a, s.sub(x, first)),
             #[inline(always)]
             |a, b| s.add(a, b),
         );
@@ -136,7 +138,10 @@ pub fn moments_of_columns(isa: Isa, matrix: &[f32], means: &mut [f32], squares: 
         let spread = (
             0.0,
             #[inline(always)]
-            |a, x| s.mul_add(s.sub(x, mean), s.sub(x, mean), a),
+            |a, x| {
+                let distance = s.sub(s.sub(x, first), mean);
+                s.mul_add(distance, distance, a)
+            },
             sum.2,
         );
         s.write(&mut means[column..], mean);
@@ -224,7 +229,7 @@ mod tests {
                 let column = matrix.iter().skip(at).step_by(width);
                 let mean = plain(Sum, column.clone()) / 50.0;
                 let spread = column.map(|&x| (f64::from(x) - mean).powi(2)).sum();
-                assert_close(&[means[at], squares[at]], &[mean, spread], 1e-5, isa);
+                assert_close(&[means[at], squares[at]], &[mean - f64::from(matrix[at]), spread], 1e-5, isa);
             }
         }
     }

@@ -5,15 +5,14 @@
 
 use std::ops::Range;
 
+use crate::gemm::tile_shape;
 use crate::isa::{Isa, dispatch};
 use crate::simd::{Simd, Words};
-use crate::threads::{Pace, Team};
+use crate::threads::{Pace, STRIDE, Team};
 use crate::window::Window;
 
 /// Operations in a task, about.
 const TASK_SIZE: usize = 1 << 16;
-/// From so many taps on, one tile is worth interrupting.
-const HUGE_WINDOW: usize = 1 << 14;
 /// The results in a tile. With the weights of a line of the widest window, they fill AVX2's registers.
 const PIXELS: usize = 7;
 
@@ -73,7 +72,9 @@ pub(crate) fn slide<T: Stencil>(
     let [depth, height, width] = &window.axes;
     let pixels = (TASK_SIZE / window.taps().saturating_mul(channels * stencil.group()).max(1)).max(1);
     let unit = if width.output <= 8 * pixels { width.output.max(1) } else { PIXELS };
-    let is_huge = window.taps() >= HUGE_WINDOW;
+    // Then the fewest pixels that a task can have are worth interrupting.
+    let is_huge =
+        window.taps().saturating_mul(channels.div_ceil(tile_shape(isa).0) * stencil.group()) >= STRIDE / PIXELS;
     team.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
         let (mut pixel, end) = (start / channels, (start + chunk.len()) / channels);
         while pixel < end {

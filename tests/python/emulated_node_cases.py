@@ -12,7 +12,7 @@ import pytest
 from onnx import numpy_helper
 
 from binding import TOOL
-from test_node_cases import CASES, RANDOM, REFUSED, assert_as_expected, plain
+from test_node_cases import CASES, REFUSED, assert_as_expected, plain, tolerances_of
 
 
 def tool(*arguments, folder=None):
@@ -50,4 +50,4 @@ def test_case(name, tmp_path):
     tool("run", "model.onnx", *files, "--save", "outputs", "--format", "pb", folder=tmp_path)
     saved = {proto.name: proto for proto in map(onnx.load_tensor, (tmp_path / "outputs").iterdir())}
     actual = [saved[port.name] for port in model.graph.output]
-    assert_as_expected(plain(actual), plain(list(outputs)), values=not RANDOM.match(name))
+    assert_as_expected(plain(actual), plain(list(outputs)), tolerances_of(name))

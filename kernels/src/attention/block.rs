@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::ahead::{Ahead, Span};
 use super::tile::{Left, ROWS, multiply};
-use super::{Head, Strided};
+use super::{Head, Strided, Undefined};
 use crate::maths::{decay, tanh};
 use crate::simd::Simd;
 use crate::simd::multiplier::{Multiplier, Vector};
@@ -18,12 +18,16 @@ const STRETCH: usize = 64;
 const MOST_QUERIES: usize = 64;
 /// A mask that is this far under the largest score leaves its key no weight.
 const HIDING: f32 = 1e30;
+/// Times this, a score overflows if it is too large for a hiding term to absorb it.
+const OVERFLOWING: f32 = (1u64 << 60) as f32;
 
 /// With one row to spare, for alignment.
 pub(super) fn scratch_len(width: usize, value_width: usize) -> usize {
     (width + value_width + STRETCH + 1).saturating_mul(MOST_QUERIES)
 }
 
+/// Returns whether all results are finite. Those that are not may be wrong.
+///
 /// # Safety
 /// Nothing else may use the results of these queries meanwhile.
 #[inline(always)]
@@ -32,7 +36,7 @@ pub(super) unsafe fn attend<S: Simd, M: Multiplier<Simd = S>>(
     head: &Head,
     queries: Range<usize>,
     scratch: &mut [f32],
-) {
+) -> bool {
     macro_rules! of_size {
         ($($vectors:literal)*) => {
             match queries.len().div_ceil(S::LANES) {
@@ -44,7 +48,7 @@ pub(super) unsafe fn attend<S: Simd, M: Multiplier<Simd = S>>(
             }
         };
     }
-    of_size!(1 2 3 4);
+    of_size!(1 2 3 4)
 }
 
 /// The rows as the multiplier takes them: if it takes pairs, every two are rounded into one.
@@ -74,7 +78,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
     /// # Safety
     /// As for [`attend`].
     #[inline(always)]
-    unsafe fn attend<M: Multiplier<Simd = S>>(&self, m: M, scratch: &mut [f32]) {
+    unsafe fn attend<M: Multiplier<Simd = S>>(&self, m: M, scratch: &mut [f32]) -> bool {
         let (s, head, attention) = (self.s, self.head, self.head.attention);
         // SAFETY: a vector is nothing but `f32`s.
         let (_, rows, _) = unsafe { scratch.align_to_mut::<[S::F32; VECTORS]>() };
@@ -98,7 +102,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let mut ahead = self.ahead(seen.len());
         // A word of values is not split. A key that this takes in is one that the bounds hide.
         let stretches = (seen.start / terms * terms..seen.end).step_by(STRETCH);
-        for first in head.team.paced(stretches, STRETCH * (queries.len() + results.len())) {
+        for first in head.team.paced(stretches, STRETCH * VECTORS * (queries.len() + results.len())) {
             let keys = first..seen.end.min(first + STRETCH);
             let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
             let scores = &mut scores[..keys.len()];
@@ -165,7 +169,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         }
     }
 
-    /// Whether the mask has anything but zeros for these keys; `None` if it hides them all.
+    /// Whether the mask has anything but zeros for these keys; `None` if it hides them all, so that they can be skipped.
     #[inline(always)]
     fn survey_mask(&self, keys: Range<usize>, largest: &[S::F32; VECTORS]) -> Option<bool> {
         let (s, Some(mask)) = (self.s, self.head.attention.mask) else { return Some(false) };
@@ -186,7 +190,8 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
             lowest = s.min(lowest, vector);
         }
         let (size, lowest) = (s.sum_of_lanes(size), -s.max_of_lanes(s.sub(s.splat(0.0), lowest)));
-        (size.is_nan() || s.max_of_lanes(highest) >= lowest - HIDING).then_some(size != 0.0)
+        let is_hidden = !size.is_nan() && s.max_of_lanes(highest) < lowest - HIDING;
+        (!is_hidden || !(self.head.may_skip)()).then_some(size != 0.0)
     }
 
     /// Applies the cap, the mask and the bounds to the scores of the keys from `first` on.
@@ -199,6 +204,12 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
             }
         }
         if let Some(mask) = attention.mask.filter(|_| masked) {
+            if attention.replaced.is_some() {
+                // Adding stands in for replacing. Where it cannot, the score becomes NaN.
+                for score in scores.as_flattened_mut() {
+                    *score = s.mul_add(s.mul(*score, s.splat(OVERFLOWING)), s.splat(0.0), *score);
+                }
+            }
             let rows = mask.head(head.batch, head.number);
             self.transpose_into(
                 scores,
@@ -259,21 +270,26 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         kept
     }
 
-    /// Divides by the total weights, and writes each lane as a row.
+    /// Divides by the total weights, and writes each lane as a row. Returns whether all are finite.
     ///
     /// # Safety
     /// As for [`attend`].
     #[inline(always)]
-    unsafe fn finish(&self, results: &[[S::F32; VECTORS]], totals: [S::F32; VECTORS]) {
+    unsafe fn finish(&self, results: &[[S::F32; VECTORS]], totals: [S::F32; VECTORS]) -> bool {
         let s = self.s;
-        let unseen = s.splat(if self.head.attention.masked_rows_are_zero { 0.0 } else { f32::NAN });
+        let unseen = s.splat(if self.head.attention.undefined == Undefined::Nan { f32::NAN } else { 0.0 });
+        // Zero times a result is zero or NaN. Four chains hide the latency of summing those.
+        let mut probes = [s.splat(0.0); 4];
         for (vector, first) in self.queries.clone().step_by(S::LANES).enumerate() {
             // The largest score has the weight 1, so a lower total is that of no key at all.
-            let (none, factor) = (s.less(totals[vector], s.splat(0.5)), s.div(s.splat(1.0), totals[vector]));
+            let factor = s.select(s.less(totals[vector], s.splat(0.5)), unseen, s.div(s.splat(1.0), totals[vector]));
             for (columns, column) in results.chunks(S::LANES).zip((0..).step_by(S::LANES)) {
                 let mut square = [s.splat(0.0); 16];
                 for (scaled, result) in square.iter_mut().zip(columns) {
-                    *scaled = s.select(none, unseen, s.mul(result[vector], factor));
+                    *scaled = s.mul(result[vector], factor);
+                }
+                for (row, &scaled) in square[..S::LANES].iter().enumerate() {
+                    probes[row % 4] = s.mul_add(scaled, s.splat(0.0), probes[row % 4]);
                 }
                 s.transpose(&mut square);
                 for (query, &row) in (first..self.queries.end).zip(&square[..S::LANES]) {
@@ -282,5 +298,6 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
                 }
             }
         }
+        s.sum_of_lanes(s.add(s.add(probes[0], probes[1]), s.add(probes[2], probes[3]))) == 0.0
     }
 }

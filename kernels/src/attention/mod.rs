@@ -1,4 +1,7 @@
 //! `softmax(cap(scale · Q Kᵀ) + mask) V`, in memory that is linear in the lengths.
+//!
+//! Blocks of queries take shortcuts that hold for finite numbers of ordinary size. A query for which they may not
+//! comes out as NaN, and is done again on its own, without any.
 
 mod ahead;
 mod block;
@@ -8,6 +11,7 @@ mod single;
 mod tests;
 mod tile;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use crate::isa::{Isa, dispatch, with_token};
@@ -22,6 +26,19 @@ const LEAST_BF16_QUERIES: usize = 32;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 14;
 const CACHE_LINE: usize = 16;
+/// A key with a larger element may have a score that no mask outweighs.
+const LARGEST_SKIPPED: f32 = 1e9;
+
+/// What a query gives whose softmax is not defined.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Undefined {
+    /// NaN, as a plain softmax gives.
+    Nan,
+    /// Zeros if all its keys are masked, and else NaN.
+    ZeroIfMasked,
+    /// Its weights are zeros, whatever made them NaN.
+    ZeroWeights,
+}
 
 /// A tensor of `[batch, heads, rows, columns]`. Along a stride of 0 it repeats.
 #[derive(Clone, Copy)]
@@ -52,6 +69,16 @@ impl<'a, T> Matrix<'a, T> {
     }
 }
 
+impl Matrix<'_> {
+    /// Whether no element of these rows is NaN, or larger than `bound`.
+    fn is_within(&self, isa: Isa, mut rows: Range<usize>, width: usize, bound: f32) -> bool {
+        dispatch!(isa, |_s| rows.all(
+            #[inline(always)]
+            |row| self.row(row)[..width].iter().fold(true, |within, x| within & (x.abs() <= bound))
+        ))
+    }
+}
+
 /// One attention. Only the width of the queries may be 0.
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
@@ -65,8 +92,10 @@ pub struct Attention<'a> {
     pub keys: Strided<'a, f32>,
     /// Of `value_dims`.
     pub values: Strided<'a, f32>,
-    /// A term for each query and key. A key that it puts 10³⁰ under another may be left unread.
+    /// A term for each query and key.
     pub mask: Option<Strided<'a, f32>>,
+    /// Where this is not zero, the mask's term replaces the score. Such terms are -10³⁰ or less.
+    pub replaced: Option<Strided<'a, f32>>,
     /// The first key that each query sees, and the one after its last. All heads have the same.
     pub bounds: [Option<Strided<'a, i64>>; 2],
     /// For each head one more score, which has no value.
@@ -75,8 +104,8 @@ pub struct Attention<'a> {
     pub scale: f32,
     /// `c` in `c · tanh(score / c)`, or 0.
     pub softcap: f32,
-    /// Whether a query that sees no key gives zeros, and not NaN.
-    pub masked_rows_are_zero: bool,
+    /// What a query gives that sees no key, or has a score that is not a number.
+    pub undefined: Undefined,
     /// Whether the output is `[batch, queries, heads, width]`, and not `[batch, heads, queries, width]`.
     pub output_by_token: bool,
     /// Whether the factors of both products may be rounded to bf16. The instruction set must [have that](Isa::has_bf16).
@@ -90,6 +119,8 @@ struct Head<'a> {
     number: usize,
     keys: Matrix<'a>,
     values: Matrix<'a>,
+    /// Whether its keys and values are ordinary enough for fully masked ones to be left unread.
+    may_skip: &'a dyn Fn() -> bool,
     output: &'a Disjoint<'a, f32>,
     team: Team<'a>,
 }
@@ -115,6 +146,21 @@ impl<'a> Head<'a> {
         // SAFETY: `run` has checked that the output has a row for each query; the rest is the caller's promise.
         unsafe { self.output.slice(self.result_start(query), self.attention.value_dims[3]) }
     }
+
+    /// Computes each of these results again that is not finite.
+    ///
+    /// # Safety
+    /// Nothing else may use them meanwhile.
+    #[cold]
+    unsafe fn redo(&self, isa: Isa, queries: Range<usize>, scratch: &mut [f32]) {
+        for query in queries.take_while(|_| !self.team.is_interrupted()) {
+            // SAFETY: the caller's promise.
+            let result = unsafe { self.result(query) };
+            if !result.iter().all(|x| x.is_finite()) {
+                single::attend(isa, self, query, scratch, result);
+            }
+        }
+    }
 }
 
 impl Attention<'_> {
@@ -131,12 +177,13 @@ impl Attention<'_> {
     fn scratch_lens(&self) -> [usize; 3] {
         let ([.., queries, width], [.., keys, value_width]) = (self.query_dims, self.value_dims);
         let gathered = |tensor: Strided<f32>, width| if tensor.strides[2] == width { 0 } else { keys * width };
+        let work = block::scratch_len(width, value_width).max(keys);
         let lens = if queries <= FEW_QUERIES {
             [0, 0, keys]
         } else if self.rounds() {
-            [keys * width.div_ceil(2), keys.div_ceil(2) * value_width, block::scratch_len(width, value_width)]
+            [keys * width.div_ceil(2), keys.div_ceil(2) * value_width, work]
         } else {
-            [gathered(self.keys, width), gathered(self.values, value_width), block::scratch_len(width, value_width)]
+            [gathered(self.keys, width), gathered(self.values, value_width), work]
         };
         lens.map(|len| len.next_multiple_of(CACHE_LINE))
     }
@@ -171,20 +218,33 @@ impl Attention<'_> {
             let seen = self.seen(batch, 0..queries);
             let [key_form, value_form]: [gather::Form; 2] =
                 if self.rounds() { [gather::pairs_of_columns, gather::pairs_of_rows] } else { [gather::rows; 2] };
-            let keys = key_form(isa, self.keys.head(batch, group), seen.clone(), width, key_room);
-            let values = value_form(isa, self.values.head(batch, group), seen, value_width, value_room);
+            let (stored_keys, stored_values) = (self.keys.head(batch, group), self.values.head(batch, group));
+            let keys = key_form(isa, stored_keys, seen.clone(), width, key_room);
+            let values = value_form(isa, stored_values, seen.clone(), value_width, value_room);
+            let ordinary = OnceCell::new();
+            let may_skip = &|| {
+                *ordinary.get_or_init(|| {
+                    stored_keys.is_within(isa, seen.clone(), width, LARGEST_SKIPPED)
+                        && stored_values.is_within(isa, seen.clone(), value_width, f32::MAX)
+                })
+            };
             let own = part * sharing * blocks / parts..(part + 1) * sharing * blocks / parts;
             for block in own.take_while(|_| !team.is_interrupted()) {
                 let (number, block) = (group * sharing + block / blocks, block % blocks);
-                let head = Head { attention: self, batch, number, keys, values, output, team };
+                let head = Head { attention: self, batch, number, keys, values, may_skip, output, team };
+                let rows = edge(block)..edge(block + 1);
                 // SAFETY: each block of each head belongs to one task.
                 unsafe {
-                    if queries <= FEW_QUERIES {
+                    let is_finite = if queries <= FEW_QUERIES {
                         single::attend(isa, &head, block, scratch, head.result(block));
+                        continue;
                     } else if self.rounds() {
-                        with_pairs!(isa, |m| block::attend(m, &head, edge(block)..edge(block + 1), scratch));
+                        with_pairs!(isa, |m| block::attend(m, &head, rows.clone(), scratch))
                     } else {
-                        with_token!(isa, |s| block::attend(Floats(s), &head, edge(block)..edge(block + 1), scratch));
+                        with_token!(isa, |s| block::attend(Floats(s), &head, rows.clone(), scratch))
+                    };
+                    if !is_finite {
+                        Head { keys: stored_keys, values: stored_values, ..head }.redo(isa, rows, scratch);
                     }
                 }
             }

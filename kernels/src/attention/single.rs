@@ -2,42 +2,61 @@
 
 use std::ops::Range;
 
-use super::{Head, Matrix};
+use super::{Head, Matrix, Strided, Undefined};
 use crate::isa::{Isa, dispatch};
 use crate::maths::tanh;
 use crate::normalization::attention_weights;
 use crate::simd::Simd;
+use crate::threads::Pace;
 
 /// How many rows ahead keys and values are fetched: between two tokens, the weights push them out of the cache.
 const AHEAD: usize = 16;
+/// The values that are summed between two looks at the pace.
+const STRETCH: usize = 4096;
 
 /// `scratch` has room for a score of each key.
 pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], result: &mut [f32]) {
     let attention = head.attention;
     let keys = attention.visible(head.batch, query);
-    let mask = attention.mask.filter(|_| !keys.is_empty()).map_or(&[0.0][..], |mask| {
-        &mask.head(head.batch, head.number).row(query)[if mask.strides[3] == 0 { 0..1 } else { keys.clone() }]
-    });
-    if keys.is_empty() || mask.iter().all(|&term| term == f32::NEG_INFINITY) {
-        let zero = attention.masked_rows_are_zero || head.sink() > f32::NEG_INFINITY;
+    let [mask, replaced] = [attention.mask, attention.replaced].map(|terms| terms_of(terms, head, query, &keys));
+    let is_masked = || mask.iter().all(|&term| term == f32::NEG_INFINITY);
+    if keys.is_empty() || (attention.undefined != Undefined::ZeroWeights && is_masked()) {
+        let zero = attention.undefined != Undefined::Nan || head.sink() > f32::NEG_INFINITY;
         return result.fill(if zero { 0.0 } else { f32::NAN });
     }
     let query = &attention.queries.head(head.batch, head.number).row(query)[..attention.query_dims[3]];
     let scores = &mut scratch[..keys.len()];
     dispatch!(isa, |s| score(s, head, query, keys.clone(), scores));
-    let factor = 1.0 / attention_weights(isa, scores, mask, head.sink());
+    match replaced {
+        [0.0] => {}
+        [_] => scores.fill(0.0),
+        _ => scores.iter_mut().zip(replaced).for_each(|(score, &term)| *score = if term == 0.0 { *score } else { 0.0 }),
+    }
+    let mut factor = 1.0 / attention_weights(isa, scores, mask, head.sink());
+    if factor.is_nan() && attention.undefined == Undefined::ZeroWeights {
+        scores.fill(0.0);
+        factor = 1.0;
+    }
     let values = Matrix { values: head.values.row(keys.start), ..head.values };
+    let pace = &mut head.team.pace();
     dispatch!(isa, |s| {
-        let done = sum_columns::<_, 4>(s, scores, values, factor, 0, result);
-        sum_columns::<_, 1>(s, scores, values, factor, done, result)
+        let done = sum_columns::<_, 4>(s, pace, scores, values, factor, 0, result);
+        sum_columns::<_, 1>(s, pace, scores, values, factor, done, result)
     });
+}
+
+/// A query's term for each of these keys, or one for all.
+fn terms_of<'a>(terms: Option<Strided<'a, f32>>, head: &Head, query: usize, keys: &Range<usize>) -> &'a [f32] {
+    terms.filter(|_| !keys.is_empty()).map_or(&[0.0], |terms| {
+        &terms.head(head.batch, head.number).row(query)[if terms.strides[3] == 0 { 0..1 } else { keys.clone() }]
+    })
 }
 
 #[inline(always)]
 fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: &mut [f32]) {
     let (factor, softcap) = (s.splat(head.attention.factor()), head.attention.softcap);
     assert!(query.len() <= head.keys.row(keys.end - 1).len());
-    for (scores, first) in scores.chunks_mut(S::LANES).zip(keys.step_by(S::LANES)) {
+    for (scores, first) in head.team.paced(scores.chunks_mut(S::LANES).zip(keys.step_by(S::LANES)), query.len()) {
         let (mut sums, start) = ([s.splat(0.0); 16], head.keys.row(first).as_ptr());
         for (part, column) in query.chunks(S::LANES).zip((0..).step_by(S::LANES)) {
             let (vector, mut key) = (s.read(part), start.wrapping_add(column));
@@ -66,6 +85,7 @@ fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: 
 #[inline(always)]
 fn sum_columns<S: Simd, const VECTORS: usize>(
     s: S,
+    pace: &mut Pace,
     weights: &[f32],
     values: Matrix,
     factor: f32,
@@ -76,13 +96,18 @@ fn sum_columns<S: Simd, const VECTORS: usize>(
     while column + if VECTORS == 1 { 1 } else { VECTORS * S::LANES } <= result.len() {
         let count = if VECTORS == 1 { S::LANES.min(result.len() - column) } else { S::LANES };
         let (mut sums, mut row) = ([s.splat(0.0); VECTORS], values.values[column..].as_ptr());
-        for &weight in weights {
-            for (vector, sum) in sums.iter_mut().enumerate() {
-                s.prefetch(row.wrapping_add(AHEAD * values.stride + vector * S::LANES).cast());
-                // SAFETY: the last value is as wide as the result, by the assertion above.
-                *sum = s.mul_add(s.splat(weight), unsafe { s.load_some(row.add(vector * S::LANES), count) }, *sum);
+        for stretch in weights.chunks(STRETCH) {
+            if !pace.allows(stretch.len() * VECTORS) {
+                return result.len();
             }
-            row = row.wrapping_add(values.stride);
+            for &weight in stretch {
+                for (vector, sum) in sums.iter_mut().enumerate() {
+                    s.prefetch(row.wrapping_add(AHEAD * values.stride + vector * S::LANES).cast());
+                    // SAFETY: the last value is as wide as the result, by the assertion above.
+                    *sum = s.mul_add(s.splat(weight), unsafe { s.load_some(row.add(vector * S::LANES), count) }, *sum);
+                }
+                row = row.wrapping_add(values.stride);
+            }
         }
         for sum in sums {
             s.write(&mut result[column..], s.mul(sum, s.splat(factor)));

@@ -12,16 +12,22 @@ fn plain_row(a: &Attention, [batch, head, query]: [usize; 3]) -> Vec<f64> {
         let term = |k| f64::from(at(&a.queries, [batch, head, query, k]) * at(&a.keys, [batch, group, key, k]));
         let scaled = (0..a.query_dims[3]).map(term).sum::<f64>() * f64::from(a.scale);
         let capped = if softcap == 0.0 { scaled } else { softcap * (scaled / softcap).tanh() };
-        capped + a.mask.map_or(0.0, |mask| f64::from(at(&mask, [batch, head, query, key])))
+        let [term, replaced] = [a.mask, a.replaced]
+            .map(|terms| terms.map_or(0.0, |terms| f64::from(at(&terms, [batch, head, query, key]))));
+        if replaced == 0.0 { capped + term } else { term }
     };
     let scores: Vec<_> = a.visible(batch, query).map(|key| (key, score(key))).collect();
     let sink = a.sinks.map_or(f64::NEG_INFINITY, |sinks| sinks[head].into());
     let largest = scores.iter().fold(sink, |largest, (_, score)| largest.max(*score));
-    if largest == f64::NEG_INFINITY {
-        return vec![if a.masked_rows_are_zero { 0.0 } else { f64::NAN }; a.value_dims[3]];
+    if largest == f64::NEG_INFINITY && a.undefined != Undefined::ZeroWeights {
+        return vec![if a.undefined == Undefined::Nan { f64::NAN } else { 0.0 }; a.value_dims[3]];
     }
-    let weights: Vec<_> = scores.iter().map(|&(key, score)| (key, (score - largest).exp())).collect();
-    let total = weights.iter().map(|(_, weight)| weight).sum::<f64>() + (sink - largest).exp();
+    let mut weights: Vec<_> = scores.iter().map(|&(key, score)| (key, (score - largest).exp())).collect();
+    let mut total = weights.iter().map(|(_, weight)| weight).sum::<f64>() + (sink - largest).exp();
+    if total.is_nan() && a.undefined == Undefined::ZeroWeights {
+        weights.iter_mut().for_each(|(_, weight)| *weight = 0.0);
+        total = 1.0;
+    }
     let column =
         |k| weights.iter().map(|&(key, weight)| weight * f64::from(at(&a.values, [batch, group, key, k]))).sum();
     (0..a.value_dims[3]).map(column).map(|sum: f64| sum / total).collect()
@@ -78,11 +84,12 @@ fn attention_matches_a_plain_loop() {
             keys: k,
             values: v,
             mask: None,
+            replaced: None,
             bounds: [None; 2],
             sinks: None,
             scale: 1.5,
             softcap: 0.0,
-            masked_rows_are_zero: seed % 3 != 0,
+            undefined: [Undefined::Nan, Undefined::ZeroIfMasked, Undefined::ZeroWeights][seed as usize % 3],
             output_by_token: by_token,
             bf16: false,
         };
@@ -96,7 +103,12 @@ fn attention_matches_a_plain_loop() {
             let sees = |query: usize, key: usize| (query.saturating_sub(30)..query).contains(&key);
             let terms: Vec<_> =
                 (0..queries * keys).map(|at| if sees(at / keys, at % keys) { 0.0 } else { hidden }).collect();
-            check(&Attention { mask: Some(Strided { values: &terms, strides: [0, 0, keys, 1] }), ..bare }, "band");
+            let mask = Some(Strided { values: &terms[..], strides: [0, 0, keys, 1] });
+            check(&Attention { mask, ..bare }, "band");
+            let mut spoiled = noise(numbers[1].len(), 1);
+            *spoiled.last_mut().unwrap() = f32::NAN;
+            let keys = Strided { values: &spoiled, ..k };
+            check(&Attention { mask, replaced: mask, keys, ..bare }, "a band that replaces a NaN");
         }
         let places: Vec<_> = (-3..300).collect();
         let bounds = [0, 70].map(|ahead| Some(Strided { values: &places[ahead..], strides: [5, 0, 1, 0] }));

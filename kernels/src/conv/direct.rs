@@ -64,7 +64,7 @@ pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Ope
     }
     let segments = Lattice::new(&taps[..outer]);
     let (len, stride) = (group_len(conv), conv.groups * conv.group_outputs);
-    for group in 0..conv.groups {
+    for group in team.paced(0..conv.groups, len) {
         let left = Left { data: &input[group * words..], rows, segments, run };
         let right = layout(conv).of(&operands.packed[group * len..][..len]);
         let first = group * conv.group_outputs;

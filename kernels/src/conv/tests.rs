@@ -250,3 +250,57 @@ fn winograd_along_a_line_matches_a_plain_loop_within_its_bound() {
         }
     }
 }
+
+/// Each output of `run` must depend on its own window alone, whatever one input is.
+fn expect_outliers_to_stay_in_their_windows(window: &Window, run: impl Fn(Isa, &[f32], &[f32]) -> Vec<f32>) {
+    let (group_inputs, group_outputs, taps) = (19, 18, window.taps());
+    let direct =
+        Convolution { isa: Isa::best(), groups: 1, group_inputs, group_outputs, taps, reading: Reading::Plain };
+    let weights = noise(group_outputs * group_inputs * taps, 2);
+    let outliers = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e9, -9999.0, f32::MIN];
+    for (outlier, pixel) in outliers.into_iter().flat_map(|outlier| [0, 7, 20, 45].map(|pixel| (outlier, pixel))) {
+        let mut input = noise(window.input_pixels() * group_inputs, 1);
+        input[pixel * group_inputs + pixel % group_inputs] = outlier;
+        let expected = plain(&direct, window, &input, &weights, &Epilogue::default());
+        for isa in Isa::available() {
+            assert_close(&run(isa, &input, &weights), &expected, 1e-4, (isa, outlier, pixel));
+        }
+    }
+}
+
+fn same_padded(input: usize, kernel: usize, dilation: usize) -> Axis {
+    let pad = (kernel - 1) * dilation / 2;
+    Axis { input, output: input, kernel, stride: 1, dilation, pad_before: pad, pad_after: pad }
+}
+
+#[test]
+fn winograd_keeps_an_outlier_in_its_windows() {
+    let (window, team) = (Window::new(2, &[same_padded(7, 3, 1), same_padded(9, 3, 1)]), Team::default());
+    for tile in [2, 4] {
+        expect_outliers_to_stay_in_their_windows(&window, |isa, input, weights| {
+            let conv = Winograd { isa, inputs: 19, outputs: 18, tile };
+            let lens = [conv.packed_len(), conv.scratch_len(&window, 1), window.output_pixels() * 18];
+            let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
+            conv.pack(team, weights, &mut packed);
+            let (packed, epilogue, scratch) = (&packed, Epilogue::default(), &mut scratch);
+            conv.run(team, &window, Operands { input, packed, epilogue, scratch, output: &mut output });
+            output
+        });
+    }
+}
+
+#[test]
+fn winograd_along_a_line_keeps_an_outlier_in_its_windows() {
+    for (taps, dilation) in [(3, 1), (5, 1), (7, 3), (11, 2)] {
+        let (window, team) = (Window::new(2, &[same_padded(61, taps, dilation)]), Team::default());
+        expect_outliers_to_stay_in_their_windows(&window, |isa, input, weights| {
+            let conv = WinogradLine { isa, inputs: 19, outputs: 18, taps, reading: Activation::Identity };
+            let lens = [conv.packed_len(), conv.scratch_len(&window, 1), window.output_pixels() * 18];
+            let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
+            conv.pack(team, weights, &mut packed);
+            let (packed, epilogue, scratch) = (&packed, Epilogue::default(), &mut scratch);
+            conv.run(team, &window, Operands { input, packed, epilogue, scratch, output: &mut output });
+            output
+        });
+    }
+}

@@ -34,12 +34,16 @@ impl Product<'_> {
         left.rows.fill(rows.start, row_starts);
         let words = |depth: usize| if right.format.is_widened() { right.format.words(depth) } else { depth };
 
-        let (mut done, results) = (0, rows.len() * panels.len() * right.width);
-        for (first_segment, count, part) in team.paced(left.depth_blocks(), results) {
+        let (mut done, mut pace) = (0, team.pace());
+        for (first_segment, count, part) in left.depth_blocks() {
             let segments = &mut segment_starts[..count];
             left.segments.fill(first_segment, segments);
             let depths = done..done + count * part.len();
+            let cost = (rows.len() * depths.len() * right.width) >> right.lanes.trailing_zeros();
             for panel in panels.clone() {
+                if !pace.allows(cost) {
+                    return;
+                }
                 let next = if panel + 1 < panels.end {
                     right.address(panel + 1, words(done))
                 } else if depths.end < left.depth() {

@@ -31,7 +31,7 @@ const FEW_ROWS: usize = 3;
 const FETCH_BOUND_ROWS: usize = 32;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 17;
-/// Multiplications in a task at most, so that an interrupted run ends soon.
+/// Multiplications in a task at most, so that no thread is left long with the last one.
 const LARGEST_TASK: usize = 1 << 28;
 
 /// What is done to each result before it is stored: `activation(sum + bias + residual)`.

@@ -12,6 +12,8 @@ use crate::threads::Team;
 const COLUMNS: usize = 4;
 /// The rows that share each load of weights.
 const ROWS: usize = 4;
+/// A longer run is taken in parts, between which it can be interrupted.
+const LONG_RUN: usize = 4096;
 
 impl Product<'_> {
     /// # Safety
@@ -25,16 +27,20 @@ impl Product<'_> {
         for first in (0..left.segments.len()).step_by(SEGMENT_BLOCK) {
             let segments = &mut segments[..SEGMENT_BLOCK.min(left.segments.len() - first)];
             left.segments.fill(first, segments);
-            let tiles = starts.as_chunks().0.iter().zip(sums.as_chunks_mut::<ROWS>().0).take(rows.len().div_ceil(ROWS));
-            let cost = segments.len() * left.run;
-            dispatch!(right.isa, |s| for (starts, sums) in tiles.take_while(|_| pace.allows(cost)) {
-                for column in 0..right.columns {
-                    let weights = &right.data[column * right.depth + first * left.run..];
-                    for (sums, sum) in sums.iter_mut().zip(self.dot(s, starts, segments, weights)) {
-                        sums[column] += sum;
+            for start in (0..left.run).step_by(LONG_RUN) {
+                let part = start..left.run.min(start + LONG_RUN);
+                let tiles =
+                    starts.as_chunks().0.iter().zip(sums.as_chunks_mut::<ROWS>().0).take(rows.len().div_ceil(ROWS));
+                let cost = ROWS * right.columns * segments.len() * part.len().div_ceil(right.lanes);
+                dispatch!(right.isa, |s| for (starts, sums) in tiles.take_while(|_| pace.allows(cost)) {
+                    for column in 0..right.columns {
+                        let weights = &right.data[column * right.depth + first * left.run..];
+                        for (sums, sum) in sums.iter_mut().zip(self.dot(s, starts, segments, part.clone(), weights)) {
+                            sums[column] += sum;
+                        }
                     }
-                }
-            });
+                });
+            }
         }
         dispatch!(right.isa, |s| for (row, sums) in rows.clone().zip(&sums) {
             // SAFETY: the caller's promise.
@@ -50,10 +56,19 @@ impl Product<'_> {
     }
 
     #[inline(always)]
-    fn dot<S: Simd>(&self, s: S, starts: &[usize; ROWS], segments: &[usize], weights: &[f32]) -> [f32; ROWS] {
-        let (mut sums, run) = ([s.splat(0.0); ROWS], self.left.run);
-        for (segment, weights) in segments.iter().zip(weights.chunks_exact(run)) {
-            let rows: [_; ROWS] = std::array::from_fn(|row| &self.left.data[starts[row] + segment..][..run]);
+    fn dot<S: Simd>(
+        &self,
+        s: S,
+        starts: &[usize; ROWS],
+        segments: &[usize],
+        part: Range<usize>,
+        weights: &[f32],
+    ) -> [f32; ROWS] {
+        let (mut sums, run) = ([s.splat(0.0); ROWS], part.len());
+        for (segment, weights) in segments.iter().zip(weights.chunks_exact(self.left.run)) {
+            let weights = &weights[part.start..][..run];
+            let rows: [_; ROWS] =
+                std::array::from_fn(|row| &self.left.data[starts[row] + segment + part.start..][..run]);
             for k in (0..run).step_by(S::LANES) {
                 for (sum, row) in sums.iter_mut().zip(rows) {
                     *sum = s.mul_add(s.read(&row[k..]), s.read(&weights[k..]), *sum);

@@ -16,6 +16,8 @@ use crate::threads::Team;
 
 /// The most panels that are read together: as many as a tile has rows, so their sums fit the registers.
 const TOGETHER: usize = super::ROWS;
+/// A deeper product is taken in stretches, between which it can be interrupted.
+const STRETCH: usize = 8192;
 
 impl Product<'_> {
     /// # Safety
@@ -26,7 +28,7 @@ impl Product<'_> {
             for row in 0..self.left.rows.len() {
                 // SAFETY: the caller's promise, and no two tasks share a panel.
                 with_encoding!(right.format, |e| with_token!(right.isa, |s| unsafe {
-                    self.group(s, e, row, panels.clone())
+                    self.group(s, e, team, row, panels.clone())
                 }));
             }
         };
@@ -46,7 +48,7 @@ impl Product<'_> {
     /// # Safety
     /// As for [`Product::row_by_row`], and nothing else may use this part of the output.
     #[inline(always)]
-    unsafe fn group<S: Words, E: Encoding>(&self, s: S, _: E, row: usize, panels: Range<usize>) {
+    unsafe fn group<S: Words, E: Encoding>(&self, s: S, _: E, team: Team, row: usize, panels: Range<usize>) {
         let mut start = [0];
         self.left.rows.fill(row, &mut start);
         let (values, right) = (&self.left.data[start[0]..][..self.left.run], self.right);
@@ -57,7 +59,7 @@ impl Product<'_> {
                 match $size {
                     $(($panels, $vectors) if const { $vectors == S::TILE_VECTORS || ($panels == 1 && $vectors < S::TILE_VECTORS) } => {
                         // SAFETY: the caller's promise; the panels exist, and are so wide.
-                        s.vectorize(#[inline(always)] || unsafe { self.multiply::<S, E, $panels, $vectors>(s, values, row, $first) })
+                        s.vectorize(#[inline(always)] || unsafe { self.multiply::<S, E, $panels, $vectors>(s, team, values, row, $first) })
                     })*
                     _ => {}
                 }
@@ -81,6 +83,7 @@ impl Product<'_> {
     unsafe fn multiply<S: Words, E: Encoding, const PANELS: usize, const VECTORS: usize>(
         &self,
         s: S,
+        team: Team,
         values: &[f32],
         row: usize,
         first: usize,
@@ -92,30 +95,37 @@ impl Product<'_> {
         last[..values.len() % E::DEPTH].copy_from_slice(&values[whole * E::DEPTH..]);
 
         let mut sums = [[s.splat(0.0); VECTORS]; PANELS];
-        for step in 0..values.len().div_ceil(E::DEPTH) {
-            let values = &(if step < whole { &values[step * E::DEPTH..] } else { &last })[..E::DEPTH];
-            let total = s.splat(if E::SCALED {
-                s.sum_of_lanes(s.fold(values, (0.0, 0.0), |a, b| s.add(a, b), |a, b| s.add(a, b)))
-            } else {
-                0.0
-            });
-            for panel in 0..PANELS {
-                let mut part = if E::SCALED { [s.splat(0.0); VECTORS] } else { sums[panel] };
-                // SAFETY: the caller's promise, and a panel has a step for each of the row.
-                unsafe {
-                    let words = starts[panel].add(step * E::WORDS * width);
-                    for_rows_of_step!(E, |k| for (vector, sum) in part.iter_mut().enumerate() {
-                        *sum = s.mul_add(s.splat(values[k]), E::weights(s, words, width, k, vector * S::LANES), *sum);
-                    });
-                    for (vector, (sum, mut part)) in sums[panel].iter_mut().zip(part).enumerate() {
-                        if E::SCALED {
-                            let (factor, shift) = scales[panel].load(s, width, step * E::DEPTH, vector * S::LANES);
-                            if let Some(shift) = shift {
-                                part = s.mul_add(shift, total, part);
+        let (steps, stretch) = (values.len().div_ceil(E::DEPTH), STRETCH / E::DEPTH);
+        for start in (0..steps).step_by(stretch) {
+            if start > 0 && team.is_interrupted() {
+                return;
+            }
+            for step in start..steps.min(start + stretch) {
+                let values = &(if step < whole { &values[step * E::DEPTH..] } else { &last })[..E::DEPTH];
+                let total = s.splat(if E::SCALED {
+                    s.sum_of_lanes(s.fold(values, (0.0, 0.0), |a, b| s.add(a, b), |a, b| s.add(a, b)))
+                } else {
+                    0.0
+                });
+                for panel in 0..PANELS {
+                    let mut part = if E::SCALED { [s.splat(0.0); VECTORS] } else { sums[panel] };
+                    // SAFETY: the caller's promise, and a panel has a step for each of the row.
+                    unsafe {
+                        let words = starts[panel].add(step * E::WORDS * width);
+                        for_rows_of_step!(E, |k| for (vector, sum) in part.iter_mut().enumerate() {
+                            *sum =
+                                s.mul_add(s.splat(values[k]), E::weights(s, words, width, k, vector * S::LANES), *sum);
+                        });
+                        for (vector, (sum, mut part)) in sums[panel].iter_mut().zip(part).enumerate() {
+                            if E::SCALED {
+                                let (factor, shift) = scales[panel].load(s, width, step * E::DEPTH, vector * S::LANES);
+                                if let Some(shift) = shift {
+                                    part = s.mul_add(shift, total, part);
+                                }
+                                part = s.mul_add(part, factor, *sum);
                             }
-                            part = s.mul_add(part, factor, *sum);
+                            *sum = part;
                         }
-                        *sum = part;
                     }
                 }
             }

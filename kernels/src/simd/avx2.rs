@@ -79,6 +79,14 @@ impl Simd for Avx2 {
             let half = _mm256_slli_epi32::<23>(_mm256_add_epi32(_mm256_cvtps_epi32(n), _mm256_set1_epi32(126)));
             _mm256_mul_ps(_mm256_add_ps(a, a), _mm256_castsi256_ps(half))
         };
+        scale_to_subnormal(a: __m256, n: __m256) -> __m256 = {
+            // Half the power goes into the exponent of `a`, and a product rounds in the rest.
+            let n = _mm256_cvtps_epi32(n);
+            let half = _mm256_srai_epi32::<1>(n);
+            let rest = _mm256_slli_epi32::<23>(_mm256_add_epi32(_mm256_sub_epi32(n, half), _mm256_set1_epi32(127)));
+            let halfway = _mm256_add_epi32(_mm256_castps_si256(a), _mm256_slli_epi32::<23>(half));
+            _mm256_mul_ps(_mm256_castsi256_ps(halfway), _mm256_castsi256_ps(rest))
+        };
         unscale(a: __m256) -> [__m256; 2] = {
             let exponent = _mm256_sub_epi32(_mm256_srli_epi32::<23>(_mm256_castps_si256(a)), _mm256_set1_epi32(127));
             let fraction = _mm256_andnot_ps(_mm256_set1_ps(f32::NEG_INFINITY), a);

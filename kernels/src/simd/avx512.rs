@@ -77,6 +77,7 @@ impl Simd for Avx512 {
         sqrt(a: __m512) -> __m512 = _mm512_sqrt_ps(a);
         abs(a: __m512) -> __m512 = _mm512_abs_ps(a);
         scale(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
+        scale_to_subnormal(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
         unscale(a: __m512) -> [__m512; 2] =
             [_mm512_getmant_ps::<_MM_MANT_NORM_1_2, _MM_MANT_SIGN_ZERO>(a), _mm512_getexp_ps(a)];
         equal(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);

@@ -72,6 +72,8 @@ pub(crate) trait Simd: Copy + Send + Sync {
     fn abs(self, a: Self::F32) -> Self::F32;
     /// `a * 2ⁿ`, for whole `n` from -125 to 128 and `a` under 2¹²⁷.
     fn scale(self, a: Self::F32, n: Self::F32) -> Self::F32;
+    /// As [`Simd::scale`], for `a` from ½ to 2 and `n` from -151 on, so that the result may be subnormal.
+    fn scale_to_subnormal(self, a: Self::F32, n: Self::F32) -> Self::F32;
     /// The `m` from 1 to 2 and the whole `n` of a positive, normal `m * 2ⁿ`.
     fn unscale(self, a: Self::F32) -> [Self::F32; 2];
     fn equal(self, a: Self::F32, b: Self::F32) -> Self::Mask;

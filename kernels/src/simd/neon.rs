@@ -84,6 +84,14 @@ impl Simd for Neon {
             let half = vshlq_n_s32::<23>(vaddq_s32(vcvtq_s32_f32(n), vdupq_n_s32(126)));
             vmulq_f32(vaddq_f32(a, a), vreinterpretq_f32_s32(half))
         };
+        scale_to_subnormal(a: float32x4_t, n: float32x4_t) -> float32x4_t = {
+            // Half the power goes into the exponent of `a`, and a product rounds in the rest.
+            let n = vcvtq_s32_f32(n);
+            let half = vshrq_n_s32::<1>(n);
+            let rest = vshlq_n_s32::<23>(vaddq_s32(vsubq_s32(n, half), vdupq_n_s32(127)));
+            let halfway = vaddq_s32(vreinterpretq_s32_f32(a), vshlq_n_s32::<23>(half));
+            vmulq_f32(vreinterpretq_f32_s32(halfway), vreinterpretq_f32_s32(rest))
+        };
         unscale(a: float32x4_t) -> [float32x4_t; 2] = {
             let exponent = vsubq_s32(vshrq_n_s32::<23>(vreinterpretq_s32_f32(a)), vdupq_n_s32(127));
             [vbslq_f32(vdupq_n_u32(0x7f_ffff), a, vdupq_n_f32(1.0)), vcvtq_f32_s32(exponent)]

@@ -83,6 +83,7 @@ impl<const N: usize> Simd for Portable<N> {
         abs(a) = a.abs();
         // Twice `a` by half the power, since 2¹²⁸ is no `f32`.
         scale(a, n) = (a + a) * power_of_two(n as i32 - 1);
+        scale_to_subnormal(a, n) = a * power_of_two(n as i32 >> 1) * power_of_two(n as i32 - (n as i32 >> 1));
     }
 
     #[inline(always)]

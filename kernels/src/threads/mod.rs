@@ -7,6 +7,7 @@ mod worker;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use pace::Pace;
+pub(crate) use pace::STRIDE;
 pub use pool::{Awake, ThreadPool};
 pub use worker::WORKER_NAME;
 

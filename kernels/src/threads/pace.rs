@@ -8,9 +8,10 @@ use std::ops::Range;
 
 use super::Team;
 
-/// The cost between two questions, in operations on single elements. Asking may read the clock, which
-/// takes some hundreds of them; and even the slowest take only milliseconds, so many times over.
-const STRIDE: usize = 1 << 18;
+/// The cost between two questions, in instructions of arithmetic, on single elements or on vectors. Asking may read the
+/// clock, which takes some hundreds of them. The slowest are those on subnormal numbers, which take Intel's processors
+/// some 50 ns each, and so 13 ms for all.
+pub(crate) const STRIDE: usize = 1 << 18;
 
 /// The cost of the work since a team was last asked.
 pub struct Pace<'a> {

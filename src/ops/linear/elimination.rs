@@ -47,7 +47,7 @@ fn triangulate(resources: Resources, matrix: &mut [f64], size: usize, width: usi
         if row[column] == 0.0 {
             return Ok(None);
         }
-        for other in below.chunks_mut(width) {
+        for other in resources.team.paced(below.chunks_mut(width), width) {
             let factor = other[column] / row[column];
             subtract(&mut other[column..], factor, &row[column..]);
         }
@@ -81,7 +81,7 @@ fn inverses<T: Number>(cx: &mut Context) -> Result<()> {
         for at in (0..size).rev() {
             cx.resources.go_on()?;
             let (above, row) = both[..(at + 1) * width].split_at_mut(at * width);
-            for other in above.chunks_mut(width) {
+            for other in cx.team().paced(above.chunks_mut(width), width) {
                 let factor = other[at] / row[at];
                 subtract(&mut other[size..], factor, &row[size..]);
             }

@@ -1,5 +1,6 @@
 //! The moments of groups of channels, in images whose channels are last.
 
+use cameo_kernels::normalization::is_variance_in_range;
 use cameo_kernels::reduction::moments_of_columns;
 
 use crate::ops::prelude::*;
@@ -8,13 +9,14 @@ pub const SCHEMAS: &[Schema] = &[Schema::native("GroupMoments", 1, |s| {
     built(GroupMoments { groups: s.positive("groups", None)?, epsilon: s.need("epsilon")? })
 })
 .of(Types::F32)
-.outputs(2)
+.outputs(3)
 .within(PRIVATE)];
 
 /// The pixels whose moments are found in single precision, before they join the others'.
 const BAND: usize = 128;
 
-/// Gives, for each image and channel, the mean of the channel's group and one over its deviation.
+/// Gives, for each image and channel, the mean of the channel's group, one over its deviation, and a term that makes up
+/// for the mean's rounding: `(x - mean) * factor + term` is normalized.
 struct GroupMoments {
     groups: usize,
     epsilon: f32,
@@ -32,10 +34,11 @@ impl Operator for GroupMoments {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (isa, images, means, factors) = (cx.isa(), cx.values(0)?, cx.results::<f32>(0)?, cx.results::<f32>(1)?);
+        let terms = cx.results::<f32>(2)?;
         let (batch, pixels) = (cx.dims(0)[0], images.len() / means.len());
         let (channels, bands) = (means.len() / batch, pixels.div_ceil(BAND));
         let band_pixels = |band: usize| BAND.min(pixels - band * BAND);
-        // For each band, its channels' means and then their sums of squares.
+        // For each band, its channels' means, less its first pixel, and then their sums of squares.
         let (found, in_task) = (cx.scratch::<f32>(batch * bands * 2 * channels)?, (TASK / (BAND * channels)).max(1));
         cx.team().for_each_chunk(found, in_task * 2 * channels, &|start, chunk| {
             for (moments, at) in chunk.chunks_mut(2 * channels).zip(start / (2 * channels)..) {
@@ -50,22 +53,30 @@ impl Operator for GroupMoments {
             }
         });
         let size = channels / self.groups;
-        for (group, (means, factors)) in means.chunks_mut(size).zip(factors.chunks_mut(size)).enumerate() {
+        let (team, epsilon) = (cx.team(), f64::from(self.epsilon));
+        for start in team.paced((0..means.len()).step_by(size), bands * size) {
+            let (image, channel) = (start / channels, start % channels);
+            let values = |pixel: usize| &images[(image * pixels + pixel) * channels + channel..][..size];
             let average = |term: &dyn Fn(f64, f64, f64) -> f64| {
                 let of_band = |band: usize| {
-                    let moments =
-                        &found[(group / self.groups * bands + band) * 2 * channels + group % self.groups * size..];
-                    let pairs = moments[..size].iter().zip(&moments[channels..]);
-                    pairs
-                        .map(|(&mean, &squares)| term(band_pixels(band) as f64, mean.into(), squares.into()))
-                        .sum::<f64>()
+                    let moments = &found[(image * bands + band) * 2 * channels + channel..];
+                    let means = values(band * BAND).iter().zip(moments).map(|(&a, &b)| f64::from(a) + f64::from(b));
+                    let pairs = means.zip(&moments[channels..]);
+                    pairs.map(|(mean, &squares)| term(band_pixels(band) as f64, mean, squares.into())).sum::<f64>()
                 };
                 (0..bands).map(of_band).sum::<f64>() / (pixels * size) as f64
             };
-            let mean = average(&|count, own_mean, _| count * own_mean);
-            let variance = average(&|count, own_mean, squares| squares + count * (own_mean - mean).powi(2));
-            means.fill(mean as f32);
-            factors.fill(1.0 / (variance as f32 + self.epsilon).sqrt());
+            let mut mean = average(&|count, own_mean, _| count * own_mean);
+            let mut variance = average(&|count, own_mean, squares| squares + count * (own_mean - mean).powi(2));
+            if !is_variance_in_range((variance + epsilon) as f32) {
+                let all = || team.paced(0..pixels, size).flat_map(values).map(|&x| f64::from(x));
+                mean = all().sum::<f64>() / (pixels * size) as f64;
+                variance = all().map(|x| (x - mean).powi(2)).sum::<f64>() / (pixels * size) as f64;
+            }
+            let factor = 1.0 / (variance + epsilon).sqrt();
+            means[start..][..size].fill(mean as f32);
+            factors[start..][..size].fill(factor as f32);
+            terms[start..][..size].fill(((f64::from(mean as f32) - mean) * factor) as f32);
         }
         Ok(())
     }

@@ -116,9 +116,10 @@ impl Conv {
         let (pixels, stops, taps) = (count(|axis| axis.input), count(|axis| axis.output), count(|axis| axis.kernel));
         cx.team().for_each_chunk(cx.results::<T>(0)?, outputs, &|start, sums| {
             (0..outputs).for_each(|output| sums[output] = bias.map_or(T::ZERO, |bias| bias[output]));
+            let mut pace = cx.team().pace();
             for_each_tap(axes, start / outputs % stops, &mut |tap, pixel| {
                 let pixel = &input[(start / outputs / stops * pixels + pixel) * self.groups * group_inputs..];
-                for (output, sum) in sums.iter_mut().enumerate() {
+                for (output, sum) in sums.iter_mut().enumerate().take_while(|_| pace.allows(group_inputs)) {
                     let values = &pixel[output / (outputs / self.groups) * group_inputs..][..group_inputs];
                     let products = values
                         .iter()
@@ -180,8 +181,8 @@ impl Operator for Conv {
             .outputs_packed_apart()
     }
 
-    fn products(&self, inputs: Inputs, results: usize) -> usize {
-        results.saturating_mul(inputs.dims(1)[1..].iter().product())
+    fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
+        results.saturating_mul(input_dims[1][1..].iter().product())
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::outliers::{SOUND, Verdict, add_energy, is_even, judge};
+use super::repair::Repair;
 use super::transforms::{Points, Small, on_both_axes};
-use super::{Winograd, for_vectors, plane_len};
+use super::{SHARED_TILES, TAPS, Winograd, for_vectors, plane_len};
 use crate::activation::{Block, clamp};
 use crate::gemm::{self, Epilogue, Left, Packed};
 use crate::isa::dispatch;
@@ -16,6 +18,7 @@ pub(super) struct Work<'a> {
     pub window: &'a Window,
     pub input: &'a [f32],
     pub packed: &'a [f32],
+    pub gains: &'a [f32],
     pub epilogue: Epilogue<'a>,
     pub output: Disjoint<'a, f32>,
 }
@@ -30,10 +33,15 @@ impl Work<'_> {
         let [input_plane, output_plane] = [inputs, outputs].map(|channels| plane_len(count, channels));
         let (transformed, products) = scratch[..self.conv.block_scratch_len(count)].split_at_mut(N * N * input_plane);
 
-        let rows = Disjoint::new(transformed);
-        // SAFETY: each tile has its own row in each of the planes, which `transformed` holds.
+        let (rows, verdicts) = (Disjoint::new(transformed), &mut [SOUND; SHARED_TILES][..count]);
+        let found = Disjoint::new(verdicts);
+        // SAFETY: each tile has its own verdict, and its own row in each of the planes, which `transformed` holds.
         team.for_each(count, &|row, _| unsafe {
-            self.transform_input::<N>(tiles.start + row, rows.as_ptr().add(row * inputs), input_plane)
+            let verdict = self.transform_input::<N>(tiles.start + row, rows.as_ptr().add(row * inputs), input_plane);
+            // Threads that wrote every verdict would pass their cache line to and fro.
+            if verdict != SOUND {
+                found.slice(row, 1)[0] = verdict;
+            }
         });
         team.for_each_chunk(products, output_plane, &|start, product| {
             let plane = start / output_plane;
@@ -45,6 +53,57 @@ impl Work<'_> {
         team.for_each(count, &|row, _| unsafe {
             self.transform_output::<N>(tiles.start + row, products.as_ptr().add(row * outputs), output_plane)
         });
+
+        let (side, tap_matrices, [_, height, width]) = (N - 2, self.conv.tap_matrices(), &self.window.axes);
+        let repair = Repair {
+            isa,
+            channels: [inputs, outputs],
+            taps: TAPS,
+            verdicts,
+            tile_len: side * side,
+            pixel: &|row, place| {
+                let [image, top, left] = self.place(tiles.start + row);
+                let (y, x) = (top + place / side, left + place % side);
+                (y < height.output && x < width.output).then(|| (image * height.output + y) * width.output + x)
+            },
+            source: &|pixel, tap| {
+                let (line, x) = (pixel / width.output, pixel % width.output);
+                self.input_pixel([line / height.output, line % height.output + tap / 3, x + tap % 3])
+            },
+            weights: &|tap| &self.packed[tap_matrices[tap] * matrix_len..][..matrix_len],
+            epilogue: self.epilogue,
+            output: &self.output,
+        };
+        // SAFETY: the pixels are those of this block's tiles.
+        unsafe { repair.run(team, transformed, products) }
+    }
+
+    /// The channels at a row and a column of a padded image; `None` in the padding.
+    fn input_pixel(&self, [image, y, x]: [usize; 3]) -> Option<&[f32]> {
+        let ([_, height, width], channels) = (&self.window.axes, self.conv.inputs);
+        let (y, x) = (y.wrapping_sub(height.pad_before), x.wrapping_sub(width.pad_before));
+        (y < height.input && x < width.input)
+            .then(|| &self.input[((image * height.input + y) * width.input + x) * channels..][..channels])
+    }
+
+    /// The rows and columns of a tile's outputs that lie in the image.
+    fn extent(&self, [_, top, left]: [usize; 3]) -> [usize; 2] {
+        let [_, height, width] = &self.window.axes;
+        [(height.output - top).min(self.conv.tile), (width.output - left).min(self.conv.tile)]
+    }
+
+    #[cold]
+    fn judge(&self, place @ [image, top, left]: [usize; 3]) -> Verdict {
+        let ([rows, columns], side) = (self.extent(place), self.conv.tile);
+        // A bit for each output in some rows and columns.
+        let outputs = |rows: Range<usize>, columns: Range<usize>| {
+            rows.fold(0, |set, row| set | ((1 << columns.end) - (1 << columns.start)) << (row * side))
+        };
+        let readers = |at: usize| at.saturating_sub(2)..side.min(at + 1);
+        let pixels = (0..side + 2).flat_map(|y| (0..side + 2).map(move |x| (y, x))).filter_map(|(y, x)| {
+            Some((self.input_pixel([image, top + y, left + x])?, outputs(readers(y), readers(x))))
+        });
+        judge(self.conv.isa, self.gains, pixels, outputs(0..rows, 0..columns))
     }
 
     /// The image of a tile, and its first row and column of outputs.
@@ -55,48 +114,72 @@ impl Work<'_> {
 
     /// # Safety
     /// A row of input channels must be writable at `row` in each of the planes, which are `plane_len` apart.
-    unsafe fn transform_input<const N: usize>(&self, tile: usize, row: *mut f32, plane_len: usize)
+    unsafe fn transform_input<const N: usize>(&self, tile: usize, row: *mut f32, plane_len: usize) -> Verdict
     where
         Small: Points<N>,
     {
         const ZEROS: &[f32] = &[0.0; 16];
-        let ([_, height, width], [image, top, left], channels) =
+        let ([_, height, width], place @ [image, top, left], channels) =
             (&self.window.axes, self.place(tile), self.conv.inputs);
+        let (top, left) = (top.wrapping_sub(height.pad_before), left.wrapping_sub(width.pad_before));
+        let inside = |first: usize, step: usize, len: usize| first.wrapping_add(step) < len;
+        let corner = (image * height.input).wrapping_add(top).wrapping_mul(width.input).wrapping_add(left);
+        let corner = self.input.as_ptr().wrapping_add(corner.wrapping_mul(channels));
         // Each pixel's address, and a mask for its channel's offset that keeps the padding on the zeros.
-        let pixels: [[(*const f32, usize); N]; N] = std::array::from_fn(|y| {
-            std::array::from_fn(|x| {
-                match ((top + y).wrapping_sub(height.pad_before), (left + x).wrapping_sub(width.pad_before)) {
-                    (y, x) if y < height.input && x < width.input => {
-                        (self.input[((image * height.input + y) * width.input + x) * channels..].as_ptr(), !0)
-                    }
-                    _ => (ZEROS.as_ptr(), 0),
-                }
-            })
-        });
-        dispatch!(self.conv.isa, |s| for_vectors(
-            s,
-            channels,
-            #[inline(always)]
-            |channel, count| {
-                // SAFETY: `count` channels remain of each pixel and each row.
-                unsafe {
-                    on_both_axes(
-                        s,
-                        #[inline(always)]
-                        |values| Small::input(s, values),
-                        #[inline(always)]
-                        |y, x| s.load_some(pixels[y][x].0.add(channel & pixels[y][x].1), count),
-                        N,
-                        #[inline(always)]
-                        |y, values: [_; N]| {
-                            for (x, value) in values.into_iter().enumerate() {
-                                s.store_some(row.add((y * N + x) * plane_len + channel), count, value);
-                            }
-                        },
-                    );
+        let mut pixels = [[(ZEROS.as_ptr(), 0); N]; N];
+        for y in (0..N).filter(|&y| inside(top, y, height.input)) {
+            for (x, pixel) in pixels[y].iter_mut().enumerate() {
+                if inside(left, x, width.input) {
+                    *pixel = (corner.wrapping_add((y * width.input + x) * channels), !0);
                 }
             }
-        ));
+        }
+        // Every window has one of the four pixels in the middle. Those of a tile that is cut short keep off the padding.
+        let [[high, low], [first, last]] = self.extent(place).map(|len| [len.min(N / 2 - 1), len.min(N / 2)]);
+        let probes = [pixels[high][first], pixels[high][last], pixels[low][first], pixels[low][last]];
+        let is_sound = dispatch!(self.conv.isa, |s| {
+            let (mut energy, mut probed) = (s.splat(0.0), [s.splat(0.0); 4]);
+            for_vectors(
+                s,
+                channels,
+                #[inline(always)]
+                |channel, count| {
+                    let mut squares = [s.splat(0.0); 2];
+                    // SAFETY: `count` channels remain of each pixel, of each row and of the gains.
+                    unsafe {
+                        on_both_axes(
+                            s,
+                            #[inline(always)]
+                            |values| Small::input(s, values),
+                            #[inline(always)]
+                            |y, x| {
+                                let values = s.load_some(pixels[y][x].0.add(channel & pixels[y][x].1), count);
+                                squares[y % 2] = s.mul_add(values, values, squares[y % 2]);
+                                values
+                            },
+                            N,
+                            #[inline(always)]
+                            |y, values: [_; N]| {
+                                for (x, value) in values.into_iter().enumerate() {
+                                    s.store_some(row.add((y * N + x) * plane_len + channel), count, value);
+                                }
+                            },
+                        );
+                        let gains = s.load_some(self.gains.as_ptr().add(channel), count);
+                        energy = s.mul_add(s.add(squares[0], squares[1]), gains, energy);
+                        for (energy, (address, mask)) in probed.iter_mut().zip(probes) {
+                            *energy = add_energy(s, *energy, s.load_some(address.add(channel & mask), count), gains);
+                        }
+                    }
+                },
+            );
+            let mut least = f32::INFINITY;
+            for energy in probed {
+                least = least.min(s.sum_of_lanes(energy));
+            }
+            is_even(s.sum_of_lanes(energy), least)
+        });
+        if is_sound { SOUND } else { self.judge(place) }
     }
 
     /// # Safety
@@ -107,7 +190,7 @@ impl Work<'_> {
     {
         let ([_, height, width], [image, top, left], channels) =
             (&self.window.axes, self.place(tile), self.conv.outputs);
-        let (rows, columns) = ((height.output - top).min(N - 2), (width.output - left).min(N - 2));
+        let [rows, columns] = self.extent([image, top, left]);
         let (first, stride) =
             (((image * height.output + top) * width.output + left) * channels, width.output * channels);
         let (Epilogue { bias, residual, activation }, output) = (self.epilogue, self.output.as_ptr());

@@ -4,6 +4,8 @@
 //! *parts*, each four rows on, and so each part of a tile reads the transformed inputs of the next tile.
 
 use super::for_vectors;
+use super::outliers::{self, SOUND, Verdict, add_energy, is_even, judge};
+use super::repair::Repair;
 use super::transforms::eight;
 use crate::activation::{Activation, clamp};
 use crate::arithmetic::lanes;
@@ -23,7 +25,7 @@ const BLOCK_ROWS: (usize, usize) = (48, 96);
 
 /// A convolution of one dim and one group, with a stride of 1.
 ///
-/// Its error is under 1e-5 of the size of the outputs. An infinite input makes NaN of each tile that reads it.
+/// Its error is under 1e-5 of the size of the outputs, and each depends only on its own window, to rounding.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WinogradLine {
     /// The instruction set to pack for and run on.
@@ -60,16 +62,27 @@ impl WinogradLine {
         gemm::packed_len(self.isa, self.parts() * self.inputs, self.outputs)
     }
 
+    fn tap_len(&self) -> usize {
+        gemm::packed_len(self.isa, self.inputs, self.outputs)
+    }
+
+    /// Where a tap's own weights start, after the planes. The gains of the input channels follow the last.
+    fn tap_start(&self, tap: usize) -> usize {
+        self.matrix_len().saturating_mul(PLANES).saturating_add(self.tap_len().saturating_mul(tap))
+    }
+
     /// The length of the packed weights; `usize::MAX` where that overflows.
     pub fn packed_len(&self) -> usize {
-        self.matrix_len().saturating_mul(PLANES)
+        self.tap_start(self.taps).saturating_add(self.inputs)
     }
 
     /// Transforms and packs `weights`, which are `[outputs, inputs, taps]`.
     pub fn pack(&self, team: Team, weights: &[f32], packed: &mut [f32]) {
         assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * self.taps, self.packed_len()));
+        let (packed, gains) = packed.split_at_mut(self.tap_start(self.taps));
+        outliers::set_gains(self.isa, weights, self.taps, gains);
         let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
-        let depth = self.parts() * self.inputs;
+        let (depth, taps_start, tap_len) = (self.parts() * self.inputs, self.tap_start(0), self.tap_len());
         team.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
             let first = panel * full_width;
             dispatch!(self.isa, |s| {
@@ -84,6 +97,11 @@ impl WinogradLine {
                             let own = &weights[(output * self.inputs + input) * self.taps..][..self.taps];
                             let pairs = taps.iter_mut().zip(&own[part * TILE..]).skip(skipped);
                             pairs.for_each(|(tap, &weight)| tap[lane] = weight);
+                        }
+                        for (values, tap) in taps.iter().zip(part * TILE..self.taps).skip(skipped) {
+                            let at = taps_start + tap * tap_len + first * self.inputs + input * width + column;
+                            // SAFETY: the vector lies in this task's panel of one of the matrices.
+                            s.write(unsafe { packed.slice(at, lanes(s)) }, s.read(values));
                         }
                         let [a, b, c, d, e] = &taps;
                         let planes = eight::weights(s, [s.read(a), s.read(b), s.read(c), s.read(d), s.read(e)]);
@@ -108,20 +126,21 @@ impl WinogradLine {
         (size, tiles.div_ceil(size), window.batch * blocks >= 4 * threads)
     }
 
-    /// For a block: its padded inputs, a plane of those transformed, and a plane of products.
-    fn lens(&self, tiles: usize, dilation: usize) -> [usize; 3] {
+    /// For a block: its padded inputs, a plane of those transformed, a plane of products, and its energies and verdicts.
+    fn lens(&self, tiles: usize, dilation: usize) -> [usize; 4] {
         [
             (TILE * (tiles + self.parts()) * dilation * self.inputs).next_multiple_of(super::PLANE_GAP),
             super::plane_len((tiles + self.parts() - 1) * dilation, self.inputs),
             super::plane_len(tiles * dilation, self.outputs),
+            (3 * (tiles + self.parts()) * dilation).next_multiple_of(super::PLANE_GAP),
         ]
     }
 
     /// The scratch memory that a run on a team of this size needs.
     pub fn scratch_len(&self, window: &Window, threads: usize) -> usize {
         let (tiles, _, apart) = self.blocking(window, threads);
-        let [padded, transformed, products] = self.lens(tiles, window.axes[2].dilation);
-        (padded + PLANES * (transformed + products)) * if apart { threads } else { 1 }
+        let [padded, transformed, products, findings] = self.lens(tiles, window.axes[2].dilation);
+        (padded + PLANES * (transformed + products) + findings) * if apart { threads } else { 1 }
     }
 
     /// Convolves.
@@ -160,10 +179,13 @@ impl WinogradLine {
         let (WinogradLine { isa, inputs, outputs, .. }, dilation, parts) = (*self, axis.dilation, self.parts());
         let (input_row, output_row) = (dilation * inputs, dilation * outputs);
         let tiles = output.len().div_ceil(TILE * output_row);
-        let [padded_len, input_plane, output_plane] = self.lens(tiles, dilation);
+        let [padded_len, input_plane, output_plane, _] = self.lens(tiles, dilation);
         let (padded, rest) = scratch.split_at_mut(padded_len);
-        let (transformed, products) = rest.split_at_mut(PLANES * input_plane);
-        let products = &mut products[..PLANES * output_plane];
+        let (transformed, rest) = rest.split_at_mut(PLANES * input_plane);
+        let (products, rest) = rest.split_at_mut(PLANES * output_plane);
+        let (verdicts, rest) = rest.split_at_mut(tiles * dilation);
+        let (verdicts, energies) =
+            (bytemuck::cast_slice_mut(verdicts), &mut rest.as_chunks_mut().0[..(tiles + parts - 1) * dilation]);
 
         let before = padded_len.min(axis.pad_before.saturating_sub(first).saturating_mul(inputs));
         let source = &input[input.len().min(first.saturating_sub(axis.pad_before) * inputs)..];
@@ -172,7 +194,9 @@ impl WinogradLine {
         self.reading.map(isa, &source[..copied], &mut padded[before..][..copied]);
         padded[before + copied..].fill(0.0);
 
-        transform_inputs(isa, padded, [tiles + parts - 1, input_row], transformed);
+        let (gains, pixels) = (&packed[self.tap_start(self.taps)..], output.len() / outputs.max(1));
+        self.transform_inputs(padded, dilation, gains, transformed, energies);
+        self.find_outliers(padded, dilation, gains, energies, verdicts);
         team.for_each_chunk(products, output_plane, &|start, product| {
             let (plane, matrix_len) = (start / output_plane, self.matrix_len());
             let weights = Packed::new(isa, parts * inputs, outputs, &packed[plane * matrix_len..][..matrix_len]);
@@ -185,31 +209,102 @@ impl WinogradLine {
             gemm::gemm(team.alone(), &left, &weights.continued(), &bias, product, outputs);
         });
         transform_outputs(isa, products, output_row, &epilogue, output);
+
+        let repair = Repair {
+            isa,
+            channels: [inputs, outputs],
+            taps: self.taps,
+            verdicts,
+            tile_len: TILE,
+            pixel: &|tile, row| Some(first_pixel(tile, dilation) + row * dilation).filter(|&pixel| pixel < pixels),
+            source: &|pixel, tap| Some(&padded[(pixel + tap * dilation) * inputs..][..inputs]),
+            weights: &|tap| &packed[self.tap_start(tap)..self.tap_start(tap + 1)],
+            epilogue,
+            output: &Disjoint::new(output),
+        };
+        // SAFETY: the output is this block's alone, and has so many pixels.
+        unsafe { repair.run(team, transformed, products) }
+    }
+
+    /// Also sets, for each column of each tile, its energy and a lower bound of that of its two probes.
+    fn transform_inputs(
+        &self,
+        padded: &[f32],
+        dilation: usize,
+        gains: &[f32],
+        planes: &mut [f32],
+        energies: &mut [[f32; 2]],
+    ) {
+        let (plane_len, tiles, channels) = (planes.len() / PLANES, energies.len() / dilation, self.inputs);
+        // Every window has this row of its tile, or else the fourth.
+        let (row, probe) = (dilation * channels, (self.taps - 1).min(2));
+        assert!(TILE * (tiles + 1) * row <= padded.len() && tiles * row <= plane_len && gains.len() == channels);
+        let (padded, planes) = (padded.as_ptr(), planes.as_mut_ptr());
+        dispatch!(self.isa, |s| for (tile, energies) in energies.chunks_exact_mut(dilation).enumerate() {
+            for (column, energies) in energies.iter_mut().enumerate() {
+                let [mut energy, mut upper, mut lower] = [s.splat(0.0); 3];
+                for_vectors(
+                    s,
+                    channels,
+                    #[inline(always)]
+                    |channel, count| {
+                        let at = column * channels + channel;
+                        let (mut values, mut squares) = ([s.splat(0.0); PLANES], s.splat(0.0));
+                        // SAFETY: `count` values remain of the row and of the gains, and each tile's rows were checked above.
+                        unsafe {
+                            let source = padded.add(TILE * tile * row + at);
+                            for (y, value) in values.iter_mut().enumerate() {
+                                *value = s.load_some(source.add(y * row), count);
+                                squares = s.mul_add(*value, *value, squares);
+                            }
+                            let gains = s.load_some(gains.as_ptr().add(channel), count);
+                            energy = s.mul_add(squares, gains, energy);
+                            upper = add_energy(s, upper, s.load_some(source.add(probe * row), count), gains);
+                            lower = add_energy(s, lower, values[TILE - 1], gains);
+                            for (plane, value) in eight::input(s, values).into_iter().enumerate() {
+                                s.store_some(planes.add(plane * plane_len + tile * row + at), count, value);
+                            }
+                        }
+                    },
+                );
+                *energies = [s.sum_of_lanes(energy), s.sum_of_lanes(s.min(upper, lower))];
+            }
+        })
+    }
+
+    /// Sets the verdict of each column of each tile, which reads those of as many tiles as there are parts.
+    fn find_outliers(
+        &self,
+        padded: &[f32],
+        dilation: usize,
+        gains: &[f32],
+        energies: &[[f32; 2]],
+        verdicts: &mut [Verdict],
+    ) {
+        let (parts, probed_parts) = (self.parts(), (self.taps / TILE).max(1));
+        for (tile, verdict) in verdicts.iter_mut().enumerate() {
+            let (mut energy, mut probed) = (0.0, 0.0);
+            for part in 0..parts {
+                let [whole, probes] = energies[tile + part * dilation];
+                (energy, probed) = (energy + whole, if part < probed_parts { probed + probes } else { probed });
+            }
+            *verdict = if is_even(energy, probed) { SOUND } else { self.judge(padded, dilation, gains, tile) };
+        }
+    }
+
+    #[cold]
+    fn judge(&self, padded: &[f32], dilation: usize, gains: &[f32], tile: usize) -> Verdict {
+        let pixels = (0..TILE * (self.parts() + 1)).map(|row| {
+            let readers = ((row + 1).saturating_sub(self.taps)..TILE.min(row + 1)).fold(0, |set, y| set | 1 << y);
+            (&padded[(first_pixel(tile, dilation) + row * dilation) * self.inputs..][..self.inputs], readers)
+        });
+        judge(self.isa, gains, pixels, (1 << TILE) - 1)
     }
 }
 
-fn transform_inputs(isa: Isa, padded: &[f32], [tiles, row]: [usize; 2], planes: &mut [f32]) {
-    let plane_len = planes.len() / PLANES;
-    assert!(TILE * (tiles + 1) * row <= padded.len() && tiles * row <= plane_len);
-    let (padded, planes) = (padded.as_ptr(), planes.as_mut_ptr());
-    dispatch!(isa, |s| for tile in 0..tiles {
-        for_vectors(
-            s,
-            row,
-            #[inline(always)]
-            |at, count| {
-                let mut values = [s.splat(0.0); PLANES];
-                for (y, value) in values.iter_mut().enumerate() {
-                    // SAFETY: `count` values remain of the row, and the rows of each tile were checked above.
-                    *value = unsafe { s.load_some(padded.add((TILE * tile + y) * row + at), count) };
-                }
-                for (plane, value) in eight::input(s, values).into_iter().enumerate() {
-                    // SAFETY: likewise.
-                    unsafe { s.store_some(planes.add(plane * plane_len + tile * row + at), count, value) };
-                }
-            },
-        )
-    })
+/// Where a column of a tile starts in its block. They are numbered through the tiles.
+fn first_pixel(column: usize, dilation: usize) -> usize {
+    column / dilation * TILE * dilation + column % dilation
 }
 
 /// The bias is among the products already. `output` may end within a row.

@@ -2,9 +2,12 @@
 //!
 //! The image is cut into overlapping tiles. Each place of a transformed tile makes a *plane*, with a
 //! row for each tile, and each plane is multiplied by its own matrix of transformed weights.
+//! A tile with an outlier, which would spread over all its outputs, is then computed again directly.
 
 mod block;
 mod line;
+mod outliers;
+mod repair;
 mod transforms;
 
 use super::Operands;
@@ -28,10 +31,11 @@ const CACHED_WEIGHTS: usize = 3 << 18;
 const SHARED_TILES: usize = 112;
 /// The gap between planes, without which they would all fall on the same sets of the cache.
 const PLANE_GAP: usize = 16;
+const TAPS: usize = 9;
 
 /// A 3×3 convolution of two dims and one group, with strides and dilations of 1.
 ///
-/// Its error is under 1e-5 of the size of the outputs. An infinite input makes NaN of its whole tile.
+/// Its error is under 1e-5 of the size of the outputs, and each depends only on its own window, to rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Winograd {
     /// The instruction set to pack for and run on.
@@ -66,14 +70,27 @@ impl Winograd {
         gemm::packed_len(self.isa, self.inputs, self.outputs)
     }
 
+    /// The number of the matrix that has each tap's own weights. These follow the planes, but for the
+    /// corners of the small tile, whose transform leaves them as they are.
+    fn tap_matrices(&self) -> [usize; TAPS] {
+        if self.tile == 2 { [0, 16, 3, 17, 18, 19, 12, 20, 15] } else { std::array::from_fn(|tap| 36 + tap) }
+    }
+
+    /// Where the gains of the input channels start, after all matrices.
+    fn gains_start(&self) -> usize {
+        self.matrix_len().saturating_mul(1 + self.tap_matrices().into_iter().fold(0, usize::max))
+    }
+
     /// The length of the packed weights; `usize::MAX` where that overflows.
     pub fn packed_len(&self) -> usize {
-        self.matrix_len().saturating_mul(self.planes())
+        self.gains_start().saturating_add(self.inputs)
     }
 
     /// Transforms and packs `weights`, which are `[outputs, inputs, 3, 3]`.
     pub fn pack(&self, team: Team, weights: &[f32], packed: &mut [f32]) {
-        assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * 9, self.packed_len()));
+        assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * TAPS, self.packed_len()));
+        let (packed, gains) = packed.split_at_mut(self.gains_start());
+        outliers::set_gains(self.isa, weights, TAPS, gains);
         if self.tile == 2 { self.pack_as::<4>(team, weights, packed) } else { self.pack_as::<6>(team, weights, packed) }
     }
 
@@ -82,19 +99,25 @@ impl Winograd {
         Small: Points<N>,
     {
         let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
+        let tap_matrices = self.tap_matrices();
         team.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
             let first = panel * full_width;
             dispatch!(self.isa, |s| {
                 let width = full_width.min(self.outputs - first).next_multiple_of(lanes(s));
                 for input in 0..self.inputs {
                     for column in (0..width).step_by(lanes(s)) {
-                        let mut taps = [[0.0; 16]; 9];
+                        let mut taps = [[0.0; 16]; TAPS];
                         for (lane, output) in (first + column..self.outputs).take(lanes(s)).enumerate() {
                             taps.iter_mut()
-                                .zip(&weights[(output * self.inputs + input) * 9..])
+                                .zip(&weights[(output * self.inputs + input) * TAPS..])
                                 .for_each(|(tap, &weight)| tap[lane] = weight);
                         }
                         let at = first * self.inputs + input * width + column;
+                        // SAFETY: the vector lies in this task's panel of one of the matrices.
+                        let vector = |matrix: usize| unsafe { packed.slice(matrix * matrix_len + at, lanes(s)) };
+                        for (tap, matrix) in taps.iter().zip(tap_matrices) {
+                            s.write(vector(matrix), s.read(tap));
+                        }
                         on_both_axes(
                             s,
                             #[inline(always)]
@@ -105,8 +128,7 @@ impl Winograd {
                             #[inline(always)]
                             |y, row: [_; N]| {
                                 for (x, value) in row.into_iter().enumerate() {
-                                    // SAFETY: the vector lies in this task's panel of one of the matrices.
-                                    s.write(unsafe { packed.slice((y * N + x) * matrix_len + at, lanes(s)) }, value);
+                                    s.write(vector(y * N + x), value);
                                 }
                             },
                         );
@@ -124,7 +146,7 @@ impl Winograd {
     /// The tiles of a block, and whether each thread takes blocks of its own.
     fn blocking(&self, window: &Window, threads: usize) -> (usize, bool) {
         let tiles = window.batch * self.tiles(window).iter().product::<usize>();
-        let cached = self.packed_len() <= CACHED_WEIGHTS / size_of::<f32>();
+        let cached = self.matrix_len().saturating_mul(self.planes()) <= CACHED_WEIGHTS / size_of::<f32>();
         let most = if cached {
             (OWN_VALUES / (self.inputs + self.outputs).max(1)).clamp(OWN_TILES, SHARED_TILES)
         } else {
@@ -164,7 +186,8 @@ impl Winograd {
             window.batch * self.tiles(window).iter().product::<usize>(),
             &mut scratch[..self.scratch_len(window, team.size())],
         );
-        let work = Work { conv: *self, window, input, packed, epilogue, output: Disjoint::new(output) };
+        let (packed, gains) = packed.split_at(self.gains_start());
+        let work = Work { conv: *self, window, input, packed, gains, epilogue, output: Disjoint::new(output) };
         let block = |team: Team, index: usize, scratch: &mut [f32]| {
             let tiles = index * size..count.min((index + 1) * size);
             if self.tile == 2 { work.block::<4>(team, tiles, scratch) } else { work.block::<6>(team, tiles, scratch) }
@@ -186,7 +209,7 @@ fn plane_len(tiles: usize, channels: usize) -> usize {
 
 /// Calls `step(first, count)` for each vector of `len` values. Whole ones get code of their own.
 #[inline(always)]
-fn for_vectors<S: Simd>(_: S, len: usize, step: impl Fn(usize, usize)) {
+fn for_vectors<S: Simd>(_: S, len: usize, mut step: impl FnMut(usize, usize)) {
     let whole = len - len % S::LANES;
     for first in (0..whole).step_by(S::LANES) {
         step(first, S::LANES);

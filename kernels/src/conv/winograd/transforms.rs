@@ -137,7 +137,7 @@ pub(super) mod eight {
 pub(super) fn on_both_axes<S: Simd, const FROM: usize, const TO: usize>(
     s: S,
     map: impl Fn([S::F32; FROM]) -> [S::F32; TO],
-    load: impl Fn(usize, usize) -> S::F32,
+    mut load: impl FnMut(usize, usize) -> S::F32,
     rows: usize,
     mut store: impl FnMut(usize, [S::F32; TO]),
 ) {
