@@ -3,6 +3,8 @@ package cameo
 // #include "shim.h"
 import "C"
 
+import "unsafe"
+
 // An Encoding has the tokens of some texts: a row for each, padded to one length.
 //
 // As the [Inputs] of a run, it sets those that the model has of "input_ids", "attention_mask" (or
@@ -23,6 +25,22 @@ func (e *Encoding) SequenceIDs() (*Tensor[int64], error) { return e.tensor("sequ
 
 // Offsets returns where each token starts and ends in its text, in bytes, in the dims [rows, length, 2].
 func (e *Encoding) Offsets() (*Tensor[int64], error) { return e.tensor("offsets") }
+
+// TruncatedCounts returns, for each row, how many tokens "max_length" cut from it.
+func (e *Encoding) TruncatedCounts() ([]int, error) {
+	return get(e.handle, func(encoding *C.cameo_encoding) ([]int, error) {
+		var start *C.size_t
+		var rows C.size_t
+		if err := check(C.cameo_encoding_get_truncated_counts(encoding, &start, &rows)); err != nil {
+			return nil, err
+		}
+		counts := make([]int, rows)
+		for row, cut := range unsafe.Slice(start, rows) {
+			counts[row] = int(cut)
+		}
+		return counts, nil
+	})
+}
 
 // Close frees it.
 func (e *Encoding) Close() error { return e.handle.close() }

@@ -6,7 +6,6 @@ import "C"
 import (
 	"image"
 	"image/color"
-	"image/draw"
 )
 
 // A PixelFormat is the bytes of one pixel, in their order in memory. Alpha is ignored.
@@ -47,28 +46,4 @@ func (f Frame) At(x, y int) color.Color {
 		return color.RGBA{}
 	}
 	return color.RGBA{f.Pix[start+layout.red], f.Pix[start+layout.green], f.Pix[start+layout.blue], 255}
-}
-
-// frameOf copies a picture only if the library cannot read it as it lies.
-func frameOf(picture image.Image) Frame {
-	size := picture.Bounds().Size()
-	var redrawn draw.Image
-	switch picture := picture.(type) {
-	case Frame:
-		return picture
-	case *Frame:
-		return *picture
-	case *image.Gray:
-		return Frame{PixelGrey, size.X, size.Y, picture.Stride, picture.Pix}
-	case *image.RGBA:
-		return Frame{PixelRGBA, size.X, size.Y, picture.Stride, picture.Pix}
-	case *image.NRGBA:
-		return Frame{PixelRGBA, size.X, size.Y, picture.Stride, picture.Pix}
-	case *image.YCbCr:
-		redrawn = image.NewRGBA(picture.Bounds()) // the one type that package draw is fast for
-	default:
-		redrawn = image.NewNRGBA(picture.Bounds())
-	}
-	draw.Draw(redrawn, picture.Bounds(), picture, picture.Bounds().Min, draw.Src)
-	return frameOf(redrawn)
 }

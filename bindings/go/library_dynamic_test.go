@@ -22,6 +22,11 @@ func compileLibrary(t *testing.T, source string) string {
 	return path
 }
 
+// firstRelease has a table of version 1 only, whose sixth field is get_version.
+const firstRelease = `
+static const char *version(void) { return "1.0.0"; }
+void *cameo_get_api(unsigned v) { static void *table[] = {[5] = version}; return v == 1 ? table : 0; }`
+
 func TestLoadingMayBeTriedAgain(t *testing.T) {
 	if ranUnloaded(t) {
 		return
@@ -32,7 +37,8 @@ func TestLoadingMayBeTriedAgain(t *testing.T) {
 		{"libcameo-absent.so", "file_not_found", "libcameo-absent.so"},
 		{"./go.mod", "not_loadable", "not a library"},
 		{compileLibrary(t, "int other;"), "not_cameo", "lacks cameo_get_api"},
-		{compileLibrary(t, "void *cameo_get_api(unsigned v) { return 0; }"), "library_too_old", "version 0 of the API, and this program needs version 1"},
+		{compileLibrary(t, "void *cameo_get_api(unsigned v) { return 0; }"), "library_too_old", "version 0 of the API, and this program needs version 2"},
+		{compileLibrary(t, firstRelease), "library_too_old", "version 1 of the API (Cameo 1.0.0), and this program needs version 2"},
 	} {
 		var failure *cameo.Error
 		if err := cameo.Load(test.path); !errors.As(err, &failure) || failure.Reason != test.reason || !strings.Contains(failure.Message, test.mention) {

@@ -16,8 +16,8 @@ type PixelElement interface {
 // A PixelConverter turns pictures of any size into tensors of one shape: it resizes, crops or pads,
 // orders the channels and normalizes.
 //
-// It reads a [Frame], an [image.RGBA], an [image.NRGBA] and an [image.Gray] in place, and copies any
-// other picture first. Alpha is ignored.
+// It reads a [Frame], an [image.NRGBA], an [image.Gray] and an opaque [image.RGBA] in place, and copies
+// any other picture first. Alpha is ignored: premultiplied colours are divided by it.
 type PixelConverter[T PixelElement] struct {
 	handle *handle[*C.cameo_pixel_converter]
 }

@@ -29,11 +29,15 @@ func TestATokenizerKnowsItsPiecesAndSettings(t *testing.T) {
 	short := must(tokenizer.Clone(cameo.With("max_length", 3)))
 	defer short.Close()
 	expectEqual(t, must(must(short.Encode("cats")).IDs()).Data, []int64{2, 4, 3})
+	expectEqual(t, must(must(short.Encode("cats sleep", "dog")).TruncatedCounts()), []int{2, 0})
+	expectEqual(t, must(must(short.Encode()).TruncatedCounts()), []int{})
 	expectEqual(t, must(must(tokenizer.Encode("cats")).IDs()).Data, []int64{2, 4, 6, 3})
 	expectEqual(t, must(must(tokenizer.Encode()).IDs()).Dims[0], 0)
 	expectEqual(t, must(tokenizer.PieceCount()), 8)
 	expectEqual(t, must(tokenizer.Piece(6)), "##s")
 	expectEqual(t, must(tokenizer.ID("dog")), 5)
+
+	expectEqual(t, must(tokenizer.Decode([]int64{4, 8, 6})), "cats")
 
 	expectError(t, errorOf(tokenizer.Piece(8)), cameo.ErrOutOfRange, "8")
 	expectError(t, errorOf(tokenizer.ID("")), cameo.ErrNotFound, "")

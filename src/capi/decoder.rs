@@ -18,9 +18,10 @@ pub struct cameo_decoder {
 }
 
 /// Makes a tensor of one string, which cameo_tensor_get_string reads: the text that the ids spell.
-/// It is always UTF-8, with U+FFFD for bytes that make no character.
+/// It is always UTF-8, with U+FFFD for bytes that make no character. Ids past the vocabulary
+/// are skipped.
 ///
-/// Errors: OUT_OF_RANGE for an id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
+/// Errors: OUT_OF_RANGE for a negative id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tokenizer_decode(
     tokenizer: *const cameo_tokenizer,
@@ -62,7 +63,7 @@ unsafe fn advance(
 /// Takes more ids, and gets the text that they complete. It may be empty, never ends within a
 /// character, and lives until the decoder is next used.
 ///
-/// Errors: OUT_OF_RANGE for an id, and then none is taken.
+/// Errors: OUT_OF_RANGE for a negative id, and then none is taken.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_decoder_push(
     decoder: *mut cameo_decoder,

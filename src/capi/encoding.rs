@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 
-use super::arguments::{Out, array, byte_strings, delete, exclusive, shared, text};
+use super::arguments::{Out, array, byte_strings, delete, exclusive, lend, shared, text};
 use super::error::{cameo_error, guard};
 use super::model::cameo_model;
 use super::tensor::cameo_tensor;
@@ -68,6 +68,17 @@ pub unsafe extern "C" fn cameo_encoding_get_tensor(
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.give(shared(encoding, "encoding")?.0.tensor(text(name, "name")?)?.into()))
+}
+
+/// Gets, for each of its `rows` rows, how many tokens "max_length" cut from it; for a pair, from both
+/// texts together. The array lives as long as the encoding.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_encoding_get_truncated_counts(
+    encoding: *const cameo_encoding,
+    counts: *mut *const usize,
+    rows: *mut usize,
+) -> *mut cameo_error {
+    guard(|| lend(shared(encoding, "encoding")?.0.truncated_counts(), (counts, "counts"), (rows, "rows")))
 }
 
 /// Sets those that the model has of the inputs "input_ids", "attention_mask" (or "input_mask") and

@@ -57,7 +57,7 @@ pub unsafe extern "C" fn cameo_make_pixel_converter(
 /// - "fit": "stretch"; or, keeping the picture's proportions, "crop" or "letterbox"
 /// - "shorter_side": what "crop" resizes the picture's shorter side to; "0" just covers the tensor
 /// - "align": "centre", "centre_even" (which rounds half the excess to even, as torchvision does) or "top_left"
-/// - "pad": the level around a letterboxed picture, "114" or any from 0 to 255
+/// - "pad": the level of the padding, from 0 to 255; by default 114 for a letterbox, and 0 for a crop
 /// - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which is OpenCV's
 /// - "white": the float that level 255 stands for, "1" or "255"
 ///

@@ -45,7 +45,7 @@ pub unsafe extern "C" fn cameo_tokenizer_clone(
 ///
 /// - "add_special_tokens": "true" or "false"; those that a tokenizer.json puts around a text
 /// - "first_token", "last_token": "" or a piece to put at that end of each row, such as "<s>"
-/// - "literal_special_tokens": "false", or "true" to take a "[SEP]" in a text as plain text
+/// - "literal_special_tokens": "false", or "true" to take any added token in a text, such as "[SEP]", as plain text
 /// - "max_length": "0" for any, or the most tokens of a row, with its special ones
 /// - "truncation": "longest_first", "only_first" or "only_second" of a pair
 /// - "truncation_side", "padding_side": "right" or "left"

@@ -59,10 +59,12 @@ impl Fit {
 }
 
 impl Span {
-    pub fn new(original: usize, resized: u64, tensor: usize, align: Align) -> Span {
+    pub fn new(original: usize, resized: u64, tensor: usize, fit: Fit, align: Align) -> Span {
         let difference = resized.abs_diff(tensor as u64);
         let before = match align {
             Align::Centre => difference / 2,
+            // torchvision pads a picture that is too small before it crops, and rounds that down.
+            Align::CentreEven if fit == Fit::Crop && resized < tensor as u64 => difference / 2,
             Align::CentreEven => (difference as f64 / 2.0).round_ties_even() as u64,
             Align::TopLeft => 0,
         };

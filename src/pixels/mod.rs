@@ -126,7 +126,7 @@ impl PixelConverter {
             "the option \"shorter_side\" needs \"fit\" to be \"crop\""
         );
         let resized = fit.resized(picture, if shorter_side == 0 { self.size } else { [shorter_side; 2] });
-        Ok([0, 1].map(|axis| Span::new(picture[axis], resized[axis], self.size[axis], align)))
+        Ok([0, 1].map(|axis| Span::new(picture[axis], resized[axis], self.size[axis], fit, align)))
     }
 
     /// For each channel, the element that each level becomes.
@@ -153,7 +153,7 @@ impl PixelConverter {
         for (index, (&channel, table)) in self.options.channels.iter().zip(tables).enumerate() {
             let elements = &mut elements[index * channel_step..];
             if padded {
-                let pad = table[usize::from(self.options.pad)];
+                let pad = table[usize::from(self.options.pad())];
                 elements.iter_mut().step_by(step).take(width * height).for_each(|element| *element = pad);
             }
             for (levels, row) in resizer.resize(channel).zip(y.covered.clone()) {

@@ -33,7 +33,7 @@ pub struct Options {
     /// 0 is just enough to cover the tensor.
     pub shorter_side: usize,
     pub align: Align,
-    pub pad: u8,
+    pad: Option<u8>,
     pub filter: ResizeAlg,
     /// What level 255 stands for, before the mean and the deviation apply.
     pub white: u8,
@@ -47,10 +47,15 @@ impl Options {
             fit: Fit::Stretch,
             shorter_side: 0,
             align: Align::Centre,
-            pad: 114,
+            pad: None,
             filter: FILTERS[0].1,
             white,
         }
+    }
+
+    /// By default, a crop is padded with torchvision's black, and a letterbox with YOLO's grey.
+    pub fn pad(&self) -> u8 {
+        self.pad.unwrap_or(if self.fit == Fit::Crop { 0 } else { 114 })
     }
 
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
@@ -61,7 +66,7 @@ impl Options {
             "fit" => self.fit = setting.one_of(&FITS)?,
             "shorter_side" => self.shorter_side = setting.up_to(LONGEST_PICTURE_SIDE)?,
             "align" => self.align = setting.one_of(&ALIGNS)?,
-            "pad" => self.pad = setting.up_to(255)? as u8,
+            "pad" => self.pad = Some(setting.up_to(255)? as u8),
             "filter" => self.filter = setting.one_of(&FILTERS)?,
             "white" => self.white = setting.one_of(&[("1", 1), ("255", 255)])?,
             _ => return Err(setting.unknown(KEYS)),

@@ -1,5 +1,6 @@
 //! Element types, storage, strides, sequences and maps.
 
+mod available;
 mod borrowed;
 mod convert;
 mod dtype;
@@ -10,6 +11,7 @@ mod memory;
 mod minifloat;
 mod number;
 mod packed;
+mod quota;
 mod region;
 mod room;
 mod sequence;
@@ -37,7 +39,7 @@ pub use minifloat::{Overflow, PowerRounding};
 pub use number::Number;
 pub use packed::{pack_codes, unpack_codes};
 pub use region::Region;
-pub use room::{expect_room, expect_room_after};
+pub use room::{expect_room, expect_room_after, refused};
 pub use sequence::Sequence;
 pub use shape::{
     List, Shape, Strides, Walk, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis,

@@ -3,6 +3,7 @@
 use std::iter::repeat_n;
 
 use super::Tokenizer;
+use super::memory::Meter;
 use super::prepare::{Pattern, byte_of_symbol};
 use crate::error::{Result, ensure};
 use crate::limits::MOST_PIECE_BYTES;
@@ -63,20 +64,24 @@ impl Decoder {
         Ok(Decoder { tokenizer, states: vec![State::default(); steps] })
     }
 
-    /// The text that these ids complete. If one is out of range, none is taken.
+    /// The text that these ids complete. Those past the vocabulary are skipped. If one is negative, none is taken.
     pub fn push(&mut self, ids: &[i64]) -> Result<String> {
         let Tokenizer { definition, options } = &self.tokenizer;
         let (decoding, vocabulary) = (definition.decoding.as_ref().map_err(Clone::clone)?, &definition.vocabulary);
-        ids.iter().try_for_each(|&id| vocabulary.checked_piece(id).map(drop))?;
-        let mut text = String::new();
+        ids.iter().filter(|&&id| id < 0).try_for_each(|&id| vocabulary.checked_piece(id).map(drop))?;
+        let (mut text, mut meter) = (String::new(), Meter::default());
         for &id in ids {
+            // Models often have more logits than their tokenizers have pieces.
+            let Some(piece) = vocabulary.piece(id) else { continue };
             let skipped = options.skip_special_tokens && vocabulary.is_special(id as u32);
             let piece = match &decoding.unknown {
                 Some((unknown, surface)) if i64::from(*unknown) == id => surface,
                 _ if skipped => continue,
-                _ => vocabulary.checked_piece(id)?,
+                _ => piece,
             };
-            text += &pass(&decoding.steps, &mut self.states, piece.into())?;
+            let part = pass(&decoding.steps, &mut self.states, piece.into())?;
+            meter.reserve(&mut text, part.len())?;
+            text += &part;
         }
         Ok(text)
     }
@@ -100,15 +105,14 @@ impl Decoder {
 
 fn pass(steps: &[Step], states: &mut [State], piece: String) -> Result<String> {
     steps.iter().zip(states).try_fold(piece, |piece, (step, state)| {
-        let piece = step.apply(piece, state);
-        ensure!(
-            piece.len() <= 4 * MOST_PIECE_BYTES,
-            LimitExceeded,
-            "the decoder makes {} bytes of one piece",
-            piece.len()
-        );
-        Ok(piece)
+        let piece = step.apply(piece, state)?;
+        check_length(&piece).map(|()| piece)
     })
+}
+
+fn check_length(piece: &str) -> Result<()> {
+    ensure!(piece.len() <= 4 * MOST_PIECE_BYTES, LimitExceeded, "the decoder makes {} bytes of one piece", piece.len());
+    Ok(())
 }
 
 /// What WordPiece's tidying replaces, in this order.
@@ -127,9 +131,9 @@ const TIDIED: [(&str, &str); 11] = [
 ];
 
 impl Step {
-    fn apply(&self, piece: String, state: &mut State) -> String {
+    fn apply(&self, piece: String, state: &mut State) -> Result<String> {
         let first = !std::mem::replace(&mut state.begun, true);
-        match self {
+        Ok(match self {
             Step::Spaces if first => piece,
             Step::Spaces => format!(" {piece}"),
             Step::WordPiece { prefix, tidies } => {
@@ -161,10 +165,14 @@ impl Step {
                 rest.into()
             }
             Step::StripStart(..) => piece,
-            Step::Replace(pattern, with) => pattern
-                .segments(&piece)
-                .map(|(range, matched)| if matched { with.as_str() } else { &piece[range] })
-                .collect(),
+            Step::Replace(pattern, with) => {
+                let mut replaced = String::new();
+                pattern.each_segment(&piece, |range, matched| {
+                    replaced += if matched { with } else { &piece[range] };
+                    check_length(&replaced)
+                })?;
+                replaced
+            }
             Step::ByteLevel => {
                 let bytes: Option<Vec<u8>> = piece.chars().map(byte_of_symbol).collect();
                 state.held.extend(bytes.unwrap_or_else(|| piece.into_bytes()));
@@ -177,7 +185,7 @@ impl Step {
                 }
                 None => bad_bytes(state.held.drain(..).len()).chain(piece.chars()).collect(),
             },
-        }
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Definition;
+use super::memory::Meter;
 use super::options::{Options, Side, Truncation};
 use super::prepare::{Span, Token, Worker};
 use crate::error::{Error, Reason, Result, ensure, error, list_names};
@@ -39,6 +40,15 @@ impl Default for Framing {
     }
 }
 
+impl Framing {
+    pub fn special_ids(&self) -> impl Iterator<Item = u32> {
+        self.single.iter().chain(&self.pair).filter_map(|&(content, _)| match content {
+            Content::Special(id) => Some(id),
+            Content::Text(_) => None,
+        })
+    }
+}
+
 impl Trim {
     fn apply(self, span: Span, text: &[u8]) -> Span {
         let covered = text.get(span.start as usize..span.end as usize).unwrap_or_default();
@@ -68,9 +78,11 @@ pub struct Encoding {
     /// Without the padding.
     cells: Vec<Cell>,
     rows: Vec<Range<usize>>,
+    truncated_counts: Vec<usize>,
     width: usize,
     padding: Cell,
     padding_side: Side,
+    meter: Meter,
 }
 
 const TENSORS: [&str; 5] = ["input_ids", "attention_mask", "token_type_ids", "sequence_ids", "offsets"];
@@ -86,8 +98,15 @@ impl Encoding {
         rows: &mut dyn Iterator<Item = (&[u8], Option<&[u8]>)>,
     ) -> Result<Encoding> {
         let padding = Cell::special(options.pad_token, options.pad_type_id);
-        let mut encoding =
-            Encoding { cells: Vec::new(), rows: Vec::new(), width: 0, padding, padding_side: options.padding_side };
+        let mut encoding = Encoding {
+            cells: Vec::new(),
+            rows: Vec::new(),
+            truncated_counts: Vec::new(),
+            width: 0,
+            padding,
+            padding_side: options.padding_side,
+            meter: Meter::default(),
+        };
         let Framing { single, pair, trim } = &definition.framing;
         let templates = [single, pair].map(|template| with_options(template, options));
         let mut worker = Worker::new(definition, options.literal_special_tokens);
@@ -103,10 +122,11 @@ impl Encoding {
             let start = encoding.cells.len();
             for &(content, type_id) in template {
                 match content {
-                    Content::Special(id) => encoding.cells.push(Cell::special(id, type_id)),
+                    Content::Special(id) => encoding.meter.push(&mut encoding.cells, Cell::special(id, type_id))?,
                     Content::Text(which) => {
                         let all = &tokens[which];
                         let skipped = if options.truncation_side == Side::Left { all.len() - kept[which] } else { 0 };
+                        encoding.meter.reserve(&mut encoding.cells, kept[which])?;
                         encoding.cells.extend(all[skipped..][..kept[which]].iter().map(|&Token { id, span }| {
                             let span = trim.map_or(span, |trim| trim.apply(span, texts[which]));
                             Cell { token: Token { id, span }, type_id, sequence: which as i8 }
@@ -114,7 +134,9 @@ impl Encoding {
                     }
                 }
             }
-            encoding.rows.push(start..encoding.cells.len());
+            encoding.meter.push(&mut encoding.rows, start..encoding.cells.len())?;
+            let truncated = tokens[0].len() + tokens[1].len() - kept[0] - kept[1];
+            encoding.meter.push(&mut encoding.truncated_counts, truncated)?;
         }
         let longest = encoding.rows.iter().map(Range::len).max().unwrap_or(0);
         encoding.width = longest.max(options.pad_to).next_multiple_of(options.pad_to_multiple_of.max(1));
@@ -132,6 +154,11 @@ impl Encoding {
             "offsets" => self.table(|cell, _| [cell.token.span.start.into(), cell.token.span.end.into()]),
             _ => Err(Error::no_such(Reason::VariableNotFound, "tensor", name, TENSORS)),
         }
+    }
+
+    /// For each row, how many tokens `max_length` cut from it; for a pair, from both texts together.
+    pub fn truncated_counts(&self) -> &[usize] {
+        &self.truncated_counts
     }
 
     /// The ids, the mask and the type ids, for those of a model's inputs that have their names, and

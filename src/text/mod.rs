@@ -5,11 +5,13 @@
 
 mod decode;
 mod encoding;
+mod memory;
 mod options;
 mod pieces;
 mod pooling;
 mod prepare;
 mod read;
+mod regex;
 mod trie;
 mod vocabulary;
 
@@ -85,7 +87,7 @@ impl Tokenizer {
         Encoding::new(&self.definition, &self.options, &mut rows.into_iter())
     }
 
-    /// The text that these ids spell.
+    /// The text that these ids spell. Those past the vocabulary are skipped, and a negative one is an error.
     pub fn decode(&self, ids: &[i64]) -> Result<String> {
         let mut decoder = self.decoder()?;
         let text = decoder.push(ids)?;

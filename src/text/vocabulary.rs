@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::prepare::SPACE_SYMBOL;
 use super::trie::Trie;
 use crate::error::{Result, ensure, error};
 use crate::limits::{MOST_PIECE_BYTES, MOST_PIECES, MOST_VOCABULARY_BYTES};
@@ -11,6 +12,8 @@ struct Entry {
     /// Its place among the spellings, with its NUL; empty for an id that the file skips.
     spelling: Range<u32>,
     special: bool,
+    /// No text becomes it with `literal_special_tokens`.
+    reserved: bool,
 }
 
 pub struct Vocabulary {
@@ -50,6 +53,20 @@ impl Vocabulary {
     /// The id must have been spelled.
     pub fn mark_special(&mut self, id: u32) {
         self.entries[id as usize].special = true;
+        self.entries[id as usize].reserved = true;
+    }
+
+    /// Reserves a token that may be a control token, whether or not the file marks it as special. Whitespace is none.
+    /// Nor is a single character, unless byte fallback can spell it: text would have no other way to hold it.
+    pub fn reserve_unless_plain(&mut self, id: u32, has_byte_fallback: bool) {
+        let Some(piece) = self.piece(id.into()) else { return };
+        let is_whitespace = piece.chars().all(|one| one.is_whitespace() || one == SPACE_SYMBOL);
+        let is_plain = is_whitespace || (piece.chars().nth(1).is_none() && !has_byte_fallback);
+        self.entries[id as usize].reserved |= !is_plain;
+    }
+
+    pub fn is_reserved(&self, id: u32) -> bool {
+        self.entries.get(id as usize).is_some_and(|entry| entry.reserved)
     }
 
     pub fn is_special(&self, id: u32) -> bool {
@@ -64,13 +81,15 @@ impl Vocabulary {
         self.added.get(piece).or_else(|| self.trie.get(piece))
     }
 
+    pub fn piece(&self, id: i64) -> Option<&str> {
+        let Range { start, end } = self.entries.get(usize::try_from(id).ok()?)?.spelling;
+        (start < end).then(|| &self.spellings[start as usize..end as usize - 1])
+    }
+
     pub fn checked_piece(&self, id: i64) -> Result<&str> {
-        let entry = usize::try_from(id).ok().and_then(|id| self.entries.get(id));
-        let Range { start, end } = entry
-            .map(|entry| entry.spelling.clone())
-            .ok_or_else(|| error!(IndexOutOfRange, "the id {id} is out of range: ids are 0 to {}", self.len() - 1))?;
-        ensure!(start < end, IndexOutOfRange, "the vocabulary skips the id {id}");
-        Ok(&self.spellings[start as usize..end as usize - 1])
+        let last = self.len() as i64 - 1;
+        ensure!((0..=last).contains(&id), IndexOutOfRange, "the id {id} is out of range: ids are 0 to {last}");
+        self.piece(id).ok_or_else(|| error!(IndexOutOfRange, "the vocabulary skips the id {id}"))
     }
 
     /// The ids of `<0x00>` to `<0xFF>`.

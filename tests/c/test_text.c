@@ -35,6 +35,10 @@ static void a_clone_has_its_own_options_and_outlives_the_original(void) {
     cameo_delete_tokenizer(tokenizer);
     OK(cameo_tokenizer_encode(clone, "ab\0b", 4, &cut));
     cameo_delete_tokenizer(clone);
+    const size_t *counts;
+    size_t rows;
+    OK(cameo_encoding_get_truncated_counts(cut, &counts, &rows));
+    CHECK(rows == 1 && counts[0] == 2);
     CHECK(has_ids(whole, DIMS(3, 0, 2)));
     CHECK(has_ids(cut, DIMS(3)));
 }
@@ -71,8 +75,8 @@ static void a_decoder_survives_its_tokenizer_and_a_bad_id(void) {
     cameo_delete_tokenizer(tokenizer);
     OK(cameo_decoder_push(decoder, DIMS(4), &text, &length));
     CHECK(length == 0 && strcmp(text, "") == 0);
-    FAILS(cameo_decoder_push(decoder, DIMS(1, 6), &text, &length), 11, "index_out_of_range", "6");
-    OK(cameo_decoder_push(decoder, DIMS(5, 4), &text, &length));
+    FAILS(cameo_decoder_push(decoder, DIMS(1, -6), &text, &length), 11, "index_out_of_range", "-6");
+    OK(cameo_decoder_push(decoder, DIMS(6, 5, 4), &text, &length));
     CHECK(strcmp(text, "\xc3\xa9") == 0);
     OK(cameo_decoder_finish(decoder, &text, &length));
     CHECK(strcmp(text, "\xef\xbf\xbd") == 0);

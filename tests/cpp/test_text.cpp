@@ -23,6 +23,11 @@ TEST(text_becomes_ids) {
     THROWS(not_found, "file_not_found", "nowhere.json", Tokenizer("nowhere.json"));
 }
 
+TEST(an_encoding_counts_the_tokens_that_were_cut) {
+    const Encoding encoding = small_tokenizer().set_option("max_length", "1").encode_batch({"cats sleep", "cat"});
+    CHECK(encoding.truncated_counts() == std::vector<std::size_t>{2, 0});
+}
+
 TEST(ids_become_text) {
     CHECK(small_tokenizer().decode({2, 3, 4}) == "cats sleep");
     Decoder decoder(small_tokenizer());

@@ -39,7 +39,14 @@ def test_each_line_gets_the_references_ids(name, mark, ending, last):
 def test_json_options_and_decoding():
     path = download("bert-uncased")
     printed = cameo("tokenize", path, "--json", "--option", "add_special_tokens=false", stdin="É b".encode())
-    assert json.loads(printed) == {"ids": [1041, 1038], "pieces": ["e", "b"], "offsets": [[0, 2], [3, 4]]}
+    assert json.loads(printed) == {
+        "ids": [1041, 1038],
+        "pieces": ["e", "b"],
+        "offsets": [[0, 2], [3, 4]],
+        "truncated": 0,
+    }
+    printed = cameo("tokenize", path, "--json", "--option", "max_length=3", stdin=b'" b c d\n\n')
+    assert [json.loads(line)["truncated"] for line in printed.splitlines()] == [3, 0]
     assert cameo("tokenize", path, "--decode", stdin=b"101 7592 2088 102\n\n") == "hello world\n\n"
     assert cameo("tokenize", path, stdin=b"\xef\xbb\xbf") == ""
 
@@ -53,7 +60,7 @@ def test_the_standard_streams_are_binary():
 
 def test_failures_name_the_cause():
     path = download("bert-uncased")
-    assert "line 2: the id 99999 is out of range" in cameo("tokenize", path, "--decode", stdin=b"1\n99999", status=1)
+    assert "line 2: the id -1 is out of range" in cameo("tokenize", path, "--decode", stdin=b"99999\n-1", status=1)
     assert "UTF-16" in cameo("tokenize", path, stdin="hello\n".encode("utf-16"), status=1)
     assert "digits.onnx" in cameo("tokenize", ROOT / "examples-c/digits.onnx", status=1)
 

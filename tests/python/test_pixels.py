@@ -120,6 +120,21 @@ def test_a_crop_is_the_centre_of_the_resized_picture(pixels: Levels, shorter_sid
     )
 
 
+@pytest.mark.parametrize("pixels", PARTS[::3], ids=lambda pixels: str(pixels.shape[1]))
+@pytest.mark.parametrize("shorter_side", [100, 101, 102, 103, 200, 201, 202, 203])
+def test_a_crop_larger_than_the_resized_picture_is_padded_as_by_torchvision(pixels: Levels, shorter_side: int) -> None:
+    """It pads with black, an odd pixel after the picture, and then crops the other axis."""
+    own = pixels.shape[:2]
+    height, width = (int(shorter_side * side / min(own)) for side in own)
+    lacking = [max(224 - side, 0) for side in (height, width)]
+    padded = np.pad(resized(pixels, (width, height)), [*((n // 2, (n + 1) // 2) for n in lacking), (0, 0)])
+    top, left = (round((side - 224) / 2) for side in padded.shape[:2])
+    converter = Converter((224, 224), fit="crop", shorter_side=shorter_side, align="centre_even")
+    assert_within_one_level(converter(pixels), padded[top : top + 224, left : left + 224])
+    offset = converter.mapping((own[1], own[0]))[3]
+    assert offset == pytest.approx((top - lacking[0] // 2) * own[0] / height)
+
+
 @pytest.mark.parametrize("pixels", PARTS[::2], ids=lambda pixels: str(pixels.shape[1]))
 @pytest.mark.parametrize("size", [(320, 320), (160, 96), (700, 701)])
 def test_a_letterbox_pads_with_yolos_grey_and_maps_back(pixels: Levels, size: Size) -> None:

@@ -1,12 +1,14 @@
 """What the references do not decide: options of our own, bad input, pooling, and the way into a model."""
 
 import ctypes as c
+import io
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import sentencepiece
 
 from binding import (
     INVALID_ARGUMENT,
@@ -22,7 +24,7 @@ from binding import (
     to_tensor,
 )
 from support import noise, parse, refused
-from tokenizing import FIRST, LAST, MEAN, Tokenizer, download, mixed_lines
+from tokenizing import FIRST, LAST, MEAN, Tokenizer, download, english_lines, mixed_lines
 
 KINDS = ["bert-uncased", "gpt2", "t5", "t5.model"]
 
@@ -30,12 +32,6 @@ KINDS = ["bert-uncased", "gpt2", "t5", "t5.model"]
 def small(**sections):
     model = {"type": "BPE", "vocab": {"?": 0, "a": 1, "b": 2, "ab": 3}, "merges": ["a b"], "unk_token": "?"}
     return json.dumps(sections | {"model": model | sections.get("model", {})}).encode()
-
-
-def splitting(pattern):
-    return small(
-        pre_tokenizer={"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-    )
 
 
 def test_a_pair_tells_where_each_token_comes_from():
@@ -78,6 +74,80 @@ def test_a_special_token_can_be_plain_text(name, marker):
     assert Tokenizer(download(name), skip_special_tokens=False).decode([usual.id(marker)]) == marker
 
 
+def test_whispers_time_stamps_can_be_plain_text():
+    usual, literal = (
+        Tokenizer(download("whisper"), add_special_tokens=False, literal_special_tokens=on) for on in (False, True)
+    )
+    text = "a <|0.00|> b<|30.00|><|en|>"
+    assert usual.id("<|0.00|>") in usual.ids(text)
+    assert max(literal.ids(text)) < literal.id("<|endoftext|>") and literal.decode(literal.ids(text)) == text
+
+
+def ordinary(*contents):
+    flags = dict.fromkeys(["special", "normalized", "single_word", "lstrip", "rstrip"], False)
+    return [{"id": 0, "content": content, **flags} for content in contents]
+
+
+LETTERS = ["?", "<", "s", ">", "<s", "<s>", "##s", "##>"]
+LETTER_IDS = {piece: number for number, piece in enumerate(LETTERS)}
+
+
+@pytest.mark.parametrize(
+    ("model", "pieces"),
+    [
+        ({"merges": ["< s", "<s >"]}, ["<s", ">"]),
+        ({"merges": [], "ignore_merges": True}, ["<", "s", ">"]),
+        ({"type": "Unigram", "vocab": [[piece, -1] for piece in LETTERS], "unk_id": 0}, ["<s", ">"]),
+        ({"type": "WordPiece", "continuing_subword_prefix": "##", "max_input_chars_per_word": 9}, ["<s", "##>"]),
+        ({"type": "WordLevel"}, ["?"]),
+    ],
+)
+@pytest.mark.parametrize(
+    "sections",
+    [
+        {"added_tokens": ordinary("<s>")},
+        {"post_processor": {"type": "BertProcessing", "cls": ["<s>", 5], "sep": ["<s>", 5]}},
+    ],
+    ids=["added", "framing"],
+)
+def test_literal_text_never_becomes_a_marker_that_the_model_has_as_a_piece(model, pieces, sections):
+    source = small(model={"vocab": LETTER_IDS} | model, **sections)
+    assert Tokenizer(source, add_special_tokens=False).ids("<s>") == [5]
+    literal = Tokenizer(source, add_special_tokens=False, literal_special_tokens=True)
+    assert [LETTERS[number] for number in literal.ids("<s>")] == pieces
+
+
+@pytest.mark.parametrize(("name", "spells_any_text"), [("gpt2", True), ("flan-t5", False)])
+def test_literal_text_keeps_added_whitespace_and_characters(name, spells_any_text):
+    source = json.loads(download(name).read_text())
+    source["added_tokens"] += ordinary("    ", "\n", "語", "(語)")
+    literal = Tokenizer(json.dumps(source).encode(), add_special_tokens=False, literal_special_tokens=True)
+    ids = literal.ids("a    b\n(語)")
+    assert literal.id("(語)") not in ids
+    assert [literal.id(piece) in ids for piece in ("    ", "\n", "語")] == [not spells_any_text] * 3
+    assert all(piece in literal.decode(ids) for piece in ("    ", "\n", "語"))
+
+
+@pytest.mark.parametrize("model_type", ["unigram", "bpe"])
+def test_a_sentencepiece_models_user_symbols_can_be_plain_text(model_type):
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(english_lines(100)),
+        model_writer=(model := io.BytesIO()),
+        model_type=model_type,
+        vocab_size=400,
+        hard_vocab_limit=False,
+        user_defined_symbols=["<turn>", "the", "¶", "\n\n"],
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        minloglevel=2,
+    )
+    usual, literal = (Tokenizer(model.getvalue(), literal_special_tokens=on) for on in (False, True))
+    text, symbols = "a<turn>the¶\n\nb", [usual.id(symbol) for symbol in ("<turn>", "the", "¶", "\n\n")]
+    assert [symbol in usual.ids(text) for symbol in symbols] == [True] * 4
+    assert [symbol in literal.ids(text) for symbol in symbols] == [False, False, False, True]
+    assert literal.decode(literal.ids(text)) == text
+
+
 @pytest.mark.parametrize("name", ["gpt2", "t5"])
 def test_each_bad_byte_is_a_replacement_character(name):
     tokenizer = Tokenizer(download(name))
@@ -98,11 +168,18 @@ def test_a_stream_holds_back_half_a_character():
 
 
 @pytest.mark.parametrize("number", [-1, 4, 2**32 + 1])
-def test_an_id_out_of_range_is_named(number):
+def test_an_id_out_of_range_has_no_piece(number):
     with refused(OUT_OF_RANGE, f"{number} is out of range: ids are 0 to 3"):
-        Tokenizer(small()).decode([1, number])
-    with refused(OUT_OF_RANGE, str(number)):
         Tokenizer(small()).piece(number)
+
+
+def test_decoding_skips_ids_without_a_piece_and_refuses_negative_ones():
+    tokenizer = Tokenizer(small(model={"vocab": {"?": 0, "a": 1, "b": 2, "ab": 5}}))
+    assert tokenizer.decode([6, 1, 3, 2**32 + 1, 5]) == "a ab"
+    with refused(OUT_OF_RANGE, "-1 is out of range"):
+        tokenizer.decode([1, -1])
+    t5 = Tokenizer(download("t5.model"))
+    assert t5.decode([32100, *t5.ids("a cameo"), 32127]) == "a cameo"
 
 
 @pytest.mark.parametrize(
@@ -139,10 +216,6 @@ def test_wrong_options(options, pattern):
         (small(normalizer={"type": "Precompiled", "precompiled_charsmap": "AAAA"}), INVALID_ARGUMENT, "map is damaged"),
         (small(model={"dropout": 0.1}), UNIMPLEMENTED, "dropout"),
         (small(pre_tokenizer={"type": "UnicodeScripts"}), UNIMPLEMENTED, "pre_tokenizer.*UnicodeScripts"),
-        (splitting("a(?=b)"), UNIMPLEMENTED, "look-around"),
-        (splitting("a++a"), UNIMPLEMENTED, "possessive"),
-        (splitting("a*"), UNIMPLEMENTED, "empty"),
-        (splitting("[[:alpha:]]"), UNIMPLEMENTED, "POSIX"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

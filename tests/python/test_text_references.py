@@ -10,7 +10,7 @@ import sentencepiece
 import tokenizers
 from tokenizers import AddedToken, Regex, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
-from tokenizing import PUBLISHED, Tokenizer, download, english_lines, mixed_lines
+from tokenizing import PUBLISHED, Tokenizer, download, english_lines, mixed_lines, spelling_all
 
 LINES = mixed_lines(int(os.environ.get("CAMEO_LINES", 300)))
 TEXTS = [*LINES, "", " ", "\n", " \n\n  a\r\n\tb \n", "a" * 300, "\n".join(LINES[:50])]
@@ -24,6 +24,8 @@ def compare_json(source, decodes=True):
         ids = theirs.encode(text).ids
         assert ours.ids(text) == ids, ascii(text)
         assert not decodes or ours.decode(ids) == "".join(ours.stream(ids)) == theirs.decode(ids), ascii(text)
+    strays = [len(ours), *ids[:5], len(ours) + 1000, *ids[5:9]]
+    assert not decodes or ours.decode(strays) == "".join(ours.stream(strays)) == theirs.decode(strays)
     for first, second in zip(LINES[:30], LINES[30:], strict=False):
         found, expected = ours.batch([first], [second]), theirs.encode(first, second)
         assert found["input_ids"].tolist() == [expected.ids]
@@ -150,17 +152,6 @@ def test_whole_words():
     compare_json(tokenizer.to_str())
 
 
-def spelling_all(normalizer=None, pre_tokenizer=None):
-    """Its ids show every byte of the text, and where each word starts."""
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    vocab = {piece: number for number, piece in enumerate(alphabet + [f"##{symbol}" for symbol in alphabet])}
-    tokenizer = tokenizers.Tokenizer(models.BPE(vocab, [], continuing_subword_prefix="##"))
-    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
-    tokenizer.normalizer = normalizer
-    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizer, to_bytes] if pre_tokenizer else [to_bytes])
-    return tokenizer
-
-
 NORMALIZERS = [
     *(getattr(normalizers, name)() for name in ["NFC", "NFD", "NFKC", "NFKD", "Nmt", "Lowercase", "StripAccents"]),
     normalizers.ByteLevel(),
@@ -224,6 +215,10 @@ def test_truncation_and_padding(side, strategy, specials):
     pairs = [(" ".join(words[:first]), " ".join(words[:second])) for first in sizes[0] for second in sizes[1]]
     found = ours.batch(*zip(*pairs, strict=True))
     expected = [theirs.encode(*pair, add_special_tokens=specials) for pair in pairs]
+    whole = tokenizers.Tokenizer.from_file(str(download("bert-cased"))).encode_batch(pairs, add_special_tokens=specials)
+    assert found.truncated_counts() == [
+        len(uncut) - sum(row.attention_mask) for uncut, row in zip(whole, expected, strict=True)
+    ]
     for row in expected:
         row.pad(16, direction=side)
     assert found["input_ids"].tolist() == [row.ids for row in expected]

@@ -93,6 +93,20 @@ def mixed_lines(count: int, seed: int = 0) -> list[str]:
     return [gap("") + gap(" ").join(word() + gap("") for _ in range(chance.randrange(20))) for _ in range(count)]
 
 
+def spelling_all(normalizer: Any = None, pre_tokenizer: Any = None) -> Any:
+    """Its ids show every byte of the text, and where each word starts."""
+    import tokenizers
+    from tokenizers import models, pre_tokenizers
+
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    vocab = {piece: number for number, piece in enumerate(alphabet + [f"##{symbol}" for symbol in alphabet])}
+    tokenizer = tokenizers.Tokenizer(models.BPE(vocab, [], continuing_subword_prefix="##"))
+    to_bytes = pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    tokenizer.normalizer = normalizer
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([pre_tokenizer, to_bytes] if pre_tokenizer else [to_bytes])
+    return tokenizer
+
+
 def strings(texts: Sequence[str | bytes]) -> tuple[Any, Any]:
     encoded = [text.encode() if isinstance(text, str) else text for text in texts]
     return (c.c_char_p * len(texts))(*encoded), (c.c_size_t * len(texts))(*map(len, encoded))
@@ -117,6 +131,11 @@ class Encoding:
 
     def __getitem__(self, name: str) -> Any:
         return to_array(self.tensor(name))
+
+    def truncated_counts(self) -> list[int]:
+        counts, rows = c.POINTER(c.c_size_t)(), c.c_size_t()
+        call("encoding_get_truncated_counts", self.handle, c.byref(counts), c.byref(rows))
+        return list(counts[: rows.value])
 
     def rows(self) -> list[list[int]]:
         """The ids, without padding."""

@@ -17,3 +17,16 @@ GCameoTensor *gcameo_encoding_get_tensor(GCameoEncoding *self, const char *name,
     cameo_tensor *tensor;
     return CHECK(cameo_encoding_get_tensor(self->handle, name, &tensor)) ? _gcameo_tensor_wrap(tensor) : NULL;
 }
+
+/**
+ * gcameo_encoding_get_truncated_counts:
+ * @n_rows: (out):
+ *
+ * Returns: (array length=n_rows) (element-type gsize) (transfer none): how many tokens `max-length` cut from each row
+ */
+const gsize *gcameo_encoding_get_truncated_counts(GCameoEncoding *self, gsize *n_rows) {
+    const gsize *counts = NULL;
+    *n_rows = 0;
+    cameo_delete_error(cameo_encoding_get_truncated_counts(self->handle, &counts, n_rows));
+    return counts;
+}

@@ -149,7 +149,7 @@ GCameoModelOptions *gcameo_model_options_new(void) {
  */
 DEFINE_OPTIONS(TokenizerOptions, tokenizer_options,
     flag("add-special-tokens", TRUE, "Whether to add the tokens that the file puts around a text"),
-    flag("literal-special-tokens", FALSE, "Whether a special token in a text is plain text"),
+    flag("literal-special-tokens", FALSE, "Whether an added token in a text is plain text"),
     flag("skip-special-tokens", TRUE, "Whether decoding leaves special tokens out"),
     text("first-token", "A piece to put at the start of each row"),
     text("last-token", "A piece to put at the end of each row"),
@@ -176,7 +176,7 @@ DEFINE_OPTIONS(PixelOptions, pixel_options,
     choice("fit", GCAMEO_TYPE_FIT, "How a picture of other proportions fills the tensor"),
     number("shorter-side", 0, "What a crop resizes the shorter side to; 0 just covers the tensor"),
     choice("align", GCAMEO_TYPE_ALIGN, "Where a cropped or padded picture lies"),
-    number("pad", 114, "The level around a letterboxed picture, up to 255"),
+    number("pad", 114, "The level of the padding, up to 255; unless it is set, a crop has 0"),
     choice("filter", GCAMEO_TYPE_FILTER, "How the picture is resized"),
     number("white", 1, "The float that level 255 stands for: 1 or 255"))
 

@@ -8,8 +8,8 @@ from support import FLOAT32, listed, refused
 @pytest.mark.parametrize("alpha", [False, True])
 def test_a_pixbuf_goes_straight_in(alpha: bool) -> None:
     picture = GdkPixbuf.Pixbuf.new(GdkPixbuf.Colorspace.RGB, alpha, 8, 3, 2)
-    picture.fill(0x010203FF)
-    picture.new_subpixbuf(2, 1, 1, 1).fill(0x070809FF)
+    picture.fill(0x01020300)
+    picture.new_subpixbuf(2, 1, 1, 1).fill(0x07080980)
     assert picture.get_rowstride() == 12  # so RGB has padding
     options = Cameo.PixelOptions(channels=Cameo.Channels.BGR, layout=Cameo.Layout.NHWC)
     converter = Cameo.PixelConverter.new(Cameo.DataType.UINT8, 3, 2, options)

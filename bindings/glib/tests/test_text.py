@@ -34,6 +34,7 @@ def test_only_the_options_that_were_set_override_the_file() -> None:
     assert listed(TOKENIZER.with_options(options).encode("a " * 9).get_tensor("input_ids")) == [
         [1, 1, 2, 6, 6, 6, 6, 3]
     ]
+    assert TOKENIZER.encode_batch(["a " * 9, "a"]).get_truncated_counts() == [5, 0]
     options.props.max_length = 0
     assert Cameo.Tokenizer.new(str(PATH), options).encode("a " * 9).get_tensor("input_ids").get_shape() == [1, 11]
     with refused(Cameo.Error.INVALID_ARGUMENT, "pad_token"):
@@ -43,8 +44,8 @@ def test_only_the_options_that_were_set_override_the_file() -> None:
 def test_a_decoder_takes_ids_one_by_one() -> None:
     decoder = Cameo.Decoder.new(TOKENIZER)
     with refused(Cameo.Error.OUT_OF_RANGE):
-        decoder.push([8])
-    assert "".join(decoder.push([id_]) for id_ in (4, 5, 6)) + decoder.finish() == "carving a"
+        decoder.push([-1])
+    assert "".join(decoder.push([id_]) for id_ in (4, 8, 5, 6)) + decoder.finish() == "carving a"
 
 
 def test_an_encoding_feeds_a_model_whose_output_is_pooled() -> None:

@@ -102,7 +102,7 @@ impl Function {
         }
         assert!(parameters.len() <= MOST_PARAMETERS, "{name} has too many parameters");
         // SAFETY: the table has a pointer for each line.
-        Function { name, result, parameters, address: unsafe { *cameo_get_api(1).add(index) } }
+        Function { name, result, parameters, address: unsafe { *cameo_get_api(2).add(index) } }
     }
 
     /// # Safety

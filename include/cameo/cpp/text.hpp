@@ -16,6 +16,12 @@ public:
     Tensor tensor(const Name &name) const {
         return detail::owned<Tensor>(cameo_encoding_get_tensor, get(), name.c_str());
     }
+
+    /// For each row, how many tokens "max_length" cut from it.
+    std::vector<std::size_t> truncated_counts() const {
+        const auto counts = detail::lent<Span<const std::size_t>>(cameo_encoding_get_truncated_counts, get());
+        return {counts.begin(), counts.end()};
+    }
 };
 
 /// Turns text into a model's ids, and back.

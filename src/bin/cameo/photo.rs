@@ -65,10 +65,9 @@ fn orientation(exif: Vec<u8>) -> Option<u32> {
 fn allocate(width: usize, height: usize, bytes: Option<usize>) -> Result<Vec<u8>> {
     let bytes = bytes.filter(|_| width.saturating_mul(height) <= MOST_PIXELS);
     let bytes = bytes.ok_or_else(|| format!("{width} by {height} pixels are over the limit of {MOST_PIXELS}"))?;
-    let mut pixels = Vec::new();
-    pixels.try_reserve_exact(bytes)?;
-    pixels.resize(bytes, 0);
-    Ok(pixels)
+    // Pages of zeros take no memory until pixels reach them.
+    Ok(bytemuck::try_zeroed_vec(bytes)
+        .map_err(|()| format!("the system refused to allocate {bytes} bytes of memory"))?)
 }
 
 /// The pixels as they are stored, and the EXIF data.

@@ -1,6 +1,6 @@
 //! `cameo tokenize`.
 
-use std::fmt::Write as _;
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::PathBuf;
 
@@ -53,8 +53,9 @@ impl Tokenize {
             }
             let line = line.strip_suffix(b"\n").unwrap_or(line);
             let answer = if self.decode { decode } else { encode };
-            let answer = answer(tokenizer, line.strip_suffix(b"\r").unwrap_or(line), as_json);
-            writeln!(output, "{}", answer.map_err(|cause| format!("line {number}: {cause}"))?)?;
+            answer(tokenizer, line.strip_suffix(b"\r").unwrap_or(line), as_json, &mut output).map_err(|cause| {
+                if cause.is::<io::Error>() { cause } else { format!("line {number}: {cause}").into() }
+            })?;
         }
         Ok(output.flush()?)
     }
@@ -69,24 +70,35 @@ fn without_mark(first_line: &[u8]) -> Result<&[u8]> {
     }
 }
 
-fn encode(tokenizer: &Tokenizer, line: &[u8], as_json: bool) -> Result<String> {
+/// Writes token by token, since a tokenizer's file may pad each line to millions of them.
+fn encode(tokenizer: &Tokenizer, line: &[u8], as_json: bool, output: &mut impl Write) -> Result<()> {
     let encoding = tokenizer.encode(line)?;
     let ids = encoding.tensor("input_ids")?;
     let ids = ids.as_slice::<i64>()?;
     if !as_json {
-        let mut words = String::new();
-        ids.iter().try_for_each(|id| write!(words, "{id} "))?;
-        words.pop();
-        return Ok(words);
+        write_list(output, ids, " ")?;
+        return Ok(writeln!(output)?);
     }
-    let pieces: Vec<_> = ids.iter().map(|&id| tokenizer.piece(id).ok()).collect();
     let offsets = encoding.tensor("offsets")?;
-    Ok(json!({"ids": ids, "pieces": pieces, "offsets": offsets.as_slice::<i64>()?.as_chunks::<2>().0}).to_string())
+    let offsets = offsets.as_slice::<i64>()?.as_chunks::<2>().0;
+    write!(output, r#"{{"ids":["#)?;
+    write_list(output, ids, ",")?;
+    write!(output, r#"],"offsets":["#)?;
+    write_list(output, offsets.iter().map(|span| json!(span)), ",")?;
+    write!(output, r#"],"pieces":["#)?;
+    write_list(output, ids.iter().map(|&id| json!(tokenizer.piece(id).ok())), ",")?;
+    Ok(writeln!(output, r#"],"truncated":{}}}"#, encoding.truncated_counts()[0])?)
 }
 
-fn decode(tokenizer: &Tokenizer, line: &[u8], as_json: bool) -> Result<String> {
+fn write_list(output: &mut impl Write, items: impl IntoIterator<Item: Display>, separator: &str) -> io::Result<()> {
+    let mut items = items.into_iter();
+    items.next().map_or(Ok(()), |first| write!(output, "{first}"))?;
+    items.try_for_each(|item| write!(output, "{separator}{item}"))
+}
+
+fn decode(tokenizer: &Tokenizer, line: &[u8], as_json: bool, output: &mut impl Write) -> Result<()> {
     let id = |word: &str| word.parse().map_err(|_| format!("{word:?} is not an id").into());
     let ids = String::from_utf8_lossy(line).split_whitespace().map(id).collect::<Result<Vec<i64>>>()?;
     let text = tokenizer.decode(&ids)?;
-    Ok(if as_json { json!({"text": text}).to_string() } else { text })
+    Ok(writeln!(output, "{}", if as_json { json!({"text": text}).to_string() } else { text })?)
 }

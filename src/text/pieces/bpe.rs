@@ -6,6 +6,7 @@ use std::ops::Range;
 
 use super::{Lookup, Unknown};
 use crate::error::Result;
+use crate::text::memory::Meter;
 use crate::text::prepare::{Part, Token};
 use crate::text::trie::{ROOT, Trie};
 
@@ -41,13 +42,15 @@ pub struct Chain {
     symbols: Vec<Symbol>,
     /// A rank in the upper half, and a place in the lower.
     queue: BinaryHeap<Reverse<u64>>,
+    meter: Meter,
 }
 
 impl Chain {
     #[inline]
-    fn push(&mut self, id: u32, range: Range<usize>) {
+    fn push(&mut self, id: u32, range: Range<usize>) -> Result<()> {
         let (place, start, end) = (self.symbols.len() as u32, range.start as u32, range.end as u32);
-        self.symbols.push(Symbol { id, start, end, previous: place.wrapping_sub(1), next: place + 1, merge: None });
+        let symbol = Symbol { id, start, end, previous: place.wrapping_sub(1), next: place + 1, merge: None };
+        self.meter.push(&mut self.symbols, symbol)
     }
 
     #[inline]
@@ -61,7 +64,12 @@ impl Chain {
     }
 
     /// Merges all that can be, and gives the symbols that are left.
-    fn merged(&mut self, merge_of: impl Fn(&Symbol, &Symbol) -> Option<Merge>) -> impl Iterator<Item = &Symbol> {
+    fn merged(
+        &mut self,
+        merge_of: impl Fn(&Symbol, &Symbol) -> Option<Merge>,
+    ) -> Result<impl Iterator<Item = &Symbol>> {
+        // Each merge takes one entry, and adds two at most.
+        self.meter.reserve(&mut self.queue, 2 * self.symbols.len())?;
         (0..self.symbols.len() as u32).for_each(|place| self.consider(place, &merge_of));
         while let Some(Reverse(entry)) = self.queue.pop() {
             let (rank, place) = ((entry >> 32) as u32, entry as u32);
@@ -79,7 +87,7 @@ impl Chain {
             self.consider(place, &merge_of);
         }
         let symbols = &self.symbols;
-        std::iter::successors(symbols.first(), |symbol| symbols.get(symbol.next as usize))
+        Ok(std::iter::successors(symbols.first(), |symbol| symbols.get(symbol.next as usize)))
     }
 }
 
@@ -98,26 +106,28 @@ pub struct Bpe {
 }
 
 impl Bpe {
-    pub fn cut(&self, word: Part, lookup: Lookup, chain: &mut Chain, tokens: &mut Vec<Token>) {
+    pub fn cut(&self, word: Part, lookup: Lookup, chain: &mut Chain, tokens: &mut Vec<Token>) -> Result<()> {
         if let Some(id) = self.whole_words.then(|| lookup.id(word.text)).flatten() {
-            return tokens.push(Token { id, span: word.span(0..word.text.len()) });
+            tokens.push(Token { id, span: word.span(0..word.text.len()) });
+            return Ok(());
         }
-        self.spell(word.text, lookup, chain);
+        self.spell(word.text, lookup, chain)?;
+        // Byte fallback spells the affixes too, so there may be more symbols than bytes.
+        chain.meter.reserve(tokens, chain.symbols.len())?;
         let merge_of = |left: &Symbol, right: &Symbol| {
             self.merges.get(&(left.id, right.id)).copied().filter(|merge| lookup.allows(merge.id))
         };
-        tokens.extend(chain.merged(merge_of).map(|symbol| Token { id: symbol.id, span: word.span(symbol.range()) }));
+        tokens.extend(chain.merged(merge_of)?.map(|symbol| Token { id: symbol.id, span: word.span(symbol.range()) }));
+        Ok(())
     }
 
     /// Starts the chain with a symbol for each character.
-    fn spell(&self, text: &str, lookup: Lookup, chain: &mut Chain) {
+    fn spell(&self, text: &str, lookup: Lookup, chain: &mut Chain) -> Result<()> {
         chain.symbols.clear();
         // As in `tokenizers`, an unknown waits for the next known character, while bytes pass it.
         let mut waiting: Option<Range<usize>> = None;
         let flush = |waiting: Option<Range<usize>>, chain: &mut Chain| {
-            if let (Some(id), Some(range)) = (self.unknown.id, waiting) {
-                chain.push(id, range);
-            }
+            self.unknown.id.zip(waiting).map_or(Ok(()), |(id, range)| chain.push(id, range))
         };
         let mut affixed = String::new();
         for (start, next) in text.char_indices() {
@@ -130,17 +140,17 @@ impl Bpe {
                 piece = &affixed;
             }
             if let Some(id) = lookup.id(piece) {
-                flush(waiting.take(), chain);
-                chain.push(id, range);
-            } else if let Some(ids) = self.unknown.byte_ids(piece) {
-                ids.for_each(|id| chain.push(id, range.clone()));
+                flush(waiting.take(), chain)?;
+                chain.push(id, range)?;
+            } else if let Some(mut ids) = self.unknown.byte_ids(piece) {
+                ids.try_for_each(|id| chain.push(id, range.clone()))?;
             } else if let Some(run) = waiting.as_mut().filter(|_| self.fuses_unknown) {
                 run.end = range.end;
             } else {
-                flush(waiting.replace(range), chain);
+                flush(waiting.replace(range), chain)?;
             }
         }
-        flush(waiting, chain);
+        flush(waiting, chain)
     }
 }
 
@@ -175,14 +185,15 @@ impl ScoredBpe {
                     break;
                 }
                 within_word = !is_boundary;
-                let (len, id) = match self.user_symbols.prefixes(ROOT, &rest.text.as_bytes()[at..]).last() {
+                let user_symbols = self.user_symbols.prefixes(ROOT, &rest.text.as_bytes()[at..]);
+                let (len, id) = match user_symbols.filter(|&(_, id)| lookup.allows(id)).last() {
                     Some((len, id)) => (len, id | FROZEN),
                     None => {
                         let one = &rest.text[at..at + next.len_utf8()];
                         (one.len(), merge_into(one).map_or(UNKNOWN, |merge| merge.id))
                     }
                 };
-                chain.push(id, at..at + len);
+                chain.push(id, at..at + len)?;
                 at += len;
             }
             let merge_of = |left: &Symbol, right: &Symbol| match (left.id | right.id) & FROZEN {
@@ -190,7 +201,7 @@ impl ScoredBpe {
                 _ => None,
             };
             let known = |symbol: &Symbol| Some(symbol.id & !FROZEN).filter(|&id| id != UNKNOWN);
-            let pieces = chain.merged(merge_of).map(|symbol| (symbol.end as usize, known(symbol)));
+            let pieces = chain.merged(merge_of)?.map(|symbol| (symbol.end as usize, known(symbol)));
             self.unknown.push_fused(rest, pieces, tokens)?;
             rest = rest.slice(at..rest.text.len());
         }

@@ -8,6 +8,7 @@ use std::ops::Range;
 pub use bpe::{Bpe, Merge, Merges, ScoredBpe};
 pub use unigram::Unigram;
 
+use super::memory::Meter;
 use super::prepare::{Part, Token};
 use super::trie::{Node, ROOT};
 use super::vocabulary::Vocabulary;
@@ -26,6 +27,8 @@ pub enum Cutter {
 /// Memory that is reused from word to word.
 #[derive(Default)]
 pub struct Scratch {
+    /// For the tokens.
+    pub meter: Meter,
     chain: bpe::Chain,
     lattice: unigram::Lattice<f64>,
     single_lattice: unigram::Lattice<f32>,
@@ -35,14 +38,14 @@ pub struct Scratch {
 #[derive(Clone, Copy)]
 pub struct Lookup<'a> {
     pub vocabulary: &'a Vocabulary,
-    /// No text becomes a special token, however it is spelled.
+    /// No text becomes a reserved token, however it is spelled.
     pub literal: bool,
 }
 
 impl Lookup<'_> {
     #[inline]
     pub fn allows(self, id: u32) -> bool {
-        !(self.literal && self.vocabulary.is_special(id))
+        !(self.literal && self.vocabulary.is_reserved(id))
     }
 
     #[inline]
@@ -64,6 +67,10 @@ pub struct Unknown {
 }
 
 impl Unknown {
+    pub fn has_byte_fallback(&self) -> bool {
+        !self.bytes.is_empty() && self.bytes.iter().all(Option::is_some)
+    }
+
     fn byte_ids(&self, text: &str) -> Option<impl Iterator<Item = u32>> {
         let ids = text.bytes().map(|byte| self.bytes.get(usize::from(byte)).copied().flatten());
         ids.clone().all(|id| id.is_some()).then(|| ids.flatten())
@@ -131,17 +138,27 @@ impl WordPiece {
 }
 
 impl Cutter {
+    pub fn unknown(&self) -> &Unknown {
+        match self {
+            Cutter::Whole(unknown)
+            | Cutter::WordPiece(WordPiece { unknown, .. })
+            | Cutter::Bpe(Bpe { unknown, .. })
+            | Cutter::ScoredBpe(ScoredBpe { unknown, .. })
+            | Cutter::Unigram(Unigram { unknown, .. })
+            | Cutter::SingleUnigram(Unigram { unknown, .. }) => unknown,
+        }
+    }
+
     /// The word is not empty.
     pub fn cut(&self, word: Part, lookup: Lookup, scratch: &mut Scratch, tokens: &mut Vec<Token>) -> Result<()> {
+        // No token is shorter than a byte, except in `Bpe`.
+        scratch.meter.reserve(tokens, word.text.len())?;
         match self {
             Cutter::Whole(unknown) => {
                 unknown.push_fused(word, [(word.text.len(), lookup.id(word.text))].into_iter(), tokens)
             }
             Cutter::WordPiece(cutter) => cutter.cut(word, lookup, tokens),
-            Cutter::Bpe(cutter) => {
-                cutter.cut(word, lookup, &mut scratch.chain, tokens);
-                Ok(())
-            }
+            Cutter::Bpe(cutter) => cutter.cut(word, lookup, &mut scratch.chain, tokens),
             Cutter::ScoredBpe(cutter) => cutter.cut(word, lookup, &mut scratch.chain, tokens),
             Cutter::Unigram(cutter) => cutter.cut(word, lookup, &mut scratch.lattice, tokens),
             Cutter::SingleUnigram(cutter) => cutter.cut(word, lookup, &mut scratch.single_lattice, tokens),

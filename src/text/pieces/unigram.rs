@@ -6,6 +6,7 @@ use num_traits::Float;
 
 use super::{Lookup, Unknown};
 use crate::error::Result;
+use crate::text::memory::Meter;
 use crate::text::prepare::{Part, Token};
 use crate::text::trie::ROOT;
 
@@ -48,15 +49,18 @@ struct Path<S> {
 pub struct Lattice<S> {
     paths: Vec<Path<S>>,
     ends: Vec<u32>,
+    meter: Meter,
 }
 
 impl<S: Score> Unigram<S> {
     pub fn cut(&self, word: Part, lookup: Lookup, lattice: &mut Lattice<S>, tokens: &mut Vec<Token>) -> Result<()> {
-        let Lattice { paths, ends } = lattice;
+        let Lattice { paths, ends, meter } = lattice;
         paths.clear();
+        meter.reserve(paths, word.text.len() + 1)?;
         paths.resize(word.text.len() + 1, Path::default());
         self.search(word.text, lookup, paths);
         ends.clear();
+        meter.reserve(ends, word.text.len())?;
         let before = |&end: &u32| Some(end - paths[end as usize].len).filter(|&start| start > 0);
         ends.extend(std::iter::successors(Some(word.text.len() as u32), before));
         let known = |&id: &u32| id != UNKNOWN && Some(id) != self.unknown.id;

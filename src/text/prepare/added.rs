@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use regex_syntax::is_word_character;
 
-use crate::text::pieces::Lookup;
 use crate::text::trie::{ROOT, Trie};
 
 #[derive(Clone, Copy)]
@@ -15,6 +14,8 @@ pub struct AddedToken {
     /// It takes the whitespace before it.
     pub strips_left: bool,
     pub strips_right: bool,
+    /// It is found even with `literal_special_tokens`: it is plain text, which the model could lose.
+    pub always_found: bool,
 }
 
 pub struct AddedTokens {
@@ -29,16 +30,18 @@ impl AddedTokens {
     }
 
     /// The leftmost, longest matches, with the whitespace that they take. That may hold the next match.
-    pub fn find(&self, text: &str, lookup: Lookup) -> impl Iterator<Item = (u32, Range<usize>)> {
+    pub fn find(&self, text: &str, literal: bool) -> impl Iterator<Item = (u32, Range<usize>)> {
         let (mut searched, mut taken) = (0, 0);
         std::iter::from_fn(move || {
             loop {
-                let longest = |at| Some((at, self.places.prefixes(ROOT, &text.as_bytes()[at..]).last()?));
+                let counts = |&(_, place): &(usize, u32)| !literal || self.tokens[place as usize].always_found;
+                let longest =
+                    |at| Some((at, self.places.prefixes(ROOT, &text.as_bytes()[at..]).filter(counts).last()?));
                 let (mut start, (len, place)) = (searched..text.len()).find_map(longest)?;
                 let (token, mut end) = (self.tokens[place as usize], start + len);
                 searched = end;
                 let mut beside = text[..start].chars().next_back().into_iter().chain(text[end..].chars().next());
-                if !lookup.allows(token.id) || (token.single_word && beside.any(is_word_character)) {
+                if token.single_word && beside.any(is_word_character) {
                     continue;
                 }
                 if token.strips_left && taken < start {

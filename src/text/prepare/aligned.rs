@@ -4,6 +4,10 @@ use std::hint::select_unpredictable;
 use std::iter::repeat_n;
 use std::ops::Range;
 
+use crate::error::{Error, Result, ensure};
+use crate::limits::MOST_TEXT_GROWTH;
+use crate::text::memory::Meter;
+
 /// Some bytes of the caller's text.
 #[derive(Clone, Copy, Default)]
 pub struct Span {
@@ -35,27 +39,61 @@ impl<'a> Part<'a> {
     }
 }
 
-/// Text being written. What would not fit its room is dropped, and it is then overflowed.
+/// Text being written. Once something does not fit its room, or the memory limit, nothing more is written.
 #[derive(Default)]
 pub struct Aligned {
     text: String,
     spans: Vec<Span>,
     room: usize,
+    /// The length up to which a write needs no further check.
+    reserved: usize,
+    meter: Meter,
+    fault: Option<Error>,
 }
 
 impl Aligned {
     pub fn restart(&mut self, expected: usize, room: usize) {
         self.truncate(0);
-        self.text.reserve(expected);
-        self.spans.reserve(expected);
-        self.room = room;
+        (self.room, self.reserved, self.fault) = (room, self.reserved.min(room), None);
+        self.fits(expected.min(room));
+    }
+
+    #[inline]
+    fn fits(&mut self, more: usize) -> bool {
+        self.text.len() + more <= self.reserved || self.grow(more)
+    }
+
+    #[cold]
+    fn grow(&mut self, more: usize) -> bool {
+        if self.fault.is_none() {
+            self.fault = self.reserve(more).err();
+        }
+        let capacity = self.text.capacity().min(self.spans.capacity());
+        self.reserved = if self.overflowed() { 0 } else { capacity.min(self.room) };
+        !self.overflowed()
+    }
+
+    fn reserve(&mut self, more: usize) -> Result<()> {
+        let has_room = self.text.len() + more <= self.room;
+        ensure!(has_room, LimitExceeded, "normalizing writes over {MOST_TEXT_GROWTH} times the text's length");
+        self.meter.reserve(&mut self.text, more)?;
+        self.meter.reserve(&mut self.spans, more)
+    }
+
+    /// Fails if something was not written.
+    #[inline]
+    pub fn check(&mut self) -> Result<()> {
+        self.fault.take().map_or(Ok(()), Err)
     }
 
     /// Takes the caller's text, with U+FFFD for each byte that is not UTF-8.
-    pub fn read(&mut self, bytes: &[u8]) {
+    pub fn read(&mut self, bytes: &[u8]) -> Result<()> {
         self.restart(bytes.len(), usize::MAX);
         let mut at = 0;
         for chunk in bytes.utf8_chunks() {
+            if !self.fits(chunk.valid().len()) {
+                break;
+            }
             self.text += chunk.valid();
             // A character's first byte tells its length, and the others share its span.
             let mut span = Span::default();
@@ -70,6 +108,7 @@ impl Aligned {
                 at += 1;
             }
         }
+        self.check()
     }
 
     pub fn part(&self) -> Part<'_> {
@@ -77,7 +116,7 @@ impl Aligned {
     }
 
     pub fn overflowed(&self) -> bool {
-        self.text.len() > self.room
+        self.fault.is_some()
     }
 
     pub fn truncate(&mut self, len: usize) {
@@ -87,14 +126,14 @@ impl Aligned {
 
     #[inline]
     pub fn push(&mut self, next: char, span: Span) {
-        if !self.overflowed() {
+        if self.fits(next.len_utf8()) {
             self.text.push(next);
             (0..next.len_utf8()).for_each(|_| self.spans.push(span));
         }
     }
 
     pub fn push_str(&mut self, text: &str, span: Span) {
-        if !self.overflowed() {
+        if self.fits(text.len()) {
             self.text += text;
             self.spans.extend(repeat_n(span, text.len()));
         }
@@ -102,7 +141,7 @@ impl Aligned {
 
     #[inline]
     pub fn push_part(&mut self, part: Part) {
-        if !self.overflowed() {
+        if self.fits(part.text.len()) {
             self.text += part.text;
             self.spans.extend_from_slice(part.spans);
         }

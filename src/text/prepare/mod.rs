@@ -27,6 +27,17 @@ pub enum Stage {
     Split(Split),
 }
 
+impl Stage {
+    /// Whether no character can get lost in it.
+    pub fn keeps_characters(&self) -> bool {
+        match self {
+            Stage::Added(_) => true,
+            Stage::Rewrite(rewrite) => rewrite.keeps_characters(),
+            Stage::Split(split) => split.delimiter != Delimiter::Removed,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Token {
     pub id: u32,
@@ -63,7 +74,7 @@ impl<'a> Worker<'a> {
         let len = text.len();
         ensure!(len <= MOST_ENCODED_BYTES, LimitExceeded, "its {len} bytes are over the limit of {MOST_ENCODED_BYTES}");
         tokens.clear();
-        self.input.read(text);
+        self.input.read(text)?;
         self.walk.room = len.saturating_mul(MOST_TEXT_GROWTH).min(i32::MAX as usize) + MOST_PIECE_BYTES;
         self.walk.pass(&self.walk.definition.stages, &mut self.buffers, self.input.part(), tokens)
     }
@@ -80,10 +91,10 @@ impl Walk<'_> {
         match stage {
             Stage::Added(added) => {
                 let mut taken = 0;
-                for (id, range) in added.find(part.text, self.lookup) {
+                for (id, range) in added.find(part.text, self.lookup.literal) {
                     self.pass(stages, buffers, part.slice(taken.min(range.start)..range.start), tokens)?;
                     taken = range.end;
-                    tokens.push(Token { id, span: part.span(range) });
+                    self.scratch.meter.push(tokens, Token { id, span: part.span(range) })?;
                 }
                 self.pass(stages, buffers, part.slice(taken..part.text.len()), tokens)
             }
@@ -100,15 +111,14 @@ impl Walk<'_> {
 /// Gives the number of bytes written.
 fn write(rewrite: &Rewrite, part: Part, buffer: &mut Aligned, room: usize) -> Result<usize> {
     buffer.restart(part.text.len(), room);
-    rewrite.apply(part, buffer);
-    ensure!(!buffer.overflowed(), LimitExceeded, "normalizing writes over {MOST_TEXT_GROWTH} times the text's length");
+    rewrite.apply(part, buffer)?;
     Ok(buffer.part().text.len())
 }
 
 /// A piece, after all the rewrites.
 pub fn rewritten(piece: &str, rewrites: &[Rewrite]) -> Result<String> {
     let (mut source, mut target) = (Aligned::default(), Aligned::default());
-    source.read(piece.as_bytes());
+    source.read(piece.as_bytes())?;
     for rewrite in rewrites {
         if !source.part().text.is_empty() {
             write(rewrite, source.part(), &mut target, MOST_PIECE_BYTES)?;

@@ -7,8 +7,9 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::aligned::{Aligned, Part, Span};
 use super::charmap::CharMap;
-use super::sentence::SentenceRules;
+use super::sentence::{SPACE_SYMBOL, SentenceRules};
 use super::split::Pattern;
+use crate::error::Result;
 
 pub enum Rewrite {
     /// Drops control characters, and makes all whitespace a space.
@@ -57,8 +58,15 @@ impl Rewrite {
         matches!(self, SpacesAroundIdeographs | Unicode(_) | DropNonspacingMarks | DropMarks) && text.is_ascii()
     }
 
+    /// Whether no character can get lost in it.
+    pub fn keeps_characters(&self) -> bool {
+        use Rewrite::*;
+        matches!(self, Unicode(Form::C) | Prefix(_) | Metaspace(..) | ByteLevel)
+            || matches!(self, Replace(Pattern::Char(' '), with) if with.starts_with(SPACE_SYMBOL))
+    }
+
     /// The part is not empty.
-    pub fn apply(&self, part: Part, out: &mut Aligned) {
+    pub fn apply(&self, part: Part, out: &mut Aligned) -> Result<()> {
         let text = part.text;
         match self {
             Rewrite::BertClean => map(part, out, bert_clean),
@@ -84,10 +92,13 @@ impl Rewrite {
                 let start = if *left { end - text[..end].trim_start().len() } else { 0 };
                 out.push_part(part.slice(start..end));
             }
-            Rewrite::Replace(pattern, with) => pattern.segments(text).for_each(|(range, matched)| match matched {
-                true => out.push_str(with, part.spans[range.end - 1]),
-                false => out.push_part(part.slice(range)),
-            }),
+            Rewrite::Replace(pattern, with) => pattern.each_segment(text, |range, matched| {
+                match matched {
+                    true => out.push_str(with, part.spans[range.end.saturating_sub(1)]),
+                    false => out.push_part(part.slice(range)),
+                }
+                Ok(())
+            })?,
             Rewrite::Prefix(prefix) => {
                 out.push_str(prefix, part.spans[0]);
                 out.push_part(part);
@@ -105,6 +116,7 @@ impl Rewrite {
             Rewrite::Graphemes(map) => map_graphemes(map, part, out),
             Rewrite::Sentence(rules) => rules.apply(part, out),
         }
+        out.check()
     }
 }
 

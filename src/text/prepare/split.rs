@@ -2,58 +2,49 @@
 
 use std::ops::Range;
 
-use regex_automata::meta::Regex;
-use regex_automata::{Anchored, Input};
 use unicode_categories::UnicodeCategories;
 
 use crate::error::Result;
+use crate::text::regex::Regex;
 
-/// It never matches an empty text.
 pub enum Pattern {
     Char(char),
     /// Any one character of a class.
     Class(fn(char) -> bool),
-    /// A second pattern, if it has one, is a run of whitespace that leaves its last character to what follows.
-    Regex(Regex),
+    Regex(Box<Regex>),
 }
 
 impl Pattern {
-    fn find(&self, text: &str, from: usize) -> Option<Range<usize>> {
-        let mut chars = text[from..].char_indices();
-        let (at, found) = match self {
-            Pattern::Char(wanted) => chars.find(|(_, next)| next == wanted)?,
-            Pattern::Class(has) => chars.find(|&(_, next)| has(next))?,
-            Pattern::Regex(regex) => return search(regex, text, from),
-        };
-        Some(from + at..from + at + found.len_utf8())
+    pub fn literal(text: &str) -> Result<Pattern> {
+        text.parse().map(Pattern::Char).or_else(|_| Pattern::regex(&regex_syntax::escape(text)))
     }
 
-    /// All of the text in ranges, none empty, and whether each is a match.
-    pub fn segments(&self, text: &str) -> impl Iterator<Item = (Range<usize>, bool)> {
-        let (mut at, mut waiting) = (0, None);
-        std::iter::from_fn(move || {
-            if at == text.len() {
-                return None;
+    /// In the syntax of Oniguruma.
+    pub fn regex(source: &str) -> Result<Pattern> {
+        Regex::new(source).map(|regex| Pattern::Regex(Box::new(regex)))
+    }
+
+    /// Visits all of the text in ranges, and tells whether each is a match. Only a match can be empty.
+    pub fn each_segment(&self, text: &str, mut visit: impl FnMut(Range<usize>, bool) -> Result<()>) -> Result<()> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        let mut visited = 0;
+        let mut visit_match = |found: Range<usize>| {
+            if visited < found.start {
+                visit(visited..found.start, false)?;
             }
-            let found = waiting.take().or_else(|| self.find(text, at)).unwrap_or(text.len()..text.len());
-            let matched = found.start == at;
-            let range = if matched { found } else { at..waiting.insert(found).start };
-            at = range.end;
-            Some((range, matched))
-        })
+            visited = found.end;
+            visit(found, true)
+        };
+        let mut visit_char = |(at, one): (usize, char)| visit_match(at..at + one.len_utf8());
+        match self {
+            Pattern::Char(wanted) => text.char_indices().filter(|(_, one)| one == wanted).try_for_each(&mut visit_char),
+            Pattern::Class(has) => text.char_indices().filter(|&(_, one)| has(one)).try_for_each(&mut visit_char),
+            Pattern::Regex(regex) => regex.each_match(text, visit_match),
+        }?;
+        if visited < text.len() { visit(visited..text.len(), false) } else { Ok(()) }
     }
-}
-
-fn search(regex: &Regex, text: &str, from: usize) -> Option<Range<usize>> {
-    let input = Input::new(text).range(from..);
-    // Most patterns match everywhere, and then there is no start to search for.
-    let (range, pattern) = match regex.search_half(&input.clone().anchored(Anchored::Yes)) {
-        Some(found) => (from..found.offset(), found.pattern()),
-        None => regex.search(&input).map(|found| (found.range(), found.pattern()))?,
-    };
-    let last = text.floor_char_boundary(range.end - 1);
-    let gives_back = pattern.as_usize() == 1 && range.end < text.len() && last > range.start;
-    Some(if gives_back { range.start..last } else { range })
 }
 
 pub fn is_punctuation(next: char) -> bool {
@@ -82,7 +73,7 @@ impl Split {
     /// Visits each part. Some may be empty.
     pub fn each(&self, text: &str, mut visit: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
         let (mut start, mut previous) = (0, false);
-        for (range, matched) in self.pattern.segments(text) {
+        self.pattern.each_segment(text, |range, matched| {
             let current = matched != self.inverted;
             let joined = match self.delimiter {
                 Delimiter::Removed | Delimiter::Isolated => false,
@@ -98,7 +89,8 @@ impl Split {
                 start = range.end;
             }
             previous = current;
-        }
+            Ok(())
+        })?;
         visit(start..text.len())
     }
 }

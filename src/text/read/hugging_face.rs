@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::json::Field;
+use super::reserve_for_parsing;
 use super::steps::{self, affix, flattened, unsupported};
 use crate::error::{Error, Reason, Result, bail, ensure, error};
 use crate::limits::{MOST_PADDING, MOST_TOKENIZER_STEPS};
@@ -18,6 +19,12 @@ use crate::text::trie::{ROOT, Trie};
 use crate::text::vocabulary::Vocabulary;
 
 pub fn read(text: &[u8]) -> Result<(Definition, Options)> {
+    let _charge = reserve_for_parsing(text, |byte| match byte {
+        b'{' => 640,
+        b'[' => 144,
+        b',' | b':' => 64,
+        _ => 2,
+    })?;
     let value: Value =
         serde_json::from_slice(text).map_err(|fault| error!(InvalidTokenizer, "the JSON is damaged: {fault}"))?;
     let root = Field { value: &value, name: "" };
@@ -32,10 +39,27 @@ pub fn read(text: &[u8]) -> Result<(Definition, Options)> {
     let (mut vocabulary, cutter, count) = section(root, "model", model)?;
     let rewrites = section(root, "normalizer", steps::normalizer)?;
     let [raw, normalized] = section(root, "added_tokens", |list| added(list, &mut vocabulary, count, &rewrites))?;
-    let mut stages = Vec::from_iter(raw);
-    stages.extend(rewrites.into_iter().map(Stage::Rewrite).chain(normalized));
-    stages.extend(section(root, "pre_tokenizer", steps::pre_tokenizer)?);
+    let splitting = section(root, "pre_tokenizer", steps::pre_tokenizer)?;
     let framing = section(root, "post_processor", framing)?;
+
+    // A file need not list the tokens that frame a row, or its unknown token, among the added ones.
+    let has_byte_fallback = cutter.unknown().has_byte_fallback();
+    let added_ids = raw.iter().chain(&normalized).map(|(_, token)| token.id);
+    for id in added_ids.chain(framing.special_ids()).chain(cutter.unknown().id) {
+        vocabulary.reserve_unless_plain(id, has_byte_fallback);
+    }
+    let mut stages: Vec<_> = rewrites.into_iter().map(Stage::Rewrite).collect();
+    let is_byte_level = |stage: &Stage| matches!(stage, Stage::Rewrite(Rewrite::ByteLevel));
+    let spells_any_text = (has_byte_fallback || stages.iter().chain(&splitting).any(is_byte_level))
+        && stages.iter().chain(&splitting).all(Stage::keeps_characters);
+    let finding = |mut tokens: Spelled| {
+        for (_, token) in &mut tokens {
+            token.always_found = !spells_any_text && !vocabulary.is_reserved(token.id);
+        }
+        (!tokens.is_empty()).then(|| Stage::Added(AddedTokens::new(&tokens)))
+    };
+    stages = finding(raw).into_iter().chain(stages).chain(finding(normalized)).chain(splitting).collect();
+
     let decoding = match section(root, "decoder", steps::decoder) {
         Err(fault) if fault.reason() != Reason::Unsupported => return Err(fault),
         steps => steps.map(|steps| Decoding { steps, unknown: None }),
@@ -132,9 +156,12 @@ fn bpe(model: Field, vocabulary: &Vocabulary, unknown: Option<Result<u32>>, byte
     })
 }
 
-/// The stages that find added tokens before normalizing, and after. As in `tokenizers`, one that the
+/// Added tokens, each with the text that it is found as.
+type Spelled = Vec<(String, AddedToken)>;
+
+/// The added tokens that are found before normalizing, and after. As in `tokenizers`, one that the
 /// model lacks gets the next free id, whichever the file states.
-fn added(list: Field, vocabulary: &mut Vocabulary, count: usize, rewrites: &[Rewrite]) -> Result<[Option<Stage>; 2]> {
+fn added(list: Field, vocabulary: &mut Vocabulary, count: usize, rewrites: &[Rewrite]) -> Result<[Spelled; 2]> {
     let (mut ids, mut next_id) = (BTreeMap::new(), count as u32);
     let mut found = [Vec::new(), Vec::new()];
     for token in list.optional(Field::items)?.into_iter().flatten() {
@@ -157,10 +184,11 @@ fn added(list: Field, vocabulary: &mut Vocabulary, count: usize, rewrites: &[Rew
         }
         let flag = |name| token.get(name).flag();
         let (single_word, strips_left, strips_right) = (flag("single_word")?, flag("lstrip")?, flag("rstrip")?);
-        found[usize::from(normalized)].push((spelling, AddedToken { id, single_word, strips_left, strips_right }));
+        let token = AddedToken { id, single_word, strips_left, strips_right, always_found: false };
+        found[usize::from(normalized)].push((spelling, token));
     }
     vocabulary.set_added(Trie::new(ids));
-    Ok(found.map(|tokens| (!tokens.is_empty()).then(|| Stage::Added(AddedTokens::new(&tokens)))))
+    Ok(found)
 }
 
 fn framing(section: Field) -> Result<Framing> {

@@ -2,7 +2,6 @@
 
 mod hugging_face;
 mod json;
-mod regex;
 mod sentencepiece;
 mod steps;
 
@@ -10,16 +9,18 @@ use std::path::Path;
 
 use super::Definition;
 use super::options::Options;
-use crate::error::{Error, Result, ensure, error};
+use crate::error::{Error, Reason, Result, ensure, error};
 use crate::limits::MOST_TOKENIZER_BYTES;
 use crate::onnx::kind_of;
 use crate::stack::with_room;
+use crate::tensor::{Budget, Charge};
 
 pub fn file(path: &Path) -> Result<Vec<u8>> {
     let metadata = path.metadata().map_err(|fault| Error::from_io(&fault))?;
     ensure!(!metadata.is_dir(), NotTokenizer, "it is a folder; name the tokenizer.json or the .model in it");
     ensure!(metadata.is_file(), NotTokenizer, "it is not a regular file; read it first, and load it from memory");
     expect_size(metadata.len())?;
+    let _charge = Budget::default().reserve(metadata.len() as usize)?;
     std::fs::read(path).map_err(|fault| Error::from_io(&fault))
 }
 
@@ -27,6 +28,11 @@ fn expect_size(size: u64) -> Result<()> {
     let most = MOST_TOKENIZER_BYTES;
     ensure!(size <= most, LimitExceeded, "its {size} bytes are over the limit of {most} for a tokenizer");
     Ok(())
+}
+
+/// Counts a generous guess at the memory that parsing takes, from what each byte of the file may become.
+fn reserve_for_parsing(bytes: &[u8], cost: impl Fn(u8) -> usize) -> Result<Charge> {
+    Budget::default().reserve(bytes.iter().fold(0usize, |sum, &byte| sum.saturating_add(cost(byte))))
 }
 
 pub fn tokenizer(bytes: &[u8]) -> Result<(Definition, Options)> {
@@ -41,7 +47,8 @@ pub fn tokenizer(bytes: &[u8]) -> Result<(Definition, Options)> {
     } else if text.trim_ascii_start().starts_with(b"{") {
         with_room(|| hugging_face::read(text))
     } else {
-        sentencepiece::read(bytes).map_err(|_| foreign(bytes))
+        let lacks_memory = |fault: &Error| matches!(fault.reason(), Reason::MemoryLimit | Reason::OutOfMemory);
+        sentencepiece::read(bytes).map_err(|fault| if lacks_memory(&fault) { fault } else { foreign(bytes) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 use prost::Message;
 
+use super::reserve_for_parsing;
 use crate::error::{Result, bail, ensure, error};
 use crate::text::Definition;
 use crate::text::decode::{Decoding, Step};
@@ -74,9 +75,11 @@ pub fn read(bytes: &[u8]) -> Result<(Definition, Options)> {
     let damaged = |cause: &dyn ToString| {
         error!(InvalidTokenizer, "the SentencePiece model is damaged or cut short: {}", cause.to_string())
     };
+    // Each piece starts with this tag.
+    let _charge = reserve_for_parsing(bytes, |byte| if byte == b'\n' { 128 } else { 4 })?;
     let File { pieces, trainer, normalizer, denormalizer } = File::decode(bytes).map_err(|fault| damaged(&fault))?;
     let (trainer, normalizer) = trainer.zip(normalizer).ok_or_else(|| damaged(&"its settings are missing"))?;
-    let vocabulary = vocabulary(&pieces)?;
+    let vocabulary = vocabulary(&pieces, trainer.byte_fallback)?;
     let unknown = unknown(&pieces, &trainer, &vocabulary)?;
     let map = (!normalizer.map.is_empty()).then(|| CharMap::new(&normalizer.map)).transpose()?;
     let rules = SentenceRules {
@@ -101,7 +104,7 @@ pub fn read(bytes: &[u8]) -> Result<(Definition, Options)> {
     Ok((Definition { vocabulary, stages, cutter, framing: Framing::default(), decoding }, options))
 }
 
-fn vocabulary(pieces: &[Piece]) -> Result<Vocabulary> {
+fn vocabulary(pieces: &[Piece], has_byte_fallback: bool) -> Result<Vocabulary> {
     let mut vocabulary = Vocabulary::new(pieces.iter().map(|piece| piece.text.as_str()).zip(0..).collect())?;
     for (piece, id) in pieces.iter().zip(0..) {
         let Piece { text, score, .. } = piece;
@@ -109,8 +112,10 @@ fn vocabulary(pieces: &[Piece]) -> Result<Vocabulary> {
         ensure!(score.is_finite(), InvalidTokenizer, "the piece {text:?} has a score of {score}");
         ensure!((NORMAL..=BYTE).contains(&piece.kind()), InvalidTokenizer, "the piece {text:?} is of no known type");
         ensure!(vocabulary.id(text.as_bytes()) == Some(id), InvalidTokenizer, "the piece {text:?} is listed twice");
-        if piece.kind() == CONTROL {
-            vocabulary.mark_special(id);
+        match piece.kind() {
+            CONTROL => vocabulary.mark_special(id),
+            USER_DEFINED => vocabulary.reserve_unless_plain(id, has_byte_fallback),
+            _ => {}
         }
     }
     Ok(vocabulary)

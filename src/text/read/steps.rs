@@ -3,13 +3,14 @@
 use base64::Engine;
 
 use super::json::Field;
-use super::regex;
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::limits::{MOST_PIECE_BYTES, MOST_TOKENIZER_STEPS};
 use crate::text::decode::Step;
 use crate::text::prepare::{CharMap, Delimiter, Form, Pattern, Prepend, Rewrite, Split, Stage, is_punctuation};
 
 const GPT2_WORDS: &str = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+";
+/// `tokenizers` matches this one with another engine, whose `\w` has the two joiners.
+const WORDS_AND_PUNCTUATION: &str = r"[\w\x{200c}\x{200d}]+|[^\w\x{200c}\x{200d}\s]+";
 
 /// The steps of a section, each with its type, without the sequences that hold them.
 pub fn flattened<'a>(section: Field<'a>, list: &'a str) -> Result<Vec<(&'a str, Field<'a>)>> {
@@ -39,8 +40,8 @@ pub fn affix(field: Field) -> Result<String> {
 fn pattern(step: Field) -> Result<Pattern> {
     let pattern = step.get("pattern");
     match pattern.get("Regex").present() {
-        Some(source) => regex::oniguruma(source.text()?),
-        None => regex::literal(pattern.get("String").text()?),
+        Some(source) => Pattern::regex(source.text()?),
+        None => Pattern::literal(pattern.get("String").text()?),
     }
 }
 
@@ -111,7 +112,7 @@ pub fn pre_tokenizer(section: Field) -> Result<Vec<Stage>> {
                 stages.extend([at_whitespace(), split(Pattern::Class(is_punctuation), Delimiter::Isolated)]);
             }
             "Whitespace" => {
-                let pattern = regex::compile(&[r"\w+|[^\w\s]+"])?;
+                let pattern = Pattern::regex(WORDS_AND_PUNCTUATION)?;
                 stages.push(Stage::Split(Split { pattern, delimiter: Delimiter::Removed, inverted: true }));
             }
             "Punctuation" => {
@@ -142,7 +143,7 @@ pub fn pre_tokenizer(section: Field) -> Result<Vec<Stage>> {
                     stages.push(Stage::Rewrite(Rewrite::Metaspace(' ', Prepend::Always)));
                 }
                 if step.get("use_regex").flag_or(true)? {
-                    stages.push(split(regex::oniguruma(GPT2_WORDS)?, Delimiter::Isolated));
+                    stages.push(split(Pattern::regex(GPT2_WORDS)?, Delimiter::Isolated));
                 }
                 stages.push(Stage::Rewrite(Rewrite::ByteLevel));
             }

@@ -35,6 +35,7 @@ GCameoTokenizerOptions *gcameo_tokenizer_options_new(void);
 G_DECLARE_FINAL_TYPE(GCameoEncoding, gcameo_encoding, GCAMEO, ENCODING, GObject)
 
 GCameoTensor *gcameo_encoding_get_tensor(GCameoEncoding *self, const char *name, GError **error);
+const gsize *gcameo_encoding_get_truncated_counts(GCameoEncoding *self, gsize *n_rows);
 
 #define GCAMEO_TYPE_TOKENIZER (gcameo_tokenizer_get_type())
 G_DECLARE_FINAL_TYPE(GCameoTokenizer, gcameo_tokenizer, GCAMEO, TOKENIZER, GObject)

@@ -15,7 +15,6 @@ type embedder struct {
 	output    string
 	pooling   cameo.Pooling
 	tokenizer *cameo.Tokenizer
-	counter   *cameo.Tokenizer // stops one token past the limit, to tell a text that is over it
 	width     int
 }
 
@@ -24,9 +23,6 @@ func newEmbedder(model *cameo.Model, c config) (e *embedder, err error) {
 	// A tokenizer's file may have truncation and padding of its own.
 	if e.tokenizer, err = cameo.OpenTokenizer(c.tokenizer, cameo.With("max_length", c.maxTokens), cameo.With("pad_to", 0),
 		cameo.With("pad_to_multiple_of", 0), cameo.With("padding_side", "right")); err != nil {
-		return nil, err
-	}
-	if e.counter, err = e.tokenizer.Clone(cameo.With("max_length", c.maxTokens+1)); err != nil {
 		return nil, err
 	}
 	// A model that does not suit the flags fails now, and not on some later request.
@@ -40,11 +36,11 @@ func newEmbedder(model *cameo.Model, c config) (e *embedder, err error) {
 
 func (e *embedder) close() {
 	e.tokenizer.Close()
-	e.counter.Close()
 }
 
+// countTokens includes those past the limit.
 func (e *embedder) countTokens(text string) (int, error) {
-	encoding, err := e.counter.Encode(text)
+	encoding, err := e.tokenizer.Encode(text)
 	if err != nil {
 		return 0, err
 	}
@@ -53,7 +49,11 @@ func (e *embedder) countTokens(text string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(ids.Data), nil
+	truncated, err := encoding.TruncatedCounts()
+	if err != nil {
+		return 0, err
+	}
+	return len(ids.Data) + truncated[0], nil
 }
 
 func (e *embedder) embed(ctx context.Context, texts []string) ([][]float32, error) {

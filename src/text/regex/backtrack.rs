@@ -1,0 +1,169 @@
+//! A backtracking matcher. It remembers how each loop fared at each position, across all matches in a text, so
+//! that no loop runs over the same text twice. A limit on steps stops the patterns that are slow even so.
+
+use std::ops::Range;
+
+use super::program::{Instruction, Label, Program};
+use super::tree::Direction;
+use crate::error::{Error, Result, error};
+use crate::limits::{MAX_PATTERN_CHOICES, MAX_PATTERN_STEPS};
+use crate::text::memory::Meter;
+
+/// A text counts as so many bytes longer, so that a short one has room too.
+const GRACE_BYTES: usize = 4;
+
+/// What to do on the way back from a failure.
+#[derive(Clone, Copy)]
+enum Frame {
+    Retry { label: Label, at: u32 },
+    RecordFailure { index: u32, at: u32 },
+    RestoreMark { index: u32, at: u32 },
+}
+
+/// The memo's two bits for a loop and a position.
+const FAILS: u8 = 1;
+const SUCCEEDS: u8 = 2;
+
+pub struct Backtracker<'a> {
+    program: &'a Program,
+    text: &'a str,
+    stack: Vec<Frame>,
+    memo: Vec<u8>,
+    marks: Vec<u32>,
+    steps_left: usize,
+    max_frames: usize,
+    meter: Meter,
+}
+
+#[cold]
+fn too_costly(limit: usize, what: &str) -> Error {
+    error!(LimitExceeded, "a pattern of the tokenizer needs over {limit} {what} for each byte of the text")
+}
+
+impl<'a> Backtracker<'a> {
+    pub fn new(program: &'a Program, text: &'a str) -> Result<Self> {
+        let (mut meter, mut memo) = (Meter::default(), Vec::new());
+        let memo_bytes = (text.len() + 1).saturating_mul(program.memo_count as usize).div_ceil(4);
+        meter.reserve(&mut memo, memo_bytes)?;
+        memo.resize(memo_bytes, 0);
+        let for_each_byte = |limit: usize| limit.saturating_mul(text.len() + GRACE_BYTES);
+        Ok(Backtracker {
+            program,
+            text,
+            stack: Vec::new(),
+            memo,
+            marks: vec![0; program.mark_count as usize],
+            steps_left: for_each_byte(MAX_PATTERN_STEPS),
+            max_frames: for_each_byte(MAX_PATTERN_CHOICES),
+            meter,
+        })
+    }
+
+    /// The leftmost match that starts at `from` or later.
+    pub fn find(&mut self, from: usize) -> Result<Option<Range<usize>>> {
+        let text = self.text;
+        for start in (from..=text.len()).filter(|&at| text.is_char_boundary(at)) {
+            if let Some(end) = self.run(self.program.start, start, false)? {
+                return Ok(Some(start..end));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where the first match from this instruction ends. A lookaround gets any position, as it needs none.
+    fn run(&mut self, mut label: Label, mut at: usize, is_lookaround: bool) -> Result<Option<usize>> {
+        let base = self.stack.len();
+        loop {
+            self.steps_left = self.steps_left.checked_sub(1).ok_or_else(|| too_costly(MAX_PATTERN_STEPS, "steps"))?;
+            let next = match self.program.instructions[label as usize] {
+                Instruction::Match => break,
+                Instruction::Char { class, direction, next } => {
+                    self.step_over(class, direction, at).map(|at| (next, at))
+                }
+                Instruction::Split(first, second) => {
+                    self.push(Frame::Retry { label: second, at: at as u32 })?;
+                    Some((first, at))
+                }
+                Instruction::Memo { index, next } => match self.recall(index, at) {
+                    FAILS => None,
+                    SUCCEEDS => break,
+                    _ => {
+                        self.push(Frame::RecordFailure { index, at: at as u32 })?;
+                        Some((next, at))
+                    }
+                },
+                Instruction::Look { body, negated, next } => {
+                    (self.run(body, at, true)?.is_some() != negated).then_some((next, at))
+                }
+                Instruction::Atomic { body, next } => self.run(body, at, false)?.map(|end| (next, end)),
+                Instruction::Mark { index, next } => {
+                    let earlier = std::mem::replace(&mut self.marks[index as usize], at as u32);
+                    self.push(Frame::RestoreMark { index, at: earlier })?;
+                    Some((next, at))
+                }
+                Instruction::Progress { index, again, exit } => {
+                    Some((if self.marks[index as usize] as usize == at { exit } else { again }, at))
+                }
+            };
+            let Some(next) = next.or_else(|| self.backtrack(base)) else { return Ok(None) };
+            (label, at) = next;
+        }
+        // The loops that are still on the stack have led to this match.
+        while is_lookaround && self.stack.len() > base {
+            if let Some(Frame::RecordFailure { index, at }) = self.stack.pop() {
+                self.record(index, at as usize, SUCCEEDS);
+            }
+        }
+        self.stack.truncate(base);
+        Ok(Some(at))
+    }
+
+    #[inline]
+    fn step_over(&self, class: u32, direction: Direction, at: usize) -> Option<usize> {
+        let (one, past) = match direction {
+            Direction::Ahead => self.text[at..].chars().next().map(|one| (one, at + one.len_utf8()))?,
+            Direction::Behind => self.text[..at].chars().next_back().map(|one| (one, at - one.len_utf8()))?,
+        };
+        self.program.classes[class as usize].contains(one).then_some(past)
+    }
+
+    #[inline]
+    fn push(&mut self, frame: Frame) -> Result<()> {
+        if self.stack.len() == self.max_frames {
+            return Err(too_costly(MAX_PATTERN_CHOICES, "open choices"));
+        }
+        self.meter.push(&mut self.stack, frame)
+    }
+
+    /// The latest choice above `base` that is still open.
+    #[inline]
+    fn backtrack(&mut self, base: usize) -> Option<(Label, usize)> {
+        while self.stack.len() > base {
+            match self.stack.pop()? {
+                Frame::Retry { label, at } => return Some((label, at as usize)),
+                Frame::RecordFailure { index, at } => self.record(index, at as usize, FAILS),
+                Frame::RestoreMark { index, at } => self.marks[index as usize] = at,
+            }
+        }
+        None
+    }
+
+    /// A byte of the memo, and a shift within it.
+    #[inline]
+    fn memo_place(&self, index: u32, at: usize) -> (usize, usize) {
+        let entry = at * self.program.memo_count as usize + index as usize;
+        (entry / 4, entry % 4 * 2)
+    }
+
+    #[inline]
+    fn recall(&self, index: u32, at: usize) -> u8 {
+        let (byte, shift) = self.memo_place(index, at);
+        (self.memo[byte] >> shift) & (FAILS | SUCCEEDS)
+    }
+
+    #[inline]
+    fn record(&mut self, index: u32, at: usize, outcome: u8) {
+        let (byte, shift) = self.memo_place(index, at);
+        self.memo[byte] |= outcome << shift;
+    }
+}
