@@ -11,7 +11,7 @@ pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session
     program.typed.expect_room_for_work()?;
     let mut graph = program.typed.clone();
     if program.optimize {
-        optimize(&mut graph, program.bf16, resources);
+        optimize(&mut graph, program.bf16, resources)?;
     }
     Ok(Box::new(Executor::new(Plan::new(graph, resources)?)))
 }
@@ -24,7 +24,7 @@ impl Session for Executor {
         resources: Resources,
         results: &mut Vec<Value>,
     ) -> Result<()> {
-        Executor::run(self, inputs, bound, resources, results)
+        Executor::run(self, inputs, bound, resources, results).map(|()| self.shrink_if_oversized())
     }
 
     fn set_timed(&mut self, timed: bool) -> Result<Timeline> {
@@ -33,6 +33,10 @@ impl Session for Executor {
 
     fn alone_shares(&self, result: &Tensor) -> bool {
         Executor::alone_shares(self, result)
+    }
+
+    fn release_memory(&mut self) {
+        Executor::release_memory(self);
     }
 
     fn fork(&self) -> Box<dyn Session> {

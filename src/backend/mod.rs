@@ -1,5 +1,7 @@
 //! What runs a prepared graph.
 
+#[cfg(feature = "tract")]
+mod compiled;
 mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
@@ -64,6 +66,9 @@ pub trait Session: Send + Sync {
     fn alone_shares(&self, _result: &Tensor) -> bool {
         false
     }
+
+    /// Frees the working memory that it keeps for its next run.
+    fn release_memory(&mut self) {}
 
     /// Another that shares the weights.
     fn fork(&self) -> Box<dyn Session>;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::compiled::{Compiled, Plans, shapes_of};
 use super::vetted::Vetted;
 use super::{Backend, Program, Session};
 use crate::error::Result;
 use crate::ops::Resources;
-use crate::ops::bridge::{Compiled, Plans, shapes_of};
 use crate::tensor::{Tensor, Value};
 
 #[derive(Clone)]
@@ -30,9 +30,8 @@ impl Session for Tract {
     ) -> Result<()> {
         let values: Vec<Value> = inputs.collect();
         let tensors = values.iter().map(|value| value.as_tensor().map(Tensor::dense)).collect::<Result<Vec<_>>>()?;
-        let plan = self
-            .plans
-            .get(shapes_of(&tensors), |shapes| Compiled::new(&self.graph.encode(shapes, resources.budget)?))?;
+        let plan =
+            self.plans.get(shapes_of(&tensors), |shapes| Compiled::new(&self.graph.encode(shapes, resources)?))?;
         results.extend(plan.run(&tensors, &self.graph.output_types, resources)?.into_iter().map(Value::from));
         Ok(())
     }

@@ -3,13 +3,15 @@
 //! Our inference first checks the graph for the shapes of a run, and settles its arithmetic on dims.
 //! tract then gets the model's own nodes, none of our expansions or passes.
 
+use cameo_kernels::threads::Team;
+
+use super::compiled::Compiled;
 use super::{Backend, Program};
 use crate::error::{Result, ensure, error, list_names};
 use crate::graph::{Attribute, Constant, Graph, Node, STANDARD, VariableId};
-use crate::infer::lower;
+use crate::infer::{Lowered, lower};
 use crate::onnx::export::Export;
-use crate::ops::bridge::Compiled;
-use crate::ops::{Fact, dims_of, index_within};
+use crate::ops::{Fact, Resources, dims_of, index_within};
 use crate::tensor::{Budget, Buffer, DType, Kind, Shape};
 
 /// The operators that tract gets right in all the standard's tests that it takes.
@@ -79,11 +81,17 @@ impl Vetted {
         })
     }
 
+    /// Our own typed graph, for inputs of these shapes.
+    pub fn lower(&self, shapes: &[Shape], team: Team) -> Result<Lowered> {
+        let inputs = self.inputs.iter().zip(shapes);
+        let facts = inputs.map(|(&(id, dtype), dims)| (id, Fact::new(dtype.into(), Some(dims_of(dims)))));
+        lower(&self.graph, facts.collect(), &self.outputs, &Default::default(), team)
+    }
+
     /// As ONNX, for inputs of these shapes.
-    pub fn encode(&self, shapes: &[Shape], budget: &Budget) -> Result<Vec<u8>> {
-        let inputs = || self.inputs.iter().zip(shapes);
-        let facts = inputs().map(|(&(id, dtype), dims)| (id, Fact::new(dtype.into(), Some(dims_of(dims)))));
-        let lowered = lower(&self.graph, facts.collect(), &self.outputs, &Default::default())?;
+    pub fn encode(&self, shapes: &[Shape], resources: Resources) -> Result<Vec<u8>> {
+        let (inputs, budget) = (|| self.inputs.iter().zip(shapes), resources.budget);
+        let lowered = self.lower(shapes, resources.team)?;
         let fact =
             |id: VariableId| lowered.graph.fact(lowered.variables[id.0].expect("the outputs need this variable"));
         // Integers and what the model itself states; any arithmetic on floats is tract's to do.
@@ -112,6 +120,10 @@ impl Vetted {
             admit(self.backend, node, &fact, budget).map_err(|error| error.within(&node.origin))?;
             node.reads().try_for_each(|id| define(&mut model, id, false))?;
             node.outputs.iter().try_for_each(|&id| define(&mut model, id, true))?;
+            // tract then fails where it would infer other dims.
+            for &id in &node.outputs {
+                model.declare(id.0, fact(id).dtype(), &fact(id).fixed_dims().unwrap_or_default());
+            }
             let inputs: Vec<_> = node.inputs.iter().map(|input| input.map(|id| id.0)).collect();
             let outputs: Vec<_> = node.outputs.iter().map(|id| id.0).collect();
             model.node(&node.origin.to_string(), &node.op_type, &node.attributes, &inputs, &outputs)?;
@@ -157,19 +169,34 @@ fn admit<'a>(backend: Backend, node: &Node, fact: &impl Fn(VariableId) -> &'a Fa
     let Some(first) = input(0) else { return Ok(()) };
     let dims = first.fixed_dims().unwrap_or_default();
     let mistaken = match &*node.op_type {
-        "Pad" => {
-            let pads = match node.attributes.get("pads") {
-                Some(Attribute::Ints(pads)) => Some(pads.to_vec()),
-                _ => input(1).and_then(|pads| Some(pads.tensor()?.ints().ok()?.to_vec())),
-            };
-            pads.is_none_or(|pads| pads.iter().any(|&pad| pad < 0)).then_some("negative pads")
-        }
+        "Pad" => mistaken_pad(node, &dims, input(1), input(2).is_some()),
         "GatherND" => (!has_plain_indices(&dims, input(1), budget)?).then_some("indices that are negative or may vary"),
         "Gemm" => (!matches!(first.dtype(), DType::F32 | DType::F64)).then_some("integers here"),
         "ReduceMax" | "ReduceMin" => dims.contains(&0).then_some("an empty tensor here"),
         _ => None,
     };
     mistaken.map_or(Ok(()), |case| Err(error!(Unsupported, "{backend} is not trusted with {case}")))
+}
+
+/// The case that tract would get wrong, if a Pad of an input of `dims` is one.
+fn mistaken_pad(node: &Node, dims: &[usize], pads: Option<&Fact>, has_value: bool) -> Option<&'static str> {
+    let pads = match node.attributes.get("pads") {
+        Some(Attribute::Ints(pads)) => Some(pads.to_vec()),
+        _ => pads.and_then(|pads| Some(pads.tensor()?.ints().ok()?.to_vec())),
+    };
+    let Some(pads) = pads.filter(|pads| pads.iter().all(|&pad| pad >= 0)) else { return Some("negative pads") };
+    let has_mode = |mode: &str| node.attributes.get("mode") == Some(&mode.into());
+    // With a list of axes, any pad may be on the shortest.
+    let length = |at: usize| if pads.len() == 2 * dims.len() { dims.get(at % dims.len()) } else { dims.iter().min() };
+    if has_value && ["edge", "reflect", "wrap"].into_iter().any(has_mode) {
+        Some("a value that the mode does not use")
+    } else if has_mode("reflect")
+        && pads.iter().enumerate().any(|(at, &pad)| pad > 0 && Some(&(pad as usize)) >= length(at))
+    {
+        Some("a reflection that is longer than its axis")
+    } else {
+        None
+    }
 }
 
 /// Whether GatherND's `indices` are constant and none is negative. Fails if one lies outside `dims`.

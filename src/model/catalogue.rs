@@ -17,7 +17,7 @@ pub struct OperatorSupport {
     pub opsets: RangeInclusive<i64>,
     /// The element types of its first input, in words.
     pub types: String,
-    /// Whether tract runs it, so that a lean build lacks it.
+    /// Always false: every operator is in every build.
     pub bridged: bool,
 }
 
@@ -32,7 +32,7 @@ pub fn operators() -> Vec<OperatorSupport> {
             opsets: schema.since
                 ..=next.map_or(registry::newest_opset(schema.domain).unwrap_or(schema.since), |next| next - 1),
             types: schema.types.to_string(),
-            bridged: schema.bridged,
+            bridged: false,
         }
     };
     let mut operators: Vec<_> = registry::all().filter(|schema| schema.domain != PRIVATE).map(describe).collect();

@@ -12,18 +12,40 @@ use crate::tensor::{Budget, DType, Tensor};
 #[derive(Default)]
 pub struct Export {
     graph: proto::Graph,
+    declared: Declarations,
+}
+
+/// More fields of a model, which a reader merges with the rest. Our own reader skips them, so `proto` lacks them.
+#[derive(Message)]
+struct Declarations {
+    #[prost(message, required, tag = "7")]
+    graph: DeclaredValues,
+}
+
+#[derive(Message)]
+struct DeclaredValues {
+    #[prost(message, repeated, tag = "13")]
+    value_info: Vec<proto::ValueInfo>,
 }
 
 fn name(variable: usize) -> prost::bytes::Bytes {
     format!("v{variable}").into()
 }
 
+fn value_info(variable: usize, dtype: DType, dims: &[usize]) -> proto::ValueInfo {
+    let dim = dims.iter().map(|&dim| proto::Dimension { value: Some(dim as i64), ..Default::default() }).collect();
+    let tensor = proto::TensorType { elem_type: dtype as i32, shape: Some(proto::TensorShape { dim }) };
+    proto::ValueInfo { name: name(variable), ty: Some(proto::Type { tensor: Some(tensor), ..Default::default() }) }
+}
+
 impl Export {
     pub fn input(&mut self, variable: usize, dtype: DType, dims: &[usize]) {
-        let dim = dims.iter().map(|&dim| proto::Dimension { value: Some(dim as i64), ..Default::default() }).collect();
-        let tensor = proto::TensorType { elem_type: dtype as i32, shape: Some(proto::TensorShape { dim }) };
-        let ty = Some(proto::Type { tensor: Some(tensor), ..Default::default() });
-        self.graph.input.push(proto::ValueInfo { name: name(variable), ty });
+        self.graph.input.push(value_info(variable, dtype, dims));
+    }
+
+    /// States the type and dims of a node's output.
+    pub fn declare(&mut self, variable: usize, dtype: DType, dims: &[usize]) {
+        self.declared.graph.value_info.push(value_info(variable, dtype, dims));
     }
 
     pub fn constant(&mut self, variable: usize, tensor: &Tensor) -> Result<()> {
@@ -56,7 +78,10 @@ impl Export {
 
     pub fn encode(self, opset: i64) -> Vec<u8> {
         let opset_import = vec![proto::Opset { version: opset, ..Default::default() }];
-        proto::Model { ir_version: 8, opset_import, graph: Some(self.graph), ..Default::default() }.encode_to_vec()
+        let model = proto::Model { ir_version: 8, opset_import, graph: Some(self.graph), ..Default::default() };
+        let mut encoded = model.encode_to_vec();
+        encoded.extend(self.declared.encode_to_vec());
+        encoded
     }
 }
 

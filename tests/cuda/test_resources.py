@@ -9,13 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from binding import RESOURCE_EXHAUSTED, UNAVAILABLE, Model
+from binding import RESOURCE_EXHAUSTED, UNAVAILABLE, UNIMPLEMENTED, Model
 from support import assert_agree, noise, parse, refused, run_peer
 
 driver = c.CDLL("libcuda.so")
 capacity, allocated, uploaded, streams, faulty = (
     c.c_long.in_dll(driver, f"mock_{name}") for name in ("capacity", "allocated", "uploaded", "streams", "faulty")
 )
+gemm_status, group_status = (c.c_long.in_dll(driver, f"mock_{name}_status") for name in ("gemm", "group"))
 
 WEIGHTS = {"w": noise(257, 255), "v": noise(255, 3)}
 WEIGHT_BYTES = sum(weight.nbytes for weight in WEIGHTS.values())
@@ -35,7 +36,7 @@ def expect_right(model, *dims):
 def an_empty_gpu():
     room, uploaded.value = capacity.value, 0
     yield
-    capacity.value, faulty.value = room, 0
+    capacity.value, faulty.value, gemm_status.value, group_status.value = room, 0, 0, 0
     gc.collect()
     assert allocated.value == 0
 
@@ -85,6 +86,24 @@ def test_a_fault_of_the_gpu_is_an_error():
     model, faulty.value = Model(layers(), backend="cuda"), 1
     with refused(UNAVAILABLE, "the GPU failed.*CUDA_ERROR_ILLEGAL_ADDRESS"):
         model.run({"x": noise(1, 1, 257)})
+
+
+@pytest.mark.parametrize(("status", "code"), [(3, RESOURCE_EXHAUSTED), (13, UNAVAILABLE)])
+def test_a_failure_of_cublas_is_an_error_in_any_run(status, code):
+    model = Model(layers(), backend="cuda")
+    expect_right(model, 1, 20)
+    gemm_status.value = status
+    with refused(code, "CUBLAS_STATUS"):
+        model.run({})
+
+
+def test_a_plan_that_the_cpu_backend_disagrees_with_is_refused_even_after_a_warm_up_on_zeros():
+    source = parse("g (float[1, 4, 3, 3] x) => (y) { y = Conv <group = 2> (x, w) }", w=noise(4, 2, 2, 2))
+    model, group_status.value = Model(source, backend="cuda"), 2000
+    model.run({"x": np.zeros((1, 4, 3, 3), np.float32)})
+    for _ in range(2):
+        with refused(UNIMPLEMENTED, "the cpu backend disagrees"):
+            model.run({"x": noise(1, 4, 3, 3)})
 
 
 def test_the_hosts_threads_get_no_stream_and_no_context():

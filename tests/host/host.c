@@ -34,8 +34,8 @@ void tour(void) {
     FAILS(cameo_model_run(model, NULL), 9, "input_not_set", "x");
     run_rows(model, 100);
     cameo_delete_model(model);
+    run_node("Hardmax", "cpu", FLOATS(0, 1));
     if (HAS_TRACT) {
-        run_node("Hardmax", "cpu", FLOATS(0, 1));
         run_node("MatMul", "tract", FLOATS(4, 4));
     }
     FAILS(cameo_make_model_from_onnx(SOURCE_DIR "/README.md", &model), 3, "not_onnx", "README");

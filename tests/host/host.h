@@ -7,8 +7,7 @@
 /* Calls `body` in the child of a fork, which must then end well, within a minute, by way of exit(). */
 void in_child(void (*body)(void));
 
-/* Builds, runs and deletes a model for our kernels, one with a bridged operator and one for the tract
- * backend, and meets some errors. */
+/* Builds, runs and deletes models for our kernels and one for the tract backend, and meets some errors. */
 void tour(void);
 
 #endif

@@ -56,12 +56,11 @@ def nested_model(kind, nodes, **initializers):
     return parse(text, once=np.int64(1), row=noise(1, 1), **initializers)
 
 
-# What takes the most stack: weights that are widened there, the longest chain of folded nodes, and tract.
+# What takes the most stack: weights that are widened there, and the longest chain of folded nodes.
 CHAIN = " ".join(f"w{at + 1} = Transpose(w{at})" for at in range(MOST_FOLDED + 2))
 INNERMOST = {
     "widened": "y0 = MatMul(x, w0)",
     "folded": f"{CHAIN} y0 = MatMul(x, w{MOST_FOLDED + 2})",
-    "bridged": "p = MatMul(x, w0) y0 = Hardmax(p)",
 }
 
 

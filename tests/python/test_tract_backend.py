@@ -13,6 +13,7 @@ from binding import (
     OUT_OF_RANGE,
     ROOT,
     UNIMPLEMENTED,
+    CameoError,
     Handle,
     Model,
     call,
@@ -66,6 +67,9 @@ def test_gather_nd_with_constant_indices(backend, indices):
         ('y = RNN<hidden_size=2, direction="reverse">(x, w, w)', "RNN"),
         ("y = GlobalLpPool(x)", "GlobalLpPool"),
         ("y = Pad(x, crop)", "negative pads"),
+        ('y = Pad<mode="reflect">(x, wide)', "reflection"),
+        ("n = Div(zero, zero) s = Add(x, n) y = Relu(s)", "NaN"),
+        ("s = Add(x, large) y = Softplus(s)", "inf"),
         ("y = GatherND(x, back)", "indices that are negative"),
         ("i = Cast<to=7>(x) y = GatherND(w, i)", "may vary"),
         ('y = Einsum<equation="ijj->i">(w)', "Einsum"),
@@ -78,9 +82,32 @@ def test_gather_nd_with_constant_indices(backend, indices):
 def test_what_tract_gets_wrong_is_refused(backend, node, words):
     constants = {"w": noise(1, 2, 2), "crop": [-1, 0, 0, 0, 0, 0], "back": [[-1]], "firsts": [[0]] * 3}
     constants |= {"ones": np.ones((1, 1, 2), np.float32), "nothing": noise(0, 3)}
+    constants |= {"wide": [0, 0, 2, 0, 0, 0], "zero": np.float32(0), "large": np.float32(100)}
     model = parse(f"g (float[3, 1, 2] x) => (y) {{ {node} }}", **constants)
-    with refused(UNIMPLEMENTED, words):
+    # On a GPU, it is the check against the CPU backend that finds a wrong value.
+    with refused(UNIMPLEMENTED, f"{words}|disagrees"):
         Model(model, backend=backend).run({"x": noise(3, 1, 2)})
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "s = Softmax <axis = 2> (x) y = Slice(s, zero, end, two, two)",
+        'c = Conv <auto_pad = "SAME_UPPER"> (x, wide) y = Conv <strides = [2, 2]> (c, point)',
+        'y = Pad <mode = "edge"> (x, pads, value)',
+    ],
+)
+def test_what_tract_rewrites_wrongly_is_right_or_refused(backend, nodes):
+    constants = {"zero": [0], "end": [99], "two": [2], "wide": noise(2, 2, 3, 3), "point": noise(2, 2, 1, 1)}
+    model = parse(
+        f"g (float[1, 2, 6, 6] x) => (y) {{ {nodes} }}", pads=[0, 0, 1, 2] * 2, value=np.float32(5), **constants
+    )
+    try:
+        assert_agree(
+            Model(model, backend=backend).run({"x": noise(1, 2, 6, 6)}), run_peer(model, {"x": noise(1, 2, 6, 6)})
+        )
+    except CameoError as error:
+        assert error.code == UNIMPLEMENTED
 
 
 DENSE = parse("g (float[N, 4] x) => (y) { y = MatMul(x, w) }", w=noise(4, 3))

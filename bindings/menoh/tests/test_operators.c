@@ -46,10 +46,8 @@ static const example EXAMPLES[] = {
     {"GlobalMaxPool", "x", "", PLANES, {"1 2 1 1", "2 4"}, NONE},
     {"Identity", "x", "", SIGNS, SIGNS, NONE},
     {"LeakyRelu", "x", "alpha=0.5", SIGNS, {"1 3", "-0.5 0 2"}, NONE},
-#if HAS_TRACT
     {"LRN", "x", "size=3;alpha=3.0;beta=1.0;bias=10.0", PLANES, {"1 2 1 2", "0.05 0.066667 0.15 0.133333"}, NONE},
     {"LRN", "x", "size=1.0;alpha=1.0;beta=1.0", PLANES, {"1 2 1 2", "0.5 0.4 0.3 0.235294"}, NONE},
-#endif
     {"MaxPool", "x", "kernel_shape=[2 1];storage_order=0", SQUARE, {"1 1 1 2", "3 4"}, NONE},
     {"MaxPool", "x", "kernel_shape=[2 2];strides=[2 2];pads=[1 0]", SQUARE, {"1 1 2 1", "2 4"}, NONE},
     {"Mul", "x b", "", SIGNS, {"1 3", "-3 0 6"}, {{"b", {"", "3"}}}},

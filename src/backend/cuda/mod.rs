@@ -3,6 +3,8 @@
 //! The graph is vetted and compiled for each set of input shapes, as for the backend `tract`. A model
 //! and its clones take turns on one [`Worker`], which owns all that they have on the GPU.
 
+mod check;
+mod gemm;
 mod plan;
 mod probe;
 mod rewrite;
@@ -17,13 +19,13 @@ pub use probe::probe;
 use self::plan::{Plan, Running};
 use self::weights::Weights;
 use self::worker::Worker;
+use super::compiled::{Plans, attempt, shapes_of};
 use super::vetted::Vetted;
 use super::{Backend, Program, Session};
 use crate::error::{Error, Reason, Result, error};
 use crate::ops::Resources;
-use crate::ops::bridge::{Plans, attempt, shapes_of};
 use crate::runtime::Timeline;
-use crate::tensor::{Budget, Shape, Tensor, TensorRef, Value};
+use crate::tensor::{Shape, Tensor, TensorRef, Value};
 
 /// What a model has on the GPU.
 #[derive(Default)]
@@ -48,7 +50,7 @@ pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session
     let worker = Arc::new(Worker::new()?);
     worker.call(|resident| {
         start()?;
-        fixed.map_or(Ok(()), |shapes| resident.plan(&graph, shapes, resources.budget).map(drop).map_err(classify))
+        fixed.map_or(Ok(()), |shapes| resident.plan(&graph, shapes, resources).map(drop).map_err(classify))
     })?;
     Ok(Box::new(Cuda { graph, worker, timeline: None }))
 }
@@ -82,8 +84,8 @@ fn classify(error: Error) -> Error {
 }
 
 impl Resident {
-    fn plan(&mut self, graph: &Vetted, shapes: Vec<Shape>, budget: &Budget) -> Result<Arc<Plan>> {
-        self.plans.get(shapes, |shapes| Plan::new(graph.encode(shapes, budget)?, &mut self.weights))
+    fn plan(&mut self, graph: &Vetted, shapes: Vec<Shape>, resources: Resources) -> Result<Arc<Plan>> {
+        self.plans.get(shapes, |shapes| Plan::new(graph.encode(shapes, resources)?, &mut self.weights))
     }
 
     fn run(
@@ -95,10 +97,11 @@ impl Resident {
     ) -> Result<Vec<Tensor>> {
         // It may have waited for its turn.
         resources.go_on()?;
-        let plan = self.plan(graph, shapes_of(inputs), resources.budget)?;
+        let plan = self.plan(graph, shapes_of(inputs), resources)?;
         let kept = self.running.take().filter(|running| running.is_of(&plan));
-        let mut running = kept.map_or_else(|| Running::new(plan), Ok)?;
+        let mut running = kept.map_or_else(|| Running::new(plan.clone()), Ok)?;
         let outputs = running.run(inputs, &graph.output_types, resources, timeline)?;
+        plan.checks.verify(graph, inputs, &outputs, resources)?;
         self.running = Some(running);
         Ok(outputs)
     }

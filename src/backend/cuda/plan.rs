@@ -8,12 +8,14 @@ use tract_onnx::tract_core::internal::{OpState, RunOptions, TractResult, TypedSi
 use tract_onnx::tract_core::knobs::KnobScope;
 use tract_onnx::tract_core::transform::ModelTransform;
 
+use super::check::Checks;
+use super::gemm::check_gemms;
 use super::rewrite::{ON_THE_CPU, rewrite};
 use super::steps::Stopwatch;
 use super::weights::{Uploads, Weights};
+use crate::backend::compiled::{State, attempt, decode, run_state};
 use crate::error::Result;
 use crate::ops::Resources;
-use crate::ops::bridge::{State, attempt, decode, run_state};
 use crate::runtime::Timeline;
 use crate::tensor::{DType, Tensor, TensorRef};
 
@@ -23,6 +25,7 @@ const KNOBS: [(&str, &str); 3] =
 
 pub struct Plan {
     steps: Arc<TypedSimplePlan>,
+    pub checks: Checks,
     _uploads: Uploads,
 }
 
@@ -36,6 +39,7 @@ impl Plan {
             rewrite(&mut model)?;
             CudaTransform.transform(&mut model)?;
             model.optimize()?;
+            check_gemms(&mut model);
             let steps = TypedSimplePlan::build(model, &RunOptions { skip_order_opt_ram: true, ..Default::default() })?;
             wait_for_gpu()?;
             Ok(match DeviceTurnHandler::for_plan(&steps, None)? {
@@ -44,7 +48,7 @@ impl Plan {
             })
         };
         let (steps, uploads) = weights.share(|| attempt(|| KnobScope::new(KNOBS)?.enter(compile)));
-        Ok(Plan { steps: Arc::new(steps?), _uploads: uploads })
+        Ok(Plan { steps: Arc::new(steps?), checks: Checks::default(), _uploads: uploads })
     }
 }
 
@@ -75,7 +79,7 @@ impl Running {
     ) -> Result<Vec<Tensor>> {
         self.state.op_states.clone_from(&self.initial);
         let mut stopwatch = timeline.map(|timeline| Stopwatch::new(timeline, self.plan.steps.model()));
-        run_state(&mut self.state, inputs, dtypes, resources, &mut |node| {
+        run_state(&mut self.state, inputs, dtypes, resources, &mut |_, _| Ok(()), &mut |node| {
             stopwatch.as_mut().map_or(Ok(()), |stopwatch| wait_for_gpu().map(|()| stopwatch.record(node)))
         })
     }

@@ -10,7 +10,7 @@ use tract_onnx::tract_core::ops::logic::comp_ne;
 use tract_onnx::tract_core::ops::math::{IsNan, Sign};
 use tract_onnx::tract_core::ops::nn::Softmax;
 
-use crate::ops::bridge::check_indices;
+use crate::backend::compiled::check_indices;
 
 /// tract-cuda is told to leave alone the nodes that have this in their names.
 pub const ON_THE_CPU: &str = "(kept on the CPU)";
@@ -68,7 +68,7 @@ fn plain_product(
     let outer = facts[0].rank() - 2;
     let batches = [&facts[0].shape[..outer], &facts[1].shape[..outer]];
     let single = batches.map(|batch| volume(batch) == Some(1));
-    // cuBLAS would refuse it, and tract-cuda does not look at its status.
+    // cuBLAS would refuse it.
     ensure!(volume(&facts[0].shape) != Some(0), "a factor of {name} is empty");
     let plain = PrefixMatMul { transpose_a: false, transpose_b: true, transpose_c: false, ..*op };
     rule_if!(*op != plain || batches[0] != batches[1]);

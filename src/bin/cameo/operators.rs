@@ -16,15 +16,11 @@ impl Operators {
     pub fn execute(self) -> Result<Report> {
         let (mut text, mut rows) = (String::new(), Vec::new());
         for domain in cameo::operators().chunk_by(|a, b| a.domain == b.domain) {
-            writeln!(
-                text,
-                "\n## {}\n\n| Operator | Opsets | Element types | Runs |\n|---|---|---|---|",
-                domain[0].domain
-            )?;
+            writeln!(text, "\n## {}\n\n| Operator | Opsets | Element types |\n|---|---|---|", domain[0].domain)?;
             for OperatorSupport { domain, op_type, opsets, types, bridged, .. } in domain {
                 let (first, last) = (opsets.start(), opsets.end());
                 let range = if first == last { first.to_string() } else { format!("{first}–{last}") };
-                writeln!(text, "| {op_type} | {range} | {types} | {} |", if *bridged { "bridged" } else { "native" })?;
+                writeln!(text, "| {op_type} | {range} | {types} |")?;
                 rows.push(json!({"domain": domain, "op_type": op_type, "opsets": [first, last], "types": types, "bridged": bridged}));
             }
         }

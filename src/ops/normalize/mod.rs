@@ -1,9 +1,12 @@
-//! Softmax, and normalizing by a mean and a deviation.
+//! Softmax and Hardmax, and normalizing by a mean, a deviation or neighbouring channels.
 
 mod groups;
+mod hardmax;
+mod lrn;
 mod moments;
 mod softmax;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[groups::SCHEMAS, moments::SCHEMAS, softmax::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] =
+    &[groups::SCHEMAS, hardmax::SCHEMAS, lrn::SCHEMAS, moments::SCHEMAS, softmax::SCHEMAS];

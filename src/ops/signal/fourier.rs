@@ -1,12 +1,10 @@
-//! Fourier transforms. tract is given only whole, complex ones: it overlooks `dft_length`.
+//! DFT and STFT, as cutting and padding around a whole, complex transform.
 
 use crate::ops::layout::{expect, up_to};
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("DFT", 17, dft).inputs(1, 3).alike(1).bridged(),
-    Schema::expanded("STFT", 17, stft).inputs(2, 4).alike(1).bridged(),
-];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::expanded("DFT", 17, dft).inputs(1, 3).alike(1), Schema::expanded("STFT", 17, stft).inputs(2, 4).alike(1)];
 
 /// Cuts an axis to `length`, a list of one, or fills it up with zeros.
 fn fitted<'a>(x: Wire<'a>, axis: i64, length: Wire<'a>) -> Wire<'a> {

@@ -1,15 +1,11 @@
 //! Signal processing.
 
-#[cfg(feature = "tract")]
+mod fft;
 mod fourier;
 mod mel;
+mod spectrum;
 mod tapers;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[
-    mel::SCHEMAS,
-    tapers::SCHEMAS,
-    #[cfg(feature = "tract")]
-    fourier::SCHEMAS,
-];
+pub const SCHEMAS: &[&[Schema]] = &[fourier::SCHEMAS, mel::SCHEMAS, spectrum::SCHEMAS, tapers::SCHEMAS];

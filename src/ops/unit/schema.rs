@@ -47,10 +47,9 @@ pub struct Schema {
     pub former_attributes: &'static [(&'static str, usize)],
     /// Whether equal inputs can give different outputs.
     pub random: bool,
-    /// Whether tract runs it.
-    pub bridged: bool,
     /// Whether each element of its output depends only on the inputs' elements at the same place.
     pub elementwise: bool,
+    linear_time: bool,
     inputs: (usize, usize),
     outputs: usize,
     alike: usize,
@@ -68,8 +67,8 @@ impl Schema {
             types: Types::FLOATS,
             former_attributes: &[],
             random: false,
-            bridged: false,
             elementwise: false,
+            linear_time: false,
             inputs: (1, 1),
             outputs: 1,
             alike: MANY,
@@ -123,13 +122,19 @@ impl Schema {
         Schema { random: true, ..self }
     }
 
-    #[cfg(feature = "tract")]
-    pub const fn bridged(self) -> Self {
-        Schema { bridged: true, ..self }
-    }
-
     pub const fn elementwise(self) -> Self {
         Schema { elementwise: true, ..self }
+    }
+
+    /// See [`Schema::takes_linear_time`].
+    pub const fn linear_time(self) -> Self {
+        Schema { linear_time: true, ..self }
+    }
+
+    /// Whether its time is about in proportion to the size of its inputs and outputs. Only these and the operators
+    /// that count their multiply-adds are folded.
+    pub fn takes_linear_time(&self) -> bool {
+        self.linear_time || self.elementwise || matches!(self.role, Role::Moves | Role::Converts | Role::Views)
     }
 
     /// The type in which elements of `dtype` reach the operator.

@@ -36,6 +36,9 @@ int offset(const Numbers &place, const Descriptor &tensor) {
 
 extern "C" {
 
+// Unless 0, what these calls return in place of doing their work.
+long mock_gemm_status, mock_group_status;
+
 int cudaRuntimeGetVersion(int *version) { return give(version, setting("MOCK_RUNTIME_VERSION", 13000)); }
 
 int cudaGetDeviceProperties(int *properties, int) {
@@ -64,6 +67,7 @@ int cublasSetStream_v2(void *, void *) { return 0; }
 int cublasSgemmStridedBatched(void *, int a_transposed, int b_transposed, int m, int n, int k, const float *alpha,
                               const float *a, int lda, long long a_stride, const float *b, int ldb, long long b_stride,
                               const float *beta, float *c, int ldc, long long c_stride, int batch) {
+    if (mock_gemm_status) return int(mock_gemm_status);
     if (!a_transposed || b_transposed || *alpha != 1 || *beta != 0) std::abort();
     for (; batch-- > 0; a += a_stride, b += b_stride, c += c_stride)
         for (int column = 0; column < n; column++)
@@ -100,7 +104,9 @@ int cudnnSetConvolutionNdDescriptor(Descriptor *window, int rank, const int *pad
     return give(window, Descriptor{{}, {strides, strides + rank}, {pads, pads + rank}, {dilations, dilations + rank}});
 }
 
-int cudnnSetConvolutionGroupCount(Descriptor *window, int groups) { return give(&window->groups, groups); }
+int cudnnSetConvolutionGroupCount(Descriptor *window, int groups) {
+    return mock_group_status ? int(mock_group_status) : give(&window->groups, groups);
+}
 int cudnnSetConvolutionMathType(Descriptor *, int) { return 0; }
 int cudnnGetConvolutionForwardWorkspaceSize(void *, void *, void *, void *, void *, int, size_t *size) { return give(size, 0U); }
 

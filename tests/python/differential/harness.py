@@ -1,4 +1,5 @@
 """Random nodes, run by Cameo and by ONNX Runtime. Where the two differ, the standard's evaluator decides.
+The tract backend must be right too, or refuse.
 
 CAMEO_ROUNDS sets the cases for each test, and CAMEO_SEED the number of the first.
 """
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper, printer
 
-from binding import Model
+from binding import UNAVAILABLE, UNIMPLEMENTED, CameoError, Model
 from support import assert_agree, run_peer, run_reference
 
 ROUNDS, FIRST_SEED = int(os.environ.get("CAMEO_ROUNDS", "12")), int(os.environ.get("CAMEO_SEED", "0"))
@@ -109,6 +110,19 @@ def our_outputs(model, feeds, **options):
     return outputs
 
 
+def expect_right_or_refused(model, feeds, expected, rtol=None):
+    try:
+        outputs = Model(model, backend="tract").run(feeds)
+    except CameoError as error:
+        assert error.code in (UNIMPLEMENTED, UNAVAILABLE), f"backend=tract: {error}"
+        return
+    try:
+        # Its Sigmoid and Tanh are off by up to 1e-6, also where the result is near 0.
+        assert_agree(outputs, expected, rtol or 4e-4)
+    except AssertionError as difference:
+        raise AssertionError(f"backend=tract is wrong: {difference}") from None
+
+
 def compare(model, feeds, rtol=None, exact=None):
     """Returns whether there was a peer to compare with."""
     results, failure = None, None
@@ -120,6 +134,7 @@ def compare(model, feeds, rtol=None, exact=None):
         results = results or [our_outputs(model, feeds, threads=2), our_outputs(model, feeds, optimize=False)]
         try:
             assert_agree(results, [expected, expected], rtol)
+            expect_right_or_refused(model, feeds, expected, rtol)
             return True
         except AssertionError as difference:
             failure = failure or difference

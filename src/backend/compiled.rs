@@ -8,10 +8,11 @@ use tract_onnx::prelude as tract;
 use tract_onnx::prelude::{DatumType, Framework, InferenceModelExt, IntoRunnable};
 use tract_onnx::tract_core::ops::array::{Gather, GatherElements};
 
-use crate::error::Error;
+use crate::error::{Error, Result, error};
 use crate::limits::MOST_TRACT_PLANS;
-use crate::ops::prelude::*;
+use crate::ops::{Resources, index_within};
 use crate::stack::with_room;
+use crate::tensor::{DType, Shape, Tensor, TensorRef};
 
 /// Without float16, in which tract also does the sums, so that they overflow.
 const TYPES: &[(DType, DatumType)] = &[
@@ -57,15 +58,15 @@ impl Compiled {
             .ok_or_else(|| error!(Unsupported, "tract is not given {dtype}"))
     }
 
-    /// `model` is encoded ONNX.
+    /// `model` is encoded ONNX. tract runs it node by node, since its rewrites of pairs of nodes can be wrong.
     pub fn new(model: &[u8]) -> Result<Compiled> {
-        unforked(|| attempt(|| with_room(|| decode(model)?.into_optimized()?.into_runnable()))).map(Compiled)
+        unforked(|| attempt(|| with_room(|| decode(model)?.into_runnable()))).map(Compiled)
     }
 
     /// Runs on the calling thread, and gives outputs of the types `dtypes`.
     pub fn run(&self, inputs: &[TensorRef], dtypes: &[DType], resources: Resources) -> Result<Vec<Tensor>> {
         let mut state = unforked(|| attempt(|| self.0.spawn()))?;
-        let outputs = run_state(&mut state, inputs, dtypes, resources, &mut |_| Ok(()));
+        let outputs = run_state(&mut state, inputs, dtypes, resources, &mut check_values, &mut |_| Ok(()));
         unforked(|| drop(state));
         outputs
     }
@@ -75,18 +76,21 @@ pub fn decode(model: &[u8]) -> tract::TractResult<tract::TypedModel> {
     tract_onnx::onnx().model_for_read(&mut &*model)?.into_typed()
 }
 
-/// One run of `state`, which gives outputs of the types `dtypes`, and calls `stepped` after each node.
+/// One run of `state`, which gives outputs of the types `dtypes`. It calls `admit` with the inputs of each node, and
+/// `stepped` after it.
 pub fn run_state(
     state: &mut State,
     inputs: &[TensorRef],
     dtypes: &[DType],
     resources: Resources,
+    admit: &mut dyn FnMut(&tract::TypedNode, &[tract::TValue]) -> tract::TractResult<()>,
     stepped: &mut dyn FnMut(&tract::TypedNode) -> tract::TractResult<()>,
 ) -> Result<Vec<Tensor>> {
     let inputs = inputs.iter().map(|&input| to_tract(input).map(Into::into)).collect::<Result<_>>()?;
     let outputs = attempt(|| {
         state.run_plan_with_eval(inputs, |context, state, node, inputs| {
             resources.go_on()?;
+            admit(node, &inputs)?;
             let gathered_axis =
                 node.op_as::<Gather>().map(|op| op.axis).or(node.op_as::<GatherElements>().map(|op| op.axis));
             if let Some(axis) = gathered_axis {
@@ -105,6 +109,26 @@ pub fn run_state(
         TensorRef { dtype, dims: output.shape(), data: crate::tensor::Data::Bytes(bytes) }.to_tensor(resources.budget)
     };
     outputs.iter().zip(dtypes).map(convert).collect()
+}
+
+/// tract's operators that treat NaN as they should. Its others may turn one into a number.
+const PASSING_NAN: &str = "Abs Add AddAxis Concat Conv Div EinSum Eq Exp GT GTE Gather Identity Iff IsInf IsNan LT LTE Ln \
+    MoveAxis Mul MultiBroadcastTo NE Neg Pad Recip Reduce<Sum> Reshape RmAxis Slice Source Sqrt Sub Tile";
+
+/// Refuses the values on which a step of tract's would be wrong.
+fn check_values(node: &tract::TypedNode, inputs: &[tract::TValue]) -> tract::TractResult<()> {
+    let name = node.op.name();
+    let (passes_nan, is_logarithm) = (PASSING_NAN.split_whitespace().any(|known| known == name), name == "Ln");
+    for input in inputs.iter().filter(|input| input.datum_type().is_float() && (is_logarithm || !passes_nan)) {
+        let values = input.cast_to::<f64>()?;
+        let values = values.try_as_plain_ram()?;
+        // It spells Softplus as ln(1 + exp(x)), which overflows.
+        let is_mistaken = |&&x: &&f64| if is_logarithm { x == f64::INFINITY } else { x.is_nan() };
+        if let Some(value) = values.as_slice::<f64>()?.iter().find(is_mistaken) {
+            return Err(error!(Unsupported, "{}: tract's {name} is not trusted with {value}", node.name).into());
+        }
+    }
+    Ok(())
 }
 
 /// Fails unless all `indices` lie within an axis of `length`, which tract takes on trust.

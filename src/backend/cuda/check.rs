@@ -1,0 +1,78 @@
+//! Checking a plan against the CPU backend. tract rewrites the graph for the GPU, and some of its rewrites are wrong.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::backend::compiled::shapes_of;
+use crate::backend::vetted::Vetted;
+use crate::error::{Result, ensure};
+use crate::ops::Resources;
+use crate::optimize::optimize;
+use crate::runtime::{Executor, Plan};
+use crate::tensor::{DType, Tensor, TensorRef, Types};
+
+/// Of an output's largest value. It leaves room for another order of sums, and for TF32.
+const TOLERANCE: f64 = 5e-3;
+/// For an output that is all rounding noise.
+const MIN_TOLERANCE: f64 = 1e-6;
+
+/// Which kinds of input a plan was right on. A warm-up on zeros proves little, so it does not count for real data.
+#[derive(Default)]
+pub struct Checks {
+    uniform: AtomicBool,
+    varied: AtomicBool,
+}
+
+impl Checks {
+    /// Fails if the CPU backend gives other outputs, unless the plan has passed on such inputs before.
+    pub fn verify(&self, graph: &Vetted, inputs: &[TensorRef], outputs: &[Tensor], resources: Resources) -> Result<()> {
+        let passed = if inputs.iter().all(is_uniform) { &self.uniform } else { &self.varied };
+        let is_proven = passed.load(Ordering::Relaxed) || self.varied.load(Ordering::Relaxed);
+        if !is_proven || inputs.iter().any(has_nan) {
+            for (output, (actual, expected)) in outputs.iter().zip(run_on_cpu(graph, inputs, resources)?).enumerate() {
+                let is_right = agree(actual, &expected)?;
+                ensure!(
+                    is_right,
+                    Unsupported,
+                    "the cuda backend gets output {output} wrong: the cpu backend disagrees"
+                );
+            }
+            passed.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+}
+
+fn is_uniform(tensor: &TensorRef) -> bool {
+    let mut elements = tensor.stored::<u8>().chunks(tensor.dtype.bytes_for(1));
+    elements.next().is_none_or(|first| elements.all(|element| element == first))
+}
+
+/// Some of the GPU's kernels turn one into a number.
+fn has_nan(tensor: &TensorRef) -> bool {
+    tensor.dtype == DType::F32 && tensor.stored::<f32>().iter().any(|x| x.is_nan())
+}
+
+fn run_on_cpu(graph: &Vetted, inputs: &[TensorRef], resources: Resources) -> Result<Vec<Tensor>> {
+    let mut typed = graph.lower(&shapes_of(inputs), resources.team)?.graph;
+    optimize(&mut typed, false, resources)?;
+    let inputs =
+        inputs.iter().map(|input| Ok(input.to_tensor(resources.budget)?.into())).collect::<Result<Vec<_>>>()?;
+    let mut results = Vec::new();
+    Executor::new(Plan::new(typed, resources)?).run(&mut inputs.into_iter(), &[], resources, &mut results)?;
+    results.iter().map(|result| result.as_tensor().cloned()).collect()
+}
+
+fn agree(actual: &Tensor, expected: &Tensor) -> Result<bool> {
+    if actual.dims() != expected.dims() || !Types::FLOATS.has(expected.dtype()) {
+        return actual.equals(expected);
+    }
+    let (actual, expected) = (actual.cast(DType::F64)?, expected.cast(DType::F64)?);
+    let (actual, expected) = (actual.as_slice::<f64>()?, expected.as_slice::<f64>()?);
+    // A mask's huge values must not excuse errors in the others.
+    let scale = expected.iter().map(|x| x.abs()).filter(|&size| size < 1e9).fold(0.0, f64::max);
+    let is_close = |(&a, &b): (&f64, &f64)| {
+        let bound = (TOLERANCE * scale.max(b.abs())).max(MIN_TOLERANCE);
+        a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= bound)
+    };
+    Ok(actual.iter().zip(expected).all(is_close))
+}

@@ -1,0 +1,53 @@
+//! Hardmax: 1 at the first largest element along an axis, and 0 elsewhere.
+
+use ndarray::{ArrayView1, ArrayView3, Axis};
+
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[Schema::native("Hardmax", 1, Hardmax::read).linear_time()];
+
+struct Hardmax {
+    axis: i64,
+    /// Before opset 13 it runs over all the dims from the axis on.
+    flattens: bool,
+}
+
+impl Hardmax {
+    fn read(settings: &Settings) -> Built {
+        let flattens = settings.opset < 13;
+        built(Hardmax { axis: settings.or("axis", if flattens { 1 } else { -1 })?, flattens })
+    }
+}
+
+/// The first of the largest elements at `places`. NaN wins, as in ArgMax.
+fn arg_max<T: Number>(lane: ArrayView1<T>, places: impl Iterator<Item = usize>) -> usize {
+    let beats = |value: T, best: T| value > best || (value.is_nan() && !best.is_nan());
+    places.fold(0, |best, place| if beats(lane[place], lane[best]) { place } else { best })
+}
+
+fn mark<T: Number>(cx: &mut Context, len: usize, inner: usize) -> Result<()> {
+    let (team, input, block) = (cx.team(), cx.values::<T>(0)?, len * inner);
+    team.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(block), &|start, marks| {
+        team.stretches(marks.len()).for_each(|stretch| marks[stretch].fill(T::ZERO));
+        let blocks = ArrayView3::from_shape((marks.len() / block, len, inner), &input[start..][..marks.len()])
+            .expect("a task has whole blocks");
+        for (at, lane) in team.paced(blocks.lanes(Axis(1)).into_iter().enumerate(), len) {
+            let place = arg_max(lane, team.stretches(len).flatten());
+            marks[at / inner * block + place * inner + at % inner] = T::ONE;
+        }
+    });
+    Ok(())
+}
+
+impl Operator for Hardmax {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        axis_within(self.axis, inputs.dims(0)?.len())?;
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let [_, len, inner] = split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?);
+        let (len, inner) = if self.flattens { (len * inner, 1) } else { (len, inner) };
+        with_type!(cx.dtype(0), T in floats => mark::<T>(cx, len, inner))
+    }
+}

@@ -1,0 +1,102 @@
+//! Local response normalization, in a time that does not grow with the window.
+
+use ndarray::{ArrayView2, ArrayView3, ArrayViewMut1, ArrayViewMut2, ArrayViewMut3, Axis};
+
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[Schema::native("LRN", 1, Lrn::read)];
+
+/// The pixels whose running sums are kept at once.
+const TILE: usize = 256;
+
+struct Lrn {
+    size: usize,
+    alpha: f64,
+    beta: f64,
+    bias: f64,
+}
+
+impl Lrn {
+    fn read(settings: &Settings) -> Built {
+        let number = |name, default: f32| settings.or(name, default).map(f64::from);
+        built(Lrn {
+            size: settings.positive("size", None)?,
+            alpha: number("alpha", 1e-4)?,
+            beta: number("beta", 0.75)?,
+            bias: number("bias", 1.0)?,
+        })
+    }
+
+    /// Sums the squares in each channel's window, for a tile of channels by pixels. It asks `go_on` at each channel.
+    ///
+    /// The padded channels are cut into blocks of the window's width, so a window is a suffix of one block and a
+    /// prefix of the next. Unlike a sliding sum this never subtracts, so a huge value or a NaN stays in its windows.
+    fn sum_squares<T: Number>(&self, x: ArrayView2<T>, mut sums: ArrayViewMut2<f64>, mut go_on: impl FnMut() -> bool) {
+        let (channels, pixels) = x.dim();
+        let [before, after] = [(self.size - 1) / 2, self.size / 2].map(|reach| reach.min(channels - 1));
+        let (width, mut running) = (before + 1 + after, [0.0; TILE]);
+        let mut running = ArrayViewMut1::from(&mut running[..pixels]);
+        let add = |running: &mut ArrayViewMut1<f64>, channel: usize| {
+            running.zip_mut_with(&x.row(channel), |sum, x| *sum += x.to_f64() * x.to_f64());
+        };
+        for padded in (0..before + channels).rev().take_while(|_| go_on()) {
+            if (padded + 1) % width == 0 {
+                running.fill(0.0);
+            }
+            if padded >= before {
+                add(&mut running, padded - before);
+            }
+            if padded < channels {
+                sums.row_mut(padded).assign(&running);
+            }
+        }
+        for channel in (0..channels).take_while(|_| go_on()) {
+            if channel % width == 0 {
+                running.fill(0.0);
+            } else if channel + after < channels {
+                add(&mut running, channel + after);
+            }
+            sums.row_mut(channel).zip_mut_with(&running, |sum, prefix| *sum += prefix);
+        }
+    }
+
+    fn normalize<T: Number>(&self, cx: &mut Context) -> Result<()> {
+        /// Of starting on a row of a tile, in operations on single elements.
+        const ROW_COST: usize = 16;
+        let (team, input, [_, channels, pixels]) = (cx.team(), cx.values::<T>(0)?, split_at_axis(cx.dims(0), 1));
+        let sums = cx.scratch::<f64>(input.len())?;
+        team.for_each_chunk(sums, TASK.next_multiple_of(channels * pixels), &|start, sums| {
+            let (dims, mut pace) = ((sums.len() / (channels * pixels), channels, pixels), team.pace());
+            let x = ArrayView3::from_shape(dims, &input[start..][..sums.len()]).expect("a task has whole images");
+            let mut sums = ArrayViewMut3::from_shape(dims, sums).expect("a task has whole images");
+            // Rows that lie far apart count for more, since each may be the first to touch its page.
+            let mut go_on = || pace.allows(ROW_COST + pixels);
+            for (x, mut sums) in x.outer_iter().zip(sums.outer_iter_mut()) {
+                for (x, sums) in x.axis_chunks_iter(Axis(1), TILE).zip(sums.axis_chunks_iter_mut(Axis(1), TILE)) {
+                    if !go_on() {
+                        return;
+                    }
+                    self.sum_squares(x, sums, &mut go_on);
+                }
+            }
+        });
+        let (sums, scale) = (&*sums, self.alpha / self.size as f64);
+        team.for_each_chunk(cx.results::<T>(0)?, TASK, &|start, results| {
+            for ((result, x), sum) in results.iter_mut().zip(&input[start..]).zip(&sums[start..]) {
+                *result = T::from_f64(x.to_f64() / (self.bias + scale * sum).powf(self.beta));
+            }
+        });
+        Ok(())
+    }
+}
+
+impl Operator for Lrn {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        ensure!(inputs.dims(0)?.len() >= 3, ShapeMismatch, "its input must have at least 3 dims");
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_type!(cx.dtype(0), T in floats => self.normalize::<T>(cx))
+    }
+}
