@@ -9,7 +9,7 @@ use cameo_kernels::gemm::Format;
 use super::{Constant, Graph, VariableId};
 use crate::tensor::{DType, Tensor, Text, Type};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub enum Attribute {
     Float(f32),
     Int(i64),
@@ -32,6 +32,41 @@ pub enum Attribute {
     Nodes(Arc<[(&'static str, Attributes)]>),
     /// A kind that no operator of ours takes, by its name.
     Other(&'static str),
+}
+
+/// Floats are compared bit for bit, since 0.0 and -0.0 can give different results.
+impl PartialEq for Attribute {
+    fn eq(&self, other: &Self) -> bool {
+        use Attribute::*;
+
+        let same_link = |pair: (&Link, &Link)| match pair {
+            (Link::Apply(a), Link::Apply(b)) => is_same_activation(a, b),
+            (a, b) => a == b,
+        };
+        match (self, other) {
+            (Float(a), Float(b)) => a.to_bits() == b.to_bits(),
+            (Floats(a), Floats(b)) => bytemuck::cast_slice::<_, u32>(a) == bytemuck::cast_slice::<_, u32>(b),
+            (Activation(a), Activation(b)) => is_same_activation(a, b),
+            (Links(a), Links(b)) => a.len() == b.len() && a.iter().zip(&**b).all(same_link),
+            (Int(a), Int(b)) => a == b,
+            (Text(a), Text(b)) => a == b,
+            (Ints(a), Ints(b)) => a == b,
+            (Texts(a), Texts(b)) => a == b,
+            (Tensor(a), Tensor(b)) => a == b,
+            (Graph(a), Graph(b)) => a == b,
+            (Type(a), Type(b)) => a == b,
+            (Chosen(a), Chosen(b)) => a == b,
+            (Format(a), Format(b)) => a == b,
+            (Nodes(a), Nodes(b)) => a == b,
+            (Other(a), Other(b)) => a == b,
+            _ => false,
+        }
+    }
+}
+
+/// The text of a parameter has the sign of a zero.
+fn is_same_activation(a: &Activation, b: &Activation) -> bool {
+    a == b && format!("{a:?}") == format!("{b:?}")
 }
 
 /// What a formula does next to its value.

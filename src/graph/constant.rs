@@ -1,5 +1,6 @@
 //! Constant tensors, of which the large ones take no memory until they are needed.
 
+use std::any::Any;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,12 +13,22 @@ use crate::limits::SMALL_TENSOR_BYTES;
 use crate::tensor::{Budget, DType, Shape, Tensor, Text};
 
 /// A way to get a tensor: read it from a file, or compute it from other constants.
-pub trait Load: Send + Sync {
+pub trait Load: Any + Send + Sync {
     fn load(&self, team: Team, budget: &Budget) -> Result<Tensor>;
 
     /// A part along its first axis, if that can be had without the rest.
     fn rows(&self, _rows: Range<usize>) -> Option<Constant> {
         None
+    }
+
+    /// Whether it is read from a file as it lies there.
+    fn is_in_file(&self) -> bool {
+        false
+    }
+
+    /// About how many elements are read and written to load it, if that is more than its own.
+    fn work(&self) -> usize {
+        0
     }
 
     /// The node that computes it, if one does.
@@ -123,6 +134,21 @@ impl Constant {
 
     fn loader(&self) -> Option<&dyn Load> {
         if let Source::Deferred { loader, .. } = &*self.0 { Some(&**loader) } else { None }
+    }
+
+    /// Its loader, if that is a `T`.
+    pub fn loaded_by<T: Load>(&self) -> Option<&T> {
+        (self.loader()? as &dyn Any).downcast_ref()
+    }
+
+    /// See [`Load::is_in_file`].
+    pub fn is_in_file(&self) -> bool {
+        self.loader().is_some_and(Load::is_in_file)
+    }
+
+    /// About how many elements are read and written to load it.
+    pub fn work(&self) -> usize {
+        self.loader().map_or(0, Load::work).max(self.dims().iter().product())
     }
 
     /// See [`Load::rows`].

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::prelude::*;
 use crate::graph::{Attribute, Node, Port};
-use crate::tensor::{Budget, Kind, Value};
+use crate::tensor::{Budget, Kind};
 
 /// It counts as random, since the caller's code may be anything: its nodes are never folded or merged.
 pub const CUSTOM: &Schema = &Schema::new("Custom", 1, Recipe::Control)
@@ -111,8 +111,11 @@ impl Operator for Custom {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let input = |input| cx.inputs().value(input).map(Value::as_tensor).transpose();
-        let inputs = (0..cx.input_count()).map(input).collect::<Result<_>>()?;
+        // The kernel may keep a clone, and the next run writes to a view that is bound to an output.
+        let lasting = |tensor: &Tensor| if tensor.is_taken() { tensor.owned(cx.budget()) } else { Ok(tensor.clone()) };
+        let input = |input| cx.inputs().value(input).map(|value| lasting(value.as_tensor()?)).transpose();
+        let tensors = (0..cx.input_count()).map(input).collect::<Result<Vec<_>>>()?;
+        let inputs = tensors.iter().map(Option::as_ref).collect();
         let outputs = vec![None; self.outputs.len()];
         let mut call = CustomCall { operator: self, resources: cx.resources, inputs, outputs };
         (self.kernel)(&mut call)?;

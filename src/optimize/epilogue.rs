@@ -2,6 +2,7 @@
 
 use cameo_kernels::window::MOST_AXES;
 
+use super::magnitude::Inspector;
 use super::rewrite::{Rewriter, either_way, int_attribute};
 use crate::graph::{Attributes, VariableId};
 use crate::infer::{Action, TypedNode};
@@ -12,14 +13,14 @@ const WEIGHTS: usize = 1;
 const BIAS: usize = Ending::BIAS;
 const RESIDUAL: usize = Ending::RESIDUAL;
 
-pub fn fuse_epilogue(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
+pub fn fuse_epilogue(graph: &mut Rewriter, node: &TypedNode, inspector: &mut Inspector) -> Option<VariableId> {
     match (node.schema.name, &node.action) {
-        ("Mul", _) => either_way(node).find_map(|(result, factor)| scale(graph, result, factor)),
+        ("Mul", _) => either_way(node).find_map(|(result, factor)| scale(graph, result, factor, inspector)),
         ("Add", _) => {
             // Into the later of two products, so that the earlier need not be put off.
             let mut orders: Vec<_> = either_way(node).collect();
             orders.sort_by_key(|&(result, _)| std::cmp::Reverse(result));
-            orders.into_iter().find_map(|(result, term)| add(graph, result, term))
+            orders.into_iter().find_map(|(result, term)| add(graph, result, term, inspector))
         }
         (_, Action::Operator(operator)) => {
             let activation = operator.activation(&Facts::new(&graph.facts_of(&node.inputs), 1))?;
@@ -62,12 +63,21 @@ fn columns_of(graph: &Rewriter, result: VariableId, constant: VariableId) -> Opt
     dims.last()?.fixed().filter(|_| (0..2).any(|trailing| graph.is_constant_along(constant, dims, trailing)))
 }
 
-fn scale(graph: &mut Rewriter, result: VariableId, factor: VariableId) -> Option<VariableId> {
+fn scale(
+    graph: &mut Rewriter,
+    result: VariableId,
+    factor: VariableId,
+    inspector: &mut Inspector,
+) -> Option<VariableId> {
     let product = open_product(graph, result).filter(|product| product.input(RESIDUAL).is_none())?;
-    let rank =
-        graph.fact(product.input(WEIGHTS)?).constant().filter(|weights| weights.dtype() == DType::F32)?.dims().len();
+    let weights = graph.fact(product.input(WEIGHTS)?).constant().filter(|weights| weights.dtype() == DType::F32)?;
     columns_of(graph, result, factor)?;
-    let mut dims = vec![1; rank];
+    let factors = graph.fact(factor).constant()?;
+    let mut scales = |id: VariableId| graph.fact(id).constant().is_some_and(|own| inspector.can_scale(own, factors));
+    if ![WEIGHTS, BIAS].into_iter().all(|input| product.input(input).is_none_or(&mut scales)) {
+        return None;
+    }
+    let mut dims = vec![1; weights.dims().len()];
     dims[usize::from(product.is("Linear") && int_attribute(&product, "transposed", 0) == 0)] = -1;
     rebuild(graph, &product, product.attributes.clone(), |inputs| {
         inputs[WEIGHTS] = inputs[WEIGHTS].map(|weights| weights * weights.body.wire(factor).reshape(dims));
@@ -75,9 +85,11 @@ fn scale(graph: &mut Rewriter, result: VariableId, factor: VariableId) -> Option
     })
 }
 
-fn add(graph: &mut Rewriter, result: VariableId, term: VariableId) -> Option<VariableId> {
+fn add(graph: &mut Rewriter, result: VariableId, term: VariableId, inspector: &mut Inspector) -> Option<VariableId> {
     let product = open_product(graph, result)?;
     if let Some(columns) = columns_of(graph, result, term) {
+        // A bias is added before the residual, and some kernels start their sums from it.
+        inspector.are_moderate_terms(graph.fact(term).constant()?).then_some(())?;
         return rebuild(graph, &product, product.attributes.clone(), |inputs| {
             let term = inputs[0].map(|input| input.body.wire(term).reshape([-1]));
             inputs[BIAS] = term.map(|term| call!(Expand(term, [columns])).plus(inputs[BIAS]));

@@ -2,10 +2,11 @@
 
 use cameo_kernels::gemm::Format;
 
+use super::magnitude::Inspector;
 use super::rewrite::{Rewriter, int_attribute};
 use crate::graph::{Attribute, Constant, VariableId};
 use crate::infer::TypedNode;
-use crate::ops::{Resources, product};
+use crate::ops::product;
 use crate::tensor::DType;
 
 /// Smaller weights are likely to stay in a cache, where 16 bits gain nothing.
@@ -21,9 +22,14 @@ const FIRST_PIECE: usize = 4 << 10;
 const PIECE: usize = 512 << 10;
 
 /// `bf16` allows products of rounded numbers. Every other format gives the results of `f32`.
-pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resources: Resources) -> Option<VariableId> {
+pub fn choose_format(
+    graph: &mut Rewriter,
+    node: &TypedNode,
+    bf16: bool,
+    inspector: &mut Inspector,
+) -> Option<VariableId> {
     let format =
-        if node.is("Attend") { bf16.then_some(Format::Bf16Products) } else { of_weights(graph, node, bf16, resources) };
+        if node.is("Attend") { bf16.then_some(Format::Bf16Products) } else { of_weights(graph, node, bf16, inspector) };
     graph.remake(
         node,
         node.schema.name,
@@ -32,7 +38,7 @@ pub fn choose_format(graph: &mut Rewriter, node: &TypedNode, bf16: bool, resourc
     )
 }
 
-fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, resources: Resources) -> Option<Format> {
+fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, inspector: &mut Inspector) -> Option<Format> {
     let weights =
         node.input(1).and_then(|id| graph.fact(id).constant()).filter(|weights| weights.dtype() == DType::F32)?;
     let rounds = |depth: usize| bf16 && depth >= LEAST_BF16_DEPTH;
@@ -41,11 +47,11 @@ fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, resources: Resourc
             let (depth, columns) =
                 if int_attribute(node, "transposed", 0) == 0 { (height, width) } else { (width, height) };
             let rows = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
-            match Format::plain(resources.isa, depth, columns) {
+            match Format::plain(inspector.resources.isa, depth, columns) {
                 Format::Narrow => Format::Narrow,
                 _ if rounds(depth) => Format::Bf16Products,
                 _ if weights.bytes() < LEAST_HALVED || rows.is_some_and(|rows| rows > MOST_ROWS_HALVED) => return None,
-                _ => lossless_half(weights, resources)?,
+                _ => lossless_half(weights, inspector)?,
             }
         }
         // Winograd's method saves more than bf16 does, and would magnify its rounding.
@@ -60,7 +66,8 @@ fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, resources: Resourc
 }
 
 /// The format of 16 bits that holds every weight exactly, if that can be told without computing them.
-fn lossless_half(weights: &Constant, resources: Resources) -> Option<Format> {
+fn lossless_half(weights: &Constant, inspector: &mut Inspector) -> Option<Format> {
+    let resources = inspector.resources;
     match (weights.dtype(), weights.recipe()) {
         (DType::F16, _) => Some(Format::F16),
         (DType::BF16, _) => Some(Format::Bf16),
@@ -70,9 +77,9 @@ fn lossless_half(weights: &Constant, resources: Resources) -> Option<Format> {
                 "Cast" | "Transpose" | "Reshape" | "Squeeze" | "Unsqueeze" | "Slice" | "Split" => &recipe.inputs[..1],
                 _ => return None,
             };
-            common(sources.iter().map(|source| lossless_half(source.as_ref()?, resources)))
+            common(sources.iter().map(|source| lossless_half(source.as_ref()?, inspector)))
         }
-        (DType::F32, None) => {
+        (DType::F32, None) if inspector.budget.take_reading(weights) => {
             let scan = |part: &Constant| {
                 Format::lossless_half(resources.isa, part.load(resources.budget).ok()?.dense().values().ok()?)
             };

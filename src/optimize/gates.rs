@@ -7,6 +7,7 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use cameo_kernels::activation::Activation;
 
+use super::magnitude::is_moderate_factor;
 use super::rewrite::{Rewriter, either_way};
 use crate::graph::VariableId;
 use crate::infer::{Action, TypedNode};
@@ -46,7 +47,7 @@ fn gated(graph: &Rewriter, product: &TypedNode, x: VariableId) -> Option<Activat
     let mut pending: Vec<_> = product.inputs.iter().flatten().map(|&id| (id, 0)).collect();
     while let Some((id, depth)) = pending.pop() {
         match (graph.fact(id).single(), graph.made_by(id, "Mul").filter(|_| id != x && depth == 0)) {
-            (Some(number), _) => coefficient *= number,
+            (Some(number), _) => coefficient *= Some(number).filter(|&number| is_moderate_factor(number))?,
             (_, Some(inner)) => pending.extend(inner.inputs.iter().flatten().map(|&id| (id, depth + 1))),
             _ => others.push(id),
         }
@@ -76,10 +77,10 @@ fn gated(graph: &Rewriter, product: &TypedNode, x: VariableId) -> Option<Activat
     }
 }
 
-/// `id` as a polynomial in `x`.
+/// `id` as a polynomial in `x`, unless its terms may cancel or its steps overflow.
 fn cubic(graph: &Rewriter, id: VariableId, x: VariableId, depth: usize) -> Option<Cubic> {
     if let Some(number) = graph.fact(id).single() {
-        return Some([number, 0.0, 0.0, 0.0]);
+        return is_moderate_factor(number).then_some([number, 0.0, 0.0, 0.0]);
     }
     if id == x {
         return Some([0.0, 1.0, 0.0, 0.0]);
@@ -89,7 +90,9 @@ fn cubic(graph: &Rewriter, id: VariableId, x: VariableId, depth: usize) -> Optio
     let (a, b) = (operand(0)?, operand(1)?);
     let degree = |cubic: Cubic| cubic.iter().rposition(|&coefficient| coefficient != 0.0).unwrap_or(0);
     match node.schema.name {
-        "Add" => Some(std::array::from_fn(|power| a[power] + b[power])),
+        "Add" if (0..4).all(|power| a[power] == 0.0 || b[power] == 0.0) => {
+            Some(std::array::from_fn(|power| a[power] + b[power]))
+        }
         "Mul" if degree(a) + degree(b) <= 3 => {
             Some(std::array::from_fn(|power| (0..=power).map(|at| a[at] * b[power - at]).sum()))
         }

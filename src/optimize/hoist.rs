@@ -97,10 +97,10 @@ fn step_to(graph: &Rewriter, (id, axis): Part) -> Option<Step> {
             input_axes[0] = Some(axis)
         }
         "Transpose" => input_axes[0] = Some(transposed(graph, id)?.order[axis] as usize),
-        "Attend" if axis == row_axis("output_by_token") && node.inputs.len() <= 4 => {
+        "Attend" if axis == row_axis("output_by_token") && (4..7).all(|input| node.input(input).is_none()) => {
             input_axes[0] = Some(Some(row_axis("queries_by_token")).filter(|&at| before.get(at) == dims.get(axis))?);
-            if let Some(mask_axis) = input_axes.get_mut(3) {
-                *mask_axis = aligned(3, 2)?;
+            for mask in [3, 7].into_iter().filter(|&mask| mask < node.inputs.len()) {
+                input_axes[mask] = aligned(mask, 2)?;
             }
         }
         "Reshape" => {

@@ -16,10 +16,11 @@ fn remaining(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static
         DType::F32.into(),
         Some(dims.iter().map(|&dim| if dim == 0 { Dim::Unknown } else { dim.into() }).collect()),
     );
-    let mut graph: TypedGraph = lower(&model, vec![(input, fact)], &[input], &Default::default()).unwrap().graph;
+    let mut graph: TypedGraph =
+        lower(&model, vec![(input, fact)], &[input], &Default::default(), Default::default()).unwrap().graph;
     let input = graph.inputs[0];
     graph.outputs = vec![build(&mut graph, &Arc::default(), |body| Ok(formula(body.wire(input)).id)).unwrap()];
-    optimize(&mut graph, false, crate::ops::Resources::serial(&Budget::default()));
+    optimize(&mut graph, false, crate::ops::Resources::serial(&Budget::default())).unwrap();
     graph.take_needed_nodes().iter().map(|node| node.schema.name).collect()
 }
 

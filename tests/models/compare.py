@@ -13,10 +13,13 @@ import transformers
 
 from architectures import ARCHITECTURES, DECODER, Feeds, decoder_feeds, exported
 from binding import CameoError, Model
+from speech import kokoro, kokoro_feeds, log_levels
 
 Run = Callable[[Feeds], list[Any]]
 
 TOLERANCE = 1e-3  # of an output's largest magnitude
+MIN_CORRELATION = 0.93  # of the log levels of speech
+NAMES = [*ARCHITECTURES, "kokoro"]
 PROMPT, NEW_TOKENS = "The three largest cities in Europe are", 32
 
 
@@ -54,6 +57,16 @@ def compare_generation(ours: Run, theirs: Run) -> str:
     return f"the same {NEW_TOKENS} tokens: {tokenizer.decode(found)!r}"
 
 
+def compare_speech(ours: Run, theirs: Run) -> str:
+    found, expected = (run(kokoro_feeds())[0] for run in (ours, theirs))
+    if found.shape != expected.shape or not np.isfinite(found).all():
+        raise Disagreement(f"the audio is not finite, or is {found.shape} and not {expected.shape}")
+    correlation = np.corrcoef(log_levels(found).ravel(), log_levels(expected).ravel())[0, 1]
+    if not correlation >= MIN_CORRELATION:
+        raise Disagreement(f"the log levels correlate at only {correlation:.3f}")
+    return f"{found.size} samples, whose log levels correlate at {correlation:.3f}"
+
+
 def compare(name: str, path: Path, threads: int) -> str:
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = threads, 3
@@ -63,6 +76,8 @@ def compare(name: str, path: Path, threads: int) -> str:
     def theirs(feeds: Feeds) -> Any:
         return session.run(None, feeds)
 
+    if name == "kokoro":
+        return compare_speech(ours, theirs)
     pairs = [pair for feeds in ARCHITECTURES[name].feeds for pair in zip(ours(feeds), theirs(feeds), strict=True)]
     verdict = f"agrees within {max(relative_error(*pair) for pair in pairs):.1e}"
     return f"{verdict}; {compare_generation(ours, theirs)}" if name == "smollm2" else verdict
@@ -70,20 +85,22 @@ def compare(name: str, path: Path, threads: int) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/real-models", description="Compares Cameo with ONNX Runtime.")
-    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(ARCHITECTURES)}")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"by default all: {', '.join(NAMES)}")
     parser.add_argument("--cache", type=Path, required=True, help="the folder that keeps the exported models")
     parser.add_argument("--threads", type=int, default=2)
     arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(ARCHITECTURES):
+    if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"there is no model {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore")
     failures = 0
-    for name in arguments.names or ARCHITECTURES:
+    for name in arguments.names or NAMES:
         try:
-            verdict = compare(name, exported(name, arguments.cache), arguments.threads)
+            path = exported(name, arguments.cache) if name in ARCHITECTURES else kokoro()
+            verdict = compare(name, path, arguments.threads)
         except (CameoError, Disagreement) as error:
             verdict, failures = f"FAILED: {error}", failures + 1
-        print(f"{name:12} {'dynamo' if ARCHITECTURES[name].dynamo else 'TorchScript':12} {verdict}", flush=True)
+        source = "published" if name not in ARCHITECTURES else "dynamo" if ARCHITECTURES[name].dynamo else "TorchScript"
+        print(f"{name:12} {source:12} {verdict}", flush=True)
     return int(failures > 0)
 
 

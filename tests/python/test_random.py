@@ -1,7 +1,10 @@
+import os
+import warnings
+
 import numpy as np
 import pytest
 
-from binding import INVALID_ARGUMENT, Handle, Model
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE, Handle, Model, call
 from support import noise, parse, refused, run
 
 COUNT = 40_000
@@ -95,3 +98,39 @@ def test_a_dropout_ratio_out_of_range_is_refused(ratio):
 def test_impossible_noise_is_refused(settings, message):
     with refused(INVALID_ARGUMENT, message):
         generator(f"RandomNormal<{settings}>").run({})
+
+
+def test_a_seeded_stream_goes_on_after_a_failed_run_and_after_a_reset():
+    text = "g (int64[1] at) => (y) { r = RandomUniform <shape = [4], seed = 1.0> () y = Gather(r, at) }"
+    model, undisturbed = Model(parse(text)), Model(parse(text))
+    expected = [undisturbed.run({"at": [0]}) for _ in range(4)]
+    assert model.run({"at": [0]}) == expected[0]
+    with refused(OUT_OF_RANGE, "index 9"):
+        model.run({"at": [9]})
+    assert model.run({"at": [0]}) == expected[2]
+    call("model_reset", model.handle)
+    assert model.run({"at": [0]}) == expected[3]
+
+
+def drawn_in_child(model):
+    reader, writer = os.pipe()
+    with warnings.catch_warnings(action="ignore"):
+        child = os.fork()
+    if not child:
+        try:
+            os.write(writer, model.run({})[0].tobytes())
+        finally:
+            os._exit(0)
+    os.close(writer)
+    os.waitpid(child, 0)
+    with open(reader, "rb") as pipe:
+        return pipe.read()
+
+
+@pytest.mark.parametrize("earlier_runs", [0, 1])
+@pytest.mark.parametrize(("seed", "distinct"), [("", 3), (", seed = 1.0", 1)])
+def test_forked_children_draw_their_own_numbers_unless_there_is_a_seed(earlier_runs, seed, distinct):
+    model = generator(f"RandomUniform <shape = [8] {seed}>")
+    for _ in range(earlier_runs):
+        model.run({})
+    assert len({drawn_in_child(model), drawn_in_child(model), model.run({})[0].tobytes()}) == distinct

@@ -10,14 +10,16 @@
 //! | 4 first | broadcasts to `[batch, 1, queries, 1]` | The first key that a query sees, as int64. |
 //! | 5 end | the same | The key after its last. A query that sees none gives zeros. |
 //! | 6 sinks | `[heads]` | One more score in each softmax, which has no value. |
+//! | 7 replaced | broadcasts to the mask | Where it is not zero, the mask is not added to the score, but replaces it. |
 //!
 //! The output is `[batch, heads, queries, value width]`. The switches `queries_by_token`, `keys_by_token`,
 //! `values_by_token` and `output_by_token` each swap axes 1 and 2 of one tensor. `scale` is 1/√width
 //! by default; `softcap` is `c` in `c · tanh(score / c)`, or 0. With `masked_rows_are_zero`, a query
-//! whose mask is all -∞ gives zeros, not NaN. With `broadcasts`, the first four inputs broadcast
+//! whose mask is all -∞ gives zeros, not NaN. With `nan_weights_are_zero`, so does any whose softmax is NaN.
+//! With `broadcasts`, the first four inputs broadcast
 //! together as they would through `MatMul` and `Add`, where the keys and values count as `heads` heads, if that is given.
 
-use cameo_kernels::attention::{Attention, Strided};
+use cameo_kernels::attention::{Attention, Strided, Undefined};
 use cameo_kernels::gemm::Format;
 
 use super::heads::{Order, Rows};
@@ -25,19 +27,20 @@ use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::native("Attend", 1, Attend::read).of(Types::F32).inputs(3, 7).alike(4).within(PRIVATE)];
+    &[Schema::native("Attend", 1, Attend::read).of(Types::F32).inputs(3, 8).alike(4).within(PRIVATE)];
 
 const MASK: usize = 3;
 const FIRST: usize = 4;
 const END: usize = 5;
 const SINKS: usize = 6;
+const REPLACED: usize = 7;
 
 struct Attend {
     /// Of the queries, keys, values and output.
     orders: [Order; 4],
     scale: Option<f32>,
     softcap: f32,
-    masked_rows_are_zero: bool,
+    undefined: Undefined,
     broadcasts: bool,
     heads: Option<usize>,
     bf16: bool,
@@ -55,7 +58,12 @@ impl Attend {
             ],
             scale: settings.get("scale")?,
             softcap: settings.or("softcap", 0.0)?,
-            masked_rows_are_zero: settings.or("masked_rows_are_zero", false)?,
+            undefined: match (settings.or("nan_weights_are_zero", false)?, settings.or("masked_rows_are_zero", false)?)
+            {
+                (true, _) => Undefined::ZeroWeights,
+                (false, true) => Undefined::ZeroIfMasked,
+                (false, false) => Undefined::Nan,
+            },
             broadcasts: settings.or("broadcasts", false)?,
             heads: settings.get("heads")?,
             bf16: settings.get("format")? == Some(Format::Bf16Products),
@@ -140,15 +148,17 @@ impl Operator for Attend {
             ensure!(fits, ShapeMismatch, "by head, the {name} have the dims {}, not {}", Shown(dims), Shown(&expected));
         }
         inputs.expect_dims(SINKS, std::slice::from_ref(&heads))?;
-        expect_broadcast(inputs, MASK, "the mask", &[&batch, &heads, &queries, &keys].map(Dim::from))?;
+        for mask in [MASK, REPLACED] {
+            expect_broadcast(inputs, mask, "the mask", &[&batch, &heads, &queries, &keys].map(Dim::from))?;
+        }
         for bound in [FIRST, END] {
             expect_broadcast(inputs, bound, "the lengths", &[batch.clone(), 1.into(), queries.clone(), 1.into()])?;
         }
         one(self.orders[3].swap([batch, heads, queries, value_width]))
     }
 
-    fn products(&self, inputs: Inputs, results: usize) -> usize {
-        let [keys, values] = [1, 2].map(|input| Rows::new(inputs.dims(input), self.orders[input]));
+    fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
+        let [keys, values] = [1, 2].map(|input| Rows::new(input_dims[input], self.orders[input]));
         results.saturating_mul(keys.length.saturating_mul(keys.width + values.width) / values.width)
     }
 
@@ -173,11 +183,12 @@ impl Operator for Attend {
             keys: operand(1)?,
             values: operand(2)?,
             mask: broadcast_input(cx, MASK)?,
+            replaced: broadcast_input(cx, REPLACED)?,
             bounds: [broadcast_input(cx, FIRST)?, broadcast_input(cx, END)?],
             sinks: cx.optional_values(SINKS)?,
             scale: self.scale.unwrap_or(1.0 / (query_dims[3].max(1) as f32).sqrt()),
             softcap: self.softcap,
-            masked_rows_are_zero: self.masked_rows_are_zero,
+            undefined: self.undefined,
             output_by_token: self.orders[3] == Order::ByToken,
             bf16: self.bf16,
         };

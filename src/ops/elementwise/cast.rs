@@ -66,7 +66,8 @@ impl Operator for Cast {
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
-        let wrapped = |dim: Dim| dim.fixed().map_or(dim, |value| (value as i32).into());
+        // A size that varies may not fit 32 bits.
+        let wrapped = |dim: Dim| dim.fixed().map_or(Dim::Unknown, |value| (value as i32).into());
         match self.to {
             DType::I64 => inputs.short_list(0),
             DType::I32 => Ok(inputs.short_list(0)?.into_iter().map(wrapped).collect()),

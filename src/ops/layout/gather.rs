@@ -10,6 +10,7 @@ pub const SCHEMAS: &[Schema] = &[
     mover("GatherND", 11, |s| built(GatherNd { batch_dims: s.or("batch_dims", 0)? })).inputs(2, 2),
     Schema::expanded("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
     Schema::native("NonZero", 9, |_| plain_giving(DType::I64, places_dims, non_zero))
+        .linear_time()
         .of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX)),
 ];
 

@@ -6,7 +6,7 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("Constant", 1, constant).role(Role::Converts).inputs(0, 0),
     Schema::expanded("ConstantOfShape", 9, constant_of_shape).of(Types::INTEGERS),
-    Schema::native("Range", 11, Range::read).of(Types::NUMBERS).inputs(3, 3),
+    Schema::native("Range", 11, Range::read).linear_time().of(Types::NUMBERS).inputs(3, 3),
     Schema::expanded("EyeLike", 9, eye_like).role(Role::Converts),
     Schema::expanded("OneHot", 9, one_hot).role(Role::Converts).of(Types::NUMBERS).inputs(3, 3).alike(1),
 ];

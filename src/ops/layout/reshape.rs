@@ -99,7 +99,8 @@ fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<
             }
             Dim::Fixed(-1) if remaining.replace(axis).is_none() => Dim::Fixed(1),
             Dim::Fixed(..0) => return Err(refusal()),
-            _ if dim.is_never_negative() => dim.clone(),
+            Dim::Fixed(_) => dim.clone(),
+            _ if dim.is_never_negative() && (zero_is_size || is_size_even_if_zero(input, target, axis)) => dim.clone(),
             _ => Dim::Unknown,
         });
     }
@@ -120,6 +121,22 @@ fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<
         }
     }
     if all_fixed && product(&dims) != count { Err(refusal()) } else { Ok(dims) }
+}
+
+/// Whether a computed dim of a Reshape's target is the result's, although a 0 there would copy the input's dim.
+fn is_size_even_if_zero(input: Option<&[Dim]>, target: &[Dim], axis: usize) -> bool {
+    let dim = &target[axis];
+    if (dim - 1).is_never_negative() {
+        return true;
+    }
+    let Some(input) = input else { return false };
+    // There is nothing to copy and the run fails, or what is copied is 0 too.
+    if input.get(axis).is_none_or(|copied| !matches!(copied.div_exact(dim), Dim::Unknown)) {
+        return true;
+    }
+    // Where neighbouring dims are only split or joined, a 0 means an empty input, which a copied dim does not fit.
+    let leading = product(&target[..=axis]);
+    product(input) == product(target) && (1..=input.len()).any(|count| product(&input[..count]) == leading)
 }
 
 fn squeeze(dims: &[Dim], axes: Option<&[i64]>) -> Inferred<Shapes> {

@@ -12,7 +12,7 @@ use super::{from_start, indices};
 use crate::ops::prelude::*;
 
 const fn scatter(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
-    Schema::native(name, since, build).of(Types::ALL.without(Types::PACKED)).inputs(3, 3).alike(1)
+    Schema::native(name, since, build).linear_time().of(Types::ALL.without(Types::PACKED)).inputs(3, 3).alike(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{copy_strided, indices, mover};
+use crate::limits::MOST_ELEMENTS;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
@@ -31,8 +32,8 @@ fn count(dim: &Dim, start: &Dim, end: &Dim, step: i64) -> Dim {
         return Dim::Fixed(span(dim, start, end, step).1);
     }
     let place = |at: &Dim| match at {
-        // Exporters write "to the end" as the largest integer of 32 or of 64 bits.
-        Dim::Fixed(at) if *at >= i32::MAX.into() => dim.clone(),
+        // Exporters write "to the end" as the largest integer.
+        Dim::Fixed(at) if *at >= MOST_ELEMENTS as i64 => dim.clone(),
         _ if at.is_never_negative() => at.min(dim),
         _ if (at * -1 - 1).is_never_negative() => (dim + at).at_least_zero(),
         _ => Dim::Unknown,

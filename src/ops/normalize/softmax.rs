@@ -7,8 +7,8 @@ use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("Softmax", 1, |s| Softmax::read(s, false)),
-    Schema::native("LogSoftmax", 1, |s| Softmax::read(s, true)),
+    Schema::native("Softmax", 1, |s| Softmax::read(s, false)).linear_time(),
+    Schema::native("LogSoftmax", 1, |s| Softmax::read(s, true)).linear_time(),
 ];
 
 struct Softmax {

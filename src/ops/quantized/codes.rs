@@ -66,7 +66,7 @@ impl Operator for CodesProduct {
         }
     }
 
-    fn products(&self, _inputs: Inputs, results: usize) -> usize {
+    fn multiply_adds(&self, _input_dims: &[&[usize]], results: usize) -> usize {
         results.saturating_mul(self.0.depth)
     }
 

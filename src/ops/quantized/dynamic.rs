@@ -7,6 +7,7 @@ use super::linear::quantize_to_bytes;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::native("DynamicQuantizeLinear", 11, |_| built(DynamicQuantize))
+    .linear_time()
     .role(Role::Converts)
     .of(Types::F32)
     .outputs(3)];

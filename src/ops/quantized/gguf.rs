@@ -12,7 +12,7 @@ pub const SCHEMAS: &[Schema] = &[
         e.body.node("DecodeBlocks", &e.inputs, e.rest()).cast(to).done()
     })
     .of(Types::of(&[DType::U8])),
-    Schema::native("DecodeBlocks", 1, Decode::read).of(Types::of(&[DType::U8])).within(PRIVATE),
+    Schema::native("DecodeBlocks", 1, Decode::read).linear_time().of(Types::of(&[DType::U8])).within(PRIVATE),
 ];
 
 /// The elements and bytes of a block, and the element at an index of one.

@@ -64,8 +64,8 @@ impl Operator for ByteProduct {
         Ok(Some(packed))
     }
 
-    fn products(&self, inputs: Inputs, results: usize) -> usize {
-        results.saturating_mul(inputs.dims(0).last().copied().unwrap_or(0))
+    fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
+        results.saturating_mul(input_dims[0].last().copied().unwrap_or(0))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

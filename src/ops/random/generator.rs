@@ -2,6 +2,9 @@
 //! gives the noise that the standard's reference evaluator gives.
 
 use std::hash::{BuildHasher, RandomState};
+use std::time::SystemTime;
+
+use cameo_kernels::host::fork;
 
 const WORDS: usize = 624;
 
@@ -10,16 +13,35 @@ pub struct Generator {
     next: usize,
     /// Normal deviates come in pairs.
     spare_normal: Option<f64>,
+    /// Without a seed, the process in which it was made, by [`fork::generation`].
+    process: Option<usize>,
 }
 
 impl Generator {
-    /// Without a seed, no two are alike.
     pub fn new(seed: Option<u32>) -> Self {
-        let mut words = [seed.unwrap_or_else(|| RandomState::new().hash_one(()) as u32); WORDS];
+        seed.map_or_else(Generator::unseeded, Generator::seeded)
+    }
+
+    fn seeded(seed: u32) -> Self {
+        let mut words = [seed; WORDS];
         for at in 1..WORDS {
             words[at] = (words[at - 1] ^ words[at - 1] >> 30).wrapping_mul(1_812_433_253).wrapping_add(at as u32);
         }
-        Generator { words, next: 0, spare_normal: None }
+        Generator { words, next: 0, spare_normal: None, process: None }
+    }
+
+    /// No two are alike. The hasher's keys alone would not do, since the children of a fork inherit them.
+    fn unseeded() -> Self {
+        let (hasher, origin) = (RandomState::new(), (std::process::id(), SystemTime::now()));
+        let words = std::array::from_fn(|at| hasher.hash_one((origin, at)) as u32);
+        Generator { words, next: 0, spare_normal: None, process: Some(fork::generation()) }
+    }
+
+    /// Leaves an unseeded stream that a fork has copied to the parent.
+    pub fn renew_after_fork(&mut self) {
+        if self.process.is_some_and(|process| process != fork::generation()) {
+            *self = Generator::unseeded();
+        }
     }
 
     fn word(&mut self) -> u32 {

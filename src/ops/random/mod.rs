@@ -1,5 +1,5 @@
 //! Random numbers. Each node has a generator of its own in each clone of a model, which goes on
-//! from run to run.
+//! from run to run, and after one that failed.
 
 mod dropout;
 mod generator;
@@ -27,7 +27,9 @@ impl Seed {
     }
 
     fn generator<'a>(self, cx: &mut Context<'a>) -> &'a mut Generator {
-        cx.state(|| Generator::new(self.0))
+        let generator = cx.state(|| Generator::new(self.0));
+        generator.renew_after_fork();
+        generator
     }
 
     /// Sets each element of the output to what `draw` gives.

@@ -9,9 +9,15 @@ use cameo_kernels::threads::Team;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("ArgMax", 1, |s| Extreme::read(s, Ordering::Greater)).of(Types::NUMBERS),
-    Schema::native("ArgMin", 1, |s| Extreme::read(s, Ordering::Less)).of(Types::NUMBERS),
-    Schema::native("TopK", 1, TopK::read).of(Types::NUMBERS).inputs(2, 2).outputs(2).alike(1).formerly(&[("k", 1)]),
+    Schema::native("ArgMax", 1, |s| Extreme::read(s, Ordering::Greater)).of(Types::NUMBERS).linear_time(),
+    Schema::native("ArgMin", 1, |s| Extreme::read(s, Ordering::Less)).of(Types::NUMBERS).linear_time(),
+    Schema::native("TopK", 1, TopK::read)
+        .linear_time()
+        .of(Types::NUMBERS)
+        .inputs(2, 2)
+        .outputs(2)
+        .alike(1)
+        .formerly(&[("k", 1)]),
 ];
 
 /// A total order, in which NaN is over everything else, as in NumPy.

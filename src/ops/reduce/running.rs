@@ -3,7 +3,7 @@
 use crate::ops::prelude::*;
 
 const fn running(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
-    Schema::native(name, since, build).of(Types::NUMBERS).inputs(2, 2).alike(1)
+    Schema::native(name, since, build).linear_time().of(Types::NUMBERS).inputs(2, 2).alike(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[

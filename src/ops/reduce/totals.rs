@@ -7,7 +7,7 @@ use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 const fn reduction(schema: Schema) -> Schema {
-    schema.of(Types::NUMBERS).inputs(1, 2).alike(1).formerly(&[("axes", 1)])
+    schema.of(Types::NUMBERS).linear_time().inputs(1, 2).alike(1).formerly(&[("axes", 1)])
 }
 
 pub const SCHEMAS: &[Schema] = &[

@@ -10,6 +10,7 @@ const ORDERED: Types = Types::NUMBERS.and(Types::STRING);
 pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("Unique", 11, unique).of(ORDERED.and(Types::BOOL)).outputs(4),
     Schema::native("GroupEqual", 1, |s| built(GroupEqual { axis: s.need("axis")?, sorted: s.need("sorted")? }))
+        .linear_time()
         .of(ORDERED)
         .outputs(3)
         .within(PRIVATE),

@@ -11,6 +11,7 @@ pub const SCHEMAS: &[Schema] = &[
     .inputs(5, 5)
     .alike(1),
     Schema::native("MelTriangles", 1, |_| plain_giving(DType::F64, dims, triangles))
+        .linear_time()
         .of(Types::INTEGERS)
         .inputs(5, 5)
         .alike(1)

@@ -8,7 +8,7 @@ use cameo_kernels::Isa;
 use cameo_kernels::threads::Team;
 
 use super::Operator;
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, check_cancellation, error};
 use crate::tensor::{Budget, Buffer, DType, Element, Shape, Tensor, TensorMut, TensorRef, Value};
 
 /// The threads and the memory that work may use.
@@ -27,8 +27,7 @@ impl<'a> Resources<'a> {
 
     /// Fails once the run has been cancelled or has timed out.
     pub fn go_on(&self) -> Result<()> {
-        ensure!(!self.team.is_interrupted(), Cancelled, "the run was cancelled");
-        Ok(())
+        check_cancellation(self.team)
     }
 }
 
@@ -83,10 +82,17 @@ impl<'a> Inputs<'a> {
     }
 }
 
+/// The temporary memory that all nodes share.
+#[derive(Default)]
+pub struct Scratch {
+    pub buffer: Option<Buffer>,
+    /// The most bytes that it was asked for, since this was last cleared.
+    pub needed: usize,
+}
+
 /// Memory that outlasts one run of a node.
 pub struct Workspace<'a> {
-    /// Shared by all nodes.
-    pub scratch: &'a mut Option<Buffer>,
+    pub scratch: &'a mut Scratch,
     /// This node's own, in one clone of the model.
     pub state: &'a mut Option<Box<dyn Any + Send + Sync>>,
 }
@@ -98,7 +104,7 @@ pub struct Context<'a> {
     /// Those not yet given out. Each whose dims the rule gave is a tensor of arbitrary contents.
     outputs: &'a mut [Value],
     output_count: usize,
-    scratch: Option<&'a mut Option<Buffer>>,
+    scratch: Option<&'a mut Scratch>,
     state: Option<&'a mut Option<Box<dyn Any + Send + Sync>>>,
 }
 
@@ -240,9 +246,10 @@ impl<'a> Context<'a> {
 
     /// Memory of arbitrary contents. It can be had once in a run.
     pub fn scratch<T: Pod>(&mut self, len: usize) -> Result<&'a mut [T]> {
-        let (slot, bytes) =
-            (self.scratch.take().expect("scratch memory is taken once"), len.saturating_mul(size_of::<T>()));
-        Ok(bytemuck::cast_slice_mut(&mut Buffer::grow(slot, bytes, self.budget())?.bytes_mut()[..bytes]))
+        let Scratch { buffer, needed } = self.scratch.take().expect("scratch memory is taken once");
+        let bytes = len.saturating_mul(size_of::<T>());
+        *needed = bytes.max(*needed);
+        Ok(bytemuck::cast_slice_mut(&mut Buffer::grow(buffer, bytes, self.budget())?.bytes_mut()[..bytes]))
     }
 
     /// What the node keeps from run to run. It can be had once in a run.

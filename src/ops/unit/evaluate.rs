@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    Contents, Context, Fact, Facts, Inputs, Operator, Read, Resources, Role, Source, Unsettled, Workspace, dims_of,
+    Contents, Context, Fact, Facts, Inputs, Operator, Read, Resources, Role, Scratch, Source, Unsettled, Workspace,
+    dims_of,
 };
 use crate::error::{Result, bail, ensure};
 use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count, expect_room};
@@ -81,7 +82,7 @@ pub fn evaluate(
             resources,
             inputs,
             &mut outputs,
-            Workspace { scratch: &mut None, state: &mut None },
+            Workspace { scratch: &mut Scratch::default(), state: &mut None },
         ))?;
     }
     outputs.iter().map(|output| output.as_tensor().cloned()).collect()

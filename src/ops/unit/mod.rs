@@ -14,7 +14,7 @@ mod sorting;
 pub use axes::{axes_within, axis_within, broadcast, index_within};
 pub(crate) use body::call;
 pub use body::{Body, Builder, Expansion, Operand, Wire};
-pub use context::{Context, Inputs, PackedWeights, Resources, Source, Workspace};
+pub use context::{Context, Inputs, PackedWeights, Resources, Scratch, Source, Workspace};
 pub use dim::{Dim, Dims, Shown, dims_of, product};
 pub use evaluate::{evaluate, size_outputs};
 pub use fact::{Contents, Fact, Facts, Inferred, Read, Shapes, Unsettled, one};
@@ -79,8 +79,8 @@ pub trait Operator: Send + Sync {
         false
     }
 
-    /// How many products are summed for a first output of so many elements, for the timeline's sake.
-    fn products(&self, _inputs: Inputs, _results: usize) -> usize {
+    /// Its multiply-adds for a first output of so many elements, which are not 0. An absent input has no dims.
+    fn multiply_adds(&self, _input_dims: &[&[usize]], _results: usize) -> usize {
         0
     }
 

@@ -66,10 +66,10 @@ impl Operator for Chain {
         }
     }
 
-    fn products(&self, inputs: Inputs, _results: usize) -> usize {
-        let (mut dims, mut products) = (Shape::from(inputs.dims(0)), 0usize);
+    fn multiply_adds(&self, input_dims: &[&[usize]], _results: usize) -> usize {
+        let (mut dims, mut products) = (Shape::from(input_dims[0]), 0usize);
         for (stage, link) in self.0.iter().enumerate() {
-            let weights = inputs.layout(stage * STAGE_INPUTS + 1).map_or(&[][..], |(_, dims)| dims);
+            let weights = input_dims.get(stage * STAGE_INPUTS + 1).copied().unwrap_or_default();
             let sized = match link {
                 Link::Conv(conv) => conv.window(&dims, weights),
                 Link::Pool(pool) => pool.window(&dims),

@@ -23,7 +23,7 @@ pub fn fuse_attention(graph: &mut Rewriter, node: &TypedNode) -> Option<Variable
         .filter(|rank| node.is("BatchedMatMul") && output.dtype() == DType::F32 && (3..=4).contains(rank))?;
     let weights =
         node.input(0).filter(|&weights| graph.is_read_once(weights) && graph.fact(weights).rank() == Some(rank))?;
-    let (scores, masked_rows_are_zero) = scores_behind(graph, weights)?;
+    let (scores, nan_weights_are_zero) = scores_behind(graph, weights)?;
     let ((queries, query_scale), (keys, key_scale)) =
         (unscaled(graph, scores.product.input(0)?), unscaled(graph, scores.product.input(1)?));
     let scale = Some((scores.scale * query_scale * key_scale) as f32).filter(|scale| scale.is_normal())?;
@@ -50,7 +50,7 @@ pub fn fuse_attention(graph: &mut Rewriter, node: &TypedNode) -> Option<Variable
     let mut attributes = Attributes::default()
         .with("scale", scale)
         .with("broadcasts", split.is_none())
-        .with("masked_rows_are_zero", masked_rows_are_zero);
+        .with("nan_weights_are_zero", nan_weights_are_zero);
     if let [Some((keys, [groups, copies])), Some((values, same))] =
         [1, 2].map(|input| operands[input].unrepeated(graph))
         && [groups, copies] == same
@@ -67,8 +67,9 @@ pub fn fuse_attention(graph: &mut Rewriter, node: &TypedNode) -> Option<Variable
             .with("values_by_token", values.1)
             // The heads are nearly always joined next, by a transposition that this one then cancels.
             .with("output_by_token", rank == 4 || split.is_some());
-        let mask = scores.mask(body, |term| widened(term, split));
-        let attended = body.node("Attend", &[Some(queries.0), Some(keys.0), Some(values.0), mask], attributes);
+        let [mask, replaced] = scores.masks(body, |term| widened(term, split));
+        let inputs = [Some(queries.0), Some(keys.0), Some(values.0), mask, None, None, None, replaced];
+        let attended = body.node("Attend", &inputs, attributes);
         let [batch, length, heads, width] = [0, 1, 2, 3].map(|axis| attended.dim(axis));
         match (rank, split) {
             (4, _) => attended.transpose(BY_TOKEN).id,

@@ -4,6 +4,7 @@ use super::operand::split_heads;
 use crate::graph::{Attributes, VariableId};
 use crate::infer::TypedNode;
 use crate::ops::{Body, Dim, Wire};
+use crate::optimize::magnitude::{is_moderate_factor, is_moderate_term};
 use crate::optimize::rewrite::{Rewriter, either_way};
 
 /// How many biases, masks and reshapes there may be, and how many factors in a row.
@@ -25,7 +26,7 @@ pub fn unscaled(graph: &Rewriter, mut id: VariableId) -> (VariableId, f64) {
     };
     let mut product = 1.0;
     for _ in 0..MOST_STEPS {
-        let Some((inner, factor)) = peel(id) else { break };
+        let Some((inner, factor)) = peel(id).filter(|&(_, factor)| is_moderate_factor(factor)) else { break };
         (id, product) = (inner, product * factor);
     }
     (id, product)
@@ -64,7 +65,14 @@ impl Scores {
             fits.then_some(scores)
         };
         match node.schema.name {
-            "Add" => either_way(node).find_map(|(before, term)| with_term(before, term, None)),
+            "Add" => {
+                // Terms are summed before they are added. A large positive one could cancel a mask, and the scores with it.
+                let may_join = |term| {
+                    let numbers = graph.fact(term).tensor().and_then(|tensor| tensor.values::<f32>().ok());
+                    numbers.is_none_or(|numbers| numbers.iter().all(|&x| x <= 0.0 || is_moderate_term(x)))
+                };
+                either_way(node).find_map(|(before, term)| with_term(before, term, None).filter(|_| may_join(term)))
+            }
             "Where" => {
                 let low = |input| node.input(input).and_then(|id| graph.fact(id).single());
                 let kept = [1, 2].into_iter().find(|kept| low(3 - kept).is_some_and(|low| low <= HIDDEN))?;
@@ -91,8 +99,9 @@ impl Scores {
         self.terms.iter().all(|term| !term.flat || graph.dims(term.id).is_some_and(fits))
     }
 
-    /// The sum of the terms. `split` gives one that is for each head of a flat stack its four dims.
-    pub fn mask<'a>(&self, body: Body<'a>, split: impl Fn(Wire<'a>) -> Wire<'a>) -> Option<Wire<'a>> {
+    /// The sum of the terms, and the one among them that replaces scores. `split` gives one that is for each head of
+    /// a flat stack its four dims.
+    pub fn masks<'a>(&self, body: Body<'a>, split: impl Fn(Wire<'a>) -> Wire<'a>) -> [Option<Wire<'a>>; 2] {
         let wire = |term: &Term| {
             let wire = term.hiding.as_ref().map_or(body.wire(term.id), |(node, kept)| {
                 let mut inputs = [0, 1, 2].map(|input| node.input(input).map(|id| body.wire(id)));
@@ -101,6 +110,8 @@ impl Scores {
             });
             if term.flat && wire.fact().rank() == Some(3) && !wire.known_dim(0).is(1) { split(wire) } else { wire }
         };
-        self.terms.iter().map(wire).reduce(|a, b| a + b)
+        let wires: Vec<_> = self.terms.iter().map(wire).collect();
+        let replacing = self.terms.iter().position(|term| term.hiding.is_some()).map(|at| wires[at]);
+        [wires.into_iter().reduce(|a, b| a + b), replacing]
     }
 }

@@ -3,7 +3,7 @@
 use super::{from_channels_last, transpose, transposed};
 use crate::graph::{Attribute, VariableId};
 use crate::infer::TypedNode;
-use crate::ops::{Dim, Wire, call, inverse_order, product};
+use crate::ops::{Dim, call, inverse_order, product};
 use crate::optimize::rewrite::{Rewriter, either_way, int_attribute};
 use crate::tensor::DType;
 
@@ -42,7 +42,11 @@ pub fn past_normalization(graph: &mut Rewriter, node: &TypedNode) -> Option<Vari
     if node.is("Reshape") {
         normalize = graph.producer(node.input(0)?)?;
     }
-    while matches!(normalize.schema.name, "Mul" | "Add") && steps.len() < 2 {
+    // Looking back, a term and then a factor. In any other order they would have to be combined.
+    for op_type in ["Add", "Mul"] {
+        if !normalize.is(op_type) {
+            continue;
+        }
         let (value, constant) =
             either_way(normalize).find(|&(value, constant)| is_of_groups(graph, constant, value))?;
         steps.push((normalize.is("Mul"), constant));
@@ -71,14 +75,13 @@ pub fn past_normalization(graph: &mut Rewriter, node: &TypedNode) -> Option<Vari
     }
     graph.build(node, |body| {
         let x = body.wire(found.source);
-        let moments = call!(2 of GroupMoments(x), groups = groups, epsilon = epsilon);
-        let (mut factor, mut term) = (moments[1], None::<Wire>);
+        let moments = call!(3 of GroupMoments(x), groups = groups, epsilon = epsilon);
+        let (mut factor, mut term) = (moments[1], moments[2]);
         for &(is_factor, constant) in steps.iter().rev() {
             let each = call!(Expand(body.wire(constant), [groups, size])).reshape([-1]);
-            (factor, term) =
-                if is_factor { (factor * each, term.map(|term| term * each)) } else { (factor, Some(each.plus(term))) };
+            (factor, term) = if is_factor { (factor * each, term * each) } else { (factor, term + each) };
         }
-        transpose(((x - moments[0]) * factor).plus(term), found.order)
+        transpose((x - moments[0]) * factor + term, found.order)
     })
 }
 

@@ -15,7 +15,7 @@ const RESIZED: Types = Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Ty
 pub const SCHEMAS: &[Schema] = &[
     Schema::expanded("Upsample", 7, by_scales).of(RESIZED).inputs(2, 2).alike(1).formerly(&[("scales", 1)]),
     Schema::expanded("Resize", 10, by_scales).of(RESIZED).inputs(2, 2).alike(1),
-    Schema::native("Resize", 11, Resize::read).of(RESIZED).inputs(1, 4).alike(1),
+    Schema::native("Resize", 11, Resize::read).linear_time().of(RESIZED).inputs(1, 4).alike(1),
 ];
 
 const REGION: usize = 1;
