@@ -5,6 +5,8 @@ use std::fmt::{self, Display, Write};
 use std::io;
 use std::path::Path;
 
+use cameo_kernels::threads::Team;
+
 use crate::limits::{MOST_MESSAGE_BYTES, MOST_NAMES_IN_MESSAGE};
 
 /// The result of a call that can fail.
@@ -251,6 +253,11 @@ pub(crate) fn list_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String
         0 => listed.join(", "),
         more => format!("{} and {more} more", listed.join(", ")),
     }
+}
+
+/// Fails once the work has been cancelled or has timed out.
+pub(crate) fn check_cancellation(team: Team) -> Result<()> {
+    if team.is_interrupted() { Err(Error::new(Reason::Cancelled, "the run was cancelled")) } else { Ok(()) }
 }
 
 /// Makes an [`Error`] from the name of a [`Reason`] and a format string.

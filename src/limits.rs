@@ -38,6 +38,25 @@ pub const MOST_FOLDED_NODES: usize = 64;
 /// are computed in each run, where they share it.
 pub const MOST_FOLDED_READS: usize = 64;
 
+/// The elements that constant folding may read and write in any model. The rest is computed in each run, where a
+/// timeout holds.
+pub const FOLDING_WORK: usize = 1 << 24;
+
+/// And for each byte of its weights. One of 2 bits is unpacked, dequantized, transposed and scaled.
+pub const FOLDING_WORK_PER_WEIGHT_BYTE: usize = 128;
+
+/// The bytes of folded constants that any model may keep.
+pub const FOLDING_BYTES: usize = 64 << 20;
+
+/// And for each byte of its weights. One of 2 bits grows 16 times as float32.
+pub const FOLDING_BYTES_PER_WEIGHT_BYTE: usize = 32;
+
+/// The most packed forms of one weight. Any further node that needs another packs it in each run.
+pub const MAX_PACKED_FORMS: usize = 32;
+
+/// How many times its stored size a sparse tensor may take as an attribute, other than a Constant's.
+pub const MAX_SPARSE_GROWTH: usize = 64;
+
 /// The most items of a sequence. Even an empty tensor takes memory there.
 pub const MOST_SEQUENCE_ITEMS: usize = 1 << 22;
 
@@ -103,6 +122,15 @@ pub const MOST_ENCODED_BYTES: usize = 256 << 20;
 
 /// The most bytes that a tokenizer's steps write for each of a text. Replacements can double it at every step.
 pub const MOST_TEXT_GROWTH: usize = 128;
+
+/// The most parts of a tokenizer's pattern, with its counted repetitions written out and the ranges of its classes.
+pub const MAX_PATTERN_SIZE: usize = 1 << 19;
+
+/// The most steps that backtracking takes for each byte of a text. Published patterns take some tens.
+pub const MAX_PATTERN_STEPS: usize = 1024;
+
+/// The most choices that backtracking keeps open for each byte of a text. Each takes memory.
+pub const MAX_PATTERN_CHOICES: usize = 32;
 
 /// The most tokens that a row is padded to on request.
 pub const MOST_PADDING: usize = 1 << 24;

@@ -105,7 +105,7 @@
 /**
  * The newest version of the table that this header describes.
  */
-#define CAMEO_API_VERSION 1
+#define CAMEO_API_VERSION 2
 
 /**
  * A pointer to each function, for a host that loads the library at run time.
@@ -184,7 +184,8 @@ typedef struct cameo_profile_table cameo_profile_table;
 typedef struct cameo_profile_table_builder cameo_profile_table_builder;
 
 /**
- * What can end a run early. Make one for each request, so that a late cancel cannot hit the next.
+ * What can end a run, a load or a build early. Make one for each request, so that a late cancel
+ * cannot hit the next.
  */
 typedef struct cameo_run_options cameo_run_options;
 
@@ -752,6 +753,15 @@ struct cameo_error *cameo_port_get_dim_name(const struct cameo_port *port, size_
 struct cameo_error *cameo_make_model_data_from_onnx(const char *path, struct cameo_model_data **out);
 
 /**
+ * As cameo_make_model_data_from_onnx, unless `options`, which may be NULL, end it first.
+ *
+ * Errors: also CANCELLED; DEADLINE_EXCEEDED.
+ */
+struct cameo_error *cameo_make_model_data_from_onnx_with_options(const char *path,
+                                                                 const struct cameo_run_options *options,
+                                                                 struct cameo_model_data **out);
+
+/**
  * Reads an ONNX model from memory, which is copied. `folder` is where its external data lies, and
  * may be NULL if it has none.
  *
@@ -761,6 +771,17 @@ struct cameo_error *cameo_make_model_data_from_onnx_bytes(const void *bytes,
                                                           size_t size,
                                                           const char *folder,
                                                           struct cameo_model_data **out);
+
+/**
+ * As cameo_make_model_data_from_onnx_bytes, unless `options`, which may be NULL, end it first.
+ *
+ * Errors: also CANCELLED; DEADLINE_EXCEEDED.
+ */
+struct cameo_error *cameo_make_model_data_from_onnx_bytes_with_options(const void *bytes,
+                                                                       size_t size,
+                                                                       const char *folder,
+                                                                       const struct cameo_run_options *options,
+                                                                       struct cameo_model_data **out);
 
 /**
  * Gets the number of inputs that it declares, without those that have an initializer.
@@ -1004,6 +1025,16 @@ struct cameo_error *cameo_build_profile_table(const struct cameo_profile_table_b
                                               struct cameo_profile_table **out);
 
 /**
+ * As cameo_build_profile_table, unless `options`, which may be NULL, end it first.
+ *
+ * Errors: also CANCELLED; DEADLINE_EXCEEDED.
+ */
+struct cameo_error *cameo_build_profile_table_with_options(const struct cameo_profile_table_builder *builder,
+                                                           const struct cameo_model_data *data,
+                                                           const struct cameo_run_options *options,
+                                                           struct cameo_profile_table **out);
+
+/**
  * Gets the element type of an input, an output, or a variable between them.
  *
  * Errors: NOT_FOUND.
@@ -1166,7 +1197,8 @@ struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *t
  * - "backend": "cpu" (the default), "tract" for a second opinion, or "cuda" for an NVIDIA GPU (experimental)
  * - "device": the number of the GPU, "0" by default; see docs/gpu.md
  * - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
- * - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
+ * - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is
+ *   only what the process can have
  * - "optimize": "true" (the default), or "false" to run each node as the model states it
  *
  * Errors: INVALID_ARGUMENT for an unknown key or value.
@@ -1228,17 +1260,17 @@ struct cameo_error *cameo_model_builder_set_log_callback(struct cameo_model_buil
 struct cameo_error *cameo_make_run_options(struct cameo_run_options **out);
 
 /**
- * Limits the time of each run that has these options, from its start; 0 lifts the limit.
+ * Limits the time of each call that has these options, from its start; 0 lifts the limit.
  */
 struct cameo_error *cameo_run_options_set_timeout(struct cameo_run_options *options, uint64_t microseconds);
 
 /**
- * Ends every run that has these options, now or later, with CANCELLED. Any thread may call it.
+ * Ends every call that has these options, now or later, with CANCELLED. Any thread may call it.
  */
 struct cameo_error *cameo_run_options_cancel(const struct cameo_run_options *options);
 
 /**
- * Frees run options, which no run may be using.
+ * Frees run options, which no call may be using.
  */
 void cameo_delete_run_options(struct cameo_run_options *options);
 
@@ -1252,6 +1284,16 @@ void cameo_delete_run_options(struct cameo_run_options *options);
 struct cameo_error *cameo_build_model(const struct cameo_model_builder *builder,
                                       const struct cameo_model_data *data,
                                       struct cameo_model **out);
+
+/**
+ * As cameo_build_model, unless `options`, which may be NULL, end it first.
+ *
+ * Errors: also CANCELLED; DEADLINE_EXCEEDED.
+ */
+struct cameo_error *cameo_build_model_with_options(const struct cameo_model_builder *builder,
+                                                   const struct cameo_model_data *data,
+                                                   const struct cameo_run_options *options,
+                                                   struct cameo_model **out);
 
 /**
  * Builds a model from an ONNX file in one call, with its declared inputs and outputs and the
@@ -1403,6 +1445,12 @@ struct cameo_error *cameo_model_reset_state(struct cameo_model *model);
 
 /**
  * Lets go of its inputs, bound views and outputs. Attached buffers stay, and states start again.
+ * It keeps its working memory, so this suits the end of each run.
+ */
+struct cameo_error *cameo_model_clear(struct cameo_model *model);
+
+/**
+ * As cameo_model_clear, and gives its working memory back to the system, unless that is under 4 MiB.
  */
 struct cameo_error *cameo_model_reset(struct cameo_model *model);
 
@@ -1478,7 +1526,7 @@ struct cameo_error *cameo_make_pixel_converter(cameo_dtype dtype,
  * - "fit": "stretch"; or, keeping the picture's proportions, "crop" or "letterbox"
  * - "shorter_side": what "crop" resizes the picture's shorter side to; "0" just covers the tensor
  * - "align": "centre", "centre_even" (which rounds half the excess to even, as torchvision does) or "top_left"
- * - "pad": the level around a letterboxed picture, "114" or any from 0 to 255
+ * - "pad": the level of the padding, from 0 to 255; by default 114 for a letterbox, and 0 for a crop
  * - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which is OpenCV's
  * - "white": the float that level 255 stands for, "1" or "255"
  *
@@ -1579,7 +1627,7 @@ struct cameo_error *cameo_tokenizer_clone(const struct cameo_tokenizer *tokenize
  *
  * - "add_special_tokens": "true" or "false"; those that a tokenizer.json puts around a text
  * - "first_token", "last_token": "" or a piece to put at that end of each row, such as "<s>"
- * - "literal_special_tokens": "false", or "true" to take a "[SEP]" in a text as plain text
+ * - "literal_special_tokens": "false", or "true" to take any added token in a text, such as "[SEP]", as plain text
  * - "max_length": "0" for any, or the most tokens of a row, with its special ones
  * - "truncation": "longest_first", "only_first" or "only_second" of a pair
  * - "truncation_side", "padding_side": "right" or "left"
@@ -1665,6 +1713,14 @@ struct cameo_error *cameo_encoding_get_tensor(const struct cameo_encoding *encod
                                               struct cameo_tensor **out);
 
 /**
+ * Gets, for each of its `rows` rows, how many tokens "max_length" cut from it; for a pair, from both
+ * texts together. The array lives as long as the encoding.
+ */
+struct cameo_error *cameo_encoding_get_truncated_counts(const struct cameo_encoding *encoding,
+                                                        const size_t **counts,
+                                                        size_t *rows);
+
+/**
  * Sets those that the model has of the inputs "input_ids", "attention_mask" (or "input_mask") and
  * "token_type_ids" (or "segment_ids"), as int32 where it takes that. After a failure, some may be set.
  *
@@ -1680,9 +1736,10 @@ void cameo_delete_encoding(struct cameo_encoding *encoding);
 
 /**
  * Makes a tensor of one string, which cameo_tensor_get_string reads: the text that the ids spell.
- * It is always UTF-8, with U+FFFD for bytes that make no character.
+ * It is always UTF-8, with U+FFFD for bytes that make no character. Ids past the vocabulary
+ * are skipped.
  *
- * Errors: OUT_OF_RANGE for an id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
+ * Errors: OUT_OF_RANGE for a negative id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
  */
 struct cameo_error *cameo_tokenizer_decode(const struct cameo_tokenizer *tokenizer,
                                            const int64_t *ids,
@@ -1700,7 +1757,7 @@ struct cameo_error *cameo_make_decoder(const struct cameo_tokenizer *tokenizer, 
  * Takes more ids, and gets the text that they complete. It may be empty, never ends within a
  * character, and lives until the decoder is next used.
  *
- * Errors: OUT_OF_RANGE for an id, and then none is taken.
+ * Errors: OUT_OF_RANGE for a negative id, and then none is taken.
  */
 struct cameo_error *cameo_decoder_push(struct cameo_decoder *decoder,
                                        const int64_t *ids,
@@ -1910,6 +1967,12 @@ struct cameo_api {
     struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release_callback release, void *context);
     const char *(*get_backend_name)(size_t index);
     struct cameo_error *(*check_backend)(const char *name);
+    struct cameo_error *(*encoding_get_truncated_counts)(const struct cameo_encoding *encoding, const size_t **counts, size_t *rows);
+    struct cameo_error *(*make_model_data_from_onnx_with_options)(const char *path, const struct cameo_run_options *options, struct cameo_model_data **out);
+    struct cameo_error *(*make_model_data_from_onnx_bytes_with_options)(const void *bytes, size_t size, const char *folder, const struct cameo_run_options *options, struct cameo_model_data **out);
+    struct cameo_error *(*build_profile_table_with_options)(const struct cameo_profile_table_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_profile_table **out);
+    struct cameo_error *(*build_model_with_options)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_model **out);
+    struct cameo_error *(*model_clear)(struct cameo_model *model);
 };
 
 #ifdef __cplusplus

@@ -1,7 +1,7 @@
 //! The table of all functions.
 
 /// The newest version of the table that this header describes.
-pub const CAMEO_API_VERSION: u32 = 1;
+pub const CAMEO_API_VERSION: u32 = 2;
 
 /// A pointer to each function, for a host that loads the library at run time.
 pub struct cameo_api {
@@ -184,6 +184,13 @@ table! {
     log::cameo_model_builder_set_log_callback,
     library::cameo_get_backend_name,
     library::cameo_check_backend,
+    // Version 2
+    encoding::cameo_encoding_get_truncated_counts,
+    model_data::cameo_make_model_data_from_onnx_with_options,
+    model_data::cameo_make_model_data_from_onnx_bytes_with_options,
+    profile_table::cameo_build_profile_table_with_options,
+    model::cameo_build_model_with_options,
+    model::cameo_model_clear,
 }
 
 /// The table of all functions; NULL if `version` is 0 or newer than the library. Pass

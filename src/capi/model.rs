@@ -8,7 +8,7 @@ use super::error::{cameo_error, guard};
 use super::model_builder::cameo_model_builder;
 use super::model_data::cameo_model_data;
 use super::port::{Ports, cameo_port};
-use super::run_options::cameo_run_options;
+use super::run_options::{cameo_run_options, or_default};
 use super::tensor::{cameo_tensor, tensor_of};
 use super::value::{cameo_value, value_of};
 use crate::model::Model;
@@ -36,7 +36,23 @@ pub unsafe extern "C" fn cameo_build_model(
     data: *const cameo_model_data,
     out: *mut *mut cameo_model,
 ) -> *mut cameo_error {
-    guard(|| Out::new(out, "out")?.give(shared(builder, "builder")?.0.build(&shared(data, "data")?.data)?.into()))
+    cameo_build_model_with_options(builder, data, std::ptr::null(), out)
+}
+
+/// As cameo_build_model, unless `options`, which may be NULL, end it first.
+///
+/// Errors: also CANCELLED; DEADLINE_EXCEEDED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_build_model_with_options(
+    builder: *const cameo_model_builder,
+    data: *const cameo_model_data,
+    options: *const cameo_run_options,
+    out: *mut *mut cameo_model,
+) -> *mut cameo_error {
+    guard(|| {
+        let (out, builder) = (Out::new(out, "out")?, &shared(builder, "builder")?.0);
+        out.give(builder.build_with(&shared(data, "data")?.data, or_default(options))?.into())
+    })
 }
 
 /// Builds a model from an ONNX file in one call, with its declared inputs and outputs and the
@@ -132,7 +148,9 @@ pub unsafe extern "C" fn cameo_model_bind_output(
     name: *const c_char,
     view: *const cameo_tensor,
 ) -> *mut cameo_error {
-    guard(|| exclusive(model, "model")?.model.bind_output(text(name, "name")?, shared(view, "view")?.tensor.clone()))
+    guard(|| {
+        exclusive(model, "model")?.model.bind_shared_output(text(name, "name")?, shared(view, "view")?.tensor.clone())
+    })
 }
 
 /// Lets go of the view that is bound to an output, if there is one, and of the result in it.
@@ -155,10 +173,7 @@ pub unsafe extern "C" fn cameo_model_run(
     model: *mut cameo_model,
     options: *const cameo_run_options,
 ) -> *mut cameo_error {
-    guard(|| {
-        let model = &mut exclusive(model, "model")?.model;
-        if let Some(options) = options.as_ref() { model.run_with(&options.0) } else { model.run() }
-    })
+    guard(|| exclusive(model, "model")?.model.run_with(or_default(options)))
 }
 
 /// Gets an output of the last run. The tensor is the caller's: later runs, and deleting the model,
@@ -246,6 +261,13 @@ pub unsafe extern "C" fn cameo_model_reset_state(model: *mut cameo_model) -> *mu
 }
 
 /// Lets go of its inputs, bound views and outputs. Attached buffers stay, and states start again.
+/// It keeps its working memory, so this suits the end of each run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_model_clear(model: *mut cameo_model) -> *mut cameo_error {
+    guard(|| exclusive(model, "model").map(|model| model.model.clear()))
+}
+
+/// As cameo_model_clear, and gives its working memory back to the system, unless that is under 4 MiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_reset(model: *mut cameo_model) -> *mut cameo_error {
     guard(|| exclusive(model, "model").map(|model| model.model.reset()))

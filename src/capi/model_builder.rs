@@ -26,7 +26,8 @@ pub unsafe extern "C" fn cameo_make_model_builder(
 /// - "backend": "cpu" (the default), "tract" for a second opinion, or "cuda" for an NVIDIA GPU (experimental)
 /// - "device": the number of the GPU, "0" by default; see docs/gpu.md
 /// - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
-/// - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is no limit
+/// - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is
+///   only what the process can have
 /// - "optimize": "true" (the default), or "false" to run each node as the model states it
 ///
 /// Errors: INVALID_ARGUMENT for an unknown key or value.

@@ -5,6 +5,7 @@ use std::ffi::{CString, c_char, c_void};
 use super::arguments::{Out, array, delete, file_path, item, shared, to_c_string};
 use super::error::{cameo_error, guard};
 use super::port::{Ports, cameo_port};
+use super::run_options::{cameo_run_options, or_default};
 use crate::model::ModelData;
 
 /// A model's graph and weights. It can be asked about even where Cameo cannot run it.
@@ -33,7 +34,19 @@ pub unsafe extern "C" fn cameo_make_model_data_from_onnx(
     path: *const c_char,
     out: *mut *mut cameo_model_data,
 ) -> *mut cameo_error {
-    guard(|| Out::new(out, "out")?.give(ModelData::open(file_path(path, "path")?)?.into()))
+    cameo_make_model_data_from_onnx_with_options(path, std::ptr::null(), out)
+}
+
+/// As cameo_make_model_data_from_onnx, unless `options`, which may be NULL, end it first.
+///
+/// Errors: also CANCELLED; DEADLINE_EXCEEDED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_data_from_onnx_with_options(
+    path: *const c_char,
+    options: *const cameo_run_options,
+    out: *mut *mut cameo_model_data,
+) -> *mut cameo_error {
+    guard(|| Out::new(out, "out")?.give(ModelData::open_with(file_path(path, "path")?, or_default(options))?.into()))
 }
 
 /// Reads an ONNX model from memory, which is copied. `folder` is where its external data lies, and
@@ -47,9 +60,24 @@ pub unsafe extern "C" fn cameo_make_model_data_from_onnx_bytes(
     folder: *const c_char,
     out: *mut *mut cameo_model_data,
 ) -> *mut cameo_error {
+    cameo_make_model_data_from_onnx_bytes_with_options(bytes, size, folder, std::ptr::null(), out)
+}
+
+/// As cameo_make_model_data_from_onnx_bytes, unless `options`, which may be NULL, end it first.
+///
+/// Errors: also CANCELLED; DEADLINE_EXCEEDED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_make_model_data_from_onnx_bytes_with_options(
+    bytes: *const c_void,
+    size: usize,
+    folder: *const c_char,
+    options: *const cameo_run_options,
+    out: *mut *mut cameo_model_data,
+) -> *mut cameo_error {
     guard(|| {
         let folder = if folder.is_null() { None } else { Some(file_path(folder, "folder")?) };
-        Out::new(out, "out")?.give(ModelData::from_bytes(array(bytes.cast(), size, "bytes")?, folder)?.into())
+        let (out, bytes) = (Out::new(out, "out")?, array(bytes.cast(), size, "bytes")?);
+        out.give(ModelData::from_bytes_with(bytes, folder, or_default(options))?.into())
     })
 }
 

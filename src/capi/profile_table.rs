@@ -11,6 +11,7 @@ use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use super::model_data::cameo_model_data;
 use super::port::cameo_port;
+use super::run_options::{cameo_run_options, or_default};
 use crate::error::Result;
 use crate::model::{ProfileTable, ProfileTableBuilder};
 use crate::tensor::DType;
@@ -92,9 +93,23 @@ pub unsafe extern "C" fn cameo_build_profile_table(
     data: *const cameo_model_data,
     out: *mut *mut cameo_profile_table,
 ) -> *mut cameo_error {
+    cameo_build_profile_table_with_options(builder, data, std::ptr::null(), out)
+}
+
+/// As cameo_build_profile_table, unless `options`, which may be NULL, end it first.
+///
+/// Errors: also CANCELLED; DEADLINE_EXCEEDED.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_build_profile_table_with_options(
+    builder: *const cameo_profile_table_builder,
+    data: *const cameo_model_data,
+    options: *const cameo_run_options,
+    out: *mut *mut cameo_profile_table,
+) -> *mut cameo_error {
     guard(|| {
         let (declared, out) = (ProfileTableBuilder::default(), Out::new(out, "out")?);
-        let table = builder.as_ref().map_or(&declared, |builder| &builder.0).build(&shared(data, "data")?.data)?;
+        let builder = builder.as_ref().map_or(&declared, |builder| &builder.0);
+        let table = builder.build_with(&shared(data, "data")?.data, or_default(options))?;
         out.give(cameo_profile_table { table, described: Mutex::default() })
     })
 }

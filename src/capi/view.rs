@@ -48,6 +48,7 @@ unsafe fn make_view(
     };
     let names = if dim_names.is_null() { &[] } else { per_dim(dim_names, rank, "dim_names")? };
     let view = RawView {
+        taken: false,
         dtype: DType::from_number(dtype.into())?,
         dims: &shape_from_signed(per_dim(dims, rank, "dims")?)?,
         strides: strides.as_deref(),

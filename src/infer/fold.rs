@@ -1,14 +1,15 @@
-//! Constant folding. Small results are computed at once; large ones only when a model is built,
-//! a few at a time, so that a weight and the forms that it passes through are never all in memory.
+//! Constant folding. Small results are computed at once. Large ones are deferred until a model is built,
+//! and computed a few at a time, so that a weight and the forms that it passes through are never all in memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use cameo_kernels::threads::Team;
 
-use super::TypedGraph;
 use super::add::Request;
-use crate::error::Result;
-use crate::graph::{Attributes, Constant, Load, Origin, Recipe};
+use super::{Action, TypedGraph, TypedNode};
+use crate::error::{Result, check_cancellation};
+use crate::graph::{Constant, Load, Recipe};
 use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, MOST_FOLDED_READS, SMALL_TENSOR_BYTES};
 use crate::ops::{Contents, Fact, Facts, Operator, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
@@ -17,6 +18,10 @@ use crate::tensor::{Budget, DType, Shape, Tensor};
 const INPUTS_OF_A_NODE: usize = 16;
 /// A result is little beside a constant that is this many times as large.
 const LITTLE: usize = 64;
+/// So many multiply-adds of a GEMM take about as long as reading or writing an element.
+const MULTIPLY_ADDS_PER_ELEMENT: usize = 32;
+/// The most bytes of a result that is computed at once. Its size may depend on the data, or its strings.
+pub const MAX_EAGER_BYTES: usize = 4 * SMALL_TENSOR_BYTES;
 
 /// The node's outputs, if they are the same in every run and worth keeping.
 pub fn fold(
@@ -32,63 +37,25 @@ pub fn fold(
         return None;
     }
     let constant = |input: &Option<_>| input.map_or(Some(None), |id| graph.fact(id).constant().cloned().map(Some));
-    let inputs: Vec<Option<Constant>> = request.inputs.iter().map(constant).collect::<Option<_>>()?;
-    if let Some(Some(whole)) = inputs.first()
-        && whole.loaded().is_none()
+    let node =
+        Arc::new(Node::new(request, operator, request.inputs.iter().map(constant).collect::<Option<_>>()?, outputs)?);
+    if let Some(Some(whole)) = node.inputs.first()
+        && node.nodes <= MOST_FOLDED_NODES
         && let Some(rows) = operator.rows_taken(&Facts::new(&graph.facts_of(&request.inputs), 1))
         && let Some(part) = whole.rows(rows)
     {
-        return Some(vec![part]);
+        let (dtype, dims) = (part.dtype(), Shape::from(part.dims()));
+        return Some(vec![Constant::deferred(dtype, &dims, Folded { node, output: 0, stored_part: Some(part) })]);
     }
-    let (dtypes, origin): (Vec<_>, _) = (outputs.iter().map(Fact::dtype).collect(), request.origin.clone());
-    // It is run anew for each output.
-    let nodes =
-        inputs.iter().flatten().map(Constant::nodes).sum::<usize>() + inputs.len() / INPUTS_OF_A_NODE + outputs.len();
-    let largest = inputs.iter().flatten().map(Constant::largest).max_by_key(|constant| constant.bytes()).cloned();
-    let (operator, role, attributes) = (operator.clone(), request.schema.role, request.attributes.clone());
-    let node = Arc::new(Node {
-        origin,
-        name: request.schema.name,
-        operator,
-        role,
-        attributes,
-        inputs,
-        dtypes,
-        nodes,
-        largest,
-    });
-
-    let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
-    let counts = || shapes.iter().flatten().map(|dims| dims.iter().product::<usize>());
-    let bytes = counts().zip(&node.dtypes).map(|(count, dtype)| dtype.memory_for(count)).fold(0, usize::saturating_add);
     if let Some(largest) = &node.largest
-        && largest.bytes() / LITTLE > bytes.max(SMALL_TENSOR_BYTES / 4)
+        && largest.bytes() / LITTLE > node.result_bytes().max(SMALL_TENSOR_BYTES / 4)
     {
         let reads = graph.folded_reads.entry(largest.identity()).or_default();
         *reads += 1;
         (*reads <= MOST_FOLDED_READS).then_some(())?;
     }
-    if bytes <= SMALL_TENSOR_BYTES && node.inputs.iter().flatten().all(|input| input.loaded().is_some()) {
-        // A node that fails is left to fail in a run, which may never reach it.
-        return Some(
-            node.run(Team::default(), &Budget::limited_to(MOST_FOLDED_GROWTH))
-                .ok()?
-                .into_iter()
-                .map(Constant::from)
-                .collect(),
-        );
-    }
-    // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
-    let elements = node.inputs.iter().flatten().map(|input| input.dims().iter().product::<usize>());
-    let [taken, given] = [elements.fold(0, usize::saturating_add), counts().fold(0, usize::saturating_add)];
-    let modest = bytes <= MOST_FOLDED_GROWTH || given <= taken;
-    let defer = |(output, dims): (usize, &Shape)| {
-        Constant::deferred(node.dtypes[output], dims, Output { node: node.clone(), output })
-    };
-    shapes
-        .as_ref()
-        .filter(|_| modest && nodes <= MOST_FOLDED_NODES)
-        .map(|shapes| shapes.iter().enumerate().map(defer).collect())
+    let is_at_hand = node.inputs.iter().flatten().all(|input| input.loaded().is_some());
+    if is_at_hand && node.result_bytes() <= SMALL_TENSOR_BYTES { compute_now(&node) } else { defer(&node) }
 }
 
 /// The constant that a list of dims is, once all are fixed.
@@ -98,20 +65,86 @@ fn from_contents(fact: &Fact) -> Option<Constant> {
     Some(Tensor::from_slice(&fact.fixed_dims()?, &values).ok()?.cast(fact.dtype()).ok()?.into())
 }
 
+fn compute_now(node: &Node) -> Option<Vec<Constant>> {
+    // A node that fails is left to fail in a run, which may never reach it.
+    let results = node.run(Team::default(), &Budget::limited_to(MOST_FOLDED_GROWTH)).ok()?;
+    let results: Vec<Constant> = results.into_iter().map(Constant::from).collect();
+    results.iter().all(|result| result.memory() <= MAX_EAGER_BYTES).then_some(results)
+}
+
+fn defer(node: &Arc<Node>) -> Option<Vec<Constant>> {
+    let shapes = node.shapes.as_ref()?;
+    // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
+    let taken = total_elements(node.inputs.iter().flatten().map(Constant::dims));
+    let is_modest =
+        node.result_bytes() <= MOST_FOLDED_GROWTH || total_elements(shapes.iter().map(|dims| &dims[..])) <= taken;
+    // The size and cost of strings do not follow from their count.
+    let dtypes = node.inputs.iter().flatten().map(Constant::dtype).chain(node.dtypes.iter().copied());
+    if !is_modest || node.nodes > MOST_FOLDED_NODES || dtypes.into_iter().any(|dtype| dtype == DType::String) {
+        return None;
+    }
+    let deferred = |(output, dims): (usize, &Shape)| {
+        Constant::deferred(node.dtypes[output], dims, Folded { node: node.clone(), output, stored_part: None })
+    };
+    Some(shapes.iter().enumerate().map(deferred).collect())
+}
+
+fn total_elements<'a>(shapes: impl Iterator<Item = &'a [usize]>) -> usize {
+    shapes.map(|dims| dims.iter().product()).fold(0, usize::saturating_add)
+}
+
+/// A node whose inputs are all constant.
 struct Node {
-    origin: Arc<Origin>,
-    name: &'static str,
+    /// Without its inputs, which are variables of one graph.
+    request: Request,
     operator: Arc<dyn Operator>,
-    role: Role,
-    attributes: Attributes,
     inputs: Vec<Option<Constant>>,
     dtypes: Vec<DType>,
+    /// `None` if they depend on the data.
+    shapes: Option<Vec<Shape>>,
     /// Itself and all behind it.
     nodes: usize,
+    /// See [`Load::work`].
+    work: usize,
     largest: Option<Constant>,
 }
 
 impl Node {
+    /// `None` if its cost cannot be told beforehand.
+    fn new(
+        request: &Request,
+        operator: &Arc<dyn Operator>,
+        inputs: Vec<Option<Constant>>,
+        outputs: &[Fact],
+    ) -> Option<Node> {
+        let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
+        let results = total_elements(shapes.iter().flatten().map(|dims| &dims[..]));
+        let input_dims: Vec<_> = inputs.iter().map(|input| input.as_ref().map_or(&[][..], Constant::dims)).collect();
+        let multiply_adds = if results == 0 { 0 } else { operator.multiply_adds(&input_dims, results) };
+        if multiply_adds == 0 && !request.schema.takes_linear_time() {
+            return None;
+        }
+        let behind = || inputs.iter().flatten();
+        let own_work = [total_elements(input_dims.into_iter()), results, multiply_adds / MULTIPLY_ADDS_PER_ELEMENT];
+        Some(Node {
+            request: Request { inputs: Vec::new(), ..request.clone() },
+            operator: operator.clone(),
+            dtypes: outputs.iter().map(Fact::dtype).collect(),
+            shapes,
+            // It is run anew for each output.
+            nodes: behind().map(Constant::nodes).sum::<usize>() + inputs.len() / INPUTS_OF_A_NODE + outputs.len(),
+            work: behind().map(Constant::work).chain(own_work).fold(0, usize::saturating_add),
+            largest: behind().map(Constant::largest).max_by_key(|constant| constant.bytes()).cloned(),
+            inputs,
+        })
+    }
+
+    /// 0 if they depend on the data.
+    fn result_bytes(&self) -> usize {
+        let results = self.shapes.iter().flatten().zip(&self.dtypes);
+        results.map(|(dims, dtype)| dtype.memory_for(dims.iter().product())).fold(0, usize::saturating_add)
+    }
+
     /// It recurses through the constants behind it, so its frame holds little.
     fn run(&self, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
         let mut inputs = Vec::with_capacity(self.inputs.len());
@@ -123,23 +156,58 @@ impl Node {
 
     #[inline(never)]
     fn compute(&self, inputs: Vec<Option<Tensor>>, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
-        evaluate(&*self.operator, self.role, inputs, &self.dtypes, Resources { team, ..Resources::serial(budget) })
-            .map_err(|error| error.within(&self.origin))
+        let resources = Resources { team, ..Resources::serial(budget) };
+        let results = evaluate(&*self.operator, self.request.schema.role, inputs, &self.dtypes, resources);
+        check_cancellation(team).and(results.map_err(|error| error.within(&self.request.origin)))
     }
 }
 
-struct Output {
+/// The loader of one output of a folded node.
+pub struct Folded {
     node: Arc<Node>,
     output: usize,
+    /// The same elements, if they are some rows of a weight in a file, and can be read without the rest.
+    stored_part: Option<Constant>,
 }
 
-impl Load for Output {
+impl Folded {
+    pub fn inputs(&self) -> impl Iterator<Item = &Constant> {
+        self.node.inputs.iter().flatten()
+    }
+
+    /// The node, with new variables of `graph`, and which of its outputs this is.
+    pub fn to_node(&self, graph: &mut TypedGraph) -> (TypedNode, usize) {
+        let Node { request, operator, inputs, dtypes, .. } = &*self.node;
+        let inputs = inputs.iter().map(|input| Some(graph.add_constant(input.clone()?))).collect();
+        let outputs = dtypes.iter().map(|&dtype| graph.add_variable(Fact::new(dtype.into(), None))).collect();
+        (Request { inputs, ..request.clone() }.into_node(Action::Operator(operator.clone()), outputs), self.output)
+    }
+
+    /// The node, if it must be run.
+    fn computing(&self) -> Option<&Node> {
+        self.stored_part.is_none().then_some(&self.node)
+    }
+}
+
+impl Load for Folded {
     fn load(&self, team: Team, budget: &Budget) -> Result<Tensor> {
-        Ok(self.node.run(team, budget)?.swap_remove(self.output))
+        match &self.stored_part {
+            Some(part) => part.load_on(team, budget),
+            None => Ok(self.node.run(team, budget)?.swap_remove(self.output)),
+        }
+    }
+
+    fn rows(&self, rows: Range<usize>) -> Option<Constant> {
+        self.stored_part.as_ref()?.rows(rows)
+    }
+
+    fn work(&self) -> usize {
+        self.computing().map_or(0, |node| node.work)
     }
 
     fn recipe(&self) -> Option<Recipe<'_>> {
-        Some(Recipe { op_type: self.node.name, attributes: &self.node.attributes, inputs: &self.node.inputs })
+        let Node { request, inputs, .. } = self.computing()?;
+        Some(Recipe { op_type: request.schema.name, attributes: &request.attributes, inputs })
     }
 
     fn nodes(&self) -> usize {
@@ -147,6 +215,6 @@ impl Load for Output {
     }
 
     fn largest_source(&self) -> Option<&Constant> {
-        self.node.largest.as_ref()
+        self.computing()?.largest.as_ref()
     }
 }

@@ -2,16 +2,23 @@
 
 use std::collections::BTreeMap;
 
+use cameo_kernels::threads::Team;
+
 use super::add::Request;
+use super::atan2::find_atan2;
 use super::{Action, TypedGraph};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, check_cancellation, ensure, error};
 use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};
+use crate::limits::{MAX_SPARSE_GROWTH, SMALL_TENSOR_BYTES};
 use crate::ops::{CUSTOM, CustomOperators, Fact, Recipe, custom_operator, registry};
 use crate::stack::deeper;
 use crate::tensor::expect_room;
 
 /// How many times its attributes' size an operator may take while it reads them.
 const READING: usize = 8;
+
+/// The domains of the nodes that ONNX Runtime makes for the memory layout of one processor.
+const OPTIMIZED_DOMAINS: &[&str] = &["com.microsoft.nchwc", "com.ms.internal.nhwc"];
 
 pub struct Lowered {
     pub graph: TypedGraph,
@@ -26,6 +33,7 @@ pub fn lower(
     inputs: Vec<(VariableId, Fact)>,
     outputs: &[VariableId],
     custom: &CustomOperators,
+    team: Team,
 ) -> Result<Lowered> {
     let missing = missing_operators(graph, outputs, custom);
     ensure!(
@@ -34,7 +42,7 @@ pub fn lower(
         "the model needs operators that Cameo does not have: {}",
         missing.join("; ")
     );
-    let lowering = Lowering { custom, tally: Tally::default() };
+    let lowering = Lowering { custom, team, tally: Tally::default() };
     let (mut typed, mut variables) = (TypedGraph::default(), lowering.variables_of(graph)?);
     for (id, fact) in inputs {
         variables[id.0] = Some(typed.add_input(fact.settled()?));
@@ -56,11 +64,26 @@ fn missing_operators(graph: &Graph, outputs: &[VariableId], custom: &CustomOpera
         let note = newest.map_or(String::new(), |newest| format!(", past the newest known, {newest}"));
         format!("{op_type} (domain {}, opset {opset}{note}, node {name:?})", domain_name(domain))
     };
-    missing.into_iter().map(describe).collect()
+    let is_optimized = missing.keys().any(|(domain, ..)| OPTIMIZED_DOMAINS.contains(&domain.as_str()));
+    let advice = "ONNX Runtime saved this model after optimizing it for one machine, so use the original model";
+    missing.into_iter().map(describe).chain(is_optimized.then(|| advice.into())).collect()
+}
+
+/// An operator reads its attributes whole, and no budget counts them.
+fn expect_in_proportion(name: &str, attribute: &Attribute) -> Result<()> {
+    let Attribute::Tensor(tensor) = attribute else { return Ok(()) };
+    let (dense, stored) = (tensor.bytes(), tensor.memory());
+    ensure!(
+        tensor.is_in_file() || dense <= SMALL_TENSOR_BYTES + stored.saturating_mul(MAX_SPARSE_GROWTH),
+        LimitExceeded,
+        "the attribute {name:?} is a sparse tensor of {stored} bytes that would take {dense}; store it as a dense one"
+    );
+    Ok(())
 }
 
 pub(super) struct Lowering<'a> {
     custom: &'a CustomOperators,
+    team: Team<'a>,
     /// A loop's body may be lowered several times, and so each loop within it.
     tally: Tally,
 }
@@ -76,8 +99,12 @@ impl Lowering<'_> {
     /// Counts a node before its operator reads it.
     #[inline(never)]
     fn count(&self, node: &Node) -> Result<()> {
+        check_cancellation(self.team)?;
         // A Constant's tensor is a weight, which nothing reads yet.
         let is_read = |value: &Attribute| node.op_type != "Constant" || !matches!(value, Attribute::Tensor(_));
+        for (name, value) in node.attributes.iter().filter(|(_, value)| is_read(value)) {
+            expect_in_proportion(name, value)?;
+        }
         let bytes =
             node.attributes.iter().map(|(name, value)| name.len() + if is_read(value) { value.bytes() } else { 0 });
         let bytes = bytes.fold(0, usize::saturating_add);
@@ -111,9 +138,13 @@ impl Lowering<'_> {
             variables[id.0] =
                 variables[id.0].or_else(|| Some(typed.add_constant(graph.variables[id.0].constant.clone()?)));
         };
+        let atan2s = find_atan2(graph);
         for node in graph.nodes_behind(outputs) {
             node.reads().for_each(|id| define_constant(typed, variables, id));
-            let results = self.node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
+            let mut results = self.node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
+            if let Some(atan2) = node.outputs.first().and_then(|angle| atan2s.get(angle)) {
+                results[0] = atan2.define_at_origin(typed, &node.origin, variables, results[0])?;
+            }
             node.outputs.iter().zip(results).for_each(|(output, result)| variables[output.0] = Some(result));
         }
         outputs.iter().for_each(|&id| define_constant(typed, variables, id));

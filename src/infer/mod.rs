@@ -4,6 +4,8 @@
 //! expanded or given its operator, inferred, and folded if its result is already known.
 
 mod add;
+mod atan2;
+mod budget;
 mod builder;
 mod control;
 mod flex;
@@ -12,10 +14,12 @@ mod growth;
 mod looping;
 mod lower;
 mod scan;
+mod unfold;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+pub use budget::FoldingBudget;
 pub use builder::build;
 pub use lower::{Lowered, lower};
 
@@ -81,6 +85,23 @@ impl TypedNode {
         self.inputs.get(input).copied().flatten()
     }
 
+    pub fn subgraphs(&self) -> Vec<&TypedGraph> {
+        match &self.action {
+            Action::Operator(_) => Vec::new(),
+            Action::If(branches) => branches.iter().flatten().collect(),
+            Action::Loop { body, .. } => vec![body],
+        }
+    }
+
+    /// How many of its inputs are its own. A subgraph has its own form of a constant that it captures.
+    pub fn own_inputs(&self) -> usize {
+        match self.action {
+            Action::Operator(_) => self.inputs.len(),
+            Action::If(_) => 1,
+            Action::Loop { carried, .. } => 2 + carried,
+        }
+    }
+
     pub fn subgraphs_mut(&mut self) -> Vec<&mut TypedGraph> {
         match &mut self.action {
             Action::Operator(_) => Vec::new(),
@@ -114,11 +135,7 @@ impl TypedGraph {
     }
 
     fn memory(&self) -> usize {
-        let of_node = |node: &TypedNode| match &node.action {
-            Action::Operator(_) => 0,
-            Action::If(branches) => branches.iter().flatten().map(TypedGraph::memory).sum(),
-            Action::Loop { body, .. } => body.memory(),
-        };
+        let of_node = |node: &TypedNode| node.subgraphs().into_iter().map(TypedGraph::memory).sum::<usize>();
         let nodes: usize = self.nodes.iter().map(|node| node.inputs.len() * READ_BYTES + of_node(node)).sum();
         // Small constants are copied to be compared.
         let copied =

@@ -17,6 +17,7 @@ use crate::backend::{Backend, Program};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
+use crate::runtime::RunOptions;
 use crate::stack::with_room;
 use crate::tensor::{Budget, Kind, RawView, Tensor, expect_bytes};
 
@@ -55,7 +56,7 @@ impl ModelBuilder {
     ///
     /// # Safety
     /// The memory must stay valid while such a model lives. During its runs nothing else may write
-    /// to it, nor read it if it is an output's.
+    /// to it, nor read it if it is an output's. That goes for the tensors that a custom operator keeps of its inputs, too.
     pub unsafe fn attach_external_buffer(&mut self, name: &str, data: *mut u8, size: usize) -> Result<&mut Self> {
         let ports = &self.table.0.ports;
         let port = ports
@@ -75,6 +76,11 @@ impl ModelBuilder {
 
     /// Optimizes the graph, and reads and packs the weights.
     pub fn build(&self, data: &ModelData) -> Result<Model> {
+        self.build_with(data, &RunOptions::default())
+    }
+
+    /// As [`ModelBuilder::build`], unless `options` end it first.
+    pub fn build_with(&self, data: &ModelData, options: &RunOptions) -> Result<Model> {
         let (table, start) = (&*self.table.0, Instant::now());
         ensure!(
             Arc::ptr_eq(&table.document, &data.document),
@@ -105,9 +111,10 @@ impl ModelBuilder {
             bf16: self.options.bf16,
             device: self.options.device,
         };
-        let (awake, team) = (pool.keep_awake(), Team::new(&pool));
-        let session =
-            with_room(|| self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget }))?;
+        let awake = pool.keep_awake();
+        let session = options.control("build", Team::new(&pool), |team| {
+            with_room(|| self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget }))
+        })?;
         drop(awake);
         table.document.expect_room_for_handle()?;
         if self.log.is_heard() {

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use cameo_kernels::threads::Team;
+
 use crate::error::Result;
 use crate::graph::{Document, PRIVATE, Port, domain_name};
 use crate::onnx::{self, ModelDataBuilder, Store};
 use crate::ops::registry;
+use crate::runtime::RunOptions;
 use crate::stack::with_room;
 
 /// A checked graph, and the way to its weights. Clones are cheap, and count as the same data.
@@ -44,12 +47,25 @@ impl ModelDataBuilder {
 impl ModelData {
     /// Reads an ONNX file. It stays open, and large weights are read only when a model is built.
     pub fn open(path: impl AsRef<Path>) -> Result<ModelData> {
-        with_room(|| onnx::open(path.as_ref())).map(ModelData::new)
+        ModelData::open_with(path, &RunOptions::default())
+    }
+
+    /// As [`ModelData::open`], unless `options` end it first.
+    pub fn open_with(path: impl AsRef<Path>, options: &RunOptions) -> Result<ModelData> {
+        options
+            .control("load", Team::default(), |team| with_room(|| onnx::open(path.as_ref(), team)))
+            .map(ModelData::new)
     }
 
     /// Copies an ONNX model from memory. Its external data, if it has any, is looked for in `folder`.
     pub fn from_bytes(bytes: &[u8], folder: Option<&Path>) -> Result<ModelData> {
-        with_room(|| onnx::from_bytes(bytes, folder)).map(ModelData::new)
+        ModelData::from_bytes_with(bytes, folder, &RunOptions::default())
+    }
+
+    /// As [`ModelData::from_bytes`], unless `options` end it first.
+    pub fn from_bytes_with(bytes: &[u8], folder: Option<&Path>, options: &RunOptions) -> Result<ModelData> {
+        let read = |team: Team| with_room(|| onnx::from_bytes(bytes, folder, team));
+        options.control("load", Team::default(), read).map(ModelData::new)
     }
 
     fn new((document, store): (Document, Arc<Store>)) -> Self {

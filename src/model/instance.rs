@@ -74,8 +74,19 @@ impl Model {
         self.bindings.set_input(name, value.into())
     }
 
-    /// Has later runs write an output to a writable view.
+    /// Has later runs write an output to a writable view. One from [`Model::take_output`] must have no clones,
+    /// since a run would change the slices that are borrowed from those.
     pub fn bind_output(&mut self, name: &str, view: Tensor) -> Result<()> {
+        let is_shared = view.is_taken() && view.has_clones();
+        ensure!(!is_shared, Overlap, "the view for the output {name:?} was taken from a model, and has clones");
+        self.replace_view(name, Some(view))
+    }
+
+    /// As [`Model::bind_output`], for a view that may have clones.
+    ///
+    /// # Safety
+    /// Nothing else may use the view's memory during a run.
+    pub(crate) unsafe fn bind_shared_output(&mut self, name: &str, view: Tensor) -> Result<()> {
         self.replace_view(name, Some(view))
     }
 
@@ -91,9 +102,16 @@ impl Model {
     }
 
     /// Lets go of its inputs, bound views and results. Attached buffers stay, and states start again.
-    pub fn reset(&mut self) {
+    /// It keeps its working memory for the next run.
+    pub fn clear(&mut self) {
         self.bindings.reset();
         self.results.fill(None);
+    }
+
+    /// As [`Model::clear`], and gives its working memory back.
+    pub fn reset(&mut self) {
+        self.clear();
+        self.session.release_memory();
     }
 
     /// The value of a state, by its input's name. Later runs leave it as it is, and
@@ -126,7 +144,9 @@ impl Model {
         self.produced.clear();
         match outcome {
             // Whatever fails after an interruption may have met an incomplete tensor.
-            Err(error) if error.reason() == Reason::Cancelled || options.is_over(deadline) => options.interruption(),
+            Err(error) if error.reason() == Reason::Cancelled || options.is_over(deadline) => {
+                Err(options.interruption("run"))
+            }
             outcome => outcome,
         }
     }
@@ -222,4 +242,63 @@ fn deliver(value: &mut Value, view: &mut Tensor) -> Result<()> {
         *value = view.clone().into();
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use super::*;
+    use crate::{CustomCall, ModelDataBuilder};
+
+    /// It gives `y = -x`, and passes `y` to a custom operator that keeps it in `seen`.
+    fn negation(seen: Arc<Mutex<Vec<Tensor>>>) -> Model {
+        let mut graph = ModelDataBuilder::new(21).unwrap();
+        graph.add_input("x", DType::F32, &[Some(2)]).unwrap();
+        graph.add_node("", "Neg", &["x"], &["y"]).unwrap();
+        graph.add_node("test", "Keep", &["y"], &["z"]).unwrap();
+        let (data, mut profile) = (graph.build().unwrap(), ProfileTableBuilder::default());
+        profile.add_output_name("y").unwrap().add_output_name("z").unwrap();
+        let keep = move |_: &_, outputs: &mut [Port]| {
+            let seen = seen.clone();
+            outputs[0].ty = Some(DType::F32.into());
+            Ok(Box::new(move |call: &mut CustomCall| {
+                seen.lock().unwrap().extend(call.inputs()[0].cloned());
+                call.allocate_output::<f32>(0, &[]).map(drop)
+            }) as _)
+        };
+        profile.add_operator("test", "Keep", keep).unwrap();
+        ModelBuilder::new(&profile.build(&data).unwrap()).build(&data).unwrap()
+    }
+
+    fn run_on(model: &mut Model, x: f32) {
+        model.set_input("x", Tensor::from_slice(&[2], &[x; 2]).unwrap()).unwrap();
+        model.run().unwrap();
+    }
+
+    #[test]
+    fn a_taken_output_cannot_be_bound_while_it_has_a_clone() {
+        let mut model = negation(Arc::default());
+        run_on(&mut model, 1.0);
+        let taken = model.take_output("y").unwrap();
+        let slice = taken.as_slice::<f32>().unwrap();
+        assert_eq!(model.bind_output("y", taken.clone()).unwrap_err().reason(), Reason::Overlap);
+        run_on(&mut model, 2.0);
+        assert_eq!(slice, [-1.0; 2]);
+    }
+
+    #[test]
+    fn nothing_that_is_read_from_a_bound_output_changes_later() {
+        let seen = Arc::new(Mutex::new(Vec::new()));
+        let mut model = negation(Arc::clone(&seen));
+        run_on(&mut model, 1.0);
+        let taken = model.take_output("y").unwrap();
+        model.bind_output("y", taken).unwrap();
+        run_on(&mut model, 2.0);
+        let read = [model.output("y").unwrap(), model.take_output("y").unwrap(), seen.lock().unwrap()[1].clone()];
+        run_on(&mut model, 3.0);
+        for tensor in read {
+            assert_eq!(tensor.as_slice::<f32>().unwrap(), [-2.0; 2]);
+        }
+    }
 }

@@ -3,11 +3,14 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use cameo_kernels::threads::Team;
+
 use super::ModelData;
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::{Document, Port, PortList, VariableId};
 use crate::infer::{Lowered, lower};
 use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact};
+use crate::runtime::RunOptions;
 use crate::tensor::{DType, checked_count};
 
 /// Chooses a model's input shapes and its outputs. The default takes what the model declares.
@@ -52,6 +55,11 @@ impl ProfileTableBuilder {
 
     /// Checks every node that the outputs need, and infers what can be known before a run.
     pub fn build(&self, data: &ModelData) -> Result<ProfileTable> {
+        self.build_with(data, &RunOptions::default())
+    }
+
+    /// As [`ProfileTableBuilder::build`], unless `options` end it first.
+    pub fn build_with(&self, data: &ModelData, options: &RunOptions) -> Result<ProfileTable> {
         let document = &*data.document;
         document.expect_room_for_handle()?;
         if let Some(stray) = self.profiles.keys().find(|name| document.inputs.position(name).is_none()) {
@@ -65,7 +73,9 @@ impl ProfileTableBuilder {
         let output_ids = self.output_ids(document)?;
         let (input_ids, inputs, unused_inputs) = self.inputs(document, &output_ids)?;
         let facts = input_ids.iter().zip(&inputs).map(|(&id, port)| Ok((id, fact(port)?))).collect::<Result<_>>()?;
-        let lowered = lower(&document.graph, facts, &output_ids, &self.operators)?;
+        let lowered = options.control("build", Team::default(), |team| {
+            lower(&document.graph, facts, &output_ids, &self.operators, team)
+        })?;
         let mut is_custom = false;
         document.graph.visit_nodes(&output_ids, &mut |node| is_custom |= self.operators.find(node).is_some());
         let output = |(&id, &typed): (&VariableId, &VariableId)| {

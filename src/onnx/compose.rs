@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use cameo_kernels::threads::Team;
 use prost::bytes::Bytes;
 
 use super::proto::{self, kind};
@@ -167,6 +168,9 @@ impl ModelDataBuilder {
     pub(crate) fn read(&self) -> Result<(Document, Arc<Store>)> {
         let model =
             proto::Model { graph: Some(self.graph.clone()), opset_import: self.opsets.clone(), ..Default::default() };
-        Ok((read_document(&model, &Weights::default())?, Arc::new(Store::copy_of(&[])?)))
+        Ok((
+            read_document(&model, &Weights::default(), Team::default())?,
+            Arc::new(Store::copy_of(&[], Team::default())?),
+        ))
     }
 }

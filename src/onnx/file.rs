@@ -5,7 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::error::{Error, Result, ensure, error};
+use cameo_kernels::threads::Team;
+
+use crate::error::{Error, Result, check_cancellation, ensure, error};
 use crate::tensor::{Budget, Buffer};
 
 /// The longest tick of the clock that the kernel dates files by.
@@ -84,10 +86,10 @@ impl Store {
         Ok(Store::Named { path, stamp })
     }
 
-    pub fn copy_of(bytes: &[u8]) -> Result<Store> {
+    pub fn copy_of(bytes: &[u8], team: Team) -> Result<Store> {
         let mut copy = Buffer::new(bytes.len(), &Budget::default())?;
-        copy.bytes_mut().copy_from_slice(bytes);
-        Ok(Store::Memory(copy))
+        team.stretches(bytes.len()).for_each(|part| copy.bytes_mut()[part.clone()].copy_from_slice(&bytes[part]));
+        check_cancellation(team).map(|()| Store::Memory(copy))
     }
 
     pub fn len(&self) -> u64 {

@@ -4,20 +4,21 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use cameo_kernels::threads::Team;
 use prost::bytes::Bytes;
 
 use super::attributes::{self, Call, Given};
 use super::proto::{self, kind, text};
 use super::sniff::FETCH_AGAIN;
 use super::{Weights, order, ports};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, check_cancellation, ensure, error};
 use crate::graph::{
     Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Size, Subgraph, Tally,
     VariableId, domain_name,
 };
 use crate::limits::MOST_NESTING;
 
-pub fn read_document(model: &proto::Model, weights: &Weights) -> Result<Document> {
+pub fn read_document(model: &proto::Model, weights: &Weights, team: Team) -> Result<Document> {
     let proto = model.graph.as_ref().ok_or_else(|| error!(InvalidModel, "it has no graph"))?;
     // The imports follow the graph in a file, and only the first models had none.
     let imports = !model.opset_import.is_empty() || model.ir_version < 3;
@@ -29,6 +30,7 @@ pub fn read_document(model: &proto::Model, weights: &Weights) -> Result<Document
     let reader = Reader {
         model,
         weights,
+        team,
         opsets: Opsets::new(&model.opset_import),
         functions: functions.collect(),
         bodies: RefCell::default(),
@@ -107,6 +109,7 @@ fn address<T>(proto: &T) -> usize {
 struct Reader<'a> {
     model: &'a proto::Model,
     weights: &'a Weights,
+    team: Team<'a>,
     opsets: Opsets<'a>,
     functions: HashMap<FunctionKey<'a>, &'a proto::Function>,
     /// Equal calls share a body, so one that doubles at every level is measured without being made.
@@ -197,6 +200,7 @@ impl<'a> Reader<'a> {
     /// What `read` makes of a proto, which is called once however often its function is.
     #[inline(never)]
     fn once<T>(&self, proto: &T, setting: &Setting, read: impl FnOnce() -> Result<Attribute>) -> Result<Attribute> {
+        check_cancellation(self.team)?;
         if let Some(value) = self.values.borrow().get(&address(proto)) {
             return Ok(value.clone());
         }
@@ -284,6 +288,7 @@ impl<'a> Reader<'a> {
         scope: &mut Scope,
         setting: &Setting<'_, 'a>,
     ) -> Result<Node> {
+        check_cancellation(self.team)?;
         ensure!(!proto.op_type.is_empty(), InvalidModel, "it names no operator");
         let input = |name: &Bytes| (!name.is_empty()).then(|| scope.resolve(name)).transpose();
         let inputs = named(&proto.input).iter().map(input).collect::<Result<_>>()?;

@@ -2,27 +2,29 @@
 //!
 //! Each is replaced by a [`proto::Span`] that says where it lies.
 
+use cameo_kernels::threads::Team;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
 use super::layout::{Field, Message};
 use super::sniff::FETCH_AGAIN;
 use super::{Store, proto};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, bail, check_cancellation, ensure, error};
 use crate::limits::{MOST_GRAPH_BYTES, MOST_NESTING, SMALL_TENSOR_BYTES};
-use crate::tensor::expect_room_after;
+use crate::tensor::{expect_room, expect_room_after};
 
 const READ_AHEAD: u64 = 16 << 10;
 const LONGEST_VARINT: usize = 10;
 const FLOAT_DATA: u32 = 4;
 const RAW_DATA: u32 = 9;
 
-pub fn skim(store: &Store) -> Result<Vec<u8>> {
-    let mut reader = Reader { store, position: 0, window: Vec::new(), window_start: 0, copied: 0 };
+pub fn skim(store: &Store, team: Team) -> Result<Vec<u8>> {
+    let mut reader = Reader { store, team, position: 0, window: Vec::new(), window_start: 0, copied: 0 };
     reader.message(Message::Model, store.len(), 0)
 }
 
 struct Reader<'a> {
     store: &'a Store,
+    team: Team<'a>,
     position: u64,
     window: Vec<u8>,
     window_start: u64,
@@ -109,6 +111,7 @@ impl Reader<'_> {
         for index in 0..LONGEST_VARINT {
             let next = self.checked_end(1, end)?;
             if self.windowed(self.position, next).is_none() {
+                check_cancellation(self.team)?;
                 self.window.resize(READ_AHEAD.min(self.store.len() - self.position) as usize, 0);
                 self.window_start = self.position;
                 self.store.read(self.position, &mut self.window)?;
@@ -149,6 +152,7 @@ impl Reader<'_> {
 /// Makes room for so many bytes, and for the head of a field and a span beside them.
 fn reserve(copy: &mut Vec<u8>, more: usize) -> Result<()> {
     let before = copy.capacity();
+    expect_room(more)?;
     copy.try_reserve(more + 4 * LONGEST_VARINT)
         .map_err(|_| error!(OutOfMemory, "the system refused {more} bytes of memory for the graph"))?;
     expect_room_after(copy.capacity() - before)

@@ -9,7 +9,7 @@ use prost::bytes::Bytes;
 
 use super::external::Folder;
 use super::{Store, census, layout, proto};
-use crate::error::{Error, Reason, Result, bail, ensure, error};
+use crate::error::{Error, Reason, Result, bail, check_cancellation, ensure, error};
 use crate::graph::{Constant, Load};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::tensor::{
@@ -119,7 +119,12 @@ impl Load for Stored {
                 _ = failure.set(error);
             }
         });
+        check_cancellation(team)?;
         failure.into_inner().map_or(Ok(tensor), Err)
+    }
+
+    fn is_in_file(&self) -> bool {
+        true
     }
 
     fn rows(&self, rows: Range<usize>) -> Option<Constant> {

@@ -17,14 +17,40 @@ const SMALL: usize = 1 << 10;
 pub struct Arena {
     /// `None` while a node writes to it.
     slots: Vec<Option<Held>>,
+    /// For each slot, the most bytes that it was asked for since [`Arena::take_usage`].
+    needed: Vec<usize>,
     most_slots: usize,
     /// For the slots that are made or grown in the run under way.
     region: Option<Arc<Region>>,
 }
 
+/// In bytes.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    pub kept: usize,
+    pub needed: usize,
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
+        parts.fold(Usage::default(), |a, b| Usage { kept: a.kept + b.kept, needed: a.needed + b.needed })
+    }
+}
+
 impl Arena {
     pub fn new(most_slots: usize) -> Self {
-        Arena { slots: Vec::new(), most_slots, region: None }
+        Arena { slots: Vec::new(), needed: Vec::new(), most_slots, region: None }
+    }
+
+    /// Lets go of all slots. Each variable must forget its own.
+    pub fn clear(&mut self) {
+        *self = Arena::new(self.most_slots);
+    }
+
+    /// What it keeps, and how much of that was needed since the last call.
+    pub fn take_usage(&mut self) -> Usage {
+        let kept = self.slots.iter().flatten().map(Held::capacity).sum();
+        Usage { kept, needed: self.needed.iter_mut().map(std::mem::take).sum() }
     }
 
     /// A tensor of arbitrary contents, to be given to [`Arena::keep`] once it is written.
@@ -32,10 +58,14 @@ impl Arena {
     #[inline]
     pub fn take(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
         let bytes = dtype.bytes_for(dims.iter().product());
-        match slot.and_then(|slot| self.slots[slot].take_if(|held| held.serves(bytes))) {
-            Some(held) => Ok(held.into_tensor(dtype, dims)),
-            None => self.take_anew(slot, dtype, dims, budget),
+        let tensor = match slot.and_then(|slot| self.slots[slot].take_if(|held| held.serves(bytes))) {
+            Some(held) => held.into_tensor(dtype, dims),
+            None => self.take_anew(slot, dtype, dims, budget)?,
+        };
+        if let Some(slot) = *slot {
+            self.needed[slot] = self.needed[slot].max(bytes);
         }
+        Ok(tensor)
     }
 
     #[cold]
@@ -94,6 +124,7 @@ impl Arena {
         }
         chosen.map(|(_, slot)| slot).or_else(|| {
             self.slots.push(None);
+            self.needed.push(0);
             Some(self.slots.len() - 1)
         })
     }

@@ -33,6 +33,16 @@ pub fn executors_in(state: &dyn Any) -> impl Iterator<Item = &Executor> {
     branches.chain(state.downcast_ref::<Running>()).map(|running| &running.0)
 }
 
+/// As [`executors_in`], to change them.
+pub fn executors_in_mut(state: &mut dyn Any) -> impl Iterator<Item = &mut Executor> {
+    let (branches, body) = if state.is::<Running>() {
+        (None, state.downcast_mut::<Running>())
+    } else {
+        (state.downcast_mut::<[Option<Running>; 2]>(), None)
+    };
+    branches.into_iter().flatten().flatten().chain(body).map(|running| &mut running.0)
+}
+
 impl Operator for If {
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
         Err(Unsettled::Unknown)

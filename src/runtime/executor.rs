@@ -7,18 +7,25 @@ use std::time::Instant;
 use smallvec::{SmallVec, smallvec};
 
 use super::Plan;
-use super::arena::Arena;
-use super::control::executors_in;
+use super::arena::{Arena, Usage};
+use super::control::{executors_in, executors_in_mut};
 use super::plan::Step;
 use super::sizing::Sizes;
 use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MOST_ARENA_SLOTS;
-use crate::ops::{Context, Inputs, Resources, Role, Workspace};
+use crate::ops::{Context, Inputs, Resources, Role, Scratch, Workspace};
+use crate::stack::deeper;
 use crate::tensor::{Buffer, DType, Tensor, Value, expect_room};
 
 /// The buffers of one output: the caller may hold the last result while the next is made.
 const OUTPUT_SLOTS: usize = 2;
+/// Memory is given back after so many runs in a row that each needed under this share of it. Sizes that merely vary
+/// seldom do that, and would pay for it in page faults.
+const SMALL_RUNS: usize = 8;
+const SMALL_SHARE: usize = 4;
+/// Less is not worth giving back.
+const LEAST_RELEASED: usize = 4 << 20;
 
 /// The state of one clone of a model.
 pub struct Executor {
@@ -27,13 +34,15 @@ pub struct Executor {
     steps: Vec<StepState>,
     memory: Memory,
     stopwatch: Option<Stopwatch>,
+    /// How many runs in a row have needed little of the memory.
+    small_runs: usize,
 }
 
 struct Memory {
     arena: Arena,
     /// Outputs live apart, so that one which the caller keeps holds no more than itself.
     outputs: Vec<Arena>,
-    scratch: Option<Buffer>,
+    scratch: Scratch,
 }
 
 struct StepState {
@@ -45,8 +54,8 @@ struct StepState {
 impl Executor {
     /// It takes no memory until its first run, which can report the want of it.
     pub fn new(plan: Arc<Plan>) -> Self {
-        let memory = Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs: Vec::new(), scratch: None };
-        Executor { plan, variables: Vec::new(), steps: Vec::new(), memory, stopwatch: None }
+        let memory = Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs: Vec::new(), scratch: Scratch::default() };
+        Executor { plan, variables: Vec::new(), steps: Vec::new(), memory, stopwatch: None, small_runs: 0 }
     }
 
     #[cold]
@@ -85,6 +94,41 @@ impl Executor {
             || inner.any(|executor| executor.alone_shares(result))
     }
 
+    /// Gives back the memory of earlier runs, unless that is little.
+    pub fn release_memory(&mut self) {
+        if self.take_usage().kept >= LEAST_RELEASED {
+            self.free_memory();
+        }
+    }
+
+    /// For the end of each run of the main graph: gives the memory back once runs have stayed small.
+    pub fn shrink_if_oversized(&mut self) {
+        let Usage { kept, needed } = self.take_usage();
+        self.small_runs = if kept >= LEAST_RELEASED && needed < kept / SMALL_SHARE { self.small_runs + 1 } else { 0 };
+        if self.small_runs == SMALL_RUNS {
+            self.free_memory();
+        }
+    }
+
+    /// Of this graph and those within it.
+    fn take_usage(&mut self) -> Usage {
+        let Memory { arena, outputs, scratch } = &mut self.memory;
+        let kept = scratch.buffer.as_ref().map_or(0, Buffer::len);
+        let scratch = Usage { kept, needed: std::mem::take(&mut scratch.needed) };
+        let arenas = outputs.iter_mut().chain([arena]).map(Arena::take_usage);
+        arenas.chain([scratch]).chain(subgraphs(&mut self.steps).map(|inner| deeper(|| inner.take_usage()))).sum()
+    }
+
+    /// What nodes keep for themselves stays, so that a random operator goes on with its stream.
+    fn free_memory(&mut self) {
+        let Executor { variables, steps, memory, small_runs, .. } = self;
+        variables.fill(Value::None);
+        memory.outputs.iter_mut().chain([&mut memory.arena]).for_each(Arena::clear);
+        (memory.scratch, *small_runs) = (Scratch::default(), 0);
+        steps.iter_mut().for_each(|step| step.slots.fill(None));
+        subgraphs(steps).for_each(|inner| deeper(|| inner.free_memory()));
+    }
+
     /// Runs the plan on row-major inputs, and appends its outputs to `results`.
     ///
     /// An output may be written straight into its view in `bound`, if it has one. A result may also
@@ -103,7 +147,7 @@ impl Executor {
         let outcome = crate::panic::catch(|| self.run_steps(bound, resources));
         if outcome.is_err() {
             // The run may have failed for want of this memory.
-            *self = Executor::new(self.plan.clone());
+            self.free_memory();
             return outcome;
         }
         let Executor { plan, variables, memory, .. } = self;
@@ -123,7 +167,7 @@ impl Executor {
     }
 
     fn run_steps(&mut self, bound: &[Option<Tensor>], resources: Resources) -> Result<()> {
-        let Executor { plan, variables, steps, memory, stopwatch } = self;
+        let Executor { plan, variables, steps, memory, stopwatch, .. } = self;
         for (step, state) in plan.steps.iter().zip(steps) {
             resources.go_on()?;
             let start = stopwatch.is_some().then(Instant::now);
@@ -139,6 +183,10 @@ impl Executor {
         // An interrupted kernel leaves its output incomplete.
         resources.go_on()
     }
+}
+
+fn subgraphs(steps: &mut [StepState]) -> impl Iterator<Item = &mut Executor> {
+    steps.iter_mut().filter_map(|step| step.own.as_deref_mut()).flat_map(|state| executors_in_mut(state))
 }
 
 fn run_step(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::control::{If, Loop};
-use super::weights::{Weights, own_inputs};
+use super::weights::Weights;
 use crate::error::Result;
 use crate::graph::{Origin, VariableId};
 use crate::infer::{Action, TypedGraph, TypedNode};
@@ -50,8 +50,9 @@ impl Plan {
     pub fn new(mut graph: TypedGraph, resources: Resources) -> Result<Arc<Plan>> {
         graph.expect_room_for_work()?;
         graph.prune();
+        graph.unfold_over_budget();
         let weights = Weights::new(&graph, resources)?;
-        let _shared_weights = Some(resources.budget.charge(weights.shared_bytes())?);
+        let _shared_weights = Some(resources.budget.charge_existing(weights.shared_bytes())?);
         graph.expect_room_for_work()?;
         Ok(Arc::new(Plan { _shared_weights, ..Plan::with_weights(&graph, &weights) }))
     }
@@ -119,7 +120,7 @@ impl Planner<'_> {
     fn source(&self, id: VariableId, reader: Option<(&TypedNode, usize)>) -> Source {
         match self.graph.fact(id).constant() {
             None => Source::Variable(self.numbers[&id]),
-            Some(_) if reader.is_some_and(|(node, input)| input >= own_inputs(node)) => Source::Absent,
+            Some(_) if reader.is_some_and(|(node, input)| input >= node.own_inputs()) => Source::Absent,
             Some(constant) => self.weights.source(constant, reader),
         }
     }

@@ -67,7 +67,9 @@ impl Stopwatch {
             operations: if results == 0 {
                 0
             } else {
-                (step.operator.products(inputs, results) as u64).saturating_mul(2)
+                let dims = |input| inputs.layout(input).map_or(&[][..], |(_, dims)| dims);
+                let input_dims: Vec<_> = (0..step.sources.len()).map(dims).collect();
+                (step.operator.multiply_adds(&input_dims, results) as u64).saturating_mul(2)
             },
             bytes: layouts.map(|(dtype, dims)| dtype.bytes_for(dims.iter().product()) as u64).sum(),
         });

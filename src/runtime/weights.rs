@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use crate::error::Result;
 use crate::graph::{Constant, Origin};
 use crate::infer::{Action, TypedGraph, TypedNode};
-use crate::limits::SMALL_TENSOR_BYTES;
+use crate::limits::{MAX_PACKED_FORMS, SMALL_TENSOR_BYTES};
 use crate::ops::{Operator, PackedWeights, Resources, Source};
 use crate::tensor::{Buffer, expect_room};
 
@@ -20,8 +20,6 @@ const PIECE: usize = 512 << 10;
 /// The bytes of a weight, and its pieces for each thread, that make this worth their copying.
 const LEAST_IN_PIECES: usize = 16 << 20;
 const LEAST_PIECES: usize = 4;
-/// How many of a weight's first uses a later one is compared with, to share its form.
-const CANDIDATES: usize = 32;
 
 /// One input of a node, whose operator may pack it.
 struct Use<'a> {
@@ -65,15 +63,6 @@ pub struct Weights<'a> {
     uses: HashMap<(usize, Reader), usize>,
 }
 
-/// How many of a node's inputs are its own. A subgraph has its own form of a constant that it captures.
-pub fn own_inputs(node: &TypedNode) -> usize {
-    match node.action {
-        Action::Operator(_) => node.inputs.len(),
-        Action::If(_) => 1,
-        Action::Loop { carried, .. } => 2 + carried,
-    }
-}
-
 impl<'a> Weights<'a> {
     /// Those of a graph and its subgraphs, which have only the nodes that they need.
     pub fn new(graph: &'a TypedGraph, resources: Resources) -> Result<Self> {
@@ -106,12 +95,8 @@ impl<'a> Weights<'a> {
 
     fn gather(&mut self, graph: &'a TypedGraph) {
         for node in graph.nodes() {
-            match &node.action {
-                Action::Operator(_) => {}
-                Action::If(branches) => branches.iter().flatten().for_each(|branch| self.gather(branch)),
-                Action::Loop { body, .. } => self.gather(body),
-            }
-            for input in 0..own_inputs(node) {
+            node.subgraphs().into_iter().for_each(|subgraph| self.gather(subgraph));
+            for input in 0..node.own_inputs() {
                 if let Some(constant) = node.input(input).and_then(|id| graph.fact(id).constant()) {
                     self.add(constant, Some((node, input)));
                 }
@@ -159,14 +144,18 @@ fn as_use((node, input): (&TypedNode, usize)) -> Option<Use<'_>> {
 impl<'a> Weight<'a> {
     /// Returns which of its uses this one is.
     fn add(&mut self, wanted: Option<Use<'a>>) -> usize {
-        let alike = self.uses.iter().take(CANDIDATES).position(|known| match (known, &wanted) {
+        let is_wanted = |known: &Option<Use>| match (known, &wanted) {
             (Some(known), Some(wanted)) => known.is_like(wanted),
             _ => known.is_none() && wanted.is_none(),
-        });
-        alike.unwrap_or_else(|| {
-            self.uses.push(wanted);
-            self.uses.len() - 1
-        })
+        };
+        match self.uses.iter().position(is_wanted) {
+            Some(alike) => alike,
+            None if wanted.is_some() && self.uses.len() >= MAX_PACKED_FORMS => self.add(None),
+            None => {
+                self.uses.push(wanted);
+                self.uses.len() - 1
+            }
+        }
     }
 
     fn forms(&self) -> &[Source] {
@@ -174,6 +163,7 @@ impl<'a> Weight<'a> {
     }
 
     fn make_forms(&self, resources: Resources) -> Result<Vec<Source>> {
+        resources.go_on()?;
         let (dtype, dims) = (self.constant.dtype(), self.constant.dims());
         let packed = |buffer| Source::Packed(Arc::new(PackedWeights { dtype, dims: dims.into(), buffer }));
         if let [Some(only)] = &self.uses[..]

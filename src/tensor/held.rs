@@ -57,7 +57,7 @@ impl Tensor {
             }
         };
         let (size, release) = (dtype.bytes_for(self.len()), Some(Box::new(move || drop(self)) as _));
-        let raw = RawView { writable: true, release, ..RawView::new(dtype, &dims, data, size) };
+        let raw = RawView { writable: true, release, taken: true, ..RawView::new(dtype, &dims, data, size) };
         // SAFETY: the view keeps the memory, which nothing else reads, and which is not reused until then.
         unsafe { Tensor::from_raw_view(raw) }
     }

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::quota::Claim;
 use super::region::{Pages, Region, prefer_huge_pages};
 use super::room::{expect_room, expect_room_after, refused};
 use crate::error::{Result, error};
@@ -13,8 +14,10 @@ use crate::error::{Result, error};
 const CACHE_LINE: usize = 64;
 /// About what a tensor's handle and the allocator add to a buffer.
 const BUFFER_OVERHEAD: usize = 256;
+/// Smaller allocations are touched at once, and so show in what the system has free.
+const MIN_CLAIMED: usize = 64 << 10;
 
-/// A limit on the bytes in use at once. Clones count together; the default has no limit.
+/// A limit on the bytes in use at once. Clones count together. The default has only the limit of the process.
 #[derive(Clone, Debug, Default)]
 pub struct Budget {
     account: Option<Arc<Account>>,
@@ -32,6 +35,7 @@ struct Account {
 pub struct Charge {
     account: Option<Arc<Account>>,
     bytes: usize,
+    _claim: Claim,
 }
 
 impl Budget {
@@ -48,20 +52,32 @@ impl Budget {
         self.account.is_some()
     }
 
+    /// Counts bytes that are about to be allocated.
     pub fn charge(&self, bytes: usize) -> Result<Charge> {
+        let mut charge = self.charge_existing(bytes)?;
+        if bytes >= MIN_CLAIMED {
+            charge._claim = Claim::new(bytes)?;
+        }
+        Ok(charge)
+    }
+
+    /// Counts bytes that are in memory already.
+    pub fn charge_existing(&self, bytes: usize) -> Result<Charge> {
         if let Some(Account { limit, used }) = self.account.as_deref() {
             let within = |used: usize| used.checked_add(bytes).filter(|total| total <= limit);
             used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, within).map_err(|used| {
                 error!(MemoryLimit, "{bytes} bytes more, with {used} in use, would pass the memory limit of {limit}")
             })?;
         }
-        Ok(Charge { account: self.account.clone(), bytes })
+        Ok(Charge { account: self.account.clone(), bytes, _claim: Claim::default() })
     }
 
     /// Counts the bytes that a collection is about to allocate, and checks that the system has them.
     pub fn reserve(&self, bytes: usize) -> Result<Charge> {
-        let charge = self.charge(bytes)?;
-        expect_room(bytes).map(|()| charge)
+        // The limit of the process is checked twice, and must not count these bytes both times.
+        drop(self.charge_existing(bytes)?);
+        expect_room(bytes)?;
+        self.charge(bytes)
     }
 
     /// A vector whose length the model decides.

@@ -1,10 +1,11 @@
 //! Asking the system for memory before Rust's collections do, since they abort where it is refused.
 //!
 //! Work that allocates a lot, or often, says so here. The system is asked for that much and a margin, which
-//! is given back untouched, and serves the small allocations that nobody announces.
+//! is given back untouched, and serves the small allocations that nobody announces. The default limit is checked too.
 
 use std::cell::Cell;
 
+use super::quota::Claim;
 use crate::error::{Error, Result, error};
 
 const MARGIN: usize = 4 << 20;
@@ -28,11 +29,12 @@ pub fn expect_room_after(bytes: usize) -> Result<()> {
 fn ask_if_due(bytes: usize, wanted: usize) -> Result<()> {
     TAKEN.set(TAKEN.get().saturating_add(bytes));
     if TAKEN.get() >= BETWEEN_QUESTIONS {
-        let wanted = wanted.saturating_add(MARGIN);
+        let with_margin = wanted.saturating_add(MARGIN);
         // The allocator may hold free memory when the system has no more.
-        if !can_map(wanted) && !can_allocate(wanted) {
-            return Err(refused(wanted));
+        if !can_map(with_margin) && !can_allocate(with_margin) {
+            return Err(refused(with_margin));
         }
+        Claim::after(TAKEN.get() - wanted, wanted)?;
         TAKEN.set(0);
     }
     Ok(())

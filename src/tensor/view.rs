@@ -29,12 +29,24 @@ pub struct RawView<'a> {
     pub writable: bool,
     /// Called once, when the last clone of the tensor is dropped; never if making it fails.
     pub release: Option<Box<dyn FnOnce() + Send>>,
+    /// See [`Tensor::is_taken`].
+    pub(crate) taken: bool,
 }
 
 impl<'a> RawView<'a> {
     /// Read-only, in row-major order, and with nothing to release. Set its fields to change that.
     pub fn new(dtype: DType, dims: &'a [usize], data: *mut u8, size: usize) -> Self {
-        RawView { dtype, dims, strides: None, dim_names: Vec::new(), data, size, writable: false, release: None }
+        RawView {
+            dtype,
+            dims,
+            strides: None,
+            dim_names: Vec::new(),
+            data,
+            size,
+            writable: false,
+            release: None,
+            taken: false,
+        }
     }
 }
 
@@ -46,6 +58,7 @@ pub(super) struct View {
     strides: List<usize>,
     row_major: bool,
     writable: bool,
+    taken: bool,
     pub(super) dim_names: Vec<CString>,
     release: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
@@ -112,9 +125,9 @@ impl Tensor {
     /// # Safety
     /// The memory must stay valid, from any thread, until `release` is called. Nothing else may
     /// write to it while a run uses the tensor or a slice of it is borrowed. While a run has it
-    /// bound to an output, nothing else may read it either.
+    /// bound to an output, nothing else may read it either, and no slice of it or of a clone may be borrowed.
     pub unsafe fn from_raw_view(raw: RawView) -> Result<Tensor> {
-        let RawView { dtype, dims, strides, dim_names, data, size, writable, release } = raw;
+        let RawView { dtype, dims, strides, dim_names, data, size, writable, release, taken } = raw;
         expect_fixed_size(dtype)?;
         let extent = checked_extent(dtype, dims, strides)?;
         let layout = || strides.map_or(String::new(), |strides| format!(" and strides {strides:?}"));
@@ -128,7 +141,7 @@ impl Tensor {
 
         let strides = strides.map_or_else(|| row_major_bytes(dtype, dims), List::from);
         let row_major = dtype.is_packed() || is_dense(dtype, dims, &strides, (0..dims.len()).rev());
-        let view = View { data, extent, strides, row_major, writable, dim_names, release: Mutex::new(release) };
+        let view = View { data, extent, strides, row_major, writable, taken, dim_names, release: Mutex::new(release) };
         Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(Storage::Foreign(view)) })
     }
 
@@ -139,6 +152,19 @@ impl Tensor {
     /// Whether its memory is the caller's.
     pub(crate) fn is_view(&self) -> bool {
         self.view().is_some()
+    }
+
+    /// Whether it is a view that was taken from a model. Safe code makes those, so nobody has promised to
+    /// leave it alone while a run writes to it.
+    pub(crate) fn is_taken(&self) -> bool {
+        self.view().is_some_and(|view| view.taken)
+    }
+
+    pub(crate) fn has_clones(&self) -> bool {
+        let has_clones = Arc::strong_count(&self.storage) > 1;
+        // What other threads read before they dropped theirs must come before our writes.
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        has_clones
     }
 
     /// Whether it is a view that may be bound to an output.

@@ -157,3 +157,15 @@ TEST(a_run_has_options) {
     THROWS(cancelled, "cancelled", "", model.run(options));
     THROWS(cancelled, "cancelled", "", model.run_timed(options));
 }
+
+TEST(loading_and_building_have_run_options) {
+    const RunOptions options;
+    const ModelData data(DIGITS, options);
+    const ModelBuilder builder(ProfileTable(data, options));
+    builder.build(data, options).clear();
+    options.cancel();
+    THROWS(cancelled, "cancelled", "load", ModelData(DIGITS, options));
+    THROWS(cancelled, "cancelled", "load", ModelData::from_bytes("", 0, {}, options));
+    THROWS(cancelled, "cancelled", "build", ProfileTableBuilder().build(data, options));
+    THROWS(cancelled, "cancelled", "build", builder.build(data, options));
+}

@@ -13,7 +13,7 @@ function(add_host_test name)
   set_tests_properties(host_${name} PROPERTIES FAIL_REGULAR_EXPRESSION "." TIMEOUT 300)
 endfunction()
 
-foreach(name environment exit floats fork memory quota workers)
+foreach(name environment exit cgroup floats fork memory quota workers)
   add_executable(host_${name} test_${name}.c)
   target_link_libraries(host_${name} PRIVATE host_support)
   add_host_test(${name})

@@ -97,15 +97,16 @@ def test_empty_messages_of_two_bytes_are_counted_before_they_are_decoded(number,
         model_data(model)
 
 
-def test_a_sparse_attribute_is_measured_before_it_is_filled():
+@pytest.mark.parametrize("length", [2**16, 2**27, 2**30])
+def test_a_sparse_attribute_is_measured_before_it_is_filled(length):
     model = parse(
         "g (float[1] x) => (y) { y = ai.onnx.ml.LabelEncoder <values_floats = [1.0]> (x) }", opsets={"ai.onnx.ml": 4}
     )
     parts = numpy_helper.from_array(np.float32([1]), "keys"), numpy_helper.from_array(np.int64([0]))
     model.graph.node[0].attribute.append(
-        helper.make_attribute("keys_tensor", helper.make_sparse_tensor(*parts, [2**30]))
+        helper.make_attribute("keys_tensor", helper.make_sparse_tensor(*parts, [length]))
     )
-    with refused(RESOURCE_EXHAUSTED, f"more than {LIMITS['MOST_GRAPH_BYTES']} bytes"):
+    with refused(RESOURCE_EXHAUSTED, f"keys_tensor.*sparse tensor.*would take {4 * length}"):
         Model(model)
 
 

@@ -1,8 +1,10 @@
-"""How a run shares memory among its variables."""
+"""How a run shares memory among its variables, and when it gives that back."""
 
 import numpy as np
+import pytest
 
-from binding import Model
+from binding import Model, call
+from confined import status
 from support import assert_agree, noise, parse
 
 
@@ -38,3 +40,33 @@ def test_slots_that_grow_from_run_to_run_keep_their_variables_apart():
     for count in (10, 200_000, 900_000, 300_000, 1_500_000, 10):
         x = noise(count)
         assert_agree(ours.run({"x": x}), [np.abs(np.concatenate([np.tanh(x), x, np.tanh(x)]))])
+
+
+FILL = "a = Expand(one, n) y = ReduceMax <keepdims = 0> (a)"
+BRANCH = f"z = If(yes) <then_branch = t () => (y) {{ {FILL} }}, else_branch = e () => (w) {{ w = Neg(one) }}>"
+LARGE = 200 << 20
+
+
+@pytest.fixture(params=[f"(y) {{ {FILL} }}", f"(z) {{ {BRANCH} }}"], ids=["graph", "subgraph"])
+def after_a_large_run(request):
+    """A model, and a function that tells whether the process still has the memory of that run."""
+    model, before = Model(parse(f"g (int64[1] n, bool yes) => {request.param}", one=np.float32(1))), status("VmRSS")
+    model.run({"n": [LARGE // 4], "yes": True})
+    return model, lambda: status("VmRSS") - before > LARGE // 2
+
+
+def test_an_arena_shrinks_once_runs_stay_small(after_a_large_run):
+    model, is_kept = after_a_large_run
+    for length in (*[5] * 7, LARGE // 4, *[5] * 7):
+        model.run({"n": [length]})
+        assert is_kept()
+    model.run({})
+    assert not is_kept() and model.run({}) == [1]
+
+
+def test_a_reset_gives_the_memory_back_and_a_clear_keeps_it(after_a_large_run):
+    model, is_kept = after_a_large_run
+    call("model_clear", model.handle)
+    assert is_kept()
+    call("model_reset", model.handle)
+    assert not is_kept() and model.run({"n": [5], "yes": True}) == [1]

@@ -1,12 +1,24 @@
-"""Cancels and timeouts within a node. How soon they act is for the benchmark to say."""
+"""Cancels and timeouts within a node, a load or a build. How soon they act is for the benchmark to say."""
 
+import ctypes as c
 import itertools
+import os
 import threading
 
 import numpy as np
 import pytest
 
-from binding import CANCELLED, DEADLINE_EXCEEDED, FAILED_PRECONDITION, CameoError, Model, call, run_options
+from binding import (
+    CANCELLED,
+    DEADLINE_EXCEEDED,
+    FAILED_PRECONDITION,
+    ROOT,
+    CameoError,
+    Handle,
+    Model,
+    call,
+    run_options,
+)
 from long_runs import LONG_RUNS
 from support import noise, parse, refused
 
@@ -61,3 +73,50 @@ def test_a_stopped_run_leaves_its_states_as_they_were():
     for _ in range(4):
         for pair in zip(run_with_ever_more_time(stopped), unhurried.run({"x": noise(200, 300)}), strict=True):
             np.testing.assert_array_equal(*pair)
+
+
+def stages(source):
+    """The calls that load and build a model, each of which makes a handle."""
+    model = Model(source)
+    builder = Handle("model_builder", "make_model_builder", model.table)
+    encoded = source.SerializeToString()
+    return {
+        "load": ("model_data", "make_model_data_from_onnx_bytes_with_options", encoded, c.c_size_t(len(encoded)), None),
+        "table": ("profile_table", "build_profile_table_with_options", None, model.data),
+        "model": ("model", "build_model_with_options", builder, model.data),
+    }
+
+
+def layers():
+    nodes = " ".join(f"t{at} = Transpose(w{at}) x{at + 1} = MatMul(x{at}, t{at})" for at in range(20))
+    weights = {f"w{at}": noise(200, 200, seed=at) / 14 for at in range(20)}
+    return parse(f"g (float[3, 200] x0) => (x20) {{ {nodes} }}", **weights)
+
+
+@pytest.mark.parametrize(("stage", "task"), [("load", "load"), ("table", "build"), ("model", "build")])
+def test_loading_and_building_take_run_options(stage, task):
+    arguments, cancelled = stages(layers())[stage], run_options()
+    call("run_options_cancel", cancelled)
+    with refused(CANCELLED, f"the {task} was cancelled"):
+        Handle(*arguments, cancelled)
+    with refused(DEADLINE_EXCEEDED, f"the {task} passed its timeout of 1µs"):
+        Handle(*arguments, run_options(1))
+    Handle(*arguments, None)
+
+
+def test_loading_a_file_takes_run_options():
+    with refused(DEADLINE_EXCEEDED, "the load passed its timeout"):
+        path = os.fsencode(ROOT / "examples-c/digits.onnx")
+        Handle("model_data", "make_model_data_from_onnx_with_options", path, run_options(1))
+
+
+def test_a_build_that_is_stopped_at_any_moment_gives_no_model():
+    model, arguments = Model(layers()), stages(layers())["model"]
+    expected = model.run({"x0": noise(3, 200)})
+    for attempt in itertools.count():
+        try:
+            model.handle = Handle(*arguments, run_options(int(1.2**attempt)))
+            break
+        except CameoError as error:
+            assert error.code == DEADLINE_EXCEEDED
+    np.testing.assert_array_equal(model.run({"x0": noise(3, 200)}), expected)

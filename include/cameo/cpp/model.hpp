@@ -91,7 +91,10 @@ public:
     /// Gives every state its initial value.
     void reset_state() { check(cameo_model_reset_state(get())); }
 
-    /// Lets go of its inputs, bound views and outputs, and states start again. The model stays.
+    /// Lets go of its inputs, bound views and outputs, and states start again. It keeps its working memory.
+    void clear() { check(cameo_model_clear(get())); }
+
+    /// As clear(), and gives its working memory back. The model stays.
     void reset() { check(cameo_model_reset(get())); }
 };
 
@@ -151,13 +154,20 @@ public:
 
     /// `data` is what the table was built from.
     [[nodiscard]] Model build(const ModelData &data) const {
-        auto model = detail::owned<Model>(cameo_build_model, get(), data.get());
+        return checked(detail::owned<Model>(cameo_build_model, get(), data.get()));
+    }
+    [[nodiscard]] Model build(const ModelData &data, const RunOptions &options) const {
+        return checked(
+            detail::owned<Model>(cameo_build_model_with_options, get(), data.get(), detail::required(options)));
+    }
+
+private:
+    Model checked(Model model) const {
         for (const Port &port : model.input_ports()) check_buffer(port);
         for (const Port &port : model.output_ports()) check_buffer(port);
         return model;
     }
 
-private:
     void check_buffer(const Port &port) const {
         const auto found = buffer_dtypes_.find(port.name());
         if (found != buffer_dtypes_.end()) detail::expect_dtype('`' + found->first + '`', port.dtype(), found->second);

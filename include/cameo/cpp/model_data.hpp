@@ -3,6 +3,7 @@
 #ifndef CAMEO_CPP_MODEL_DATA_HPP
 #define CAMEO_CPP_MODEL_DATA_HPP
 
+#include "run.hpp"
 #include "value.hpp"
 
 namespace cameo {
@@ -16,11 +17,20 @@ public:
     explicit ModelData(const std::filesystem::path &path)
         : ModelData(detail::owned<ModelData>(cameo_make_model_data_from_onnx, Name(detail::path_bytes(path)).c_str())) {
     }
+    ModelData(const std::filesystem::path &path, const RunOptions &options)
+        : ModelData(detail::owned<ModelData>(cameo_make_model_data_from_onnx_with_options,
+                                             Name(detail::path_bytes(path)).c_str(), detail::required(options))) {}
 
     /// Copies an ONNX model from memory. `folder` is where its external data lies, if it has any.
     static ModelData from_bytes(const void *bytes, std::size_t size, const std::filesystem::path &folder = {}) {
         return detail::owned<ModelData>(cameo_make_model_data_from_onnx_bytes, bytes, size,
                                         folder.empty() ? nullptr : Name(detail::path_bytes(folder)).c_str());
+    }
+    static ModelData from_bytes(const void *bytes, std::size_t size, const std::filesystem::path &folder,
+                                const RunOptions &options) {
+        return detail::owned<ModelData>(cameo_make_model_data_from_onnx_bytes_with_options, bytes, size,
+                                        folder.empty() ? nullptr : Name(detail::path_bytes(folder)).c_str(),
+                                        detail::required(options));
     }
 
     /// Those that it declares, without those that have an initializer.

@@ -16,6 +16,9 @@ public:
     /// For the inputs and outputs that the model declares.
     explicit ProfileTable(const ModelData &data)
         : ProfileTable(detail::owned<ProfileTable>(cameo_build_profile_table, nullptr, data.get())) {}
+    ProfileTable(const ModelData &data, const RunOptions &options)
+        : ProfileTable(detail::owned<ProfileTable>(cameo_build_profile_table_with_options, nullptr, data.get(),
+                                                   detail::required(options))) {}
 
     DType dtype(const Name &name) const {
         return DType{detail::result<cameo_dtype>(cameo_profile_table_get_dtype, get(), name.c_str())};
@@ -63,6 +66,10 @@ public:
 
     [[nodiscard]] ProfileTable build(const ModelData &data) const {
         return detail::owned<ProfileTable>(cameo_build_profile_table, detail::required(*this), data.get());
+    }
+    [[nodiscard]] ProfileTable build(const ModelData &data, const RunOptions &options) const {
+        return detail::owned<ProfileTable>(cameo_build_profile_table_with_options, detail::required(*this), data.get(),
+                                           detail::required(options));
     }
 };
 

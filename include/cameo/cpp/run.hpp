@@ -1,4 +1,4 @@
-// What can end a run early, and where its time went.
+// What can end a run, a load or a build early, and where its time went.
 
 #ifndef CAMEO_CPP_RUN_HPP
 #define CAMEO_CPP_RUN_HPP
@@ -17,7 +17,7 @@ public:
 
     RunOptions() : RunOptions(detail::owned<RunOptions>(cameo_make_run_options)) {}
 
-    /// Limits the time of each run, from its start. It takes any duration. Unlike in C, zero or less is
+    /// Limits the time of each call, from its start. It takes any duration. Unlike in C, zero or less is
     /// the shortest limit, so that `deadline - now` is right when the deadline has passed.
     RunOptions &set_timeout(std::chrono::duration<double, std::micro> timeout) {
         const double microseconds = std::fmin(std::fmax(std::ceil(timeout.count()), 1.0), 1e18);
@@ -30,7 +30,7 @@ public:
         return *this;
     }
 
-    /// Ends every run that has these options, now or later. Any thread may call it.
+    /// Ends every call that has these options, now or later. Any thread may call it.
     void cancel() const { check(cameo_run_options_cancel(get())); }
 };
 

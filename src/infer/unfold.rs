@@ -1,0 +1,106 @@
+//! Turning the constants that are over the folding budget back into nodes, so that a run computes them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::fold::Folded;
+use super::{Action, FoldingBudget, TypedGraph, TypedNode};
+use crate::error::Result;
+use crate::graph::{Attributes, Constant, Origin, PRIVATE, VariableId};
+use crate::ops::{Context, Fact, Facts, Inferred, Operator, Recipe, Role, Schema, Shapes, dims_of, one};
+
+const DENSIFY: &Schema = &Schema::new("Densify", 1, Recipe::Control).within(PRIVATE).role(Role::Contains);
+
+impl TypedGraph {
+    /// Keeps as many constants as the budget allows, in the order of their use.
+    pub fn unfold_over_budget(&mut self) {
+        Unfolder { budget: self.folding_budget(), verdicts: HashMap::new() }.unfold_graph(self);
+    }
+}
+
+struct Unfolder {
+    budget: FoldingBudget,
+    /// Whether each constant stays one, by its identity.
+    verdicts: HashMap<usize, (Constant, bool)>,
+}
+
+/// The variable of one graph that each unfolded constant became, by its identity.
+type Unfolded = HashMap<usize, VariableId>;
+
+impl Unfolder {
+    fn unfold_graph(&mut self, graph: &mut TypedGraph) {
+        let mut unfolded = Unfolded::new();
+        for mut node in graph.take_needed_nodes() {
+            let own = node.own_inputs();
+            for input in node.inputs.iter_mut().take(own).flatten() {
+                *input = self.replacement(graph, *input, &node.origin, &mut unfolded);
+            }
+            node.subgraphs_mut().into_iter().for_each(|subgraph| self.unfold_graph(subgraph));
+            graph.push(node);
+        }
+        for output in 0..graph.outputs.len() {
+            graph.outputs[output] = self.replacement(graph, graph.outputs[output], &Arc::default(), &mut unfolded);
+        }
+    }
+
+    fn keeps(&mut self, constant: &Constant) -> bool {
+        let is_stored = constant.loaded().is_some() || constant.is_in_file();
+        let judge = || (constant.clone(), self.budget.take(constant));
+        is_stored || self.verdicts.entry(constant.identity()).or_insert_with(judge).1
+    }
+
+    /// The variable itself, unless it is a constant over the budget.
+    fn replacement(
+        &mut self,
+        graph: &mut TypedGraph,
+        id: VariableId,
+        reader: &Arc<Origin>,
+        unfolded: &mut Unfolded,
+    ) -> VariableId {
+        let Some(constant) = graph.fact(id).constant().filter(|constant| !self.keeps(constant)).cloned() else {
+            return id;
+        };
+        if let Some(&variable) = unfolded.get(&constant.identity()) {
+            return variable;
+        }
+        let (node, output) = match constant.loaded_by::<Folded>() {
+            Some(folded) => {
+                let (mut node, output) = folded.to_node(graph);
+                for input in node.inputs.iter_mut().flatten() {
+                    *input = self.replacement(graph, *input, &node.origin, unfolded);
+                }
+                (node, output)
+            }
+            None => (densifying(graph, &constant, reader), 0),
+        };
+        let variable = node.outputs[output];
+        unfolded.insert(constant.identity(), variable);
+        graph.push(node);
+        variable
+    }
+}
+
+fn densifying(graph: &mut TypedGraph, sparse: &Constant, origin: &Arc<Origin>) -> TypedNode {
+    TypedNode {
+        origin: origin.clone(),
+        schema: DENSIFY,
+        opset: 1,
+        attributes: Attributes::default(),
+        action: Action::Operator(Arc::new(Densify(sparse.clone()))),
+        inputs: Vec::new(),
+        outputs: vec![graph.add_variable(Fact::new(sparse.dtype().into(), Some(dims_of(sparse.dims()))))],
+    }
+}
+
+/// Gives the dense form of a sparse constant, whose values are in memory.
+struct Densify(Constant);
+
+impl Operator for Densify {
+    fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
+        one(dims_of(self.0.dims()))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        self.0.load_on(cx.team(), cx.budget()).map(|dense| cx.set(0, dense))
+    }
+}
