@@ -17,6 +17,7 @@ type clone struct {
 	inputs, outputs map[string]view
 	caller          *caller
 	watch           watch
+	lastRun         uint64 // by its pool's count
 }
 
 type names struct {
@@ -93,7 +94,7 @@ func areAmong(values Values, views map[string]view) bool {
 }
 
 func (c *clone) prepare(inputs []Inputs, outputs Values) error {
-	forget := c.reset
+	forget := c.clear
 	if c.isSession {
 		forget = c.unbindOutputs
 	}
@@ -116,9 +117,17 @@ func (c *clone) prepare(inputs []Inputs, outputs Values) error {
 	return nil
 }
 
-func (c *clone) reset() error {
+func (c *clone) clear() error {
 	clear(c.inputs)
 	clear(c.outputs)
+	return check(C.cameo_model_clear(c.model))
+}
+
+// reset also gives the working memory back.
+func (c *clone) reset() error {
+	if err := c.clear(); err != nil {
+		return err
+	}
 	return check(C.cameo_model_reset(c.model))
 }
 
@@ -177,6 +186,6 @@ func (c *clone) bindOutput(name string, value Value) error {
 // forgetInputs is for when the library has set inputs of its own choosing.
 func (c *clone) forgetInputs() {
 	clear(c.inputs)
-	// No values are the same as this, so a run that could see those inputs resets the clone first.
+	// No values are the same as this, so a run that could see those inputs clears the clone first.
 	c.inputs[""] = view{}
 }

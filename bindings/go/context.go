@@ -55,6 +55,24 @@ func (w *watch) stop() {
 	*w = watch{}
 }
 
+// stoppable calls f with run options that are cancelled when ctx ends.
+func stoppable[T any](ctx context.Context, f func(*C.cameo_run_options) (T, error)) (none T, err error) {
+	if ctx.Err() != nil {
+		return none, interruption(ctx)
+	}
+	var w watch
+	defer w.stop()
+	options, err := w.optionsFor(ctx)
+	if err != nil {
+		return none, err
+	}
+	result, err := f(options)
+	if err != nil && ctx.Err() != nil {
+		return none, interruption(ctx)
+	}
+	return result, err
+}
+
 // A caller carries a call's context to custom operators, and their errors back.
 type caller struct {
 	id      C.uintptr_t

@@ -133,7 +133,7 @@ func within(role, name string, err error) error {
 
 // interruption is the error for a context that has ended.
 func interruption(ctx context.Context) error {
-	failure := newError(ErrCanceled, "cancelled", "the run was stopped: %v", context.Cause(ctx))
+	failure := newError(ErrCanceled, "cancelled", "the call was stopped: %v", context.Cause(ctx))
 	if ctx.Err() == context.DeadlineExceeded {
 		failure.Code, failure.Reason = ErrDeadlineExceeded, "timeout"
 	}

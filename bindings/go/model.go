@@ -20,12 +20,17 @@ type Inputs interface{ setOn(*clone) error }
 
 // Open builds a model from an ONNX file, which is not needed afterwards.
 func Open(path string, options ...Option) (*Model, error) {
-	data, err := OpenModelData(path)
+	return OpenContext(context.Background(), path, options...)
+}
+
+// OpenContext is like [Open], but stops when ctx ends. The model does not keep ctx.
+func OpenContext(ctx context.Context, path string, options ...Option) (*Model, error) {
+	data, err := OpenModelDataContext(ctx, path)
 	if err != nil {
 		return nil, err
 	}
 	defer data.Close()
-	return data.Build(options...)
+	return data.BuildContext(ctx, options...)
 }
 
 func newModel(model *C.cameo_model, options *options) *Model {

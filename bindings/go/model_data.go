@@ -3,7 +3,10 @@ package cameo
 // #include "shim.h"
 import "C"
 
-import "maps"
+import (
+	"context"
+	"maps"
+)
 
 // ModelData is a model's graph and weights. It can be asked about even where Cameo cannot run it.
 type ModelData struct {
@@ -16,27 +19,40 @@ type ModelData struct {
 // OpenModelData reads an ONNX file. The file stays open, and its large weights are read each time a
 // model is built. External data must lie in its folder, or below.
 func OpenModelData(path string) (*ModelData, error) {
-	var data *C.cameo_model_data
-	if err := check(C.cameo_make_model_data_from_onnx(cName(path), &data)); err != nil {
-		return nil, err
-	}
-	return newModelData(data), nil
+	return OpenModelDataContext(context.Background(), path)
+}
+
+// OpenModelDataContext is like [OpenModelData], but stops when ctx ends.
+func OpenModelDataContext(ctx context.Context, path string) (*ModelData, error) {
+	return stoppable(ctx, func(stop *C.cameo_run_options) (*ModelData, error) {
+		var data *C.cameo_model_data
+		if err := check(C.cameo_make_model_data_from_onnx_with_options(cName(path), stop, &data)); err != nil {
+			return nil, err
+		}
+		return newModelData(data), nil
+	})
 }
 
 // ParseModelData reads a copy of the bytes of an ONNX file. Its external data lies in folder, which
 // is "" if it has none.
 func ParseModelData(onnx []byte, folder string) (*ModelData, error) {
-	var (
-		data     *C.cameo_model_data
-		external *C.char
-	)
+	return ParseModelDataContext(context.Background(), onnx, folder)
+}
+
+// ParseModelDataContext is like [ParseModelData], but stops when ctx ends.
+func ParseModelDataContext(ctx context.Context, onnx []byte, folder string) (*ModelData, error) {
+	var external *C.char
 	if folder != "" {
 		external = cName(folder)
 	}
-	if err := check(C.cameo_make_model_data_from_onnx_bytes(first[C.char](onnx), count(onnx), external, &data)); err != nil {
-		return nil, err
-	}
-	return newModelData(data), nil
+	return stoppable(ctx, func(stop *C.cameo_run_options) (*ModelData, error) {
+		var data *C.cameo_model_data
+		failure := C.cameo_make_model_data_from_onnx_bytes_with_options(first[C.char](onnx), count(onnx), external, stop, &data)
+		if err := check(failure); err != nil {
+			return nil, err
+		}
+		return newModelData(data), nil
+	})
 }
 
 func newModelData(data *C.cameo_model_data) *ModelData {
@@ -72,13 +88,18 @@ func (d *ModelData) Metadata() map[string]string { return maps.Clone(d.metadata)
 
 // Build takes the remaining steps at once: [ModelData.Profile], then [ProfileTable.Build].
 func (d *ModelData) Build(options ...Option) (*Model, error) {
+	return d.BuildContext(context.Background(), options...)
+}
+
+// BuildContext is like [ModelData.Build], but stops when ctx ends.
+func (d *ModelData) BuildContext(ctx context.Context, options ...Option) (*Model, error) {
 	all := gather(options)
-	table, err := d.profile(all)
+	table, err := d.profile(ctx, all)
 	if err != nil {
 		return nil, err
 	}
 	defer table.Close()
-	return table.build(all)
+	return table.build(ctx, all)
 }
 
 // Close frees it. The file is closed once its profile tables are too.

@@ -33,6 +33,29 @@ func TestOpeningFailsWithTheCause(t *testing.T) {
 	expectError(t, errorOf(tryBuild(unknown)), errors.ErrUnsupported, "Missing")
 }
 
+func TestAContextStopsLoadingAndBuilding(t *testing.T) {
+	data := must(cameo.OpenModelDataContext(t.Context(), digits))
+	defer data.Close()
+	table := must(data.ProfileContext(t.Context()))
+	defer table.Close()
+	ended, cancel := context.WithCancel(t.Context())
+	model := must(table.BuildContext(ended))
+	defer model.Close()
+	cancel()
+	for _, err := range []error{
+		errorOf(cameo.OpenContext(ended, digits)),
+		errorOf(cameo.OpenModelDataContext(ended, digits)),
+		errorOf(cameo.ParseModelDataContext(ended, must(os.ReadFile(digits)), "")),
+		errorOf(data.ProfileContext(ended)),
+		errorOf(data.BuildContext(ended)),
+		errorOf(table.BuildContext(ended)),
+	} {
+		expectError(t, err, context.Canceled, "")
+	}
+	blank := &cameo.Tensor[float32]{Dims: []int64{1, 1, 28, 28}, Data: make([]float32, 28*28)}
+	expectOK(t, errorOf(model.Run(t.Context(), cameo.Values{"pixels": blank})))
+}
+
 func TestTheStagesDescribeAModel(t *testing.T) {
 	data := must(cameo.ParseModelData(must(os.ReadFile(digits)), "."))
 	data.Inputs()[0].Dims[1] = 99

@@ -5,8 +5,12 @@ import "C"
 
 import (
 	"context"
+	"slices"
 	"sync"
 )
+
+// A clone is freed, with its working memory, once so many runs have done without it.
+const maxIdleRuns = 64
 
 // A pool lends clones of a model, to a bounded number of goroutines at once.
 type pool struct {
@@ -16,6 +20,7 @@ type pool struct {
 
 	mutex sync.Mutex
 	idle  []*clone // the last is the warmest
+	runs  uint64
 }
 
 func newPool(origin *C.cameo_model, names names, size int) *pool {
@@ -70,7 +75,13 @@ func (p *pool) take() (*clone, error) {
 func (p *pool) put(c *clone) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
+	p.runs++
+	c.lastRun = p.runs
 	p.idle = append(p.idle, c)
+	if coldest := p.idle[0]; p.runs-coldest.lastRun > maxIdleRuns {
+		coldest.free()
+		p.idle = slices.Delete(p.idle, 0, 1)
+	}
 }
 
 func (p *pool) free() {

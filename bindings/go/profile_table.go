@@ -18,10 +18,15 @@ type profile struct {
 
 // Profile checks every node that the outputs need, and infers what can be known before a run.
 func (d *ModelData) Profile(options ...ProfileOption) (*ProfileTable, error) {
-	return d.profile(gather(options))
+	return d.ProfileContext(context.Background(), options...)
 }
 
-func (d *ModelData) profile(options *options) (*ProfileTable, error) {
+// ProfileContext is like [ModelData.Profile], but stops when ctx ends.
+func (d *ModelData) ProfileContext(ctx context.Context, options ...ProfileOption) (*ProfileTable, error) {
+	return d.profile(ctx, gather(options))
+}
+
+func (d *ModelData) profile(ctx context.Context, options *options) (*ProfileTable, error) {
 	var builder *C.cameo_profile_table_builder
 	if err := check(C.cameo_make_profile_table_builder(&builder)); err != nil {
 		return nil, err
@@ -33,14 +38,16 @@ func (d *ModelData) profile(options *options) (*ProfileTable, error) {
 		}
 	}
 	return get(d.handle, func(data *C.cameo_model_data) (*ProfileTable, error) {
-		caller := newCaller()
-		defer caller.free()
-		caller.begin(context.Background())
-		var table *C.cameo_profile_table
-		if err := caller.end(C.cameo_go_profile(caller.id, builder, data, &table)); err != nil {
-			return nil, err
-		}
-		return &ProfileTable{newHandle(profile{table, d.handle.counted.share()}, profile.free)}, nil
+		return stoppable(ctx, func(stop *C.cameo_run_options) (*ProfileTable, error) {
+			caller := newCaller()
+			defer caller.free()
+			caller.begin(ctx)
+			var table *C.cameo_profile_table
+			if err := caller.end(C.cameo_go_profile(caller.id, builder, data, stop, &table)); err != nil {
+				return nil, err
+			}
+			return &ProfileTable{newHandle(profile{table, d.handle.counted.share()}, profile.free)}, nil
+		})
 	})
 }
 
@@ -75,10 +82,15 @@ func (t *ProfileTable) Dims(name string) ([]int64, error) {
 
 // Build optimizes the graph, and reads and packs the weights. A table can build any number of models.
 func (t *ProfileTable) Build(options ...BuildOption) (*Model, error) {
-	return t.build(gather(options))
+	return t.BuildContext(context.Background(), options...)
 }
 
-func (t *ProfileTable) build(options *options) (*Model, error) {
+// BuildContext is like [ProfileTable.Build], but stops when ctx ends.
+func (t *ProfileTable) BuildContext(ctx context.Context, options ...BuildOption) (*Model, error) {
+	return t.build(ctx, gather(options))
+}
+
+func (t *ProfileTable) build(ctx context.Context, options *options) (*Model, error) {
 	if options.clones < 1 {
 		return nil, newError(ErrInvalidArgument, "invalid_option_value", "a model needs 1 clone or more, not %d", options.clones)
 	}
@@ -101,11 +113,13 @@ func (t *ProfileTable) build(options *options) (*Model, error) {
 				return nil, err
 			}
 		}
-		var model *C.cameo_model
-		if err := check(C.cameo_build_model(builder, p.data.value, &model)); err != nil {
-			return nil, err
-		}
-		return newModel(model, options), nil
+		return stoppable(ctx, func(stop *C.cameo_run_options) (*Model, error) {
+			var model *C.cameo_model
+			if err := check(C.cameo_build_model_with_options(builder, p.data.value, stop, &model)); err != nil {
+				return nil, err
+			}
+			return newModel(model, options), nil
+		})
 	})
 }
 

@@ -41,10 +41,11 @@ cameo_error *cameo_go_run(uintptr_t caller, cameo_model *model, const cameo_run_
 }
 
 cameo_error *cameo_go_profile(uintptr_t caller, const cameo_profile_table_builder *builder,
-                              const cameo_model_data *data, cameo_profile_table **out) {
+                              const cameo_model_data *data, const cameo_run_options *options,
+                              cameo_profile_table **out) {
     uintptr_t outer = get_caller();
     set_caller(caller);
-    cameo_error *error = cameo_build_profile_table(builder, data, out);
+    cameo_error *error = cameo_build_profile_table_with_options(builder, data, options, out);
     set_caller(outer);
     return error;
 }

@@ -13,7 +13,8 @@ bool cameo_go_adopt(const cameo_api *table);
 cameo_error *cameo_go_run(uintptr_t caller, cameo_model *model, const cameo_run_options *options,
                           cameo_timeline **timeline);
 cameo_error *cameo_go_profile(uintptr_t caller, const cameo_profile_table_builder *builder,
-                              const cameo_model_data *data, cameo_profile_table **out);
+                              const cameo_model_data *data, const cameo_run_options *options,
+                              cameo_profile_table **out);
 
 /* The callbacks. Each context is a cgo.Handle. */
 void cameo_go_release(void *context);

@@ -25,7 +25,7 @@
 #define CAMEO_INTERNAL 13
 #define CAMEO_UNAVAILABLE 14
 #define CAMEO_DATA_LOSS 15
-#define CAMEO_API_VERSION 1
+#define CAMEO_API_VERSION 2
 #define CAMEO_FLOAT32 1
 #define CAMEO_UINT8 2
 #define CAMEO_INT8 3
@@ -262,6 +262,12 @@ struct cameo_api {
     struct cameo_error *(*model_builder_set_log_callback)(struct cameo_model_builder *builder, cameo_log_callback log, cameo_release_callback release, void *context);
     const char *(*get_backend_name)(size_t index);
     struct cameo_error *(*check_backend)(const char *name);
+    struct cameo_error *(*encoding_get_truncated_counts)(const struct cameo_encoding *encoding, const size_t **counts, size_t *rows);
+    struct cameo_error *(*make_model_data_from_onnx_with_options)(const char *path, const struct cameo_run_options *options, struct cameo_model_data **out);
+    struct cameo_error *(*make_model_data_from_onnx_bytes_with_options)(const void *bytes, size_t size, const char *folder, const struct cameo_run_options *options, struct cameo_model_data **out);
+    struct cameo_error *(*build_profile_table_with_options)(const struct cameo_profile_table_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_profile_table **out);
+    struct cameo_error *(*build_model_with_options)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_model **out);
+    struct cameo_error *(*model_clear)(struct cameo_model *model);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -428,3 +434,9 @@ static inline cameo_error *cameo_model_data_get_overridable_input_port(const cam
 static inline cameo_error *cameo_model_builder_set_log_callback(cameo_model_builder *builder, cameo_log_callback log, cameo_release_callback release, uintptr_t context) { return cameo_go_table ? cameo_go_table->model_builder_set_log_callback(builder, log, release, (void *)context) : cameo_go_not_loaded; }
 static inline const char *cameo_get_backend_name(size_t index) { return cameo_go_table ? cameo_go_table->get_backend_name(index) : 0; }
 static inline cameo_error *cameo_check_backend(const char *name) { return cameo_go_table ? cameo_go_table->check_backend(name) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_encoding_get_truncated_counts(const cameo_encoding *encoding, const size_t **counts, size_t *rows) { return cameo_go_table ? cameo_go_table->encoding_get_truncated_counts(encoding, counts, rows) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_make_model_data_from_onnx_with_options(const char *path, const cameo_run_options *options, cameo_model_data **out) { return cameo_go_table ? cameo_go_table->make_model_data_from_onnx_with_options(path, options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_make_model_data_from_onnx_bytes_with_options(const char *bytes, size_t size, const char *folder, const cameo_run_options *options, cameo_model_data **out) { return cameo_go_table ? cameo_go_table->make_model_data_from_onnx_bytes_with_options(bytes, size, folder, options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_build_profile_table_with_options(const cameo_profile_table_builder *builder, const cameo_model_data *data, const cameo_run_options *options, cameo_profile_table **out) { return cameo_go_table ? cameo_go_table->build_profile_table_with_options(builder, data, options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_build_model_with_options(const cameo_model_builder *builder, const cameo_model_data *data, const cameo_run_options *options, cameo_model **out) { return cameo_go_table ? cameo_go_table->build_model_with_options(builder, data, options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_model_clear(cameo_model *model) { return cameo_go_table ? cameo_go_table->model_clear(model) : cameo_go_not_loaded; }

@@ -71,6 +71,15 @@ gboolean gcameo_model_builder_add_state(GCameoModelBuilder *self, const char *in
     return TRUE;
 }
 
+GCameoModel *_gcameo_model_builder_build(GCameoModelBuilder *self, const cameo_run_options *stop, GError **error) {
+    READING(self);
+    cameo_model *handle;
+    if (!CHECK(cameo_build_model_with_options(self->handle, HANDLE(self->data), stop, &handle))) return NULL;
+    g_autoptr(GHashTable) states = new_names();
+    g_hash_table_foreach(self->states, add_names, states);
+    return _gcameo_model_wrap(handle, gcameo_model_data_get_metadata(self->data), states, error);
+}
+
 /**
  * gcameo_model_builder_build:
  *
@@ -79,16 +88,12 @@ gboolean gcameo_model_builder_add_state(GCameoModelBuilder *self, const char *in
  * Returns: (transfer full):
  */
 GCameoModel *gcameo_model_builder_build(GCameoModelBuilder *self, GError **error) {
-    READING(self);
-    cameo_model *handle;
-    if (!CHECK(cameo_build_model(self->handle, HANDLE(self->data), &handle))) return NULL;
-    g_autoptr(GHashTable) states = new_names();
-    g_hash_table_foreach(self->states, add_names, states);
-    return _gcameo_model_wrap(handle, gcameo_model_data_get_metadata(self->data), states, error);
+    return _gcameo_model_builder_build(self, NULL, error);
 }
 
-static gpointer build(gpointer self, G_GNUC_UNUSED const char *path, G_GNUC_UNUSED GStrv settings, GError **error) {
-    return gcameo_model_builder_build(self, error);
+static gpointer build(gpointer self, G_GNUC_UNUSED const char *path, G_GNUC_UNUSED GStrv settings,
+                      const cameo_run_options *stop, GError **error) {
+    return _gcameo_model_builder_build(self, stop, error);
 }
 
 /**

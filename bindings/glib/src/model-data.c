@@ -10,6 +10,12 @@ DEFINE_CLASS(ModelData, model_data, G_TYPE_OBJECT, cameo_delete_model_data(self-
 
 static const char load_tag[] = "gcameo_model_data_load_async";
 
+GCameoModelData *_gcameo_model_data_new(const char *path, const cameo_run_options *stop, GError **error) {
+    NEW(ModelData, model_data, self);
+    if (!CHECK(cameo_make_model_data_from_onnx_with_options(path, stop, &self->handle))) return NULL;
+    return g_steal_pointer(&self);
+}
+
 /**
  * gcameo_model_data_new:
  * @path: (type filename):
@@ -17,12 +23,12 @@ static const char load_tag[] = "gcameo_model_data_load_async";
  * Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
  */
 GCameoModelData *gcameo_model_data_new(const char *path, GError **error) {
-    NEW(ModelData, model_data, self);
-    return CHECK(cameo_make_model_data_from_onnx(path, &self->handle)) ? g_steal_pointer(&self) : NULL;
+    return _gcameo_model_data_new(path, NULL, error);
 }
 
-static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, G_GNUC_UNUSED GStrv settings, GError **error) {
-    return gcameo_model_data_new(path, error);
+static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, G_GNUC_UNUSED GStrv settings,
+                     const cameo_run_options *stop, GError **error) {
+    return _gcameo_model_data_new(path, stop, error);
 }
 
 /**

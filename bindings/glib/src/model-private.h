@@ -38,3 +38,4 @@ GCameoModel *_gcameo_model_wrap(cameo_model *handle, GHashTable *metadata, GHash
 
 GCameoModelBuilder *_gcameo_model_builder_new(GCameoModelData *data, GCameoProfileTable *table, GStrv settings,
                                               GError **error);
+GCameoModel *_gcameo_model_builder_build(GCameoModelBuilder *self, const cameo_run_options *stop, GError **error);

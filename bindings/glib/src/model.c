@@ -78,11 +78,13 @@ GCameoModel *_gcameo_model_wrap(cameo_model *handle, GHashTable *metadata, GHash
     return CHECK(cameo_model_clone(handle, &self->prototype)) ? g_steal_pointer(&self) : NULL;
 }
 
-static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv settings, GError **error) {
-    g_autoptr(GCameoModelData) data = gcameo_model_data_new(path, error);
-    if (data == NULL) return NULL;
-    g_autoptr(GCameoModelBuilder) builder = _gcameo_model_builder_new(data, NULL, settings, error);
-    return builder != NULL ? gcameo_model_builder_build(builder, error) : NULL;
+static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv settings, const cameo_run_options *stop,
+                     GError **error) {
+    g_autoptr(GCameoModelData) data = _gcameo_model_data_new(path, stop, error);
+    g_autoptr(GCameoProfileTable) table = data != NULL ? _gcameo_profile_table_new(data, stop, error) : NULL;
+    if (table == NULL) return NULL;
+    g_autoptr(GCameoModelBuilder) builder = _gcameo_model_builder_new(data, table, settings, error);
+    return builder != NULL ? _gcameo_model_builder_build(builder, stop, error) : NULL;
 }
 
 /**
@@ -94,7 +96,7 @@ static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv sett
  */
 GCameoModel *gcameo_model_new(const char *path, GCameoModelOptions *options, GError **error) {
     g_auto(GStrv) settings = _gcameo_options_list(options);
-    return load(NULL, path, settings, error);
+    return load(NULL, path, settings, NULL, error);
 }
 
 /**
@@ -202,7 +204,7 @@ gboolean gcameo_model_truncate_state(GCameoModel *self, const char *name, int ax
 /**
  * gcameo_model_reset_state:
  *
- * Waits for earlier runs, and gives every state its initial value.
+ * Waits for earlier runs, gives every state its initial value, and frees the working memory.
  */
 gboolean gcameo_model_reset_state(GCameoModel *self, GError **error) {
     return CHECK_IN_TURN(self, cameo_model_reset(self->handle));

@@ -93,8 +93,15 @@ GStrv _gcameo_options_list(gpointer options);
 GTask *_gcameo_task_new(gpointer source, const char *tag, GCancellable *cancellable, GAsyncReadyCallback callback,
                         gpointer user_data);
 
-/* Makes an object from a task's source, or from a file. */
-typedef gpointer (*GCameoLoader)(gpointer source, const char *path, GStrv settings, GError **error);
+/* Has `cancellable`, which may be NULL, cancel `options` until g_cancellable_disconnect() is given the result. */
+gulong _gcameo_connect_cancellable(GCancellable *cancellable, cameo_run_options *options);
+
+/* Makes an object from a task's source, or from a file, unless `stop` ends that first. It may be NULL. */
+typedef gpointer (*GCameoLoader)(gpointer source, const char *path, GStrv settings, const cameo_run_options *stop,
+                                 GError **error);
+
+GCameoModelData *_gcameo_model_data_new(const char *path, const cameo_run_options *stop, GError **error);
+GCameoProfileTable *_gcameo_profile_table_new(GCameoModelData *data, const cameo_run_options *stop, GError **error);
 
 /* Runs `load` on a thread, with a copy of the path and options, and takes the task. */
 void _gcameo_task_load(GTask *task, GCameoLoader load, const char *path, gpointer options);

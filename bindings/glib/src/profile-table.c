@@ -7,14 +7,19 @@
  */
 DEFINE_WRAPPER(ProfileTable, profile_table)
 
+GCameoProfileTable *_gcameo_profile_table_new(GCameoModelData *data, const cameo_run_options *stop, GError **error) {
+    NEW(ProfileTable, profile_table, self);
+    if (!CHECK(cameo_build_profile_table_with_options(NULL, HANDLE(data), stop, &self->handle))) return NULL;
+    return g_steal_pointer(&self);
+}
+
 /**
  * gcameo_profile_table_new:
  *
  * Checks a graph, with the inputs and outputs that it declares. A #GCameoProfileTableBuilder chooses others.
  */
 GCameoProfileTable *gcameo_profile_table_new(GCameoModelData *data, GError **error) {
-    NEW(ProfileTable, profile_table, self);
-    return CHECK(cameo_build_profile_table(NULL, HANDLE(data), &self->handle)) ? g_steal_pointer(&self) : NULL;
+    return _gcameo_profile_table_new(data, NULL, error);
 }
 
 /**

@@ -34,7 +34,7 @@ static gboolean set_input(GCameoModel *self, const char *name, GCameoValue *valu
     return CHECK(cameo_model_set_input_value(self->handle, name, value != NULL ? value->handle : none));
 }
 
-/* A model with states cannot be reset between runs, so this keeps a run from using the last one's inputs. */
+/* A model with states cannot be cleared between runs, so this keeps a run from using the last one's inputs. */
 static gboolean forget_inputs(GCameoModel *self, const GCameoInputs *inputs, GError **error) {
     g_autolist(GCameoPort) ports = gcameo_model_get_inputs(self);
     for (GList *port = ports; port != NULL; port = port->next) {
@@ -61,16 +61,12 @@ static gboolean set_inputs(GCameoModel *self, const GCameoInputs *inputs, GError
     return TRUE;
 }
 
-static void cancel(G_GNUC_UNUSED GCancellable *cancellable, cameo_run_options *options) {
-    cameo_delete_error(cameo_run_options_cancel(options));
-}
-
 static gboolean compute(GCameoModel *self, const Run *run, GCancellable *cancellable, GError **error) {
     g_autoptr(cameo_run_options) options = NULL;
     if (!CHECK(cameo_make_run_options(&options)) ||
         !CHECK(cameo_run_options_set_timeout(options, run->timeout * (guint64)1000)))
         return FALSE;
-    gulong handler = cancellable != NULL ? g_cancellable_connect(cancellable, G_CALLBACK(cancel), options, NULL) : 0;
+    gulong handler = _gcameo_connect_cancellable(cancellable, options);
     gboolean done = CHECK(cameo_model_run(self->handle, options));
     g_cancellable_disconnect(cancellable, handler);
     return done;
@@ -98,7 +94,7 @@ static GCameoOutputs *run_in_turn(GCameoModel *self, const Run *run, GCancellabl
     gboolean done = !g_cancellable_set_error_if_cancelled(cancellable, error) && set_inputs(self, run->inputs, error) &&
                     compute(self, run, cancellable, error);
     GCameoOutputs *outputs = done ? get_outputs(self, run, error) : NULL;
-    if (!has_states(self)) cameo_delete_error(cameo_model_reset(self->handle));
+    if (!has_states(self)) cameo_delete_error(cameo_model_clear(self->handle));
     _gcameo_turns_end(&self->turns);
     return outputs;
 }

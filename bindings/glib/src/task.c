@@ -24,6 +24,14 @@ gpointer _gcameo_task_finish(gpointer source, const char *tag, GAsyncResult *res
     return g_task_propagate_pointer(G_TASK(result), error);
 }
 
+static void cancel(G_GNUC_UNUSED GCancellable *cancellable, cameo_run_options *options) {
+    cameo_delete_error(cameo_run_options_cancel(options));
+}
+
+gulong _gcameo_connect_cancellable(GCancellable *cancellable, cameo_run_options *options) {
+    return cancellable != NULL ? g_cancellable_connect(cancellable, G_CALLBACK(cancel), options, NULL) : 0;
+}
+
 typedef struct {
     GCameoLoader load;
     char *path;
@@ -37,11 +45,20 @@ static void free_loading(gpointer data) {
     g_free(loading);
 }
 
-static void load_on_thread(GTask *task, gpointer source, gpointer data, G_GNUC_UNUSED GCancellable *cancellable) {
+static gpointer load_until_cancelled(gpointer source, const Loading *loading, GCancellable *cancellable,
+                                     GError **error) {
+    g_autoptr(cameo_run_options) stop = NULL;
+    if (!CHECK(cameo_make_run_options(&stop))) return NULL;
+    gulong handler = _gcameo_connect_cancellable(cancellable, stop);
+    gpointer object = loading->load(source, loading->path, loading->settings, stop, error);
+    g_cancellable_disconnect(cancellable, handler);
+    return object;
+}
+
+static void load_on_thread(GTask *task, gpointer source, gpointer loading, GCancellable *cancellable) {
     if (g_task_return_error_if_cancelled(task)) return;
-    Loading *loading = data;
     GError *error = NULL;
-    gpointer object = loading->load(source, loading->path, loading->settings, &error);
+    gpointer object = load_until_cancelled(source, loading, cancellable, &error);
     if (object != NULL)
         g_task_return_pointer(task, object, g_object_unref);
     else
@@ -52,7 +69,7 @@ void _gcameo_task_load(GTask *task, GCameoLoader load, const char *path, gpointe
     Loading *loading = g_new(Loading, 1);
     *loading = (Loading){load, g_strdup(path), _gcameo_options_list(options)};
     g_task_set_task_data(task, loading, free_loading);
-    /* The library cannot stop a load, so a cancelled one is left to end by itself. */
+    /* The caller need not wait for the load to notice. */
     g_task_set_return_on_cancel(task, TRUE);
     g_task_run_in_thread(task, load_on_thread);
     g_object_unref(task);

@@ -17,7 +17,8 @@ static GCameoTokenizer *configure(GCameoTokenizer *self, GStrv settings, GError 
     return g_object_ref(self);
 }
 
-static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv settings, GError **error) {
+static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv settings,
+                     G_GNUC_UNUSED const cameo_run_options *stop, GError **error) {
     NEW(Tokenizer, tokenizer, self);
     return CHECK(cameo_make_tokenizer_from_file(path, &self->handle)) ? configure(self, settings, error) : NULL;
 }
@@ -31,7 +32,7 @@ static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv sett
  */
 GCameoTokenizer *gcameo_tokenizer_new(const char *path, GCameoTokenizerOptions *options, GError **error) {
     g_auto(GStrv) settings = _gcameo_options_list(options);
-    return load(NULL, path, settings, error);
+    return load(NULL, path, settings, NULL, error);
 }
 
 /**

@@ -1,7 +1,7 @@
-//! Environments, which hold what sessions take from them when they are made.
+//! The environment, which holds what sessions take from it when they are made.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex, Weak};
 
 use ort_sys::{
     OrtArenaCfg, OrtEnv, OrtEnvCreationOptions, OrtLoggingFunction, OrtPrepackedWeightsContainer, OrtThreadingOptions,
@@ -14,6 +14,9 @@ use crate::memory_info::MemoryInfo;
 use crate::status::{Result, ensure};
 
 pub struct Environment(Mutex<Defaults>);
+
+/// A process has one at a time. Each handle to it is a strong reference.
+static CURRENT: Mutex<Weak<Environment>> = Mutex::new(Weak::new());
 
 #[derive(Clone)]
 pub struct Defaults {
@@ -45,9 +48,15 @@ handles!(Arena: OrtArenaCfg);
 handles!(WeightsContainer: OrtPrepackedWeightsContainer);
 
 impl Environment {
-    fn new(level: i32, id: Option<&CStr>, sink: Option<Sink>, threading: Option<&Threading>) -> Self {
-        let logger = Logger { id: id.unwrap_or_default().into(), level, sink };
-        Environment(Mutex::new(Defaults { logger, threading: threading.copied(), arena: None }))
+    /// A handle to the one that exists. As in ONNX Runtime, the arguments count only if there is none.
+    fn acquire(level: i32, id: Option<&CStr>, sink: Option<Sink>, threading: Option<&Threading>) -> *mut OrtEnv {
+        let mut current = lock(&CURRENT);
+        let environment = current.upgrade().unwrap_or_else(|| {
+            let logger = Logger { id: id.unwrap_or_default().into(), level, sink };
+            Arc::new(Environment(Mutex::new(Defaults { logger, threading: threading.copied(), arena: None })))
+        });
+        *current = Arc::downgrade(&environment);
+        Arc::into_raw(environment).cast_mut().cast()
     }
 
     pub fn defaults(&self) -> Defaults {
@@ -56,7 +65,7 @@ impl Environment {
 }
 
 pub fn create(level: i32, id: Option<&CStr>, out: Out<*mut OrtEnv>) -> Result {
-    out.give(Environment::new(level, id, None, None))
+    out.set(Environment::acquire(level, id, None, None))
 }
 
 pub fn create_with_threads(
@@ -65,7 +74,7 @@ pub fn create_with_threads(
     threading: Option<&Threading>,
     out: Out<*mut OrtEnv>,
 ) -> Result {
-    out.give(Environment::new(level, id, None, threading))
+    out.set(Environment::acquire(level, id, None, threading))
 }
 
 pub fn create_with_logger(
@@ -86,7 +95,7 @@ pub fn create_with_logger_and_threads(
     threading: Option<&Threading>,
     out: Out<*mut OrtEnv>,
 ) -> Result {
-    out.give(Environment::new(level, id, Some(Sink(function, context)), threading))
+    out.set(Environment::acquire(level, id, Some(Sink(function, context)), threading))
 }
 
 pub fn create_with_options(options: Array<OrtEnvCreationOptions>, out: Out<*mut OrtEnv>) -> Result {
@@ -97,7 +106,15 @@ pub fn create_with_options(options: Array<OrtEnvCreationOptions>, out: Out<*mut 
         let id = (!options.log_id.is_null()).then(|| CStr::from_ptr(options.log_id));
         (id, options.threading_options.cast::<Threading>().as_ref())
     };
-    out.give(Environment::new(options.logging_severity_level, id, sink, threading))
+    out.set(Environment::acquire(options.logging_severity_level, id, sink, threading))
+}
+
+pub fn release(handle: *mut OrtEnv) {
+    let current = lock(&CURRENT).upgrade();
+    if let Some(current) = current.filter(|current| std::ptr::addr_eq(Arc::as_ptr(current), handle)) {
+        // SAFETY: the client gives up its handle, which was one strong reference.
+        unsafe { Arc::decrement_strong_count(Arc::as_ptr(&current)) };
+    }
 }
 
 pub fn set_log_level(environment: &Environment, level: i32) -> Result {

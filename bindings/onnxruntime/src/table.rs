@@ -3,7 +3,7 @@
 use ort_sys::OrtApi;
 
 use crate::boundary::{entry, refusal, release};
-use crate::environment::{self, Arena, Environment, Threading, WeightsContainer};
+use crate::environment::{self, Arena, Threading, WeightsContainer};
 use crate::memory_info::{self, MemoryInfo};
 use crate::pairs::{self, Pairs};
 use crate::session::binding::{self, Binding};
@@ -42,7 +42,7 @@ pub static API: OrtApi = table! {
         EnableTelemetryEvents: environment::switch_telemetry,
         DisableTelemetryEvents: environment::switch_telemetry,
         SetLanguageProjection: environment::set_language,
-        ReleaseEnv: release::<Environment>,
+        ReleaseEnv: environment::release,
         CreateThreadingOptions: environment::create_threading,
         SetGlobalIntraOpNumThreads: environment::set_threads,
         SetGlobalInterOpNumThreads: environment::accept_threading_hint,
@@ -127,8 +127,8 @@ pub static API: OrtApi = table! {
         EnableMemPattern: options::enable_memory_pattern,
         DisableMemPattern: options::disable_memory_pattern,
         GetMemPatternEnabled: options::has_memory_pattern,
-        EnableCpuMemArena: options::accept_hint,
-        DisableCpuMemArena: options::accept_hint,
+        EnableCpuMemArena: options::enable_arena,
+        DisableCpuMemArena: options::disable_arena,
         SetInterOpNumThreads: options::accept_hint_value,
         SetDeterministicCompute: options::accept_hint_value,
         SessionOptionsSetEpSelectionPolicy: options::accept_hint_value,

@@ -76,6 +76,17 @@ class Client:
         self.environment = self.CreateEnv(4, "tests")
         self.kept = []
 
+    @contextlib.contextmanager
+    def new_environment(self, entry, *arguments):
+        """A process has one at a time, so the usual one makes way for it."""
+        self.ReleaseEnv(self.environment)
+        self.environment = getattr(self, entry)(*arguments)
+        try:
+            yield
+        finally:
+            self.ReleaseEnv(self.environment)
+            self.environment = self.CreateEnv(4, "tests")
+
     def get_api(self, version):
         return c.CFUNCTYPE(c.POINTER(c.c_void_p), c.c_uint32)(self.base[0])(version)
 

@@ -198,3 +198,19 @@ def test_a_binding_follows_changing_dims(ours):
         ours.BindInput(binding, "x", ours.value(x))
         ours.RunWithBinding(session, None, binding)
         assert_agree(bound_outputs(ours, binding), [-x])
+
+
+def test_outputs_that_are_fed_back_advance_once_in_each_run(ours):
+    text = """g (float[1] count, float[N] past) => (float[1] next, float[M] present) {
+        next = Add(count, one) present = Concat <axis = 0> (past, count)
+    }"""
+    session = ours.session(parse(text, one=np.float32([1])))
+    binding, values = ours.CreateIoBinding(session), [ours.value(np.float32([0])), ours.value(np.float32([]))]
+    for name in "next", "present":
+        ours.BindOutputToDevice(binding, name, ours.cpu)
+    for _ in range(4):
+        for name, value in zip(["count", "past"], values, strict=True):
+            ours.BindInput(binding, name, value)
+        ours.RunWithBinding(session, None, binding)
+        values = (c.c_void_p * 2).from_address(ours.GetBoundOutputValues(binding, ours.allocator)[0])[:]
+    assert_agree([*map(ours.content, values)], [np.float32([4]), np.float32([0, 1, 2, 3])])

@@ -21,7 +21,7 @@ from ort_client import (
     fails,
     text,
 )
-from support import parse
+from support import assert_agree, parse
 
 NEGATE = parse("g (float[batch, 2] x) => (float[batch, 2] y) { y = Neg(x) }")
 X = np.float32([[1, 2]])
@@ -97,12 +97,14 @@ def test_configuration_entries_round_trip_and_are_cloned(ort):
         ort.SetSessionGraphOptimizationLevel(options, -24)
 
 
-def test_options_reach_the_engine_and_the_log(ours):
+def test_options_reach_the_engine_and_the_log(ours, renew_environment):
     heard = []
     log = LOG(lambda context, level, _category, name, _place, message: heard.append((context, level, name, message)))
     threading, options = ours.CreateThreadingOptions(), ours.CreateSessionOptions()
     ours.SetGlobalIntraOpNumThreads(threading, 3)
-    environment = ours.CreateEnvWithCustomLoggerAndGlobalThreadPools(log, 5, 2, "world", threading)
+    renew_environment("CreateEnvWithCustomLoggerAndGlobalThreadPools", log, 5, 2, "world", threading)
+    # This is the same one, with its logger and its threads.
+    environment = ours.CreateEnv(4, "another")
     ours.run(ours.session(NEGATE, options, environment), x=X)
     assert heard == []
 
@@ -117,21 +119,32 @@ def test_options_reach_the_engine_and_the_log(ours):
     assert b'("threads", "3"), ("optimize", "false")' in heard[0][3]
     assert text(ours.RunOptionsGetRunTag(run_options)) == "request"
 
-    with fails(FAIL, "threads"):
-        ours.session(NEGATE, options)
     ours.AddSessionConfigEntry(options, "cameo.precision", "f3")
     with fails(INVALID_ARGUMENT, "precision"):
         ours.session(NEGATE, options, environment)
+    ours.ReleaseEnv(environment)
+    renew_environment("CreateEnv", 4, "")
+    with fails(FAIL, "threads"):
+        ours.session(NEGATE, options)
 
 
-def test_a_shared_arenas_size_limits_a_session(ours):
+def test_a_second_environment_is_the_first(ort):
+    second = ort.CreateEnv(2, "second")
+    ort.ReleaseEnv(second)
+    assert second == ort.environment
+    assert_agree(ort.run(ort.session(NEGATE), x=X), [-X])
+
+
+def test_a_shared_arenas_size_limits_a_session(ours, renew_environment):
+    renew_environment("CreateEnv", 4, "")
+    ours.CreateAndRegisterAllocator(ours.environment, ours.cpu, ours.CreateArenaCfg(1 << 20, -1, -1, -1))
     environment, options = ours.CreateEnv(4, ""), ours.CreateSessionOptions()
-    ours.CreateAndRegisterAllocator(environment, ours.cpu, ours.CreateArenaCfg(1 << 20, -1, -1, -1))
     large = np.ones((1 << 20, 2), np.float32)
     assert ours.run(ours.session(NEGATE, options, environment), x=large)[0].max() == -1
     ours.AddSessionConfigEntry(options, "session.use_env_allocators", "1")
     with fails(FAIL, "limit"):
         ours.run(ours.session(NEGATE, options, environment), x=large)
+    ours.ReleaseEnv(environment)
 
 
 @pytest.mark.parametrize("is_ended", [True, False])

@@ -90,6 +90,7 @@ arguments! {
     <> i64 => i64 = |bits| Some(bits);
     <> usize => usize = |bits| Some(bits);
     <> *mut c_void => *mut c_void = |bits| Some(bits);
+    <> *mut OrtEnv => *mut OrtEnv = |bits| Some(bits);
     <> OrtLoggingFunction => OrtLoggingFunction = |bits| bits;
     <> RunAsyncCallbackFn => RunAsyncCallbackFn = |bits| Some(bits);
     <> *const c_char => &CStr = |bits| text(bits);

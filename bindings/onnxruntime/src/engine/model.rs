@@ -171,6 +171,10 @@ impl Model {
         call!(cameo_model_get_output_value(self.0, name.as_ptr()) => out).map(Value)
     }
 
+    pub fn clear(&mut self) -> Result {
+        call!(cameo_model_clear(self.0))
+    }
+
     pub fn reset(&mut self) -> Result {
         call!(cameo_model_reset(self.0))
     }

@@ -125,6 +125,7 @@ unsafe extern "C" {
     pub fn cameo_model_run(model: *mut cameo_model, options: *const cameo_run_options) -> *mut cameo_error;
     pub fn cameo_model_take_output(model: *mut cameo_model, name: *const c_char, out: *mut *mut cameo_tensor, data: *mut *mut c_void) -> *mut cameo_error;
     pub fn cameo_model_get_output_value(model: *mut cameo_model, name: *const c_char, out: *mut *mut cameo_value) -> *mut cameo_error;
+    pub fn cameo_model_clear(model: *mut cameo_model) -> *mut cameo_error;
     pub fn cameo_model_reset(model: *mut cameo_model) -> *mut cameo_error;
     pub fn cameo_delete_model(model: *mut cameo_model);
     pub fn cameo_model_run_timed(model: *mut cameo_model, options: *const cameo_run_options, out: *mut *mut cameo_timeline) -> *mut cameo_error;

@@ -28,6 +28,16 @@ struct Output {
     is_given: bool,
 }
 
+impl Output {
+    /// Writes over the last result if it has the same dims, as programs that fetch it only once expect.
+    fn update(&mut self, result: Value) {
+        let tensors = self.value.as_ref().and_then(Value::as_tensor).zip(result.as_tensor());
+        if tensors.is_none_or(|(last, new)| last.assign(new).is_err()) {
+            self.value = Some(result);
+        }
+    }
+}
+
 fn put<T>(entries: &mut Vec<(CString, T)>, name: &CStr, item: T) -> Result {
     match entries.iter_mut().find(|(other, _)| **other == *name) {
         Some((_, old)) => *old = item,
@@ -69,25 +79,15 @@ pub fn synchronize(_: &Binding) -> Result {
     Ok(())
 }
 
-/// A run writes over the last one's results, as programs that fetch them once expect. Where that fails because
-/// their dims have changed, it is made again with new ones.
 pub fn run(session: &Session, options: Option<&RunOptions>, binding: &Binding) -> Result {
     let (mut outputs, controls) = (lock(&binding.outputs), Controls::new(options, &session.core.logger));
     let inputs: Vec<_> = binding.inputs.iter().map(|(name, value)| (&**name, value)).collect();
-    let attempt = |reuses: bool| {
-        let fetches: Vec<_> = outputs
-            .iter()
-            .map(|(name, output)| (&**name, output.value.as_ref().filter(|_| reuses || output.is_given)))
-            .collect();
-        session.core.run(&controls, &inputs, &fetches)
-    };
-    let has_results = outputs.iter().any(|(_, output)| output.value.is_some() && !output.is_given);
-    let results = match attempt(true) {
-        Err(error) if has_results && error.reason == "shape_mismatch" => attempt(false),
-        results => results,
-    }?;
+    // The last run's results are not written to directly: the dims may change, and they may be this run's inputs.
+    let fetches: Vec<_> =
+        outputs.iter().map(|(name, output)| (&**name, output.value.as_ref().filter(|_| output.is_given))).collect();
+    let results = session.core.run(&controls, &inputs, &fetches)?;
     for ((_, output), result) in outputs.iter_mut().zip(results) {
-        output.value = result.or(output.value.take());
+        result.into_iter().for_each(|result| output.update(result));
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 pub mod background;
 pub mod binding;
+mod clones;
 pub mod metadata;
 mod models;
 pub mod options;
@@ -42,6 +43,8 @@ struct Core {
     /// By `INPUTS`, `OUTPUTS` and `INITIALIZERS`.
     ports: [Vec<Port>; 3],
     models: Models,
+    /// Whether each run gives its working memory back.
+    lacks_arena: bool,
     metadata: Metadata,
     logger: Logger,
     profiler: Option<Profiler>,
@@ -67,7 +70,14 @@ impl Session {
         let inferred = models.outputs()?;
         let outputs = outputs.into_iter().map(|declared| describe_output(declared, &inferred)).collect();
         let profiler = options.profile_prefix.as_deref().map(Profiler::start).transpose()?;
-        let core = Core { ports: [inputs, outputs, initializers], models, metadata, logger, profiler };
+        let core = Core {
+            ports: [inputs, outputs, initializers],
+            models,
+            lacks_arena: options.lacks_arena,
+            metadata,
+            logger,
+            profiler,
+        };
         Ok(Session { core: core.into(), worker: Worker::default() })
     }
 }

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, Mutex};
 
+use super::clones::Clones;
 use crate::boundary::lock;
 use crate::engine::{InputProfile, Model, ModelData, Port};
 use crate::status::Result;
@@ -19,12 +20,6 @@ pub struct Models {
     variants: Option<Variants>,
 }
 
-struct Clones {
-    /// It never runs, so that it can be cloned at any time.
-    original: Model,
-    idle: Mutex<Vec<Model>>,
-}
-
 struct Variants {
     data: ModelData,
     profiles: Vec<InputProfile>,
@@ -32,22 +27,6 @@ struct Variants {
     /// The inputs that can call for one, and whether each has an initializer.
     triggers: HashMap<CString, (Port, bool)>,
     built: Mutex<Vec<(Vec<InputProfile>, Arc<Clones>)>>,
-}
-
-impl Clones {
-    fn new(original: Model) -> Self {
-        Clones { original, idle: Mutex::default() }
-    }
-
-    fn lend<T>(&self, task: impl FnOnce(&mut Model) -> Result<T>) -> Result<T> {
-        let idle = lock(&self.idle).pop();
-        let mut model = idle.map_or_else(|| self.original.try_clone(), Ok)?;
-        let outcome = task(&mut model);
-        // The client may free its tensors from now on.
-        model.reset()?;
-        lock(&self.idle).push(model);
-        outcome
-    }
 }
 
 impl Variants {
@@ -94,13 +73,18 @@ impl Models {
     }
 
     pub fn outputs(&self) -> Result<Vec<Port>> {
-        self.usual.original.outputs()
+        self.usual.original().outputs()
     }
 
-    /// Lends `task` a model that has these inputs, and no others.
-    pub fn lend<T>(&self, inputs: &[(&CStr, &Value)], task: impl FnOnce(&mut Model) -> Result<T>) -> Result<T> {
+    /// Lends `task` a model that has these inputs, and no others. With `frees_memory`, it keeps no working memory afterwards.
+    pub fn lend<T>(
+        &self,
+        inputs: &[(&CStr, &Value)],
+        frees_memory: bool,
+        task: impl FnOnce(&mut Model) -> Result<T>,
+    ) -> Result<T> {
         let variant = self.variants.as_ref().map_or(Ok(None), |variants| variants.clones_for(inputs))?;
-        variant.as_deref().unwrap_or(&self.usual).lend(|model| {
+        variant.as_deref().unwrap_or(&self.usual).lend(frees_memory, |model| {
             inputs.iter().try_for_each(|(name, value)| value.feed(model, name))?;
             task(model)
         })

@@ -23,6 +23,7 @@ pub struct SessionOptions {
     is_unoptimized: bool,
     fixed_dims: HashMap<CString, i64>,
     entries: Pairs,
+    pub(super) lacks_arena: bool,
     pub(super) log: LogSettings,
     pub(super) profile_prefix: Option<CString>,
     // Hints, which are kept for their getters.
@@ -74,11 +75,6 @@ pub fn clone(options: &SessionOptions, out: Out<*mut OrtSessionOptions>) -> Resu
 }
 
 /// For a setting that changes no result, and that Cameo decides for itself.
-pub fn accept_hint(_: &SessionOptions) -> Result {
-    Ok(())
-}
-
-/// Likewise, for one with a value.
 pub fn accept_hint_value(_: &SessionOptions, _value: Ignored) -> Result {
     Ok(())
 }
@@ -98,6 +94,8 @@ setters! {
     take_threads_of_environment() => takes_threads_of_environment = true;
     enable_profiling(prefix: &CStr) => profile_prefix = Some(prefix.into());
     disable_profiling() => profile_prefix = None;
+    enable_arena() => lacks_arena = false;
+    disable_arena() => lacks_arena = true;
     enable_memory_pattern() => lacks_memory_pattern = false;
     disable_memory_pattern() => lacks_memory_pattern = true;
     set_log_id(id: &CStr) => log.id = id.into();

@@ -27,7 +27,8 @@ impl Core {
         ensure!(!fetches.is_empty(), "no output was asked for");
         let ports = fetches.iter().map(|(name, _)| self.output(name)).collect::<Result<Vec<_>>>()?;
         let logged = controls.logger.as_ref().map(|logger| (logger, Instant::now()));
-        let results = self.models.lend(inputs, |model| {
+        let frees_memory = self.lacks_arena || controls.shrinks_arena;
+        let results = self.models.lend(inputs, frees_memory, |model| {
             let bound = (0..fetches.len()).map(|index| bind(model, fetches, index)).collect::<Result<Vec<_>>>()?;
             match &self.profiler {
                 Some(profiler) => profiler.run(model, controls.interrupt.as_deref()),

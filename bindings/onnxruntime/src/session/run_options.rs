@@ -23,20 +23,34 @@ struct State {
     entries: Pairs,
 }
 
+impl State {
+    /// The entry lists devices, as in "cpu:0;gpu:0".
+    fn shrinks_arena(&self) -> bool {
+        let devices = self.entries.get(c"memory.enable_memory_arena_shrinkage").map_or(&[][..], CStr::to_bytes);
+        devices.split(|&byte| byte == b';').any(|device| device.starts_with(b"cpu"))
+    }
+}
+
 /// What one run takes from its options when it is asked for.
 pub(super) struct Controls {
     pub interrupt: Option<Arc<engine::RunOptions>>,
     /// `None` unless the run is to be logged.
     pub logger: Option<Logger>,
+    /// Whether the run gives its working memory back.
+    pub shrinks_arena: bool,
 }
 
 impl Controls {
     pub fn new(options: Option<&RunOptions>, logger: &Logger) -> Self {
         match options.map(|options| lock(&options.0)) {
-            Some(state) => {
-                Controls { interrupt: Some(state.interrupt.clone()), logger: logger.verbose_with(&state.log) }
+            Some(state) => Controls {
+                interrupt: Some(state.interrupt.clone()),
+                logger: logger.verbose_with(&state.log),
+                shrinks_arena: state.shrinks_arena(),
+            },
+            None => {
+                Controls { interrupt: None, logger: logger.verbose_with(&LogSettings::default()), shrinks_arena: false }
             }
-            None => Controls { interrupt: None, logger: logger.verbose_with(&LogSettings::default()) },
         }
     }
 }

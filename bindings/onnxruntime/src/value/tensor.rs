@@ -152,11 +152,7 @@ impl Tensor {
 
     /// Copies the elements of a tensor of the same type and dims.
     pub fn assign(&self, source: &Tensor) -> Result {
-        if self.dtype != source.dtype || self.dims != source.dims {
-            let mut error = error!(ORT_INVALID_ARGUMENT, "{source} cannot be written to {self}");
-            error.reason = if self.dtype == source.dtype { "shape_mismatch" } else { "type_mismatch" };
-            return Err(error);
-        }
+        ensure!(self.dtype == source.dtype && self.dims == source.dims, "{source} cannot be written to {self}");
         match &self.elements {
             Elements::Numbers(memory) => memory.write(source.memory()?.start),
             Elements::Strings(strings) => {
