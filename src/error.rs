@@ -5,9 +5,9 @@ use std::fmt::{self, Display, Write};
 use std::io;
 use std::path::Path;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
-use crate::limits::{MOST_MESSAGE_BYTES, MOST_NAMES_IN_MESSAGE};
+use crate::limits::{MAX_MESSAGE_BYTES, MAX_NAMES_IN_MESSAGE};
 
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -159,7 +159,7 @@ reasons! {
 
 impl Error {
     pub(crate) fn new(reason: Reason, message: impl Display) -> Self {
-        Error { code: reason.code(), reason, message: abridged(&message, MOST_MESSAGE_BYTES).into() }
+        Error { code: reason.code(), reason, message: abridged(&message, MAX_MESSAGE_BYTES).into() }
     }
 
     /// A failure of a custom operator.
@@ -184,7 +184,7 @@ impl Error {
 
     /// Says where the failure happened.
     pub(crate) fn within(self, place: impl Display) -> Self {
-        Error { message: format!("{}: {}", abridged(&place, MOST_MESSAGE_BYTES / 16), self.message).into(), ..self }
+        Error { message: format!("{}: {}", abridged(&place, MAX_MESSAGE_BYTES / 16), self.message).into(), ..self }
     }
 
     pub(crate) fn from_io(error: &io::Error) -> Self {
@@ -246,8 +246,8 @@ fn abridged(text: &dyn Display, most: usize) -> String {
 /// The first few of `names`, quoted.
 pub(crate) fn list_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
-    let quoted = |name| abridged(&format_args!("{name:?}"), MOST_MESSAGE_BYTES / 16);
-    let listed: Vec<String> = names.by_ref().take(MOST_NAMES_IN_MESSAGE).map(quoted).collect();
+    let quoted = |name| abridged(&format_args!("{name:?}"), MAX_MESSAGE_BYTES / 16);
+    let listed: Vec<String> = names.by_ref().take(MAX_NAMES_IN_MESSAGE).map(quoted).collect();
     match names.count() {
         _ if listed.is_empty() => "none".into(),
         0 => listed.join(", "),
@@ -256,8 +256,8 @@ pub(crate) fn list_names<'a>(names: impl IntoIterator<Item = &'a str>) -> String
 }
 
 /// Fails once the work has been cancelled or has timed out.
-pub(crate) fn check_cancellation(team: Team) -> Result<()> {
-    if team.is_interrupted() { Err(Error::new(Reason::Cancelled, "the run was cancelled")) } else { Ok(()) }
+pub(crate) fn check_cancellation(parallel: ParallelContext) -> Result<()> {
+    if parallel.is_cancelled() { Err(Error::new(Reason::Cancelled, "the run was cancelled")) } else { Ok(()) }
 }
 
 /// Makes an [`Error`] from the name of a [`Reason`] and a format string.

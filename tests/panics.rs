@@ -4,7 +4,7 @@ use std::panic::{catch_unwind, set_hook};
 use std::sync::Mutex;
 
 use cameo::{Code, DType, ModelBuilder, ModelDataBuilder, ProfileTableBuilder, Tensor};
-use cameo_kernels::threads::{Team, ThreadPool};
+use cameo_kernels::threads::{ParallelContext, ThreadPool};
 
 static HEARD: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
@@ -28,7 +28,7 @@ fn only_the_hosts_own_panics_reach_its_hook() -> cameo::Result<()> {
 
     let pool = ThreadPool::new(2).unwrap();
     let task = |_, thread| if thread == 0 { std::thread::yield_now() } else { panic!("in a worker") };
-    while catch_unwind(std::panic::AssertUnwindSafe(|| Team::new(&pool).for_each(100, &task))).is_ok() {}
+    while catch_unwind(std::panic::AssertUnwindSafe(|| ParallelContext::new(&pool).for_each(100, &task))).is_ok() {}
 
     _ = catch_unwind(|| panic!("in the host"));
     _ = std::thread::spawn(|| panic!("in a thread of the host")).join();

@@ -14,7 +14,7 @@ const MEMORY_LIMIT: usize = 4 << 20;
 const MEMORY_SLACK: usize = 60 << 20;
 const TIMEOUT: Duration = Duration::from_millis(100);
 /// Larger inputs would cost time, and reach nothing new.
-pub const MOST_ELEMENTS: usize = 1 << 14;
+pub const MAX_ELEMENTS: usize = 1 << 14;
 
 fn within_limit<T>(work: impl FnOnce() -> T) -> T {
     let (result, peak) = memory::measured(work);
@@ -54,7 +54,7 @@ pub fn run(model: &mut Model, feeds: &[Value]) -> Result<Vec<Value>> {
 /// The number of elements, if a tensor of these dims is worth making.
 pub fn small_count(dims: &[usize]) -> Option<usize> {
     let count = dims.iter().fold(1usize, |count, &dim| count.saturating_mul(dim));
-    (count <= MOST_ELEMENTS).then_some(count)
+    (count <= MAX_ELEMENTS).then_some(count)
 }
 
 /// A tensor of other dims, with these elements over and over.

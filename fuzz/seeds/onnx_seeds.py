@@ -15,7 +15,7 @@ from harness import Draw, Node, model_of
 from support import noise, parse
 from test_node_cases import CASES, plain
 
-MOST_BYTES = 48 << 10
+MAX_BYTES = 48 << 10
 # A generator of whole graphs varies more than one of a node.
 DRAWS_OF_A_NODE, DRAWS_OF_A_GRAPH = 3, 12
 
@@ -115,7 +115,7 @@ def other_cases() -> Iterator[tuple[str, bytes]]:
 
 def graphs(generators: Path) -> dict[str, bytes]:
     seeds = itertools.chain(node_cases(), drawn_cases(generators), other_cases())
-    return {name: seed for name, seed in seeds if len(seed) <= MOST_BYTES}
+    return {name: seed for name, seed in seeds if len(seed) <= MAX_BYTES}
 
 
 def stored_tensors() -> Iterator[Any]:

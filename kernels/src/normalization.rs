@@ -7,7 +7,7 @@ use crate::reduction::{sum_of, sum_with};
 use crate::simd::Simd;
 use crate::transpose::transpose_block;
 
-const MOST_GROUP_ROWS: usize = 16;
+const MAX_GROUP_ROWS: usize = 16;
 /// Up to this width, transposing rows costs less than sums across their lanes do.
 const SHORT_ROW: usize = 48;
 
@@ -20,7 +20,7 @@ fn groups<'a>(
     width: usize,
 ) -> impl Iterator<Item = (&'a [f32], &'a mut [f32])> {
     assert_eq!(input.len(), output.len());
-    let len = width * (2048 / width).clamp(1, MOST_GROUP_ROWS);
+    let len = width * (2048 / width).clamp(1, MAX_GROUP_ROWS);
     input.chunks(len).zip(output.chunks_mut(len))
 }
 
@@ -120,8 +120,8 @@ fn exponentials<S: Simd>(
     rows: &[f32],
     results: &mut [f32],
     width: usize,
-) -> ([f32; MOST_GROUP_ROWS], [f64; MOST_GROUP_ROWS]) {
-    let (mut largest, mut totals) = ([0.0; MOST_GROUP_ROWS], [0.0; MOST_GROUP_ROWS]);
+) -> ([f32; MAX_GROUP_ROWS], [f64; MAX_GROUP_ROWS]) {
+    let (mut largest, mut totals) = ([0.0; MAX_GROUP_ROWS], [0.0; MAX_GROUP_ROWS]);
     for (row, largest) in rows.chunks(width).zip(&mut largest) {
         let lowest = (f32::NEG_INFINITY, f32::NEG_INFINITY);
         *largest = s.max_of_lanes(s.fold(
@@ -200,7 +200,7 @@ impl LayerNorm<'_> {
         const MAX_OFFSET: f32 = 256.0;
         let share = 1.0 / width as f64;
         dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
-            let (mut means, mut factors) = ([0.0; MOST_GROUP_ROWS], [0.0; MOST_GROUP_ROWS]);
+            let (mut means, mut factors) = ([0.0; MAX_GROUP_ROWS], [0.0; MAX_GROUP_ROWS]);
             if self.centred {
                 for (row, mean) in rows.chunks(width).zip(&mut means) {
                     *mean = (sum_with(s, row) * share) as f32;

@@ -3,7 +3,7 @@
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
 use crate::stencil::{Stencil, slide};
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 use crate::window::Window;
 
 /// What is taken of the values under the window.
@@ -19,11 +19,19 @@ pub enum Pooling {
 
 impl Pooling {
     /// Pools each of `channels` channels.
-    pub fn run(self, isa: Isa, team: Team, window: &Window, channels: usize, input: &[f32], output: &mut [f32]) {
+    pub fn run(
+        self,
+        isa: Isa,
+        parallel: ParallelContext,
+        window: &Window,
+        channels: usize,
+        input: &[f32],
+        output: &mut [f32],
+    ) {
         let mean = Mean { window, channels, padded: self == Pooling::AverageWithPadding };
         match self {
-            Pooling::Max => slide(isa, team, &Largest, window, channels, input, output),
-            _ => slide(isa, team, &mean, window, channels, input, output),
+            Pooling::Max => slide(isa, parallel, &Largest, window, channels, input, output),
+            _ => slide(isa, parallel, &mean, window, channels, input, output),
         }
     }
 }
@@ -99,7 +107,7 @@ mod tests {
                         .collect();
                     for isa in Isa::available() {
                         let mut output = vec![f32::NAN; expected.len()];
-                        pooling.run(isa, Team::new(&pool), &window, channels, &input, &mut output);
+                        pooling.run(isa, ParallelContext::new(&pool), &window, channels, &input, &mut output);
                         assert_close(&output, &expected, 1e-6, (isa, pooling, window, channels));
                     }
                 }

@@ -3,7 +3,7 @@
 use crate::arithmetic::{lanes, larger, smaller};
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 
 /// A longer row is taken in parts, between which it can be interrupted.
 const LONG_ROW: usize = 1 << 20;
@@ -42,13 +42,13 @@ macro_rules! with_steps {
 
 impl Reduction {
     /// Sets each of `output` from a row of `matrix`.
-    pub fn of_rows(self, isa: Isa, team: Team, matrix: &[f32], output: &mut [f32]) {
+    pub fn of_rows(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], output: &mut [f32]) {
         let width = matrix.len() / output.len().max(1);
         if width <= LONG_ROW {
             return self.of_short_rows(isa, matrix, width, output);
         }
         for (result, row) in output.iter_mut().zip(matrix.chunks(width)) {
-            let totals = team.paced(row.chunks(LONG_ROW), LONG_ROW).map(|part| {
+            let totals = parallel.until_cancelled(row.chunks(LONG_ROW), LONG_ROW).map(|part| {
                 let mut total = [0.0];
                 self.of_short_rows(isa, part, part.len(), &mut total);
                 f64::from(total[0])
@@ -80,13 +80,13 @@ impl Reduction {
     }
 
     /// Sets each of `output` from a column of `matrix`, whose rows are `stride` apart; the last may be cut short.
-    pub fn of_columns(self, isa: Isa, team: Team, matrix: &[f32], stride: usize, output: &mut [f32]) {
+    pub fn of_columns(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], stride: usize, output: &mut [f32]) {
         /// Rows are taken in groups, which keeps small terms from vanishing beside a large total.
         const GROUP: usize = 64;
         with_steps!(self, isa, |s, steps| {
             let (start, step, merge) = steps;
             output.fill(start);
-            for group in team.paced(matrix.chunks(GROUP * stride), GROUP * output.len()) {
+            for group in parallel.until_cancelled(matrix.chunks(GROUP * stride), GROUP * output.len()) {
                 for (totals, column) in output.chunks_mut(lanes(s)).zip((0..).step_by(lanes(s))) {
                     let total = fold_column(s, &group[column..], stride, totals.len(), (start, step, merge));
                     s.write(totals, merge(s.read(totals), total));
@@ -209,11 +209,11 @@ mod tests {
             for reduction in [Sum, SumOfSquares, Largest, Smallest] {
                 let mut output = vec![0.0; width];
                 let expected = (0..width).map(|at| plain(reduction, matrix.iter().skip(at).step_by(width)));
-                reduction.of_columns(isa, Team::default(), &matrix, width, &mut output);
+                reduction.of_columns(isa, ParallelContext::default(), &matrix, width, &mut output);
                 assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
                 let mut output = vec![0.0; rows];
                 let expected = matrix.chunks(width).map(|row| plain(reduction, row.iter()));
-                reduction.of_rows(isa, Team::default(), &matrix, &mut output);
+                reduction.of_rows(isa, ParallelContext::default(), &matrix, &mut output);
                 assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
             }
         }
@@ -240,7 +240,7 @@ mod tests {
             let (mut row, mut total) = (vec![1.0; 2 * LONG_ROW + 1], [0.0]);
             row[at] = odd;
             for reduction in [Sum, SumOfSquares, Largest, Smallest] {
-                reduction.of_rows(Isa::best(), Team::default(), &row, &mut total);
+                reduction.of_rows(Isa::best(), ParallelContext::default(), &row, &mut total);
                 assert_close(&total, &[plain(reduction, row.iter())], 0.0, (reduction, at));
             }
         }
@@ -250,7 +250,7 @@ mod tests {
     fn a_long_sum_keeps_its_precision() {
         for isa in Isa::available() {
             let mut sum = [0.0];
-            Sum.of_rows(isa, Team::default(), &vec![0.1; 10_000_000], &mut sum);
+            Sum.of_rows(isa, ParallelContext::default(), &vec![0.1; 10_000_000], &mut sum);
             assert_close(&sum, &[1e6], 2e-6, isa);
         }
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::gemm::tile_shape;
 use crate::isa::{Isa, dispatch};
 use crate::simd::{Simd, Words};
-use crate::threads::{Pace, STRIDE, Team};
+use crate::threads::{CHECK_INTERVAL, CancellationCheck, ParallelContext};
 use crate::window::Window;
 
 /// Operations in a task, about.
@@ -61,7 +61,7 @@ pub(crate) trait Stencil: Copy + Sync {
 
 pub(crate) fn slide<T: Stencil>(
     isa: Isa,
-    team: Team,
+    parallel: ParallelContext,
     stencil: &T,
     window: &Window,
     channels: usize,
@@ -74,8 +74,8 @@ pub(crate) fn slide<T: Stencil>(
     let unit = if width.output <= 8 * pixels { width.output.max(1) } else { PIXELS };
     // Then the fewest pixels that a task can have are worth interrupting.
     let is_huge =
-        window.taps().saturating_mul(channels.div_ceil(tile_shape(isa).0) * stencil.group()) >= STRIDE / PIXELS;
-    team.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
+        window.taps().saturating_mul(channels.div_ceil(tile_shape(isa).0) * stencil.group()) >= CHECK_INTERVAL / PIXELS;
+    parallel.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
         let (mut pixel, end) = (start / channels, (start + chunk.len()) / channels);
         while pixel < end {
             let (number, first) = (pixel / width.output, pixel % width.output);
@@ -94,7 +94,7 @@ pub(crate) fn slide<T: Stencil>(
             macro_rules! by_size {
                 ($($taps:literal by $stride:literal),*) => {
                     match (width.kernel, width.stride, width.dilation) {
-                        _ if is_huge => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut team.pace())),
+                        _ if is_huge => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut parallel.cancellation_check())),
                         $(($taps, $stride, 1) if const { $taps == 3 || !T::MIXES } => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results, &mut ())),)*
                         _ => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut ())),
                     }
@@ -116,10 +116,10 @@ trait Watch {
 
 impl Watch for () {}
 
-impl Watch for Pace<'_> {
+impl Watch for CancellationCheck<'_> {
     #[inline(always)]
     fn allows_tap(&mut self) -> bool {
-        self.allows(PIXELS)
+        self.should_continue(PIXELS)
     }
 }
 

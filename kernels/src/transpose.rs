@@ -2,21 +2,21 @@
 
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 
 /// Elements in a task, about.
 const TASK_SIZE: usize = 1 << 14;
 
 /// Transposes each of the matrices of `[rows, columns]` in `input`.
-pub fn transpose(isa: Isa, team: Team, input: &[u32], [rows, columns]: [usize; 2], output: &mut [u32]) {
+pub fn transpose(isa: Isa, parallel: ParallelContext, input: &[u32], [rows, columns]: [usize; 2], output: &mut [u32]) {
     assert_eq!(input.len(), output.len());
     let size = rows * columns;
-    permute(isa, team, input, &[[input.len() / size.max(1), size], [columns, 1], [rows, columns]], output);
+    permute(isa, parallel, input, &[[input.len() / size.max(1), size], [columns, 1], [rows, columns]], output);
 }
 
 /// Fills `output` by a walk through `input`. Each of `axes` is a dim of the output, and its stride in the input.
 /// One before the last must have a stride of 1.
-pub fn permute(isa: Isa, team: Team, input: &[u32], axes: &[[usize; 2]], output: &mut [u32]) {
+pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usize; 2]], output: &mut [u32]) {
     assert_eq!(axes.iter().map(|[dim, _]| dim).product::<usize>(), output.len());
     if output.is_empty() {
         return;
@@ -31,7 +31,7 @@ pub fn permute(isa: Isa, team: Team, input: &[u32], axes: &[[usize; 2]], output:
     let (bands, strips) = (rows.div_ceil(height), columns.div_ceil(width));
     let tiles = output.len() / (rows * columns) * strips * bands;
     let (in_task, output) = ((TASK_SIZE / (width * height)).max(1), Disjoint::new(output));
-    team.for_each(tiles.div_ceil(in_task), &|task, _| {
+    parallel.for_each(tiles.div_ceil(in_task), &|task, _| {
         dispatch!(isa, |s| for tile in task * in_task..tiles.min((task + 1) * in_task) {
             let (row, column) = (tile % bands * height, tile / bands % strips * width);
             let (mut from, mut to) = (row * source_stride + column, column * target_stride + row);
@@ -158,7 +158,7 @@ mod tests {
         for (isa, [rows, columns]) in on_every_isa(tails.chain(larger)) {
             let input = numbered(3 * rows * columns);
             let mut output = vec![0; input.len()];
-            transpose(isa, Team::default(), &input, [rows, columns], &mut output);
+            transpose(isa, ParallelContext::default(), &input, [rows, columns], &mut output);
             let plain =
                 |at: usize| input[at / (rows * columns) * rows * columns + at % rows * columns + at / rows % columns];
             assert!((0..input.len()).all(|at| output[at] == plain(at)), "{isa:?} {rows}x{columns}");
@@ -173,7 +173,7 @@ mod tests {
         };
         for isa in Isa::available() {
             let mut output = vec![0; 2 * 5 * 19 * 2 * 18];
-            permute(isa, Team::default(), &input, &axes, &mut output);
+            permute(isa, ParallelContext::default(), &input, &axes, &mut output);
             assert!(output.iter().enumerate().all(|(at, &value)| value == input[place(at)]), "{isa:?}");
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// The most spatial dims of a window.
-pub const MOST_AXES: usize = 3;
+pub const MAX_AXES: usize = 3;
 
 /// How a window moves along one spatial dim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,14 +83,14 @@ pub struct Window {
     /// The number of images.
     pub batch: usize,
     /// Depth, height and width.
-    pub axes: [Axis; MOST_AXES],
+    pub axes: [Axis; MAX_AXES],
 }
 
 impl Window {
-    /// A window of up to [`MOST_AXES`] dims.
+    /// A window of up to [`MAX_AXES`] dims.
     pub fn new(batch: usize, axes: &[Axis]) -> Self {
-        let mut all = [Axis::UNIT; MOST_AXES];
-        all[MOST_AXES - axes.len()..].copy_from_slice(axes);
+        let mut all = [Axis::UNIT; MAX_AXES];
+        all[MAX_AXES - axes.len()..].copy_from_slice(axes);
         Window { batch, axes: all }
     }
 

@@ -9,7 +9,7 @@ use tract_onnx::prelude::{DatumType, Framework, InferenceModelExt, IntoRunnable}
 use tract_onnx::tract_core::ops::array::{Gather, GatherElements};
 
 use crate::error::{Error, Result, error};
-use crate::limits::MOST_TRACT_PLANS;
+use crate::limits::MAX_TRACT_PLANS;
 use crate::ops::{Resources, index_within};
 use crate::stack::with_room;
 use crate::tensor::{DType, Shape, Tensor, TensorRef};
@@ -89,7 +89,7 @@ pub fn run_state(
     let inputs = inputs.iter().map(|&input| to_tract(input).map(Into::into)).collect::<Result<_>>()?;
     let outputs = attempt(|| {
         state.run_plan_with_eval(inputs, |context, state, node, inputs| {
-            resources.go_on()?;
+            resources.check_cancellation()?;
             admit(node, &inputs)?;
             let gathered_axis =
                 node.op_as::<Gather>().map(|op| op.axis).or(node.op_as::<GatherElements>().map(|op| op.axis));
@@ -170,7 +170,7 @@ impl<Plan> Plans<Plan> {
         }
         let (plan, mut plans) = (Arc::new(compile(&shapes)?), plans());
         plans.push_front((shapes, plan.clone()));
-        plans.truncate(MOST_TRACT_PLANS);
+        plans.truncate(MAX_TRACT_PLANS);
         Ok(plan)
     }
 }

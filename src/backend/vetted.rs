@@ -3,7 +3,7 @@
 //! Our inference first checks the graph for the shapes of a run, and settles its arithmetic on dims.
 //! tract then gets the model's own nodes, none of our expansions or passes.
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use super::compiled::Compiled;
 use super::{Backend, Program};
@@ -82,16 +82,16 @@ impl Vetted {
     }
 
     /// Our own typed graph, for inputs of these shapes.
-    pub fn lower(&self, shapes: &[Shape], team: Team) -> Result<Lowered> {
+    pub fn lower(&self, shapes: &[Shape], parallel: ParallelContext) -> Result<Lowered> {
         let inputs = self.inputs.iter().zip(shapes);
         let facts = inputs.map(|(&(id, dtype), dims)| (id, Fact::new(dtype.into(), Some(dims_of(dims)))));
-        lower(&self.graph, facts.collect(), &self.outputs, &Default::default(), team)
+        lower(&self.graph, facts.collect(), &self.outputs, &Default::default(), parallel)
     }
 
     /// As ONNX, for inputs of these shapes.
     pub fn encode(&self, shapes: &[Shape], resources: Resources) -> Result<Vec<u8>> {
         let (inputs, budget) = (|| self.inputs.iter().zip(shapes), resources.budget);
-        let lowered = self.lower(shapes, resources.team)?;
+        let lowered = self.lower(shapes, resources.parallel)?;
         let fact =
             |id: VariableId| lowered.graph.fact(lowered.variables[id.0].expect("the outputs need this variable"));
         // Integers and what the model itself states; any arithmetic on floats is tract's to do.

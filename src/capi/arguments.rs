@@ -4,7 +4,7 @@ use std::ffi::{CStr, CString, c_char};
 use std::path::Path;
 
 use crate::error::{Error, Result, ensure, error};
-use crate::limits::MOST_DIMS;
+use crate::limits::MAX_DIMS;
 
 fn null(name: &str) -> Error {
     error!(NullArgument, "the argument `{name}` is NULL")
@@ -28,7 +28,7 @@ pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Resul
 
 /// An array with an item for each dim.
 pub unsafe fn per_dim<'a, T>(pointer: *const T, rank: usize, name: &str) -> Result<&'a [T]> {
-    ensure!(rank <= MOST_DIMS, InvalidArgument, "a rank of {rank} is over the limit of {MOST_DIMS}");
+    ensure!(rank <= MAX_DIMS, InvalidArgument, "a rank of {rank} is over the limit of {MAX_DIMS}");
     array(pointer, rank, name)
 }
 

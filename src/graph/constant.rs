@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use super::{Attribute, Attributes};
 use crate::error::Result;
@@ -14,7 +14,7 @@ use crate::tensor::{Budget, DType, Shape, Tensor, Text};
 
 /// A way to get a tensor: read it from a file, or compute it from other constants.
 pub trait Load: Any + Send + Sync {
-    fn load(&self, team: Team, budget: &Budget) -> Result<Tensor>;
+    fn load(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor>;
 
     /// A part along its first axis, if that can be had without the rest.
     fn rows(&self, _rows: Range<usize>) -> Option<Constant> {
@@ -121,14 +121,14 @@ impl Constant {
 
     /// The tensor. A deferred one is not kept, so each call does the work again.
     pub fn load(&self, budget: &Budget) -> Result<Tensor> {
-        self.load_on(Team::default(), budget)
+        self.load_on(ParallelContext::default(), budget)
     }
 
     /// As [`Constant::load`], on several threads.
-    pub fn load_on(&self, team: Team, budget: &Budget) -> Result<Tensor> {
+    pub fn load_on(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor> {
         match &*self.0 {
             Source::Loaded(tensor) => Ok(tensor.clone()),
-            Source::Deferred { loader, .. } => loader.load(team, budget),
+            Source::Deferred { loader, .. } => loader.load(parallel, budget),
         }
     }
 

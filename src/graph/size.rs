@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::error::{Result, ensure};
-use crate::limits::{MOST_GRAPH_BYTES, MOST_GRAPH_PARTS, MOST_NODES};
+use crate::limits::{MAX_GRAPH_BYTES, MAX_GRAPH_PARTS, MAX_NODES};
 use crate::tensor::expect_room;
 
 /// About what a node takes, and each of its parts.
@@ -21,16 +21,16 @@ pub struct Size {
 
 impl Size {
     pub fn expect_within_limits(self) -> Result<()> {
-        ensure!(self.nodes <= MOST_NODES, LimitExceeded, "the model comes to more than {MOST_NODES} nodes");
+        ensure!(self.nodes <= MAX_NODES, LimitExceeded, "the model comes to more than {MAX_NODES} nodes");
         ensure!(
-            self.parts <= MOST_GRAPH_PARTS,
+            self.parts <= MAX_GRAPH_PARTS,
             LimitExceeded,
-            "the model comes to more than {MOST_GRAPH_PARTS} inputs, outputs, attributes and variables"
+            "the model comes to more than {MAX_GRAPH_PARTS} inputs, outputs, attributes and variables"
         );
         ensure!(
-            self.bytes as u64 <= MOST_GRAPH_BYTES,
+            self.bytes as u64 <= MAX_GRAPH_BYTES,
             LimitExceeded,
-            "the model comes to more than {MOST_GRAPH_BYTES} bytes without its weights"
+            "the model comes to more than {MAX_GRAPH_BYTES} bytes without its weights"
         );
         Ok(())
     }

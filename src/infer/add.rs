@@ -6,7 +6,9 @@ use super::{Action, TypedGraph, TypedNode, build, fold};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
-use crate::ops::{Contents, Expansion, Fact, Facts, Operator, Recipe, Role, Schema, Settings, Unsettled, registry};
+use crate::ops::{
+    AttributeReader, Contents, Decomposition, Fact, Facts, Implementation, Operator, Role, Schema, Unsettled, registry,
+};
 use crate::tensor::{DType, Tensor, Type, Types, expect_room_after};
 
 /// A node that is yet to be checked.
@@ -45,25 +47,25 @@ impl TypedGraph {
         self.move_attributes_to_inputs(&mut request)?;
         let (schema, origin, attributes) = (request.schema, request.origin.clone(), request.attributes.clone());
         schema.check(&Facts::new(&self.facts_of(&request.inputs), request.outputs))?;
-        let settings = Settings::new(schema.name, request.opset, &attributes, request.outputs);
-        let (outputs, dtypes) = match schema.recipe {
-            Recipe::Native(read) => {
-                let operator = read(&settings)?.into();
-                settings.expect_all_read()?;
+        let reader = AttributeReader::new(schema.name, request.opset, &attributes, request.outputs);
+        let (outputs, dtypes) = match schema.implementation {
+            Implementation::Native(read) => {
+                let operator = read(&reader)?.into();
+                reader.expect_all_read()?;
                 return self.add_operator(request, operator);
             }
-            Recipe::Expanded(expand) => {
+            Implementation::Decomposed(decompose) => {
                 let narrow = request.inputs.first().copied().flatten().map(|first| self.fact(first).dtype());
                 let inputs = self.widened_inputs(&request)?;
                 let outputs = build(self, &origin, |body| {
-                    expand(&Expansion {
+                    decompose(&Decomposition {
                         body,
                         inputs: inputs.iter().map(|input| input.map(|id| body.wire(id))).collect(),
-                        settings: &settings,
+                        reader: &reader,
                     })
                     .map(|outputs| outputs.iter().map(|output| output.id).collect::<Vec<_>>())
                 })?;
-                settings.expect_all_read()?;
+                reader.expect_all_read()?;
                 ensure!(
                     outputs.len() >= request.outputs,
                     InvalidModel,
@@ -78,7 +80,7 @@ impl TypedGraph {
                 let dtypes: Vec<_> = outputs[..request.outputs].iter().map(restored).collect();
                 (outputs, dtypes)
             }
-            Recipe::Control => unreachable!("subgraphs are lowered with the graph around them"),
+            Implementation::Control => unreachable!("subgraphs are lowered with the graph around them"),
         };
         self.narrowed(&origin, outputs, dtypes)
     }
@@ -140,7 +142,7 @@ impl TypedGraph {
     }
 
     fn move_attributes_to_inputs(&mut self, request: &mut Request) -> Result<()> {
-        for &(name, input) in request.schema.former_attributes {
+        for &(name, input) in request.schema.attributes_as_inputs {
             let Some(attribute) = request.attributes.remove(name) else { continue };
             let data =
                 request.inputs.first().copied().flatten().ok_or_else(|| error!(InvalidModel, "input 0 is missing"))?;
@@ -167,7 +169,7 @@ impl TypedGraph {
         let mut widen = |id: VariableId| {
             let (dtype, carrier) = (self.fact(id).dtype(), request.schema.carrier(self.fact(id).dtype()));
             // A chain of operators stays in the wider type, unless the model itself casts.
-            match self.producer(id).filter(|node| node.is("Narrow")).and_then(|node| node.input(0)) {
+            match self.producer(id).filter(|node| node.is("ImplicitCast")).and_then(|node| node.input(0)) {
                 _ if carrier == dtype => Ok(id),
                 Some(wide) => Ok(wide),
                 None => self.convert(&request.origin, "Cast", id, carrier),
@@ -183,7 +185,7 @@ impl TypedGraph {
         dtypes: Vec<DType>,
     ) -> Result<Vec<VariableId>> {
         let narrow = |(id, dtype): (VariableId, DType)| {
-            if self.fact(id).dtype() == dtype { Ok(id) } else { self.convert(origin, "Narrow", id, dtype) }
+            if self.fact(id).dtype() == dtype { Ok(id) } else { self.convert(origin, "ImplicitCast", id, dtype) }
         };
         outputs.into_iter().zip(dtypes).map(narrow).collect()
     }

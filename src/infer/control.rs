@@ -8,7 +8,7 @@ use super::lower::Lowering;
 use super::{Action, TypedGraph};
 use crate::error::{Reason, Result, ensure};
 use crate::graph::{CALL, Subgraph, VariableId};
-use crate::ops::{Facts, Settings};
+use crate::ops::{AttributeReader, Facts};
 use crate::tensor::Types;
 
 /// A subgraph, and what feeds the inputs that it captures.
@@ -18,8 +18,8 @@ pub struct Closure {
 }
 
 impl Closure {
-    fn read(settings: &Settings, name: &str, variables: &[Option<VariableId>]) -> Result<Self> {
-        let subgraph: Subgraph = settings.need(name)?;
+    fn read(reader: &AttributeReader, name: &str, variables: &[Option<VariableId>]) -> Result<Self> {
+        let subgraph: Subgraph = reader.required(name)?;
         Ok(Closure { captures: subgraph.captures.iter().map(|id| variables[id.0]).collect(), subgraph })
     }
 
@@ -45,18 +45,18 @@ impl Lowering<'_> {
     ) -> Result<Vec<VariableId>> {
         request.schema.check(&Facts::new(&typed.facts_of(&request.inputs), request.outputs))?;
         let attributes = request.attributes.clone();
-        let settings = Settings::new(request.schema.name, request.opset, &attributes, request.outputs);
-        let closure = |name| Closure::read(&settings, name, variables);
+        let reader = AttributeReader::new(request.schema.name, request.opset, &attributes, request.outputs);
+        let closure = |name| Closure::read(&reader, name, variables);
         let outputs = match request.schema.name {
             CALL => self.call(typed, &request, closure("body")?),
             "If" => self.branch(typed, request, [closure("then_branch")?, closure("else_branch")?]),
-            "Scan" if request.opset < 9 => self.batched_scan(typed, &request, &settings, &closure("body")?),
-            "Scan" => self.scan(typed, &request, &settings, &closure("body")?),
+            "Scan" if request.opset < 9 => self.batched_scan(typed, &request, &reader, &closure("body")?),
+            "Scan" => self.scan(typed, &request, &reader, &closure("body")?),
             "SequenceMap" => self.map(typed, &request, &closure("body")?),
-            "FlexAttention" => self.flex_attention(typed, &request, &settings, closure),
+            "FlexAttention" => self.flex_attention(typed, &request, &reader, closure),
             _ => self.repeat(typed, request, closure("body")?),
         }?;
-        settings.expect_all_read().map(|()| outputs)
+        reader.expect_all_read().map(|()| outputs)
     }
 
     /// Adds the nodes of a closure to a graph in which its captures are `captures`.

@@ -6,7 +6,7 @@ use super::control::Closure;
 use super::lower::Lowering;
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};
-use crate::ops::Settings;
+use crate::ops::AttributeReader;
 
 impl Lowering<'_> {
     #[inline(never)]
@@ -14,10 +14,10 @@ impl Lowering<'_> {
         &self,
         typed: &mut TypedGraph,
         request: &Request,
-        settings: &Settings,
+        reader: &AttributeReader,
         closure: impl Fn(&'static str) -> Result<Closure>,
     ) -> Result<Vec<VariableId>> {
-        let modifier = |name| settings.raw(name).map(|_| closure(name)).transpose();
+        let modifier = |name| reader.raw(name).map(|_| closure(name)).transpose();
         let (of_scores, of_weights) = (modifier("score_mod")?, modifier("prob_mod")?);
         let add = |typed: &mut TypedGraph, op_type, inputs, attributes| {
             Result::Ok(typed.add(Request::newest(&request.origin, op_type, inputs, attributes, 1))?[0])
@@ -30,7 +30,7 @@ impl Lowering<'_> {
             ensure!(from == to, TypeMismatch, "its subgraph turns {from} into {to}");
             Result::Ok(after)
         };
-        let scores = add(typed, "FlexScores", request.inputs.clone(), settings.rest())?;
+        let scores = add(typed, "FlexScores", request.inputs.clone(), reader.take_unread())?;
         let scores = modify(typed, of_scores, scores)?;
         let weights = add(typed, "Softmax", vec![Some(scores)], Attributes::default())?;
         let weights = modify(typed, of_weights, weights)?;

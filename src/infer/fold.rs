@@ -4,13 +4,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use super::add::Request;
 use super::{Action, TypedGraph, TypedNode};
 use crate::error::{Result, check_cancellation};
 use crate::graph::{Constant, Load, Recipe};
-use crate::limits::{MOST_FOLDED_GROWTH, MOST_FOLDED_NODES, MOST_FOLDED_READS, SMALL_TENSOR_BYTES};
+use crate::limits::{MAX_FOLDED_GROWTH, MAX_FOLDED_NODES, MAX_FOLDED_READS, SMALL_TENSOR_BYTES};
 use crate::ops::{Contents, Fact, Facts, Operator, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
 
@@ -40,7 +40,7 @@ pub fn fold(
     let node =
         Arc::new(Node::new(request, operator, request.inputs.iter().map(constant).collect::<Option<_>>()?, outputs)?);
     if let Some(Some(whole)) = node.inputs.first()
-        && node.nodes <= MOST_FOLDED_NODES
+        && node.nodes <= MAX_FOLDED_NODES
         && let Some(rows) = operator.rows_taken(&Facts::new(&graph.facts_of(&request.inputs), 1))
         && let Some(part) = whole.rows(rows)
     {
@@ -52,7 +52,7 @@ pub fn fold(
     {
         let reads = graph.folded_reads.entry(largest.identity()).or_default();
         *reads += 1;
-        (*reads <= MOST_FOLDED_READS).then_some(())?;
+        (*reads <= MAX_FOLDED_READS).then_some(())?;
     }
     let is_at_hand = node.inputs.iter().flatten().all(|input| input.loaded().is_some());
     if is_at_hand && node.result_bytes() <= SMALL_TENSOR_BYTES { compute_now(&node) } else { defer(&node) }
@@ -67,7 +67,7 @@ fn from_contents(fact: &Fact) -> Option<Constant> {
 
 fn compute_now(node: &Node) -> Option<Vec<Constant>> {
     // A node that fails is left to fail in a run, which may never reach it.
-    let results = node.run(Team::default(), &Budget::limited_to(MOST_FOLDED_GROWTH)).ok()?;
+    let results = node.run(ParallelContext::default(), &Budget::limited_to(MAX_FOLDED_GROWTH)).ok()?;
     let results: Vec<Constant> = results.into_iter().map(Constant::from).collect();
     results.iter().all(|result| result.memory() <= MAX_EAGER_BYTES).then_some(results)
 }
@@ -77,10 +77,10 @@ fn defer(node: &Arc<Node>) -> Option<Vec<Constant>> {
     // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
     let taken = total_elements(node.inputs.iter().flatten().map(Constant::dims));
     let is_modest =
-        node.result_bytes() <= MOST_FOLDED_GROWTH || total_elements(shapes.iter().map(|dims| &dims[..])) <= taken;
+        node.result_bytes() <= MAX_FOLDED_GROWTH || total_elements(shapes.iter().map(|dims| &dims[..])) <= taken;
     // The size and cost of strings do not follow from their count.
     let dtypes = node.inputs.iter().flatten().map(Constant::dtype).chain(node.dtypes.iter().copied());
-    if !is_modest || node.nodes > MOST_FOLDED_NODES || dtypes.into_iter().any(|dtype| dtype == DType::String) {
+    if !is_modest || node.nodes > MAX_FOLDED_NODES || dtypes.into_iter().any(|dtype| dtype == DType::String) {
         return None;
     }
     let deferred = |(output, dims): (usize, &Shape)| {
@@ -146,19 +146,19 @@ impl Node {
     }
 
     /// It recurses through the constants behind it, so its frame holds little.
-    fn run(&self, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
+    fn run(&self, parallel: ParallelContext, budget: &Budget) -> Result<Vec<Tensor>> {
         let mut inputs = Vec::with_capacity(self.inputs.len());
         for input in &self.inputs {
-            inputs.push(if let Some(input) = input { Some(input.load_on(team, budget)?) } else { None });
+            inputs.push(if let Some(input) = input { Some(input.load_on(parallel, budget)?) } else { None });
         }
-        self.compute(inputs, team, budget)
+        self.compute(inputs, parallel, budget)
     }
 
     #[inline(never)]
-    fn compute(&self, inputs: Vec<Option<Tensor>>, team: Team, budget: &Budget) -> Result<Vec<Tensor>> {
-        let resources = Resources { team, ..Resources::serial(budget) };
+    fn compute(&self, inputs: Vec<Option<Tensor>>, parallel: ParallelContext, budget: &Budget) -> Result<Vec<Tensor>> {
+        let resources = Resources { parallel, ..Resources::serial(budget) };
         let results = evaluate(&*self.operator, self.request.schema.role, inputs, &self.dtypes, resources);
-        check_cancellation(team).and(results.map_err(|error| error.within(&self.request.origin)))
+        check_cancellation(parallel).and(results.map_err(|error| error.within(&self.request.origin)))
     }
 }
 
@@ -190,10 +190,10 @@ impl Folded {
 }
 
 impl Load for Folded {
-    fn load(&self, team: Team, budget: &Budget) -> Result<Tensor> {
+    fn load(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor> {
         match &self.stored_part {
-            Some(part) => part.load_on(team, budget),
-            None => Ok(self.node.run(team, budget)?.swap_remove(self.output)),
+            Some(part) => part.load_on(parallel, budget),
+            None => Ok(self.node.run(parallel, budget)?.swap_remove(self.output)),
         }
     }
 

@@ -8,7 +8,7 @@ use crate::graph::{Attribute, Attributes, VariableId};
 use crate::ops::{Body, Dim, axis_within, registry};
 
 /// Between `[batch, heads, time, size]` and `[batch, time, heads, size]`.
-const BY_TOKEN: [i64; 4] = [0, 2, 1, 3];
+const SWAP_SEQUENCE_AND_HEADS: [i64; 4] = [0, 2, 1, 3];
 
 impl TypedGraph {
     /// If an output is an input with more joined to the end of its memory, has the Concat that
@@ -24,7 +24,7 @@ impl TypedGraph {
         if joined.take(if swaps { 1 } else { axis }).any(|dim| dim.differs(1)) {
             return Ok(false);
         }
-        let swap = |body: Body, id| if swaps { body.wire(id).transpose(BY_TOKEN).id } else { id };
+        let swap = |body: Body, id| if swaps { body.wire(id).transpose(SWAP_SEQUENCE_AND_HEADS).id } else { id };
         let (past, nodes, origin) = (self.inputs[input], self.take_needed_nodes(), Arc::clone(&concat.origin));
         if swaps {
             let mut fact = self.fact(past).clone();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use super::add::Request;
 use super::atan2::find_atan2;
@@ -10,7 +10,7 @@ use super::{Action, TypedGraph};
 use crate::error::{Result, check_cancellation, ensure, error};
 use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};
 use crate::limits::{MAX_SPARSE_GROWTH, SMALL_TENSOR_BYTES};
-use crate::ops::{CUSTOM, CustomOperators, Fact, Recipe, custom_operator, registry};
+use crate::ops::{CUSTOM, CustomOperators, Fact, Implementation, custom_operator, registry};
 use crate::stack::deeper;
 use crate::tensor::expect_room;
 
@@ -33,7 +33,7 @@ pub fn lower(
     inputs: Vec<(VariableId, Fact)>,
     outputs: &[VariableId],
     custom: &CustomOperators,
-    team: Team,
+    parallel: ParallelContext,
 ) -> Result<Lowered> {
     let missing = missing_operators(graph, outputs, custom);
     ensure!(
@@ -42,7 +42,7 @@ pub fn lower(
         "the model needs operators that Cameo does not have: {}",
         missing.join("; ")
     );
-    let lowering = Lowering { custom, team, tally: Tally::default() };
+    let lowering = Lowering { custom, parallel, tally: Tally::default() };
     let (mut typed, mut variables) = (TypedGraph::default(), lowering.variables_of(graph)?);
     for (id, fact) in inputs {
         variables[id.0] = Some(typed.add_input(fact.settled()?));
@@ -83,7 +83,7 @@ fn expect_in_proportion(name: &str, attribute: &Attribute) -> Result<()> {
 
 pub(super) struct Lowering<'a> {
     custom: &'a CustomOperators,
-    team: Team<'a>,
+    parallel: ParallelContext<'a>,
     /// A loop's body may be lowered several times, and so each loop within it.
     tally: Tally,
 }
@@ -99,7 +99,7 @@ impl Lowering<'_> {
     /// Counts a node before its operator reads it.
     #[inline(never)]
     fn count(&self, node: &Node) -> Result<()> {
-        check_cancellation(self.team)?;
+        check_cancellation(self.parallel)?;
         // A Constant's tensor is a weight, which nothing reads yet.
         let is_read = |value: &Attribute| node.op_type != "Constant" || !matches!(value, Attribute::Tensor(_));
         for (name, value) in node.attributes.iter().filter(|(_, value)| is_read(value)) {
@@ -181,7 +181,7 @@ impl Lowering<'_> {
                 let operator = custom_operator(rule, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
                 typed.add_operator(request, operator.into())
             })
-        } else if matches!(request.schema.recipe, Recipe::Control) {
+        } else if matches!(request.schema.implementation, Implementation::Control) {
             self.control(typed, request, variables)
         } else {
             self.counted(typed, |typed| typed.add(request))

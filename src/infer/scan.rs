@@ -7,7 +7,7 @@ use super::lower::Lowering;
 use super::{TypedGraph, build};
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};
-use crate::ops::{Settings, Wire, axis_within, call};
+use crate::ops::{AttributeReader, Wire, axis_within, call};
 use crate::tensor::Kind;
 
 /// How a scan goes through an input, or lays out an output.
@@ -21,9 +21,9 @@ impl Course {
     const FORWARDS: Course = Course { axis: 0, backwards: false };
 
     /// One for each of `count` variables, from the attributes of these names.
-    fn read(settings: &Settings, axes: Option<&str>, directions: &str, count: usize) -> Result<Vec<Course>> {
+    fn read(reader: &AttributeReader, axes: Option<&str>, directions: &str, count: usize) -> Result<Vec<Course>> {
         let list = |name: &str| {
-            let values = settings.or(name, vec![0i64; count])?;
+            let values = reader.get_or(name, vec![0i64; count])?;
             ensure!(values.len() == count, InvalidModel, "{name:?} has {} items, not {count}", values.len());
             Ok(values)
         };
@@ -114,10 +114,10 @@ impl Scan<'_> {
 }
 
 /// The number of carried variables among `inputs`, which the body must agree with.
-fn carried_count(settings: &Settings, inputs: usize, body: &Closure) -> Result<usize> {
-    let scanned = settings.positive("num_scan_inputs", None)?;
+fn carried_count(reader: &AttributeReader, inputs: usize, body: &Closure) -> Result<usize> {
+    let scanned = reader.positive("num_scan_inputs", None)?;
     ensure!(scanned <= inputs, InvalidModel, "it scans {scanned} inputs, and has {inputs}");
-    body.expect_arity(inputs, settings.outputs.max(inputs - scanned)).map(|()| inputs - scanned)
+    body.expect_arity(inputs, reader.outputs.max(inputs - scanned)).map(|()| inputs - scanned)
 }
 
 fn paired(ids: &[VariableId], courses: impl IntoIterator<Item = Course>) -> Vec<(VariableId, Option<Course>)> {
@@ -130,14 +130,14 @@ impl Lowering<'_> {
         &self,
         typed: &mut TypedGraph,
         request: &Request,
-        settings: &Settings,
+        reader: &AttributeReader,
         body: &Closure,
     ) -> Result<Vec<VariableId>> {
         let inputs = all_present(&request.inputs)?;
-        let (carried, scanned) = inputs.split_at(carried_count(settings, inputs.len(), body)?);
-        let courses = Course::read(settings, Some("scan_input_axes"), "scan_input_directions", scanned.len())?;
+        let (carried, scanned) = inputs.split_at(carried_count(reader, inputs.len(), body)?);
+        let courses = Course::read(reader, Some("scan_input_axes"), "scan_input_directions", scanned.len())?;
         let results = body.subgraph.graph.outputs.len() - carried.len();
-        let layouts = Course::read(settings, Some("scan_output_axes"), "scan_output_directions", results)?;
+        let layouts = Course::read(reader, Some("scan_output_axes"), "scan_output_directions", results)?;
         let scan =
             Scan { carried, inputs: paired(scanned, courses), count: None, captures: &body.captures, listed: false };
         let mut outputs =
@@ -154,12 +154,12 @@ impl Lowering<'_> {
         &self,
         typed: &mut TypedGraph,
         request: &Request,
-        settings: &Settings,
+        reader: &AttributeReader,
         body: &Closure,
     ) -> Result<Vec<VariableId>> {
         let (lengths, inputs) = (request.inputs.first().copied().flatten(), request.inputs.len().saturating_sub(1));
-        let carried_count = carried_count(settings, inputs, body)?;
-        let courses = Course::read(settings, None, "directions", inputs - carried_count)?;
+        let carried_count = carried_count(reader, inputs, body)?;
+        let courses = Course::read(reader, None, "directions", inputs - carried_count)?;
         let batched = [all_present(&request.inputs[1..])?, lengths.into_iter().collect()].concat();
         let members = paired(&batched, std::iter::repeat(Course::FORWARDS));
         let batch = Scan { carried: &[], inputs: members, count: None, captures: &body.captures, listed: false };

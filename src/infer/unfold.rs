@@ -7,9 +7,9 @@ use super::fold::Folded;
 use super::{Action, FoldingBudget, TypedGraph, TypedNode};
 use crate::error::Result;
 use crate::graph::{Attributes, Constant, Origin, PRIVATE, VariableId};
-use crate::ops::{Context, Fact, Facts, Inferred, Operator, Recipe, Role, Schema, Shapes, dims_of, one};
+use crate::ops::{Context, Fact, Facts, Implementation, Inferred, Operator, Role, Schema, Shapes, dims_of, one};
 
-const DENSIFY: &Schema = &Schema::new("Densify", 1, Recipe::Control).within(PRIVATE).role(Role::Contains);
+const DENSIFY: &Schema = &Schema::new("Densify", 1, Implementation::Control).within(PRIVATE).role(Role::Contains);
 
 impl TypedGraph {
     /// Keeps as many constants as the budget allows, in the order of their use.
@@ -101,6 +101,6 @@ impl Operator for Densify {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        self.0.load_on(cx.team(), cx.budget()).map(|dense| cx.set(0, dense))
+        self.0.load_on(cx.parallel(), cx.budget()).map(|dense| cx.set(0, dense))
     }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use cameo_kernels::Isa;
 use cameo_kernels::host::processors;
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use super::bindings::Bindings;
 use super::instance::start_pool;
@@ -112,8 +112,10 @@ impl ModelBuilder {
             device: self.options.device,
         };
         let awake = pool.keep_awake();
-        let session = options.control("build", Team::new(&pool), |team| {
-            with_room(|| self.options.backend.prepare(program, Resources { isa: Isa::best(), team, budget: &budget }))
+        let session = options.control("build", ParallelContext::new(&pool), |parallel| {
+            with_room(|| {
+                self.options.backend.prepare(program, Resources { isa: Isa::best(), parallel, budget: &budget })
+            })
         })?;
         drop(awake);
         table.document.expect_room_for_handle()?;

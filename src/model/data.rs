@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::error::Result;
 use crate::graph::{Document, PRIVATE, Port, domain_name};
@@ -53,7 +53,7 @@ impl ModelData {
     /// As [`ModelData::open`], unless `options` end it first.
     pub fn open_with(path: impl AsRef<Path>, options: &RunOptions) -> Result<ModelData> {
         options
-            .control("load", Team::default(), |team| with_room(|| onnx::open(path.as_ref(), team)))
+            .control("load", ParallelContext::default(), |parallel| with_room(|| onnx::open(path.as_ref(), parallel)))
             .map(ModelData::new)
     }
 
@@ -64,8 +64,8 @@ impl ModelData {
 
     /// As [`ModelData::from_bytes`], unless `options` end it first.
     pub fn from_bytes_with(bytes: &[u8], folder: Option<&Path>, options: &RunOptions) -> Result<ModelData> {
-        let read = |team: Team| with_room(|| onnx::from_bytes(bytes, folder, team));
-        options.control("load", Team::default(), read).map(ModelData::new)
+        let read = |parallel: ParallelContext| with_room(|| onnx::from_bytes(bytes, folder, parallel));
+        options.control("load", ParallelContext::default(), read).map(ModelData::new)
     }
 
     fn new((document, store): (Document, Arc<Store>)) -> Self {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use cameo_kernels::Isa;
-use cameo_kernels::threads::{Team, ThreadPool};
+use cameo_kernels::threads::{ParallelContext, ThreadPool};
 
 use super::bindings::Bindings;
 use super::log::{Log, LogLevel};
@@ -182,11 +182,12 @@ impl Model {
         let dense =
             |input: &Value| if is_strided(input) { dense_inputs.pop().unwrap_or_default() } else { input.clone() };
         let _awake = (pool.size() > 1).then(|| pool.keep_awake());
-        let resources = Resources { isa: Isa::best(), team: Team::new(pool).until(is_over), budget };
+        let resources =
+            Resources { isa: Isa::best(), parallel: ParallelContext::new(pool).with_cancellation(is_over), budget };
         session.run(&mut inputs().map(dense), &bindings.outputs, resources, produced)?;
         for (output, (value, port)) in produced.iter_mut().zip(&bindings.ports.outputs).enumerate() {
             let within = |error: Error| error.within(format_args!("the output {:?}", port.name));
-            match (bindings.is_by_token(output), &mut bindings.outputs[output]) {
+            match (bindings.is_bshd(output), &mut bindings.outputs[output]) {
                 (true, Some(view)) => {
                     deliver(&mut swap_heads_and_time(value.as_tensor()?, budget)?.into(), view).map_err(within)?;
                 }
@@ -222,7 +223,7 @@ impl Model {
         let output = self.bindings.output_index(name)?;
         let missing = || error!(NoResult, "the output {name:?} has no value: it needs a successful run");
         let result = self.results[output].as_ref().ok_or_else(missing)?;
-        if self.bindings.is_by_token(output) {
+        if self.bindings.is_bshd(output) {
             return Ok(swap_heads_and_time(result.as_tensor()?, &Budget::default())?.into());
         }
         result.owned(&Budget::default())

@@ -4,7 +4,7 @@ use cameo_kernels::host::processors;
 
 use crate::backend::Backend;
 use crate::error::Result;
-use crate::limits::MOST_THREADS;
+use crate::limits::MAX_THREADS;
 use crate::setting::Setting;
 
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ impl Options {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let setting = Setting { key, value };
         match key {
-            "threads" => self.threads = setting.up_to(MOST_THREADS)?,
+            "threads" => self.threads = setting.up_to(MAX_THREADS)?,
             "backend" => self.backend = Backend::named(value)?,
             "device" => self.device = value.parse().map_err(|_| setting.refuse("the number of a GPU, from 0"))?,
             "precision" => self.bf16 = setting.one_of(&[("f32", false), ("bf16", true)])?,
@@ -47,7 +47,7 @@ impl Options {
 
     pub fn threads(&self) -> usize {
         match self.threads {
-            0 => processors().min(MOST_THREADS),
+            0 => processors().min(MAX_THREADS),
             count => count,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use super::ModelData;
 use crate::error::{Error, Reason, Result, ensure, error};
@@ -73,8 +73,8 @@ impl ProfileTableBuilder {
         let output_ids = self.output_ids(document)?;
         let (input_ids, inputs, unused_inputs) = self.inputs(document, &output_ids)?;
         let facts = input_ids.iter().zip(&inputs).map(|(&id, port)| Ok((id, fact(port)?))).collect::<Result<_>>()?;
-        let lowered = options.control("build", Team::default(), |team| {
-            lower(&document.graph, facts, &output_ids, &self.operators, team)
+        let lowered = options.control("build", ParallelContext::default(), |parallel| {
+            lower(&document.graph, facts, &output_ids, &self.operators, parallel)
         })?;
         let mut is_custom = false;
         document.graph.visit_nodes(&output_ids, &mut |node| is_custom |= self.operators.find(node).is_some());
@@ -171,7 +171,7 @@ pub(super) struct Table {
 /// The inputs and outputs of a model that is built from a table.
 pub(super) struct Ports {
     pub inputs: PortList,
-    /// Those that no output needs. Setting one is allowed, and does nothing.
+    /// Those that no output needs. FromAttribute one is allowed, and does nothing.
     pub unused_inputs: PortList,
     pub outputs: PortList,
 }

@@ -13,7 +13,7 @@ pub struct State {
     pub output: usize,
     initial: Tensor,
     /// Whether it is `[batch, heads, time, size]` to the caller, but kept with its time before its heads.
-    by_token: bool,
+    bshd: bool,
 }
 
 impl Bindings {
@@ -47,7 +47,7 @@ impl Bindings {
             }
         }?;
         self.set_input(input_name, initial.clone().into())?;
-        self.states.push(State { input, output, initial, by_token: false });
+        self.states.push(State { input, output, initial, bshd: false });
         Ok(())
     }
 
@@ -59,7 +59,7 @@ impl Bindings {
             let single = self.states[index].initial.dims().first() == Some(&1);
             if graph.append_in_place(input, output, alone && single)? {
                 let state = &mut self.states[index];
-                (state.initial, state.by_token) = (swap_heads_and_time(&state.initial, &Budget::default())?, true);
+                (state.initial, state.bshd) = (swap_heads_and_time(&state.initial, &Budget::default())?, true);
             }
         }
         self.reset_states();
@@ -67,15 +67,14 @@ impl Bindings {
     }
 
     /// Whether the graph gives this output with its time before its heads.
-    pub fn is_by_token(&self, output: usize) -> bool {
-        self.states.iter().any(|state| state.output == output && state.by_token)
+    pub fn is_bshd(&self, output: usize) -> bool {
+        self.states.iter().any(|state| state.output == output && state.bshd)
     }
 
     /// From the caller's form of a state to the one that is kept, or back.
     pub fn reordered(&self, input: usize, tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
-        let (owned, by_token) =
-            (tensor.owned(budget)?, self.states.iter().any(|state| state.input == input && state.by_token));
-        if by_token { swap_heads_and_time(&owned, budget) } else { Ok(owned) }
+        let (owned, bshd) = (tensor.owned(budget)?, self.states.iter().any(|state| state.input == input && state.bshd));
+        if bshd { swap_heads_and_time(&owned, budget) } else { Ok(owned) }
     }
 
     pub fn is_state(&self, input: usize) -> bool {
@@ -106,9 +105,9 @@ impl Bindings {
     pub fn truncate_states(&mut self, name: Option<&str>, axis: i64, len: usize, budget: &Budget) -> Result<()> {
         let chosen = name.map(|name| self.find_state(name)).transpose()?;
         let states = self.states.iter().filter(|state| chosen.is_none_or(|one| one == state.input));
-        let shorten = |&State { input, by_token, .. }: &State| {
+        let shorten = |&State { input, bshd, .. }: &State| {
             let (port, kept) = (&self.ports.inputs[input], self.state_at(input)?);
-            if by_token && [2, -2].contains(&axis) && len <= kept.dims()[1] {
+            if bshd && [2, -2].contains(&axis) && len <= kept.dims()[1] {
                 return Ok((input, truncated(kept, 1, len, budget)?));
             }
             let shorter = truncated(&self.reordered(input, kept, budget)?, axis, len, budget)
@@ -134,7 +133,7 @@ impl Bindings {
     pub fn advance_states(&mut self, outputs: &[Value], next: &mut Vec<Value>, budget: &Budget) -> Result<()> {
         for state in &self.states {
             let (port, value) = (&self.ports.inputs[state.input], &outputs[state.output]);
-            if !state.by_token {
+            if !state.bshd {
                 expect_fit(port, "state", value)?;
             } else if let kept = value.as_tensor()?
                 && !port.admits(&[0, 2, 1, 3].map(|axis| kept.dims()[axis]))

@@ -70,7 +70,7 @@ pub fn value(proto: &proto::Attribute, weights: &Weights) -> Result<Attribute> {
 
 /// Those that repeat one of the first few share its memory: a forest has a word for each node.
 fn texts(strings: &[Bytes]) -> Result<Arc<[Text]>> {
-    const MOST_SHARED: usize = 8;
+    const MAX_SHARED: usize = 8;
 
     let (mut texts, mut shared): (Arc<[Text]>, Vec<Text>) =
         (strings.iter().map(|_| Text::default()).collect(), Vec::new());
@@ -79,7 +79,7 @@ fn texts(strings: &[Bytes]) -> Result<Arc<[Text]>> {
             text.clone_from(same);
         } else {
             *text = Text::copied(bytes, &Budget::default())?;
-            shared.extend((shared.len() < MOST_SHARED).then(|| text.clone()));
+            shared.extend((shared.len() < MAX_SHARED).then(|| text.clone()));
         }
     }
     Ok(texts)

@@ -6,11 +6,11 @@ use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_f
 use super::layout::{Field, Message};
 use crate::error::{Result, ensure};
 use crate::graph::Size;
-use crate::limits::MOST_NESTING;
+use crate::limits::MAX_NESTING;
 use crate::tensor::expect_room;
 
 /// A subgraph lies three messages deep, and the type of a variable a few more.
-const MOST_DEPTH: usize = 3 * MOST_NESTING + 16;
+const MAX_DEPTH: usize = 3 * MAX_NESTING + 16;
 /// A list has room for four items from its first on, and doubles from there.
 const SHORT_LIST: usize = 4;
 const LONG_LIST: usize = 2;
@@ -32,9 +32,9 @@ impl Census {
     /// What is malformed is left to the decoder, which gets no further than that.
     fn message(&mut self, message: Message, mut bytes: &[u8], depth: usize) -> Result<()> {
         ensure!(
-            depth <= MOST_DEPTH,
+            depth <= MAX_DEPTH,
             LimitExceeded,
-            "the model's graphs or types are nested more than {MOST_NESTING} deep"
+            "the model's graphs or types are nested more than {MAX_NESTING} deep"
         );
         let mut previous = 0;
         while let Some((tag, content)) = next_field(&mut bytes) {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use prost::bytes::Bytes;
 
 use super::proto::{self, kind};
@@ -11,7 +11,7 @@ use super::tensors::tensor_to_proto;
 use super::{Store, Weights, read_document};
 use crate::error::{Result, ensure, error};
 use crate::graph::Document;
-use crate::limits::MOST_NESTING;
+use crate::limits::MAX_NESTING;
 use crate::tensor::{DType, Tensor, checked_count};
 
 /// Puts a graph together, node by node and in any order.
@@ -152,11 +152,7 @@ impl ModelDataBuilder {
                 proto::Attribute { tensor: Some(tensor_to_proto("", tensor)?.into()), ..of(kind::TENSOR) }
             }
             AttributeValue::Graph(inner) => {
-                ensure!(
-                    inner.depth + 1 < MOST_NESTING,
-                    LimitExceeded,
-                    "graphs are nested more than {MOST_NESTING} deep"
-                );
+                ensure!(inner.depth + 1 < MAX_NESTING, LimitExceeded, "graphs are nested more than {MAX_NESTING} deep");
                 self.depth = self.depth.max(inner.depth + 1);
                 proto::Attribute { graph: Some(inner.graph.clone().into()), ..of(kind::GRAPH) }
             }
@@ -169,8 +165,8 @@ impl ModelDataBuilder {
         let model =
             proto::Model { graph: Some(self.graph.clone()), opset_import: self.opsets.clone(), ..Default::default() };
         Ok((
-            read_document(&model, &Weights::default(), Team::default())?,
-            Arc::new(Store::copy_of(&[], Team::default())?),
+            read_document(&model, &Weights::default(), ParallelContext::default())?,
+            Arc::new(Store::copy_of(&[], ParallelContext::default())?),
         ))
     }
 }

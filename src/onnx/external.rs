@@ -97,14 +97,14 @@ fn stays_below(relative: &Path) -> bool {
 
 fn expect_within(store: &Store, span: Span) -> Result<()> {
     /// Pointers and error pages are smaller, and weights can start with any bytes.
-    const LARGEST_STAND_IN: u64 = 256 << 10;
+    const MAX_STAND_IN: u64 = 256 << 10;
 
     let (end, size) = (span.offset.saturating_add(span.len), store.len());
     if end <= size {
         return Ok(());
     }
     let fault = format!("it is truncated: it has {size} bytes, and needs at least {end}");
-    match (size <= LARGEST_STAND_IN).then(|| sniff::kind(store)).flatten() {
+    match (size <= MAX_STAND_IN).then(|| sniff::kind(store)).flatten() {
         Some(kind) => bail!(InvalidModel, "{fault}, and it is {kind}"),
         None => bail!(InvalidModel, "{fault}; {}", sniff::FETCH_AGAIN),
     }

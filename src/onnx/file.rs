@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::error::{Error, Result, check_cancellation, ensure, error};
 use crate::tensor::{Budget, Buffer};
@@ -86,10 +86,12 @@ impl Store {
         Ok(Store::Named { path, stamp })
     }
 
-    pub fn copy_of(bytes: &[u8], team: Team) -> Result<Store> {
+    pub fn copy_of(bytes: &[u8], parallel: ParallelContext) -> Result<Store> {
         let mut copy = Buffer::new(bytes.len(), &Budget::default())?;
-        team.stretches(bytes.len()).for_each(|part| copy.bytes_mut()[part.clone()].copy_from_slice(&bytes[part]));
-        check_cancellation(team).map(|()| Store::Memory(copy))
+        parallel
+            .cancellable_ranges(bytes.len())
+            .for_each(|part| copy.bytes_mut()[part.clone()].copy_from_slice(&bytes[part]));
+        check_cancellation(parallel).map(|()| Store::Memory(copy))
     }
 
     pub fn len(&self) -> u64 {

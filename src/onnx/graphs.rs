@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use prost::bytes::Bytes;
 
 use super::attributes::{self, Call, Given};
@@ -16,9 +16,9 @@ use crate::graph::{
     Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Size, Subgraph, Tally,
     VariableId, domain_name,
 };
-use crate::limits::MOST_NESTING;
+use crate::limits::MAX_NESTING;
 
-pub fn read_document(model: &proto::Model, weights: &Weights, team: Team) -> Result<Document> {
+pub fn read_document(model: &proto::Model, weights: &Weights, parallel: ParallelContext) -> Result<Document> {
     let proto = model.graph.as_ref().ok_or_else(|| error!(InvalidModel, "it has no graph"))?;
     // The imports follow the graph in a file, and only the first models had none.
     let imports = !model.opset_import.is_empty() || model.ir_version < 3;
@@ -30,7 +30,7 @@ pub fn read_document(model: &proto::Model, weights: &Weights, team: Team) -> Res
     let reader = Reader {
         model,
         weights,
-        team,
+        parallel,
         opsets: Opsets::new(&model.opset_import),
         functions: functions.collect(),
         bodies: RefCell::default(),
@@ -109,7 +109,7 @@ fn address<T>(proto: &T) -> usize {
 struct Reader<'a> {
     model: &'a proto::Model,
     weights: &'a Weights,
-    team: Team<'a>,
+    parallel: ParallelContext<'a>,
     opsets: Opsets<'a>,
     functions: HashMap<FunctionKey<'a>, &'a proto::Function>,
     /// Equal calls share a body, so one that doubles at every level is measured without being made.
@@ -200,7 +200,7 @@ impl<'a> Reader<'a> {
     /// What `read` makes of a proto, which is called once however often its function is.
     #[inline(never)]
     fn once<T>(&self, proto: &T, setting: &Setting, read: impl FnOnce() -> Result<Attribute>) -> Result<Attribute> {
-        check_cancellation(self.team)?;
+        check_cancellation(self.parallel)?;
         if let Some(value) = self.values.borrow().get(&address(proto)) {
             return Ok(value.clone());
         }
@@ -249,9 +249,9 @@ impl<'a> Reader<'a> {
         setting: &Setting<'_, 'a>,
     ) -> Result<Scope> {
         ensure!(
-            setting.depth < MOST_NESTING,
+            setting.depth < MAX_NESTING,
             LimitExceeded,
-            "graphs and functions are nested more than {MOST_NESTING} deep, or recursive"
+            "graphs and functions are nested more than {MAX_NESTING} deep, or recursive"
         );
         let bytes =
             nodes.iter().map(|node| [name_of(node), &node.op_type, &node.op_type, &node.domain].map(size_as_text));
@@ -288,7 +288,7 @@ impl<'a> Reader<'a> {
         scope: &mut Scope,
         setting: &Setting<'_, 'a>,
     ) -> Result<Node> {
-        check_cancellation(self.team)?;
+        check_cancellation(self.parallel)?;
         ensure!(!proto.op_type.is_empty(), InvalidModel, "it names no operator");
         let input = |name: &Bytes| (!name.is_empty()).then(|| scope.resolve(name)).transpose();
         let inputs = named(&proto.input).iter().map(input).collect::<Result<_>>()?;

@@ -19,7 +19,7 @@ mod tensors;
 use std::path::Path;
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use prost::Message;
 
 pub use compose::{AttributeValue, ModelDataBuilder};
@@ -33,34 +33,34 @@ use crate::graph::Document;
 use external::Folder;
 
 /// Reads a model, all but its large weights. The store is what those will be read from.
-pub fn open(path: &Path, team: Team) -> Result<(Document, Arc<Store>)> {
+pub fn open(path: &Path, parallel: ParallelContext) -> Result<(Document, Arc<Store>)> {
     let read = || {
         let store = Arc::new(Store::open(path)?);
-        Ok((decode(&store, Some(Folder::of_model(path)?), team)?, store))
+        Ok((decode(&store, Some(Folder::of_model(path)?), parallel)?, store))
     };
     read().map_err(|error: crate::Error| error.in_file(path))
 }
 
 /// As [`open`], for a model in memory. It may have external data only if `folder` is given.
-pub fn from_bytes(bytes: &[u8], folder: Option<&Path>, team: Team) -> Result<(Document, Arc<Store>)> {
-    let store = Arc::new(Store::copy_of(bytes, team)?);
+pub fn from_bytes(bytes: &[u8], folder: Option<&Path>, parallel: ParallelContext) -> Result<(Document, Arc<Store>)> {
+    let store = Arc::new(Store::copy_of(bytes, parallel)?);
     let folder = folder.map(|folder| Folder::at(folder).map_err(|error| error.in_file(folder))).transpose()?;
-    Ok((decode(&store, folder, team)?, store))
+    Ok((decode(&store, folder, parallel)?, store))
 }
 
-fn decode(store: &Arc<Store>, folder: Option<Folder>, team: Team) -> Result<Document> {
+fn decode(store: &Arc<Store>, folder: Option<Folder>, parallel: ParallelContext) -> Result<Document> {
     let explain =
         |error| sniff::kind(store).map_or(error, |kind| error!(NotOnnx, "this is not an ONNX model: it is {kind}"));
-    let model = parse(store, team).map_err(explain)?;
-    let document = read_document(&model, &Weights::new(Some(store.clone()), folder), team)?;
+    let model = parse(store, parallel).map_err(explain)?;
+    let document = read_document(&model, &Weights::new(Some(store.clone()), folder), parallel)?;
     drop(model);
     store.check_unchanged().and(document.expect_room_for_handle())?;
     Ok(document)
 }
 
-fn parse(store: &Store, team: Team) -> Result<proto::Model> {
-    let bytes = skim::skim(store, team)?;
-    census::expect_decodable(layout::Message::Model, &bytes).and(check_cancellation(team))?;
+fn parse(store: &Store, parallel: ParallelContext) -> Result<proto::Model> {
+    let bytes = skim::skim(store, parallel)?;
+    census::expect_decodable(layout::Message::Model, &bytes).and(check_cancellation(parallel))?;
     let model = proto::Model::decode(prost::bytes::Bytes::from(bytes)).map_err(|cause| {
         // prost puts the whole path of fields in front of the cause.
         let cause = cause.to_string();

@@ -2,29 +2,29 @@
 //!
 //! Each is replaced by a [`proto::Span`] that says where it lies.
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use prost::encoding::{WireType, encode_key, encode_varint};
 
 use super::layout::{Field, Message};
 use super::sniff::FETCH_AGAIN;
 use super::{Store, proto};
 use crate::error::{Result, bail, check_cancellation, ensure, error};
-use crate::limits::{MOST_GRAPH_BYTES, MOST_NESTING, SMALL_TENSOR_BYTES};
+use crate::limits::{MAX_GRAPH_BYTES, MAX_NESTING, SMALL_TENSOR_BYTES};
 use crate::tensor::{expect_room, expect_room_after};
 
 const READ_AHEAD: u64 = 16 << 10;
-const LONGEST_VARINT: usize = 10;
+const MAX_VARINT_BYTES: usize = 10;
 const FLOAT_DATA: u32 = 4;
 const RAW_DATA: u32 = 9;
 
-pub fn skim(store: &Store, team: Team) -> Result<Vec<u8>> {
-    let mut reader = Reader { store, team, position: 0, window: Vec::new(), window_start: 0, copied: 0 };
+pub fn skim(store: &Store, parallel: ParallelContext) -> Result<Vec<u8>> {
+    let mut reader = Reader { store, parallel, position: 0, window: Vec::new(), window_start: 0, copied: 0 };
     reader.message(Message::Model, store.len(), 0)
 }
 
 struct Reader<'a> {
     store: &'a Store,
-    team: Team<'a>,
+    parallel: ParallelContext<'a>,
     position: u64,
     window: Vec<u8>,
     window_start: u64,
@@ -34,7 +34,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn message(&mut self, message: Message, end: u64, depth: usize) -> Result<Vec<u8>> {
         let depth = depth + usize::from(message == Message::Graph);
-        ensure!(depth <= MOST_NESTING, LimitExceeded, "the model's graphs are nested more than {MOST_NESTING} deep");
+        ensure!(depth <= MAX_NESTING, LimitExceeded, "the model's graphs are nested more than {MAX_NESTING} deep");
         let mut copy = Vec::new();
         // Packed floats lie as raw data does, unless they are split over several fields.
         let (mut has_floats, mut skipped_floats) = (false, None);
@@ -108,10 +108,10 @@ impl Reader<'_> {
 
     fn varint(&mut self, end: u64) -> Result<u64> {
         let mut value = 0;
-        for index in 0..LONGEST_VARINT {
+        for index in 0..MAX_VARINT_BYTES {
             let next = self.checked_end(1, end)?;
             if self.windowed(self.position, next).is_none() {
-                check_cancellation(self.team)?;
+                check_cancellation(self.parallel)?;
                 self.window.resize(READ_AHEAD.min(self.store.len() - self.position) as usize, 0);
                 self.window_start = self.position;
                 self.store.read(self.position, &mut self.window)?;
@@ -134,9 +134,9 @@ impl Reader<'_> {
     fn copy(&mut self, start: u64, end: u64, copy: &mut Vec<u8>) -> Result<()> {
         self.copied += end - start;
         ensure!(
-            self.copied <= MOST_GRAPH_BYTES,
+            self.copied <= MAX_GRAPH_BYTES,
             LimitExceeded,
-            "the graph is over {MOST_GRAPH_BYTES} bytes without its weights"
+            "the graph is over {MAX_GRAPH_BYTES} bytes without its weights"
         );
         let (at, len) = (copy.len(), (end - start) as usize);
         reserve(copy, len)?;
@@ -153,7 +153,7 @@ impl Reader<'_> {
 fn reserve(copy: &mut Vec<u8>, more: usize) -> Result<()> {
     let before = copy.capacity();
     expect_room(more)?;
-    copy.try_reserve(more + 4 * LONGEST_VARINT)
+    copy.try_reserve(more + 4 * MAX_VARINT_BYTES)
         .map_err(|_| error!(OutOfMemory, "the system refused {more} bytes of memory for the graph"))?;
     expect_room_after(copy.capacity() - before)
 }

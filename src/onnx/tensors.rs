@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use prost::Message;
 use prost::bytes::Bytes;
 
@@ -98,7 +98,7 @@ fn defer_if_large(dtype: DType, dims: &[usize], loader: impl Load + 'static) -> 
     if dtype.memory_for(dims.iter().product()) > SMALL_TENSOR_BYTES {
         Ok(Constant::deferred(dtype, dims, loader))
     } else {
-        loader.load(Team::default(), &Budget::default()).map(Constant::from)
+        loader.load(ParallelContext::default(), &Budget::default()).map(Constant::from)
     }
 }
 
@@ -110,16 +110,16 @@ struct Stored {
 }
 
 impl Load for Stored {
-    fn load(&self, team: Team, budget: &Budget) -> Result<Tensor> {
+    fn load(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor> {
         const READ_AT_ONCE: usize = 1 << 20;
 
         let (mut tensor, failure) = (Tensor::blank(self.dtype, &self.dims, budget)?, OnceLock::new());
-        team.for_each_chunk(tensor.dense_mut().stored(), READ_AT_ONCE, &|start, part| {
+        parallel.for_each_chunk(tensor.dense_mut().stored(), READ_AT_ONCE, &|start, part| {
             if let Err(error) = self.store.read(self.offset + start as u64, part) {
                 _ = failure.set(error);
             }
         });
-        check_cancellation(team)?;
+        check_cancellation(parallel)?;
         failure.into_inner().map_or(Ok(tensor), Err)
     }
 
@@ -144,7 +144,7 @@ struct Sparse {
 }
 
 impl Load for Sparse {
-    fn load(&self, _team: Team, budget: &Budget) -> Result<Tensor> {
+    fn load(&self, _team: ParallelContext, budget: &Budget) -> Result<Tensor> {
         let mut tensor = Tensor::zeros(self.values.dtype(), &self.dims, budget)?;
         with_stored!(self.values.dtype(), T => {
             let dense = tensor.dense_mut().stored::<T>();

@@ -9,7 +9,7 @@ use crate::graph::{Attribute, Node, Port};
 use crate::tensor::{Budget, Kind};
 
 /// It counts as random, since the caller's code may be anything: its nodes are never folded or merged.
-pub const CUSTOM: &Schema = &Schema::new("Custom", 1, Recipe::Control)
+pub const CUSTOM: &Schema = &Schema::new("Custom", 1, Implementation::Control)
     .within(PRIVATE)
     .role(Role::Contains)
     .inputs(0, MANY)
@@ -142,7 +142,7 @@ impl<'a> CustomCall<'a> {
 
     /// Fails once the run has been cancelled or has timed out.
     pub fn check_interruption(&self) -> Result<()> {
-        self.resources.go_on()
+        self.resources.check_cancellation()
     }
 
     /// Checks that an output is still to be given, and may have these dims. Returns its type.

@@ -2,11 +2,11 @@
 
 use super::prelude::*;
 
-type Expand = for<'a> fn(&Expansion<'a>) -> Result<Vec<Wire<'a>>>;
+type Decompose = for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>;
 
 /// Today's operator sees to the element types.
-const fn legacy(name: &'static str, types: Types, expand: Expand) -> Schema {
-    Schema::expanded(name, 1, expand).role(Role::Converts).of(types).alike(1)
+const fn legacy(name: &'static str, types: Types, decompose: Decompose) -> Schema {
+    Schema::decomposed(name, 1, decompose).role(Role::Converts).of(types).alike(1)
 }
 
 const fn binary(name: &'static str, types: Types) -> Schema {
@@ -26,44 +26,45 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
     binary("Or", Types::BOOL),
     binary("Xor", Types::BOOL),
     legacy("Cast", Types::ALL.without(Types::COMPLEX), cast),
-    legacy("Concat", Types::ALL, |e| {
-        e.body.node("Concat", &e.inputs, e.rest().with("axis", e.or("axis", 1i64)?)).done()
+    legacy("Concat", Types::ALL, |node| {
+        node.body.node("Concat", &node.inputs, node.take_unread().with("axis", node.get_or("axis", 1i64)?)).done()
     })
     .inputs(1, MANY)
     .alike(MANY),
     legacy("ConstantFill", Types::ALL, constant_fill).inputs(0, 1),
     legacy("Dropout", Types::FLOATS, dropout).outputs(2),
-    legacy("Gemm", Types::NUMBERS, |e| {
-        e.ignore(&["broadcast"]);
-        e.body.node("Gemm", &e.inputs, e.rest()).done()
+    legacy("Gemm", Types::NUMBERS, |node| {
+        node.ignore(&["broadcast"]);
+        node.body.node("Gemm", &node.inputs, node.take_unread()).done()
     })
     .inputs(2, 3),
     legacy("PRelu", Types::NUMBERS, prelu).inputs(2, 2),
-    legacy("Pad", Types::ALL, |e| {
-        let pads = e.need::<Vec<i64>>("paddings")?;
-        e.body.node("Pad", &e.inputs, e.rest().with("pads", pads)).done()
+    legacy("Pad", Types::ALL, |node| {
+        let pads = node.required::<Vec<i64>>("paddings")?;
+        node.body.node("Pad", &node.inputs, node.take_unread().with("pads", pads)).done()
     }),
-    legacy("Reshape", Types::ALL, |e| e.input(0).reshape(e.need::<Vec<i64>>("shape")?).done()),
-    legacy("Selu", Types::FLOATS, |e| {
-        call!(Selu(e.input(0)), alpha = e.or("alpha", 1.6732f32)?, gamma = e.or("gamma", 1.0507f32)?).done()
+    legacy("Reshape", Types::ALL, |node| node.input(0).reshape(node.required::<Vec<i64>>("shape")?).done()),
+    legacy("Selu", Types::FLOATS, |node| {
+        call!(Selu(node.input(0)), alpha = node.get_or("alpha", 1.6732f32)?, gamma = node.get_or("gamma", 1.0507f32)?)
+            .done()
     }),
     legacy("Tile", Types::ALL, tile).inputs(3, 3),
-    legacy("Upsample", Types::NUMBERS, |e| {
-        let scales = e.body.list(&[1f32, 1.0, e.need("height_scale")?, e.need("width_scale")?]);
-        e.body.node("Upsample", &[Some(e.input(0)), Some(scales)], e.rest()).done()
+    legacy("Upsample", Types::NUMBERS, |node| {
+        let scales = node.body.list(&[1f32, 1.0, node.required("height_scale")?, node.required("width_scale")?]);
+        node.body.node("Upsample", &[Some(node.input(0)), Some(scales)], node.take_unread()).done()
     }),
 ]];
 
 /// The dims of the second operand line up with those of the first from `axis` on, or else with its last ones.
-fn broadcast_from_axis<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([a, mut b], broadcasts) = (e.first(), e.or("broadcast", false)?);
+fn broadcast_from_axis<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([a, mut b], broadcasts) = (node.first(), node.get_or("broadcast", false)?);
     // Caffe2, where the rule comes from, writes -1 for no axis.
-    if let Some(axis) = e.get::<i64>("axis")?.filter(|&axis| axis != -1)
+    if let Some(axis) = node.get::<i64>("axis")?.filter(|&axis| axis != -1)
         && (broadcasts || b.rank()? < a.rank()?)
     {
         b = aligned(b, a.rank()?, axis)?;
     }
-    e.body.node(e.op_type, &[Some(a), Some(b)], Attributes::default()).done()
+    node.body.node(node.op_type, &[Some(a), Some(b)], Attributes::default()).done()
 }
 
 /// `x` with dims of 1 appended, so that it broadcasts to `rank` dims from `axis` on.
@@ -78,7 +79,7 @@ fn aligned(x: Wire, rank: usize, axis: i64) -> Result<Wire> {
 }
 
 /// The type was named by a string.
-fn cast<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+fn cast<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     const NAMES: &[(&str, DType)] = &[
         ("FLOAT", DType::F32),
         ("DOUBLE", DType::F64),
@@ -93,41 +94,42 @@ fn cast<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         ("UINT64", DType::U64),
         ("BOOL", DType::Bool),
     ];
-    let is_named = e.get::<String>("to").is_ok_and(|name| name.is_some_and(|name| !name.is_empty()));
-    e.input(0).cast(if is_named { e.choice("to", NAMES)? } else { e.need("to")? }).done()
+    let is_named = node.get::<String>("to").is_ok_and(|name| name.is_some_and(|name| !name.is_empty()));
+    node.input(0).cast(if is_named { node.choice("to", NAMES)? } else { node.required("to")? }).done()
 }
 
 /// The experimental forerunner of ConstantOfShape. PyTorch made the first state of a recurrent layer with it.
-fn constant_fill<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (stated, is_shape) = (e.list::<i64>("shape")?, e.or("input_as_shape", false)?);
-    let dims = match e.optional(0) {
-        None => e.body.list(&stated),
+fn constant_fill<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (stated, is_shape) = (node.list::<i64>("shape")?, node.get_or("input_as_shape", false)?);
+    let dims = match node.optional(0) {
+        None => node.body.list(&stated),
         Some(_) if !stated.is_empty() => bail!(InvalidModel, "it has both an input and the attribute \"shape\""),
         Some(list) if is_shape => list.cast(DType::I64),
         Some(x) => x.shape(),
     };
-    let dims = e.body.concat(&[dims, e.body.list(&e.list::<i64>("extra_shape")?)], 0);
-    let value = e.body.scalar(e.or("value", 0f32)?).cast(e.or("dtype", DType::F32)?);
+    let dims = node.body.concat(&[dims, node.body.list(&node.list::<i64>("extra_shape")?)], 0);
+    let value = node.body.scalar(node.get_or("value", 0f32)?).cast(node.get_or("dtype", DType::F32)?);
     call!(Expand(value, dims)).done()
 }
 
 /// A node without `is_test` does not train, as the standard's version converter has it.
-fn dropout<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, count) = (e.input(0), e.outputs);
-    let (ratio, training) = (e.body.scalar(e.or("ratio", 0.5f32)?), e.body.scalar(Bool::from(!e.or("is_test", true)?)));
+fn dropout<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, count) = (node.input(0), node.outputs);
+    let (ratio, training) =
+        (node.body.scalar(node.get_or("ratio", 0.5f32)?), node.body.scalar(Bool::from(!node.get_or("is_test", true)?)));
     Ok(call!(count of Dropout(x, ratio, training)).into_iter().map(|output| output.cast(x.dtype())).collect())
 }
 
 /// A list of slopes has one for each channel.
-fn prelu<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [x, slope] = e.first();
+fn prelu<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, slope] = node.first();
     let by_channel = slope.rank()? == 1 && !slope.known_dim(0).differs(x.known_dim(1));
     call!(PRelu(x, if by_channel { slope.along_channels_of(x) } else { slope })).done()
 }
 
 /// It repeated along one axis.
-fn tile<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, [count, axis]) = (e.input(0), [1, 2].map(|input| e.input(input).cast(DType::I64).reshape([1])));
-    let once = e.body.list(&vec![1i64; x.rank()?]);
+fn tile<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, [count, axis]) = (node.input(0), [1, 2].map(|input| node.input(input).cast(DType::I64).reshape([1])));
+    let once = node.body.list(&vec![1i64; x.rank()?]);
     call!(Tile(x, call!(ScatterElements(once, axis, count)))).done()
 }

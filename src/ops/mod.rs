@@ -1,13 +1,15 @@
 //! Operators by family, and their registry.
 
 mod attention;
-mod classic;
 mod containers;
+mod conv;
 mod custom;
 mod elementwise;
+mod framework;
 mod layout;
 mod legacy;
-mod linear;
+mod matmul;
+mod ml;
 mod normalize;
 mod quantized;
 mod random;
@@ -17,24 +19,22 @@ pub mod registry;
 mod signal;
 mod strings;
 mod training;
-mod unit;
 mod vision;
-mod windows;
 
+pub use conv::STAGE_INPUTS;
 pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
-pub use elementwise::MOST_FORMULA_INPUTS;
+pub use elementwise::MAX_FUSED_INPUTS;
+pub use framework::*;
 pub use layout::inverse_order;
 pub use layout::{copy_part, copy_strided};
-pub use linear::Ending;
-pub use quantized::BYTE_PRODUCT_FACTORS;
-pub use unit::*;
-pub use windows::STAGE_INPUTS;
+pub use matmul::FusedEpilogue;
+pub use quantized::QUANTIZED_GEMM_SCALES;
 
 /// What every family is written with.
 mod prelude {
     pub use smallvec::smallvec;
 
-    pub use super::unit::*;
+    pub use super::framework::*;
     pub use crate::error::Result;
     pub(crate) use crate::error::{bail, ensure, error};
     pub use crate::graph::{Attributes, PRIVATE};

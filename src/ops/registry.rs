@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use once_cell::race::OnceBox;
 
-use super::{MANY, Recipe, Role, Schema};
+use super::{Implementation, MANY, Role, Schema};
 use crate::graph::{CALL, PRIVATE, STANDARD, is_same_domain};
 
 pub const ML: &str = "ai.onnx.ml";
@@ -19,7 +19,7 @@ pub const DOMAINS: &[(&str, i64)] =
     &[(STANDARD, 29), (PRIVATE, 1), (ML, 5), (MICROSOFT, 1), (PREVIEW, 1), (TRAINING, 1), (CAMEO, 1), (TENSORFLOW, 1)];
 
 const fn control(name: &'static str) -> Schema {
-    Schema::new(name, 1, Recipe::Control).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
+    Schema::new(name, 1, Implementation::Control).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
 }
 
 const CONTROL: &[Schema] = &[
@@ -33,12 +33,12 @@ const CONTROL: &[Schema] = &[
 static FAMILIES: &[&[&[Schema]]] = &[
     &[CONTROL],
     super::attention::SCHEMAS,
-    super::classic::SCHEMAS,
+    super::ml::SCHEMAS,
     super::containers::SCHEMAS,
     super::elementwise::SCHEMAS,
     super::layout::SCHEMAS,
     super::legacy::SCHEMAS,
-    super::linear::SCHEMAS,
+    super::matmul::SCHEMAS,
     super::normalize::SCHEMAS,
     super::quantized::SCHEMAS,
     super::random::SCHEMAS,
@@ -48,7 +48,7 @@ static FAMILIES: &[&[&[Schema]]] = &[
     super::strings::SCHEMAS,
     super::training::SCHEMAS,
     super::vision::SCHEMAS,
-    super::windows::SCHEMAS,
+    super::conv::SCHEMAS,
 ];
 
 fn by_name() -> &'static HashMap<&'static str, Vec<&'static Schema>> {

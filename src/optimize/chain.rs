@@ -3,13 +3,13 @@
 
 use std::sync::Arc;
 
-use cameo_kernels::conv::chain::{BAND_LEN, MOST_STAGES};
-use cameo_kernels::window::MOST_AXES;
+use cameo_kernels::conv::chain::{BAND_LEN, MAX_STAGES};
+use cameo_kernels::window::MAX_AXES;
 
 use super::rewrite::{Rewriter, int_attribute};
 use crate::graph::{Attribute, Attributes, VariableId};
 use crate::infer::{Action, TypedNode};
-use crate::ops::{Ending, Facts, STAGE_INPUTS, product};
+use crate::ops::{Facts, FusedEpilogue, STAGE_INPUTS, product};
 use crate::tensor::DType;
 
 /// Whether it is a convolution or a pool that the chain's kernel runs.
@@ -17,7 +17,7 @@ fn is_stage(graph: &Rewriter, node: &TypedNode) -> bool {
     let output = graph.fact(node.outputs[0]);
     let served = node.outputs.len() == 1
         && output.dtype() == DType::F32
-        && output.rank().is_some_and(|rank| rank <= 2 + MOST_AXES);
+        && output.rank().is_some_and(|rank| rank <= 2 + MAX_AXES);
     served
         && match node.schema.name {
             "ChannelsLastPool" => node.attributes.get("taken") != Some(&"sum".into()),
@@ -45,7 +45,7 @@ pub fn chain_windows(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableI
             graph.dims(residual) == graph.dims(node.outputs[0])
                 && graph.dims(residual) == bare_dims(graph, node).as_deref()
         };
-        is_stage(graph, node) && node.input(Ending::RESIDUAL).is_none_or(fits)
+        is_stage(graph, node) && node.input(FusedEpilogue::RESIDUAL).is_none_or(fits)
     };
     let between = node.input(0).filter(|&between| is_link(node) && graph.is_read_once(between))?;
     if product(graph.dims(between)?.get(1..)?).fixed().is_some_and(|len| len as usize <= BAND_LEN) {
@@ -53,18 +53,18 @@ pub fn chain_windows(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableI
     }
     let before = graph.producer(between)?;
     let mut stages = match before.attributes.get("stages") {
-        Some(Attribute::Nodes(stages)) if stages.len() < MOST_STAGES => stages.to_vec(),
+        Some(Attribute::Nodes(stages)) if stages.len() < MAX_STAGES => stages.to_vec(),
         _ => vec![is_link(before).then(|| (before.schema.name, before.attributes.clone()))?],
     };
     let mut inputs = before.inputs.to_vec();
     inputs.resize(1 + stages.len() * STAGE_INPUTS, None);
     inputs.extend(&node.inputs[1..]);
     stages.push((node.schema.name, node.attributes.clone()));
-    graph.remake(node, "Chain", &inputs, Attributes::default().with("stages", Attribute::Nodes(Arc::from(stages))))
+    graph.remake(node, "ConvChain", &inputs, Attributes::default().with("stages", Attribute::Nodes(Arc::from(stages))))
 }
 
 /// The dims of a convolution's result before its residual is added.
 fn bare_dims(graph: &Rewriter, node: &TypedNode) -> Option<crate::ops::Dims> {
     let Action::Operator(operator) = &node.action else { return None };
-    operator.infer(&Facts::new(&graph.facts_of(&node.inputs[..Ending::BIAS]), 1)).ok()?.swap_remove(0)
+    operator.infer(&Facts::new(&graph.facts_of(&node.inputs[..FusedEpilogue::BIAS]), 1)).ok()?.swap_remove(0)
 }

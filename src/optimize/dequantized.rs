@@ -3,11 +3,11 @@
 use super::rewrite::{Rewriter, int_attribute};
 use crate::graph::{Attribute, VariableId};
 use crate::infer::TypedNode;
-use crate::ops::{Ending, call};
+use crate::ops::{FusedEpilogue, call};
 use crate::tensor::DType;
 
 /// Sums of this many products of two bytes' differences always fit 32 bits.
-const MOST_DEPTH: usize = i32::MAX as usize / (255 * 255);
+const MAX_DEPTH: usize = i32::MAX as usize / (255 * 255);
 
 pub fn multiply_codes(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let is_bytes = |dtype| matches!(dtype, DType::U8 | DType::I8);
@@ -22,11 +22,11 @@ pub fn multiply_codes(graph: &mut Rewriter, node: &TypedNode) -> Option<Variable
     let stated = |name| if let Some(&Attribute::Int(value)) = recipe.attributes.get(name) { Some(value) } else { None };
     let by_column = stated("block_size").unwrap_or(0) == 0
         && stated("axis").unwrap_or(1).rem_euclid(dims.len() as i64) == column_axis;
-    let fits = (recipe.op_type == "Dequantize" || (recipe.op_type == "DequantizeAlong" && by_column))
+    let fits = (recipe.op_type == "Dequantize" || (recipe.op_type == "DequantizePerAxis" && by_column))
         && is_bytes(recipe.inputs[0].as_ref()?.dtype())
         && is_bytes(x.dtype())
         && x.rank()? >= 2
-        && dims.iter().product::<usize>() / dims[column_axis as usize].max(1) <= MOST_DEPTH;
+        && dims.iter().product::<usize>() / dims[column_axis as usize].max(1) <= MAX_DEPTH;
     fits.then_some(())?;
     graph.build(node, |body| {
         let [x, x_scale, x_zero] = [0, 1, 2].map(|at| input.input(at).map(|id| body.wire(id)));
@@ -41,6 +41,6 @@ pub fn multiply_codes(graph: &mut Rewriter, node: &TypedNode) -> Option<Variable
             body.node("ChannelsLastConvInteger", &[x, w, x_zero, w_zero], node.attributes.clone())
         };
         let scale = x_scale.zip(w_scale).map(|(x_scale, w_scale)| x_scale * w_scale.reshape([-1]));
-        call!(Mul(product.cast(DType::F32), scale)).plus(node.input(Ending::BIAS).map(|bias| body.wire(bias))).id
+        call!(Mul(product.cast(DType::F32), scale)).plus(node.input(FusedEpilogue::BIAS).map(|bias| body.wire(bias))).id
     })
 }

@@ -1,17 +1,17 @@
 //! Moving scales, biases, residuals and activations into the product or convolution before them.
 
-use cameo_kernels::window::MOST_AXES;
+use cameo_kernels::window::MAX_AXES;
 
 use super::magnitude::Inspector;
 use super::rewrite::{Rewriter, either_way, int_attribute};
 use crate::graph::{Attributes, VariableId};
 use crate::infer::{Action, TypedNode};
-use crate::ops::{Dim, Ending, Facts, Wire, call};
+use crate::ops::{Dim, Facts, FusedEpilogue, Wire, call};
 use crate::tensor::DType;
 
 const WEIGHTS: usize = 1;
-const BIAS: usize = Ending::BIAS;
-const RESIDUAL: usize = Ending::RESIDUAL;
+const BIAS: usize = FusedEpilogue::BIAS;
+const RESIDUAL: usize = FusedEpilogue::RESIDUAL;
 
 pub fn fuse_epilogue(graph: &mut Rewriter, node: &TypedNode, inspector: &mut Inspector) -> Option<VariableId> {
     match (node.schema.name, &node.action) {
@@ -35,8 +35,8 @@ pub fn fuse_epilogue(graph: &mut Rewriter, node: &TypedNode, inspector: &mut Ins
 fn open_product(graph: &Rewriter, id: VariableId) -> Option<TypedNode> {
     let node = graph.producer(id)?;
     let has_kernel = match node.schema.name {
-        "Linear" | "ByteProduct" | "CodesProduct" => true,
-        "ChannelsLastConv" => graph.fact(id).rank()? <= 2 + MOST_AXES,
+        "Linear" | "QuantizedGemm" | "PackedMatMulNBits" => true,
+        "ChannelsLastConv" => graph.fact(id).rank()? <= 2 + MAX_AXES,
         _ => false,
     };
     let open = graph.fact(id).dtype() == DType::F32 && has_kernel && node.attributes.get("activation").is_none();

@@ -10,13 +10,13 @@ use crate::ops::product;
 use crate::tensor::DType;
 
 /// Smaller weights are likely to stay in a cache, where 16 bits gain nothing.
-const LEAST_HALVED: usize = 256 << 10;
+const MIN_HALVED: usize = 256 << 10;
 /// With more rows than this the fetching of weights is hidden, and widening them only costs.
-const MOST_ROWS_HALVED: i64 = 64;
+const MAX_ROWS_HALVED: i64 = 64;
 /// Shorter sums gain too little from bf16 to pay for rounding their input.
-const LEAST_BF16_DEPTH: usize = 32;
+const MIN_BF16_DEPTH: usize = 32;
 /// Smaller groups have a faster kernel of their own.
-const LEAST_BF16_GROUP: usize = 16;
+const MIN_BF16_GROUP: usize = 16;
 /// The bytes of a weight that are looked at together. The first few settle it for most models.
 const FIRST_PIECE: usize = 4 << 10;
 const PIECE: usize = 512 << 10;
@@ -29,7 +29,7 @@ pub fn choose_format(
     inspector: &mut Inspector,
 ) -> Option<VariableId> {
     let format =
-        if node.is("Attend") { bf16.then_some(Format::Bf16Products) } else { of_weights(graph, node, bf16, inspector) };
+        if node.is("Sdpa") { bf16.then_some(Format::Bf16Products) } else { of_weights(graph, node, bf16, inspector) };
     graph.remake(
         node,
         node.schema.name,
@@ -41,7 +41,7 @@ pub fn choose_format(
 fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, inspector: &mut Inspector) -> Option<Format> {
     let weights =
         node.input(1).and_then(|id| graph.fact(id).constant()).filter(|weights| weights.dtype() == DType::F32)?;
-    let rounds = |depth: usize| bf16 && depth >= LEAST_BF16_DEPTH;
+    let rounds = |depth: usize| bf16 && depth >= MIN_BF16_DEPTH;
     let format = match (node.schema.name, weights.dims()) {
         ("Linear", &[height, width]) => {
             let (depth, columns) =
@@ -50,14 +50,14 @@ fn of_weights(graph: &Rewriter, node: &TypedNode, bf16: bool, inspector: &mut In
             match Format::plain(inspector.resources.isa, depth, columns) {
                 Format::Narrow => Format::Narrow,
                 _ if rounds(depth) => Format::Bf16Products,
-                _ if weights.bytes() < LEAST_HALVED || rows.is_some_and(|rows| rows > MOST_ROWS_HALVED) => return None,
+                _ if weights.bytes() < MIN_HALVED || rows.is_some_and(|rows| rows > MAX_ROWS_HALVED) => return None,
                 _ => lossless_half(weights, inspector)?,
             }
         }
         // Winograd's method saves more than bf16 does, and would magnify its rounding.
         ("ChannelsLastConv", [_, inputs, taps @ ..]) if node.attributes.get("winograd_tile").is_none() => (inputs
             .is_multiple_of(2)
-            && (*inputs >= LEAST_BF16_GROUP || int_attribute(node, "group", 1) == 1)
+            && (*inputs >= MIN_BF16_GROUP || int_attribute(node, "group", 1) == 1)
             && rounds(inputs * taps.iter().product::<usize>()))
         .then_some(Format::Bf16Products)?,
         _ => return None,
@@ -92,8 +92,8 @@ fn lossless_half(weights: &Constant, inspector: &mut Inspector) -> Option<Format
             scan(&weights.rows(0..rows.min(first))?)?;
             let mut formats = vec![None; rows.div_ceil(step)];
             // Whether a model fits a limit must not depend on how its threads meet.
-            let team = if resources.budget.is_limited() { resources.team.alone() } else { resources.team };
-            team.for_each_chunk(&mut formats, 1, &|piece, format| {
+            let parallel = if resources.budget.is_limited() { resources.parallel.serial() } else { resources.parallel };
+            parallel.for_each_chunk(&mut formats, 1, &|piece, format| {
                 format[0] = weights.rows(piece * step..rows.min((piece + 1) * step)).as_ref().and_then(scan);
             });
             common(formats.into_iter())

@@ -6,28 +6,30 @@ use cameo_kernels::arithmetic::Arithmetic;
 use super::rewrite::Rewriter;
 use crate::graph::{Attribute, Attributes, Link, VariableId};
 use crate::infer::{Action, TypedNode};
-use crate::ops::{Dim, Facts, MOST_FORMULA_INPUTS};
+use crate::ops::{Dim, Facts, MAX_FUSED_INPUTS};
 use crate::tensor::DType;
 
 /// Each link makes the node anew, which would take too long for a formula without end.
-const MOST_LINKS: usize = 32;
+const MAX_LINKS: usize = 32;
 
-struct Formula {
+struct FusedElementwise {
     inputs: Vec<Option<VariableId>>,
     links: Vec<Link>,
 }
 
-impl Formula {
+impl FusedElementwise {
     /// The formula that a node is on its own.
-    fn of(graph: &Rewriter, node: &TypedNode) -> Option<Formula> {
+    fn of(graph: &Rewriter, node: &TypedNode) -> Option<FusedElementwise> {
         match node.attributes.get("links") {
-            Some(Attribute::Links(links)) => Some(Formula { inputs: node.inputs.clone(), links: links.to_vec() }),
-            _ => Formula { inputs: vec![node.input(0)], links: Vec::new() }.then(graph, node, 0),
+            Some(Attribute::Links(links)) => {
+                Some(FusedElementwise { inputs: node.inputs.clone(), links: links.to_vec() })
+            }
+            _ => FusedElementwise { inputs: vec![node.input(0)], links: Vec::new() }.then(graph, node, 0),
         }
     }
 
     /// This formula followed by `node`, whose input number `side` is the formula's value.
-    fn then(mut self, graph: &Rewriter, node: &TypedNode, side: usize) -> Option<Formula> {
+    fn then(mut self, graph: &Rewriter, node: &TypedNode, side: usize) -> Option<FusedElementwise> {
         let Action::Operator(operator) = &node.action else { return None };
         let link = match operator.arithmetic() {
             Some(Arithmetic::Mul) if node.input(0) == node.input(1) => Link::Apply(Activation::Square),
@@ -41,7 +43,7 @@ impl Formula {
             None => return None,
         };
         self.links.push(link);
-        (self.inputs.len() <= MOST_FORMULA_INPUTS && self.links.len() <= MOST_LINKS).then_some(self)
+        (self.inputs.len() <= MAX_FUSED_INPUTS && self.links.len() <= MAX_LINKS).then_some(self)
     }
 }
 
@@ -54,9 +56,9 @@ pub fn fuse_formulas(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableI
         let own = graph.dims(value)?.iter().rev().chain(std::iter::repeat(&Dim::Fixed(1)));
         let is_whole = dims.iter().rev().zip(own).all(|(dim, own)| dim.is(1) == own.is(1));
         let is_free = graph.readers(value).is_none_or(|readers| readers <= 1 + usize::from(is_square));
-        Formula::of(graph, graph.producer(value).filter(|_| is_whole && is_free)?)?.then(graph, node, side)
+        FusedElementwise::of(graph, graph.producer(value).filter(|_| is_whole && is_free)?)?.then(graph, node, side)
     };
-    let Formula { inputs, links } = extended(0).or_else(|| extended(1))?;
+    let FusedElementwise { inputs, links } = extended(0).or_else(|| extended(1))?;
     let attributes = Attributes::default().with("links", Attribute::Links(links.into()));
-    graph.build(node, |body| body.0.node("Formula", inputs, attributes, 1)[0])
+    graph.build(node, |body| body.0.node("FusedElementwise", inputs, attributes, 1)[0])
 }

@@ -38,7 +38,7 @@ pub fn fuse_gates(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> 
         .flatten()
         .filter(|&&x| output.rank().is_some() && graph.fact(x).rank() == output.rank());
     let (x, activation) = candidates.find_map(|&x| Some((x, gated(graph, node, x)?)))?;
-    graph.build(node, |body| call!(Activate(body.wire(x)), activation = activation).id)
+    graph.build(node, |body| call!(Unary(body.wire(x)), activation = activation).id)
 }
 
 /// The function of `x` that `product` is.

@@ -6,7 +6,7 @@ use super::layout::transposed;
 use super::rewrite::{Rewriter, int_attribute};
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
-use crate::ops::{Dim, Ending, Wire, axis_within, call, product};
+use crate::ops::{Dim, FusedEpilogue, Wire, axis_within, call, product};
 
 /// A variable, and the axis along which only some of it is needed.
 type Part = (VariableId, usize);
@@ -24,7 +24,7 @@ struct Step {
 pub fn hoist_selections(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let root = (node.input(0)?, selected_axis(graph, node)?);
     let steps = steps_before(graph, root);
-    steps.iter().find(|step| step.node.is("Linear") || step.node.is("CodesProduct"))?;
+    steps.iter().find(|step| step.node.is("Linear") || step.node.is("PackedMatMulNBits"))?;
     let drops_axis = graph.fact(node.outputs[0]).rank() != graph.fact(root.0).rank();
     graph.build(node, |body| {
         let input = |input| node.input(input).map(|id| body.wire(id));
@@ -90,15 +90,15 @@ fn step_to(graph: &Rewriter, (id, axis): Part) -> Option<Step> {
             input_axes =
                 (0..node.inputs.len()).map(|input| aligned(input, dims.len() - axis)).collect::<Option<_>>()?;
         }
-        "Linear" | "CodesProduct" if axis + 1 < dims.len() && node.input(Ending::RESIDUAL).is_none() => {
+        "Linear" | "PackedMatMulNBits" if axis + 1 < dims.len() && node.input(FusedEpilogue::RESIDUAL).is_none() => {
             input_axes[0] = Some(axis)
         }
-        "Normalize" if axis < axis_within(int_attribute(node, "axis", -1), dims.len()).ok()? => {
+        "LayerNorm" if axis < axis_within(int_attribute(node, "axis", -1), dims.len()).ok()? => {
             input_axes[0] = Some(axis)
         }
         "Transpose" => input_axes[0] = Some(transposed(graph, id)?.order[axis] as usize),
-        "Attend" if axis == row_axis("output_by_token") && (4..7).all(|input| node.input(input).is_none()) => {
-            input_axes[0] = Some(Some(row_axis("queries_by_token")).filter(|&at| before.get(at) == dims.get(axis))?);
+        "Sdpa" if axis == row_axis("output_bshd") && (4..7).all(|input| node.input(input).is_none()) => {
+            input_axes[0] = Some(Some(row_axis("queries_bshd")).filter(|&at| before.get(at) == dims.get(axis))?);
             for mask in [3, 7].into_iter().filter(|&mask| mask < node.inputs.len()) {
                 input_axes[mask] = aligned(mask, 2)?;
             }

@@ -8,12 +8,12 @@ use crate::ops::Resources;
 
 /// A term up to this size rounds what it is added to by less than 2⁻¹⁶. Adding and subtracting a large one is a
 /// common way to round to whole numbers.
-const LARGEST_TERM: f32 = 256.0;
+const MAX_TERM: f32 = 256.0;
 /// A factor within this range of 1 moves the points of overflow and underflow by too little to matter.
 const FACTOR_RANGE: f64 = 65536.0;
 
 pub fn is_moderate_term(term: f32) -> bool {
-    term.abs() <= LARGEST_TERM
+    term.abs() <= MAX_TERM
 }
 
 pub fn is_moderate_factor(factor: f64) -> bool {
@@ -52,7 +52,7 @@ impl Inspector<'_> {
 
     fn magnitudes(&mut self, constant: &Constant) -> Option<Magnitudes> {
         self.budget.take_reading(constant).then_some(())?;
-        let tensor = constant.load_on(self.resources.team, self.resources.budget).ok()?;
+        let tensor = constant.load_on(self.resources.parallel, self.resources.budget).ok()?;
         // Magnitudes are ordered as their bits are, with NaN last. One less puts zero last instead.
         let bits = tensor.dense().values::<f32>().ok()?.iter().map(|x| x.abs().to_bits());
         let (below_least, greatest) = bits.fold((f32::MAX.to_bits(), 0), |(least, greatest), bits| {

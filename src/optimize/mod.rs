@@ -67,7 +67,7 @@ fn run_passes(graph: &mut TypedGraph, bf16: bool, inspector: &RefCell<Inspector>
         &mut |graph| rewrite(graph, formulas::fuse_formulas),
     ];
     for pass in passes {
-        resources.go_on()?;
+        resources.check_cancellation()?;
         pass(graph);
     }
     for mut node in graph.take_needed_nodes() {

@@ -31,7 +31,7 @@ pub fn fuse_normalization(graph: &mut Rewriter, node: &TypedNode) -> Option<Vari
     });
     graph.build(node, |body| {
         call!(
-            Normalize(body.wire(uncentred.unwrap_or(scaled))),
+            LayerNorm(body.wire(uncentred.unwrap_or(scaled))),
             axis = axis,
             epsilon = epsilon as f32,
             centred = uncentred.is_some()
@@ -53,7 +53,7 @@ pub fn fuse_affine(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId>
     let input = 1 + ["Mul", "Add"].iter().position(|op_type| node.is(op_type))?;
     let (normalize, constant) = either_way(node).find_map(|(normal, constant)| {
         let normalize = graph
-            .made_by(normal, "Normalize")
+            .made_by(normal, "LayerNorm")
             .filter(|node| node.inputs.len() <= input && graph.is_read_once(normal))?;
         let dims = graph.dims(normal)?;
         let trailing = dims.len() - axis_within(int_attribute(normalize, "axis", -1), dims.len()).ok()?;
@@ -62,6 +62,6 @@ pub fn fuse_affine(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId>
     graph.build(node, |body| {
         let mut inputs = [0, 1, 2].map(|input| normalize.input(input).map(|id| body.wire(id)));
         inputs[input] = Some(body.wire(constant).reshape([-1]));
-        body.node("Normalize", &inputs, normalize.attributes).id
+        body.node("LayerNorm", &inputs, normalize.attributes).id
     })
 }

@@ -3,7 +3,7 @@
 use super::rewrite::{Rewriter, either_way};
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
-use crate::ops::BYTE_PRODUCT_FACTORS;
+use crate::ops::QUANTIZED_GEMM_SCALES;
 use crate::tensor::DType;
 
 pub fn fuse_dequantization(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
@@ -13,14 +13,14 @@ pub fn fuse_dequantization(graph: &mut Rewriter, node: &TypedNode) -> Option<Var
     let (product, factors) = either_way(node).find_map(|(result, factors)| {
         let sums = graph.made_by(result, "Cast")?.input(0)?;
         let product =
-            graph.made_by(sums, "ByteProduct").filter(|_| graph.is_read_once(result) && graph.is_read_once(sums))?;
+            graph.made_by(sums, "QuantizedGemm").filter(|_| graph.is_read_once(result) && graph.is_read_once(sums))?;
         let by_column = match graph.dims(factors)? {
             [] => true,
             [count] => count.is(1) || Some(count) == graph.dims(sums)?.last(),
             _ => false,
         };
-        (by_column && product.inputs.len() <= BYTE_PRODUCT_FACTORS).then(|| (product.clone(), factors))
+        (by_column && product.inputs.len() <= QUANTIZED_GEMM_SCALES).then(|| (product.clone(), factors))
     })?;
-    let inputs: Vec<_> = (0..BYTE_PRODUCT_FACTORS).map(|input| product.input(input)).chain([Some(factors)]).collect();
-    graph.remake(&product, "ByteProduct", &inputs, product.attributes.clone())
+    let inputs: Vec<_> = (0..QUANTIZED_GEMM_SCALES).map(|input| product.input(input)).chain([Some(factors)]).collect();
+    graph.remake(&product, "QuantizedGemm", &inputs, product.attributes.clone())
 }

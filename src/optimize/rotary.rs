@@ -1,6 +1,6 @@
 //! Rotary embeddings, where they are spelled `x · cos + (-second half, first half) · sin`.
 
-use super::attention::BY_TOKEN;
+use super::attention::SWAP_SEQUENCE_AND_HEADS;
 use super::layout::transposed;
 use super::rewrite::{Rewriter, either_way, int_attribute};
 use crate::graph::VariableId;
@@ -22,15 +22,15 @@ pub fn fuse_rotary(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId>
     let ranks = operands.map(|id| graph.dims(id).filter(|dims| dims.last() == width).map(<[_]>::len));
     let [Some(4), Some(cosine_rank), Some(sine_rank)] = ranks else { return None };
     // Before the heads are transposed, so that attention can read them by token. All layers share the tables.
-    let by_token = transposed(graph, x).filter(|found| found.order == BY_TOKEN);
+    let bshd = transposed(graph, x).filter(|found| found.order == SWAP_SEQUENCE_AND_HEADS);
     graph.build(node, |body| {
         let [cosines, sines] = [(operands[1], cosine_rank), (operands[2], sine_rank)].map(|(id, rank)| {
             let table = body.wire(id);
             if rank == 4 { table } else { table.unsqueeze((0..4 - rank as i64).collect::<Vec<_>>()) }
         });
-        let Some(found) = by_token else { return call!(RotateHalves(body.wire(x), cosines, sines)).id };
-        let [cosines, sines] = [cosines, sines].map(|table| table.transpose(BY_TOKEN));
-        call!(RotateHalves(body.wire(found.source), cosines, sines)).transpose(BY_TOKEN).id
+        let Some(found) = bshd else { return call!(RotateHalf(body.wire(x), cosines, sines)).id };
+        let [cosines, sines] = [cosines, sines].map(|table| table.transpose(SWAP_SEQUENCE_AND_HEADS));
+        call!(RotateHalf(body.wire(found.source), cosines, sines)).transpose(SWAP_SEQUENCE_AND_HEADS).id
     })
 }
 

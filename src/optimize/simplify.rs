@@ -38,8 +38,8 @@ pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
 /// Lets an operator on single elements expand its indices itself.
 fn without_spread_indices(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let op_type = match node.schema.name {
-        "GatherElements" => "SpreadGatherElements",
-        "Scatter" | "ScatterElements" => "SpreadScatterElements",
+        "GatherElements" => "BroadcastGatherElements",
+        "Scatter" | "ScatterElements" => "BroadcastScatterElements",
         _ => return None,
     };
     let (expand, mut inputs) = (graph.made_by(node.input(1)?, "Expand")?, node.inputs.clone());

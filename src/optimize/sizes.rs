@@ -43,6 +43,6 @@ fn list_dims(graph: &mut Rewriter, node: &TypedNode, measured: &[VariableId]) ->
     }
     graph.build(node, |body| {
         let tensors: Vec<_> = tensors.into_iter().map(|id| Some(body.wire(id))).collect();
-        body.node("ListDims", &tensors, Attributes::default().with("axes", axes).with("constants", constants)).id
+        body.node("GatherDims", &tensors, Attributes::default().with("axes", axes).with("constants", constants)).id
     })
 }

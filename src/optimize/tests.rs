@@ -51,7 +51,7 @@ fn a_spelled_out_transformer_block_is_three_nodes() {
         let gelu = wide * (call!(Erf(wide / std::f64::consts::SQRT_2)) + 1.0) * 0.5;
         call!(MatMul(gelu, weights(x, &[32, 16]))) + weights(x, &[16]) + x
     });
-    assert_eq!(nodes, ["Normalize", "Linear", "Linear"]);
+    assert_eq!(nodes, ["LayerNorm", "Linear", "Linear"]);
 }
 
 #[test]
@@ -59,10 +59,10 @@ fn gates_are_found_in_any_order_and_near_misses_are_not() {
     fn gelu(x: Wire, cube: f64) -> Wire {
         x * 0.5 * (call!(Tanh((x + call!(Pow(x, x.like(3.0))) * cube) * 0.797_884_560_8)) + 1.0)
     }
-    assert_eq!(remaining(&[0], |x| gelu(x, 0.044715)), ["Activate"]);
-    assert!(!remaining(&[0], |x| gelu(x, 0.045)).contains(&"Activate"));
-    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x * 1.702)) * x), ["Activate"]);
-    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x + 1.0)) * x), ["Formula"]);
+    assert_eq!(remaining(&[0], |x| gelu(x, 0.044715)), ["Unary"]);
+    assert!(!remaining(&[0], |x| gelu(x, 0.045)).contains(&"Unary"));
+    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x * 1.702)) * x), ["Unary"]);
+    assert_eq!(remaining(&[0], |x| call!(Sigmoid(x + 1.0)) * x), ["FusedElementwise"]);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_product_that_is_read_twice_is_computed_once() {
         let product = call!(MatMul(x, weights(x, &[4, 4])));
         call!(Relu(product)) - product
     });
-    assert_eq!(nodes, ["Linear", "Formula"]);
+    assert_eq!(nodes, ["Linear", "FusedElementwise"]);
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn attention_is_one_node_without_its_transpositions() {
         let weights = call!(Softmax(call!(MatMul(heads * 0.5, flat.reshape([2, 4, 8, -1]) * 0.5)) + x.like(1.0)));
         call!(MatMul(call!(Where(call!(IsNaN(weights)), x.like(0.0), weights)), heads)).transpose([0, 2, 1, 3])
     });
-    assert_eq!(nodes, ["Attend"]);
+    assert_eq!(nodes, ["Sdpa"]);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn a_dynamically_quantized_layer_is_one_product() {
         let sums = call!(MatMulInteger(codes, weights(x, &[4, 6]).cast(DType::I8), zero));
         weights(x, &[6]) + sums.cast(DType::F32) * (scale * weights(x, &[6]))
     });
-    assert_eq!(nodes, ["DynamicQuantizeLinear", "Mul", "ByteProduct"]);
+    assert_eq!(nodes, ["DynamicQuantizeLinear", "Mul", "QuantizedGemm"]);
 }
 
 fn pointwise(x: Wire) -> Wire {
@@ -129,14 +129,14 @@ fn channels_stay_last_between_convolutions() {
     let grouped = between_convolutions(|x| {
         call!(Sigmoid(call!(GroupNormalization(x, weights(x, &[8]), weights(x, &[8])), num_groups = 2)))
     });
-    assert_eq!(grouped, ["GroupMoments", "Formula"]);
+    assert_eq!(grouped, ["GroupMoments", "FusedElementwise"]);
     let shuffled = between_convolutions(|x| x.reshape([0, 2, 4, 6, 10]).transpose([0, 2, 1, 3, 4]).reshape(x.shape()));
     assert_eq!(shuffled, ["ChannelsLastReshape", "Transpose", "ChannelsLastReshape"]);
 }
 
 #[test]
 fn a_formula_takes_in_neither_shared_nor_smaller_values() {
-    assert_eq!(remaining(&[0, 8], |x| call!(Sin(x * weights(x, &[8]))) / 3.0 + x), ["Formula"]);
+    assert_eq!(remaining(&[0, 8], |x| call!(Sin(x * weights(x, &[8]))) / 3.0 + x), ["FusedElementwise"]);
     assert_eq!(remaining(&[0, 8], |x| x * call!(Exp(call!(ReduceMax(x, [1]))))), ["ReduceMax", "Exp", "Mul"]);
 }
 
@@ -144,7 +144,7 @@ fn a_formula_takes_in_neither_shared_nor_smaller_values() {
 fn indices_are_not_expanded() {
     let nodes =
         remaining(&[4, 8], |x| call!(GatherElements(x, call!(Expand(call!(ArgMax(x), axis = 1), [4, 8]))), axis = 1));
-    assert_eq!(nodes, ["ArgMax", "SpreadGatherElements"]);
+    assert_eq!(nodes, ["ArgMax", "BroadcastGatherElements"]);
 }
 
 #[test]
@@ -156,9 +156,9 @@ fn an_inverted_residual_block_is_one_chain_unless_its_images_are_small() {
     }
     assert_eq!(
         remaining(&[0, 8, 0, 0], |x| block(pointwise(x))),
-        ["Transpose", "ChannelsLastConv", "Chain", "Transpose"]
+        ["Transpose", "ChannelsLastConv", "ConvChain", "Transpose"]
     );
-    assert!(!remaining(&[1, 8, 9, 9], block).contains(&"Chain"));
+    assert!(!remaining(&[1, 8, 9, 9], block).contains(&"ConvChain"));
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn a_decoders_attention_reads_shared_heads_and_two_masks_as_they_are() {
         let hidden = call!(Where(x.like(0.0).cast(DType::Bool), x.like(f32::MIN.into()), scores));
         call!(MatMul(call!(Softmax(hidden + weights(x, &[6, 1, 1]))), repeated)).transpose([0, 2, 1, 3])
     });
-    assert_eq!(nodes, ["Slice", "RotateHalves", "Attend"]);
+    assert_eq!(nodes, ["Slice", "RotateHalf", "Sdpa"]);
 }
 
 #[test]
@@ -192,15 +192,15 @@ fn rows_that_are_dropped_are_not_computed() {
         call!(Relu(wide)) + x
     }
     let nodes = remaining(&[0, 0, 4], |x| call!(Gather(block(x), -1), axis = 1));
-    assert_eq!(nodes, ["Gather", "Normalize", "Linear", "Add", "Squeeze"]);
+    assert_eq!(nodes, ["Gather", "LayerNorm", "Linear", "Add", "Squeeze"]);
     let nodes = remaining(&[0, 0, 4], |x| block(x).slice(2, [0], [1]));
-    assert_eq!(nodes, ["Normalize", "Linear", "Add", "Slice"]);
+    assert_eq!(nodes, ["LayerNorm", "Linear", "Add", "Slice"]);
 }
 
 #[test]
 fn a_list_of_free_dims_is_made_in_one_step() {
     let nodes = remaining(&[0, 0, 12], |x| x.reshape(x.body.concat(&[x.dim(1), x.dim(0), x.body.list(&[-1i64])], 0)));
-    assert_eq!(nodes, ["ListDims", "Reshape"]);
+    assert_eq!(nodes, ["GatherDims", "Reshape"]);
 }
 
 #[test]
@@ -212,7 +212,7 @@ fn heads_that_were_put_in_the_batch_are_taken_out_again() {
         let masked = (scores + weights(x, &[2, 1, 1])).reshape_to(&[batch * heads, length, length]);
         call!(MatMul(call!(Softmax(masked)), flat)).reshape_to(&[batch, heads, length, width]).transpose([0, 2, 1, 3])
     });
-    assert_eq!(nodes, ["Attend"]);
+    assert_eq!(nodes, ["Sdpa"]);
 }
 
 #[test]
@@ -224,5 +224,5 @@ fn dequantized_factors_are_multiplied_as_bytes() {
         let seen = call!(DequantizeLinear(call!(QuantizeLinear(x, x.like(0.1))), x.like(0.1)));
         call!(Relu(call!(Conv(seen, filters, weights(x, &[512])))))
     });
-    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "ByteProduct", "Transpose"]);
+    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "QuantizedGemm", "Transpose"]);
 }

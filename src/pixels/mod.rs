@@ -9,7 +9,7 @@ pub use geometry::PixelMapping;
 pub use picture::{Picture, PixelFormat};
 
 use crate::error::{Result, ensure};
-use crate::limits::MOST_RESIZED_PIXELS;
+use crate::limits::MAX_RESIZED_PIXELS;
 use crate::tensor::{Budget, DType, Tensor, expect_bytes};
 use geometry::{Fit, Span};
 use options::Options;
@@ -53,9 +53,9 @@ impl PixelConverter {
         );
         check_size([width, height], "tensor")?;
         ensure!(
-            width * height <= MOST_RESIZED_PIXELS,
+            width * height <= MAX_RESIZED_PIXELS,
             LimitExceeded,
-            "a tensor of {width} by {height} pixels is over the limit of {MOST_RESIZED_PIXELS} in all"
+            "a tensor of {width} by {height} pixels is over the limit of {MAX_RESIZED_PIXELS} in all"
         );
         let options = Options::new(if is_float(dtype) { 1 } else { 255 });
         Ok(PixelConverter { dtype, size: [width, height], options, normalization: vec![(0.0, 1.0)] })

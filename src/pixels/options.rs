@@ -5,7 +5,7 @@ use fast_image_resize::{FilterType, ResizeAlg};
 use super::geometry::{Align, Fit};
 use super::picture::Channel::{self, Blue, Green, Luma, Red};
 use crate::error::Result;
-use crate::limits::LONGEST_PICTURE_SIDE;
+use crate::limits::MAX_PICTURE_SIDE;
 use crate::setting::Setting;
 
 const KEYS: [&str; 8] = ["channels", "layout", "fit", "shorter_side", "align", "pad", "filter", "white"];
@@ -64,7 +64,7 @@ impl Options {
             "channels" => self.channels = setting.one_of(&CHANNELS)?,
             "layout" => self.channels_last = setting.one_of(&[("nchw", false), ("nhwc", true)])?,
             "fit" => self.fit = setting.one_of(&FITS)?,
-            "shorter_side" => self.shorter_side = setting.up_to(LONGEST_PICTURE_SIDE)?,
+            "shorter_side" => self.shorter_side = setting.up_to(MAX_PICTURE_SIDE)?,
             "align" => self.align = setting.one_of(&ALIGNS)?,
             "pad" => self.pad = Some(setting.up_to(255)? as u8),
             "filter" => self.filter = setting.one_of(&FILTERS)?,

@@ -1,7 +1,7 @@
 //! The caller's pixels.
 
 use crate::error::{Result, ensure};
-use crate::limits::LONGEST_PICTURE_SIDE;
+use crate::limits::MAX_PICTURE_SIDE;
 
 /// The bytes of one pixel, in their order in memory. Alpha is ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +51,9 @@ pub struct Picture<'a> {
 pub fn check_size([width, height]: [usize; 2], what: &str) -> Result<()> {
     ensure!(width > 0 && height > 0, InvalidArgument, "a {what} of {width} by {height} pixels is empty");
     ensure!(
-        width.max(height) <= LONGEST_PICTURE_SIDE,
+        width.max(height) <= MAX_PICTURE_SIDE,
         LimitExceeded,
-        "a {what} of {width} by {height} pixels is over the limit of {LONGEST_PICTURE_SIDE} a side"
+        "a {what} of {width} by {height} pixels is over the limit of {MAX_PICTURE_SIDE} a side"
     );
     Ok(())
 }

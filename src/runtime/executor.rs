@@ -13,7 +13,7 @@ use super::plan::Step;
 use super::sizing::Sizes;
 use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
-use crate::limits::MOST_ARENA_SLOTS;
+use crate::limits::MAX_ARENA_SLOTS;
 use crate::ops::{Context, Inputs, Resources, Role, Scratch, Workspace};
 use crate::stack::deeper;
 use crate::tensor::{Buffer, DType, Tensor, Value, expect_room};
@@ -25,7 +25,7 @@ const OUTPUT_SLOTS: usize = 2;
 const SMALL_RUNS: usize = 8;
 const SMALL_SHARE: usize = 4;
 /// Less is not worth giving back.
-const LEAST_RELEASED: usize = 4 << 20;
+const MIN_RELEASED: usize = 4 << 20;
 
 /// The state of one clone of a model.
 pub struct Executor {
@@ -54,7 +54,7 @@ struct StepState {
 impl Executor {
     /// It takes no memory until its first run, which can report the want of it.
     pub fn new(plan: Arc<Plan>) -> Self {
-        let memory = Memory { arena: Arena::new(MOST_ARENA_SLOTS), outputs: Vec::new(), scratch: Scratch::default() };
+        let memory = Memory { arena: Arena::new(MAX_ARENA_SLOTS), outputs: Vec::new(), scratch: Scratch::default() };
         Executor { plan, variables: Vec::new(), steps: Vec::new(), memory, stopwatch: None, small_runs: 0 }
     }
 
@@ -96,7 +96,7 @@ impl Executor {
 
     /// Gives back the memory of earlier runs, unless that is little.
     pub fn release_memory(&mut self) {
-        if self.take_usage().kept >= LEAST_RELEASED {
+        if self.take_usage().kept >= MIN_RELEASED {
             self.free_memory();
         }
     }
@@ -104,7 +104,7 @@ impl Executor {
     /// For the end of each run of the main graph: gives the memory back once runs have stayed small.
     pub fn shrink_if_oversized(&mut self) {
         let Usage { kept, needed } = self.take_usage();
-        self.small_runs = if kept >= LEAST_RELEASED && needed < kept / SMALL_SHARE { self.small_runs + 1 } else { 0 };
+        self.small_runs = if kept >= MIN_RELEASED && needed < kept / SMALL_SHARE { self.small_runs + 1 } else { 0 };
         if self.small_runs == SMALL_RUNS {
             self.free_memory();
         }
@@ -169,7 +169,7 @@ impl Executor {
     fn run_steps(&mut self, bound: &[Option<Tensor>], resources: Resources) -> Result<()> {
         let Executor { plan, variables, steps, memory, stopwatch, .. } = self;
         for (step, state) in plan.steps.iter().zip(steps) {
-            resources.go_on()?;
+            resources.check_cancellation()?;
             let start = stopwatch.is_some().then(Instant::now);
             let (earlier, later) = variables.split_at_mut(step.first_variable);
             let written = &mut later[..step.targets.len()];
@@ -181,7 +181,7 @@ impl Executor {
             step.dying.iter().for_each(|&variable| variables[variable] = Value::None);
         }
         // An interrupted kernel leaves its output incomplete.
-        resources.go_on()
+        resources.check_cancellation()
     }
 }
 

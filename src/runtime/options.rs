@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::error::{Error, Result, error};
 
@@ -49,9 +49,14 @@ impl RunOptions {
     }
 
     /// Does a "load" or a "build" on a team that these options interrupt.
-    pub(crate) fn control<T>(&self, task: &str, team: Team, work: impl FnOnce(Team) -> Result<T>) -> Result<T> {
+    pub(crate) fn control<T>(
+        &self,
+        task: &str,
+        parallel: ParallelContext,
+        work: impl FnOnce(ParallelContext) -> Result<T>,
+    ) -> Result<T> {
         let deadline = self.deadline();
-        let outcome = work(team.until(&|| self.is_over(deadline)));
+        let outcome = work(parallel.with_cancellation(&|| self.is_over(deadline)));
         // Even a success may be incomplete: an If keeps the error of a branch until that is taken.
         if self.is_over(deadline) { Err(self.interruption(task)) } else { outcome }
     }

@@ -3,12 +3,12 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::error::Result;
-use crate::limits::MOST_DIMS;
+use crate::limits::MAX_DIMS;
 use crate::ops::{Inputs, Operator, Read, Source, size_outputs};
 use crate::tensor::{DType, Shape, Tensor, Value};
 
 /// The most bytes of a variable that are compared. Shapes, bounds and pads are no longer.
-const MOST_COMPARED: usize = 2 * MOST_DIMS * size_of::<i64>();
+const MAX_COMPARED: usize = 2 * MAX_DIMS * size_of::<i64>();
 
 pub struct Sizes {
     /// For each output; `None` where its dims depend on the data.
@@ -76,5 +76,5 @@ impl Sizes {
 
 fn comparable(tensor: &Tensor) -> Option<&[u8]> {
     let bytes = (tensor.dtype() != DType::String).then(|| tensor.dense().stored());
-    bytes.filter(|bytes| bytes.len() <= MOST_COMPARED)
+    bytes.filter(|bytes| bytes.len() <= MAX_COMPARED)
 }

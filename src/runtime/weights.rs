@@ -18,8 +18,8 @@ const SMALL_SHARE: usize = 8;
 /// The bytes of a weight that are packed at a time, where it can be packed in pieces.
 const PIECE: usize = 512 << 10;
 /// The bytes of a weight, and its pieces for each thread, that make this worth their copying.
-const LEAST_IN_PIECES: usize = 16 << 20;
-const LEAST_PIECES: usize = 4;
+const MIN_IN_PIECES: usize = 16 << 20;
+const MIN_PIECES: usize = 4;
 
 /// One input of a node, whose operator may pack it.
 struct Use<'a> {
@@ -69,7 +69,7 @@ impl<'a> Weights<'a> {
         let mut all = Weights::default();
         all.gather(graph);
         all.prepare(Resources { budget: &resources.budget.within(&Arc::default()), ..resources });
-        resources.go_on()?;
+        resources.check_cancellation()?;
         let failure = all.weights.iter().find_map(|weight| Some((weight.forms.get()?.as_ref().err()?, weight.origin)));
         match failure {
             Some((error, Some(origin))) => Err(error.clone().within(origin)),
@@ -121,12 +121,12 @@ impl<'a> Weights<'a> {
         queue.sort_by_cached_key(|weight| Reverse(weight.constant.bytes()));
         let total = queue.iter().fold(0_usize, |total, weight| total.saturating_add(weight.constant.bytes()));
         // Whether a model fits a limit must not depend on how its threads meet.
-        let small = if resources.budget.is_limited() { 0 } else { total / resources.team.size() / SMALL_SHARE };
+        let small = if resources.budget.is_limited() { 0 } else { total / resources.parallel.threads() / SMALL_SHARE };
         let (shared, apart) = queue.split_at(queue.partition_point(|weight| weight.constant.bytes() >= small));
         let prepare = |weight: &Weight, resources| weight.forms.get_or_init(|| weight.make_forms(resources)).is_ok();
         if shared.iter().all(|weight| prepare(weight, resources)) {
-            let (next, alone) = (AtomicUsize::new(0), Resources { team: resources.team.alone(), ..resources });
-            resources.team.for_each(resources.team.size(), &|_, _| {
+            let (next, alone) = (AtomicUsize::new(0), Resources { parallel: resources.parallel.serial(), ..resources });
+            resources.parallel.for_each(resources.parallel.threads(), &|_, _| {
                 while let Some(weight) = apart.get(next.fetch_add(1, Ordering::Relaxed)) {
                     if !prepare(weight, alone) {
                         next.store(apart.len(), Ordering::Relaxed);
@@ -163,7 +163,7 @@ impl<'a> Weight<'a> {
     }
 
     fn make_forms(&self, resources: Resources) -> Result<Vec<Source>> {
-        resources.go_on()?;
+        resources.check_cancellation()?;
         let (dtype, dims) = (self.constant.dtype(), self.constant.dims());
         let packed = |buffer| Source::Packed(Arc::new(PackedWeights { dtype, dims: dims.into(), buffer }));
         if let [Some(only)] = &self.uses[..]
@@ -171,7 +171,7 @@ impl<'a> Weight<'a> {
         {
             return Ok(vec![packed(only.pack_pieces(&pieces, resources)?)]);
         }
-        let tensor = self.constant.load_on(resources.team, resources.budget)?;
+        let tensor = self.constant.load_on(resources.parallel, resources.budget)?;
         let form = |wanted: &Option<Use>| {
             let buffer = wanted.as_ref().map(|wanted| wanted.operator.pack(wanted.input, tensor.dense(), resources));
             Ok(buffer.transpose()?.flatten().map_or_else(|| Source::Constant(tensor.clone().into()), packed))
@@ -184,20 +184,21 @@ impl<'a> Weight<'a> {
 impl Use<'_> {
     /// The runs of rows in which a large weight can be read and packed, so that it is never in memory twice.
     fn pieces(&self, constant: &Constant, resources: Resources) -> Option<Vec<Constant>> {
-        let rows = *constant.dims().first().filter(|_| constant.bytes() >= LEAST_IN_PIECES)?;
+        let rows = *constant.dims().first().filter(|_| constant.bytes() >= MIN_IN_PIECES)?;
         let unit = self.operator.rows_packed_apart(self.input, constant.dtype(), constant.dims(), resources)?;
         let step = (PIECE / (constant.bytes() / rows).max(1)).max(1).next_multiple_of(unit);
         let pieces = (0..rows).step_by(step).map(|first| constant.rows(first..rows.min(first + step)));
-        (pieces.len() >= LEAST_PIECES * resources.team.size()).then(|| pieces.collect()).flatten()
+        (pieces.len() >= MIN_PIECES * resources.parallel.threads()).then(|| pieces.collect()).flatten()
     }
 
     fn pack_pieces(&self, pieces: &[Constant], resources: Resources) -> Result<Buffer> {
-        let pack = |piece: &Constant, team| {
-            let (tensor, resources) = (piece.load_on(team, resources.budget)?, Resources { team, ..resources });
+        let pack = |piece: &Constant, parallel| {
+            let (tensor, resources) = (piece.load_on(parallel, resources.budget)?, Resources { parallel, ..resources });
             Result::Ok(self.operator.pack(self.input, tensor.dense(), resources)?.expect("it packs this input"))
         };
         // The two ends tell the length of the whole.
-        let (first, last) = (pack(&pieces[0], resources.team)?, pack(&pieces[pieces.len() - 1], resources.team)?);
+        let (first, last) =
+            (pack(&pieces[0], resources.parallel)?, pack(&pieces[pieces.len() - 1], resources.parallel)?);
         let (step, failure) = (first.len(), OnceLock::new());
         let mut whole = Buffer::blank(step * (pieces.len() - 1) + last.len(), resources.budget)?;
         let (start, rest) = whole.bytes_mut().split_at_mut(step);
@@ -205,8 +206,8 @@ impl Use<'_> {
         start.copy_from_slice(first.bytes());
         end.copy_from_slice(last.bytes());
         drop((first, last));
-        let team = if resources.budget.is_limited() { resources.team.alone() } else { resources.team };
-        team.for_each_chunk(middle, step, &|at, target| match pack(&pieces[1 + at / step], team.alone()) {
+        let parallel = if resources.budget.is_limited() { resources.parallel.serial() } else { resources.parallel };
+        parallel.for_each_chunk(middle, step, &|at, target| match pack(&pieces[1 + at / step], parallel.serial()) {
             Ok(piece) => target.copy_from_slice(piece.bytes()),
             Err(error) => _ = failure.set(error),
         });

@@ -15,7 +15,7 @@ const HUGE_PAGE: usize = 2 << 20;
 /// The addresses that are reserved at a time. They take no memory until they are written.
 const RESERVED: usize = 64 << 20;
 /// Smaller buffers would waste too much of their last page.
-const LEAST_BUFFER: usize = 32 << 10;
+const MIN_BUFFER: usize = 32 << 10;
 
 #[derive(Debug, Default)]
 pub struct Region(Mutex<Stock>);
@@ -50,7 +50,7 @@ impl Region {
     /// request to the allocator, as for all that come before half a huge page's worth, so that a small
     /// model stays small.
     pub fn take(self: &Arc<Self>, len: usize) -> Option<(Pages, usize)> {
-        if len < LEAST_BUFFER {
+        if len < MIN_BUFFER {
             return None;
         }
         let (len, mut stock) = (len.checked_next_multiple_of(page_size()?)?, self.stock());

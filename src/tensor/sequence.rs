@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Budget, Charge, Kind, Type, Value};
 use crate::error::{Result, ensure};
-use crate::limits::MOST_SEQUENCE_ITEMS;
+use crate::limits::MAX_SEQUENCE_ITEMS;
 
 /// What a tensor takes beside its elements, which is most of it in a long sequence.
 const TENSOR_OVERHEAD: usize = 256;
@@ -76,7 +76,7 @@ impl Sequence {
         let value =
             if matches!(&value, Value::Tensor(tensor) if tensor.is_view()) { value.owned(budget)? } else { value };
         while !self.claim_next() {
-            let room = (len + len / 2).min(MOST_SEQUENCE_ITEMS).max(len + 1);
+            let room = (len + len / 2).min(MAX_SEQUENCE_ITEMS).max(len + 1);
             *self =
                 Sequence::with_room(item, room, budget)?.followed_by(self.items().iter().cloned().map(Ok), budget)?;
         }
@@ -119,7 +119,7 @@ impl Sequence {
 }
 
 fn expect_few(items: usize) -> Result<()> {
-    ensure!(items <= MOST_SEQUENCE_ITEMS, LimitExceeded, "a sequence holds at most {MOST_SEQUENCE_ITEMS} items");
+    ensure!(items <= MAX_SEQUENCE_ITEMS, LimitExceeded, "a sequence holds at most {MAX_SEQUENCE_ITEMS} items");
     Ok(())
 }
 

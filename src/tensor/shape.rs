@@ -5,7 +5,7 @@ use std::ops::Range;
 use smallvec::{SmallVec, smallvec};
 
 use crate::error::{Result, ensure, error};
-use crate::limits::{MOST_DIMS, MOST_ELEMENTS};
+use crate::limits::{MAX_DIMS, MAX_ELEMENTS};
 
 /// A list that needs no allocation at the ranks of real models.
 pub type List<T> = SmallVec<[T; 8]>;
@@ -15,9 +15,9 @@ pub type Strides = List<isize>;
 
 /// The number of elements. Once this has passed, no product of some of the dims overflows.
 pub fn checked_count(dims: &[usize]) -> Result<usize> {
-    ensure!(dims.len() <= MOST_DIMS, LimitExceeded, "a rank of {} is over the limit of {MOST_DIMS}", dims.len());
+    ensure!(dims.len() <= MAX_DIMS, LimitExceeded, "a rank of {} is over the limit of {MAX_DIMS}", dims.len());
     let product = dims.iter().fold(1usize, |product, &dim| product.saturating_mul(dim.max(1)));
-    ensure!(product <= MOST_ELEMENTS, LimitExceeded, "a tensor of dims {dims:?} is too large");
+    ensure!(product <= MAX_ELEMENTS, LimitExceeded, "a tensor of dims {dims:?} is too large");
     Ok(dims.iter().product())
 }
 

@@ -6,7 +6,7 @@ use super::Tokenizer;
 use super::memory::Meter;
 use super::prepare::{Pattern, byte_of_symbol};
 use crate::error::{Result, ensure};
-use crate::limits::MOST_PIECE_BYTES;
+use crate::limits::MAX_PIECE_BYTES;
 
 pub struct Decoding {
     pub steps: Vec<Step>,
@@ -111,7 +111,7 @@ fn pass(steps: &[Step], states: &mut [State], piece: String) -> Result<String> {
 }
 
 fn check_length(piece: &str) -> Result<()> {
-    ensure!(piece.len() <= 4 * MOST_PIECE_BYTES, LimitExceeded, "the decoder makes {} bytes of one piece", piece.len());
+    ensure!(piece.len() <= 4 * MAX_PIECE_BYTES, LimitExceeded, "the decoder makes {} bytes of one piece", piece.len());
     Ok(())
 }
 

@@ -30,7 +30,7 @@ use vocabulary::Vocabulary;
 struct Definition {
     vocabulary: Vocabulary,
     stages: Vec<prepare::Stage>,
-    cutter: pieces::Cutter,
+    model: pieces::TokenizerModel,
     framing: encoding::Framing,
     /// A decoder that Cameo lacks does not keep a file from encoding.
     decoding: Result<decode::Decoding>,

@@ -2,7 +2,7 @@
 
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
-use crate::limits::MOST_PADDING;
+use crate::limits::MAX_PADDING;
 use crate::setting::Setting;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -81,8 +81,8 @@ impl Options {
             "max_length" => self.max_length = value.parse().map_err(|_| setting.refuse("a number of tokens"))?,
             "truncation" => self.truncation = setting.one_of(&TRUNCATIONS)?,
             "truncation_side" => self.truncation_side = setting.one_of(&SIDES)?,
-            "pad_to" => self.pad_to = setting.up_to(MOST_PADDING)?,
-            "pad_to_multiple_of" => self.pad_to_multiple_of = setting.up_to(MOST_PADDING)?,
+            "pad_to" => self.pad_to = setting.up_to(MAX_PADDING)?,
+            "pad_to_multiple_of" => self.pad_to_multiple_of = setting.up_to(MAX_PADDING)?,
             "padding_side" => self.padding_side = setting.one_of(&SIDES)?,
             "pad_token" => self.pad_token = piece()?,
             _ => return Err(setting.unknown(KEYS)),

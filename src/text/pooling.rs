@@ -4,7 +4,7 @@ use crate::error::{Result, ensure, error};
 use crate::tensor::{Budget, DType, Tensor, Types};
 
 /// The least length that a vector is divided by, as in PyTorch.
-const LEAST_NORM: f64 = 1e-12;
+const MIN_NORM: f64 = 1e-12;
 
 /// Which of a text's tokens make its vector. Masked tokens never count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Tensor {
         let width = *self.dims().last().ok_or_else(|| error!(ShapeMismatch, "a scalar has no axis to normalize"))?;
         let mut scaled = Tensor::from_slice(self.dims(), self.floats()?.as_slice::<f32>()?)?;
         for vector in scaled.dense_mut().stored::<f32>().chunks_mut(width.max(1)) {
-            let norm = vector.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(LEAST_NORM);
+            let norm = vector.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(MIN_NORM);
             vector.iter_mut().for_each(|value| *value = (f64::from(*value) / norm) as f32);
         }
         Ok(scaled)

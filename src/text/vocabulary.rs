@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::prepare::SPACE_SYMBOL;
 use super::trie::Trie;
 use crate::error::{Result, ensure, error};
-use crate::limits::{MOST_PIECE_BYTES, MOST_PIECES, MOST_VOCABULARY_BYTES};
+use crate::limits::{MAX_PIECE_BYTES, MAX_PIECES, MAX_VOCABULARY_BYTES};
 
 #[derive(Clone, Default)]
 struct Entry {
@@ -37,9 +37,9 @@ impl Vocabulary {
     /// Says how an id is spelled.
     pub fn spell(&mut self, id: u32, piece: &str) -> Result<()> {
         let (id, start) = (id as usize, self.spellings.len());
-        ensure!(id < MOST_PIECES, LimitExceeded, "the id {id} is over the limit of {MOST_PIECES}");
-        ensure!(piece.len() <= MOST_PIECE_BYTES, LimitExceeded, "piece {id} has over {MOST_PIECE_BYTES} bytes");
-        ensure!(start <= MOST_VOCABULARY_BYTES, LimitExceeded, "the pieces have over {MOST_VOCABULARY_BYTES} bytes");
+        ensure!(id < MAX_PIECES, LimitExceeded, "the id {id} is over the limit of {MAX_PIECES}");
+        ensure!(piece.len() <= MAX_PIECE_BYTES, LimitExceeded, "piece {id} has over {MAX_PIECE_BYTES} bytes");
+        ensure!(start <= MAX_VOCABULARY_BYTES, LimitExceeded, "the pieces have over {MAX_VOCABULARY_BYTES} bytes");
         self.spellings.extend([piece, "\0"]);
         self.entries.resize(self.entries.len().max(id + 1), Entry::default());
         self.entries[id].spelling = start as u32..self.spellings.len() as u32;

@@ -19,7 +19,7 @@ from support import noise, parse
 from tokenizing import Tokenizer
 
 LIMITS = dict(re.findall(r"const (\w+): usize = (\d+);", (ROOT / "src/limits.rs").read_text()))
-DEEPEST, MOST_FOLDED = int(LIMITS["MOST_NESTING"]) - 1, int(LIMITS["MOST_FOLDED_NODES"])
+DEEPEST, MAX_FOLDED = int(LIMITS["MAX_NESTING"]) - 1, int(LIMITS["MAX_FOLDED_NODES"])
 
 
 def in_a_child(task):
@@ -57,10 +57,10 @@ def nested_model(kind, nodes, **initializers):
 
 
 # What takes the most stack: weights that are widened there, and the longest chain of folded nodes.
-CHAIN = " ".join(f"w{at + 1} = Transpose(w{at})" for at in range(MOST_FOLDED + 2))
+CHAIN = " ".join(f"w{at + 1} = Transpose(w{at})" for at in range(MAX_FOLDED + 2))
 INNERMOST = {
     "widened": "y0 = MatMul(x, w0)",
-    "folded": f"{CHAIN} y0 = MatMul(x, w{MOST_FOLDED + 2})",
+    "folded": f"{CHAIN} y0 = MatMul(x, w{MAX_FOLDED + 2})",
 }
 
 

@@ -61,11 +61,11 @@ def nested_functions(depth, body="y = local.{inner}(x)", innermost="y = Neg(x)")
 @pytest.mark.parametrize("kind", [*NESTS, "functions"])
 def test_the_deepest_nesting_runs_on_a_small_stack(kind):
     nest = nested_functions if kind == "functions" else lambda depth: nested_graphs(kind, depth)
-    deepest = nest(LIMITS["MOST_NESTING"] - 1).SerializeToString()
+    deepest = nest(LIMITS["MAX_NESTING"] - 1).SerializeToString()
     [y] = on_small_stack(lambda: Model(deepest).run({"x": noise(2), "flag": True}))
     assert_agree(y.ravel(), -noise(2))
     with refused(RESOURCE_EXHAUSTED, "nested more than"):
-        Model(nest(LIMITS["MOST_NESTING"]))
+        Model(nest(LIMITS["MAX_NESTING"]))
 
 
 def test_a_type_that_is_nested_without_end():
@@ -81,16 +81,16 @@ DOUBLING = "t = local.{inner}(x) y = local.{inner}(t)"
 
 
 def test_functions_that_double_at_every_level():
-    with refused(RESOURCE_EXHAUSTED, f"more than {LIMITS['MOST_NODES']} nodes"):
+    with refused(RESOURCE_EXHAUSTED, f"more than {LIMITS['MAX_NODES']} nodes"):
         model_data(nested_functions(22, DOUBLING))
 
 
 def test_a_wide_node_in_a_function_that_is_called_often():
-    with refused(RESOURCE_EXHAUSTED, f"more than {LIMITS['MOST_GRAPH_PARTS']} inputs"):
+    with refused(RESOURCE_EXHAUSTED, f"more than {LIMITS['MAX_GRAPH_PARTS']} inputs"):
         model_data(nested_functions(15, DOUBLING, f"y = Sum({', '.join(['x'] * 10_000)})"))
 
 
-@pytest.mark.parametrize(("number", "limit"), [(1, "MOST_NODES"), (5, "MOST_GRAPH_PARTS"), (11, "MOST_GRAPH_PARTS")])
+@pytest.mark.parametrize(("number", "limit"), [(1, "MAX_NODES"), (5, "MAX_GRAPH_PARTS"), (11, "MAX_GRAPH_PARTS")])
 def test_empty_messages_of_two_bytes_are_counted_before_they_are_decoded(number, limit):
     model = parse("g () => (y) {}").SerializeToString() + field(7, bytes([number << 3 | 2, 0]) * (LIMITS[limit] + 1))
     with refused(RESOURCE_EXHAUSTED, f"more than {LIMITS[limit]} "):
@@ -113,10 +113,10 @@ def test_a_sparse_attribute_is_measured_before_it_is_filled(length):
 @pytest.mark.parametrize(
     ("nodes", "n", "limit"),
     [
-        ("d = Expand(one, n) y = ConstantOfShape(d)", LIMITS["MOST_DIMS"] + 1, "MOST_DIMS"),
-        ("d = Expand(one, n) y = ConstantOfShape(d)", LIMITS["MOST_LIST_ITEMS"] + 1, "MOST_LIST_ITEMS"),
-        ("d = Concat <axis = 0> (n, zero) e = Expand(one, d) y = SplitToSequence(e)", 2**40, "MOST_SEQUENCE_ITEMS"),
-        ("t = Expand(page, n) y = StringConcat(t, t)", 2**20, "MOST_TEXT_BYTES"),
+        ("d = Expand(one, n) y = ConstantOfShape(d)", LIMITS["MAX_DIMS"] + 1, "MAX_DIMS"),
+        ("d = Expand(one, n) y = ConstantOfShape(d)", LIMITS["MAX_LIST_ITEMS"] + 1, "MAX_LIST_ITEMS"),
+        ("d = Concat <axis = 0> (n, zero) e = Expand(one, d) y = SplitToSequence(e)", 2**40, "MAX_SEQUENCE_ITEMS"),
+        ("t = Expand(page, n) y = StringConcat(t, t)", 2**20, "MAX_TEXT_BYTES"),
     ],
 )
 def test_what_an_input_decides_is_limited_too(nodes, n, limit):
@@ -130,4 +130,4 @@ def test_a_message_keeps_both_ends_of_a_long_name():
     with pytest.raises(CameoError, match='^node "starté+ ... é+end" .Neg.: nothing defines.* ... é+end_"$') as caught:
         model_data(parse(f'g () => ("{name}") {{ "{name}" = Neg("{name}_") }}'))
     assert caught.value.code == INVALID_ARGUMENT
-    assert len(str(caught.value).encode()) < 2 * LIMITS["MOST_MESSAGE_BYTES"]
+    assert len(str(caught.value).encode()) < 2 * LIMITS["MAX_MESSAGE_BYTES"]

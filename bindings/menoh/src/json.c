@@ -1,7 +1,7 @@
 /* As much of JSON as checking a backend's configuration takes. The text ends in NUL. */
 #include "private.h"
 
-enum { MOST_DEPTH = 64 };
+enum { MAX_DEPTH = 64 };
 
 static bool accept(const char **at, const char *word) {
     bool is_there = strncmp(*at, word, strlen(word)) == 0;
@@ -74,7 +74,7 @@ static bool skip_value(const char **at, int depth) {
 static bool take_value(const char **at, int depth, span *value) {
     skip_space(at);
     const char *start = *at;
-    if (depth > MOST_DEPTH || !skip_value(at, depth)) return false;
+    if (depth > MAX_DEPTH || !skip_value(at, depth)) return false;
     *value = (span){(const unsigned char *)start, (size_t)(*at - start)};
     skip_space(at);
     return true;

@@ -5,7 +5,7 @@
 #include "private.h"
 
 /* Protobuf's own limit. */
-#define MOST_FILE_SIZE ((size_t)INT32_MAX)
+#define MAX_FILE_SIZE ((size_t)INT32_MAX)
 
 static bool has_whole_messages(span message, unsigned number) {
     FOR_EACH_FIELD(each, message, number) {
@@ -42,7 +42,7 @@ static menoh_error_code take_graph(menoh_model_data_handle data, span graph) {
 static menoh_error_code parse(menoh_model_data_handle data, const char *source) {
     span model = contents(&data->file);
     if (data->file.failed) return out_of_memory();
-    if (model.size > MOST_FILE_SIZE || !is_model(model)) {
+    if (model.size > MAX_FILE_SIZE || !is_model(model)) {
         return fail(menoh_error_code_onnx_parse_error, "%s is damaged, or not an ONNX model", source);
     }
     FOR_EACH_FIELD(opset, model, MODEL_OPSET) {
@@ -63,7 +63,7 @@ static menoh_error_code read_file(const char *path, buffer *into) {
     FILE *file = fopen(path, "rbe");
     if (file == NULL) return unreadable(path, errno);
     unsigned char piece[16384];
-    while (!feof(file) && !ferror(file) && !into->failed && into->size <= MOST_FILE_SIZE) {
+    while (!feof(file) && !ferror(file) && !into->failed && into->size <= MAX_FILE_SIZE) {
         append(into, (span){piece, fread(piece, 1, sizeof piece, file)});
     }
     int cause = ferror(file) ? errno : 0;

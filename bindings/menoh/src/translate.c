@@ -4,7 +4,7 @@
 /* The first with functions. */
 enum { IR_VERSION = 8 };
 /* Floats of more bytes than this are weights, whose values decide no dims. */
-enum { LEAST_WEIGHTS_SIZE = 4096, MOST_WEIGHTS_RANK = 8 };
+enum { MIN_WEIGHTS_SIZE = 4096, MAX_WEIGHTS_RANK = 8 };
 
 static void write_input(buffer *graph, span name, cameo_dtype dtype, const int32_t *dims, size_t rank) {
     size_t input = begin_field(graph, GRAPH_INPUT);
@@ -32,13 +32,13 @@ static void write_output(buffer *graph, span name) {
 
 /* Where only dims are asked for, an input stands in for weights, and saves copying them. */
 static bool write_stand_in(buffer *graph, const parameter *stored) {
-    int64_t wide[MOST_WEIGHTS_RANK];
-    int32_t dims[MOST_WEIGHTS_RANK];
-    if (stored->number != GRAPH_INITIALIZER || stored->proto.size + stored->elements.size < LEAST_WEIGHTS_SIZE) {
+    int64_t wide[MAX_WEIGHTS_RANK];
+    int32_t dims[MAX_WEIGHTS_RANK];
+    if (stored->number != GRAPH_INITIALIZER || stored->proto.size + stored->elements.size < MIN_WEIGHTS_SIZE) {
         return false;
     }
-    size_t rank = read_ints(stored->proto, TENSOR_DIMS, wide, MOST_WEIGHTS_RANK);
-    if (rank > MOST_WEIGHTS_RANK || find_field(stored->proto, TENSOR_DTYPE).value != CAMEO_FLOAT32) return false;
+    size_t rank = read_ints(stored->proto, TENSOR_DIMS, wide, MAX_WEIGHTS_RANK);
+    if (rank > MAX_WEIGHTS_RANK || find_field(stored->proto, TENSOR_DTYPE).value != CAMEO_FLOAT32) return false;
     for (size_t axis = 0; axis < rank; axis++) {
         if (wide[axis] < 0 || wide[axis] > INT32_MAX) return false;
         dims[axis] = (int32_t)wide[axis];

@@ -7,14 +7,14 @@
          part = strtok_r(NULL, separators, &rest_))
 
 typedef struct {
-    float floats[MOST_NUMBERS];
-    int32_t ints[MOST_NUMBERS], count;
+    float floats[MAX_NUMBERS];
+    int32_t ints[MAX_NUMBERS], count;
 } numbers;
 
 static numbers parse(const char *text) {
     numbers list = {0};
     FOR_EACH_PART(word, text, "[ ]") {
-        CHECK(list.count < MOST_NUMBERS);
+        CHECK(list.count < MAX_NUMBERS);
         list.floats[list.count] = strtof(word, NULL);
         list.ints[list.count++] = atoi(word);
     }
@@ -78,7 +78,7 @@ void node(graph *to, const char *op_type, const char *inputs, const char *output
 }
 
 elements *parameter(graph *to, const char *name, const char *dims, const char *values) {
-    CHECK(to->parameter_count < MOST_PARAMETERS);
+    CHECK(to->parameter_count < MAX_PARAMETERS);
     elements *kept = &to->parameters[to->parameter_count++];
     numbers shape = parse(dims), list = parse(values);
     bool is_ints = strcmp(name, "shape") == 0;

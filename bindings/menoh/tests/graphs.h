@@ -14,17 +14,17 @@
 
 void expect_code(menoh_error_code found, menoh_error_code code, const char *words, const char *where);
 
-enum { MOST_NUMBERS = 32, MOST_PARAMETERS = 8 };
+enum { MAX_NUMBERS = 32, MAX_PARAMETERS = 8 };
 
 typedef union {
-    float floats[MOST_NUMBERS];
-    int64_t ints[MOST_NUMBERS];
+    float floats[MAX_NUMBERS];
+    int64_t ints[MAX_NUMBERS];
 } elements;
 
 typedef struct {
     menoh_model_data_handle data;
     buffer proto;
-    elements parameters[MOST_PARAMETERS];
+    elements parameters[MAX_PARAMETERS];
     size_t parameter_count;
 } graph;
 

@@ -87,7 +87,7 @@ pub fn find(name: &str) -> Option<&'static Function> {
     FUNCTIONS.iter().find(|function| function.name == name)
 }
 
-const MOST_PARAMETERS: usize = 12;
+const MAX_PARAMETERS: usize = 12;
 
 impl Function {
     fn read((index, line): (usize, &'static str)) -> Function {
@@ -100,7 +100,7 @@ impl Function {
                 parameters.last().is_some_and(|last| last.role.is_array() || last.role == Role::TextLengths);
             parameters.push(Parameter { name, role: Role::of(ty, name, after_array) });
         }
-        assert!(parameters.len() <= MOST_PARAMETERS, "{name} has too many parameters");
+        assert!(parameters.len() <= MAX_PARAMETERS, "{name} has too many parameters");
         // SAFETY: the table has a pointer for each line.
         Function { name, result, parameters, address: unsafe { *cameo_get_api(2).add(index) } }
     }
@@ -110,7 +110,7 @@ impl Function {
     pub unsafe fn call(&self, arguments: &[usize]) -> usize {
         type Word = usize;
         type Any = unsafe extern "C" fn(Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word, Word) -> Word;
-        let [a, b, c, d, e, f, g, h, i, j, k, l]: [_; MOST_PARAMETERS] =
+        let [a, b, c, d, e, f, g, h, i, j, k, l]: [_; MAX_PARAMETERS] =
             std::array::from_fn(|at| arguments.get(at).copied().unwrap_or(0));
         // SAFETY: on the 64-bit systems that are fuzzed, each integer or pointer takes one register or
         // word of the stack, and a function ignores further ones.

@@ -18,7 +18,7 @@ use session::Session;
 /// See the module.
 pub static TARGET: Target = Target { name: "calls", bytewise_percent: 0, check, mutate, seeds: OnceLock::new() };
 
-const MOST_LINES: usize = 100;
+const MAX_LINES: usize = 100;
 
 /// The words of the seeds, by the name of their parameter.
 static WORDS: LazyLock<BTreeMap<&str, Vec<&str>>> = LazyLock::new(|| {
@@ -70,7 +70,7 @@ fn mutate(input: &[u8], chance: &mut Chance) -> Vec<u8> {
         4 | 5 => chance.edit(&mut script, |_, line| line.clone()),
         _ => chance.among(&mut script).into_iter().for_each(|line| *line = with_another_word(line, chance)),
     }
-    script.truncate(MOST_LINES);
+    script.truncate(MAX_LINES);
     script.join("\n").into()
 }
 

@@ -15,19 +15,19 @@ pub(super) struct Span {
 /// The processor cannot foresee short rows that lie far apart, and stalls if it is asked for many at once.
 pub(super) struct Ahead {
     spans: [Span; 4],
-    pace: usize,
+    rows_per_step: usize,
 }
 
 impl Ahead {
     /// To be done with in this many steps.
     pub(super) fn new(spans: [Span; 4], steps: usize) -> Self {
-        Ahead { spans, pace: spans.iter().map(|span| span.rows.div_ceil(steps.max(1))).max().unwrap_or(0) }
+        Ahead { spans, rows_per_step: spans.iter().map(|span| span.rows.div_ceil(steps.max(1))).max().unwrap_or(0) }
     }
 
     #[inline(always)]
     pub(super) fn step<S: Simd>(&mut self, s: S) {
         for span in &mut self.spans {
-            for _ in 0..self.pace.min(span.rows) {
+            for _ in 0..self.rows_per_step.min(span.rows) {
                 for column in (0..span.width).step_by(CACHE_LINE) {
                     s.prefetch(span.start.wrapping_add(column).cast());
                 }

@@ -15,7 +15,7 @@ use crate::simd::multiplier::{Multiplier, Vector};
 /// The keys whose scores are held at once, in the first-level cache.
 const STRETCH: usize = 64;
 /// The queries of a block, on any instruction set.
-const MOST_QUERIES: usize = 64;
+const MAX_QUERIES: usize = 64;
 /// A mask that is this far under the largest score leaves its key no weight.
 const HIDING: f32 = 1e30;
 /// Times this, a score overflows if it is too large for a hiding term to absorb it.
@@ -23,7 +23,7 @@ const OVERFLOWING: f32 = (1u64 << 60) as f32;
 
 /// With one row to spare, for alignment.
 pub(super) fn scratch_len(width: usize, value_width: usize) -> usize {
-    (width + value_width + STRETCH + 1).saturating_mul(MOST_QUERIES)
+    (width + value_width + STRETCH + 1).saturating_mul(MAX_QUERIES)
 }
 
 /// Returns whether all results are finite. Those that are not may be wrong.
@@ -102,7 +102,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let mut ahead = self.ahead(seen.len());
         // A word of values is not split. A key that this takes in is one that the bounds hide.
         let stretches = (seen.start / terms * terms..seen.end).step_by(STRETCH);
-        for first in head.team.paced(stretches, STRETCH * VECTORS * (queries.len() + results.len())) {
+        for first in head.parallel.until_cancelled(stretches, STRETCH * VECTORS * (queries.len() + results.len())) {
             let keys = first..seen.end.min(first + STRETCH);
             let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
             let scores = &mut scores[..keys.len()];
@@ -130,7 +130,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let (number, next) = if end == queries { (head.number + 1, 0) } else { (head.number, end) };
         let (sharing, first) = (heads / groups, head.number % (heads / groups) * queries + start);
         let [from, to] = [first, first + end - start].map(|row| row.saturating_mul(keys) / (sharing * queries));
-        let stride = if attention.output_by_token { heads * value_width } else { value_width };
+        let stride = if attention.output_bshd { heads * value_width } else { value_width };
         let results = head.output.as_ptr().wrapping_add(head.result_start(start));
         let spans = [
             Span { start: results, stride, rows: end - start, width: value_width },
@@ -176,7 +176,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
         let rows = mask.head(self.head.batch, self.head.number);
         let keys = if mask.strides[3] == 0 { 0..1 } else { keys };
         let (mut size, mut highest) = (s.splat(0.0), s.splat(f32::NEG_INFINITY));
-        for query in self.queries.clone().take(if rows.stride == 0 { 1 } else { MOST_QUERIES }) {
+        for query in self.queries.clone().take(if rows.stride == 0 { 1 } else { MAX_QUERIES }) {
             let terms = &rows.row(query)[keys.clone()];
             let last = s.read_or(&terms[terms.len().saturating_sub(S::LANES)..], terms[0]);
             let (mut own_size, mut own_highest) = (s.abs(last), last);

@@ -17,17 +17,17 @@ use std::ops::Range;
 use crate::isa::{Isa, dispatch, with_token};
 use crate::simd::Simd;
 use crate::simd::multiplier::{Floats, with_pairs};
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 
 /// Up to this many queries of a head are taken one by one, since they would leave most lanes idle.
 const FEW_QUERIES: usize = 4;
 /// Fewer queries of a head gain less from bf16 than it costs to round its keys and values.
-const LEAST_BF16_QUERIES: usize = 32;
+const MIN_BF16_QUERIES: usize = 32;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 14;
 const CACHE_LINE: usize = 16;
 /// A key with a larger element may have a score that no mask outweighs.
-const LARGEST_SKIPPED: f32 = 1e9;
+const MAX_SKIPPED_KEY: f32 = 1e9;
 
 /// What a query gives whose softmax is not defined.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,7 +107,7 @@ pub struct Attention<'a> {
     /// What a query gives that sees no key, or has a score that is not a number.
     pub undefined: Undefined,
     /// Whether the output is `[batch, queries, heads, width]`, and not `[batch, heads, queries, width]`.
-    pub output_by_token: bool,
+    pub output_bshd: bool,
     /// Whether the factors of both products may be rounded to bf16. The instruction set must [have that](Isa::has_bf16).
     pub bf16: bool,
 }
@@ -122,7 +122,7 @@ struct Head<'a> {
     /// Whether its keys and values are ordinary enough for fully masked ones to be left unread.
     may_skip: &'a dyn Fn() -> bool,
     output: &'a Disjoint<'a, f32>,
-    team: Team<'a>,
+    parallel: ParallelContext<'a>,
 }
 
 impl<'a> Head<'a> {
@@ -132,10 +132,10 @@ impl<'a> Head<'a> {
 
     #[inline(always)]
     fn result_start(&self, query: usize) -> usize {
-        let Attention { query_dims: [_, heads, queries, _], value_dims: [.., width], output_by_token, .. } =
+        let Attention { query_dims: [_, heads, queries, _], value_dims: [.., width], output_bshd, .. } =
             *self.attention;
         assert!(query < queries);
-        let row = if output_by_token { query * heads + self.number } else { self.number * queries + query };
+        let row = if output_bshd { query * heads + self.number } else { self.number * queries + query };
         (self.batch * heads * queries + row) * width
     }
 
@@ -153,7 +153,7 @@ impl<'a> Head<'a> {
     /// Nothing else may use them meanwhile.
     #[cold]
     unsafe fn redo(&self, isa: Isa, queries: Range<usize>, scratch: &mut [f32]) {
-        for query in queries.take_while(|_| !self.team.is_interrupted()) {
+        for query in queries.take_while(|_| !self.parallel.is_cancelled()) {
             // SAFETY: the caller's promise.
             let result = unsafe { self.result(query) };
             if !result.iter().all(|x| x.is_finite()) {
@@ -170,7 +170,7 @@ impl Attention<'_> {
     }
 
     fn rounds(&self) -> bool {
-        self.bf16 && self.query_dims[2] >= LEAST_BF16_QUERIES
+        self.bf16 && self.query_dims[2] >= MIN_BF16_QUERIES
     }
 
     /// For a head's keys and values where their rows lie apart or are rounded, and for the work on some queries.
@@ -189,18 +189,18 @@ impl Attention<'_> {
     }
 
     /// `scratch` has [`Attention::scratch_len`] for each of the team.
-    pub fn run(&self, isa: Isa, team: Team, scratch: &mut [f32], output: &mut [f32]) {
+    pub fn run(&self, isa: Isa, parallel: ParallelContext, scratch: &mut [f32], output: &mut [f32]) {
         // Exporters give a mask of zeros where nothing is hidden. One look at it spares one for each head.
         let is_zero = |terms: &[f32]| terms.iter().fold(true, |zero, &term| zero & (term == 0.0));
         let mask = self.mask.filter(|mask| !dispatch!(isa, |_s| mask.values.chunks(256).all(is_zero)));
-        Attention { mask, ..*self }.share_out(isa, team, scratch, output);
+        Attention { mask, ..*self }.share_out(isa, parallel, scratch, output);
     }
 
-    fn share_out(&self, isa: Isa, team: Team, scratch: &mut [f32], output: &mut [f32]) {
+    fn share_out(&self, isa: Isa, parallel: ParallelContext, scratch: &mut [f32], output: &mut [f32]) {
         let ([batch, heads, queries, width], [_, groups, keys, value_width]) = (self.query_dims, self.value_dims);
         assert!(output.len() == batch * heads * queries * value_width && heads.is_multiple_of(groups));
         let worth_sharing = (batch * heads * queries * width).saturating_mul(keys) >= WORTH_SHARING;
-        let team = if worth_sharing { team } else { team.alone() };
+        let parallel = if worth_sharing { parallel } else { parallel.serial() };
         let (lanes, tile) = dispatch!(isa, |s| tile_size(s));
         let lanes = if queries <= FEW_QUERIES { 1 } else { lanes };
         // The blocks are even, since one of a single vector cannot keep the multipliers busy.
@@ -209,9 +209,9 @@ impl Attention<'_> {
         let edge = |block: usize| queries.min(block * vectors / blocks * lanes);
         // A task gathers its keys and values, so a group is divided only as far as the threads need.
         let (sharing, tasks) = (heads / groups, batch * groups);
-        let parts = if tasks.is_multiple_of(team.size()) { 1 } else { (4 * team.size()).div_ceil(tasks) };
+        let parts = if tasks.is_multiple_of(parallel.threads()) { 1 } else { (4 * parallel.threads()).div_ceil(tasks) };
         let (parts, output) = (parts.min(sharing * blocks), &Disjoint::new(output));
-        team.for_each_chunk_with(&mut vec![(); tasks * parts], 1, scratch, &|task, _, mut scratch| {
+        parallel.for_each_chunk_with(&mut vec![(); tasks * parts], 1, scratch, &|task, _, mut scratch| {
             let (batch, group, part) = (task / parts / groups, task / parts % groups, task % parts);
             let [key_room, value_room, scratch] =
                 self.scratch_lens().map(|len| scratch.split_off_mut(..len).expect("the scratch is their sum"));
@@ -224,14 +224,14 @@ impl Attention<'_> {
             let ordinary = OnceCell::new();
             let may_skip = &|| {
                 *ordinary.get_or_init(|| {
-                    stored_keys.is_within(isa, seen.clone(), width, LARGEST_SKIPPED)
+                    stored_keys.is_within(isa, seen.clone(), width, MAX_SKIPPED_KEY)
                         && stored_values.is_within(isa, seen.clone(), value_width, f32::MAX)
                 })
             };
             let own = part * sharing * blocks / parts..(part + 1) * sharing * blocks / parts;
-            for block in own.take_while(|_| !team.is_interrupted()) {
+            for block in own.take_while(|_| !parallel.is_cancelled()) {
                 let (number, block) = (group * sharing + block / blocks, block % blocks);
-                let head = Head { attention: self, batch, number, keys, values, may_skip, output, team };
+                let head = Head { attention: self, batch, number, keys, values, may_skip, output, parallel };
                 let rows = edge(block)..edge(block + 1);
                 // SAFETY: each block of each head belongs to one task.
                 unsafe {

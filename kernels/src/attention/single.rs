@@ -7,7 +7,7 @@ use crate::isa::{Isa, dispatch};
 use crate::maths::tanh;
 use crate::normalization::attention_weights;
 use crate::simd::Simd;
-use crate::threads::Pace;
+use crate::threads::CancellationCheck;
 
 /// How many rows ahead keys and values are fetched: between two tokens, the weights push them out of the cache.
 const AHEAD: usize = 16;
@@ -38,10 +38,10 @@ pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], r
         factor = 1.0;
     }
     let values = Matrix { values: head.values.row(keys.start), ..head.values };
-    let pace = &mut head.team.pace();
+    let check = &mut head.parallel.cancellation_check();
     dispatch!(isa, |s| {
-        let done = sum_columns::<_, 4>(s, pace, scores, values, factor, 0, result);
-        sum_columns::<_, 1>(s, pace, scores, values, factor, done, result)
+        let done = sum_columns::<_, 4>(s, check, scores, values, factor, 0, result);
+        sum_columns::<_, 1>(s, check, scores, values, factor, done, result)
     });
 }
 
@@ -56,7 +56,9 @@ fn terms_of<'a>(terms: Option<Strided<'a, f32>>, head: &Head, query: usize, keys
 fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: &mut [f32]) {
     let (factor, softcap) = (s.splat(head.attention.factor()), head.attention.softcap);
     assert!(query.len() <= head.keys.row(keys.end - 1).len());
-    for (scores, first) in head.team.paced(scores.chunks_mut(S::LANES).zip(keys.step_by(S::LANES)), query.len()) {
+    for (scores, first) in
+        head.parallel.until_cancelled(scores.chunks_mut(S::LANES).zip(keys.step_by(S::LANES)), query.len())
+    {
         let (mut sums, start) = ([s.splat(0.0); 16], head.keys.row(first).as_ptr());
         for (part, column) in query.chunks(S::LANES).zip((0..).step_by(S::LANES)) {
             let (vector, mut key) = (s.read(part), start.wrapping_add(column));
@@ -85,7 +87,7 @@ fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: 
 #[inline(always)]
 fn sum_columns<S: Simd, const VECTORS: usize>(
     s: S,
-    pace: &mut Pace,
+    check: &mut CancellationCheck,
     weights: &[f32],
     values: Matrix,
     factor: f32,
@@ -97,7 +99,7 @@ fn sum_columns<S: Simd, const VECTORS: usize>(
         let count = if VECTORS == 1 { S::LANES.min(result.len() - column) } else { S::LANES };
         let (mut sums, mut row) = ([s.splat(0.0); VECTORS], values.values[column..].as_ptr());
         for stretch in weights.chunks(STRETCH) {
-            if !pace.allows(stretch.len() * VECTORS) {
+            if !check.should_continue(stretch.len() * VECTORS) {
                 return result.len();
             }
             for &weight in stretch {

@@ -35,7 +35,7 @@ fn plain_row(a: &Attention, [batch, head, query]: [usize; 3]) -> Vec<f64> {
 
 fn check(a: &Attention, case: &str) {
     let ([batch, heads, queries, _], pool) = (a.query_dims, ThreadPool::new(3).unwrap());
-    let place = |row: usize| match a.output_by_token {
+    let place = |row: usize| match a.output_bshd {
         true => [row / heads / queries, row % heads, row / heads % queries],
         false => [row / heads / queries, row / queries % heads, row % queries],
     };
@@ -43,9 +43,9 @@ fn check(a: &Attention, case: &str) {
     let rounding = Isa::available().into_iter().filter(|isa| isa.has_bf16()).map(|isa| (isa, true));
     for (isa, bf16) in Isa::available().into_iter().map(|isa| (isa, false)).chain(rounding) {
         let a = Attention { bf16, ..*a };
-        let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+        let [alone, shared] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
             let mut output = vec![7.0; expected.len()];
-            a.run(isa, team, &mut vec![f32::NAN; a.scratch_len() * team.size()], &mut output);
+            a.run(isa, parallel, &mut vec![f32::NAN; a.scratch_len() * parallel.threads()], &mut output);
             output
         });
         // Each of four factors is off by up to 2⁻⁹.
@@ -68,13 +68,13 @@ fn attention_matches_a_plain_loop() {
     ];
     let tails = (1..=17).flat_map(|tail| [(1 + tail % 4, 18 - tail, tail, tail), (4 + tail, tail, 18 - tail, tail)]);
     for (seed, (queries, keys, width, value_width)) in (0..).zip(sizes.into_iter().chain(tails)) {
-        let (by_token, query_dims, value_dims) =
+        let (bshd, query_dims, value_dims) =
             (seed % 2 == 1, [2, 2, queries, width], [2, 1 + seed as usize % 2, keys, value_width]);
         let dims = [query_dims, [2, value_dims[1], keys, width], value_dims];
         let numbers = [0, 1, 2].map(|input| noise(dims[input].iter().product(), 3 * seed + input as u64));
         let [q, k, v] = [0, 1, 2].map(|input| {
             let [_, heads, rows, width] = dims[input];
-            let [head, row] = if by_token { [width, heads * width] } else { [rows * width, width] };
+            let [head, row] = if bshd { [width, heads * width] } else { [rows * width, width] };
             Strided { values: &numbers[input][..], strides: [heads * rows * width, head, row, 1] }
         });
         let bare = Attention {
@@ -90,7 +90,7 @@ fn attention_matches_a_plain_loop() {
             scale: 1.5,
             softcap: 0.0,
             undefined: [Undefined::Nan, Undefined::ZeroIfMasked, Undefined::ZeroWeights][seed as usize % 3],
-            output_by_token: by_token,
+            output_bshd: bshd,
             bf16: false,
         };
         check(&bare, "bare");

@@ -9,15 +9,15 @@ use super::{Convolution, Operands};
 use crate::gemm::Epilogue;
 use crate::isa::Isa;
 use crate::pooling::Pooling;
-use crate::threads::{Disjoint, Team};
-use crate::window::{Axis, MOST_AXES, Window};
+use crate::threads::{Disjoint, ParallelContext};
+use crate::window::{Axis, MAX_AXES, Window};
 
 /// The most stages of a chain. More would make each thread repeat more of its neighbours' lines.
-pub const MOST_STAGES: usize = 3;
+pub const MAX_STAGES: usize = 3;
 /// The values that a band keeps in the cache, about.
 pub const BAND_LEN: usize = 96 << 10;
 /// The fewest pixels of a band, and how many weights ask for one more, since each band reads them all.
-const LEAST_PIXELS: usize = 48;
+const MIN_PIXELS: usize = 48;
 const WEIGHTS_FOR_A_PIXEL: usize = 1024;
 /// With this many pixels, a product reads its weights no more often in bands than otherwise.
 const ENOUGH_PIXELS: usize = 192;
@@ -97,7 +97,7 @@ impl Stage<'_> {
     /// Computes a `part` of its window, whose results start at element `first` of the whole output.
     pub(super) fn run(
         &self,
-        team: Team,
+        parallel: ParallelContext,
         part: &Window,
         input: &[f32],
         first: usize,
@@ -107,9 +107,9 @@ impl Stage<'_> {
         match self.kernel {
             Kernel::Convolution { conv, packed, mut epilogue } => {
                 epilogue.residual = epilogue.residual.map(|residual| &residual[first..]);
-                conv.run(team, part, Operands { input, packed, epilogue, scratch, output })
+                conv.run(parallel, part, Operands { input, packed, epilogue, scratch, output })
             }
-            Kernel::Pooling { isa, pooling, channels } => pooling.run(isa, team, part, channels, input, output),
+            Kernel::Pooling { isa, pooling, channels } => pooling.run(isa, parallel, part, channels, input, output),
         }
     }
 }
@@ -117,7 +117,7 @@ impl Stage<'_> {
 /// The lengths of what a chain holds beside its input and output: the output of each stage but
 /// the last, and at the end the stages' own scratch memory.
 #[derive(Clone, Copy, Default)]
-struct Buffers([usize; MOST_STAGES]);
+struct Buffers([usize; MAX_STAGES]);
 
 impl Buffers {
     fn whole(stages: &[Stage]) -> Self {
@@ -136,10 +136,10 @@ impl Buffers {
 
     /// `sizes` gives a stage's largest window and output, from the last stage to the first.
     fn of(stages: &[Stage], mut sizes: impl FnMut(usize) -> (Window, usize)) -> Self {
-        let mut lens = [0; MOST_STAGES];
+        let mut lens = [0; MAX_STAGES];
         for at in (0..stages.len()).rev() {
             let (part, output_len) = sizes(at);
-            lens[MOST_STAGES - 1] = lens[MOST_STAGES - 1].max(stages[at].scratch_len(&part));
+            lens[MAX_STAGES - 1] = lens[MAX_STAGES - 1].max(stages[at].scratch_len(&part));
             if at + 1 < stages.len() {
                 lens[at] = output_len;
             }
@@ -151,7 +151,7 @@ impl Buffers {
         self.0.into_iter().fold(0, usize::saturating_add)
     }
 
-    fn split<'a>(&self, mut scratch: &'a mut [f32]) -> [&'a mut [f32]; MOST_STAGES] {
+    fn split<'a>(&self, mut scratch: &'a mut [f32]) -> [&'a mut [f32]; MAX_STAGES] {
         self.0.map(|len| scratch.split_off_mut(..len).expect("the scratch memory is long enough"))
     }
 }
@@ -169,7 +169,7 @@ impl Bands {
     /// `None` where the stages are better run whole, one after the other.
     fn of(stages: &[Stage], threads: usize) -> Option<Bands> {
         let is_used = |axis: &usize| stages.iter().any(|stage| stage.window.axes[*axis] != Axis::UNIT);
-        let (axis, last) = ((0..MOST_AXES).find(is_used)?, &stages[stages.len() - 1]);
+        let (axis, last) = ((0..MAX_AXES).find(is_used)?, &stages[stages.len() - 1]);
         let (mut weights, mut grouped) = (0, false);
         for stage in stages {
             if let Kernel::Convolution { conv, packed, .. } = stage.kernel {
@@ -182,7 +182,7 @@ impl Bands {
             return None;
         }
         let (height, line_pixels) = (last.window.axes[axis].output, last.line_lens(axis)[1] / last.channels()[1]);
-        let least = (weights / WEIGHTS_FOR_A_PIXEL).clamp(LEAST_PIXELS, ENOUGH_PIXELS).div_ceil(line_pixels);
+        let least = (weights / WEIGHTS_FOR_A_PIXEL).clamp(MIN_PIXELS, ENOUGH_PIXELS).div_ceil(line_pixels);
         let shares = (last.window.batch * height / least / threads).min(if threads == 1 { 1 } else { 3 });
         if least > height || shares == 0 {
             return None;
@@ -195,7 +195,7 @@ impl Bands {
     /// Computes `lines` of one image, which are all of `output`.
     fn run(
         &self,
-        team: Team,
+        parallel: ParallelContext,
         stages: &[Stage],
         (image, lines): (usize, Range<usize>),
         input: &[f32],
@@ -204,12 +204,12 @@ impl Bands {
     ) {
         let (axis, last, [buffers @ .., scratch]) = (self.axis, stages.len() - 1, &mut self.buffers.split(scratch));
         // The lines of each stage's output that its buffer holds.
-        let mut held = [const { 0..0 }; MOST_STAGES];
+        let mut held = [const { 0..0 }; MAX_STAGES];
         held[last] = lines.clone();
         let count = lines.len().div_ceil(self.lines);
-        for band in (0..count).take_while(|_| !team.is_interrupted()) {
+        for band in (0..count).take_while(|_| !parallel.is_cancelled()) {
             // Each stage computes only the lines that the next one lacks.
-            let mut fresh = [const { 0..0 }; MOST_STAGES];
+            let mut fresh = [const { 0..0 }; MAX_STAGES];
             fresh[last] = lines.start + band * lines.len() / count..lines.start + (band + 1) * lines.len() / count;
             for at in (0..last).rev() {
                 if fresh[at + 1].is_empty() {
@@ -233,7 +233,7 @@ impl Bands {
                 let target =
                     &mut target[(fresh[at].start - held[at].start) * output_len..][..fresh[at].len() * output_len];
                 let first = (image * along.output + fresh[at].start) * output_len;
-                stage.run(team, &part, &source[..reached.len() * input_len], first, scratch, target);
+                stage.run(parallel, &part, &source[..reached.len() * input_len], first, scratch, target);
             }
         }
     }
@@ -245,30 +245,30 @@ pub fn scratch_len(stages: &[Stage], threads: usize) -> usize {
         .map_or_else(|| Buffers::whole(stages).len(), |bands| bands.buffers.len().saturating_mul(threads))
 }
 
-/// Sets `output` to that of the last stage. There are from one to [`MOST_STAGES`].
-pub fn run(team: Team, stages: &[Stage], input: &[f32], scratch: &mut [f32], output: &mut [f32]) {
+/// Sets `output` to that of the last stage. There are from one to [`MAX_STAGES`].
+pub fn run(parallel: ParallelContext, stages: &[Stage], input: &[f32], scratch: &mut [f32], output: &mut [f32]) {
     let last = &stages[stages.len() - 1];
     assert_eq!(output.len(), last.output_len());
-    let Some(bands) = Bands::of(stages, team.size()) else {
+    let Some(bands) = Bands::of(stages, parallel.threads()) else {
         let ([buffers @ .., scratch], mut input) = (Buffers::whole(stages).split(scratch), input);
         for (stage, buffer) in stages[..stages.len() - 1].iter().zip(buffers) {
             let results = &mut buffer[..stage.output_len()];
-            stage.run(team, &stage.window, input, 0, scratch, results);
+            stage.run(parallel, &stage.window, input, 0, scratch, results);
             input = results;
         }
-        return last.run(team, &last.window, input, 0, scratch, output);
+        return last.run(parallel, &last.window, input, 0, scratch, output);
     };
     let (height, line_len) = (last.window.axes[bands.axis].output, last.line_lens(bands.axis)[1]);
     let (total, output) = (last.window.batch * height, Disjoint::new(output));
-    let scratch = &mut scratch[..bands.buffers.len() * team.size()];
-    team.for_each_chunk_with(&mut vec![(); bands.tasks], 1, scratch, &|task, _, scratch| {
+    let scratch = &mut scratch[..bands.buffers.len() * parallel.threads()];
+    parallel.for_each_chunk_with(&mut vec![(); bands.tasks], 1, scratch, &|task, _, scratch| {
         let (start, end) = (task * total / bands.tasks, (task + 1) * total / bands.tasks);
         for image in start / height..end.div_ceil(height) {
             let (first, end) = (start.max(image * height), end.min((image + 1) * height));
             // SAFETY: the lines lie in the output, and each is in one task.
             let results = unsafe { output.slice(first * line_len, (end - first) * line_len) };
             bands.run(
-                team.alone(),
+                parallel.serial(),
                 stages,
                 (image, first - image * height..end - image * height),
                 input,

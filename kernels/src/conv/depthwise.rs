@@ -8,7 +8,7 @@ use crate::gemm::Epilogue;
 use crate::isa::Isa;
 use crate::simd::Simd;
 use crate::stencil::{Stencil, slide};
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 use crate::window::Window;
 
 /// As `[distance between input and output, tap, channel]`.
@@ -22,7 +22,7 @@ pub(super) fn pack(conv: &Convolution, weights: &[f32], packed: &mut [f32]) {
     }
 }
 
-pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Operands) {
+pub(super) fn run(conv: &Convolution, parallel: ParallelContext, window: &Window, operands: Operands) {
     let Operands { input, packed, epilogue, output, .. } = operands;
     let (size, channels, bounds) = (conv.group_inputs, conv.groups * conv.group_inputs, epilogue.activation.split().0);
     assert!(epilogue.bias.is_none_or(|bias| bias.len() >= channels));
@@ -30,7 +30,7 @@ pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Ope
     if size == 1 {
         slide(
             conv.isa,
-            team,
+            parallel,
             &Filters::<false> { weights: packed, size, epilogue, bounds },
             window,
             channels,
@@ -40,7 +40,7 @@ pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Ope
     } else {
         slide(
             conv.isa,
-            team,
+            parallel,
             &Filters::<true> { weights: packed, size, epilogue, bounds },
             window,
             channels,

@@ -4,8 +4,8 @@
 //! window is the same pattern of offsets.
 
 use super::{Convolution, Operands, Reading};
-use crate::gemm::{self, Format, Lattice, Layout, Left, Source};
-use crate::threads::Team;
+use crate::gemm::{self, Format, Layout, Left, Source, Strides};
+use crate::threads::ParallelContext;
 use crate::window::{Axis, Window};
 
 /// Elements that a task of the padding copy writes, about.
@@ -26,17 +26,17 @@ pub(super) fn group_words(conv: &Convolution) -> usize {
     conv.group_inputs >> usize::from(conv.reading == Reading::Bf16)
 }
 
-pub(super) fn pack(conv: &Convolution, team: Team, weights: &[f32], packed: &mut [f32]) {
+pub(super) fn pack(conv: &Convolution, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
     let depth = conv.taps * conv.group_inputs;
     for (group, storage) in packed.chunks_mut(group_len(conv).max(1)).enumerate() {
         let source = Source {
             data: &weights[group * conv.group_outputs * depth..],
-            rows: Lattice::new(&[(conv.taps, 1), (conv.group_inputs, conv.taps)]),
+            rows: Strides::new(&[(conv.taps, 1), (conv.group_inputs, conv.taps)]),
             columns: conv.group_outputs,
             column_stride: depth,
             factor: 1.0,
         };
-        layout(conv).pack(team, &source, storage);
+        layout(conv).pack(parallel, &source, storage);
     }
 }
 
@@ -44,42 +44,42 @@ pub(super) fn needs_copy(conv: &Convolution, window: &Window) -> bool {
     conv.reading != Reading::Plain || window.axes.iter().any(|axis| axis.pad_before > 0 || axis.reach() > axis.input)
 }
 
-pub(super) fn run(conv: &Convolution, team: Team, window: &Window, operands: Operands) {
+pub(super) fn run(conv: &Convolution, parallel: ParallelContext, window: &Window, operands: Operands) {
     let (words, channels) = (group_words(conv), conv.groups * group_words(conv));
     let (input, sizes) = if needs_copy(conv, window) {
         let padded = &mut operands.scratch[..window.padded_pixels() * channels];
-        pad(conv, team, window, operands.input, padded);
+        pad(conv, parallel, window, operands.input, padded);
         (&*padded, window.axes.map(|axis| axis.reach()))
     } else {
         (operands.input, window.axes.map(|axis| axis.input))
     };
     let steps = [sizes[1] * sizes[2] * channels, sizes[2] * channels, channels];
     let [stops_z, stops_y, stops_x] = [0, 1, 2].map(|at| (window.axes[at].output, window.axes[at].stride * steps[at]));
-    let rows = Lattice::new(&[(window.batch, sizes[0] * steps[0]), stops_z, stops_y, stops_x]);
+    let rows = Strides::new(&[(window.batch, sizes[0] * steps[0]), stops_z, stops_y, stops_x]);
     let taps = [0, 1, 2].map(|at| (window.axes[at].kernel, window.axes[at].dilation * steps[at]));
     // Adjacent taps make one longer run, which matters when the channels are few.
     let (mut outer, mut run) = (taps.len(), words);
     while outer > 0 && (taps[outer - 1].1 == run || taps[outer - 1].0 == 1) {
         (outer, run) = (outer - 1, run * taps[outer - 1].0);
     }
-    let segments = Lattice::new(&taps[..outer]);
+    let segments = Strides::new(&taps[..outer]);
     let (len, stride) = (group_len(conv), conv.groups * conv.group_outputs);
-    for group in team.paced(0..conv.groups, len) {
+    for group in parallel.until_cancelled(0..conv.groups, len) {
         let left = Left { data: &input[group * words..], rows, segments, run };
         let right = layout(conv).of(&operands.packed[group * len..][..len]);
         let first = group * conv.group_outputs;
-        gemm::gemm(team, &left, &right, &operands.epilogue.shifted(first), &mut operands.output[first..], stride);
+        gemm::gemm(parallel, &left, &right, &operands.epilogue.shifted(first), &mut operands.output[first..], stride);
     }
 }
 
-fn pad(conv: &Convolution, team: Team, window: &Window, input: &[f32], padded: &mut [f32]) {
+fn pad(conv: &Convolution, parallel: ParallelContext, window: &Window, input: &[f32], padded: &mut [f32]) {
     let channels = conv.groups * group_words(conv);
     let [depth, height, width] = &window.axes;
     let line_len = width.reach() * channels;
     let inside = |axis: &Axis, place: usize| place.checked_sub(axis.pad_before).filter(|&place| place < axis.input);
     let before = line_len.min(width.pad_before * channels);
     let copied = (line_len - before).min(width.input * channels);
-    team.for_each_chunk(padded, COPY_TASK.next_multiple_of(line_len.max(1)), &|start, lines| {
+    parallel.for_each_chunk(padded, COPY_TASK.next_multiple_of(line_len.max(1)), &|start, lines| {
         for (line, number) in lines.chunks_exact_mut(line_len).zip(start / line_len..) {
             let plane = number / height.reach();
             let (Some(z), Some(y)) = (inside(depth, plane % depth.reach()), inside(height, number % height.reach()))
@@ -94,7 +94,7 @@ fn pad(conv: &Convolution, team: Team, window: &Window, input: &[f32], padded: &
                 Reading::Plain => target.copy_from_slice(&input[source..][..copied]),
                 Reading::Activated(activation) => activation.map(conv.isa, &input[source..][..copied], target),
                 Reading::Bf16 => {
-                    gemm::round_to_pairs(conv.isa, team.alone(), &input[2 * source..][..2 * copied], 2, target)
+                    gemm::round_to_pairs(conv.isa, parallel.serial(), &input[2 * source..][..2 * copied], 2, target)
                 }
             }
             line[before + copied..].fill(0.0);

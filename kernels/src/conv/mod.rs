@@ -10,7 +10,7 @@ pub use winograd::{Winograd, WinogradLine};
 use crate::activation::Activation;
 use crate::gemm::{self, Epilogue};
 use crate::isa::Isa;
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 use crate::window::Window;
 
 /// The sizes of a convolution's weights, which fix how they are packed and which kernel runs.
@@ -82,13 +82,13 @@ impl Convolution {
     }
 
     /// Packs `weights`, which are `[outputs, group_inputs, taps]` as ONNX stores them.
-    pub fn pack(&self, team: Team, weights: &[f32], packed: &mut [f32]) {
+    pub fn pack(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
         assert_eq!(weights.len(), self.groups * self.group_outputs * self.group_inputs * self.taps);
         assert_eq!(packed.len(), self.packed_len());
         if self.is_depthwise() {
             depthwise::pack(self, weights, packed)
         } else {
-            direct::pack(self, team, weights, packed)
+            direct::pack(self, parallel, weights, packed)
         }
     }
 
@@ -101,14 +101,14 @@ impl Convolution {
         }
     }
 
-    fn run(&self, team: Team, window: &Window, operands: Operands) {
+    fn run(&self, parallel: ParallelContext, window: &Window, operands: Operands) {
         assert_eq!((window.taps(), operands.packed.len()), (self.taps, self.packed_len()));
         assert_eq!(operands.input.len(), window.input_pixels() * self.groups * self.group_inputs);
         assert_eq!(operands.output.len(), window.output_pixels() * self.groups * self.group_outputs);
         match () {
             () if operands.output.is_empty() => {}
-            () if self.is_depthwise() => depthwise::run(self, team, window, operands),
-            () => direct::run(self, team, window, operands),
+            () if self.is_depthwise() => depthwise::run(self, parallel, window, operands),
+            () => direct::run(self, parallel, window, operands),
         }
     }
 }

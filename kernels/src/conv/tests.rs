@@ -27,7 +27,7 @@ fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], ep
 #[test]
 fn convolution_matches_a_plain_loop() {
     let pool = ThreadPool::new(2).unwrap();
-    let team = Team::new(&pool);
+    let parallel = ParallelContext::new(&pool);
     let channels = [
         (1, 1, 1),
         (1, 3, 20),
@@ -70,7 +70,7 @@ fn convolution_matches_a_plain_loop() {
             for conv in Isa::available().into_iter().filter(|isa| reading != Reading::Bf16 || isa.has_bf16()).map(on) {
                 let packed = packed(&conv, &weights);
                 let stage = Stage { window, kernel: Kernel::Convolution { conv, packed: &packed, epilogue } };
-                assert_close(&through(team, &[stage], &input), &expected, 1e-4, (conv, window));
+                assert_close(&through(parallel, &[stage], &input), &expected, 1e-4, (conv, window));
             }
         }
     }
@@ -78,13 +78,19 @@ fn convolution_matches_a_plain_loop() {
 
 fn packed(conv: &Convolution, weights: &[f32]) -> Vec<f32> {
     let mut packed = vec![f32::NAN; conv.packed_len()];
-    conv.pack(Team::default(), weights, &mut packed);
+    conv.pack(ParallelContext::default(), weights, &mut packed);
     packed
 }
 
-fn through(team: Team, stages: &[Stage], input: &[f32]) -> Vec<f32> {
+fn through(parallel: ParallelContext, stages: &[Stage], input: &[f32]) -> Vec<f32> {
     let mut output = vec![f32::NAN; stages[stages.len() - 1].output_len()];
-    chain::run(team, stages, input, &mut vec![f32::NAN; chain::scratch_len(stages, team.size())], &mut output);
+    chain::run(
+        parallel,
+        stages,
+        input,
+        &mut vec![f32::NAN; chain::scratch_len(stages, parallel.threads())],
+        &mut output,
+    );
     output
 }
 
@@ -92,7 +98,7 @@ fn through(team: Team, stages: &[Stage], input: &[f32]) -> Vec<f32> {
 fn one_by_one(stages: &[Stage], input: &[f32]) -> Vec<f32> {
     stages.iter().fold(input.to_vec(), |input, stage| {
         let mut output = vec![f32::NAN; stage.output_len()];
-        stage.run(Team::default(), &stage.window, &input, 0, &mut vec![f32::NAN; 1 << 23], &mut output);
+        stage.run(ParallelContext::default(), &stage.window, &input, 0, &mut vec![f32::NAN; 1 << 23], &mut output);
         output
     })
 }
@@ -132,8 +138,8 @@ fn a_chain_in_bands_gives_the_bits_of_its_stages_one_by_one() {
         assert!(chain::scratch_len(&stages, 1) < stages[0].output_len(), "it is not run in bands");
         for count in 1..=3 {
             let expected = one_by_one(&stages[..count], &input);
-            for team in [Team::default(), Team::new(&pool)] {
-                assert!(through(team, &stages[..count], &input) == expected, "{windows:?} {count}");
+            for parallel in [ParallelContext::default(), ParallelContext::new(&pool)] {
+                assert!(through(parallel, &stages[..count], &input) == expected, "{windows:?} {count}");
             }
         }
     }
@@ -180,13 +186,13 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
         let expected = plain(&direct, &window, &input, &weights, &epilogue);
         let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
         for conv in Isa::available().into_iter().map(|isa| Winograd { isa, inputs, outputs, tile }) {
-            let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+            let [alone, shared] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
                 let [mut packed, mut scratch, mut output] =
-                    [conv.packed_len(), conv.scratch_len(&window, team.size()), expected.len()]
+                    [conv.packed_len(), conv.scratch_len(&window, parallel.threads()), expected.len()]
                         .map(|len| vec![f32::NAN; len]);
-                conv.pack(team, &weights, &mut packed);
+                conv.pack(parallel, &weights, &mut packed);
                 conv.run(
-                    team,
+                    parallel,
                     &window,
                     Operands { input: &input, packed: &packed, epilogue, scratch: &mut scratch, output: &mut output },
                 );
@@ -235,13 +241,13 @@ fn winograd_along_a_line_matches_a_plain_loop_within_its_bound() {
         let expected = plain(&direct, &window, &seen, &weights, &epilogue);
         let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
         for conv in Isa::available().into_iter().map(|isa| WinogradLine { isa, inputs, outputs, taps, reading }) {
-            let [alone, shared] = [Team::default(), Team::new(&pool)].map(|team| {
+            let [alone, shared] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
                 let [mut packed, mut scratch, mut output] =
-                    [conv.packed_len(), conv.scratch_len(&window, team.size()), expected.len()]
+                    [conv.packed_len(), conv.scratch_len(&window, parallel.threads()), expected.len()]
                         .map(|len| vec![f32::NAN; len]);
-                conv.pack(team, &weights, &mut packed);
+                conv.pack(parallel, &weights, &mut packed);
                 let (packed, scratch) = (&packed, &mut scratch);
-                conv.run(team, &window, Operands { input: &input, packed, epilogue, scratch, output: &mut output });
+                conv.run(parallel, &window, Operands { input: &input, packed, epilogue, scratch, output: &mut output });
                 output
             });
             assert_eq!(alone, shared);
@@ -275,15 +281,16 @@ fn same_padded(input: usize, kernel: usize, dilation: usize) -> Axis {
 
 #[test]
 fn winograd_keeps_an_outlier_in_its_windows() {
-    let (window, team) = (Window::new(2, &[same_padded(7, 3, 1), same_padded(9, 3, 1)]), Team::default());
+    let (window, parallel) =
+        (Window::new(2, &[same_padded(7, 3, 1), same_padded(9, 3, 1)]), ParallelContext::default());
     for tile in [2, 4] {
         expect_outliers_to_stay_in_their_windows(&window, |isa, input, weights| {
             let conv = Winograd { isa, inputs: 19, outputs: 18, tile };
             let lens = [conv.packed_len(), conv.scratch_len(&window, 1), window.output_pixels() * 18];
             let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
-            conv.pack(team, weights, &mut packed);
+            conv.pack(parallel, weights, &mut packed);
             let (packed, epilogue, scratch) = (&packed, Epilogue::default(), &mut scratch);
-            conv.run(team, &window, Operands { input, packed, epilogue, scratch, output: &mut output });
+            conv.run(parallel, &window, Operands { input, packed, epilogue, scratch, output: &mut output });
             output
         });
     }
@@ -292,14 +299,14 @@ fn winograd_keeps_an_outlier_in_its_windows() {
 #[test]
 fn winograd_along_a_line_keeps_an_outlier_in_its_windows() {
     for (taps, dilation) in [(3, 1), (5, 1), (7, 3), (11, 2)] {
-        let (window, team) = (Window::new(2, &[same_padded(61, taps, dilation)]), Team::default());
+        let (window, parallel) = (Window::new(2, &[same_padded(61, taps, dilation)]), ParallelContext::default());
         expect_outliers_to_stay_in_their_windows(&window, |isa, input, weights| {
             let conv = WinogradLine { isa, inputs: 19, outputs: 18, taps, reading: Activation::Identity };
             let lens = [conv.packed_len(), conv.scratch_len(&window, 1), window.output_pixels() * 18];
             let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
-            conv.pack(team, weights, &mut packed);
+            conv.pack(parallel, weights, &mut packed);
             let (packed, epilogue, scratch) = (&packed, Epilogue::default(), &mut scratch);
-            conv.run(team, &window, Operands { input, packed, epilogue, scratch, output: &mut output });
+            conv.run(parallel, &window, Operands { input, packed, epilogue, scratch, output: &mut output });
             output
         });
     }

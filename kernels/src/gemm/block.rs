@@ -14,7 +14,7 @@ use crate::isa::{Isa, with_token};
 #[cfg(target_arch = "x86_64")]
 use crate::simd::multiplier::Avx512Vnni;
 use crate::simd::multiplier::{Floats, Quads, with_pairs};
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 
 /// The weights that are widened at a time. They lie on the stack, and stay in the first-level cache.
 const WIDENED: usize = 8192;
@@ -27,21 +27,21 @@ struct Widened {
 impl Product<'_> {
     /// # Safety
     /// The sizes must be as [`gemm`](super::gemm) checks them, and nothing else may use this part of the output.
-    pub(super) unsafe fn block(&self, team: Team, rows: Range<usize>, panels: Range<usize>) {
+    pub(super) unsafe fn block(&self, parallel: ParallelContext, rows: Range<usize>, panels: Range<usize>) {
         let Product { left, right, .. } = *self;
         let (mut row_starts, mut segment_starts) = ([0; ROW_BLOCK], [0; SEGMENT_BLOCK]);
         let row_starts = &mut row_starts[..rows.len()];
         left.rows.fill(rows.start, row_starts);
         let words = |depth: usize| if right.format.is_widened() { right.format.words(depth) } else { depth };
 
-        let (mut done, mut pace) = (0, team.pace());
+        let (mut done, mut check) = (0, parallel.cancellation_check());
         for (first_segment, count, part) in left.depth_blocks() {
             let segments = &mut segment_starts[..count];
             left.segments.fill(first_segment, segments);
             let depths = done..done + count * part.len();
             let cost = (rows.len() * depths.len() * right.width) >> right.lanes.trailing_zeros();
             for panel in panels.clone() {
-                if !pace.allows(cost) {
+                if !check.should_continue(cost) {
                     return;
                 }
                 let next = if panel + 1 < panels.end {

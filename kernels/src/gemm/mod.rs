@@ -2,21 +2,21 @@
 
 mod block;
 mod ending;
-mod lattice;
 mod layout;
 mod narrow;
 mod pack;
 mod single;
+mod strides;
 mod tile;
 mod widen;
 
-pub(crate) use lattice::Lattice;
 pub(crate) use layout::tile_shape;
 pub use layout::{Format, Layout, Packed, Scales, panel_width};
 pub use pack::{Source, pack, packed_len, round_to_pairs};
+pub(crate) use strides::Strides;
 
 use crate::activation::Activation;
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 use tile::ROWS;
 
 /// The most rows of a task. With `DEPTH_BLOCK`, its part of the left matrix stays in the L2 cache.
@@ -32,7 +32,7 @@ const FETCH_BOUND_ROWS: usize = 32;
 /// Multiplications under which waking another thread costs more than it saves.
 const WORTH_SHARING: usize = 1 << 17;
 /// Multiplications in a task at most, so that no thread is left long with the last one.
-const LARGEST_TASK: usize = 1 << 28;
+const MAX_TASK_WORK: usize = 1 << 28;
 
 /// What is done to each result before it is stored: `activation(sum + bias + residual)`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -62,9 +62,9 @@ impl Epilogue<'_> {
 pub struct Left<'a> {
     pub(crate) data: &'a [f32],
     /// Where each row starts.
-    pub(crate) rows: Lattice,
+    pub(crate) rows: Strides,
     /// Where each run starts, from the start of its row.
-    pub(crate) segments: Lattice,
+    pub(crate) segments: Strides,
     pub(crate) run: usize,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Left<'a> {
     /// `rows` rows of `depth` values, `stride` apart.
     #[inline]
     pub fn new(data: &'a [f32], rows: usize, depth: usize, stride: usize) -> Self {
-        Left { data, rows: Lattice::new(&[(rows, stride)]), segments: Lattice::new(&[]), run: depth }
+        Left { data, rows: Strides::new(&[(rows, stride)]), segments: Strides::new(&[]), run: depth }
     }
 
     fn depth(&self) -> usize {
@@ -112,13 +112,20 @@ pub(crate) struct Integers<'a> {
 }
 
 /// Sets the rows of `output`, which are `stride` apart, to `epilogue(left × right)`.
-pub fn gemm(team: Team, left: &Left, right: &Packed, epilogue: &Epilogue, output: &mut [f32], stride: usize) {
-    multiply(team, (left, right), None, epilogue, output, stride)
+pub fn gemm(
+    parallel: ParallelContext,
+    left: &Left,
+    right: &Packed,
+    epilogue: &Epilogue,
+    output: &mut [f32],
+    stride: usize,
+) {
+    multiply(parallel, (left, right), None, epilogue, output, stride)
 }
 
 /// As [`gemm`], for bytes too.
 pub(crate) fn multiply(
-    team: Team,
+    parallel: ParallelContext,
     (left, right): (&Left, &Packed),
     integers: Option<&Integers>,
     epilogue: &Epilogue,
@@ -144,28 +151,32 @@ pub(crate) fn multiply(
     }
 
     let work = (rows * columns).saturating_mul(right.depth);
-    let team = if work < WORTH_SHARING { team.alone() } else { team };
+    let parallel = if work < WORTH_SHARING { parallel.serial() } else { parallel };
     let product = Product { left, right, integers, epilogue, output: Disjoint::new(output), stride };
     let few_rows = if format.is_widened() { FEW_ROWS } else { usize::from(format == Format::F32) };
     if rows <= few_rows && left.segments.len() == 1 && left.run > 0 {
         // SAFETY: the sizes were checked above.
-        return unsafe { product.row_by_row(team) };
+        return unsafe { product.row_by_row(parallel) };
     }
-    let (task_rows, task_panels) = task_size(rows, right, team.size());
+    let (task_rows, task_panels) = task_size(rows, right, parallel.threads());
     let column_tasks = right.panels().div_ceil(task_panels);
-    team.for_each(rows.div_ceil(task_rows) * column_tasks, &|task, _| {
+    parallel.for_each(rows.div_ceil(task_rows) * column_tasks, &|task, _| {
         let (row, panel) = (task / column_tasks * task_rows, task % column_tasks * task_panels);
         let (rows, panels) = (row..rows.min(row + task_rows), panel..right.panels().min(panel + task_panels));
         // SAFETY: the sizes were checked above, and no two tasks share an output element.
         unsafe {
-            if format == Format::Narrow { product.narrow_block(team, rows) } else { product.block(team, rows, panels) }
+            if format == Format::Narrow {
+                product.narrow_block(parallel, rows)
+            } else {
+                product.block(parallel, rows, panels)
+            }
         }
     });
 }
 
 /// The rows and panels of a task: as many as the cache holds, but enough tasks to share evenly.
 fn task_size(rows: usize, right: &Packed, threads: usize) -> (usize, usize) {
-    if threads == 1 && rows <= ROW_BLOCK && (rows * right.columns).saturating_mul(right.depth) <= LARGEST_TASK {
+    if threads == 1 && rows <= ROW_BLOCK && (rows * right.columns).saturating_mul(right.depth) <= MAX_TASK_WORK {
         return (rows, right.panels());
     }
     let wanted = if threads == 1 { 1 } else { 4 * threads };
@@ -175,7 +186,7 @@ fn task_size(rows: usize, right: &Packed, threads: usize) -> (usize, usize) {
     if rows.div_ceil(task_rows) * column_tasks < wanted {
         task_rows = rows.div_ceil(wanted.div_ceil(column_tasks)).next_multiple_of(ROWS);
     }
-    let most_panels = LARGEST_TASK / (task_rows * right.width).saturating_mul(right.depth.max(1));
+    let most_panels = MAX_TASK_WORK / (task_rows * right.width).saturating_mul(right.depth.max(1));
     (task_rows, right.panels().div_ceil(column_tasks).min(most_panels.max(1)))
 }
 

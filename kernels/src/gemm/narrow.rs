@@ -6,7 +6,7 @@ use super::{Product, ROW_BLOCK, SEGMENT_BLOCK};
 use crate::activation::Block;
 use crate::isa::dispatch;
 use crate::simd::Simd;
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 
 /// The most columns of a narrow matrix.
 const COLUMNS: usize = 4;
@@ -18,12 +18,12 @@ const LONG_RUN: usize = 4096;
 impl Product<'_> {
     /// # Safety
     /// The sizes must be as [`gemm`](super::gemm) checks them, and nothing else may use these rows of the output.
-    pub(super) unsafe fn narrow_block(&self, team: Team, rows: Range<usize>) {
+    pub(super) unsafe fn narrow_block(&self, parallel: ParallelContext, rows: Range<usize>) {
         let Product { left, right, stride, .. } = *self;
         let (mut starts, mut segments, mut sums) = ([0; ROW_BLOCK], [0; SEGMENT_BLOCK], [[0.0; COLUMNS]; ROW_BLOCK]);
         // Rows past the last are read at the start of the data, and dropped.
         left.rows.fill(rows.start, &mut starts[..rows.len()]);
-        let mut pace = team.pace();
+        let mut check = parallel.cancellation_check();
         for first in (0..left.segments.len()).step_by(SEGMENT_BLOCK) {
             let segments = &mut segments[..SEGMENT_BLOCK.min(left.segments.len() - first)];
             left.segments.fill(first, segments);
@@ -32,7 +32,7 @@ impl Product<'_> {
                 let tiles =
                     starts.as_chunks().0.iter().zip(sums.as_chunks_mut::<ROWS>().0).take(rows.len().div_ceil(ROWS));
                 let cost = ROWS * right.columns * segments.len() * part.len().div_ceil(right.lanes);
-                dispatch!(right.isa, |s| for (starts, sums) in tiles.take_while(|_| pace.allows(cost)) {
+                dispatch!(right.isa, |s| for (starts, sums) in tiles.take_while(|_| check.should_continue(cost)) {
                     for column in 0..right.columns {
                         let weights = &right.data[column * right.depth + first * left.run..];
                         for (sums, sum) in sums.iter_mut().zip(self.dot(s, starts, segments, part.clone(), weights)) {

@@ -3,11 +3,11 @@
 use half::f16;
 
 use super::layout::tile_shape;
-use super::{Format, Lattice, Layout, Packed};
+use super::{Format, Layout, Packed, Strides};
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
 use crate::simd::multiplier::{Multiplier, pair, with_pairs};
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 use crate::transpose::transpose_block;
 
 /// The rows that are copied at a time; even, so that pairs stay together.
@@ -26,7 +26,7 @@ const WORTH_SHARING: usize = 1 << 14;
 pub struct Source<'a> {
     pub(crate) data: &'a [f32],
     /// Where each row starts.
-    pub(crate) rows: Lattice,
+    pub(crate) rows: Strides,
     pub(crate) columns: usize,
     pub(crate) column_stride: usize,
     pub(crate) factor: f32,
@@ -35,7 +35,7 @@ pub struct Source<'a> {
 impl<'a> Source<'a> {
     /// A matrix of `[depth, columns]` with a stride for each.
     pub fn matrix(data: &'a [f32], [depth, columns]: [usize; 2], [row_stride, column_stride]: [usize; 2]) -> Self {
-        Source { data, rows: Lattice::new(&[(depth, row_stride)]), columns, column_stride, factor: 1.0 }
+        Source { data, rows: Strides::new(&[(depth, row_stride)]), columns, column_stride, factor: 1.0 }
     }
 
     /// The matrix times `factor`.
@@ -62,13 +62,13 @@ pub fn packed_len(isa: Isa, depth: usize, columns: usize) -> usize {
 }
 
 /// Packs `source` into panels of `f32`.
-pub fn pack<'a>(isa: Isa, team: Team, source: &Source, storage: &'a mut [f32]) -> Packed<'a> {
-    Layout::floats(isa, source.rows.len(), source.columns).pack(team, source, storage)
+pub fn pack<'a>(isa: Isa, parallel: ParallelContext, source: &Source, storage: &'a mut [f32]) -> Packed<'a> {
+    Layout::floats(isa, source.rows.len(), source.columns).pack(parallel, source, storage)
 }
 
 impl Layout {
     /// Packs `source` into `storage`, which is [`Layout::packed_len`] long and best aligned to a cache line.
-    pub fn pack<'a>(self, team: Team, source: &Source, storage: &'a mut [f32]) -> Packed<'a> {
+    pub fn pack<'a>(self, parallel: ParallelContext, source: &Source, storage: &'a mut [f32]) -> Packed<'a> {
         let (halves, words) = (self.halves().is_some(), self.format.words(self.depth));
         let rows = if halves { self.depth } else { words };
         assert_eq!((source.rows.len(), source.columns, storage.len()), (rows, self.columns, self.packed_len()));
@@ -76,10 +76,10 @@ impl Layout {
             copy_columns(source, storage);
             return self.of(storage);
         }
-        let team = if storage.len() < WORTH_SHARING { team.alone() } else { team };
+        let parallel = if storage.len() < WORTH_SHARING { parallel.serial() } else { parallel };
         let ((lanes, full_width), target) = (tile_shape(self.isa), Disjoint::new(storage));
         let (task_columns, row_tasks) = (PANELS_AT_ONCE * full_width, rows.div_ceil(TASK_ROWS));
-        team.for_each(self.columns.div_ceil(task_columns) * row_tasks, &|task, _| {
+        parallel.for_each(self.columns.div_ceil(task_columns) * row_tasks, &|task, _| {
             let (left, top) = (task / row_tasks * task_columns, task % row_tasks * TASK_ROWS);
             let copy = |column: usize, row: usize| {
                 let (width, count) =
@@ -129,12 +129,12 @@ impl Layout {
 
 /// Rounds rows of `depth` values to words of two bf16. A row of an odd length ends in a zero.
 /// The instruction set must [multiply those](Isa::has_bf16).
-pub fn round_to_pairs(isa: Isa, team: Team, values: &[f32], depth: usize, pairs: &mut [f32]) {
+pub fn round_to_pairs(isa: Isa, parallel: ParallelContext, values: &[f32], depth: usize, pairs: &mut [f32]) {
     // Rows of an even length are as good as one.
     let depth = if depth.is_multiple_of(2) { values.len().clamp(2, 2 * WORTH_SHARING) } else { depth };
     let words = depth.div_ceil(2);
     assert_eq!(pairs.len(), values.len() / depth * words + values.len() % depth / 2);
-    team.for_each_chunk(pairs, WORTH_SHARING.next_multiple_of(words), &|start, pairs| {
+    parallel.for_each_chunk(pairs, WORTH_SHARING.next_multiple_of(words), &|start, pairs| {
         let rows = pairs.chunks_mut(words).zip(values[start / words * depth..].chunks(depth));
         with_pairs!(isa, |m| m.vectorize(
             #[inline(always)]

@@ -12,7 +12,7 @@ use super::widen::{Encoding, PanelScales, for_rows_of_step, with_encoding};
 use crate::activation::clamp;
 use crate::isa::with_token;
 use crate::simd::Words;
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 
 /// The most panels that are read together: as many as a tile has rows, so their sums fit the registers.
 const TOGETHER: usize = super::ROWS;
@@ -22,22 +22,22 @@ const STRETCH: usize = 8192;
 impl Product<'_> {
     /// # Safety
     /// The sizes must be as [`gemm`](super::gemm) checks them, with rows of one segment.
-    pub(super) unsafe fn row_by_row(&self, team: Team) {
+    pub(super) unsafe fn row_by_row(&self, parallel: ParallelContext) {
         let (right, panels) = (self.right, self.right.panels());
         let multiply = |panels: Range<usize>| {
             for row in 0..self.left.rows.len() {
                 // SAFETY: the caller's promise, and no two tasks share a panel.
                 with_encoding!(right.format, |e| with_token!(right.isa, |s| unsafe {
-                    self.group(s, e, team, row, panels.clone())
+                    self.group(s, e, parallel, row, panels.clone())
                 }));
             }
         };
-        if panels <= TOGETHER && team.size() == 1 {
+        if panels <= TOGETHER && parallel.threads() == 1 {
             return multiply(0..panels);
         }
-        let groups = panels.div_ceil(TOGETHER).next_multiple_of(team.size()).min(panels);
-        let share = groups.div_ceil(team.size());
-        team.for_each(groups, &|task, _| {
+        let groups = panels.div_ceil(TOGETHER).next_multiple_of(parallel.threads()).min(panels);
+        let share = groups.div_ceil(parallel.threads());
+        parallel.for_each(groups, &|task, _| {
             // Each thread keeps its share, and so what its cache holds.
             let (first, end) = (task / share * share, groups.min((task / share + 1) * share));
             let group = if right.backwards { first + end - 1 - task } else { task };
@@ -48,7 +48,14 @@ impl Product<'_> {
     /// # Safety
     /// As for [`Product::row_by_row`], and nothing else may use this part of the output.
     #[inline(always)]
-    unsafe fn group<S: Words, E: Encoding>(&self, s: S, _: E, team: Team, row: usize, panels: Range<usize>) {
+    unsafe fn group<S: Words, E: Encoding>(
+        &self,
+        s: S,
+        _: E,
+        parallel: ParallelContext,
+        row: usize,
+        panels: Range<usize>,
+    ) {
         let mut start = [0];
         self.left.rows.fill(row, &mut start);
         let (values, right) = (&self.left.data[start[0]..][..self.left.run], self.right);
@@ -59,7 +66,7 @@ impl Product<'_> {
                 match $size {
                     $(($panels, $vectors) if const { $vectors == S::TILE_VECTORS || ($panels == 1 && $vectors < S::TILE_VECTORS) } => {
                         // SAFETY: the caller's promise; the panels exist, and are so wide.
-                        s.vectorize(#[inline(always)] || unsafe { self.multiply::<S, E, $panels, $vectors>(s, team, values, row, $first) })
+                        s.vectorize(#[inline(always)] || unsafe { self.multiply::<S, E, $panels, $vectors>(s, parallel, values, row, $first) })
                     })*
                     _ => {}
                 }
@@ -83,7 +90,7 @@ impl Product<'_> {
     unsafe fn multiply<S: Words, E: Encoding, const PANELS: usize, const VECTORS: usize>(
         &self,
         s: S,
-        team: Team,
+        parallel: ParallelContext,
         values: &[f32],
         row: usize,
         first: usize,
@@ -97,7 +104,7 @@ impl Product<'_> {
         let mut sums = [[s.splat(0.0); VECTORS]; PANELS];
         let (steps, stretch) = (values.len().div_ceil(E::DEPTH), STRETCH / E::DEPTH);
         for start in (0..steps).step_by(stretch) {
-            if start > 0 && team.is_interrupted() {
+            if start > 0 && parallel.is_cancelled() {
                 return;
             }
             for step in start..steps.min(start + stretch) {

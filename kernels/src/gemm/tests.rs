@@ -18,14 +18,19 @@ fn layouts(depth: usize, columns: usize) -> impl Iterator<Item = Layout> {
     })
 }
 
-fn packed(layout: Layout, team: Team, source: &Source) -> Vec<f32> {
+fn packed(layout: Layout, parallel: ParallelContext, source: &Source) -> Vec<f32> {
     let mut storage = vec![f32::NAN; layout.packed_len()];
-    layout.pack(team, source, &mut storage);
+    layout.pack(parallel, source, &mut storage);
     storage
 }
 
 /// Packs noise from either order, and gives `multiply` the result and the row-major weights that it stands for.
-fn with_weights<R>(layout: Layout, team: Team, variant: usize, multiply: impl FnOnce(Packed, &[f64]) -> R) -> R {
+fn with_weights<R>(
+    layout: Layout,
+    parallel: ParallelContext,
+    variant: usize,
+    multiply: impl FnOnce(Packed, &[f64]) -> R,
+) -> R {
     let Layout { isa, format, depth, columns } = layout;
     let places = (0..depth).flat_map(|k| (0..columns).map(move |column| (k, column)));
     if let Format::Codes4 | Format::Codes8 = format {
@@ -44,9 +49,13 @@ fn with_weights<R>(layout: Layout, team: Team, variant: usize, multiply: impl Fn
         };
         let exact: Vec<f64> = places.map(weight).collect();
         let [factors, shifts] = [&factors, &shifts].map(|list| {
-            packed(Layout::floats(isa, blocks, columns), team, &Source::matrix(list, [blocks, columns], [columns, 1]))
+            packed(
+                Layout::floats(isa, blocks, columns),
+                parallel,
+                &Source::matrix(list, [blocks, columns], [columns, 1]),
+            )
         });
-        let storage = packed(layout, team, &Source::matrix(&codes, [words, columns], [1, words]));
+        let storage = packed(layout, parallel, &Source::matrix(&codes, [words, columns], [1, words]));
         let scales = Scales { block, factors: &factors, shifts: shifted.then_some(&shifts) };
         return multiply(layout.of(&storage).scaled(scales), &exact);
     }
@@ -59,11 +68,14 @@ fn with_weights<R>(layout: Layout, team: Team, variant: usize, multiply: impl Fn
     };
     let exact: Vec<f64> =
         places.map(|(k, column)| stored(0.5 * weights[k * strides[0] + column * strides[1]])).collect();
-    multiply(layout.of(&packed(layout, team, &Source::matrix(&weights, [depth, columns], strides).times(0.5))), &exact)
+    multiply(
+        layout.of(&packed(layout, parallel, &Source::matrix(&weights, [depth, columns], strides).times(0.5))),
+        &exact,
+    )
 }
 
 /// Multiplies matrices whose rows may have gaps between them, and compares with a plain loop.
-fn check(layout: Layout, team: Team, rows: usize, variant: usize, gaps: bool) -> Vec<f32> {
+fn check(layout: Layout, parallel: ParallelContext, rows: usize, variant: usize, gaps: bool) -> Vec<f32> {
     let Layout { isa, format, depth, columns } = layout;
     // Without the gaps, the last row ends at a guard page.
     let (left_stride, stride) = if gaps { (depth + 3, columns + 2) } else { (depth.max(1), columns) };
@@ -75,15 +87,15 @@ fn check(layout: Layout, team: Team, rows: usize, variant: usize, gaps: bool) ->
     };
     let mut pairs = vec![f32::NAN; rows * left_stride.div_ceil(2)];
     let left = if format == Format::Bf16Products {
-        round_to_pairs(isa, team, &a, left_stride, &mut pairs);
+        round_to_pairs(isa, parallel, &a, left_stride, &mut pairs);
         a.iter_mut().for_each(|value| *value = bf16::from_f32(*value).to_f32());
         Left::new(&pairs, rows, depth.div_ceil(2), left_stride.div_ceil(2))
     } else {
         Left::new(&a, rows, depth, left_stride)
     };
-    with_weights(layout, team, variant, |right, b| {
+    with_weights(layout, parallel, variant, |right, b| {
         let mut output = vec![7.0; rows * stride];
-        gemm(team, &left, &right.backwards(variant % 5 < 2), &epilogue, &mut output, stride);
+        gemm(parallel, &left, &right.backwards(variant % 5 < 2), &epilogue, &mut output, stride);
         let plain = |at: usize| {
             let (row, column) = (at / stride, at % stride);
             if column >= columns {
@@ -105,7 +117,7 @@ fn every_tile_size_matches_a_plain_loop() {
         for columns in (0..70).chain([127, 129]) {
             for layout in layouts((rows + columns) % 19, columns) {
                 for gaps in [true, false] {
-                    check(layout, Team::default(), rows, rows * 7 + columns, gaps);
+                    check(layout, ParallelContext::default(), rows, rows * 7 + columns, gaps);
                 }
             }
         }
@@ -115,7 +127,7 @@ fn every_tile_size_matches_a_plain_loop() {
 #[test]
 fn a_single_row_meets_any_number_of_panels() {
     for columns in (0..450).step_by(8) {
-        layouts(35, columns).for_each(|layout| _ = check(layout, Team::default(), 1, columns / 8, false));
+        layouts(35, columns).for_each(|layout| _ = check(layout, ParallelContext::default(), 1, columns / 8, false));
     }
 }
 
@@ -134,8 +146,8 @@ fn large_products_match_a_plain_loop_and_do_not_depend_on_the_threads() {
     ];
     for (variant, [rows, depth, columns]) in sizes.into_iter().enumerate() {
         for layout in layouts(depth, columns) {
-            let [alone, shared] =
-                [Team::default(), Team::new(&pool)].map(|team| check(layout, team, rows, variant + 4, variant < 6));
+            let [alone, shared] = [ParallelContext::default(), ParallelContext::new(&pool)]
+                .map(|parallel| check(layout, parallel, rows, variant + 4, variant < 6));
             assert_eq!(alone, shared);
         }
     }

@@ -15,7 +15,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use crate::gemm::{self, Epilogue, Integers, Left};
 use crate::isa::dispatch;
-use crate::threads::Team;
+use crate::threads::ParallelContext;
 
 /// The words of the left factor that a task copies, about.
 const COPY_TASK: usize = 1 << 14;
@@ -71,22 +71,29 @@ fn spread<T: Copy, U: Copy>(list: &[T], values: &mut [U], convert: impl Fn(T) ->
 
 impl Product<'_> {
     /// Sets the row-major `output` to the product.
-    pub fn exact(&self, team: Team, scratch: &mut [i32], output: &mut [i32]) {
-        self.run(team, None, &Epilogue::default(), scratch, cast_slice_mut(output));
+    pub fn exact(&self, parallel: ParallelContext, scratch: &mut [i32], output: &mut [i32]) {
+        self.run(parallel, None, &Epilogue::default(), scratch, cast_slice_mut(output));
     }
 
     /// Sets it to `epilogue(product × factors)`. There is a factor for each column, or one for all.
-    pub fn scaled(&self, team: Team, factors: &[f32], epilogue: &Epilogue, scratch: &mut [i32], output: &mut [f32]) {
-        self.run(team, Some(factors), epilogue, scratch, output);
+    pub fn scaled(
+        &self,
+        parallel: ParallelContext,
+        factors: &[f32],
+        epilogue: &Epilogue,
+        scratch: &mut [i32],
+        output: &mut [f32],
+    ) {
+        self.run(parallel, Some(factors), epilogue, scratch, output);
     }
 
     /// The left factor as words of unsigned bytes: itself if it is that already, or else a copy.
-    fn left_words<'a>(&'a self, team: Team, copy: &'a mut [i32]) -> &'a [f32] {
+    fn left_words<'a>(&'a self, parallel: ParallelContext, copy: &'a mut [i32]) -> &'a [f32] {
         let (Weights { isa, depth, .. }, words, flip) = (self.weights, self.weights.words(), flip(self.left.signed));
         if let (Ok(words), 0, 0) = (bytemuck::try_cast_slice(self.left.bits), depth % 4, flip) {
             return words;
         }
-        team.for_each_chunk(copy, COPY_TASK.next_multiple_of(words.max(1)), &|start, rows| {
+        parallel.for_each_chunk(copy, COPY_TASK.next_multiple_of(words.max(1)), &|start, rows| {
             dispatch!(isa, |_s| for (row, at) in rows.chunks_exact_mut(words).zip(start / words..) {
                 row[words - 1] = 0;
                 let bytes = cast_slice_mut::<_, u8>(row).iter_mut();
@@ -96,14 +103,21 @@ impl Product<'_> {
         cast_slice(copy)
     }
 
-    fn run(&self, team: Team, factors: Option<&[f32]>, epilogue: &Epilogue, scratch: &mut [i32], output: &mut [f32]) {
+    fn run(
+        &self,
+        parallel: ParallelContext,
+        factors: Option<&[f32]>,
+        epilogue: &Epilogue,
+        scratch: &mut [i32],
+        output: &mut [f32],
+    ) {
         let (Weights { isa, depth, columns }, rows, words) = (self.weights, self.rows, self.weights.words());
         assert!(self.left.bits.len() == rows * depth && Some(output.len()) == rows.checked_mul(columns));
         let (copy, rest) = scratch[..self.weights.scratch_len(rows)].split_at_mut(rows * words);
         let (row_sums, rest) = rest.split_at_mut(rows);
         let (offsets, rest) = rest.split_at_mut(columns);
         let (minus_zeros, all_factors) = rest.split_at_mut(columns);
-        let (left, (right, column_sums, large)) = (self.left_words(team, copy), self.weights.parts(self.right));
+        let (left, (right, column_sums, large)) = (self.left_words(parallel, copy), self.weights.parts(self.right));
 
         let (left_zero, right_flip) =
             (i32::from(self.left_zero ^ flip(self.left.signed)), flip(!self.right_zeros.signed));
@@ -118,7 +132,7 @@ impl Product<'_> {
             }
         });
         if corrected {
-            team.for_each_chunk(row_sums, COPY_TASK / words.max(1), &|start, sums| {
+            parallel.for_each_chunk(row_sums, COPY_TASK / words.max(1), &|start, sums| {
                 dispatch!(isa, |_s| for (sum, row) in sums.iter_mut().zip(start..) {
                     let bytes = cast_slice::<_, u8>(&left[row * words..][..words]);
                     *sum = bytes.iter().fold(0, |sum, &byte| sum.wrapping_add(byte.into()));
@@ -132,7 +146,7 @@ impl Product<'_> {
             factors: factors.map(|_| cast_slice(all_factors)),
         };
         gemm::multiply(
-            team,
+            parallel,
             (&Left::new(left, rows, words, words), &right),
             Some(&integers),
             epilogue,
@@ -163,17 +177,17 @@ mod tests {
             let expected: Vec<i32> = (0..rows * columns).map(plain).collect();
             let (left, right_zeros) = (Bytes { bits: a, signed: a_signed }, Bytes { bits: zeros, signed: b_signed });
             for isa in Isa::available() {
-                let (team, weights) = (Team::new(&pool), Weights { isa, depth, columns });
+                let (parallel, weights) = (ParallelContext::new(&pool), Weights { isa, depth, columns });
                 let mut right = vec![7.0; weights.packed_len()];
-                weights.pack(team, Bytes { bits: b, signed: b_signed }, &mut right);
+                weights.pack(parallel, Bytes { bits: b, signed: b_signed }, &mut right);
                 let product =
                     Product { rows, left, left_zero: a_zero, weights, right: &right, right_zeros, bias: &bias };
                 let (mut sums, mut floats) = (vec![7; expected.len()], vec![7.0; expected.len()]);
                 let (mut scratch, terms) = (vec![7; weights.scratch_len(rows)], noise(columns, 4));
-                product.exact(team, &mut scratch, &mut sums);
+                product.exact(parallel, &mut scratch, &mut sums);
                 assert!(sums == expected, "{isa:?} {sizes:?} {a_signed} {b_signed}");
                 product.scaled(
-                    team,
+                    parallel,
                     &[0.3],
                     &Epilogue { bias: Some(&terms), ..Epilogue::default() },
                     &mut scratch,

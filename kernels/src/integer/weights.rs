@@ -3,7 +3,7 @@
 use super::{Bytes, flip};
 use crate::gemm::{Format, Layout, Packed, tile_shape};
 use crate::isa::{Isa, dispatch};
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 
 /// Two weights of one sign whose sizes add up to more than this can take a sum of products past 16 bits.
 const SAFE_PAIR: i32 = i16::MAX as i32 / u8::MAX as i32;
@@ -44,7 +44,7 @@ impl Weights {
     }
 
     /// Packs a row-major matrix, as signed bytes.
-    pub fn pack(&self, team: Team, right: Bytes, packed: &mut [f32]) {
+    pub fn pack(&self, parallel: ParallelContext, right: Bytes, packed: &mut [f32]) {
         let (Weights { isa, depth, columns }, words, flip) = (*self, self.words(), flip(!right.signed));
         assert!(right.bits.len() == depth * columns && packed.len() == self.packed_len());
         let (panels, rest) = packed.split_at_mut(self.layout().packed_len());
@@ -52,7 +52,7 @@ impl Weights {
         let ((sums, large), (lanes, full_width)) = (rest.split_at_mut(columns), tile_shape(isa));
         let sums = Disjoint::new(bytemuck::cast_slice_mut::<_, i32>(sums));
         let large = Disjoint::new(bytemuck::cast_slice_mut::<_, u8>(large));
-        team.for_each_chunk(bytemuck::cast_slice_mut::<_, u32>(panels), words * full_width, &|start, panel| {
+        parallel.for_each_chunk(bytemuck::cast_slice_mut::<_, u32>(panels), words * full_width, &|start, panel| {
             let (first, count) = (start / words, full_width.min(columns - start / words));
             // SAFETY: each panel has its own sums and flags.
             let (sums, large) = unsafe { (sums.slice(first, count), large.slice(first / full_width * words, words)) };

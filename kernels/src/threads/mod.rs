@@ -1,13 +1,13 @@
 //! Spreading a kernel's tasks over threads.
 
-mod pace;
+mod cancellation;
 mod pool;
 mod worker;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-pub use pace::Pace;
-pub(crate) use pace::STRIDE;
+pub(crate) use cancellation::CHECK_INTERVAL;
+pub use cancellation::CancellationCheck;
 pub use pool::{Awake, ThreadPool};
 pub use worker::WORKER_NAME;
 
@@ -15,56 +15,56 @@ pub use worker::WORKER_NAME;
 ///
 /// How work is split never changes a result: each output is computed the same way on any thread.
 #[derive(Clone, Copy, Default)]
-pub struct Team<'a> {
+pub struct ParallelContext<'a> {
     pool: Option<&'a ThreadPool>,
-    interrupted: Option<&'a (dyn Fn() -> bool + Sync)>,
+    cancelled: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
-impl<'a> Team<'a> {
+impl<'a> ParallelContext<'a> {
     /// The caller and the workers of `pool`. The default team is the caller alone.
     pub fn new(pool: &'a ThreadPool) -> Self {
-        Team { pool: Some(pool), interrupted: None }
+        ParallelContext { pool: Some(pool), cancelled: None }
     }
 
     /// Skips the remaining tasks once `interrupted` is true, leaving outputs incomplete. It must
     /// stay true from then on, so that the caller can ask it too.
-    pub fn until(self, interrupted: &'a (dyn Fn() -> bool + Sync)) -> Self {
-        Team { interrupted: Some(interrupted), ..self }
+    pub fn with_cancellation(self, cancelled: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        ParallelContext { cancelled: Some(cancelled), ..self }
     }
 
     /// This team without its workers, for use inside a task.
-    pub fn alone(self) -> Self {
-        Team { pool: None, ..self }
+    pub fn serial(self) -> Self {
+        ParallelContext { pool: None, ..self }
     }
 
     /// Whether it has been told to give up.
     #[inline]
-    pub fn is_interrupted(self) -> bool {
-        self.interrupted.is_some_and(|interrupted| interrupted())
+    pub fn is_cancelled(self) -> bool {
+        self.cancelled.is_some_and(|cancelled| cancelled())
     }
 
     /// The threads in the team, the caller's included.
-    pub fn size(self) -> usize {
+    pub fn threads(self) -> usize {
         self.pool.map_or(1, ThreadPool::size)
     }
 
     /// Calls `task(index, thread)` for each index under `count`. No two calls that overlap in time
-    /// have the same `thread`, which is under [`Team::size`].
+    /// have the same `thread`, which is under [`ParallelContext::threads`].
     pub fn for_each(self, count: usize, task: &(dyn Fn(usize, usize) + Sync)) {
-        let go_on = || !self.is_interrupted();
+        let should_continue = || !self.is_cancelled();
         let Some(pool) = self.pool.filter(|pool| count > 1 && pool.size() > 1) else {
-            return (0..count).take_while(|_| go_on()).for_each(|index| task(index, 0));
+            return (0..count).take_while(|_| should_continue()).for_each(|index| task(index, 0));
         };
         // Each thread starts on a share of its own, so that successive kernels find the same
         // rows in the same core's cache; then it helps with the other shares.
-        let shares = pool.size().min(MOST_SHARES).min(count);
-        let taken = [const { Counter(AtomicUsize::new(0)) }; MOST_SHARES];
+        let shares = pool.size().min(MAX_SHARES).min(count);
+        let taken = [const { Counter(AtomicUsize::new(0)) }; MAX_SHARES];
         pool.broadcast(&|thread| {
             for share in (thread..thread + shares).map(|share| share % shares) {
                 let (first, end) = (share * count / shares, (share + 1) * count / shares);
                 loop {
                     let index = first + taken[share].0.fetch_add(1, Ordering::Relaxed);
-                    if index >= end || !go_on() {
+                    if index >= end || !should_continue() {
                         break;
                     }
                     task(index, thread);
@@ -78,7 +78,7 @@ impl<'a> Team<'a> {
         self.for_each_chunk_with(data, len, &mut [(); 0], &|start, chunk, _| task(start, chunk));
     }
 
-    /// As [`Team::for_each_chunk`], lending each call one of [`Team::size`] equal parts of `scratch`.
+    /// As [`ParallelContext::for_each_chunk`], lending each call one of [`ParallelContext::threads`] equal parts of `scratch`.
     pub fn for_each_chunk_with<T: Send, U: Send>(
         self,
         data: &mut [T],
@@ -86,7 +86,7 @@ impl<'a> Team<'a> {
         scratch: &mut [U],
         task: &ChunkTask<T, U>,
     ) {
-        let (total, len, part) = (data.len(), len.max(1), scratch.len() / self.size());
+        let (total, len, part) = (data.len(), len.max(1), scratch.len() / self.threads());
         let (data, scratch) = (Disjoint::new(data), Disjoint::new(scratch));
         self.for_each(total.div_ceil(len), &|index, thread| {
             let start = index * len;
@@ -101,7 +101,7 @@ impl<'a> Team<'a> {
 /// A task that is given where its chunk starts, the chunk, and scratch memory.
 pub type ChunkTask<'a, T, U> = dyn Fn(usize, &mut [T], &mut [U]) + Sync + 'a;
 
-const MOST_SHARES: usize = 16;
+const MAX_SHARES: usize = 16;
 
 /// A counter on a cache line of its own.
 #[repr(align(64))]
@@ -139,9 +139,9 @@ mod tests {
 
     use super::*;
 
-    fn counts_once(team: Team, len: usize) {
+    fn counts_once(parallel: ParallelContext, len: usize) {
         let mut data = vec![0; len];
-        team.for_each_chunk(&mut data, 3, &|start, chunk| {
+        parallel.for_each_chunk(&mut data, 3, &|start, chunk| {
             chunk.iter_mut().zip(start..).for_each(|(item, index)| *item += index + 1);
         });
         assert_eq!(data, (1..=len).collect::<Vec<_>>());
@@ -151,7 +151,7 @@ mod tests {
     fn every_task_runs_once_whatever_the_size_of_the_team() {
         for size in [1, 2, 3, 20] {
             let pool = ThreadPool::new(size).unwrap();
-            (0..200).for_each(|len| counts_once(Team::new(&pool), len));
+            (0..200).for_each(|len| counts_once(ParallelContext::new(&pool), len));
         }
     }
 
@@ -162,7 +162,7 @@ mod tests {
             for _ in 0..4 {
                 scope.spawn(|| {
                     let _awake = pool.keep_awake();
-                    (0..2000).for_each(|round| counts_once(Team::new(&pool), round % 50));
+                    (0..2000).for_each(|round| counts_once(ParallelContext::new(&pool), round % 50));
                 });
             }
         });
@@ -175,7 +175,7 @@ mod tests {
                 scope.spawn(move || {
                     for round in 0..100 {
                         let pool = ThreadPool::new(2 + (caller + round) % 4).unwrap();
-                        (0..20).for_each(|len| counts_once(Team::new(&pool), 5 * len));
+                        (0..20).for_each(|len| counts_once(ParallelContext::new(&pool), 5 * len));
                     }
                 });
             }
@@ -185,7 +185,9 @@ mod tests {
     #[test]
     fn a_task_may_share_out_tasks_of_its_own() {
         let pool = ThreadPool::new(4).unwrap();
-        (0..200).for_each(|len| Team::new(&pool).for_each(2, &|_, _| counts_once(Team::new(&pool), len)));
+        (0..200).for_each(|len| {
+            ParallelContext::new(&pool).for_each(2, &|_, _| counts_once(ParallelContext::new(&pool), len))
+        });
     }
 
     #[test]
@@ -196,19 +198,21 @@ mod tests {
         // Another test may have the worker for a while.
         let attempt = || {
             let task = |_, thread| if thread == 0 { std::thread::yield_now() } else { fail() };
-            catch_unwind(AssertUnwindSafe(|| Team::new(&pool).for_each(100, &task))).err()
+            catch_unwind(AssertUnwindSafe(|| ParallelContext::new(&pool).for_each(100, &task))).err()
         };
         let panic = std::iter::repeat_with(attempt).flatten().next().unwrap();
         assert_eq!(panic.downcast_ref::<&str>(), Some(&"from a worker"));
-        counts_once(Team::new(&pool), 100);
+        counts_once(ParallelContext::new(&pool), 100);
     }
 
     #[test]
     fn an_interrupted_team_skips_the_remaining_tasks() {
         for size in [1, 2] {
             let (pool, done) = (ThreadPool::new(size).unwrap(), AtomicUsize::new(0));
-            let interrupted = || done.load(Ordering::SeqCst) >= 5;
-            Team::new(&pool).until(&interrupted).for_each(1000, &|_, _| _ = done.fetch_add(1, Ordering::SeqCst));
+            let cancelled = || done.load(Ordering::SeqCst) >= 5;
+            ParallelContext::new(&pool)
+                .with_cancellation(&cancelled)
+                .for_each(1000, &|_, _| _ = done.fetch_add(1, Ordering::SeqCst));
             assert!((5..5 + size).contains(&done.into_inner()));
         }
     }

@@ -27,7 +27,7 @@ const SPINS: u32 = 200;
 
 /// Dropping it ends its thread.
 pub(super) struct Worker {
-    desk: Arc<Desk>,
+    mailbox: Arc<Mailbox>,
     /// `None` only while it is dropped.
     thread: Option<JoinHandle<()>>,
     affinity: Affinity,
@@ -37,11 +37,11 @@ pub(super) struct Worker {
 /// Where callers and a worker meet, on a cache line of its own.
 #[derive(Default)]
 #[repr(align(64))]
-struct Desk {
+struct Mailbox {
     /// Null, or a [`Job`] that is offered, or one that is [`joined`].
     job: AtomicPtr<()>,
     /// The pool that made the last offer, while its run lasts; otherwise 0.
-    employer: AtomicUsize,
+    pool_id: AtomicUsize,
     ending: AtomicBool,
 }
 
@@ -58,18 +58,18 @@ fn joined(job: *mut ()) -> *mut () {
 }
 
 impl Job<'_> {
-    /// Does `work` with those of `workers` that join in, for the pool that `employer` tells from all others.
-    pub(super) fn share(work: &(dyn Fn(usize) + Sync), workers: &[Arc<Worker>], employer: usize) -> thread::Result<()> {
+    /// Does `work` with those of `workers` that join in, for the pool that `pool_id` tells from all others.
+    pub(super) fn share(work: &(dyn Fn(usize) + Sync), workers: &[Arc<Worker>], pool_id: usize) -> thread::Result<()> {
         let job = Job { work, workers, panic: Mutex::new(None) };
         let address = (&raw const job).cast_mut().cast();
         for worker in workers {
-            if worker.desk.job.compare_exchange(null_mut(), address, Release, Relaxed).is_ok() {
-                worker.desk.employer.store(employer, Relaxed);
+            if worker.mailbox.job.compare_exchange(null_mut(), address, Release, Relaxed).is_ok() {
+                worker.mailbox.pool_id.store(pool_id, Relaxed);
                 worker.wake();
             }
         }
         job.take_part(0);
-        for Desk { job: posted, .. } in workers.iter().map(|worker| &*worker.desk) {
+        for Mailbox { job: posted, .. } in workers.iter().map(|worker| &*worker.mailbox) {
             if posted.compare_exchange(address, null_mut(), Acquire, Acquire) == Err(joined(address)) {
                 while !spin_until(|| posted.load(Acquire) != joined(address)) {}
             }
@@ -87,10 +87,10 @@ impl Job<'_> {
 impl Worker {
     /// `affinity` is that of this thread, which the new one inherits.
     pub(super) fn start(affinity: Affinity) -> std::io::Result<Worker> {
-        let (desk, builder) = (Arc::<Desk>::default(), thread::Builder::new().name(WORKER_NAME.into()));
-        let own = desk.clone();
+        let (mailbox, builder) = (Arc::<Mailbox>::default(), thread::Builder::new().name(WORKER_NAME.into()));
+        let own = mailbox.clone();
         let thread = without_signals(|| builder.stack_size(STACK_BYTES).spawn(move || own.serve()))?;
-        Ok(Worker { desk, thread: Some(thread), affinity, generation: fork::generation() })
+        Ok(Worker { mailbox, thread: Some(thread), affinity, generation: fork::generation() })
     }
 
     /// Whether its thread is in a parent of this process.
@@ -103,9 +103,9 @@ impl Worker {
     }
 
     /// Lets it sleep, unless another pool has called on it since.
-    pub(super) fn rest(&self, employer: usize) {
-        if self.desk.employer.load(Relaxed) == employer {
-            self.desk.employer.store(0, Relaxed);
+    pub(super) fn rest(&self, pool_id: usize) {
+        if self.mailbox.pool_id.load(Relaxed) == pool_id {
+            self.mailbox.pool_id.store(0, Relaxed);
         }
     }
 
@@ -120,14 +120,14 @@ impl Drop for Worker {
             // The handle names no thread here, or by now another one.
             return std::mem::forget(self.thread.take());
         }
-        self.desk.ending.store(true, Relaxed);
+        self.mailbox.ending.store(true, Relaxed);
         self.wake();
         // A worker catches every panic, so there is no outcome to look at.
         _ = self.thread.take().map(JoinHandle::join);
     }
 }
 
-impl Desk {
+impl Mailbox {
     fn serve(&self) {
         let _floats = StandardFloats::enter();
         while !self.ending.load(Relaxed) {
@@ -137,7 +137,7 @@ impl Desk {
             };
             // SAFETY: the job was still on offer, so its caller keeps it until the mark is gone.
             let job = unsafe { &*job.cast::<Job>() };
-            let place = job.workers.iter().position(|worker| std::ptr::eq(&*worker.desk, self));
+            let place = job.workers.iter().position(|worker| std::ptr::eq(&*worker.mailbox, self));
             job.take_part(1 + place.expect("a job is offered only to its own workers"));
             self.job.store(null_mut(), Release);
         }
@@ -146,7 +146,7 @@ impl Desk {
     /// Returns when there is one, or may be. Every offer unparks the worker, so none is missed.
     fn wait_for_offer(&self) {
         let start = Instant::now();
-        while self.employer.load(Relaxed) != 0 && start.elapsed() < PATIENCE {
+        while self.pool_id.load(Relaxed) != 0 && start.elapsed() < PATIENCE {
             if spin_until(|| !self.job.load(Relaxed).is_null()) {
                 return;
             }

@@ -53,7 +53,7 @@ fn has_nan(tensor: &TensorRef) -> bool {
 }
 
 fn run_on_cpu(graph: &Vetted, inputs: &[TensorRef], resources: Resources) -> Result<Vec<Tensor>> {
-    let mut typed = graph.lower(&shapes_of(inputs), resources.team)?.graph;
+    let mut typed = graph.lower(&shapes_of(inputs), resources.parallel)?.graph;
     optimize(&mut typed, false, resources)?;
     let inputs =
         inputs.iter().map(|input| Ok(input.to_tensor(resources.budget)?.into())).collect::<Result<Vec<_>>>()?;

@@ -96,7 +96,7 @@ impl Resident {
         timeline: Option<&mut Timeline>,
     ) -> Result<Vec<Tensor>> {
         // It may have waited for its turn.
-        resources.go_on()?;
+        resources.check_cancellation()?;
         let plan = self.plan(graph, shapes_of(inputs), resources)?;
         let kept = self.running.take().filter(|running| running.is_of(&plan));
         let mut running = kept.map_or_else(|| Running::new(plan.clone()), Ok)?;

@@ -16,7 +16,7 @@ use crate::backend::compiled::check_indices;
 pub const ON_THE_CPU: &str = "(kept on the CPU)";
 
 /// Of a launch, along its second and third axes.
-const MOST_BLOCKS: i64 = 65_535;
+const MAX_BLOCKS: i64 = 65_535;
 
 pub fn rewrite(model: &mut TypedModel) -> TractResult<()> {
     rewrite_einsum_to_prefix_matmul(model, false)?;
@@ -45,7 +45,7 @@ fn volume(dims: &[TDim]) -> Option<i64> {
 fn needs_the_cpu(node: &TypedNode, inputs: &[&TypedFact]) -> bool {
     if let Some(gather) = node.op_as::<Gather>() {
         let blocks = [&inputs[0].shape[..gather.axis], &inputs[1].shape[..]];
-        return blocks.into_iter().any(|dims| volume(dims) > Some(MOST_BLOCKS));
+        return blocks.into_iter().any(|dims| volume(dims) > Some(MAX_BLOCKS));
     }
     let has_many_axes = node.op_as::<Softmax>().is_some_and(|softmax| softmax.axes.len() != 1);
     let drops_nan = node.op_as::<ElementWiseOp>().is_some_and(|op| op.0.is::<Sign>());

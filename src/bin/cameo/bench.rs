@@ -62,7 +62,7 @@ impl Bench {
 
     pub fn execute(self) -> Result<Report> {
         const ENOUGH: Duration = Duration::from_secs(2);
-        const LEAST_RUNS: usize = 3;
+        const MIN_RUNS: usize = 3;
         const PROFILED_RUNS: usize = 11;
         let start = Instant::now();
         let data = self.setup.open()?;
@@ -89,7 +89,7 @@ impl Bench {
         let (first, start, mut times) = (timed_run()?, Instant::now(), Vec::new());
         while self
             .runs
-            .map_or_else(|| times.len() < LEAST_RUNS || start.elapsed() < ENOUGH, |runs| times.len() < runs as usize)
+            .map_or_else(|| times.len() < MIN_RUNS || start.elapsed() < ENOUGH, |runs| times.len() < runs as usize)
         {
             times.push(timed_run()?);
         }

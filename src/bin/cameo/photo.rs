@@ -13,7 +13,7 @@ const PNG: &[u8] = b"\x89PNG";
 const JPEG: &[u8] = b"\xff\xd8\xff";
 
 /// A few bytes of header can ask for any size. The largest cameras stay below this.
-const MOST_PIXELS: usize = 1 << 28;
+const MAX_PIXELS: usize = 1 << 28;
 
 pub struct Photo {
     format: PixelFormat,
@@ -63,8 +63,8 @@ fn orientation(exif: Vec<u8>) -> Option<u32> {
 }
 
 fn allocate(width: usize, height: usize, bytes: Option<usize>) -> Result<Vec<u8>> {
-    let bytes = bytes.filter(|_| width.saturating_mul(height) <= MOST_PIXELS);
-    let bytes = bytes.ok_or_else(|| format!("{width} by {height} pixels are over the limit of {MOST_PIXELS}"))?;
+    let bytes = bytes.filter(|_| width.saturating_mul(height) <= MAX_PIXELS);
+    let bytes = bytes.ok_or_else(|| format!("{width} by {height} pixels are over the limit of {MAX_PIXELS}"))?;
     // Pages of zeros take no memory until pixels reach them.
     Ok(bytemuck::try_zeroed_vec(bytes)
         .map_err(|()| format!("the system refused to allocate {bytes} bytes of memory"))?)

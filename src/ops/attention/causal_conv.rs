@@ -18,15 +18,15 @@ struct CausalConv {
 }
 
 impl CausalConv {
-    fn read(settings: &Settings) -> Built {
-        settings.expect_default(&["ndim"], 1i64)?;
-        settings.expect_default(&["state_window", "state_length", "state_update_capacity"], 0i64)?;
-        settings.expect_default(&["channels_last", "input_channels", "input_channel_offset"], 0i64)?;
-        settings.expect_default(&["state_channels_last"], -1i64)?;
+    fn read(reader: &AttributeReader) -> Built {
+        reader.expect_default(&["ndim"], 1i64)?;
+        reader.expect_default(&["state_window", "state_length", "state_update_capacity"], 0i64)?;
+        reader.expect_default(&["channels_last", "input_channels", "input_channel_offset"], 0i64)?;
+        reader.expect_default(&["state_channels_last"], -1i64)?;
         let swish = Activation::Swish(1.0);
         built(CausalConv {
-            dilation: settings.positive("dilation", Some(1))?,
-            activation: settings
+            dilation: reader.positive("dilation", Some(1))?,
+            activation: reader
                 .choice("activation", &[("none", Activation::Identity), ("silu", swish), ("swish", swish)])?,
         })
     }
@@ -66,11 +66,13 @@ impl Operator for CausalConv {
             }
         };
         let samples = |row: usize| [&past[row * past_stride..][..history], &input[row * length..][..length]];
-        let team = cx.team();
-        team.for_each_chunk(cx.results(0)?, TASK.next_multiple_of(length.max(1)), &|start, rows| {
-            for (sums, row) in team.paced(rows.chunks_mut(length).zip(start / length..), length * taps) {
+        let parallel = cx.parallel();
+        parallel.for_each_chunk(cx.results(0)?, TASK.next_multiple_of(length.max(1)), &|start, rows| {
+            for (sums, row) in parallel.until_cancelled(rows.chunks_mut(length).zip(start / length..), length * taps) {
                 sums.fill(bias.map_or(0.0, |bias| bias[row % channels]));
-                for (tap, weight) in team.paced(weights[row % channels * taps..][..taps].iter().enumerate(), length) {
+                for (tap, weight) in
+                    parallel.until_cancelled(weights[row % channels * taps..][..taps].iter().enumerate(), length)
+                {
                     along(sums, samples(row), tap * self.dilation, |sum, sample| *sum += weight * sample);
                 }
             }

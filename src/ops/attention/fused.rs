@@ -4,31 +4,32 @@ use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
-const fn microsofts(name: &'static str, expand: for<'a> fn(&Expansion<'a>) -> Result<Vec<Wire<'a>>>) -> Schema {
-    Schema::expanded(name, 1, expand).within(MICROSOFT)
+const fn microsofts(name: &'static str, decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>) -> Schema {
+    Schema::decomposed(name, 1, decompose).within(MICROSOFT)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("SwiGLU", 28, |e| gated(e, "Swish")).inputs(2, 2),
-    Schema::expanded("GeGLU", 29, |e| gated(e, "Gelu")).inputs(2, 2),
-    microsofts("Gelu", |e| call!(Gelu(e.input(0))).done()),
-    microsofts("BiasGelu", |e| call!(Gelu(e.input(0) + e.input(1))).done()).inputs(2, 2),
-    microsofts("FastGelu", |e| call!(Gelu(e.input(0).plus(e.optional(1))), approximate = "tanh").done()).inputs(1, 2),
-    microsofts("QuickGelu", |e| call!(Swish(e.input(0)), alpha = e.or("alpha", 1.702f32)?).done()),
+    Schema::decomposed("SwiGLU", 28, |node| gated(node, "Swish")).inputs(2, 2),
+    Schema::decomposed("GeGLU", 29, |node| gated(node, "Gelu")).inputs(2, 2),
+    microsofts("Gelu", |node| call!(Gelu(node.input(0))).done()),
+    microsofts("BiasGelu", |node| call!(Gelu(node.input(0) + node.input(1))).done()).inputs(2, 2),
+    microsofts("FastGelu", |node| call!(Gelu(node.input(0).plus(node.optional(1))), approximate = "tanh").done())
+        .inputs(1, 2),
+    microsofts("QuickGelu", |node| call!(Swish(node.input(0)), alpha = node.get_or("alpha", 1.702f32)?).done()),
     microsofts("FusedMatMul", fused_matmul).inputs(2, 2),
     microsofts("TransposeMatMul", fused_matmul).inputs(2, 2),
     microsofts("FusedGemm", fused_gemm).inputs(2, 3),
     microsofts("FusedConv", fused_conv).inputs(2, 4),
 ];
 
-fn gated<'a>(e: &Expansion<'a>, activation: &str) -> Result<Vec<Wire<'a>>> {
-    let [gate, value] = e.first();
-    (e.body.node(activation, &[Some(gate)], e.rest()) * expect(value, "B", &[gate.shape()])).done()
+fn gated<'a>(node: &Decomposition<'a>, activation: &str) -> Result<Vec<Wire<'a>>> {
+    let [gate, value] = node.first();
+    (node.body.node(activation, &[Some(gate)], node.take_unread()) * expect(value, "B", &[gate.shape()])).done()
 }
 
-fn fused_matmul<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+fn fused_matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let factor = |x: Wire<'a>, matrix: &str, batch: &str| {
-        let (matrix, batch) = (e.or(matrix, false)?, e.or(batch, false)?);
+        let (matrix, batch) = (node.get_or(matrix, false)?, node.get_or(batch, false)?);
         if !(matrix || batch) || x.rank()? < 2 {
             return Ok(x);
         }
@@ -42,8 +43,8 @@ fn fused_matmul<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         }
         Result::Ok(x.transpose(order))
     };
-    let (a, b) = (factor(e.input(0), "transA", "transBatchA")?, factor(e.input(1), "transB", "transBatchB")?);
-    let (product, alpha) = (call!(MatMul(a, b)), e.number("alpha", 1.0)?);
+    let (a, b) = (factor(node.input(0), "transA", "transBatchA")?, factor(node.input(1), "transB", "transBatchB")?);
+    let (product, alpha) = (call!(MatMul(a, b)), node.number("alpha", 1.0)?);
     if alpha == 1.0 { product } else { product * alpha }.done()
 }
 
@@ -64,24 +65,25 @@ const ACTIVATIONS: &[(&str, &[&str])] = &[
     ("ThresholdedRelu", &["alpha"]),
 ];
 
-fn activation(e: &Expansion) -> Result<(&'static str, &'static [&'static str])> {
-    e.choice("activation", &ACTIVATIONS.iter().map(|&entry| (entry.0, entry)).collect::<Vec<_>>())
+fn activation(node: &Decomposition) -> Result<(&'static str, &'static [&'static str])> {
+    node.choice("activation", &ACTIVATIONS.iter().map(|&entry| (entry.0, entry)).collect::<Vec<_>>())
 }
 
-fn fused_gemm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ((activation, names), mut parameters) = (activation(e)?, Attributes::default());
+fn fused_gemm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ((activation, names), mut parameters) = (activation(node)?, Attributes::default());
     for name in names {
-        if let Some(value) = e.get::<f32>(&format!("activation_{name}"))? {
+        if let Some(value) = node.get::<f32>(&format!("activation_{name}"))? {
             parameters = parameters.with(name, value);
         }
     }
-    e.body.node(activation, &[Some(e.body.node("Gemm", &e.inputs, e.rest()))], parameters).done()
+    node.body.node(activation, &[Some(node.body.node("Gemm", &node.inputs, node.take_unread()))], parameters).done()
 }
 
-fn fused_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ((activation, names), values) = (activation(e)?, e.list::<f32>("activation_params")?);
+fn fused_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ((activation, names), values) = (activation(node)?, node.list::<f32>("activation_params")?);
     ensure!(values.len() == names.len(), InvalidModel, "{activation} takes {} activation_params", names.len());
     let parameters = names.iter().zip(values).fold(Attributes::default(), |all, (name, value)| all.with(name, value));
-    let sum = e.body.node("Conv", &[0, 1, 2].map(|input| e.optional(input)), e.rest()).plus(e.optional(3));
-    e.body.node(activation, &[Some(sum)], parameters).done()
+    let sum =
+        node.body.node("Conv", &[0, 1, 2].map(|input| node.optional(input)), node.take_unread()).plus(node.optional(3));
+    node.body.node(activation, &[Some(sum)], parameters).done()
 }

@@ -6,22 +6,22 @@ use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("GroupedMatMul", 29, grouped_matmul).inputs(3, 4).alike(2),
-    Schema::native("ExpertProducts", 1, |s| built(ExpertProducts { transposed: s.need("transposed")? }))
+    Schema::decomposed("GroupedMatMul", 29, grouped_matmul).inputs(3, 4).alike(2),
+    Schema::native("ExpertProducts", 1, |reader| built(ExpertProducts { transposed: reader.required("transposed")? }))
         .of(Types::F32)
         .inputs(3, 4)
         .alike(2)
         .within(PRIVATE),
 ];
 
-fn grouped_matmul<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([rows, weights, choices], bias, transposed) = (e.first(), e.optional(3), e.or("transB", false)?);
+fn grouped_matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([rows, weights, choices], bias, transposed) = (node.first(), node.optional(3), node.get_or("transB", false)?);
     if rows.dtype() == DType::F32 {
         return call!(ExpertProducts(rows, weights, choices, bias), transposed = transposed).done();
     }
     let (rows, weights) = (expect_rank(rows, "input", 2), expect_rank(weights, "weights", 3));
     let weights = if transposed { weights.transpose([0, 2, 1]) } else { weights };
-    let choices = expect(choices, "group_indices", &[rows.dim(0), e.body.list(&[ANY])]);
+    let choices = expect(choices, "group_indices", &[rows.dim(0), node.body.list(&[ANY])]);
     let products = call!(Squeeze(call!(MatMul(rows.unsqueeze([1, 2]), call!(Gather(weights, choices)))), [2]));
     products
         .plus(bias.map(|bias| call!(Gather(expect(bias, "bias", &[weights.dim(0), weights.dim(2)]), choices))))
@@ -58,7 +58,7 @@ impl Operator for ExpertProducts {
         for (matrix, storage) in
             weights.values()?.chunks((height * width).max(1)).zip(packed.floats_mut().chunks_mut(len.max(1)))
         {
-            gemm::pack(resources.isa, resources.team, &gemm::Source::matrix(matrix, size, strides), storage);
+            gemm::pack(resources.isa, resources.parallel, &gemm::Source::matrix(matrix, size, strides), storage);
         }
         Ok(Some(packed))
     }
@@ -81,7 +81,7 @@ impl Operator for ExpertProducts {
         let (gathered, products) = cx.scratch::<f32>(block * (depth + columns))?.split_at_mut(block * depth);
         let output = cx.results::<f32>(0)?;
         for places in places.chunk_by(|&a, &b| choices[a] == choices[b]).flat_map(|places| places.chunks(block)) {
-            cx.resources.go_on()?;
+            cx.resources.check_cancellation()?;
             for (row, place) in places.iter().enumerate() {
                 gathered[row * depth..][..depth].copy_from_slice(&rows[place / cx.dims(2)[1] * depth..][..depth]);
             }
@@ -89,7 +89,7 @@ impl Operator for ExpertProducts {
             let right = Packed::new(isa, depth, columns, &weights[expert * len..][..len]);
             let epilogue = Epilogue { bias: bias.map(|bias| &bias[expert * columns..]), ..Epilogue::default() };
             gemm::gemm(
-                cx.team(),
+                cx.parallel(),
                 &Left::new(gathered, places.len(), depth, depth),
                 &right,
                 &epilogue,

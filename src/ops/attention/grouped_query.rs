@@ -2,8 +2,8 @@
 //!
 //! A node without new keys and values attends to a cache that it borrows from another layer.
 
-use super::formula::{Attention, along_batch, padded};
-use super::heads::{Heads, Order, Rows, count_to};
+use super::decomposition::{Attention, along_batch, padded};
+use super::heads::{HeadLayout, Heads, Rows, count_to};
 use super::rotary::rotated;
 use super::window_cache::WindowCache;
 use super::{SINGLES, pair, refuse_inputs};
@@ -12,7 +12,7 @@ use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("GroupQueryAttention", 1, group_query)
+    Schema::decomposed("GroupQueryAttention", 1, group_query)
         .of(SINGLES)
         .inputs(1, 17)
         .outputs(4)
@@ -25,28 +25,28 @@ pub const SCHEMAS: &[Schema] = &[
         .within(PRIVATE),
 ];
 
-fn group_query<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    refuse_inputs(e, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
-    e.expect_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
-    e.choice("k_quant_type", &[("NONE", ())]).and(e.choice("v_quant_type", &[("NONE", ())]))?;
-    let (Some(last_keys), Some(total)) = (e.optional(5), e.optional(6)) else {
+fn group_query<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    refuse_inputs(node, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
+    node.expect_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
+    node.choice("k_quant_type", &[("NONE", ())]).and(node.choice("v_quant_type", &[("NONE", ())]))?;
+    let (Some(last_keys), Some(total)) = (node.optional(5), node.optional(6)) else {
         bail!(InvalidModel, "seqlens_k or total_sequence_length is missing")
     };
-    let [queries, keys, values] = operands(e)?;
+    let [queries, keys, values] = operands(node)?;
     let [batch, heads, length, _] = queries.dims();
     // Exporters give it as a column too.
     let ends = along_batch(last_keys.reshape([-1]), "seqlens_k", batch) + 1.0;
     // A first prompt may be padded, and so be longer than its end.
     let starts = call!(Max(ends - length, 0));
 
-    let [queries, mut keys] = with_rotary(e, [queries, keys], starts, total)?;
-    let (causal, window) = (e.or("causal", true)?, e.or("local_window_size", -1i64)?);
+    let [queries, mut keys] = with_rotary(node, [queries, keys], starts, total)?;
+    let (causal, window) = (node.get_or("causal", true)?, node.get_or("local_window_size", -1i64)?);
     ensure!(causal || window < 0, InvalidModel, "local_window_size needs causal attention");
 
-    let (past, mut window_cache) = (pair(e, [3, 4], "past_key and past_value")?, None);
+    let (past, mut window_cache) = (pair(node, [3, 4], "past_key and past_value")?, None);
     // From here on, `starts` and `ends` count rows of the cache.
     let (mut starts, mut ends, mut capacity) = (starts, ends, total);
-    if e.or("sliding_window_cache", false)? {
+    if node.get_or("sliding_window_cache", false)? {
         let Some([past_keys, _]) = past.filter(|_| window > 0) else {
             bail!(InvalidModel, "sliding_window_cache needs past_key, past_value and a local_window_size")
         };
@@ -55,26 +55,26 @@ fn group_query<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         (starts, ends, capacity) = (starts - cache.offset, ends - cache.offset, past_keys.dim(2) + length);
     }
     let [keys, values] = [(keys, 3), (values, 4)].map(|(new, past)| Heads {
-        wire: call!(ExtendCache(new.wire, ends, capacity, e.optional(past))),
-        order: Order::ByHead,
+        wire: call!(ExtendCache(new.wire, ends, capacity, node.optional(past))),
+        order: HeadLayout::Bhsd,
     });
 
-    let mut attention = Attention::new([queries, keys, values], e.get("scale")?.filter(|&scale: &f32| scale != 0.0));
-    attention.softcap = e.or("softcap", 0f32)?.max(0.0);
-    attention.mask = e.optional(10).map(|bias| match &window_cache {
+    let mut attention = Attention::new([queries, keys, values], node.get("scale")?.filter(|&scale: &f32| scale != 0.0));
+    attention.softcap = node.get_or("softcap", 0f32)?.max(0.0);
+    attention.mask = node.optional(10).map(|bias| match &window_cache {
         Some(cache) => cache.bias_of_rows(bias, keys.length()),
         None => padded(bias, -1, keys.length(), f64::NEG_INFINITY),
     });
-    let smooth = e.or("smooth_softmax", 0i64)? == 1;
-    attention.sinks = e.optional(11).or_else(|| smooth.then(|| call!(ConstantOfShape(heads))));
+    let smooth = node.get_or("smooth_softmax", 0i64)? == 1;
+    attention.sinks = node.optional(11).or_else(|| smooth.then(|| call!(ConstantOfShape(heads))));
     attention.end_at(ends);
     if causal {
         let end = attention.query_numbers() + starts + 1.0;
-        attention.first = (window >= 0).then(|| end - e.body.scalar(window));
+        attention.first = (window >= 0).then(|| end - node.body.scalar(window));
         attention.end_at(end);
     }
     let presents = [(keys, 3), (values, 4)].map(|(extended, past)| {
-        window_cache.as_ref().map_or(extended.wire, |cache| cache.present(extended.wire, e.input(past)))
+        window_cache.as_ref().map_or(extended.wire, |cache| cache.present(extended.wire, node.input(past)))
     });
     Ok([attention.output()].into_iter().chain(presents).collect())
 }
@@ -87,18 +87,18 @@ fn with_length<'a>(keys: Heads<'a>, length: Wire<'a>) -> Heads<'a> {
 
 /// The new queries and keys, rotated if the node asks for it. The first query is at the position `starts`.
 fn with_rotary<'a>(
-    e: &Expansion<'a>,
+    node: &Decomposition<'a>,
     [queries, keys]: [Heads<'a>; 2],
     starts: Wire<'a>,
     total: Wire<'a>,
 ) -> Result<[Heads<'a>; 2]> {
-    let (interleaved, length) = (e.or("rotary_interleaved", false)?, queries.length());
-    if !e.or("do_rotary", false)? {
+    let (interleaved, length) = (node.get_or("rotary_interleaved", false)?, queries.length());
+    if !node.get_or("do_rotary", false)? {
         return Ok([queries, keys]);
     }
-    let tables = pair(e, [7, 8], "cos_cache and sin_cache")?;
+    let tables = pair(node, [7, 8], "cos_cache and sin_cache")?;
     let tables = tables.ok_or_else(|| error!(InvalidModel, "do_rotary needs cos_cache and sin_cache"))?;
-    let positions = match e.optional(9) {
+    let positions = match node.optional(9) {
         Some(given) => {
             // A first prompt counts on from the first position alone.
             let counted = call!(Gather(given.reshape([-1]), 0)) + count_to(length);
@@ -116,23 +116,24 @@ fn with_rotary<'a>(
 }
 
 /// The new queries, keys and values, by token.
-fn operands<'a>(e: &Expansion<'a>) -> Result<[Heads<'a>; 3]> {
-    let (heads, groups) = (e.positive("num_heads", None)?, e.positive("kv_num_heads", None)?);
-    let mut operands = match pair(e, [1, 2], "key and value")? {
+fn operands<'a>(node: &Decomposition<'a>) -> Result<[Heads<'a>; 3]> {
+    let (heads, groups) = (node.positive("num_heads", None)?, node.positive("kv_num_heads", None)?);
+    let mut operands = match pair(node, [1, 2], "key and value")? {
         Some([key, value]) => [
-            Heads::split(e.input(0), "query", heads),
+            Heads::split(node.input(0), "query", heads),
             Heads::split(key, "key", groups),
             Heads::split(value, "value", groups),
         ],
         None => {
-            let all = Heads::split(e.input(0), "query", heads + 2 * groups);
+            let all = Heads::split(node.input(0), "query", heads + 2 * groups);
             let parts = call!(3 of Split(all.wire, [heads, groups, groups].map(|count| count as i64)), axis = 2);
             [0, 1, 2].map(|part| Heads { wire: parts[part], ..all })
         }
     };
-    let (scales, epsilon) = (pair(e, [14, 15], "q_norm_weight and k_norm_weight")?, e.or("qk_norm_epsilon", 1e-6f32)?);
+    let (scales, epsilon) =
+        (pair(node, [14, 15], "q_norm_weight and k_norm_weight")?, node.get_or("qk_norm_epsilon", 1e-6f32)?);
     for (part, name) in ["q_norm_epsilon", "k_norm_epsilon"].into_iter().enumerate() {
-        let (epsilon, wire) = (e.or(name, epsilon)?, &mut operands[part].wire);
+        let (epsilon, wire) = (node.get_or(name, epsilon)?, &mut operands[part].wire);
         *wire = scales.map_or(*wire, |scales| call!(RMSNormalization(*wire, scales[part]), epsilon = epsilon));
     }
     Ok(operands)
@@ -152,13 +153,14 @@ fn extend(cx: &mut Context) -> Result<()> {
     let (new, ends, output) = (cx.values::<f32>(0)?, cx.values::<i64>(1)?, cx.output(0)?);
     let (past, past_length) =
         (cx.optional_values(3)?.unwrap_or_default(), cx.optional(3).map_or(0, |past| past.dims[2]));
-    let (rows @ Rows { heads, length, width, .. }, capacity) = (Rows::new(cx.dims(0), Order::ByToken), output.dims[2]);
+    let (rows @ Rows { heads, length, width, .. }, capacity) =
+        (Rows::new(cx.dims(0), HeadLayout::Bshd), output.dims[2]);
     let most = capacity.min(past_length + length);
     ensure!(length <= capacity, InvalidValue, "total_sequence_length is less than the {length} new tokens");
     if let Some(end) = ends.iter().find(|end| !(1..=most as i64).contains(end)) {
         bail!(InvalidValue, "seqlens_k asks for {end} tokens, and there are {most}");
     }
-    cx.team().for_each_chunk(output.values::<f32>()?, capacity * width, &|start, cache| {
+    cx.parallel().for_each_chunk(output.values::<f32>()?, capacity * width, &|start, cache| {
         let number = start / cache.len();
         let (batch, head) = (number / heads, number % heads);
         let (kept, rest) = cache.split_at_mut((ends[batch] as usize).saturating_sub(length) * width);

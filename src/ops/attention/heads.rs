@@ -4,22 +4,22 @@ use crate::ops::layout::expect_rank;
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Order {
+pub enum HeadLayout {
     /// `[batch, heads, length, width]`.
-    ByHead,
+    Bhsd,
     /// `[batch, length, heads, width]`, as a projection gives it.
-    ByToken,
+    Bshd,
 }
 
-impl Order {
-    /// From a switch that is on for [`Order::ByToken`].
-    pub fn read(settings: &Settings, name: &str) -> Result<Self> {
-        Ok(if settings.or(name, false)? { Order::ByToken } else { Order::ByHead })
+impl HeadLayout {
+    /// From a switch that is on for [`HeadLayout::Bshd`].
+    pub fn read(reader: &AttributeReader, name: &str) -> Result<Self> {
+        Ok(if reader.get_or(name, false)? { HeadLayout::Bshd } else { HeadLayout::Bhsd })
     }
 
-    /// Takes what is said of each axis from this order to [`Order::ByHead`], or back.
+    /// Takes what is said of each axis from this order to [`HeadLayout::Bhsd`], or back.
     pub fn swap<T>(self, mut axes: [T; 4]) -> [T; 4] {
-        if self == Order::ByToken {
+        if self == HeadLayout::Bshd {
             axes.swap(1, 2);
         }
         axes
@@ -38,7 +38,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn new(dims: &[usize], order: Order) -> Self {
+    pub fn new(dims: &[usize], order: HeadLayout) -> Self {
         let [_, heads, length, width] = order.swap([dims[0], dims[1], dims[2], dims[3]]);
         let [_, head_stride, stride, _] = order.swap([0, dims[2] * width, width, 1]);
         Rows { heads, length, width, stride, head_stride }
@@ -53,29 +53,29 @@ impl Rows {
 #[derive(Clone, Copy)]
 pub struct Heads<'a> {
     pub wire: Wire<'a>,
-    pub order: Order,
+    pub order: HeadLayout,
 }
 
 impl<'a> Heads<'a> {
-    pub fn by_head(wire: Wire<'a>, name: &str) -> Self {
-        Heads { wire: expect_rank(wire, name, 4), order: Order::ByHead }
+    pub fn bhsd(wire: Wire<'a>, name: &str) -> Self {
+        Heads { wire: expect_rank(wire, name, 4), order: HeadLayout::Bhsd }
     }
 
     /// Of `[batch, length, count * width]`.
     pub fn split(wire: Wire<'a>, name: &str, count: usize) -> Self {
-        Heads { wire: expect_rank(wire, name, 3).reshape([0, 0, count as i64, -1]), order: Order::ByToken }
+        Heads { wire: expect_rank(wire, name, 3).reshape([0, 0, count as i64, -1]), order: HeadLayout::Bshd }
     }
 
     /// The reverse of the way it was made.
     pub fn joined(self) -> Wire<'a> {
-        if self.order == Order::ByToken { self.wire.reshape([0, 0, -1]) } else { self.wire }
+        if self.order == HeadLayout::Bshd { self.wire.reshape([0, 0, -1]) } else { self.wire }
     }
 
-    pub fn is_by_token(self) -> bool {
-        self.order == Order::ByToken
+    pub fn is_bshd(self) -> bool {
+        self.order == HeadLayout::Bshd
     }
 
-    pub fn to(self, order: Order) -> Self {
+    pub fn to(self, order: HeadLayout) -> Self {
         Heads { wire: if order == self.order { self.wire } else { self.wire.transpose([0, 2, 1, 3]) }, order }
     }
 
@@ -91,7 +91,7 @@ impl<'a> Heads<'a> {
     /// By head, after the rows of a cache.
     pub fn after(self, past: Option<Wire<'a>>) -> Self {
         let Some(past) = past else { return self };
-        Heads { wire: past.body.concat(&[past, self.to(Order::ByHead).wire], 2), order: Order::ByHead }
+        Heads { wire: past.body.concat(&[past, self.to(HeadLayout::Bhsd).wire], 2), order: HeadLayout::Bhsd }
     }
 }
 

@@ -3,18 +3,22 @@
 use std::sync::{Mutex, PoisonError};
 
 use super::SINGLES;
-use super::heads::{Heads, Order, Rows};
+use super::heads::{HeadLayout, Heads, Rows};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
 const fn schema(since: i64) -> Schema {
-    Schema::expanded("LinearAttention", since, linear_attention).role(Role::Converts).of(SINGLES).inputs(3, 6).alike(3)
+    Schema::decomposed("LinearAttention", since, linear_attention)
+        .role(Role::Converts)
+        .of(SINGLES)
+        .inputs(3, 6)
+        .alike(3)
 }
 
 pub const SCHEMAS: &[Schema] = &[
     schema(27).outputs(3),
     schema(1).outputs(2).within(MICROSOFT),
-    Schema::native("LinearRecurrence", 1, |s| built(Recurrence { scale: s.need("scale")? }))
+    Schema::native("LinearRecurrence", 1, |reader| built(Recurrence { scale: reader.required("scale")? }))
         .of(Types::F32)
         .inputs(3, 6)
         .outputs(3)
@@ -25,31 +29,32 @@ const PAST: usize = 3;
 const DECAY: usize = 4;
 const RATE: usize = 5;
 
-fn linear_attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+fn linear_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let rules =
         [("gated_delta", [true, true]), ("linear", [false, false]), ("gated", [true, false]), ("delta", [false, true])];
-    for (needed, (input, name)) in e.choice("update_rule", &rules)?.into_iter().zip([(DECAY, "decay"), (RATE, "beta")])
+    for (needed, (input, name)) in
+        node.choice("update_rule", &rules)?.into_iter().zip([(DECAY, "decay"), (RATE, "beta")])
     {
         let verb = if needed { "needs" } else { "forbids" };
-        ensure!(needed == e.optional(input).is_some(), InvalidModel, "its update_rule {verb} the input {name}");
+        ensure!(needed == node.optional(input).is_some(), InvalidModel, "its update_rule {verb} the input {name}");
     }
-    e.ignore(&["chunk_size"]);
-    e.expect_default(&["state_window"], 0i64)?;
-    let (heads, groups) = (e.positive("q_num_heads", None)?, e.positive("kv_num_heads", None)?);
-    let states = Some(e.or("v_num_heads", 0usize)?).filter(|&count| count > 0).unwrap_or(groups);
+    node.ignore(&["chunk_size"]);
+    node.expect_default(&["state_window"], 0i64)?;
+    let (heads, groups) = (node.positive("q_num_heads", None)?, node.positive("kv_num_heads", None)?);
+    let states = Some(node.get_or("v_num_heads", 0usize)?).filter(|&count| count > 0).unwrap_or(groups);
     ensure!(
         heads.is_multiple_of(groups) && states.is_multiple_of(groups) && (heads == groups || states == groups),
         InvalidModel,
         "{heads} heads of queries, {groups} of keys and {states} of values do not form groups"
     );
-    let wide = |input: usize| e.optional(input).map(|wire| wire.cast(DType::F32));
+    let wide = |input: usize| node.optional(input).map(|wire| wire.cast(DType::F32));
     let [queries, keys, values] = [(0, "query", heads), (1, "key", groups), (2, "value", states)]
-        .map(|(input, name, count)| Heads::split(e.input(input).cast(DType::F32), name, count).wire);
-    let (count, scale) = (e.outputs.max(2), e.or("scale", 0f32)?);
+        .map(|(input, name, count)| Heads::split(node.input(input).cast(DType::F32), name, count).wire);
+    let (count, scale) = (node.outputs.max(2), node.get_or("scale", 0f32)?);
     let results =
         call!(count of LinearRecurrence(queries, keys, values, wide(PAST), wide(DECAY), wide(RATE)), scale = scale);
-    let (dtype, state_type) = (e.input(0).dtype(), e.optional(PAST).unwrap_or(e.input(0)).dtype());
-    let output = Heads { wire: results[0], order: Order::ByToken }.joined().cast(dtype);
+    let (dtype, state_type) = (node.input(0).dtype(), node.optional(PAST).unwrap_or(node.input(0)).dtype());
+    let output = Heads { wire: results[0], order: HeadLayout::Bshd }.joined().cast(dtype);
     Ok([output].into_iter().chain(results[1..].iter().map(|state| state.cast(state_type))).collect())
 }
 
@@ -102,46 +107,56 @@ impl Operator for Recurrence {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let [q, k, v] = [0, 1, 2].map(|input| Rows::new(cx.dims(input), Order::ByToken));
+        let [q, k, v] = [0, 1, 2].map(|input| Rows::new(cx.dims(input), HeadLayout::Bshd));
         let (queries, keys, values) = (cx.values(0)?, cx.values(1)?, cx.values(2)?);
         let (past, decays, rates) = (cx.optional_values(PAST)?, cx.optional_values(DECAY)?, cx.optional_values(RATE)?);
         let [decay_len, rate_len] = [DECAY, RATE].map(|input| cx.optional(input).map_or(0, |given| given.dims[2]));
         let scale = if self.scale == 0.0 { 1.0 / (q.width as f32).sqrt() } else { self.scale };
-        let (team, output, last_states) = (cx.team(), cx.output(0)?, cx.results::<f32>(1)?);
-        let (out, size) = (Rows::new(output.dims, Order::ByToken), q.width * v.width);
+        let (parallel, output, last_states) = (cx.parallel(), cx.output(0)?, cx.results::<f32>(1)?);
+        let (out, size) = (Rows::new(output.dims, HeadLayout::Bshd), q.width * v.width);
         // The rows of different heads alternate, so they are copied in under a lock.
         let results = Mutex::new((output.values::<f32>()?, cx.optional_results::<f32>(2)?));
         let lock = || results.lock().unwrap_or_else(PoisonError::into_inner);
 
-        team.for_each_chunk_with(last_states, size, cx.scratch(v.width * team.size())?, &|start, state, spare| {
-            let (batch, head, readers) = (start / size / v.heads, start / size % v.heads, out.heads / v.heads);
-            match past {
-                Some(past) => state.copy_from_slice(&past[start..][..size]),
-                None => state.fill(0.0),
-            }
-            for token in (0..q.length).take_while(|_| !team.is_interrupted()) {
-                let (number, decays_of_head) = (batch * q.length + token, decay_len / v.heads);
-                let key = &keys[k.start(batch, head / (v.heads / k.heads), token)..][..k.width];
-                let value = &values[v.start(batch, head, token)..][..v.width];
-                let decay = &decays.unwrap_or_default()[number * decay_len + head * decays_of_head..][..decays_of_head];
-                update(
-                    state,
-                    [key, value, decay],
-                    rates.map(|rates| rates[number * rate_len + head % rate_len]),
-                    spare,
-                );
-                if let Some(states) = &mut lock().1 {
-                    states[(number * v.heads + head) * size..][..size].copy_from_slice(state);
+        parallel.for_each_chunk_with(
+            last_states,
+            size,
+            cx.scratch(v.width * parallel.threads())?,
+            &|start, state, spare| {
+                let (batch, head, readers) = (start / size / v.heads, start / size % v.heads, out.heads / v.heads);
+                match past {
+                    Some(past) => state.copy_from_slice(&past[start..][..size]),
+                    None => state.fill(0.0),
                 }
-                for reader in head * readers..(head + 1) * readers {
-                    read(state, &queries[q.start(batch, reader / (out.heads / q.heads), token)..][..q.width], spare);
-                    lock().0[out.start(batch, reader, token)..]
-                        .iter_mut()
-                        .zip(&*spare)
-                        .for_each(|(to, sum)| *to = scale * sum);
+                for token in (0..q.length).take_while(|_| !parallel.is_cancelled()) {
+                    let (number, decays_of_head) = (batch * q.length + token, decay_len / v.heads);
+                    let key = &keys[k.start(batch, head / (v.heads / k.heads), token)..][..k.width];
+                    let value = &values[v.start(batch, head, token)..][..v.width];
+                    let decay =
+                        &decays.unwrap_or_default()[number * decay_len + head * decays_of_head..][..decays_of_head];
+                    update(
+                        state,
+                        [key, value, decay],
+                        rates.map(|rates| rates[number * rate_len + head % rate_len]),
+                        spare,
+                    );
+                    if let Some(states) = &mut lock().1 {
+                        states[(number * v.heads + head) * size..][..size].copy_from_slice(state);
+                    }
+                    for reader in head * readers..(head + 1) * readers {
+                        read(
+                            state,
+                            &queries[q.start(batch, reader / (out.heads / q.heads), token)..][..q.width],
+                            spare,
+                        );
+                        lock().0[out.start(batch, reader, token)..]
+                            .iter_mut()
+                            .zip(&*spare)
+                            .for_each(|(to, sum)| *to = scale * sum);
+                    }
                 }
-            }
-        });
+            },
+        );
         Ok(())
     }
 }

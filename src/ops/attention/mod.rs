@@ -1,9 +1,8 @@
 //! Attention, and the other fused operators of transformers.
 
-mod attend;
 mod causal_conv;
+mod decomposition;
 mod flex;
-mod formula;
 mod fused;
 mod grouped_matmul;
 mod grouped_query;
@@ -12,13 +11,14 @@ mod linear;
 mod multi_head;
 mod norms;
 mod rotary;
+mod sdpa;
 mod standard;
 mod window_cache;
 
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[
-    attend::SCHEMAS,
+    sdpa::SCHEMAS,
     causal_conv::SCHEMAS,
     flex::SCHEMAS,
     fused::SCHEMAS,
@@ -36,16 +36,16 @@ pub const SCHEMAS: &[&[Schema]] = &[
 const SINGLES: Types = Types::F32.and(Types::HALVES);
 
 /// Refuses a node that has any of these inputs.
-fn refuse_inputs(e: &Expansion, inputs: &[(usize, &str)]) -> Result<()> {
-    match inputs.iter().find(|(input, _)| e.optional(*input).is_some()) {
+fn refuse_inputs(node: &Decomposition, inputs: &[(usize, &str)]) -> Result<()> {
+    match inputs.iter().find(|(input, _)| node.optional(*input).is_some()) {
         Some((_, name)) => bail!(Unsupported, "the input {name} is not supported"),
         None => Ok(()),
     }
 }
 
 /// Two optional inputs, which must come together.
-fn pair<'a>(e: &Expansion<'a>, inputs: [usize; 2], names: &str) -> Result<Option<[Wire<'a>; 2]>> {
-    let [a, b] = inputs.map(|input| e.optional(input));
+fn pair<'a>(node: &Decomposition<'a>, inputs: [usize; 2], names: &str) -> Result<Option<[Wire<'a>; 2]>> {
+    let [a, b] = inputs.map(|input| node.optional(input));
     ensure!(a.is_some() == b.is_some(), InvalidModel, "{names} must be given together");
     Ok(a.zip(b).map(Into::into))
 }

@@ -1,15 +1,15 @@
 //! Microsoft's `Attention`, which projects its own input, and `MultiHeadAttention`, which does not.
 
-use super::formula::{Attention, padded};
-use super::heads::{Heads, Order, count_to};
+use super::decomposition::{Attention, padded};
+use super::heads::{HeadLayout, Heads, count_to};
 use super::{SINGLES, pair, refuse_inputs};
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("Attention", 1, projected).of(SINGLES).inputs(2, 7).outputs(2).alike(3).within(MICROSOFT),
-    Schema::expanded("MultiHeadAttention", 1, multi_head)
+    Schema::decomposed("Attention", 1, projected).of(SINGLES).inputs(2, 7).outputs(2).alike(3).within(MICROSOFT),
+    Schema::decomposed("MultiHeadAttention", 1, multi_head)
         .of(SINGLES)
         .inputs(1, 10)
         .outputs(4)
@@ -17,33 +17,33 @@ pub const SCHEMAS: &[Schema] = &[
         .within(MICROSOFT),
 ];
 
-fn projected<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    e.expect_default(&["do_rotary"], 0i64)?;
-    e.ignore(&["rotary_embedding_dim"]);
-    let (heads, weights) = (e.positive("num_heads", None)?, expect_rank(e.input(1), "weights", 2));
-    let sizes = match e.list::<i64>("qkv_hidden_sizes")?[..] {
+fn projected<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    node.expect_default(&["do_rotary"], 0i64)?;
+    node.ignore(&["rotary_embedding_dim"]);
+    let (heads, weights) = (node.positive("num_heads", None)?, expect_rank(node.input(1), "weights", 2));
+    let sizes = match node.list::<i64>("qkv_hidden_sizes")?[..] {
         [] => [weights.dim(1) / 3.0; 3],
-        [queries, keys, values] => [queries, keys, values].map(|size| e.body.list(&[size])),
+        [queries, keys, values] => [queries, keys, values].map(|size| node.body.list(&[size])),
         ref sizes => bail!(InvalidModel, "qkv_hidden_sizes must be three sizes, not {sizes:?}"),
     };
     // Three products of the split weights leave nothing to be split in a run.
-    let sizes = e.body.concat(&sizes, 0);
+    let sizes = node.body.concat(&sizes, 0);
     let (weights, biases) =
-        (call!(3 of Split(weights, sizes), axis = 1), e.optional(2).map(|bias| thirds(bias, sizes)));
+        (call!(3 of Split(weights, sizes), axis = 1), node.optional(2).map(|bias| thirds(bias, sizes)));
     let operands = [0, 1, 2].map(|part| {
-        let projection = call!(MatMul(e.input(0), weights[part])).plus(biases.map(|biases| biases[part]));
+        let projection = call!(MatMul(node.input(0), weights[part])).plus(biases.map(|biases| biases[part]));
         Heads::split(projection, "input", heads)
     });
-    let is_shared = e.or("past_present_share_buffer", false)?;
-    let past = e.optional(4).map(|past| {
-        let past = expect(past, "past", &[e.body.list(&[2, ANY, ANY, ANY, ANY])]);
-        Past { caches: [0, 1].map(|half| call!(Gather(past, half))), filled: e.optional(6).filter(|_| is_shared) }
+    let is_shared = node.get_or("past_present_share_buffer", false)?;
+    let past = node.optional(4).map(|past| {
+        let past = expect(past, "past", &[node.body.list(&[2, ANY, ANY, ANY, ANY])]);
+        Past { caches: [0, 1].map(|half| call!(Gather(past, half))), filled: node.optional(6).filter(|_| is_shared) }
     });
     let lacks_length = is_shared && past.is_some_and(|past| past.filled.is_none());
     ensure!(!lacks_length, InvalidModel, "past_present_share_buffer needs past_sequence_length");
-    let (attention, presents) = attention(e, operands, past, [e.optional(3), e.optional(5)])?;
-    let present =
-        (e.outputs > 1).then(|| e.body.concat(&presents.map(|heads| heads.to(Order::ByHead).wire.unsqueeze([0])), 0));
+    let (attention, presents) = attention(node, operands, past, [node.optional(3), node.optional(5)])?;
+    let present = (node.outputs > 1)
+        .then(|| node.body.concat(&presents.map(|heads| heads.to(HeadLayout::Bhsd).wire.unsqueeze([0])), 0));
     Ok([attention.output()].into_iter().chain(present).collect())
 }
 
@@ -67,8 +67,8 @@ impl<'a> Past<'a> {
             return [new.after(Some(self.caches[cache])); 2];
         }
         let (length, cache) = (self.length(), self.caches[cache]);
-        let present = call!(TensorScatter(cache, new.to(Order::ByHead).wire, call!(Expand(length, cache.dim(0)))));
-        [present.slice(2, [0], length + new.length()), present].map(|wire| Heads { wire, order: Order::ByHead })
+        let present = call!(TensorScatter(cache, new.to(HeadLayout::Bhsd).wire, call!(Expand(length, cache.dim(0)))));
+        [present.slice(2, [0], length + new.length()), present].map(|wire| Heads { wire, order: HeadLayout::Bhsd })
     }
 }
 
@@ -77,36 +77,37 @@ fn thirds<'a>(bias: Wire<'a>, sizes: Wire<'a>) -> [Wire<'a>; 3] {
     [parts[0], parts[1], parts[2]]
 }
 
-fn multi_head<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    refuse_inputs(e, &[(9, "cache_indirection")])?;
-    let heads = e.positive("num_heads", None)?;
-    let inputs @ [query, key, value] = unpacked(e, heads)?;
-    let biases = e.optional(3).map(|bias| {
+fn multi_head<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    refuse_inputs(node, &[(9, "cache_indirection")])?;
+    let heads = node.positive("num_heads", None)?;
+    let inputs @ [query, key, value] = unpacked(node, heads)?;
+    let biases = node.optional(3).map(|bias| {
         let hidden = query.dim(-1);
-        thirds(bias, e.body.concat(&[hidden, hidden, bias.dim(0) - hidden * 2.0], 0))
+        thirds(bias, node.body.concat(&[hidden, hidden, bias.dim(0) - hidden * 2.0], 0))
     });
     let split = |part: usize, name| Heads::split(inputs[part].plus(biases.map(|biases| biases[part])), name, heads);
     let operands = match key.rank()? {
         // These come from a cache, and have had their bias.
-        4 => [split(0, "query"), Heads::by_head(key, "key"), Heads::by_head(value, "value")],
+        4 => [split(0, "query"), Heads::bhsd(key, "key"), Heads::bhsd(value, "value")],
         _ => [split(0, "query"), split(1, "key"), split(2, "value")],
     };
-    let past = pair(e, [6, 7], "past_key and past_value")?.map(|caches| Past { caches, filled: e.optional(8) });
-    let (attention, presents) = attention(e, operands, past, [e.optional(4), e.optional(5)])?;
-    let presents = presents.into_iter().take(e.outputs.saturating_sub(1));
-    let scores = (e.outputs > 3).then(|| call!(Max(attention.scores().masked, query.like(f32::MIN.into()))));
+    let past = pair(node, [6, 7], "past_key and past_value")?.map(|caches| Past { caches, filled: node.optional(8) });
+    let (attention, presents) = attention(node, operands, past, [node.optional(4), node.optional(5)])?;
+    let presents = presents.into_iter().take(node.outputs.saturating_sub(1));
+    let scores = (node.outputs > 3).then(|| call!(Max(attention.scores().masked, query.like(f32::MIN.into()))));
     Ok([attention.output()]
         .into_iter()
-        .chain(presents.map(|heads| heads.to(Order::ByHead).wire))
+        .chain(presents.map(|heads| heads.to(HeadLayout::Bhsd).wire))
         .chain(scores)
         .collect())
 }
 
 /// The query, key and value, of which the last two or all three may come packed into one input.
-fn unpacked<'a>(e: &Expansion<'a>, heads: usize) -> Result<[Wire<'a>; 3]> {
-    let check = |packed, name, parts: i64| expect(packed, name, &[e.body.list(&[ANY, ANY, heads as i64, parts, ANY])]);
+fn unpacked<'a>(node: &Decomposition<'a>, heads: usize) -> Result<[Wire<'a>; 3]> {
+    let check =
+        |packed, name, parts: i64| expect(packed, name, &[node.body.list(&[ANY, ANY, heads as i64, parts, ANY])]);
     let part = |packed: Wire<'a>, part: i64| call!(Gather(packed, part), axis = 3).reshape([0, 0, -1]);
-    Ok(match (e.input(0), e.optional(1), e.optional(2)) {
+    Ok(match (node.input(0), node.optional(1), node.optional(2)) {
         (query, Some(key), Some(value)) => [query, key, value],
         (query, Some(packed), None) => {
             let packed = check(packed, "without a value, the key", 2);
@@ -122,7 +123,7 @@ fn unpacked<'a>(e: &Expansion<'a>, heads: usize) -> Result<[Wire<'a>; 3]> {
 
 /// Also gives the present keys and values.
 fn attention<'a>(
-    e: &Expansion<'a>,
+    node: &Decomposition<'a>,
     [queries, keys, values]: [Heads<'a>; 3],
     past: Option<Past<'a>>,
     [padding, bias]: [Option<Wire<'a>>; 2],
@@ -130,12 +131,12 @@ fn attention<'a>(
     let [[keys, present_keys], [values, present_values]] =
         [(0, keys), (1, values)].map(|(cache, new)| past.map_or([new; 2], |past| past.extended(cache, new)));
     let operands = [queries, keys, values];
-    let mut attention = Attention::new(operands, e.get("scale")?.filter(|&scale: &f32| scale != 0.0));
-    let (filter, total) = (e.or("mask_filter_value", -10000f32)?, attention.keys.length());
+    let mut attention = Attention::new(operands, node.get("scale")?.filter(|&scale: &f32| scale != 0.0));
+    let (filter, total) = (node.get_or("mask_filter_value", -10000f32)?, attention.keys.length());
     let padding = padding.map(|mask| kept_keys(mask, queries.dims()[0], total)).transpose()?;
-    let padding = padding.map(|kept| call!(Where(kept, e.body.scalar(0f32), e.body.scalar(filter))));
+    let padding = padding.map(|kept| call!(Where(kept, node.body.scalar(0f32), node.body.scalar(filter))));
     attention.mask = padding.map(|padding| padding.plus(bias)).or(bias);
-    if e.or("unidirectional", false)? {
+    if node.get_or("unidirectional", false)? {
         let counts = attention.query_numbers() + 1.0;
         let end = counts.plus(past.map(Past::length));
         // The last query sees every key, even where the new keys outnumber the queries.

@@ -1,29 +1,31 @@
 //! Rotary position embeddings.
 
 use super::SINGLES;
-use super::heads::{Heads, Order, count_to};
+use super::heads::{HeadLayout, Heads, count_to};
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("RotaryEmbedding", 23, |e| embedding(e, [e.input(1), e.input(2)], |_| Ok(e.optional(3))))
-        .of(SINGLES)
-        .inputs(3, 4)
-        .alike(3),
-    Schema::expanded("RotaryEmbedding", 1, microsofts).of(SINGLES).inputs(4, 4).alike(1).within(MICROSOFT),
+    Schema::decomposed("RotaryEmbedding", 23, |node| {
+        embedding(node, [node.input(1), node.input(2)], |_| Ok(node.optional(3)))
+    })
+    .of(SINGLES)
+    .inputs(3, 4)
+    .alike(3),
+    Schema::decomposed("RotaryEmbedding", 1, microsofts).of(SINGLES).inputs(4, 4).alike(1).within(MICROSOFT),
     Schema::native("Rotate", 1, Rotate::read).of(Types::F32).inputs(3, 4).alike(3).within(PRIVATE),
-    Schema::native("RotateHalves", 1, |_| plain(broadcast_dims, rotate_halves))
+    Schema::native("RotateHalf", 1, |_| plain(broadcast_dims, rotate_halves))
         .of(Types::F32)
         .inputs(3, 3)
         .within(PRIVATE),
 ];
 
-fn microsofts<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    e.expect_default(&["is_packed_batching"], 0i64)?;
-    e.expect_default(&["scale"], 1f32)?;
-    let [_, positions, cosines, sines] = e.first();
-    embedding(e, [cosines, sines], |length| {
+fn microsofts<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    node.expect_default(&["is_packed_batching"], 0i64)?;
+    node.expect_default(&["scale"], 1f32)?;
+    let [_, positions, cosines, sines] = node.first();
+    embedding(node, [cosines, sines], |length| {
         let from_first = || (positions.reshape([1]) + count_to(length)).unsqueeze([0]);
         Ok(Some(if positions.rank()? < 2 { from_first() } else { positions }))
     })
@@ -31,25 +33,29 @@ fn microsofts<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 
 /// `positions` is given the length of the sequence.
 fn embedding<'a>(
-    e: &Expansion<'a>,
+    node: &Decomposition<'a>,
     [cosines, sines]: [Wire<'a>; 2],
     positions: impl FnOnce(Wire<'a>) -> Result<Option<Wire<'a>>>,
 ) -> Result<Vec<Wire<'a>>> {
-    let (x, count, rotated_width) = (e.input(0), e.or("num_heads", 0usize)?, e.or("rotary_embedding_dim", 0usize)?);
+    let (x, count, rotated_width) =
+        (node.input(0), node.get_or("num_heads", 0usize)?, node.get_or("rotary_embedding_dim", 0usize)?);
     let heads = match (x.rank()?, count) {
-        (4, _) => Heads::by_head(x, "the input"),
+        (4, _) => Heads::bhsd(x, "the input"),
         (_, 1..) => Heads::split(x, "the input", count),
         _ => {
             let (x, width) = (expect_rank(x, "the input", 3), cosines.dim(-1) * 2.0);
             ensure!(rotated_width == 0, InvalidModel, "rotary_embedding_dim needs num_heads");
-            Heads { wire: x.reshape(e.body.concat(&[e.body.list(&[0i64, 0, -1]), width], 0)), order: Order::ByToken }
+            Heads {
+                wire: x.reshape(node.body.concat(&[node.body.list(&[0i64, 0, -1]), width], 0)),
+                order: HeadLayout::Bshd,
+            }
         }
     };
     let positions = positions(heads.length())?;
-    let width = if rotated_width == 0 { heads.dims()[3] } else { e.body.list(&[rotated_width as i64]) };
-    let rows = e.body.list(&vec![ANY; if positions.is_some() { 1 } else { 2 }]);
+    let width = if rotated_width == 0 { heads.dims()[3] } else { node.body.list(&[rotated_width as i64]) };
+    let rows = node.body.list(&vec![ANY; if positions.is_some() { 1 } else { 2 }]);
     let cosines = expect(cosines, "cos_cache", &[rows, width / 2.0]);
-    rotated(heads, [cosines, sines], positions, e.or("interleaved", false)?).joined().done()
+    rotated(heads, [cosines, sines], positions, node.get_or("interleaved", false)?).joined().done()
 }
 
 /// Turns the first pairs of each row by the angles of its position. Without `positions`, the tables
@@ -60,21 +66,18 @@ pub fn rotated<'a>(
     positions: Option<Wire<'a>>,
     interleaved: bool,
 ) -> Heads<'a> {
-    Heads {
-        wire: call!(Rotate(x.wire, cosines, sines, positions), interleaved = interleaved, by_token = x.is_by_token()),
-        ..x
-    }
+    Heads { wire: call!(Rotate(x.wire, cosines, sines, positions), interleaved = interleaved, bshd = x.is_bshd()), ..x }
 }
 
 struct Rotate {
-    order: Order,
+    order: HeadLayout,
     /// Whether a pair is two neighbours, and not one of each half.
     interleaved: bool,
 }
 
 impl Rotate {
-    fn read(settings: &Settings) -> Built {
-        built(Rotate { order: Order::read(settings, "by_token")?, interleaved: settings.need("interleaved")? })
+    fn read(reader: &AttributeReader) -> Built {
+        built(Rotate { order: HeadLayout::read(reader, "bshd")?, interleaved: reader.required("interleaved")? })
     }
 
     fn turn(&self, row: &mut [f32], cosines: &[f32], sines: &[f32]) {
@@ -121,7 +124,7 @@ impl Operator for Rotate {
         }
         let (width, pairs, items) = (dims[3], table[table.len() - 1], cx.optional(3).map_or(table, |ids| ids.dims)[0]);
         let length = self.order.swap([0, dims[1], dims[2], 0])[2];
-        cx.team().for_each_chunk(cx.results::<f32>(0)?, TASK.next_multiple_of(width), &|start, rows| {
+        cx.parallel().for_each_chunk(cx.results::<f32>(0)?, TASK.next_multiple_of(width), &|start, rows| {
             rows.copy_from_slice(&x[start..][..rows.len()]);
             for (row, number) in rows.chunks_mut(width).zip(start / width..) {
                 let place = [number / dims[2] / dims[1], number / dims[2] % dims[1], number % dims[2], 0];
@@ -140,7 +143,7 @@ fn rotate_halves(cx: &mut Context) -> Result<()> {
     let (inputs, output) = ([cx.values::<f32>(0)?, cx.values(1)?, cx.values(2)?], cx.output(0)?);
     let (strides, dims) = ([0, 1, 2].map(|input| broadcast_strides(cx.dims(input), 4)), output.dims);
     let (width, half) = (dims[3], dims[3] / 2);
-    cx.team().for_each_chunk(output.values::<f32>()?, TASK.next_multiple_of(width), &|start, rows| {
+    cx.parallel().for_each_chunk(output.values::<f32>()?, TASK.next_multiple_of(width), &|start, rows| {
         for (row, number) in rows.chunks_mut(width).zip(start / width..) {
             let place = [number / dims[2] / dims[1], number / dims[2] % dims[1], number % dims[2]];
             let [x, cos, sin] = [0, 1, 2].map(|input| {

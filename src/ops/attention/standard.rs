@@ -1,38 +1,38 @@
 //! The standard's `Attention`.
 
-use super::formula::{Attention, along_batch, padded};
-use super::heads::{Heads, Order};
+use super::decomposition::{Attention, along_batch, padded};
+use super::heads::{HeadLayout, Heads};
 use super::pair;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::expanded("Attention", 23, attention)
+pub const SCHEMAS: &[Schema] = &[Schema::decomposed("Attention", 23, attention)
     .role(Role::Converts)
     .of(Types::FLOATS)
     .inputs(3, 7)
     .outputs(4)
     .alike(2)];
 
-fn attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (past, lengths) = (pair(e, [4, 5], "past_key and past_value")?, e.optional(6));
+fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (past, lengths) = (pair(node, [4, 5], "past_key and past_value")?, node.optional(6));
     ensure!(past.is_none() || lengths.is_none(), InvalidModel, "nonpad_kv_seqlen cannot be given with past_key");
-    let [queries, keys, values] = operands(e)?;
-    let (keys, values) = (keys.after(e.optional(4)), values.after(e.optional(5)));
-    let (dtype, precision) = (queries.wire.dtype(), e.dtype("softmax_precision")?.unwrap_or(DType::F32));
+    let [queries, keys, values] = operands(node)?;
+    let (keys, values) = (keys.after(node.optional(4)), values.after(node.optional(5)));
+    let (dtype, precision) = (queries.wire.dtype(), node.dtype("softmax_precision")?.unwrap_or(DType::F32));
     ensure!(Types::FLOATS.has(precision), InvalidModel, "softmax_precision cannot be {precision}");
     ensure!(Types::FLOATS.has(values.wire.dtype()), TypeMismatch, "V cannot be {}", values.wire.dtype());
     let wide = if [dtype, precision].contains(&DType::F64) { DType::F64 } else { DType::F32 };
 
     let widened = [queries, keys, values].map(|heads| Heads { wire: heads.wire.cast(wide), ..heads });
-    let mut attention = Attention::new(widened, e.get("scale")?);
-    attention.softcap = e.or("softcap", 0f32)?.max(0.0);
-    attention.mask = e.optional(3).map(|mask| {
+    let mut attention = Attention::new(widened, node.get("scale")?);
+    attention.softcap = node.get_or("softcap", 0f32)?.max(0.0);
+    attention.mask = node.optional(3).map(|mask| {
         let mask = if mask.dtype() == DType::Bool {
-            call!(Where(mask, e.body.scalar(0f32), e.body.scalar(f32::NEG_INFINITY)))
+            call!(Where(mask, node.body.scalar(0f32), node.body.scalar(f32::NEG_INFINITY)))
         } else {
             mask
         };
         let scalar = mask.fact().rank() == Some(0);
-        if e.opset < 24 || scalar {
+        if node.opset < 24 || scalar {
             mask.cast(wide)
         } else {
             padded(mask.cast(wide), -1, keys.length(), f64::NEG_INFINITY)
@@ -41,26 +41,26 @@ fn attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     attention.end = lengths.map(|lengths| along_batch(lengths, "nonpad_kv_seqlen", queries.dims()[0]));
     let offset = attention.end.map(|end| end - queries.length()).or(past.map(|[keys, _]| keys.dim(2)));
     let places = attention.query_numbers().plus(offset);
-    attention.first = window(e, "left_window_size")?.map(|size| places - size);
-    let (right, causal) = (window(e, "right_window_size")?, e.or("is_causal", false)?);
+    attention.first = window(node, "left_window_size")?.map(|size| places - size);
+    let (right, causal) = (window(node, "right_window_size")?, node.get_or("is_causal", false)?);
     if let Some(size) = causal.then_some(0.0).or(right) {
         attention.end_at(places + (size + 1.0));
     }
 
-    let mode = e.or("qk_matmul_output_mode", 0usize)?;
+    let mode = node.get_or("qk_matmul_output_mode", 0usize)?;
     ensure!(mode <= 3, InvalidModel, "qk_matmul_output_mode cannot be {mode}");
-    let scores = (e.outputs > 3).then(|| attention.scores());
+    let scores = (node.outputs > 3).then(|| attention.scores());
     let output = scores.as_ref().map_or_else(|| attention.output(), |scores| attention.output_from(scores.weights));
     let presents =
-        [keys, values].into_iter().take(e.outputs.saturating_sub(1)).map(|heads| heads.to(Order::ByHead).wire);
+        [keys, values].into_iter().take(node.outputs.saturating_sub(1)).map(|heads| heads.to(HeadLayout::Bhsd).wire);
     let shown = scores.map(|scores| [scores.scaled, scores.capped, scores.masked, scores.weights][mode].cast(dtype));
     Ok([output.cast(dtype)].into_iter().chain(presents).chain(shown).collect())
 }
 
-fn operands<'a>(e: &Expansion<'a>) -> Result<[Heads<'a>; 3]> {
-    let [queries, keys, values] = e.first();
-    if queries.fact().rank().map_or(e.raw("q_num_heads").is_some(), |rank| rank == 3) {
-        let (heads, groups) = (e.positive("q_num_heads", None)?, e.positive("kv_num_heads", None)?);
+fn operands<'a>(node: &Decomposition<'a>) -> Result<[Heads<'a>; 3]> {
+    let [queries, keys, values] = node.first();
+    if queries.fact().rank().map_or(node.raw("q_num_heads").is_some(), |rank| rank == 3) {
+        let (heads, groups) = (node.positive("q_num_heads", None)?, node.positive("kv_num_heads", None)?);
         return Ok([
             Heads::split(queries, "Q", heads),
             Heads::split(keys, "K", groups),
@@ -68,13 +68,13 @@ fn operands<'a>(e: &Expansion<'a>) -> Result<[Heads<'a>; 3]> {
         ]);
     }
     // Exporters state the counts even where the dims do.
-    e.ignore(&["q_num_heads", "kv_num_heads"]);
-    Ok([Heads::by_head(queries, "Q"), Heads::by_head(keys, "K"), Heads::by_head(values, "V")])
+    node.ignore(&["q_num_heads", "kv_num_heads"]);
+    Ok([Heads::bhsd(queries, "Q"), Heads::bhsd(keys, "K"), Heads::bhsd(values, "V")])
 }
 
 /// How many keys a query sees to one side, if that is bounded.
-fn window(e: &Expansion, name: &str) -> Result<Option<f64>> {
-    let size = e.or(name, -1i64)?;
+fn window(node: &Decomposition, name: &str) -> Result<Option<f64>> {
+    let size = node.get_or(name, -1i64)?;
     ensure!(size >= -1, InvalidModel, "the attribute {name:?} cannot be {size}");
-    Ok((0..crate::limits::MOST_ELEMENTS as i64).contains(&size).then_some(size as f64))
+    Ok((0..crate::limits::MAX_ELEMENTS as i64).contains(&size).then_some(size as f64))
 }

@@ -3,12 +3,12 @@
 //! Its rows are in order from row 0. When it is full, all but the last `window - 1` rows are evicted at once, so
 //! what it holds follows from the count of tokens alone. A step attends to a copy that has room for the new rows.
 
-use super::formula::padded;
+use super::decomposition::padded;
 use super::heads::count_to;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("EvictedTokens", 1, |s| built(EvictedTokens { window: s.positive("window", None)? }))
+    Schema::native("EvictedTokens", 1, |reader| built(EvictedTokens { window: reader.positive("window", None)? }))
         .of(Types::of(&[DType::I64]))
         .inputs(2, 2)
         .alike(1)
@@ -87,7 +87,7 @@ fn trim(cx: &mut Context) -> Result<()> {
         let fits = (0..=end).contains(&first) && end <= length as i64 && end - first <= capacity as i64;
         ensure!(fits, InvalidValue, "seqlens_k asks for rows {first} to {end} of a cache of {capacity}");
     }
-    cx.team().for_each_chunk(cx.results::<f32>(0)?, capacity * width, &|start, cache| {
+    cx.parallel().for_each_chunk(cx.results::<f32>(0)?, capacity * width, &|start, cache| {
         let number = start / cache.len();
         let [first, end] = [firsts, ends].map(|rows| (number * length + rows[number / heads] as usize) * width);
         let (kept, unused) = cache.split_at_mut(end - first);

@@ -3,7 +3,7 @@
 use crate::ops::layout::{join, joined_dims};
 use crate::ops::prelude::*;
 
-pub const APPEND: Schema = super::container("Append", 1, |s| built(Append(s.need("axis")?)))
+pub const APPEND: Schema = super::container("Append", 1, |reader| built(Append(reader.required("axis")?)))
     .within(PRIVATE)
     .inputs(1, MANY)
     .alike(MANY)

@@ -9,7 +9,7 @@ use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[&[append::APPEND], optional::SCHEMAS, pieces::SCHEMAS, sequence::SCHEMAS];
 
-const fn container(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn container(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Contains).alike(0)
 }
 

@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 use crate::tensor::Value;
 
 pub const SCHEMAS: &[Schema] = &[
-    container("Optional", 15, |s| built(Optional(s.get("type")?))).inputs(0, 1),
+    container("Optional", 15, |reader| built(Optional(reader.get("type")?))).inputs(0, 1),
     container("OptionalGetElement", 15, |_| plain(same_dims, get_element)),
     container("OptionalHasElement", 15, |_| plain_giving(DType::Bool, scalar, has_element)).inputs(0, 1),
 ];

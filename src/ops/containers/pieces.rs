@@ -8,11 +8,15 @@ use crate::tensor::{Kind, Sequence, Value, shape_from_signed};
 const UNPACKED: Types = Types::ALL.without(Types::PACKED);
 
 pub const SCHEMAS: &[Schema] = &[
-    container("SplitToSequence", 11, |s| built(Split { axis: s.or("axis", 0)?, keep_axis: s.or("keepdims", true)? }))
-        .inputs(1, 2)
-        .of(UNPACKED),
-    container("ConcatFromSequence", 11, |s| built(Join { axis: s.need("axis")?, stack: s.or("new_axis", false)? }))
-        .of(UNPACKED),
+    container("SplitToSequence", 11, |reader| {
+        built(Split { axis: reader.get_or("axis", 0)?, keep_axis: reader.get_or("keepdims", true)? })
+    })
+    .inputs(1, 2)
+    .of(UNPACKED),
+    container("ConcatFromSequence", 11, |reader| {
+        built(Join { axis: reader.required("axis")?, stack: reader.get_or("new_axis", false)? })
+    })
+    .of(UNPACKED),
     Schema::native("CommonLength", 1, |_| plain(common_length, copy_first))
         .within(PRIVATE)
         .inputs(1, MANY)
@@ -80,7 +84,7 @@ impl Operator for Split {
         let count = split.filter(|split| split.rank() > 0).map_or(0, TensorRef::len);
         let _sizes = cx.budget().charge(count * size_of::<i64>())?;
         let part = |size| {
-            cx.resources.go_on()?;
+            cx.resources.check_cancellation()?;
             let mut dims = Shape::from(input.dims);
             dims[axis] = size;
             let mut part = Tensor::zeros(input.dtype, &dims, cx.budget())?;

@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 use crate::tensor::Sequence;
 
 pub const SCHEMAS: &[Schema] = &[
-    container("SequenceEmpty", 11, |s| built(Construct(s.or("dtype", DType::F32)?))).inputs(0, 0),
+    container("SequenceEmpty", 11, |reader| built(Construct(reader.get_or("dtype", DType::F32)?))).inputs(0, 0),
     container("SequenceConstruct", 11, |_| built(Construct(DType::F32))).inputs(1, MANY).alike(MANY),
     container("SequenceLength", 11, |_| built(Length)),
     container("SequenceAt", 11, |_| built(At)).inputs(2, 2),

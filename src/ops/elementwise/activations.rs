@@ -5,50 +5,57 @@ use cameo_kernels::activation::Activation;
 use super::{map, map_runs};
 use crate::ops::prelude::*;
 
-const fn function(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn function(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).elementwise()
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    function("Abs", 1, |_| built(Activate(Activation::Abs))).of(Types::NUMBERS),
-    function("Activate", 1, |s| built(Activate(s.need("activation")?))).within(PRIVATE),
-    function("Clip", 1, |_| built(Clip)).of(Types::NUMBERS).inputs(1, 3).formerly(&[("min", 1), ("max", 2)]),
-    function("Cos", 7, |_| built(Activate(Activation::Cos))),
-    function("Elu", 1, |s| built(Activate(Activation::Elu(s.or("alpha", 1.0)?, 1.0)))),
-    function("Erf", 1, |_| built(Activate(Activation::Erf))).of(Types::NUMBERS),
-    function("Exp", 1, |_| built(Activate(Activation::Exp))),
-    function("Gelu", 20, |s| {
-        built(Activate(s.choice("approximate", &[("none", Activation::Gelu), ("tanh", Activation::GeluTanh)])?))
+    function("Abs", 1, |_| built(Unary(Activation::Abs))).of(Types::NUMBERS),
+    function("Unary", 1, |reader| built(Unary(reader.required("activation")?))).within(PRIVATE),
+    function("Clip", 1, |_| built(Clip))
+        .of(Types::NUMBERS)
+        .inputs(1, 3)
+        .attributes_as_inputs(&[("min", 1), ("max", 2)]),
+    function("Cos", 7, |_| built(Unary(Activation::Cos))),
+    function("Elu", 1, |reader| built(Unary(Activation::Elu(reader.get_or("alpha", 1.0)?, 1.0)))),
+    function("Erf", 1, |_| built(Unary(Activation::Erf))).of(Types::NUMBERS),
+    function("Exp", 1, |_| built(Unary(Activation::Exp))),
+    function("Gelu", 20, |reader| {
+        built(Unary(reader.choice("approximate", &[("none", Activation::Gelu), ("tanh", Activation::GeluTanh)])?))
     }),
-    function("HardSigmoid", 1, |s| built(Activate(Activation::HardSigmoid(s.or("alpha", 0.2)?, s.or("beta", 0.5)?)))),
-    function("HardSwish", 14, |_| built(Activate(Activation::HardSwish))),
-    function("LeakyRelu", 1, |s| built(Activate(Activation::LeakyRelu(s.or("alpha", 0.01)?)))),
-    function("Log", 1, |_| built(Activate(Activation::Log))),
-    function("Mish", 18, |_| built(Activate(Activation::Mish))),
-    function("Neg", 1, |_| built(Activate(Activation::Negative))).of(Types::NUMBERS),
-    function("Reciprocal", 1, |_| built(Activate(Activation::Reciprocal))),
-    function("Relu", 1, |_| built(Activate(Activation::RELU))).of(Types::NUMBERS),
-    function("Selu", 6, |s| built(Activate(Activation::Elu(s.or("alpha", 1.673_263_2)?, s.or("gamma", 1.050_701)?)))),
-    function("Sigmoid", 1, |_| built(Activate(Activation::Sigmoid))),
-    function("Sin", 7, |_| built(Activate(Activation::Sin))),
-    function("Softplus", 1, |_| built(Activate(Activation::Softplus))),
-    function("Sqrt", 1, |_| built(Activate(Activation::Sqrt))),
-    function("Swish", 24, |s| built(Activate(Activation::Swish(s.or("alpha", 1.0)?)))),
-    function("Tanh", 1, |_| built(Activate(Activation::Tanh))),
+    function("HardSigmoid", 1, |reader| {
+        built(Unary(Activation::HardSigmoid(reader.get_or("alpha", 0.2)?, reader.get_or("beta", 0.5)?)))
+    }),
+    function("HardSwish", 14, |_| built(Unary(Activation::HardSwish))),
+    function("LeakyRelu", 1, |reader| built(Unary(Activation::LeakyRelu(reader.get_or("alpha", 0.01)?)))),
+    function("Log", 1, |_| built(Unary(Activation::Log))),
+    function("Mish", 18, |_| built(Unary(Activation::Mish))),
+    function("Neg", 1, |_| built(Unary(Activation::Negative))).of(Types::NUMBERS),
+    function("Reciprocal", 1, |_| built(Unary(Activation::Reciprocal))),
+    function("Relu", 1, |_| built(Unary(Activation::RELU))).of(Types::NUMBERS),
+    function("Selu", 6, |reader| {
+        built(Unary(Activation::Elu(reader.get_or("alpha", 1.673_263_2)?, reader.get_or("gamma", 1.050_701)?)))
+    }),
+    function("Sigmoid", 1, |_| built(Unary(Activation::Sigmoid))),
+    function("Sin", 7, |_| built(Unary(Activation::Sin))),
+    function("Softplus", 1, |_| built(Unary(Activation::Softplus))),
+    function("Sqrt", 1, |_| built(Unary(Activation::Sqrt))),
+    function("Swish", 24, |reader| built(Unary(Activation::Swish(reader.get_or("alpha", 1.0)?)))),
+    function("Tanh", 1, |_| built(Unary(Activation::Tanh))),
 ];
 
 fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
     let isa = cx.isa();
     if cx.is_overwritten(0) {
-        cx.team().for_each_chunk(cx.results(0)?, TASK, &|_, chunk| activation.apply(isa, chunk));
+        cx.parallel().for_each_chunk(cx.results(0)?, TASK, &|_, chunk| activation.apply(isa, chunk));
         return Ok(());
     }
     map_runs(cx, &|input, output| activation.map(isa, input, output))
 }
 
-struct Activate(Activation);
+struct Unary(Activation);
 
-impl Operator for Activate {
+impl Operator for Unary {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         same_dims(inputs)
     }

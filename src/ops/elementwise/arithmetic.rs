@@ -3,36 +3,36 @@
 use cameo_kernels::activation::Activation;
 use cameo_kernels::arithmetic::Arithmetic;
 
-use super::formula::follow;
+use super::fused::follow;
 use super::{zip, zip_contents};
 use crate::graph::Link;
 use crate::ops::prelude::*;
 
-const fn binary(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn binary(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).of(Types::NUMBERS).inputs(2, 2).elementwise()
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    binary("Add", 7, |_| built(Basic(Arithmetic::Add))),
-    binary("Sub", 7, |_| built(Basic(Arithmetic::Sub))),
-    binary("Mul", 7, |_| built(Basic(Arithmetic::Mul))),
-    binary("Div", 7, |_| built(Basic(Arithmetic::Div))),
-    binary("Mod", 10, |s| built(Mod { truncated: s.or("fmod", false)? })),
-    binary("PRelu", 7, |_| built(Basic(Arithmetic::Leaky))),
-    binary("Larger", 1, |_| built(Basic(Arithmetic::Larger))).within(PRIVATE),
-    binary("Smaller", 1, |_| built(Basic(Arithmetic::Smaller))).within(PRIVATE),
+    binary("Add", 7, |_| built(Binary(Arithmetic::Add))),
+    binary("Sub", 7, |_| built(Binary(Arithmetic::Sub))),
+    binary("Mul", 7, |_| built(Binary(Arithmetic::Mul))),
+    binary("Div", 7, |_| built(Binary(Arithmetic::Div))),
+    binary("Mod", 10, |reader| built(Mod { truncated: reader.get_or("fmod", false)? })),
+    binary("PRelu", 7, |_| built(Binary(Arithmetic::Leaky))),
+    binary("Maximum", 1, |_| built(Binary(Arithmetic::Larger))).within(PRIVATE),
+    binary("Minimum", 1, |_| built(Binary(Arithmetic::Smaller))).within(PRIVATE),
     binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
-    Schema::expanded("Pow", 7, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
-    Schema::expanded("Max", 1, |e| fold(e, "Larger").done()).of(Types::NUMBERS).inputs(1, MANY),
-    Schema::expanded("Min", 1, |e| fold(e, "Smaller").done()).of(Types::NUMBERS).inputs(1, MANY),
-    Schema::expanded("Sum", 1, |e| fold(e, "Add").done()).inputs(1, MANY),
-    Schema::expanded("Mean", 1, |e| (fold(e, "Add") / e.inputs.len() as f64).done()).inputs(1, MANY),
+    Schema::decomposed("Pow", 7, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
+    Schema::decomposed("Max", 1, |node| fold(node, "Maximum").done()).of(Types::NUMBERS).inputs(1, MANY),
+    Schema::decomposed("Min", 1, |node| fold(node, "Minimum").done()).of(Types::NUMBERS).inputs(1, MANY),
+    Schema::decomposed("Sum", 1, |node| fold(node, "Add").done()).inputs(1, MANY),
+    Schema::decomposed("Mean", 1, |node| (fold(node, "Add") / node.inputs.len() as f64).done()).inputs(1, MANY),
 ];
 
-fn fold<'a>(e: &Expansion<'a>, op_type: &str) -> Wire<'a> {
-    e.inputs[1..]
+fn fold<'a>(node: &Decomposition<'a>, op_type: &str) -> Wire<'a> {
+    node.inputs[1..]
         .iter()
-        .fold(e.input(0), |total, &next| e.body.node(op_type, &[Some(total), next], Attributes::default()))
+        .fold(node.input(0), |total, &next| node.body.node(op_type, &[Some(total), next], Attributes::default()))
 }
 
 fn leaky<T: Number>(x: T, slope: T) -> T {
@@ -44,9 +44,9 @@ fn expect_divisors<T: Number>(cx: &Context) -> Result<()> {
     Ok(())
 }
 
-struct Basic(Arithmetic);
+struct Binary(Arithmetic);
 
-impl Operator for Basic {
+impl Operator for Binary {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         broadcast_dims(inputs)
     }
@@ -113,8 +113,8 @@ impl Operator for Mod {
     }
 }
 
-fn pow<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [base, exponent] = e.first();
+fn pow<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [base, exponent] = node.first();
     let (dtype, fact) = (base.dtype(), exponent.fact());
     // An exponent of a higher rank would add dims to the result.
     match fact.single().filter(|_| fact.rank() <= Some(base.fact().rank().unwrap_or(0))) {
@@ -124,7 +124,7 @@ fn pow<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
         Some(4.0) if dtype == DType::F32 => base * base * (base * base),
         Some(-1.0) if dtype == DType::F32 => call!(Reciprocal(base)),
         Some(power) if dtype == DType::F32 && power.fract().abs() > 0.0 && f64::from(power as f32) == power => {
-            call!(Activate(base), activation = Activation::Power(power as f32))
+            call!(Unary(base), activation = Activation::Power(power as f32))
         }
         _ if fact.dtype() == dtype => call!(Power(base, exponent)),
         _ => {

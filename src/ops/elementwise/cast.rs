@@ -5,21 +5,21 @@ use std::sync::OnceLock;
 use crate::ops::prelude::*;
 use crate::tensor::{Data, DataMut, Overflow, PowerRounding, convert, convert_with};
 
-const fn conversion(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn conversion(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Converts).elementwise()
 }
 
 pub const SCHEMAS: &[Schema] = &[
     conversion("Cast", 6, Cast::read).of(Types::ALL.without(Types::COMPLEX)),
     // A cast of our own, from the type that an operator computed in back to the model's.
-    conversion("Narrow", 1, Cast::read).within(PRIVATE),
-    Schema::expanded("CastLike", 15, |e| {
-        e.body.node("Cast", &e.inputs[..1], e.rest().with("to", e.input(1).dtype())).done()
+    conversion("ImplicitCast", 1, Cast::read).within(PRIVATE),
+    Schema::decomposed("CastLike", 15, |node| {
+        node.body.node("Cast", &node.inputs[..1], node.take_unread().with("to", node.input(1).dtype())).done()
     })
     .role(Role::Converts)
     .inputs(2, 2)
     .alike(1),
-    conversion("BitCast", 26, |s| built(BitCast(s.need("to")?))).of(Types::ALL.without(Types::STRING)),
+    conversion("BitCast", 26, |reader| built(BitCast(reader.required("to")?))).of(Types::ALL.without(Types::STRING)),
 ];
 
 struct Cast {
@@ -28,20 +28,20 @@ struct Cast {
 }
 
 impl Cast {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         let roundings = [("up", PowerRounding::Up), ("down", PowerRounding::Down), ("nearest", PowerRounding::Nearest)];
         let overflow = Overflow {
-            saturate: settings.or("saturate", true)?,
-            power_rounding: settings.choice("round_mode", &roundings)?,
+            saturate: reader.get_or("saturate", true)?,
+            power_rounding: reader.choice("round_mode", &roundings)?,
         };
-        let to = settings.need("to")?;
+        let to = reader.required("to")?;
         ensure!(!Types::COMPLEX.has(to), Unsupported, "nothing can be cast to {to}");
         built(Cast { to, overflow })
     }
 
     fn in_parts(&self, cx: &Context, input: TensorRef, output: TensorMut) -> Result<()> {
         let (part_bytes, failure) = (self.to.bytes_for(TASK), OnceLock::new());
-        cx.team().for_each_chunk(output.stored::<u8>(), part_bytes, &|start, bytes| {
+        cx.parallel().for_each_chunk(output.stored::<u8>(), part_bytes, &|start, bytes| {
             let first = start / part_bytes * TASK;
             let (dims, dtype) = (&[TASK.min(input.len() - first)], input.dtype);
             let source = &input.stored::<u8>()[dtype.bytes_for(first)..][..dtype.bytes_for(dims[0])];
@@ -105,7 +105,8 @@ fn number(text: &str) -> Option<f64> {
 const TEXT_COST: usize = 64;
 
 fn parse<T>(cx: &Context, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -> Result<()> {
-    for (number, text) in cx.team().paced(numbers.iter_mut().zip(cx.input(0).stored::<Text>()), TEXT_COST) {
+    for (number, text) in cx.parallel().until_cancelled(numbers.iter_mut().zip(cx.input(0).stored::<Text>()), TEXT_COST)
+    {
         *number = read(text.to_string_lossy().trim())
             .ok_or_else(|| error!(InvalidValue, "the string {text:?} is not a number"))?;
     }
@@ -123,7 +124,7 @@ fn print(cx: &Context, texts: &mut [Text]) -> Result<()> {
     };
     let numbers = input.to_type(carrier, cx.budget())?;
     with_type!(carrier, T in floats, i64, u64 => {
-        for (text, number) in cx.team().paced(texts.iter_mut().zip(numbers.as_slice::<T>()?), TEXT_COST) {
+        for (text, number) in cx.parallel().until_cancelled(texts.iter_mut().zip(numbers.as_slice::<T>()?), TEXT_COST) {
             *text = Text::copied(number.to_string().replace("inf", "INF"), cx.budget())?;
         }
     });

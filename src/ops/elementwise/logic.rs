@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use super::{map, zip, zip_contents};
 use crate::ops::prelude::*;
 
-const fn binary(name: &'static str, since: i64, types: Types, build: fn(&Settings) -> Built) -> Schema {
+const fn binary(name: &'static str, since: i64, types: Types, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).of(types).inputs(2, 2).elementwise()
 }
 
@@ -35,8 +35,10 @@ pub const SCHEMAS: &[Schema] = &[
     binary("Equal", 7, Types::NUMBERS.and(Types::BOOL).and(Types::STRING), |_| built(Equal)),
     comparison!("Less", 7, <),
     comparison!("LessOrEqual", 12, <=),
-    Schema::expanded("Greater", 7, |e| call!(Less(e.input(1), e.input(0))).done()).of(Types::NUMBERS).inputs(2, 2),
-    Schema::expanded("GreaterOrEqual", 12, |e| call!(LessOrEqual(e.input(1), e.input(0))).done())
+    Schema::decomposed("Greater", 7, |node| call!(Less(node.input(1), node.input(0))).done())
+        .of(Types::NUMBERS)
+        .inputs(2, 2),
+    Schema::decomposed("GreaterOrEqual", 12, |node| call!(LessOrEqual(node.input(1), node.input(0))).done())
         .of(Types::NUMBERS)
         .inputs(2, 2),
     connective!("And", &),
@@ -54,8 +56,8 @@ pub const SCHEMAS: &[Schema] = &[
     .of(Types::INTEGERS)
     .elementwise(),
     binary("BitShift", 11, Types::INTEGERS, bit_shift),
-    Schema::expanded("IsNaN", 9, |e| call!(IsNotANumber(computable(e.input(0)))).done()).of(ANY_FLOATS),
-    Schema::native("IsNotANumber", 1, |_| {
+    Schema::decomposed("IsNaN", 9, |node| call!(IsNaNNative(computable(node.input(0)))).done()).of(ANY_FLOATS),
+    Schema::native("IsNaNNative", 1, |_| {
         plain_giving(
             DType::Bool,
             same_dims,
@@ -64,7 +66,7 @@ pub const SCHEMAS: &[Schema] = &[
     })
     .within(PRIVATE)
     .elementwise(),
-    Schema::expanded("IsInf", 10, is_inf).of(ANY_FLOATS),
+    Schema::decomposed("IsInf", 10, is_inf).of(ANY_FLOATS),
     Schema::native("Where", 9, |_| built(Where)).role(Role::Moves).inputs(3, 3).alike(1).elementwise(),
 ];
 
@@ -72,9 +74,9 @@ fn computable(x: Wire) -> Wire {
     if Types::FLOAT8.has(x.dtype()) { x.cast(DType::F32) } else { x }
 }
 
-fn is_inf<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = computable(e.input(0));
-    match (e.or("detect_negative", true)?, e.or("detect_positive", true)?) {
+fn is_inf<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = computable(node.input(0));
+    match (node.get_or("detect_negative", true)?, node.get_or("detect_positive", true)?) {
         (true, true) => call!(Equal(call!(Abs(x)), x.like(f64::INFINITY))),
         (false, true) => call!(Equal(x, x.like(f64::INFINITY))),
         (true, false) => call!(Equal(x, x.like(f64::NEG_INFINITY))),
@@ -84,13 +86,13 @@ fn is_inf<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 /// A shift by the width or more, or by a negative count, moves every bit out.
-fn bit_shift(settings: &Settings) -> Built {
-    settings.need::<Text>("direction")?;
+fn bit_shift(reader: &AttributeReader) -> Built {
+    reader.required::<Text>("direction")?;
     let left: Kernel =
         |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |x: T, by: T| x.unbounded_shl(shift_count(by))));
     let right: Kernel =
         |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |x: T, by: T| x.unbounded_shr(shift_count(by))));
-    plain(broadcast_dims, settings.choice("direction", &[("LEFT", left), ("RIGHT", right)])?)
+    plain(broadcast_dims, reader.choice("direction", &[("LEFT", left), ("RIGHT", right)])?)
 }
 
 fn shift_count(by: impl Number) -> u32 {
@@ -153,7 +155,7 @@ fn choose<T: Stored>(cx: &mut Context) -> Result<()> {
     let strides = [0, 1, 2].map(|input| broadcast_strides(cx.dims(input), output.dims.len()));
     let walk = Walk::new(output.dims, strides.each_ref().map(|strides| &strides[..]));
     let (conditions, if_true, if_false) = (cx.values::<Bool>(0)?, cx.input(1).stored::<T>(), cx.input(2).stored::<T>());
-    cx.team().for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
+    cx.parallel().for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
         walk.for_runs(start..start + chunk.len(), |places, offsets| {
             let [condition, a, b] = offsets.map(|offset| offset as usize);
             let (run, conditions, a, b) =

@@ -3,21 +3,22 @@
 mod activations;
 mod arithmetic;
 mod cast;
-mod formula;
+mod fused;
 mod logic;
 mod unary;
 
-pub use formula::MOST_FORMULA_INPUTS;
+pub use fused::MAX_FUSED_INPUTS;
 
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] =
-    &[activations::SCHEMAS, arithmetic::SCHEMAS, cast::SCHEMAS, formula::SCHEMAS, logic::SCHEMAS, unary::SCHEMAS];
+    &[activations::SCHEMAS, arithmetic::SCHEMAS, cast::SCHEMAS, fused::SCHEMAS, logic::SCHEMAS, unary::SCHEMAS];
 
 /// Sets the output from the first input, by a kernel for stretches of equal length.
 fn map_runs<A: Element, O: Element>(cx: &mut Context, kernel: &(dyn Fn(&[A], &mut [O]) + Sync)) -> Result<()> {
     let input = cx.values::<A>(0)?;
-    cx.team().for_each_chunk(cx.results::<O>(0)?, TASK, &|start, chunk| kernel(&input[start..][..chunk.len()], chunk));
+    cx.parallel()
+        .for_each_chunk(cx.results::<O>(0)?, TASK, &|start, chunk| kernel(&input[start..][..chunk.len()], chunk));
     Ok(())
 }
 
@@ -39,7 +40,7 @@ pub fn zip_into<T: Element, O: Element>(
 ) -> Result<()> {
     let (dims, left, right) = (output.dims, a.values::<T>()?, b.values::<T>()?);
     let walk = Walk::new(dims, [&broadcast_strides(a.dims, dims.len()), &broadcast_strides(b.dims, dims.len())]);
-    resources.team.for_each_chunk(output.values::<O>()?, TASK, &|start, chunk| {
+    resources.parallel.for_each_chunk(output.values::<O>()?, TASK, &|start, chunk| {
         walk.for_runs(start..start + chunk.len(), |places, [in_left, in_right]| {
             let [left_len, right_len] = walk.steps.map(|step| if step == 0 { 1 } else { places.len() });
             kernel(&left[in_left as usize..][..left_len], &right[in_right as usize..][..right_len], &mut chunk[places]);

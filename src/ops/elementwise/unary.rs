@@ -13,8 +13,8 @@ macro_rules! of_floats {
 /// An operator with up to two float attributes, computed in double precision.
 macro_rules! curve {
     ($name:literal, $since:literal, |$x:ident $(, $parameter:ident = $default:literal)*| $value:expr) => {
-        Schema::native($name, $since, |_settings| {
-            $(let $parameter = f64::from(_settings.or::<f32>(stringify!($parameter), $default)?);)*
+        Schema::native($name, $since, |_reader| {
+            $(let $parameter = f64::from(_reader.get_or::<f32>(stringify!($parameter), $default)?);)*
             built(Curve(Box::new(move |$x: f64| $value)))
         })
         .elementwise()

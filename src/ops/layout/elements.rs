@@ -10,7 +10,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     mover("GatherElements", 11, GatherElements::read).inputs(2, 2),
-    mover("SpreadGatherElements", 1, GatherElements::read).inputs(3, 3).within(PRIVATE),
+    mover("BroadcastGatherElements", 1, GatherElements::read).inputs(3, 3).within(PRIVATE),
 ];
 
 /// The dims of the indices in input 1, once they are expanded to the list in input `spread`, if there is one.
@@ -100,8 +100,8 @@ impl Each<'_> {
 struct GatherElements(i64);
 
 impl GatherElements {
-    fn read(settings: &Settings) -> Built {
-        built(GatherElements(settings.or("axis", 0)?))
+    fn read(reader: &AttributeReader) -> Built {
+        built(GatherElements(reader.get_or("axis", 0)?))
     }
 }
 
@@ -115,7 +115,7 @@ impl Operator for GatherElements {
         let places = Places::new(cx, cx.dims(0), self.0, output.dims)?;
         with_stored!(output.dtype, T => {
             let data = cx.input(0).stored::<T>();
-            cx.team().for_each_chunk(output.stored::<T>(), TASK / 2, &|start, chunk| {
+            cx.parallel().for_each_chunk(output.stored::<T>(), TASK / 2, &|start, chunk| {
                 places.for_runs(start..start + chunk.len(), |run, places| match places {
                     Run::From(first) => chunk[run.clone()].clone_from_slice(&data[first..][..run.len()]),
                     Run::Within(first, len, indices) => pick(&data[first..][..len], indices, &mut chunk[run]),

@@ -2,11 +2,12 @@
 
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::native("ExpectDims", 1, |s| built(ExpectDims { name: s.need("name")? }))
-    .role(Role::Views)
-    .inputs(2, 2)
-    .alike(1)
-    .within(PRIVATE)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::native("ExpectDims", 1, |reader| built(ExpectDims { name: reader.required("name")? }))
+        .role(Role::Views)
+        .inputs(2, 2)
+        .alike(1)
+        .within(PRIVATE)];
 
 /// In the dims that are expected, a size that may be any.
 pub const ANY: i64 = -1;

@@ -6,9 +6,9 @@ use super::{expect_within, from_start, indices, mover, pick};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Gather", 1, |s| built(Gather(s.or("axis", 0)?))).inputs(2, 2),
-    mover("GatherND", 11, |s| built(GatherNd { batch_dims: s.or("batch_dims", 0)? })).inputs(2, 2),
-    Schema::expanded("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
+    mover("Gather", 1, |reader| built(Gather(reader.get_or("axis", 0)?))).inputs(2, 2),
+    mover("GatherND", 11, |reader| built(GatherNd { batch_dims: reader.get_or("batch_dims", 0)? })).inputs(2, 2),
+    Schema::decomposed("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
     Schema::native("NonZero", 9, |_| plain_giving(DType::I64, places_dims, non_zero))
         .linear_time()
         .of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX)),
@@ -35,7 +35,7 @@ impl Operator for Gather {
         expect_within(cx.resources, indices, len)?;
         with_stored!(input.dtype, T => {
             let data = input.stored::<T>();
-            cx.team().for_each_chunk(cx.output(0)?.stored::<T>(), TASK.next_multiple_of(inner), &|start, chunk| {
+            cx.parallel().for_each_chunk(cx.output(0)?.stored::<T>(), TASK.next_multiple_of(inner), &|start, chunk| {
                 let (first, mut at) = (start / inner / indices.len(), start / inner % indices.len());
                 let (head, rest) = chunk.split_at_mut(chunk.len().min((indices.len() - at) * inner));
                 let blocks = data[first * len * inner..].chunks_exact(len * inner);
@@ -76,18 +76,18 @@ pub(super) fn tuple_places<'a>(cx: &mut Context<'a>, dims: &[usize], batch_dims:
     let (inner, (places, wide)) =
         (rest.iter().product::<usize>(), cx.scratch::<i64>(count + indices.len())?.split_at_mut(count));
     crate::tensor::convert(indices, TensorMut::of(indices.dims, wide))?;
-    for (at, place) in cx.team().paced(places.iter_mut().enumerate(), depth) {
+    for (at, place) in cx.parallel().until_cancelled(places.iter_mut().enumerate(), depth) {
         let step = |outer: usize, (&index, &dim): (&i64, &usize)| Result::Ok(outer * dim + index_within(index, dim)?);
         *place = (wide[at * depth..].iter().zip(indexed).try_fold(at / in_batch, step)? * inner) as i64;
     }
-    cx.resources.go_on()?;
+    cx.resources.check_cancellation()?;
     Ok((places, inner))
 }
 
 fn copy_from_places(cx: &mut Context, places: &[i64], inner: usize) -> Result<()> {
     with_stored!(cx.dtype(0), T => {
         let (data, output) = (cx.input(0).stored::<T>(), cx.output(0)?.stored::<T>());
-        cx.team().for_each_chunk(output, TASK.next_multiple_of(inner), &|start, chunk| {
+        cx.parallel().for_each_chunk(output, TASK.next_multiple_of(inner), &|start, chunk| {
             let places = places[start / inner..].iter().map(|&place| place as usize);
             if inner == 1 {
                 chunk.iter_mut().zip(places).for_each(|(to, place)| to.clone_from(&data[place]));
@@ -114,9 +114,9 @@ impl Operator for GatherNd {
     }
 }
 
-fn compress<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [x, condition] = e.first();
-    let (x, axis) = e.get::<i64>("axis")?.map_or_else(|| (x.reshape([-1]), 0), |axis| (x, axis));
+fn compress<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, condition] = node.first();
+    let (x, axis) = node.get::<i64>("axis")?.map_or_else(|| (x.reshape([-1]), 0), |axis| (x, axis));
     let places = call!(NonZero(condition.reshape([-1]).slice(0, [0], x.dim(axis))));
     call!(Gather(x, call!(Squeeze(places, [0]))), axis = axis).done()
 }
@@ -131,10 +131,10 @@ fn non_zero(cx: &mut Context) -> Result<()> {
 
 fn places_of_non_zeros<T: Element>(cx: &mut Context) -> Result<()> {
     let (dims, values, zero) = (cx.dims(0), cx.values::<T>(0)?, T::default());
-    let team = cx.team();
-    let non_zeros = || team.stretches(values.len()).flatten().filter(|&place| values[place] != zero);
+    let parallel = cx.parallel();
+    let non_zeros = || parallel.cancellable_ranges(values.len()).flatten().filter(|&place| values[place] != zero);
     let count = non_zeros().count();
-    cx.resources.go_on()?;
+    cx.resources.check_cancellation()?;
     let places = cx.emit(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
     non_zeros().enumerate().for_each(|(found, mut place)| {
         for (axis, &dim) in dims.iter().enumerate().rev() {

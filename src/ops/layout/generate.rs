@@ -4,41 +4,41 @@ use crate::graph::Constant;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("Constant", 1, constant).role(Role::Converts).inputs(0, 0),
-    Schema::expanded("ConstantOfShape", 9, constant_of_shape).of(Types::INTEGERS),
+    Schema::decomposed("Constant", 1, constant).role(Role::Converts).inputs(0, 0),
+    Schema::decomposed("ConstantOfShape", 9, constant_of_shape).of(Types::INTEGERS),
     Schema::native("Range", 11, Range::read).linear_time().of(Types::NUMBERS).inputs(3, 3),
-    Schema::expanded("EyeLike", 9, eye_like).role(Role::Converts),
-    Schema::expanded("OneHot", 9, one_hot).role(Role::Converts).of(Types::NUMBERS).inputs(3, 3).alike(1),
+    Schema::decomposed("EyeLike", 9, eye_like).role(Role::Converts),
+    Schema::decomposed("OneHot", 9, one_hot).role(Role::Converts).of(Types::NUMBERS).inputs(3, 3).alike(1),
 ];
 
-fn constant<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let mut values: Vec<Constant> = [e.get("value")?, e.get("sparse_value")?].into_iter().flatten().collect();
+fn constant<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let mut values: Vec<Constant> = [node.get("value")?, node.get("sparse_value")?].into_iter().flatten().collect();
     let tensors = [
-        e.get::<f32>("value_float")?.map(Tensor::scalar),
-        e.get::<i64>("value_int")?.map(Tensor::scalar),
-        e.get::<Text>("value_string")?.map(Tensor::scalar),
-        e.get::<Vec<f32>>("value_floats")?.map(|values| Tensor::list(&values)),
-        e.get::<Vec<i64>>("value_ints")?.map(|values| Tensor::list(&values)),
-        e.get::<Vec<Text>>("value_strings")?.map(|values| Tensor::list(&values)),
+        node.get::<f32>("value_float")?.map(Tensor::scalar),
+        node.get::<i64>("value_int")?.map(Tensor::scalar),
+        node.get::<Text>("value_string")?.map(Tensor::scalar),
+        node.get::<Vec<f32>>("value_floats")?.map(|values| Tensor::list(&values)),
+        node.get::<Vec<i64>>("value_ints")?.map(|values| Tensor::list(&values)),
+        node.get::<Vec<Text>>("value_strings")?.map(|values| Tensor::list(&values)),
     ];
     for tensor in tensors.into_iter().flatten() {
         values.push(tensor?.into());
     }
     ensure!(values.len() == 1, InvalidModel, "it must have one value, not {}", values.len());
-    e.body.wire(e.body.0.constant(Ok(values.remove(0)))).done()
+    node.body.wire(node.body.0.constant(Ok(values.remove(0)))).done()
 }
 
-fn constant_of_shape<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let value = e.tensor("value")?.map_or_else(|| Tensor::scalar(0f32), Ok)?;
+fn constant_of_shape<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let value = node.tensor("value")?.map_or_else(|| Tensor::scalar(0f32), Ok)?;
     value.dense().single()?;
-    call!(Expand(e.body.tensor(Ok(value.reshaped(&[]))), e.input(0))).done()
+    call!(Expand(node.body.tensor(Ok(value.reshaped(&[]))), node.input(0))).done()
 }
 
 struct Range;
 
 impl Range {
-    fn read(settings: &Settings) -> Built {
-        settings.ignore(&["stash_type"]);
+    fn read(reader: &AttributeReader) -> Built {
+        reader.ignore(&["stash_type"]);
         built(Range)
     }
 }
@@ -72,7 +72,7 @@ impl Operator for Range {
     fn run(&self, cx: &mut Context) -> Result<()> {
         with_type!(cx.dtype(0), T in numbers => {
             let (start, step) = (cx.values::<T>(0)?[0], cx.values::<T>(2)?[0]);
-            cx.team().for_each_chunk(cx.results::<T>(0)?, TASK, &|first, chunk| {
+            cx.parallel().for_each_chunk(cx.results::<T>(0)?, TASK, &|first, chunk| {
                 (first as i64..).zip(chunk).for_each(|(at, to)| *to = start.plus(T::from_i64(at).times(step)));
             });
         });
@@ -85,21 +85,22 @@ pub fn up_to(count: Wire) -> Wire {
     call!(Range(count.like(0.0), count.reshape([]), count.like(1.0)))
 }
 
-fn eye_like<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = e.input(0);
+fn eye_like<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = node.input(0);
     ensure!(x.fact().rank().is_none_or(|rank| rank == 2), ShapeMismatch, "its input must have 2 dims");
-    let ones_at = up_to(x.dim(0)).unsqueeze([1]) + e.body.scalar(e.or::<i64>("k", 0)?);
-    call!(Equal(ones_at, up_to(x.dim(1)))).cast(e.or("dtype", x.dtype())?).done()
+    let ones_at = up_to(x.dim(0)).unsqueeze([1]) + node.body.scalar(node.get_or::<i64>("k", 0)?);
+    call!(Equal(ones_at, up_to(x.dim(1)))).cast(node.get_or("dtype", x.dtype())?).done()
 }
 
-fn one_hot<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([indices, depth, values], axis) = (e.first(), e.or::<i64>("axis", -1)?);
+fn one_hot<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([indices, depth, values], axis) = (node.first(), node.get_or::<i64>("axis", -1)?);
     let (indices, depth) = (indices.cast(DType::I64).unsqueeze([axis]), depth.cast(DType::I64).reshape([]));
-    let indices = if e.opset >= 11 { call!(Where(call!(Less(indices, 0)), indices + depth, indices)) } else { indices };
+    let indices =
+        if node.opset >= 11 { call!(Where(call!(Less(indices, 0)), indices + depth, indices)) } else { indices };
     let later_axes = if axis < 0 {
-        up_to(e.body.scalar(-1 - axis)) + 1.0
+        up_to(node.body.scalar(-1 - axis)) + 1.0
     } else {
-        indices.axes_from(axis.saturating_add(1)) - e.body.scalar(axis)
+        indices.axes_from(axis.saturating_add(1)) - node.body.scalar(axis)
     };
     let hot = call!(Equal(indices, up_to(depth).unsqueeze(later_axes)));
     call!(Where(hot, call!(Gather(values, 1)), call!(Gather(values, 0)))).done()

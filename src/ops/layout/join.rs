@@ -4,8 +4,8 @@ use super::{copy_strided, mover};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Concat", 4, |s| built(Concat(s.need("axis")?))).inputs(1, MANY).alike(MANY),
-    mover("Split", 1, Split::read).inputs(1, 2).outputs(MANY).formerly(&[("split", 1)]),
+    mover("Concat", 4, |reader| built(Concat(reader.required("axis")?))).inputs(1, MANY).alike(MANY),
+    mover("Split", 1, Split::read).inputs(1, 2).outputs(MANY).attributes_as_inputs(&[("split", 1)]),
 ];
 
 struct Concat(i64);
@@ -58,7 +58,7 @@ pub fn join<'a>(
         // A task is some whole rows, or a part of one. Each looks at every part, and must be worth that.
         let least = TASK.max(64 * parts.size_hint().1.unwrap_or(0));
         let task = if outer == 1 { least } else { (least / 4).next_multiple_of(width.max(1)) };
-        resources.team.for_each_chunk(output.stored::<T>(), task, &|start, rows| {
+        resources.parallel.for_each_chunk(output.stored::<T>(), task, &|start, rows| {
             let (first_row, skipped, mut column) = (start / width, start % width, 0);
             for part in parts.clone().map(TensorRef::stored::<T>).filter(|part| !part.is_empty()) {
                 let len = part.len() / outer;
@@ -104,15 +104,10 @@ struct Split {
 }
 
 impl Split {
-    fn read(settings: &Settings) -> Built {
-        let count = settings.or("num_outputs", settings.outputs)?;
-        ensure!(
-            count == settings.outputs,
-            InvalidModel,
-            "it has {} outputs, but num_outputs is {count}",
-            settings.outputs
-        );
-        built(Split { axis: settings.or("axis", 0)?, uneven: settings.opset >= 18 })
+    fn read(reader: &AttributeReader) -> Built {
+        let count = reader.get_or("num_outputs", reader.outputs)?;
+        ensure!(count == reader.outputs, InvalidModel, "it has {} outputs, but num_outputs is {count}", reader.outputs);
+        built(Split { axis: reader.get_or("axis", 0)?, uneven: reader.opset >= 18 })
     }
 
     fn sizes(&self, whole: &Dim, inputs: &Facts) -> Inferred<Dims> {

@@ -1,30 +1,30 @@
-//! `ListDims`: a list with an item for each of `axes`. It is the size of the next input along that
+//! `GatherDims`: a list with an item for each of `axes`. It is the size of the next input along that
 //! axis, or for -1 the next of `constants`.
 
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::native("ListDims", 1, ListDims::read).role(Role::Converts).inputs(1, MANY).alike(1).within(PRIVATE)];
+    &[Schema::native("GatherDims", 1, GatherDims::read).role(Role::Converts).inputs(1, MANY).alike(1).within(PRIVATE)];
 
 enum Item {
     Constant(i64),
     Size { input: usize, axis: usize },
 }
 
-struct ListDims(Vec<Item>);
+struct GatherDims(Vec<Item>);
 
-impl ListDims {
-    fn read(settings: &Settings) -> Built {
-        let (mut constants, mut inputs) = (settings.list::<i64>("constants")?.into_iter(), 0..);
-        let items = settings.list::<i64>("axes")?.into_iter().map(|axis| match usize::try_from(axis) {
+impl GatherDims {
+    fn read(reader: &AttributeReader) -> Built {
+        let (mut constants, mut inputs) = (reader.list::<i64>("constants")?.into_iter(), 0..);
+        let items = reader.list::<i64>("axes")?.into_iter().map(|axis| match usize::try_from(axis) {
             Ok(axis) => inputs.next().map(|input| Item::Size { input, axis }),
             Err(_) => constants.next().map(Item::Constant),
         });
-        built(ListDims(items.collect::<Option<_>>().ok_or_else(|| error!(InvalidModel, "it has too few constants"))?))
+        built(GatherDims(items.collect::<Option<_>>().ok_or_else(|| error!(InvalidModel, "it has too few constants"))?))
     }
 }
 
-impl Operator for ListDims {
+impl Operator for GatherDims {
     fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
         Ok(DType::I64.into())
     }

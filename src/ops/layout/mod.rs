@@ -1,8 +1,8 @@
 //! Operators that make, move and pick elements without computing on them.
 
+mod contrib_aliases;
 mod elements;
 mod expect;
-mod forerunners;
 mod gather;
 mod generate;
 mod join;
@@ -25,7 +25,7 @@ use super::prelude::*;
 pub const SCHEMAS: &[&[Schema]] = &[
     elements::SCHEMAS,
     expect::SCHEMAS,
-    forerunners::SCHEMAS,
+    contrib_aliases::SCHEMAS,
     gather::SCHEMAS,
     generate::SCHEMAS,
     join::SCHEMAS,
@@ -38,7 +38,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
 ];
 
 /// An operator whose first input is data of any type, and whose others say what to do with it.
-const fn mover(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn mover(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Moves).alike(1)
 }
 
@@ -53,11 +53,11 @@ pub fn copy_strided(
     if input.dtype.bits() == 32
         && let Some(axes) = walk.crosswise()
     {
-        permute(resources.isa, resources.team, &input.stored()[origin..], &axes, output.stored());
+        permute(resources.isa, resources.parallel, &input.stored()[origin..], &axes, output.stored());
         return Ok(());
     }
     with_stored!(input.dtype, T => {
-        resources.team.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| walk.gather(input.stored::<T>(), origin, start, chunk));
+        resources.parallel.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| walk.gather(input.stored::<T>(), origin, start, chunk));
     });
     Ok(())
 }
@@ -75,10 +75,10 @@ pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
 
 /// Fails unless every index names a place within `len`.
 fn expect_within(resources: Resources, indices: &[i64], len: usize) -> Result<()> {
-    for stretch in resources.team.stretches(indices.len()) {
+    for stretch in resources.parallel.cancellable_ranges(indices.len()) {
         indices[stretch].iter().try_for_each(|&index| index_within(index, len).map(drop))?;
     }
-    resources.go_on()
+    resources.check_cancellation()
 }
 
 /// The place that an index names, once it is known to be within `len`.

@@ -4,8 +4,8 @@ use super::mover;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Pad", 2, Pad::read).inputs(2, 4).formerly(&[("pads", 1), ("value", 2)]),
-    Schema::expanded("CenterCropPad", 18, center_crop_pad).role(Role::Moves).inputs(2, 2).alike(1),
+    mover("Pad", 2, Pad::read).inputs(2, 4).attributes_as_inputs(&[("pads", 1), ("value", 2)]),
+    Schema::decomposed("CenterCropPad", 18, center_crop_pad).role(Role::Moves).inputs(2, 2).alike(1),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,8 +41,8 @@ fn kept(dim: usize, pads: [i64; 2]) -> i64 {
 }
 
 impl Pad {
-    fn read(settings: &Settings) -> Built {
-        built(settings.choice(
+    fn read(reader: &AttributeReader) -> Built {
+        built(reader.choice(
             "mode",
             &[("constant", Pad::Constant), ("reflect", Pad::Reflect), ("edge", Pad::Edge), ("wrap", Pad::Wrap)],
         )?)
@@ -121,7 +121,7 @@ impl Operator for Pad {
         };
         with_stored!(input.dtype, T => {
             let value = cx.optional(2).and_then(|value| value.stored::<T>().first().cloned()).unwrap_or_default();
-            cx.team().for_each_chunk(output.stored(), TASK.next_multiple_of(item_len), &|start, items| {
+            cx.parallel().for_each_chunk(output.stored(), TASK.next_multiple_of(item_len), &|start, items| {
                 self.fill(input.stored::<T>(), items, [start / item_len, item_len], &axes, &value);
             });
         });
@@ -129,10 +129,10 @@ impl Operator for Pad {
     }
 }
 
-fn center_crop_pad<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = e.input(0);
-    let axes = e.get::<Vec<i64>>("axes")?.map_or_else(|| x.axes_from(0), |axes| e.body.list(&axes));
-    let growth = e.input(1).cast(DType::I64) - call!(Gather(x.shape(), axes));
+fn center_crop_pad<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = node.input(0);
+    let axes = node.get::<Vec<i64>>("axes")?.map_or_else(|| x.axes_from(0), |axes| node.body.list(&axes));
+    let growth = node.input(1).cast(DType::I64) - call!(Gather(x.shape(), axes));
     let before = growth / 2.0;
-    call!(Pad(x, e.body.concat(&[before, growth - before], 0), None, axes)).done()
+    call!(Pad(x, node.body.concat(&[before, growth - before], 0), None, axes)).done()
 }

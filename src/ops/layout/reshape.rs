@@ -2,19 +2,21 @@
 
 use crate::ops::prelude::*;
 
-const fn view(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn view(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Views).alike(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("Identity", 1, |e| e.input(0).done()).role(Role::Contains),
-    view("Reshape", 5, |s| built(View::Reshape { zero_is_size: s.or("allowzero", false)? })).inputs(2, 2),
+    Schema::decomposed("Identity", 1, |node| node.input(0).done()).role(Role::Contains),
+    view("Reshape", 5, |reader| built(View::Reshape { zero_is_size: reader.get_or("allowzero", false)? })).inputs(2, 2),
     view("ChannelsLastReshape", 1, ChannelsLastReshape::read).inputs(2, 2).within(PRIVATE),
-    view("Flatten", 1, |s| built(View::Flatten(s.or("axis", 1)?))),
-    view("Squeeze", 1, |_| built(View::Squeeze)).inputs(1, 2).formerly(&[("axes", 1)]),
-    view("Unsqueeze", 1, |_| built(View::Unsqueeze)).inputs(2, 2).formerly(&[("axes", 1)]),
-    Schema::native("Shape", 1, |s| built(DimsOf { start: s.or("start", 0)?, end: s.or("end", i64::MAX)? }))
-        .role(Role::Converts),
+    view("Flatten", 1, |reader| built(View::Flatten(reader.get_or("axis", 1)?))),
+    view("Squeeze", 1, |_| built(View::Squeeze)).inputs(1, 2).attributes_as_inputs(&[("axes", 1)]),
+    view("Unsqueeze", 1, |_| built(View::Unsqueeze)).inputs(2, 2).attributes_as_inputs(&[("axes", 1)]),
+    Schema::native("Shape", 1, |reader| {
+        built(DimsOf { start: reader.get_or("start", 0)?, end: reader.get_or("end", i64::MAX)? })
+    })
+    .role(Role::Converts),
     Schema::native("Size", 1, |_| built(Size)).role(Role::Converts),
 ];
 
@@ -38,7 +40,7 @@ impl Operator for View {
             View::Squeeze => squeeze(inputs.dims(0)?, inputs.optional_ints(1)?.as_deref()),
             View::Unsqueeze => {
                 let (mut dims, axes) = (inputs.own_dims(0)?, inputs.ints(1)?);
-                ensure!(axes.len() <= crate::limits::MOST_DIMS, LimitExceeded, "{} axes are too many", axes.len());
+                ensure!(axes.len() <= crate::limits::MAX_DIMS, LimitExceeded, "{} axes are too many", axes.len());
                 let mut axes = axes_within(&axes, dims.len() + axes.len())?;
                 axes.sort_unstable();
                 axes.into_iter().for_each(|axis| dims.insert(axis, Dim::Fixed(1)));
@@ -65,9 +67,9 @@ struct ChannelsLastReshape {
 }
 
 impl ChannelsLastReshape {
-    fn read(settings: &Settings) -> Built {
-        let axes = [settings.need("axes_before")?, settings.need("axes_after")?];
-        built(ChannelsLastReshape { axes, zero_is_size: settings.or("allowzero", false)? })
+    fn read(reader: &AttributeReader) -> Built {
+        let axes = [reader.required("axes_before")?, reader.required("axes_after")?];
+        built(ChannelsLastReshape { axes, zero_is_size: reader.get_or("allowzero", false)? })
     }
 }
 

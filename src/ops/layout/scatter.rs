@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use num_complex::{Complex32, Complex64};
 
@@ -11,15 +11,17 @@ use super::gather::{tuple_dims, tuple_places};
 use super::{from_start, indices};
 use crate::ops::prelude::*;
 
-const fn scatter(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn scatter(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).linear_time().of(Types::ALL.without(Types::PACKED)).inputs(3, 3).alike(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    scatter("Scatter", 9, |s| Scatter::read(s, Some(s.or("axis", 0)?))),
-    scatter("ScatterElements", 11, |s| Scatter::read(s, Some(s.or("axis", 0)?))),
-    scatter("SpreadScatterElements", 1, |s| Scatter::read(s, Some(s.or("axis", 0)?))).inputs(4, 4).within(PRIVATE),
-    scatter("ScatterND", 11, |s| Scatter::read(s, None)),
+    scatter("Scatter", 9, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?))),
+    scatter("ScatterElements", 11, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?))),
+    scatter("BroadcastScatterElements", 1, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?)))
+        .inputs(4, 4)
+        .within(PRIVATE),
+    scatter("ScatterND", 11, |reader| Scatter::read(reader, None)),
     Schema::native("TensorScatter", 24, TensorScatter::read).role(Role::Moves).inputs(2, 3).alike(2),
 ];
 
@@ -40,10 +42,10 @@ struct Scatter {
 }
 
 impl Scatter {
-    fn read(settings: &Settings, axis: Option<i64>) -> Built {
+    fn read(reader: &AttributeReader, axis: Option<i64>) -> Built {
         use Reduction::*;
         let choices = [("none", Replace), ("add", Add), ("mul", Mul), ("max", Max), ("min", Min), ("mean", Mean)];
-        built(Scatter { axis, reduction: settings.choice("reduction", &choices)? })
+        built(Scatter { axis, reduction: reader.choice("reduction", &choices)? })
     }
 }
 
@@ -58,9 +60,9 @@ enum Targets<'a> {
 impl Targets<'_> {
     /// Calls `visit` with runs of the `count` updates, in order, and the place of the first.
     #[inline]
-    fn for_each(&self, team: Team, count: usize, mut visit: impl FnMut(Range<usize>, usize)) {
+    fn for_each(&self, parallel: ParallelContext, count: usize, mut visit: impl FnMut(Range<usize>, usize)) {
         match self {
-            Targets::Elements(places) => team.stretches(count).for_each(|stretch| {
+            Targets::Elements(places) => parallel.cancellable_ranges(count).for_each(|stretch| {
                 let start = stretch.start;
                 places.for_runs(stretch, |run, places| match (start + run.start..start + run.end, places) {
                     (run, Run::From(first)) => visit(run, first),
@@ -71,7 +73,8 @@ impl Targets<'_> {
                 });
             }),
             Targets::Runs(places, len) => {
-                team.paced(places.iter().enumerate(), *len)
+                parallel
+                    .until_cancelled(places.iter().enumerate(), *len)
                     .for_each(|(at, &place)| visit(at * len..(at + 1) * len, place as usize));
             }
         }
@@ -81,14 +84,15 @@ impl Targets<'_> {
 /// Copies the data, unless the output has taken over its memory.
 fn start_from_data<T: Stored>(cx: &Context, output: &mut [T]) {
     if let Some(data) = cx.optional(0).map(TensorRef::stored::<T>) {
-        cx.team().for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
+        cx.parallel()
+            .for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
     }
 }
 
 fn update<T: Stored>(cx: &Context, output: TensorMut, targets: &Targets, combine: impl Fn(T, T) -> T) -> Result<()> {
     let (updates, output) = (cx.input(2).stored::<T>(), output.stored::<T>());
     start_from_data(cx, output);
-    targets.for_each(cx.team(), updates.len(), |run, place| {
+    targets.for_each(cx.parallel(), updates.len(), |run, place| {
         output[place..].iter_mut().zip(&updates[run]).for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
     });
     Ok(())
@@ -99,12 +103,12 @@ fn average<T: Number + Stored>(cx: &Context, output: &mut [T], targets: &Targets
     let updates = cx.values::<T>(2)?;
     start_from_data(cx, output);
     let mut sorted = cx.budget().vector(updates.len(), (0, 0))?;
-    targets.for_each(cx.team(), updates.len(), |run, first| {
+    targets.for_each(cx.parallel(), updates.len(), |run, first| {
         run.zip(first..).for_each(|(at, place)| sorted[at] = (place, at))
     });
-    cx.resources.go_on()?;
-    Sorter { team: cx.team(), cost: 1, order: <(usize, usize)>::cmp }.sort(&mut sorted);
-    for group in cx.team().paced(sorted.chunk_by(|a, b| a.0 == b.0), 1) {
+    cx.resources.check_cancellation()?;
+    Sorter { parallel: cx.parallel(), cost: 1, order: <(usize, usize)>::cmp }.sort(&mut sorted);
+    for group in cx.parallel().until_cancelled(sorted.chunk_by(|a, b| a.0 == b.0), 1) {
         let element = &mut output[group[0].0];
         *element = mean(group.iter().map(|&(_, update)| updates[update]).chain([*element]));
     }
@@ -189,10 +193,10 @@ struct TensorScatter {
 }
 
 impl TensorScatter {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         built(TensorScatter {
-            axis: settings.or("axis", -2)?,
-            circular: settings.choice("mode", &[("linear", false), ("circular", true)])?,
+            axis: reader.get_or("axis", -2)?,
+            circular: reader.choice("mode", &[("linear", false), ("circular", true)])?,
         })
     }
 }

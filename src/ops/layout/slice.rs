@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::{copy_strided, indices, mover};
-use crate::limits::MOST_ELEMENTS;
+use crate::limits::MAX_ELEMENTS;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Slice", 1, |_| built(Slice)).inputs(3, 5).formerly(&[("starts", 1), ("ends", 2), ("axes", 3)]),
-    mover("Trilu", 14, |s| built(Trilu { upper: s.or("upper", true)? })).inputs(1, 2),
+    mover("Slice", 1, |_| built(Slice)).inputs(3, 5).attributes_as_inputs(&[("starts", 1), ("ends", 2), ("axes", 3)]),
+    mover("Trilu", 14, |reader| built(Trilu { upper: reader.get_or("upper", true)? })).inputs(1, 2),
     mover("ReverseSequence", 10, ReverseSequence::read).inputs(2, 2),
 ];
 
@@ -33,7 +33,7 @@ fn count(dim: &Dim, start: &Dim, end: &Dim, step: i64) -> Dim {
     }
     let place = |at: &Dim| match at {
         // Exporters write "to the end" as the largest integer.
-        Dim::Fixed(at) if *at >= MOST_ELEMENTS as i64 => dim.clone(),
+        Dim::Fixed(at) if *at >= MAX_ELEMENTS as i64 => dim.clone(),
         _ if at.is_never_negative() => at.min(dim),
         _ if (at * -1 - 1).is_never_negative() => (dim + at).at_least_zero(),
         _ => Dim::Unknown,
@@ -128,7 +128,7 @@ impl Operator for Trilu {
         let (height, width) = (input.dims[input.rank() - 2], input.dims[input.rank() - 1]);
         with_stored!(input.dtype, T => {
             let rows = cx.output(0)?.stored::<T>().chunks_mut(width).zip(input.stored::<T>().chunks(width));
-            for (row, (to, from)) in cx.team().paced(rows.enumerate(), width) {
+            for (row, (to, from)) in cx.parallel().until_cancelled(rows.enumerate(), width) {
                 let edge = diagonal.saturating_add((row % height + usize::from(!self.upper)) as i64).clamp(0, width as i64) as usize;
                 to.clone_from_slice(from);
                 to[if self.upper { 0..edge } else { edge..width }].fill(T::default());
@@ -143,8 +143,8 @@ struct ReverseSequence {
 }
 
 impl ReverseSequence {
-    fn read(settings: &Settings) -> Built {
-        let axes = (settings.or::<usize>("batch_axis", 1)?, settings.or::<usize>("time_axis", 0)?);
+    fn read(reader: &AttributeReader) -> Built {
+        let axes = (reader.get_or::<usize>("batch_axis", 1)?, reader.get_or::<usize>("time_axis", 0)?);
         ensure!(matches!(axes, (0, 1) | (1, 0)), InvalidModel, "its batch and time axes must be 0 and 1, not {axes:?}");
         built(ReverseSequence { batch_axis: axes.0 })
     }
@@ -167,7 +167,7 @@ impl Operator for ReverseSequence {
             "a length is not within 0 and {steps}"
         );
         with_stored!(input.dtype, T => {
-            for (at, item) in cx.team().paced(cx.output(0)?.stored::<T>().chunks_mut(inner).enumerate(), inner) {
+            for (at, item) in cx.parallel().until_cancelled(cx.output(0)?.stored::<T>().chunks_mut(inner).enumerate(), inner) {
                 let mut place = [at / second, at % second];
                 let (length, step) = (lengths[place[self.batch_axis]] as usize, &mut place[1 - self.batch_axis]);
                 *step = if *step < length { length - 1 - *step } else { *step };

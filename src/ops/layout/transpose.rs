@@ -4,11 +4,11 @@ use super::{copy_strided, mover};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Transpose", 1, |s| built(Transpose(s.get("perm")?))),
+    mover("Transpose", 1, |reader| built(Transpose(reader.get("perm")?))),
     mover("Expand", 8, |_| built(Expand)).inputs(2, 2),
     mover("Tile", 6, |_| plain(tiled_dims, tile)).inputs(2, 2),
-    Schema::expanded("DepthToSpace", 1, depth_to_space).role(Role::Moves),
-    Schema::expanded("SpaceToDepth", 1, space_to_depth).role(Role::Moves),
+    Schema::decomposed("DepthToSpace", 1, depth_to_space).role(Role::Moves),
+    Schema::decomposed("SpaceToDepth", 1, space_to_depth).role(Role::Moves),
 ];
 
 /// The transposition that undoes `order`.
@@ -78,13 +78,16 @@ fn tile(cx: &mut Context) -> Result<()> {
 }
 
 /// The block's size as a list of one, and whether the channels vary slower than the places in a block.
-fn block<'a>(e: &Expansion<'a>) -> Result<(Wire<'a>, bool)> {
-    ensure!(e.input(0).fact().rank().is_none_or(|rank| rank == 4), ShapeMismatch, "its input must have 4 dims");
-    Ok((e.body.list(&[e.positive("blocksize", None)? as i64]), e.choice("mode", &[("DCR", false), ("CRD", true)])?))
+fn block<'a>(node: &Decomposition<'a>) -> Result<(Wire<'a>, bool)> {
+    ensure!(node.input(0).fact().rank().is_none_or(|rank| rank == 4), ShapeMismatch, "its input must have 4 dims");
+    Ok((
+        node.body.list(&[node.positive("blocksize", None)? as i64]),
+        node.choice("mode", &[("DCR", false), ("CRD", true)])?,
+    ))
 }
 
-fn depth_to_space<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, (block, channels_first)) = (e.input(0), block(e)?);
+fn depth_to_space<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, (block, channels_first)) = (node.input(0), block(node)?);
     let [batch, channels, height, width] = [x.dim(0), x.dim(1) / (block * block), x.dim(2), x.dim(3)];
     let spread = if channels_first {
         x.reshape_to(&[batch, channels, block, block, height, width]).transpose([0, 1, 4, 2, 5, 3])
@@ -94,8 +97,8 @@ fn depth_to_space<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     spread.reshape_to(&[batch, channels, height * block, width * block]).done()
 }
 
-fn space_to_depth<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, (block, channels_first)) = (e.input(0), block(e)?);
+fn space_to_depth<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, (block, channels_first)) = (node.input(0), block(node)?);
     let [batch, channels, height, width] = [x.dim(0), x.dim(1), x.dim(2) / block, x.dim(3) / block];
     let blocks = x.reshape_to(&[batch, channels, height, block, width, block]);
     let order = if channels_first { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };

@@ -5,8 +5,8 @@ use cameo_kernels::reduction::moments_of_columns;
 
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::native("GroupMoments", 1, |s| {
-    built(GroupMoments { groups: s.positive("groups", None)?, epsilon: s.need("epsilon")? })
+pub const SCHEMAS: &[Schema] = &[Schema::native("GroupMoments", 1, |reader| {
+    built(GroupMoments { groups: reader.positive("groups", None)?, epsilon: reader.required("epsilon")? })
 })
 .of(Types::F32)
 .outputs(3)
@@ -40,7 +40,7 @@ impl Operator for GroupMoments {
         let band_pixels = |band: usize| BAND.min(pixels - band * BAND);
         // For each band, its channels' means, less its first pixel, and then their sums of squares.
         let (found, in_task) = (cx.scratch::<f32>(batch * bands * 2 * channels)?, (TASK / (BAND * channels)).max(1));
-        cx.team().for_each_chunk(found, in_task * 2 * channels, &|start, chunk| {
+        cx.parallel().for_each_chunk(found, in_task * 2 * channels, &|start, chunk| {
             for (moments, at) in chunk.chunks_mut(2 * channels).zip(start / (2 * channels)..) {
                 let (first, (means, squares)) =
                     (at / bands * pixels + at % bands * BAND, moments.split_at_mut(channels));
@@ -53,8 +53,8 @@ impl Operator for GroupMoments {
             }
         });
         let size = channels / self.groups;
-        let (team, epsilon) = (cx.team(), f64::from(self.epsilon));
-        for start in team.paced((0..means.len()).step_by(size), bands * size) {
+        let (parallel, epsilon) = (cx.parallel(), f64::from(self.epsilon));
+        for start in parallel.until_cancelled((0..means.len()).step_by(size), bands * size) {
             let (image, channel) = (start / channels, start % channels);
             let values = |pixel: usize| &images[(image * pixels + pixel) * channels + channel..][..size];
             let average = |term: &dyn Fn(f64, f64, f64) -> f64| {
@@ -69,7 +69,7 @@ impl Operator for GroupMoments {
             let mut mean = average(&|count, own_mean, _| count * own_mean);
             let mut variance = average(&|count, own_mean, squares| squares + count * (own_mean - mean).powi(2));
             if !is_variance_in_range((variance + epsilon) as f32) {
-                let all = || team.paced(0..pixels, size).flat_map(values).map(|&x| f64::from(x));
+                let all = || parallel.until_cancelled(0..pixels, size).flat_map(values).map(|&x| f64::from(x));
                 mean = all().sum::<f64>() / (pixels * size) as f64;
                 variance = all().map(|x| (x - mean).powi(2)).sum::<f64>() / (pixels * size) as f64;
             }

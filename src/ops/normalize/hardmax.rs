@@ -13,9 +13,9 @@ struct Hardmax {
 }
 
 impl Hardmax {
-    fn read(settings: &Settings) -> Built {
-        let flattens = settings.opset < 13;
-        built(Hardmax { axis: settings.or("axis", if flattens { 1 } else { -1 })?, flattens })
+    fn read(reader: &AttributeReader) -> Built {
+        let flattens = reader.opset < 13;
+        built(Hardmax { axis: reader.get_or("axis", if flattens { 1 } else { -1 })?, flattens })
     }
 }
 
@@ -26,13 +26,13 @@ fn arg_max<T: Number>(lane: ArrayView1<T>, places: impl Iterator<Item = usize>) 
 }
 
 fn mark<T: Number>(cx: &mut Context, len: usize, inner: usize) -> Result<()> {
-    let (team, input, block) = (cx.team(), cx.values::<T>(0)?, len * inner);
-    team.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(block), &|start, marks| {
-        team.stretches(marks.len()).for_each(|stretch| marks[stretch].fill(T::ZERO));
+    let (parallel, input, block) = (cx.parallel(), cx.values::<T>(0)?, len * inner);
+    parallel.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(block), &|start, marks| {
+        parallel.cancellable_ranges(marks.len()).for_each(|stretch| marks[stretch].fill(T::ZERO));
         let blocks = ArrayView3::from_shape((marks.len() / block, len, inner), &input[start..][..marks.len()])
             .expect("a task has whole blocks");
-        for (at, lane) in team.paced(blocks.lanes(Axis(1)).into_iter().enumerate(), len) {
-            let place = arg_max(lane, team.stretches(len).flatten());
+        for (at, lane) in parallel.until_cancelled(blocks.lanes(Axis(1)).into_iter().enumerate(), len) {
+            let place = arg_max(lane, parallel.cancellable_ranges(len).flatten());
             marks[at / inner * block + place * inner + at % inner] = T::ONE;
         }
     });

@@ -17,21 +17,26 @@ struct Lrn {
 }
 
 impl Lrn {
-    fn read(settings: &Settings) -> Built {
-        let number = |name, default: f32| settings.or(name, default).map(f64::from);
+    fn read(reader: &AttributeReader) -> Built {
+        let number = |name, default: f32| reader.get_or(name, default).map(f64::from);
         built(Lrn {
-            size: settings.positive("size", None)?,
+            size: reader.positive("size", None)?,
             alpha: number("alpha", 1e-4)?,
             beta: number("beta", 0.75)?,
             bias: number("bias", 1.0)?,
         })
     }
 
-    /// Sums the squares in each channel's window, for a tile of channels by pixels. It asks `go_on` at each channel.
+    /// Sums the squares in each channel's window, for a tile of channels by pixels. It asks `should_continue` at each channel.
     ///
     /// The padded channels are cut into blocks of the window's width, so a window is a suffix of one block and a
     /// prefix of the next. Unlike a sliding sum this never subtracts, so a huge value or a NaN stays in its windows.
-    fn sum_squares<T: Number>(&self, x: ArrayView2<T>, mut sums: ArrayViewMut2<f64>, mut go_on: impl FnMut() -> bool) {
+    fn sum_squares<T: Number>(
+        &self,
+        x: ArrayView2<T>,
+        mut sums: ArrayViewMut2<f64>,
+        mut should_continue: impl FnMut() -> bool,
+    ) {
         let (channels, pixels) = x.dim();
         let [before, after] = [(self.size - 1) / 2, self.size / 2].map(|reach| reach.min(channels - 1));
         let (width, mut running) = (before + 1 + after, [0.0; TILE]);
@@ -39,7 +44,7 @@ impl Lrn {
         let add = |running: &mut ArrayViewMut1<f64>, channel: usize| {
             running.zip_mut_with(&x.row(channel), |sum, x| *sum += x.to_f64() * x.to_f64());
         };
-        for padded in (0..before + channels).rev().take_while(|_| go_on()) {
+        for padded in (0..before + channels).rev().take_while(|_| should_continue()) {
             if (padded + 1) % width == 0 {
                 running.fill(0.0);
             }
@@ -50,7 +55,7 @@ impl Lrn {
                 sums.row_mut(padded).assign(&running);
             }
         }
-        for channel in (0..channels).take_while(|_| go_on()) {
+        for channel in (0..channels).take_while(|_| should_continue()) {
             if channel % width == 0 {
                 running.fill(0.0);
             } else if channel + after < channels {
@@ -63,25 +68,27 @@ impl Lrn {
     fn normalize<T: Number>(&self, cx: &mut Context) -> Result<()> {
         /// Of starting on a row of a tile, in operations on single elements.
         const ROW_COST: usize = 16;
-        let (team, input, [_, channels, pixels]) = (cx.team(), cx.values::<T>(0)?, split_at_axis(cx.dims(0), 1));
+        let (parallel, input, [_, channels, pixels]) =
+            (cx.parallel(), cx.values::<T>(0)?, split_at_axis(cx.dims(0), 1));
         let sums = cx.scratch::<f64>(input.len())?;
-        team.for_each_chunk(sums, TASK.next_multiple_of(channels * pixels), &|start, sums| {
-            let (dims, mut pace) = ((sums.len() / (channels * pixels), channels, pixels), team.pace());
+        parallel.for_each_chunk(sums, TASK.next_multiple_of(channels * pixels), &|start, sums| {
+            let (dims, mut check) =
+                ((sums.len() / (channels * pixels), channels, pixels), parallel.cancellation_check());
             let x = ArrayView3::from_shape(dims, &input[start..][..sums.len()]).expect("a task has whole images");
             let mut sums = ArrayViewMut3::from_shape(dims, sums).expect("a task has whole images");
             // Rows that lie far apart count for more, since each may be the first to touch its page.
-            let mut go_on = || pace.allows(ROW_COST + pixels);
+            let mut should_continue = || check.should_continue(ROW_COST + pixels);
             for (x, mut sums) in x.outer_iter().zip(sums.outer_iter_mut()) {
                 for (x, sums) in x.axis_chunks_iter(Axis(1), TILE).zip(sums.axis_chunks_iter_mut(Axis(1), TILE)) {
-                    if !go_on() {
+                    if !should_continue() {
                         return;
                     }
-                    self.sum_squares(x, sums, &mut go_on);
+                    self.sum_squares(x, sums, &mut should_continue);
                 }
             }
         });
         let (sums, scale) = (&*sums, self.alpha / self.size as f64);
-        team.for_each_chunk(cx.results::<T>(0)?, TASK, &|start, results| {
+        parallel.for_each_chunk(cx.results::<T>(0)?, TASK, &|start, results| {
             for ((result, x), sum) in results.iter_mut().zip(&input[start..]).zip(&sums[start..]) {
                 *result = T::from_f64(x.to_f64() / (self.bias + scale * sum).powf(self.beta));
             }

@@ -1,53 +1,55 @@
 //! The normalizations that subtract a mean and divide by a deviation.
 
-use cameo_kernels::normalization::LayerNorm;
+use cameo_kernels::normalization;
 
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("LayerNormalization", 1, layer_normalization)
+    Schema::decomposed("LayerNormalization", 1, layer_normalization)
         .role(Role::Converts)
         .of(Types::FLOATS)
         .inputs(2, 3)
         .outputs(3)
         .alike(1),
-    Schema::expanded("RMSNormalization", 23, rms_normalization)
+    Schema::decomposed("RMSNormalization", 23, rms_normalization)
         .role(Role::Converts)
         .of(Types::FLOATS)
         .inputs(2, 2)
         .alike(1),
-    Schema::expanded("InstanceNormalization", 1, |e| in_groups(e, [e.input(0).dim(1), e.body.list(&[1i64])], false))
-        .inputs(3, 3),
-    Schema::expanded("GroupNormalization", 18, |e| {
-        let groups = e.body.list(&[e.positive("num_groups", None)? as i64]);
-        in_groups(e, [groups, e.input(0).dim(1) / groups], e.opset < 21)
+    Schema::decomposed("InstanceNormalization", 1, |node| {
+        in_groups(node, [node.input(0).dim(1), node.body.list(&[1i64])], false)
     })
     .inputs(3, 3),
-    Schema::expanded("BatchNormalization", 1, batch_normalization)
+    Schema::decomposed("GroupNormalization", 18, |node| {
+        let groups = node.body.list(&[node.positive("num_groups", None)? as i64]);
+        in_groups(node, [groups, node.input(0).dim(1) / groups], node.opset < 21)
+    })
+    .inputs(3, 3),
+    Schema::decomposed("BatchNormalization", 1, batch_normalization)
         .role(Role::Converts)
         .of(Types::FLOATS)
         .inputs(5, 5)
         .outputs(5)
         .alike(1),
-    Schema::expanded("MeanVarianceNormalization", 1, early_mean_variance_normalization),
-    Schema::expanded("MeanVarianceNormalization", 9, mean_variance_normalization),
-    Schema::expanded("LpNormalization", 1, lp_normalization),
-    Schema::native("Normalize", 1, Normalize::read).linear_time().inputs(1, 3).within(PRIVATE),
+    Schema::decomposed("MeanVarianceNormalization", 1, early_mean_variance_normalization),
+    Schema::decomposed("MeanVarianceNormalization", 9, mean_variance_normalization),
+    Schema::decomposed("LpNormalization", 1, lp_normalization),
+    Schema::native("LayerNorm", 1, LayerNorm::read).linear_time().inputs(1, 3).within(PRIVATE),
 ];
 
 /// Normalizes over the dims from an axis on. Inputs 1 and 2 are a factor and a term for each place.
-struct Normalize {
+struct LayerNorm {
     axis: i64,
     epsilon: f32,
     centred: bool,
 }
 
-impl Normalize {
-    fn read(settings: &Settings) -> Built {
-        built(Normalize {
-            axis: settings.or("axis", -1)?,
-            epsilon: settings.need("epsilon")?,
-            centred: settings.or("centred", true)?,
+impl LayerNorm {
+    fn read(reader: &AttributeReader) -> Built {
+        built(LayerNorm {
+            axis: reader.get_or("axis", -1)?,
+            epsilon: reader.required("epsilon")?,
+            centred: reader.get_or("centred", true)?,
         })
     }
 
@@ -75,13 +77,13 @@ impl Normalize {
 
 fn in_rows<T: Number>(cx: &mut Context, width: usize, kernel: impl Fn(&[T], &mut [T]) + Sync) -> Result<()> {
     let input = cx.values::<T>(0)?;
-    cx.team().for_each_chunk(cx.results::<T>(0)?, (TASK / 2).next_multiple_of(width), &|start, rows| {
+    cx.parallel().for_each_chunk(cx.results::<T>(0)?, (TASK / 2).next_multiple_of(width), &|start, rows| {
         kernel(&input[start..][..rows.len()], rows);
     });
     Ok(())
 }
 
-impl Operator for Normalize {
+impl Operator for LayerNorm {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let dims = inputs.dims(0)?;
         let width = [product(&dims[axis_within(self.axis, dims.len())?..])];
@@ -97,7 +99,7 @@ impl Operator for Normalize {
                 rows.chunks(width).zip(results.chunks_mut(width)).for_each(|(row, to)| self.row_f64(row, affine, to));
             });
         }
-        let kernel = LayerNorm {
+        let kernel = normalization::LayerNorm {
             scale: cx.optional_values(1)?,
             bias: cx.optional_values(2)?,
             epsilon: self.epsilon,
@@ -118,14 +120,14 @@ fn magnitude<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
     call!(Clip(call!(ReduceMax(call!(Abs(x)), axes)), x.like(1.0 / limit), x.like(limit)))
 }
 
-fn layer_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, axis, epsilon) = (e.input(0), e.or::<i64>("axis", -1)?, e.or("epsilon", 1e-5f32)?);
-    let normal = call!(Normalize(x), axis = axis, epsilon = epsilon);
+fn layer_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, axis, epsilon) = (node.input(0), node.get_or::<i64>("axis", -1)?, node.get_or("epsilon", 1e-5f32)?);
+    let normal = call!(LayerNorm(x), axis = axis, epsilon = epsilon);
     let affine = |list: Wire<'a>| list.cast(x.dtype()).no_larger_than(x);
-    let mut outputs = vec![(normal * affine(e.input(1))?).plus(e.optional(2).map(affine).transpose()?)];
-    let x = x.cast(e.dtype("stash_type")?.unwrap_or(DType::F32));
-    if e.outputs > 1 {
-        let axes = if axis < 0 { call!(Range(e.body.scalar(axis), 0, 1)) } else { x.axes_from(axis) };
+    let mut outputs = vec![(normal * affine(node.input(1))?).plus(node.optional(2).map(affine).transpose()?)];
+    let x = x.cast(node.dtype("stash_type")?.unwrap_or(DType::F32));
+    if node.outputs > 1 {
+        let axes = if axis < 0 { call!(Range(node.body.scalar(axis), 0, 1)) } else { x.axes_from(axis) };
         let mean = call!(ReduceMean(x, axes));
         let centred = less_mean(x - mean, axes);
         let variance = call!(ReduceMean(centred * centred, axes));
@@ -134,25 +136,29 @@ fn layer_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     Ok(outputs)
 }
 
-fn rms_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [x, scale] = e.first();
-    e.ignore(&["stash_type"]);
-    let normal =
-        call!(Normalize(x), axis = e.or::<i64>("axis", -1)?, epsilon = e.or("epsilon", 1e-5f32)?, centred = false);
+fn rms_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, scale] = node.first();
+    node.ignore(&["stash_type"]);
+    let normal = call!(
+        LayerNorm(x),
+        axis = node.get_or::<i64>("axis", -1)?,
+        epsilon = node.get_or("epsilon", 1e-5f32)?,
+        centred = false
+    );
     (normal.cast(scale.dtype()) * scale.no_larger_than(x)?).done()
 }
 
 /// Normalizes each image's channels in `groups` groups. The scale and bias are of each group, or of each channel.
 fn in_groups<'a>(
-    e: &Expansion<'a>,
+    node: &Decomposition<'a>,
     [groups, group_size]: [Wire<'a>; 2],
     affine_by_group: bool,
 ) -> Result<Vec<Wire<'a>>> {
-    let [x, scale, bias] = e.first();
-    e.ignore(&["stash_type"]);
+    let [x, scale, bias] = node.first();
+    node.ignore(&["stash_type"]);
     let pixels = call!(ReduceProd(call!(Shape(x), start = 2)));
     let grouped = x.reshape_to(&[x.dim(0), groups, group_size * pixels]);
-    let normal = call!(Normalize(grouped), epsilon = e.or("epsilon", 1e-5f32)?);
+    let normal = call!(LayerNorm(grouped), epsilon = node.get_or("epsilon", 1e-5f32)?);
     if affine_by_group {
         (normal * scale.unsqueeze([1]) + bias.unsqueeze([1])).reshape_to(&[x.shape()]).done()
     } else {
@@ -161,53 +167,54 @@ fn in_groups<'a>(
 }
 
 /// Whether a BatchNormalization takes its statistics from the batch.
-fn is_training(e: &Expansion) -> Result<bool> {
-    let is_test = if e.opset < 7 { e.get::<bool>("is_test")? } else { None };
+fn is_training(node: &Decomposition) -> Result<bool> {
+    let is_test = if node.opset < 7 { node.get::<bool>("is_test")? } else { None };
     // Until `training_mode` came, further outputs said so, whether anything reads them or not.
-    let implied = is_test.map_or(e.opset < 14 && e.outputs > 1, |is_test| !is_test);
-    e.or("training_mode", implied)
+    let implied = is_test.map_or(node.opset < 14 && node.outputs > 1, |is_test| !is_test);
+    node.get_or("training_mode", implied)
 }
 
 /// Its further outputs are the running mean and variance, the mean that it subtracted, and, as in Caffe2 and ONNX
 /// Runtime, one over the deviation that it divided by.
-fn batch_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let wide = if e.input(0).dtype() == DType::F64 { DType::F64 } else { DType::F32 };
-    let [x, scale, bias, mut mean, mut variance] = e.first().map(|input| input.cast(wide));
-    let (momentum, mut running) = (e.number("momentum", 0.9)?, [mean, variance]);
+fn batch_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let wide = if node.input(0).dtype() == DType::F64 { DType::F64 } else { DType::F32 };
+    let [x, scale, bias, mut mean, mut variance] = node.first().map(|input| input.cast(wide));
+    let (momentum, mut running) = (node.number("momentum", 0.9)?, [mean, variance]);
     // With `spatial` = 0 the parameters may have all the dims of an image. Many exporters still give one for each channel.
     let rank_of = |x: Wire<'a>| call!(Size(x.shape()));
-    let own_axes = if e.or("spatial", true)? { e.body.scalar(1i64) } else { rank_of(mean) };
+    let own_axes = if node.get_or("spatial", true)? { node.body.scalar(1i64) } else { rank_of(mean) };
     let shared_axes = call!(Range(own_axes + 1.0, rank_of(x), 1));
-    if is_training(e)? {
-        let axes = e.body.concat(&[e.body.list(&[0i64]), shared_axes], 0);
+    if is_training(node)? {
+        let axes = node.body.concat(&[node.body.list(&[0i64]), shared_axes], 0);
         let centred = x - call!(ReduceMean(x, axes));
         [mean, variance] = [x, centred * centred].map(|terms| call!(ReduceMean(terms, axes), keepdims = false));
         running =
             [(running[0], mean), (running[1], variance)].map(|(old, new)| old * momentum + new * (1.0 - momentum));
     }
-    let deviation = call!(Sqrt(variance + e.number("epsilon", 1e-5)?));
+    let deviation = call!(Sqrt(variance + node.number("epsilon", 1e-5)?));
     let factor = scale / deviation;
     let [factor, term] = [factor, bias - mean * factor].map(|parameter| parameter.unsqueeze(shared_axes - 1.0));
-    let mut outputs = vec![(x * factor + term).cast(e.input(0).dtype())];
-    if e.outputs > 1 {
+    let mut outputs = vec![(x * factor + term).cast(node.input(0).dtype())];
+    if node.outputs > 1 {
         let statistics = [running[0], running[1], mean, call!(Reciprocal(deviation))];
-        outputs.extend(statistics.map(|statistic| statistic.cast(e.input(3).dtype())));
+        outputs.extend(statistics.map(|statistic| statistic.cast(node.input(3).dtype())));
     }
     Ok(outputs)
 }
 
-fn mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let axes = e.body.list(&e.or("axes", vec![0i64, 2, 3])?);
-    let centred = less_mean(less_mean(e.input(0), axes), axes);
+fn mean_variance_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let axes = node.body.list(&node.get_or("axes", vec![0i64, 2, 3])?);
+    let centred = less_mean(less_mean(node.input(0), axes), axes);
     let unit = magnitude(centred, axes);
     let scaled = centred / unit;
     let deviation = call!(Sqrt(call!(ReduceMean(scaled * scaled, axes)))) * unit;
-    (centred / (deviation + e.number("epsilon", 1e-9)?)).done()
+    (centred / (deviation + node.number("epsilon", 1e-9)?)).done()
 }
 
-fn early_mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, axes) = (e.input(0), if e.or("across_channels", false)? { vec![0, 1, 2, 3] } else { vec![0i64, 2, 3] });
-    if e.or("normalize_variance", true)? {
+fn early_mean_variance_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, axes) =
+        (node.input(0), if node.get_or("across_channels", false)? { vec![0, 1, 2, 3] } else { vec![0i64, 2, 3] });
+    if node.get_or("normalize_variance", true)? {
         call!(MeanVarianceNormalization(x), axes = axes)
     } else {
         x - call!(ReduceMean(x, axes))
@@ -215,10 +222,10 @@ fn early_mean_variance_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'
     .done()
 }
 
-fn lp_normalization<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let axes = e.body.list(&[e.or::<i64>("axis", -1)?]);
-    let x = e.input(0) / magnitude(e.input(0), axes);
-    let norm = match e.or::<i64>("p", 2)? {
+fn lp_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let axes = node.body.list(&[node.get_or::<i64>("axis", -1)?]);
+    let x = node.input(0) / magnitude(node.input(0), axes);
+    let norm = match node.get_or::<i64>("p", 2)? {
         1 => call!(ReduceL1(x, axes)),
         2 => call!(ReduceL2(x, axes)),
         other => bail!(InvalidModel, "the attribute \"p\" must be 1 or 2, not {other}"),

@@ -7,8 +7,8 @@ use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("Softmax", 1, |s| Softmax::read(s, false)).linear_time(),
-    Schema::native("LogSoftmax", 1, |s| Softmax::read(s, true)).linear_time(),
+    Schema::native("Softmax", 1, |reader| Softmax::read(reader, false)).linear_time(),
+    Schema::native("LogSoftmax", 1, |reader| Softmax::read(reader, true)).linear_time(),
 ];
 
 struct Softmax {
@@ -19,9 +19,9 @@ struct Softmax {
 }
 
 impl Softmax {
-    fn read(settings: &Settings, logarithm: bool) -> Built {
-        let flattens = settings.opset < 13;
-        built(Softmax { axis: settings.or("axis", if flattens { 1 } else { -1 })?, flattens, logarithm })
+    fn read(reader: &AttributeReader, logarithm: bool) -> Built {
+        let flattens = reader.opset < 13;
+        built(Softmax { axis: reader.get_or("axis", if flattens { 1 } else { -1 })?, flattens, logarithm })
     }
 
     fn rows_f32(&self, isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
@@ -48,10 +48,10 @@ fn along_axis<T: Number + bytemuck::Pod>(
     inner: usize,
     kernel: &(dyn Fn(&[T], &mut [T]) + Sync),
 ) -> Result<()> {
-    let (team, input, output, block) = (cx.team(), cx.values::<T>(0)?, cx.results::<T>(0)?, width * inner);
+    let (parallel, input, output, block) = (cx.parallel(), cx.values::<T>(0)?, cx.results::<T>(0)?, width * inner);
     let along_rows = |input: &[T], output: &mut [T]| {
         let task = (TASK / 4).next_multiple_of(width);
-        team.for_each_chunk(output, task, &|start, rows| kernel(&input[start..][..rows.len()], rows));
+        parallel.for_each_chunk(output, task, &|start, rows| kernel(&input[start..][..rows.len()], rows));
     };
     if inner == 1 {
         along_rows(input, output);

@@ -2,16 +2,16 @@
 
 use super::matmul::Product;
 use super::{BYTES, Codes, integer_bias, on_bytes, requantized, scalar};
+use crate::ops::conv::{Geometry, channel_moves, channels_last_order, for_each_tap, parts};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
-use crate::ops::windows::{Geometry, channel_moves, channels_last_order, for_each_tap, parts};
 
 pub const SCHEMAS: &[Schema] = &[
     on_bytes("ConvInteger", 10, conv_integer).inputs(2, 4),
     on_bytes("QLinearConv", 10, qlinear_conv).inputs(8, 9),
     on_bytes("QLinearConv", 1, qlinear_conv).inputs(8, 9).within(MICROSOFT),
-    on_bytes("ChannelsLastConvInteger", 1, |e| sums(e, e.input(0))?.done()).inputs(2, 4).within(PRIVATE),
-    Schema::native("Patches", 1, |s| built(Patches(Geometry::read(s)?)))
+    on_bytes("ChannelsLastConvInteger", 1, |node| sums(node, node.input(0))?.done()).inputs(2, 4).within(PRIVATE),
+    Schema::native("Im2col", 1, |reader| built(Im2col(Geometry::read(reader)?)))
         .role(Role::Converts)
         .of(BYTES)
         .inputs(1, 2)
@@ -29,72 +29,72 @@ struct Convolution<'a> {
 }
 
 impl<'a> Convolution<'a> {
-    fn new(e: &Expansion<'a>, x: Codes<'a>, w: Codes<'a>) -> Result<Self> {
+    fn new(node: &Decomposition<'a>, x: Codes<'a>, w: Codes<'a>) -> Result<Self> {
         let (x, w) = (x.map_zero(scalar), w.map_zero(|zero| zero.reshape([-1])));
-        Ok(Convolution { x, w, groups: e.positive("group", Some(1))? })
+        Ok(Convolution { x, w, groups: node.positive("group", Some(1))? })
     }
 
     /// As a product of bytes, unless the weights are in groups or of unknown dims.
-    fn product(&self, e: &Expansion<'a>) -> Result<Option<Product<'a>>> {
+    fn product(&self, node: &Decomposition<'a>) -> Result<Option<Product<'a>>> {
         let Convolution { x, w, groups } = *self;
         let Some(dims) = w.values.fact().fixed_dims().filter(|_| groups == 1) else { return Ok(None) };
         let kernel: Vec<i64> = dims[2..].iter().map(|&taps| taps as i64).collect();
-        let (stated, channels) = (e.or("kernel_shape", kernel.clone())?, x.values.known_dim(-1));
+        let (stated, channels) = (node.get_or("kernel_shape", kernel.clone())?, x.values.known_dim(-1));
         ensure!(stated == kernel, ShapeMismatch, "its kernel_shape is {stated:?}, but its weights are {dims:?}");
         ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
-        let (attributes, geometry) = (e.rest().with("kernel_shape", kernel), Geometry::read(e)?);
+        let (attributes, geometry) = (node.take_unread().with("kernel_shape", kernel), Geometry::read(node)?);
         geometry.expect_axes(dims.len() - 2)?;
         let is_pointwise = (0..dims.len() - 2)
             .all(|axis| (dims[2 + axis], geometry.stride(axis), geometry.both_pads(axis)) == (1, 1, 0));
         let patches =
-            if is_pointwise { x.values } else { e.body.node("Patches", &[Some(x.values), x.zero], attributes) };
+            if is_pointwise { x.values } else { node.body.node("Im2col", &[Some(x.values), x.zero], attributes) };
         let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
         Ok(Some(Product::new(Codes { values: patches, ..x }, Codes { values: matrix, ..w })))
     }
 
-    fn in_floats(&self, e: &Expansion<'a>, float: DType, bias: Option<Wire<'a>>) -> Wire<'a> {
+    fn in_floats(&self, node: &Decomposition<'a>, float: DType, bias: Option<Wire<'a>>) -> Wire<'a> {
         let w = self.w.map_zero(|zero| zero.unsqueeze(self.w.values.axes_from(1)));
         let inputs = [Some(self.x.centred(float)), Some(w.centred(float)), bias.map(|bias| bias.cast(float))];
-        e.body.node("ChannelsLastConv", &inputs, e.rest().with("group", self.groups as i64))
+        node.body.node("ChannelsLastConv", &inputs, node.take_unread().with("group", self.groups as i64))
     }
 }
 
-fn conv_integer<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [x, w] = e.first();
+fn conv_integer<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, w] = node.first();
     let [last, back] = channel_moves(x, w.rank().or_else(|_| x.rank())?)?;
-    sums(e, x.transpose(last))?.transpose(back).done()
+    sums(node, x.transpose(last))?.transpose(back).done()
 }
 
 /// `ConvInteger` of these channels-last images.
-fn sums<'a>(e: &Expansion<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
-    let w = e.input(1);
+fn sums<'a>(node: &Decomposition<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
+    let w = node.input(1);
     let shallow = w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= EXACT_IN_F32);
-    let conv = Convolution::new(e, Codes::bytes(x, e.optional(2))?, Codes::bytes(w, e.optional(3))?)?;
-    Ok(match conv.product(e)? {
+    let conv = Convolution::new(node, Codes::bytes(x, node.optional(2))?, Codes::bytes(w, node.optional(3))?)?;
+    Ok(match conv.product(node)? {
         Some(product) => product.exact(),
-        None => conv.in_floats(e, if shallow { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
+        None => conv.in_floats(node, if shallow { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
     })
 }
 
-fn qlinear_conv<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero] = e.first();
+fn qlinear_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero] = node.first();
     let ([last, back], already_last) =
-        (channel_moves(x, w.rank().or_else(|_| x.rank())?)?, e.or("channels_last", false)?);
+        (channel_moves(x, w.rank().or_else(|_| x.rank())?)?, node.get_or("channels_last", false)?);
     let x = Codes::bytes(if already_last { x } else { x.transpose(last) }, Some(x_zero))?;
-    let (conv, bias) = (Convolution::new(e, x, Codes::bytes(w, Some(w_zero))?)?, integer_bias(e, 8)?);
+    let (conv, bias) = (Convolution::new(node, x, Codes::bytes(w, Some(w_zero))?)?, integer_bias(node, 8)?);
     let scale = (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)).cast(DType::F32);
-    let y = match conv.product(e)? {
+    let y = match conv.product(node)? {
         Some(product) => product.scaled(scale, bias),
-        None => conv.in_floats(e, DType::F32, bias) * scale,
+        None => conv.in_floats(node, DType::F32, bias) * scale,
     };
     let y = requantized(y, y_zero);
     if already_last { y } else { y.transpose(back) }.done()
 }
 
 /// Gives each stop of a window the channels of all its taps. Input 1 is what the padding holds.
-struct Patches(Geometry);
+struct Im2col(Geometry);
 
-impl Operator for Patches {
+impl Operator for Im2col {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let images = inputs.dims(0)?;
         ensure!(images.len() >= 3, ShapeMismatch, "its input has the dims {}", Shown(images));
@@ -110,7 +110,7 @@ impl Operator for Patches {
         let (axes, (_, stops, &width)) = (self.0.axes(spatial, &self.0.kernel)?, parts(output.dims));
         let (pixels, stops): (usize, usize) = (spatial.iter().product(), stops.iter().product());
         let padding = cx.optional(1).map_or(0, |zero| zero.stored::<u8>()[0]);
-        cx.team().for_each_chunk(output.stored::<u8>(), TASK.next_multiple_of(width), &|start, patches| {
+        cx.parallel().for_each_chunk(output.stored::<u8>(), TASK.next_multiple_of(width), &|start, patches| {
             patches.fill(padding);
             let (across, outer) = axes.split_last().expect("there is a spatial dim");
             let (mut at, mut rest) = (start / width, patches);

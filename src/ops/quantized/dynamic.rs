@@ -16,9 +16,9 @@ struct DynamicQuantize;
 
 /// The least and the greatest of the values and 0, without NaN.
 fn range(resources: Resources, values: &[f32]) -> [f32; 2] {
-    const MOST_TASKS: usize = 16;
-    let (mut ranges, len) = ([[0.0; 2]; MOST_TASKS], values.len().div_ceil(MOST_TASKS).max(TASK));
-    resources.team.for_each_chunk(&mut ranges[..values.len().div_ceil(len)], 1, &|task, range| {
+    const MAX_TASKS: usize = 16;
+    let (mut ranges, len) = ([[0.0; 2]; MAX_TASKS], values.len().div_ceil(MAX_TASKS).max(TASK));
+    resources.parallel.for_each_chunk(&mut ranges[..values.len().div_ceil(len)], 1, &|task, range| {
         range[0] = quantize::range(resources.isa, &values[task * len..values.len().min((task + 1) * len)]);
     });
     quantize::range(resources.isa, ranges.as_flattened())

@@ -6,10 +6,10 @@ use crate::ops::prelude::*;
 use crate::tensor::shape_from_signed;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("DequantizePacked", 29, |e| {
-        let to = e.or("output_dtype", DType::F32)?;
+    Schema::decomposed("DequantizePacked", 29, |node| {
+        let to = node.get_or("output_dtype", DType::F32)?;
         ensure!(Types::FLOATS.has(to), InvalidModel, "its output_dtype is {to}, which is not a float");
-        e.body.node("DecodeBlocks", &e.inputs, e.rest()).cast(to).done()
+        node.body.node("DecodeBlocks", &node.inputs, node.take_unread()).cast(to).done()
     })
     .of(Types::of(&[DType::U8])),
     Schema::native("DecodeBlocks", 1, Decode::read).linear_time().of(Types::of(&[DType::U8])).within(PRIVATE),
@@ -135,8 +135,8 @@ struct Decode {
 }
 
 impl Decode {
-    fn read(settings: &Settings) -> Built {
-        let (name, shape) = (settings.need::<String>("format")?, settings.need::<Vec<i64>>("shape")?);
+    fn read(reader: &AttributeReader) -> Built {
+        let (name, shape) = (reader.required::<String>("format")?, reader.required::<Vec<i64>>("shape")?);
         let Some(&(_, format)) = FORMATS.iter().find(|(known, _)| *known == name) else {
             let known = crate::error::list_names(FORMATS.iter().map(|&(known, _)| known));
             bail!(Unsupported, "the format {name:?} is not supported, only: {known}")
@@ -160,7 +160,7 @@ impl Operator for Decode {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let ((elements, bytes, element), input) = (self.format, cx.values::<u8>(0)?);
-        cx.team().for_each_chunk(cx.results::<f32>(0)?, TASK.next_multiple_of(elements), &|start, results| {
+        cx.parallel().for_each_chunk(cx.results::<f32>(0)?, TASK.next_multiple_of(elements), &|start, results| {
             for (results, block) in results.chunks_mut(elements).zip(input[start / elements * bytes..].chunks(bytes)) {
                 results.iter_mut().enumerate().for_each(|(index, result)| *result = element(block, index));
             }

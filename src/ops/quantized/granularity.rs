@@ -11,8 +11,8 @@ pub struct Granularity {
 }
 
 impl Granularity {
-    pub fn read(settings: &Settings) -> Result<Self> {
-        Ok(Granularity { axis: settings.or("axis", 1)?, block: settings.or("block_size", 0)? })
+    pub fn read(reader: &AttributeReader) -> Result<Self> {
+        Ok(Granularity { axis: reader.get_or("axis", 1)?, block: reader.get_or("block_size", 0)? })
     }
 
     pub fn infer(self, inputs: &Facts) -> Inferred<Shapes> {

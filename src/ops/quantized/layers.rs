@@ -14,39 +14,41 @@ pub const SCHEMAS: &[Schema] = &[
     on_bytes("DynamicQuantizeLSTM", 1, lstm).of(Types::F32).inputs(3, 12).outputs(3).within(MICROSOFT),
 ];
 
-fn attention<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [x, weights, bias, x_scale, weight_scale] = e.first();
-    let weights = Codes::bytes(weights, e.optional(7))?;
+fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, weights, bias, x_scale, weight_scale] = node.first();
+    let weights = Codes::bytes(weights, node.optional(7))?;
     let inputs = vec![
-        Some(dequantized(x, x_scale, e.optional(6))?),
+        Some(dequantized(x, x_scale, node.optional(6))?),
         Some(weights.centred(DType::F32) * weight_scale.cast(DType::F32)),
         Some(bias.cast(DType::F32)),
-        e.optional(5),
-        e.optional(8).map(|past| past.cast(DType::F32)),
+        node.optional(5),
+        node.optional(8).map(|past| past.cast(DType::F32)),
     ];
     // A node of this name would be the standard's.
-    let Some(Recipe::Expanded(expand)) = registry::find(MICROSOFT, "Attention", 1).map(|schema| schema.recipe) else {
+    let Some(Implementation::Decomposed(decompose)) =
+        registry::find(MICROSOFT, "Attention", 1).map(|schema| schema.implementation)
+    else {
         unreachable!("ONNX Runtime's Attention is an expansion")
     };
-    Ok(expand(&Expansion { inputs, ..*e })?.into_iter().map(|output| output.cast(bias.dtype())).collect())
+    Ok(decompose(&Decomposition { inputs, ..*node })?.into_iter().map(|output| output.cast(bias.dtype())).collect())
 }
 
-fn embed<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let mut inputs: Vec<_> = (0..8).map(|input| e.optional(input)).collect();
+fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let mut inputs: Vec<_> = (0..8).map(|input| node.optional(input)).collect();
     // The three tables, gamma and beta; their scales and then their zero points follow in the same order.
     for (input, scale) in inputs[2..7].iter_mut().zip(8..) {
-        *input = input.map(|codes| dequantized(codes, required(e, scale)?, e.optional(scale + 5))).transpose()?;
+        *input = input.map(|codes| dequantized(codes, required(node, scale)?, node.optional(scale + 5))).transpose()?;
     }
-    Ok(e.body.nodes("EmbedLayerNormalization", &inputs, e.rest(), e.outputs))
+    Ok(node.body.nodes("EmbedLayerNormalization", &inputs, node.take_unread(), node.outputs))
 }
 
 /// Unlike ONNX Runtime, it does not round its input and its state to bytes.
-fn lstm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let mut inputs: Vec<_> = (0..8).map(|input| e.optional(input)).collect();
+fn lstm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let mut inputs: Vec<_> = (0..8).map(|input| node.optional(input)).collect();
     for (weights, scale) in [(1, 8), (2, 10)] {
         let by_gate = |parameter: Wire<'a>| parameter.reshape([0, 1, -1]);
-        let codes = Codes::bytes(e.input(weights), e.optional(scale + 1))?.map_zero(by_gate);
-        inputs[weights] = Some((codes.centred(DType::F32) * by_gate(required(e, scale)?)).transpose([0, 2, 1]));
+        let codes = Codes::bytes(node.input(weights), node.optional(scale + 1))?.map_zero(by_gate);
+        inputs[weights] = Some((codes.centred(DType::F32) * by_gate(required(node, scale)?)).transpose([0, 2, 1]));
     }
-    Ok(e.body.nodes("LSTM", &inputs, e.rest(), e.outputs))
+    Ok(node.body.nodes("LSTM", &inputs, node.take_unread(), node.outputs))
 }

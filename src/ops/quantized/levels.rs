@@ -3,7 +3,7 @@
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
-pub const SCHEMAS: &[Schema] = &[Schema::expanded("MatMulBnb4", 1, matmul).inputs(3, 3).alike(1).within(MICROSOFT)];
+pub const SCHEMAS: &[Schema] = &[Schema::decomposed("MatMulBnb4", 1, matmul).inputs(3, 3).alike(1).within(MICROSOFT)];
 
 /// The magnitudes of its float of 4 bits, in twelfths.
 const FLOAT4: [f32; 8] = [0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0];
@@ -28,22 +28,22 @@ const NORMAL_FLOAT4: [f32; 16] = [
     1.0,
 ];
 
-fn matmul<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [a, codes, scales] = e.first();
+fn matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, codes, scales] = node.first();
     ensure!(codes.dtype() == DType::U8, TypeMismatch, "its weights are {}, not uint8", codes.dtype());
-    e.ignore(&["training_mode"]);
-    let (depth, columns) = (e.positive("K", None)? as i64, e.positive("N", None)? as i64);
-    let block = e.positive("block_size", None)? as i64;
-    let levels = match e.need::<i64>("quant_type")? {
+    node.ignore(&["training_mode"]);
+    let (depth, columns) = (node.positive("K", None)? as i64, node.positive("N", None)? as i64);
+    let block = node.positive("block_size", None)? as i64;
+    let levels = match node.required::<i64>("quant_type")? {
         0 => std::array::from_fn(|code| FLOAT4[code % 8] / if code < 8 { 12.0 } else { -12.0 }),
         1 => NORMAL_FLOAT4,
         other => bail!(Unsupported, "its quant_type is {other}, and may be 0 or 1"),
     };
     // The first of a byte's codes is in its high bits.
     let pairs: Vec<f32> = (0..256).flat_map(|byte| [levels[byte / 16], levels[byte % 16]]).collect();
-    let unscaled = call!(Gather(e.body.list(&pairs).reshape([256, 2]), codes.cast(DType::I32))).reshape([-1]);
-    let missing = e.body.list(&[0, (-depth * columns).rem_euclid(block) - depth * columns % 2]);
+    let unscaled = call!(Gather(node.body.list(&pairs).reshape([256, 2]), codes.cast(DType::I32))).reshape([-1]);
+    let missing = node.body.list(&[0, (-depth * columns).rem_euclid(block) - depth * columns % 2]);
     let weights = call!(Pad(unscaled, missing)).reshape([-1, block]) * scales.reshape([-1, 1]);
     let weights = weights.reshape([-1]).slice(0, [0], [depth * columns]).reshape([columns, depth]);
-    call!(MatMul(a, if e.or("transB", true)? { weights.transpose([1, 0]) } else { weights })).done()
+    call!(MatMul(a, if node.get_or("transB", true)? { weights.transpose([1, 0]) } else { weights })).done()
 }

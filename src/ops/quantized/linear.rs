@@ -1,7 +1,7 @@
 //! `QuantizeLinear` and `DequantizeLinear`.
 
 use cameo_kernels::integer::quantize::{self, ROUNDER, rounded};
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use half::{bf16, f16};
 
 use super::granularity::{Granularity, Parameters};
@@ -19,12 +19,12 @@ const fn conversion(schema: Schema, types: Types) -> Schema {
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    conversion(Schema::expanded("QuantizeLinear", 10, quantize), PRECISE.and(INT32)),
-    conversion(Schema::expanded("DequantizeLinear", 10, dequantize), QUANTIZED.and(INT32)),
-    conversion(Schema::expanded("QuantizeLinear", 1, quantize), PRECISE).within(MICROSOFT),
-    conversion(Schema::expanded("DequantizeLinear", 1, dequantize), QUANTIZED.and(INT32)).within(MICROSOFT),
-    conversion(Schema::native("QuantizeAlong", 1, Quantize::read), Types::F32).within(PRIVATE),
-    conversion(Schema::native("DequantizeAlong", 1, Dequantize::read), Types::ALL).within(PRIVATE),
+    conversion(Schema::decomposed("QuantizeLinear", 10, quantize), PRECISE.and(INT32)),
+    conversion(Schema::decomposed("DequantizeLinear", 10, dequantize), QUANTIZED.and(INT32)),
+    conversion(Schema::decomposed("QuantizeLinear", 1, quantize), PRECISE).within(MICROSOFT),
+    conversion(Schema::decomposed("DequantizeLinear", 1, dequantize), QUANTIZED.and(INT32)).within(MICROSOFT),
+    conversion(Schema::native("QuantizePerAxis", 1, Quantize::read), Types::F32).within(PRIVATE),
+    conversion(Schema::native("DequantizePerAxis", 1, Dequantize::read), Types::ALL).within(PRIVATE),
     // With one scale they know no axis, so transpositions can pass through them.
     conversion(Schema::native("Quantize", 1, Quantize::read), Types::F32).within(PRIVATE).elementwise(),
     conversion(Schema::native("Dequantize", 1, Dequantize::read), Types::ALL).within(PRIVATE).elementwise(),
@@ -34,32 +34,37 @@ pub const SCHEMAS: &[Schema] = &[
 const STAGE: usize = 1024;
 
 /// Adds the private operator for one scale, or the one for several.
-fn apply<'a>(e: &Expansion<'a>, [for_one, for_several]: [&str; 2], x: Wire<'a>, attributes: Attributes) -> Wire<'a> {
-    let parameters = [1, 2].map(|input| e.optional(input).map(|parameter| parameter.cast(DType::F32)));
+fn apply<'a>(
+    node: &Decomposition<'a>,
+    [for_one, for_several]: [&str; 2],
+    x: Wire<'a>,
+    attributes: Attributes,
+) -> Wire<'a> {
+    let parameters = [1, 2].map(|input| node.optional(input).map(|parameter| parameter.cast(DType::F32)));
     let uniform = parameters.into_iter().flatten().all(is_single);
     let [scale, zero] = if uniform { parameters.map(|parameter| parameter.map(scalar)) } else { parameters };
-    e.body.node(if uniform { for_one } else { for_several }, &[Some(x), scale, zero], attributes)
+    node.body.node(if uniform { for_one } else { for_several }, &[Some(x), scale, zero], attributes)
 }
 
-fn quantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([x, scale], of_zero) = (e.first(), e.optional(2).map(Wire::dtype));
-    let to = e.dtype("output_dtype")?.or(of_zero).unwrap_or(DType::U8);
+fn quantize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([x, scale], of_zero) = (node.first(), node.optional(2).map(Wire::dtype));
+    let to = node.dtype("output_dtype")?.or(of_zero).unwrap_or(DType::U8);
     ensure!(of_zero.is_none_or(|dtype| dtype == to), TypeMismatch, "its zero point is not of its output_dtype, {to}");
     ensure!(QUANTIZED.has(to), Unsupported, "nothing can be quantized to {to}");
     // Older opsets do not say how precise the division is.
-    let of_scale = Some(scale.dtype()).filter(|&dtype| e.opset >= 23 && PRECISE.has(dtype));
-    let precision = e.dtype("precision")?.or(of_scale).unwrap_or(DType::F32);
+    let of_scale = Some(scale.dtype()).filter(|&dtype| node.opset >= 23 && PRECISE.has(dtype));
+    let precision = node.dtype("precision")?.or(of_scale).unwrap_or(DType::F32);
     ensure!(PRECISE.has(precision), Unsupported, "it cannot divide with the precision of {precision}");
-    let attributes = e.rest().with("to", to).with("precision", precision);
-    apply(e, ["Quantize", "QuantizeAlong"], x.cast(DType::F32), attributes).done()
+    let attributes = node.take_unread().with("to", to).with("precision", precision);
+    apply(node, ["Quantize", "QuantizePerAxis"], x.cast(DType::F32), attributes).done()
 }
 
-fn dequantize<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = Codes::new(e.input(0), e.optional(2), Types::ALL)?.values;
-    let of_scale = Some(e.input(1).dtype()).filter(|&dtype| dtype != DType::F8E8M0);
-    let to = e.dtype("output_dtype")?.or(of_scale).unwrap_or(DType::F32);
+fn dequantize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = Codes::new(node.input(0), node.optional(2), Types::ALL)?.values;
+    let of_scale = Some(node.input(1).dtype()).filter(|&dtype| dtype != DType::F8E8M0);
+    let to = node.dtype("output_dtype")?.or(of_scale).unwrap_or(DType::F32);
     ensure!(PRECISE.has(to), Unsupported, "nothing can be dequantized to {to}");
-    apply(e, ["Dequantize", "DequantizeAlong"], x, e.rest()).cast(to).done()
+    apply(node, ["Dequantize", "DequantizePerAxis"], x, node.take_unread()).cast(to).done()
 }
 
 /// The least and the greatest value of an integer type.
@@ -74,7 +79,7 @@ fn limits(dtype: DType) -> Option<[f32; 2]> {
 
 pub fn quantize_to_bytes(resources: Resources, parameters: &Parameters, values: &[f32], output: TensorMut) {
     let limits = limits(output.dtype).expect("bytes are integers");
-    resources.team.for_each_chunk(output.stored::<u8>(), TASK, &|start, bytes| match parameters.single() {
+    resources.parallel.for_each_chunk(output.stored::<u8>(), TASK, &|start, bytes| match parameters.single() {
         Some(single) => quantize::quantize(resources.isa, &values[start..], single, limits, bytes),
         None => parameters
             .map(start, &values[start..], bytes, |x, scale, zero| rounded(x / scale, zero, limits).to_bits() as u8),
@@ -89,12 +94,12 @@ struct Quantize {
 }
 
 impl Quantize {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         built(Quantize {
-            granularity: Granularity::read(settings)?,
-            to: settings.need("to")?,
-            precision: settings.need("precision")?,
-            saturate: settings.or("saturate", true)?,
+            granularity: Granularity::read(reader)?,
+            to: reader.required("to")?,
+            precision: reader.required("precision")?,
+            saturate: reader.get_or("saturate", true)?,
         })
     }
 
@@ -125,7 +130,7 @@ impl Operator for Quantize {
         let (limits, overflow) = (limits(self.to), Overflow { saturate: self.saturate, ..Overflow::default() });
         let stages = output.stored::<u8>().chunks_mut(self.to.bytes_for(STAGE)).zip(values.chunks(STAGE));
         for ((bytes, values), start) in stages.zip((0..).step_by(STAGE)) {
-            cx.resources.go_on()?;
+            cx.resources.check_cancellation()?;
             let (stage, dims) = (&mut [0.0; STAGE][..values.len()], &[values.len()]);
             parameters.map(start, values, stage, |x, scale, zero| match limits {
                 Some(limits) => rounded(self.quotient(x, scale), zero, limits) - ROUNDER,
@@ -143,13 +148,18 @@ impl Operator for Quantize {
 struct Dequantize(Granularity);
 
 impl Dequantize {
-    fn read(settings: &Settings) -> Built {
-        built(Dequantize(Granularity::read(settings)?))
+    fn read(reader: &AttributeReader) -> Built {
+        built(Dequantize(Granularity::read(reader)?))
     }
 }
 
-fn dequantize_from<T: Copy + Sync + Into<f32>>(team: Team, parameters: &Parameters, codes: &[T], output: &mut [f32]) {
-    team.for_each_chunk(output, TASK, &|start, results| {
+fn dequantize_from<T: Copy + Sync + Into<f32>>(
+    parallel: ParallelContext,
+    parameters: &Parameters,
+    codes: &[T],
+    output: &mut [f32],
+) {
+    parallel.for_each_chunk(output, TASK, &|start, results| {
         parameters.map(start, &codes[start..], results, |code, scale, zero| (code.into() - zero) * scale);
     });
 }
@@ -166,12 +176,12 @@ impl Operator for Dequantize {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, parameters, output) = (cx.input(0), self.0.parameters(cx)?, cx.results::<f32>(0)?);
         if BYTES.has(input.dtype) {
-            with_type!(input.dtype, T in [u8, i8] => dequantize_from(cx.team(), &parameters, input.stored::<T>(), output));
+            with_type!(input.dtype, T in [u8, i8] => dequantize_from(cx.parallel(), &parameters, input.stored::<T>(), output));
             return Ok(());
         }
         let stages = input.stored::<u8>().chunks(input.dtype.bytes_for(STAGE)).zip(output.chunks_mut(STAGE));
         for ((bytes, results), start) in stages.zip((0..).step_by(STAGE)) {
-            cx.resources.go_on()?;
+            cx.resources.check_cancellation()?;
             let (stage, dims) = (&mut [0f32; STAGE][..results.len()], &[results.len()]);
             convert(TensorRef { dtype: input.dtype, dims, data: Data::Bytes(bytes) }, TensorMut::of(dims, stage))?;
             parameters.map(start, stage, results, |code, scale, zero| (code - zero) * scale);

@@ -10,8 +10,10 @@ const NO_TERM: Option<Wire> = None;
 const SHORTS: Types = Types::of(&[DType::U16, DType::I16]);
 
 pub const SCHEMAS: &[Schema] = &[
-    on_bytes("MatMulInteger", 10, |e| {
-        Product::new(Codes::bytes(e.input(0), e.optional(2))?, Codes::bytes(e.input(1), e.optional(3))?).exact().done()
+    on_bytes("MatMulInteger", 10, |node| {
+        Product::new(Codes::bytes(node.input(0), node.optional(2))?, Codes::bytes(node.input(1), node.optional(3))?)
+            .exact()
+            .done()
     })
     .inputs(2, 4),
     on_bytes("QLinearMatMul", 10, qlinear_matmul).of(FACTORS).inputs(8, 8),
@@ -69,7 +71,7 @@ impl<'a> Product<'a> {
     pub fn exact(&self) -> Wire<'a> {
         let Product { a, b } = *self;
         if self.suits_kernel() {
-            return call!(ByteProduct(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero));
+            return call!(QuantizedGemm(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero));
         }
         let dtype = if BYTES.has(a.values.dtype()) && BYTES.has(b.values.dtype()) { DType::I32 } else { DType::F32 };
         call!(MatMul(a.centred(dtype), b.centred(dtype)))
@@ -83,50 +85,50 @@ impl<'a> Product<'a> {
             _ => (None, bias.map(|bias| bias.cast(DType::F32))),
         };
         if self.suits_kernel() && is_list(scale) && before.is_none_or(is_list) {
-            call!(ByteProduct(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero, scale, before)).plus(after)
+            call!(QuantizedGemm(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero, scale, before)).plus(after)
         } else {
             (self.exact().plus(before).cast(DType::F32) * scale).plus(after)
         }
     }
 }
 
-fn qlinear_matmul<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero] = e.first();
+fn qlinear_matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, a_scale, a_zero, b, b_scale, b_zero, y_scale, y_zero] = node.first();
     let product = Product::new(Codes::new(a, Some(a_zero), FACTORS)?, Codes::new(b, Some(b_zero), FACTORS)?);
     requantized(product.scaled(joint_scale(a_scale, b_scale) / scalar(y_scale).cast(DType::F32), None), y_zero).done()
 }
 
-fn integer_to_float<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [a, b, a_scale, b_scale] = e.first();
-    let product = Product::new(Codes::bytes(a, e.optional(4))?, Codes::bytes(b, e.optional(5))?);
+fn integer_to_float<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, b, a_scale, b_scale] = node.first();
+    let product = Product::new(Codes::bytes(a, node.optional(4))?, Codes::bytes(b, node.optional(5))?);
     // ONNX Runtime's optimizer fills the two places in either order, so a list is not of rows here.
     let scale = by_column(a_scale.cast(DType::F32)) * by_column(b_scale.cast(DType::F32));
-    product.scaled(scale, e.optional(6)).cast(a_scale.dtype()).done()
+    product.scaled(scale, node.optional(6)).cast(a_scale.dtype()).done()
 }
 
-fn dynamic<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [a, b, b_scale] = e.first();
+fn dynamic<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, b, b_scale] = node.first();
     let a = call!(3 of DynamicQuantizeLinear(a));
-    let product = Product::new(Codes::bytes(a[0], Some(a[2]))?, Codes::bytes(b, e.optional(3))?);
-    product.scaled(joint_scale(a[1], b_scale), e.optional(4)).done()
+    let product = Product::new(Codes::bytes(a[0], Some(a[2]))?, Codes::bytes(b, node.optional(3))?);
+    product.scaled(joint_scale(a[1], b_scale), node.optional(4)).done()
 }
 
-fn gemm<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let [a, a_scale, a_zero, b, b_scale, b_zero] = e.first();
+fn gemm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [a, a_scale, a_zero, b, b_scale, b_zero] = node.first();
     let factor = |x: Wire<'a>, zero, name| {
-        Codes::bytes(x.transpose(if e.or(name, false)? { [1, 0] } else { [0, 1] }), Some(zero))
+        Codes::bytes(x.transpose(if node.get_or(name, false)? { [1, 0] } else { [0, 1] }), Some(zero))
     };
     let product = Product::new(factor(a, a_zero, "transA")?, factor(b, b_zero, "transB")?);
-    let (scale, bias) = (joint_scale(a_scale * e.number("alpha", 1.0)?, b_scale), integer_bias(e, 6)?);
-    match (e.optional(7), e.optional(8)) {
+    let (scale, bias) = (joint_scale(a_scale * node.number("alpha", 1.0)?, b_scale), integer_bias(node, 6)?);
+    match (node.optional(7), node.optional(8)) {
         (Some(y_scale), Some(y_zero)) => requantized(product.scaled(scale / scalar(y_scale), bias), y_zero).done(),
         (None, None) => product.scaled(scale, bias).done(),
         _ => bail!(InvalidModel, "its output needs both a scale and a zero point, or neither"),
     }
 }
 
-fn of_shorts<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (a, b) = (e.input(0), Codes::new(e.input(1), None, SHORTS)?.values);
+fn of_shorts<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (a, b) = (node.input(0), Codes::new(node.input(1), None, SHORTS)?.values);
     let dtype = if [a.dtype(), b.dtype()] == [DType::U16; 2] { DType::U32 } else { DType::I32 };
     call!(MatMul(a.cast(dtype), b.cast(dtype))).done()
 }

@@ -1,60 +1,60 @@
 //! Quantized tensors, and the operators on them.
 
-mod codes;
 mod conv;
 mod dynamic;
-mod few_bits;
 mod gather;
+mod gemm;
 mod gguf;
 mod granularity;
-mod integer;
 mod layers;
 mod levels;
 mod linear;
 mod matmul;
+mod nbits;
+mod nbits_packed;
 mod packing;
-mod wrapped;
+mod qlinear;
 
-pub use integer::FACTORS as BYTE_PRODUCT_FACTORS;
+pub use gemm::FACTORS as QUANTIZED_GEMM_SCALES;
 
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[
-    codes::SCHEMAS,
+    nbits_packed::SCHEMAS,
     conv::SCHEMAS,
     dynamic::SCHEMAS,
-    few_bits::SCHEMAS,
+    nbits::SCHEMAS,
     gather::SCHEMAS,
     gguf::SCHEMAS,
-    integer::SCHEMAS,
+    gemm::SCHEMAS,
     layers::SCHEMAS,
     levels::SCHEMAS,
     linear::SCHEMAS,
     matmul::SCHEMAS,
     packing::SCHEMAS,
-    wrapped::SCHEMAS,
+    qlinear::SCHEMAS,
 ];
 
 const BYTES: Types = Types::of(&[DType::U8, DType::I8]);
 const SIGNED_FLOAT8: Types = Types::FLOAT8.without(Types::of(&[DType::F8E8M0]));
 
-type Expand = for<'a> fn(&Expansion<'a>) -> Result<Vec<Wire<'a>>>;
+type Decompose = for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>;
 
 /// An operator whose first input is of bytes, and whose others have types of their own.
-const fn on_bytes(name: &'static str, since: i64, expand: Expand) -> Schema {
-    Schema::expanded(name, since, expand).role(Role::Converts).of(BYTES).alike(1)
+const fn on_bytes(name: &'static str, since: i64, decompose: Decompose) -> Schema {
+    Schema::decomposed(name, since, decompose).role(Role::Converts).of(BYTES).alike(1)
 }
 
 /// For an input that lies after an optional one, where a schema cannot require it.
-fn required<'a>(e: &Expansion<'a>, input: usize) -> Result<Wire<'a>> {
-    e.optional(input).ok_or_else(|| error!(InvalidModel, "input {input} is missing"))
+fn required<'a>(node: &Decomposition<'a>, input: usize) -> Result<Wire<'a>> {
+    node.optional(input).ok_or_else(|| error!(InvalidModel, "input {input} is missing"))
 }
 
 /// An optional input that is added to integer sums.
-fn integer_bias<'a>(e: &Expansion<'a>, input: usize) -> Result<Option<Wire<'a>>> {
-    let dtype = e.optional(input).map_or(DType::I32, Wire::dtype);
+fn integer_bias<'a>(node: &Decomposition<'a>, input: usize) -> Result<Option<Wire<'a>>> {
+    let dtype = node.optional(input).map_or(DType::I32, Wire::dtype);
     ensure!(dtype == DType::I32, TypeMismatch, "its bias is {dtype}, not int32");
-    Ok(e.optional(input))
+    Ok(node.optional(input))
 }
 
 /// Whether it is known to have one element.

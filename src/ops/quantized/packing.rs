@@ -6,7 +6,7 @@ const WORDS: Types = Types::of(&[DType::U8, DType::U32]);
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("Pack", 29, Pack::read).role(Role::Converts).of(Types::of(&[DType::U8])),
-    Schema::native("Unpack", 29, |s| built(Unpack(Grouping::read(s)?)))
+    Schema::native("Unpack", 29, |reader| built(Unpack(Grouping::read(reader)?)))
         .role(Role::Converts)
         .of(WORDS)
         .inputs(2, 2)
@@ -22,9 +22,8 @@ struct Grouping {
 }
 
 impl Grouping {
-    fn read(settings: &Settings) -> Result<Self> {
-        let (radix, digits) = match [settings.get::<i64>("bits")?, settings.get("radix")?, settings.get("group_size")?]
-        {
+    fn read(reader: &AttributeReader) -> Result<Self> {
+        let (radix, digits) = match [reader.get::<i64>("bits")?, reader.get("radix")?, reader.get("group_size")?] {
             [Some(bits @ 1..=8), None, None] => (1 << bits, 1),
             [None, Some(radix @ 2..=256), Some(digits @ 1..=63)] => (radix, digits as u32),
             _ => bail!(InvalidModel, "it needs bits from 1 to 8, or else a radix from 2 to 256 and a group_size"),
@@ -33,7 +32,7 @@ impl Grouping {
             bail!(InvalidModel, "a group of {digits} codes of radix {radix} does not fit 63 bits")
         };
         let width = (numbers - 1).ilog2() as usize + 1;
-        Ok(Grouping { axis: settings.or("axis", -1)?, radix: radix as u64, digits: digits as usize, width })
+        Ok(Grouping { axis: reader.get_or("axis", -1)?, radix: radix as u64, digits: digits as usize, width })
     }
 
     fn words(&self, codes: &Dim, word: DType) -> Dim {
@@ -47,7 +46,7 @@ impl Grouping {
         (0..outer * inner).try_for_each(|row| {
             let places = |len: usize| (row / inner * len * inner + row % inner..usize::MAX).step_by(inner).take(len);
             visit(dims.map(|dims| places(dims[axis])));
-            cx.resources.go_on()
+            cx.resources.check_cancellation()
         })
     }
 }
@@ -60,10 +59,10 @@ struct Pack {
 }
 
 impl Pack {
-    fn read(settings: &Settings) -> Built {
-        let word = settings.or("output_type", DType::U8)?;
+    fn read(reader: &AttributeReader) -> Built {
+        let word = reader.get_or("output_type", DType::U8)?;
         ensure!(WORDS.has(word), InvalidModel, "its output_type is {word}, not one of: {WORDS}");
-        built(Pack { grouping: Grouping::read(settings)?, word })
+        built(Pack { grouping: Grouping::read(reader)?, word })
     }
 
     fn write<T: Number>(&self, cx: &mut Context) -> Result<()> {

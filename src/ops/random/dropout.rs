@@ -4,13 +4,13 @@ use super::Seed;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("Dropout", 7, dropout)
+    Schema::decomposed("Dropout", 7, dropout)
         .role(Role::Converts)
         .of(Types::FLOATS.and(Types::FLOAT8))
         .inputs(1, 3)
         .outputs(2)
         .alike(1),
-    Schema::native("DropoutMask", 1, |s| built(Mask(Seed::read(s)?)))
+    Schema::native("DropoutMask", 1, |reader| built(Mask(Seed::read(reader)?)))
         .of(Types::INTEGERS)
         .inputs(2, 2)
         .alike(1)
@@ -18,16 +18,16 @@ pub const SCHEMAS: &[Schema] = &[
         .within(PRIVATE),
 ];
 
-fn dropout<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = e.input(0);
-    let Some(training) = e.optional(2).filter(|training| training.fact().single() != Some(0.0)) else {
-        e.ignore(&["ratio", "seed"]);
-        let kept = if e.opset < 10 { x.like(1.0) } else { e.body.scalar(Bool::from(true)) };
-        return if e.outputs > 1 { Ok(vec![x, call!(Expand(kept, x.shape()))]) } else { x.done() };
+fn dropout<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = node.input(0);
+    let Some(training) = node.optional(2).filter(|training| training.fact().single() != Some(0.0)) else {
+        node.ignore(&["ratio", "seed"]);
+        let kept = if node.opset < 10 { x.like(1.0) } else { node.body.scalar(Bool::from(true)) };
+        return if node.outputs > 1 { Ok(vec![x, call!(Expand(kept, x.shape()))]) } else { x.done() };
     };
-    let ratio = e.optional(1).map_or_else(|| e.body.scalar(0.5f64), |ratio| ratio.cast(DType::F64));
+    let ratio = node.optional(1).map_or_else(|| node.body.scalar(0.5f64), |ratio| ratio.cast(DType::F64));
     let ratio = call!(Where(training, ratio, ratio.like(0.0))).reshape([]);
-    let mask = e.body.node("DropoutMask", &[Some(x.shape()), Some(ratio)], e.rest());
+    let mask = node.body.node("DropoutMask", &[Some(x.shape()), Some(ratio)], node.take_unread());
     let wide = if x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
     let scale = call!(Reciprocal(ratio.like(1.0) - ratio)).cast(wide);
     Ok(vec![(x.cast(wide) * mask.cast(wide) * scale).cast(x.dtype()), mask])

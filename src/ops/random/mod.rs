@@ -18,12 +18,12 @@ struct Seed(Option<u32>);
 
 impl Seed {
     /// `Dropout` has an integer, and the others a float.
-    fn read(settings: &Settings) -> Result<Self> {
-        if let Some(&Attribute::Int(seed)) = settings.raw("seed") {
+    fn read(reader: &AttributeReader) -> Result<Self> {
+        if let Some(&Attribute::Int(seed)) = reader.raw("seed") {
             return Ok(Seed(Some(seed as u32)));
         }
         let word = |seed: f32| if seed as u32 as f32 == seed { seed as u32 } else { seed.to_bits() };
-        Ok(Seed(settings.get("seed")?.map(word)))
+        Ok(Seed(reader.get("seed")?.map(word)))
     }
 
     fn generator<'a>(self, cx: &mut Context<'a>) -> &'a mut Generator {
@@ -36,7 +36,7 @@ impl Seed {
     fn fill<T: Element>(self, cx: &mut Context, draw: impl Fn(&mut Generator) -> T) -> Result<()> {
         let generator = self.generator(cx);
         for chunk in cx.results::<T>(0)?.chunks_mut(TASK) {
-            cx.resources.go_on()?;
+            cx.resources.check_cancellation()?;
             chunk.fill_with(|| draw(generator));
         }
         Ok(())

@@ -12,10 +12,10 @@ struct Multinomial {
 }
 
 impl Multinomial {
-    fn read(settings: &Settings) -> Built {
-        let dtype = settings.or("dtype", DType::I32)?;
+    fn read(reader: &AttributeReader) -> Built {
+        let dtype = reader.get_or("dtype", DType::I32)?;
         ensure!(matches!(dtype, DType::I32 | DType::I64), TypeMismatch, "its output cannot be of {dtype}");
-        built(Multinomial { samples: settings.or("sample_size", 1)?, dtype, seed: Seed::read(settings)? })
+        built(Multinomial { samples: reader.get_or("sample_size", 1)?, dtype, seed: Seed::read(reader)? })
     }
 
     fn sample<T: Number, Class: Number>(&self, cx: &mut Context) -> Result<()> {
@@ -31,7 +31,7 @@ impl Multinomial {
                 *bound = total;
             }
             for chunk in samples.chunks_mut(TASK) {
-                cx.resources.go_on()?;
+                cx.resources.check_cancellation()?;
                 chunk.fill_with(|| {
                     let point = generator.uniform() * total;
                     Class::from_u64(bounds[..classes - 1].partition_point(|&bound| bound <= point) as u64)

@@ -4,31 +4,31 @@ use super::Seed;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("RandomNormal", 1, |e| of_stated_shape(e, true)).inputs(0, 0),
-    Schema::expanded("RandomUniform", 1, |e| of_stated_shape(e, false)).inputs(0, 0),
-    Schema::expanded("RandomNormalLike", 1, |e| like_input(e, true)).role(Role::Converts),
-    Schema::expanded("RandomUniformLike", 1, |e| like_input(e, false)).role(Role::Converts),
-    Schema::expanded("Bernoulli", 15, bernoulli).role(Role::Converts).of(Types::FLOATS),
+    Schema::decomposed("RandomNormal", 1, |node| of_stated_shape(node, true)).inputs(0, 0),
+    Schema::decomposed("RandomUniform", 1, |node| of_stated_shape(node, false)).inputs(0, 0),
+    Schema::decomposed("RandomNormalLike", 1, |node| like_input(node, true)).role(Role::Converts),
+    Schema::decomposed("RandomUniformLike", 1, |node| like_input(node, false)).role(Role::Converts),
+    Schema::decomposed("Bernoulli", 15, bernoulli).role(Role::Converts).of(Types::FLOATS),
     Schema::native("Noise", 1, Noise::read).of(Types::INTEGERS).random().within(PRIVATE),
 ];
 
-fn of_stated_shape<'a>(e: &Expansion<'a>, normal: bool) -> Result<Vec<Wire<'a>>> {
-    noise(e, e.body.list(&e.need::<Vec<i64>>("shape")?), e.or("dtype", DType::F32)?, normal)?.done()
+fn of_stated_shape<'a>(node: &Decomposition<'a>, normal: bool) -> Result<Vec<Wire<'a>>> {
+    noise(node, node.body.list(&node.required::<Vec<i64>>("shape")?), node.get_or("dtype", DType::F32)?, normal)?.done()
 }
 
-fn like_input<'a>(e: &Expansion<'a>, normal: bool) -> Result<Vec<Wire<'a>>> {
-    noise(e, e.input(0).shape(), e.or("dtype", e.input(0).dtype())?, normal)?.done()
+fn like_input<'a>(node: &Decomposition<'a>, normal: bool) -> Result<Vec<Wire<'a>>> {
+    noise(node, node.input(0).shape(), node.get_or("dtype", node.input(0).dtype())?, normal)?.done()
 }
 
-fn bernoulli<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (chances, dtype) = (e.input(0), e.or("dtype", e.input(0).dtype())?);
-    call!(Less(noise(e, chances.shape(), DType::F64, false)?, chances.cast(DType::F64))).cast(dtype).done()
+fn bernoulli<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (chances, dtype) = (node.input(0), node.get_or("dtype", node.input(0).dtype())?);
+    call!(Less(noise(node, chances.shape(), DType::F64, false)?, chances.cast(DType::F64))).cast(dtype).done()
 }
 
-fn noise<'a>(e: &Expansion<'a>, shape: Wire<'a>, dtype: DType, normal: bool) -> Result<Wire<'a>> {
+fn noise<'a>(node: &Decomposition<'a>, shape: Wire<'a>, dtype: DType, normal: bool) -> Result<Wire<'a>> {
     ensure!(Types::FLOATS.has(dtype), TypeMismatch, "its output must be of floats, not of {dtype}");
-    let attributes = e.rest().with("normal", normal).with("double", dtype == DType::F64);
-    Ok(e.body.node("Noise", &[Some(shape)], attributes).cast(dtype))
+    let attributes = node.take_unread().with("normal", normal).with("double", dtype == DType::F64);
+    Ok(node.body.node("Noise", &[Some(shape)], attributes).cast(dtype))
 }
 
 #[derive(Clone, Copy)]
@@ -45,14 +45,14 @@ struct Noise {
 }
 
 impl Noise {
-    fn read(settings: &Settings) -> Built {
-        let distribution = if settings.need("normal")? {
-            Distribution::Normal { mean: settings.or("mean", 0.0)?, scale: settings.or("scale", 1.0)? }
+    fn read(reader: &AttributeReader) -> Built {
+        let distribution = if reader.required("normal")? {
+            Distribution::Normal { mean: reader.get_or("mean", 0.0)?, scale: reader.get_or("scale", 1.0)? }
         } else {
-            Distribution::Uniform { low: settings.or("low", 0.0)?, high: settings.or("high", 1.0)? }
+            Distribution::Uniform { low: reader.get_or("low", 0.0)?, high: reader.get_or("high", 1.0)? }
         };
-        let dtype = if settings.need("double")? { DType::F64 } else { DType::F32 };
-        built(Noise { distribution, dtype, seed: Seed::read(settings)? })
+        let dtype = if reader.required("double")? { DType::F64 } else { DType::F32 };
+        built(Noise { distribution, dtype, seed: Seed::read(reader)? })
     }
 }
 

@@ -56,20 +56,20 @@ pub fn add<T: Number>(sums: &mut [T], terms: &[T]) {
 }
 
 impl Cell {
-    pub fn read(settings: &Settings) -> Result<Self> {
-        let kind = settings.choice("kind", &[("RNN", Kind::Rnn), ("GRU", Kind::Gru), ("LSTM", Kind::Lstm)])?;
-        let (defaults, directions) = (kind.default_functions(), settings.need::<usize>("directions")?);
-        let (all, wanted) = (Function::read_all(settings, defaults.repeat(directions))?, defaults.len() * directions);
+    pub fn read(reader: &AttributeReader) -> Result<Self> {
+        let kind = reader.choice("kind", &[("RNN", Kind::Rnn), ("GRU", Kind::Gru), ("LSTM", Kind::Lstm)])?;
+        let (defaults, directions) = (kind.default_functions(), reader.required::<usize>("directions")?);
+        let (all, wanted) = (Function::read_all(reader, defaults.repeat(directions))?, defaults.len() * directions);
         // The standard's own default for an RNN has two, whatever the direction.
         let fits = all.len() == wanted || (kind == Kind::Rnn && all.len() == 2);
         ensure!(fits, InvalidModel, "it names {} activations, and needs {wanted}", all.len());
-        let clip = settings.get::<f32>("clip")?;
+        let clip = reader.get::<f32>("clip")?;
         ensure!(clip.is_none_or(|clip| clip > 0.0), InvalidModel, "the attribute \"clip\" must be positive");
         Ok(Cell {
             kind,
-            resets_product: kind == Kind::Gru && settings.or("linear_before_reset", false)?,
-            coupled: kind == Kind::Lstm && settings.or("input_forget", false)?,
-            functions: all[settings.need::<usize>("direction")? * defaults.len()..][..defaults.len()].to_vec(),
+            resets_product: kind == Kind::Gru && reader.get_or("linear_before_reset", false)?,
+            coupled: kind == Kind::Lstm && reader.get_or("input_forget", false)?,
+            functions: all[reader.required::<usize>("direction")? * defaults.len()..][..defaults.len()].to_vec(),
             clip,
         })
     }

@@ -11,19 +11,19 @@ use cells::Kind;
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[&[
-    Schema::expanded("RNN", 1, |e| layer(e, Kind::Rnn)).inputs(3, 6).outputs(2).alike(4),
-    Schema::expanded("GRU", 1, |e| layer(e, Kind::Gru)).inputs(3, 6).outputs(2).alike(4),
-    Schema::expanded("LSTM", 1, |e| layer(e, Kind::Lstm)).inputs(3, 8).outputs(3).alike(4),
+    Schema::decomposed("RNN", 1, |node| layer(node, Kind::Rnn)).inputs(3, 6).outputs(2).alike(4),
+    Schema::decomposed("GRU", 1, |node| layer(node, Kind::Gru)).inputs(3, 6).outputs(2).alike(4),
+    Schema::decomposed("LSTM", 1, |node| layer(node, Kind::Lstm)).inputs(3, 8).outputs(3).alike(4),
     Schema::native("Recurrence", 1, recurrence::Recurrence::read).inputs(2, 8).outputs(3).alike(7).within(PRIVATE),
 ]];
 
 const LENGTHS: usize = 4;
 
 /// The size of the state, checked against what is known of the inputs' dims.
-fn hidden_size(e: &Expansion, kind: Kind, directions: usize, batch_first: bool) -> Result<usize> {
-    let known = e.input(2).known_dim(-1).fixed().map(|size| size as usize);
-    let hidden = e.positive("hidden_size", known)?;
-    let x = e.input(0);
+fn hidden_size(node: &Decomposition, kind: Kind, directions: usize, batch_first: bool) -> Result<usize> {
+    let known = node.input(2).known_dim(-1).fixed().map(|size| size as usize);
+    let hidden = node.positive("hidden_size", known)?;
+    let x = node.input(0);
     let [steps, batch] = if batch_first { [1, 0] } else { [0, 1] }.map(|axis| x.known_dim(axis));
     let (features, size, directions) = (x.known_dim(2), Dim::from(hidden), Dim::from(directions));
     let gates = &size * kind.gates();
@@ -39,21 +39,22 @@ fn hidden_size(e: &Expansion, kind: Kind, directions: usize, batch_first: bool) 
         state,
         vec![&directions, &peepholes],
     ];
-    let facts: Vec<_> = e.inputs.iter().map(|input| input.map(Wire::fact)).collect();
+    let facts: Vec<_> = node.inputs.iter().map(|input| input.map(Wire::fact)).collect();
     let facts: Vec<_> = facts.iter().map(Option::as_ref).collect();
     for (input, dims) in expected.into_iter().enumerate() {
-        Facts::new(&facts, e.outputs).expect_dims(input, &Dims::from_iter(dims.into_iter().cloned()))?;
+        Facts::new(&facts, node.outputs).expect_dims(input, &Dims::from_iter(dims.into_iter().cloned()))?;
     }
     Ok(hidden)
 }
 
-fn layer<'a>(e: &Expansion<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
+fn layer<'a>(node: &Decomposition<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
     let choices = [("forward", &[false][..]), ("reverse", &[true]), ("bidirectional", &[false, true])];
-    let (reversed, batch_first) = (e.choice("direction", &choices)?, e.or("layout", false)?);
-    let (directions, hidden) = (reversed.len(), hidden_size(e, kind, reversed.len(), batch_first)?);
-    e.ignore(&["output_sequence"]);
-    let attributes = e.rest().with("kind", e.op_type).with("hidden_size", hidden).with("directions", directions);
-    let x = if batch_first { e.input(0).transpose([1, 0, 2]) } else { e.input(0) };
+    let (reversed, batch_first) = (node.choice("direction", &choices)?, node.get_or("layout", false)?);
+    let (directions, hidden) = (reversed.len(), hidden_size(node, kind, reversed.len(), batch_first)?);
+    node.ignore(&["output_sequence"]);
+    let attributes =
+        node.take_unread().with("kind", node.op_type).with("hidden_size", hidden).with("directions", directions);
+    let x = if batch_first { node.input(0).transpose([1, 0, 2]) } else { node.input(0) };
     let state_axis = i64::from(batch_first);
 
     let pass = |direction: usize| {
@@ -62,10 +63,10 @@ fn layer<'a>(e: &Expansion<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
                 if directions == 1 { vec![whole] } else { call!(2 of Split(whole), axis = axis, num_outputs = 2) };
             call!(Squeeze(parts[direction], [axis]))
         };
-        let optional = |input: usize, axis: i64| e.optional(input).map(|whole| part(whole, axis));
+        let optional = |input: usize, axis: i64| node.optional(input).map(|whole| part(whole, axis));
         let width = (kind.gates() * hidden) as i64;
         let biases = optional(3, 0).map(|both| call!(2 of Split(both, [width, width])));
-        let (mut weights, mut state_bias) = (part(e.input(2), 0), biases.as_ref().map(|biases| biases[1]));
+        let (mut weights, mut state_bias) = (part(node.input(2), 0), biases.as_ref().map(|biases| biases[1]));
         let (mut candidate_weights, mut candidate_bias) = (None, None);
         if kind == Kind::Gru {
             // The reset gate comes between the state and the candidate, which so has a product of its own.
@@ -75,7 +76,7 @@ fn layer<'a>(e: &Expansion<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
             candidate_bias = bias_parts.as_ref().map(|parts| parts[1]);
             state_bias = bias_parts.map(|parts| call!(Pad(parts[0], [0, hidden as i64])));
         }
-        let projected = call!(MatMul(x, part(e.input(1), 0).transpose([1, 0])))
+        let projected = call!(MatMul(x, part(node.input(1), 0).transpose([1, 0])))
             .plus(biases.map(|biases| biases[0].plus(state_bias)));
         let inputs = [
             Some(projected),
@@ -85,10 +86,10 @@ fn layer<'a>(e: &Expansion<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
             optional(7, 0),
             candidate_weights,
             candidate_bias,
-            e.optional(LENGTHS),
+            node.optional(LENGTHS),
         ];
         let attributes = attributes.clone().with("direction", direction).with("reverse", reversed[direction]);
-        e.body.nodes("Recurrence", &inputs, attributes, e.outputs.max(1))
+        node.body.nodes("Recurrence", &inputs, attributes, node.outputs.max(1))
     };
     let passes: Vec<_> = (0..directions).map(pass).collect();
 
@@ -96,7 +97,7 @@ fn layer<'a>(e: &Expansion<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
         let axis = state_axis + i64::from(output == 0);
         let laid_out = |part: Wire<'a>| if output == 0 && batch_first { part.transpose([1, 0, 2]) } else { part };
         let parts: Vec<_> = passes.iter().map(|outputs| laid_out(outputs[output]).unsqueeze([axis])).collect();
-        if let [part] = parts[..] { part } else { e.body.concat(&parts, axis) }
+        if let [part] = parts[..] { part } else { node.body.concat(&parts, axis) }
     };
-    Ok((0..e.outputs).map(joined).collect())
+    Ok((0..node.outputs).map(joined).collect())
 }

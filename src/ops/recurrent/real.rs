@@ -5,7 +5,7 @@ use cameo_kernels::Isa;
 use cameo_kernels::gemm::{self, Epilogue, Layout, Left, Packed};
 
 use super::functions::Function;
-use crate::ops::linear::packed_matrix;
+use crate::ops::matmul::packed_matrix;
 use crate::ops::prelude::*;
 
 pub trait Real: Number + Pod {
@@ -27,7 +27,7 @@ impl Real for f32 {
         let count = rows.len() / depth;
         let (left, columns) = (Left::new(rows, count, depth, depth), results.len() / count);
         let right = Packed::new(resources.isa, depth, columns, weights).backwards(step % 2 == 1);
-        gemm::gemm(resources.team, &left, &right, &Epilogue::default(), results, columns);
+        gemm::gemm(resources.parallel, &left, &right, &Epilogue::default(), results, columns);
     }
 
     fn apply(isa: Isa, function: Function, values: &mut [f32]) {
@@ -41,7 +41,7 @@ impl Real for f32 {
 impl Real for f64 {
     fn multiply(resources: Resources, _step: usize, rows: &[f64], depth: usize, weights: &[f64], results: &mut [f64]) {
         let columns = weights.len() / depth;
-        resources.team.for_each_chunk(results, TASK / depth, &|start, results| {
+        resources.parallel.for_each_chunk(results, TASK / depth, &|start, results| {
             for (result, at) in results.iter_mut().zip(start..) {
                 let (row, column) = (&rows[at / columns * depth..][..depth], &weights[at % columns * depth..]);
                 *result = row.iter().zip(column).map(|(a, b)| a * b).sum();

@@ -24,9 +24,9 @@ pub struct Recurrence {
 }
 
 impl Recurrence {
-    pub fn read(settings: &Settings) -> Built {
-        let (size, reverse) = (settings.positive("hidden_size", None)?, settings.need("reverse")?);
-        built(Recurrence { cell: Cell::read(settings)?, size, reverse })
+    pub fn read(reader: &AttributeReader) -> Built {
+        let (size, reverse) = (reader.positive("hidden_size", None)?, reader.required("reverse")?);
+        built(Recurrence { cell: Cell::read(reader)?, size, reverse })
     }
 
     /// The rows of [`WEIGHTS`].
@@ -71,7 +71,7 @@ impl Recurrence {
         let candidate_weights = self.weights::<T>(cx, CANDIDATE_WEIGHTS, candidate_spare)?;
 
         for step in (0..steps).map(|count| if *reverse { steps - 1 - count } else { count }) {
-            resources.go_on()?;
+            resources.check_cancellation()?;
             let input = |sequence: usize| &projected[(step * batch + sequence) * all_gates..][..all_gates];
             let own = |sequence: usize| sequence * size..(sequence + 1) * size;
             // Batches are mostly sorted by length, so the sequences that have ended are the last.

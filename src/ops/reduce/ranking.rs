@@ -4,20 +4,20 @@ use std::cmp::Ordering;
 use std::ops::Range;
 
 use cameo_kernels::reduction::Reduction;
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("ArgMax", 1, |s| Extreme::read(s, Ordering::Greater)).of(Types::NUMBERS).linear_time(),
-    Schema::native("ArgMin", 1, |s| Extreme::read(s, Ordering::Less)).of(Types::NUMBERS).linear_time(),
+    Schema::native("ArgMax", 1, |reader| Extreme::read(reader, Ordering::Greater)).of(Types::NUMBERS).linear_time(),
+    Schema::native("ArgMin", 1, |reader| Extreme::read(reader, Ordering::Less)).of(Types::NUMBERS).linear_time(),
     Schema::native("TopK", 1, TopK::read)
         .linear_time()
         .of(Types::NUMBERS)
         .inputs(2, 2)
         .outputs(2)
         .alike(1)
-        .formerly(&[("k", 1)]),
+        .attributes_as_inputs(&[("k", 1)]),
 ];
 
 /// A total order, in which NaN is over everything else, as in NumPy.
@@ -52,12 +52,12 @@ struct Extreme {
 }
 
 impl Extreme {
-    fn read(settings: &Settings, wanted: Ordering) -> Built {
+    fn read(reader: &AttributeReader, wanted: Ordering) -> Built {
         built(Extreme {
             wanted,
-            axis: settings.or("axis", 0)?,
-            keep_dims: settings.or("keepdims", true)?,
-            last_of_equals: settings.or("select_last_index", false)?,
+            axis: reader.get_or("axis", 0)?,
+            keep_dims: reader.get_or("keepdims", true)?,
+            last_of_equals: reader.get_or("select_last_index", false)?,
         })
     }
 
@@ -72,7 +72,7 @@ impl Extreme {
     /// For some neighbouring columns of a matrix. Vectors find the extremes, and a search their places.
     fn places_of_floats(
         &self,
-        Resources { isa, team, .. }: Resources,
+        Resources { isa, parallel, .. }: Resources,
         matrix: &[f32],
         [len, inner]: [usize; 2],
         places: &mut [i64],
@@ -81,18 +81,18 @@ impl Extreme {
         let extremes = &mut [0.0; LANES_AT_ONCE][..places.len()];
         let step = if inner == 1 { len } else { 1 };
         if inner == 1 {
-            kernel.of_rows(isa, team, &matrix[..places.len() * len], extremes)
+            kernel.of_rows(isa, parallel, &matrix[..places.len() * len], extremes)
         } else {
-            kernel.of_columns(isa, team, matrix, inner, extremes)
+            kernel.of_columns(isa, parallel, matrix, inner, extremes)
         }
-        for (at, (place, &extreme)) in team.paced(places.iter_mut().zip(&*extremes).enumerate(), len) {
+        for (at, (place, &extreme)) in parallel.until_cancelled(places.iter_mut().zip(&*extremes).enumerate(), len) {
             let lane = &matrix[at * step..];
             let is_extreme = |&place: &usize| lane[place * inner] == extreme || lane[place * inner].is_nan();
             let search = |mut part: Range<usize>| match self.last_of_equals {
                 true => (len - part.end..len - part.start).rfind(is_extreme),
                 false => part.find(is_extreme),
             };
-            *place = team.stretches(len).find_map(search).unwrap_or(0) as i64;
+            *place = parallel.cancellable_ranges(len).find_map(search).unwrap_or(0) as i64;
         }
     }
 }
@@ -118,7 +118,7 @@ impl Operator for Extreme {
         ensure!(len > 0, ShapeMismatch, "axis {} is empty, so it has no extreme", self.axis);
         if input.dtype == DType::F32 {
             let (resources, values) = (cx.resources, input.values::<f32>()?);
-            cx.team().for_each_chunk(
+            cx.parallel().for_each_chunk(
                 places,
                 (TASK / len).max(1).next_multiple_of(inner.min(LANES_AT_ONCE)),
                 &|mut at, mut rest| {
@@ -134,10 +134,10 @@ impl Operator for Extreme {
             );
             return Ok(());
         }
-        with_type!(input.dtype, T in integers, f64 => cx.team().for_each_chunk(places, TASK / len, &|start, places| {
+        with_type!(input.dtype, T in integers, f64 => cx.parallel().for_each_chunk(places, TASK / len, &|start, places| {
             for (place, at) in places.iter_mut().zip(start..) {
                 let block = &input.stored::<T>()[at / inner * len * inner..][..len * inner];
-                *place = self.place(cx.team().stretches(len).flatten().map(|row| block[row * inner + at % inner]));
+                *place = self.place(cx.parallel().cancellable_ranges(len).flatten().map(|row| block[row * inner + at % inner]));
             }
         }));
         Ok(())
@@ -146,7 +146,7 @@ impl Operator for Extreme {
 
 /// Leaves at the start of `room` the first `k`, in order, of as many items as it is long.
 fn keep_first(
-    team: Team,
+    parallel: ParallelContext,
     k: usize,
     room: &mut [u64],
     item: impl Fn(usize) -> u64,
@@ -154,8 +154,8 @@ fn keep_first(
 ) {
     // Whenever enough have gathered they are thinned to `k`, and the last of those bars most that follow.
     let (enough, mut count, mut bar) = (2 * k + 32, 0, None);
-    let sorter = Sorter { team, cost: 1, order };
-    for stretch in team.stretches(room.len()) {
+    let sorter = Sorter { parallel, cost: 1, order };
+    for stretch in parallel.cancellable_ranges(room.len()) {
         for item in stretch.map(&item) {
             if bar.is_none_or(|bar| order(&item, &bar).is_lt()) {
                 (room[count], count) = (item, count + 1);
@@ -179,27 +179,29 @@ struct TopK {
 }
 
 impl TopK {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         // Sorted is one of the orders that are allowed without it.
-        settings.ignore(&["sorted"]);
-        built(TopK { axis: settings.or("axis", -1)?, largest: settings.or("largest", true)? })
+        reader.ignore(&["sorted"]);
+        built(TopK { axis: reader.get_or("axis", -1)?, largest: reader.get_or("largest", true)? })
     }
 
     /// The places of the first `k` values of a lane, in order. `places` is as long as the lane.
     fn select<'a, T: Number>(
         &self,
-        team: Team,
+        parallel: ParallelContext,
         value: impl Fn(usize) -> T,
         k: usize,
         places: &'a mut [u64],
     ) -> &'a [u64] {
         if T::DTYPE == DType::F32 && u32::try_from(places.len()).is_ok() {
             let key = |place: usize| sort_key(value(place).to_f64() as f32, self.largest, place as u32);
-            keep_first(team, k, places, key, u64::cmp);
-            team.stretches(k).for_each(|part| places[part].iter_mut().for_each(|key| *key &= u64::from(u32::MAX)));
+            keep_first(parallel, k, places, key, u64::cmp);
+            parallel
+                .cancellable_ranges(k)
+                .for_each(|part| places[part].iter_mut().for_each(|key| *key &= u64::from(u32::MAX)));
         } else {
             keep_first(
-                team,
+                parallel,
                 k,
                 places,
                 |place| place as u64,
@@ -216,21 +218,29 @@ impl TopK {
         let (input, axis) = (cx.values::<T>(0)?, axis_within(self.axis, cx.dims(0).len())?);
         let ([_, len, inner], k) = (split_at_axis(cx.dims(0), axis), cx.input(1).int()? as usize);
         let (values, indices) = (cx.results::<T>(0)?, cx.results::<i64>(1)?);
-        let (block, places) = (k * inner, cx.scratch::<u64>(len * cx.team().size())?);
+        let (block, places) = (k * inner, cx.scratch::<u64>(len * cx.parallel().threads())?);
         let lane = |outer: usize, column: usize| &input[outer * len * inner + column..];
-        let team = cx.team();
-        team.for_each_chunk_with(indices, block * (TASK / (len * inner)).max(1), places, &|start, chunk, places| {
-            for (indices, outer) in chunk.chunks_mut(block).zip(start / block..) {
-                for column in team.paced(0..inner, len) {
-                    let lane = lane(outer, column);
-                    let found = self.select(team, |place| lane[place * inner], k, places);
-                    team.stretches(k).flatten().for_each(|at| indices[at * inner + column] = found[at] as i64);
+        let parallel = cx.parallel();
+        parallel.for_each_chunk_with(
+            indices,
+            block * (TASK / (len * inner)).max(1),
+            places,
+            &|start, chunk, places| {
+                for (indices, outer) in chunk.chunks_mut(block).zip(start / block..) {
+                    for column in parallel.until_cancelled(0..inner, len) {
+                        let lane = lane(outer, column);
+                        let found = self.select(parallel, |place| lane[place * inner], k, places);
+                        parallel
+                            .cancellable_ranges(k)
+                            .flatten()
+                            .for_each(|at| indices[at * inner + column] = found[at] as i64);
+                    }
                 }
-            }
-        });
+            },
+        );
         // An interrupted team leaves arbitrary indices.
-        cx.resources.go_on()?;
-        team.for_each_chunk(values, TASK, &|start, values| {
+        cx.resources.check_cancellation()?;
+        parallel.for_each_chunk(values, TASK, &|start, values| {
             for (value, at) in values.iter_mut().zip(start..) {
                 *value = lane(at / block, at % inner)[indices[at] as usize * inner];
             }

@@ -2,17 +2,19 @@
 
 use crate::ops::prelude::*;
 
-const fn running(name: &'static str, since: i64, build: fn(&Settings) -> Built) -> Schema {
+const fn running(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).linear_time().of(Types::NUMBERS).inputs(2, 2).alike(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    running("CumSum", 11, |s| Running::read(s, Total::Sum)),
-    running("CumProd", 26, |s| Running::read(s, Total::Product)),
-    running("RunningLogSum", 1, |s| Running::read(s, Total::LogSum)).within(PRIVATE),
+    running("CumSum", 11, |reader| Running::read(reader, Total::Sum)),
+    running("CumProd", 26, |reader| Running::read(reader, Total::Product)),
+    running("RunningLogSum", 1, |reader| Running::read(reader, Total::LogSum)).within(PRIVATE),
     // In single precision the logarithm of a long sum would stop growing.
-    Schema::expanded("LogCumSumExp", 29, |e| {
-        call!(RunningLogSum(e.input(0).cast(DType::F64), e.or::<i64>("axis", 0)?)).cast(e.input(0).dtype()).done()
+    Schema::decomposed("LogCumSumExp", 29, |node| {
+        call!(RunningLogSum(node.input(0).cast(DType::F64), node.get_or::<i64>("axis", 0)?))
+            .cast(node.input(0).dtype())
+            .done()
     }),
 ];
 
@@ -36,21 +38,25 @@ struct Running {
 }
 
 impl Running {
-    fn read(settings: &Settings, total: Total) -> Built {
-        built(Running { total, exclusive: settings.or("exclusive", false)?, reverse: settings.or("reverse", false)? })
+    fn read(reader: &AttributeReader, total: Total) -> Built {
+        built(Running {
+            total,
+            exclusive: reader.get_or("exclusive", false)?,
+            reverse: reader.get_or("reverse", false)?,
+        })
     }
 
     fn scan<T: Number>(&self, cx: &mut Context, empty: T, step: impl Fn(T, T) -> T + Sync) -> Result<()> {
         let (input, axis) = (cx.values::<T>(0)?, axis_within(cx.input(1).int()?, cx.dims(0).len())?);
         let [_, len, inner] = split_at_axis(cx.dims(0), axis);
         let row = |count: usize| inner * if self.reverse { len - 1 - count } else { count };
-        let team = cx.team();
-        team.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(len * inner), &|start, chunk| {
+        let parallel = cx.parallel();
+        parallel.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(len * inner), &|start, chunk| {
             for (totals, terms) in chunk.chunks_mut(len * inner).zip(input[start..].chunks(len * inner)) {
                 for at in row(0)..row(0) + inner {
                     totals[at] = if self.exclusive { empty } else { terms[at] };
                 }
-                for (before, now) in team.paced(1..len, inner).map(|count| (row(count - 1), row(count))) {
+                for (before, now) in parallel.until_cancelled(1..len, inner).map(|count| (row(count - 1), row(count))) {
                     let terms = &terms[if self.exclusive { before } else { now }..][..inner];
                     for (column, &term) in terms.iter().enumerate() {
                         totals[now + column] = step(totals[before + column], term);

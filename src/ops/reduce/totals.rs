@@ -1,44 +1,48 @@
 //! Sums, means, products and extremes over some axes, and what is built from them.
 
 use cameo_kernels::reduction::Reduction;
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 const fn reduction(schema: Schema) -> Schema {
-    schema.of(Types::NUMBERS).linear_time().inputs(1, 2).alike(1).formerly(&[("axes", 1)])
+    schema.of(Types::NUMBERS).linear_time().inputs(1, 2).alike(1).attributes_as_inputs(&[("axes", 1)])
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    reduction(Schema::native("ReduceSum", 1, |s| Reduce::read(s, Total::Sum))),
-    reduction(Schema::native("ReduceMean", 1, |s| Reduce::read(s, Total::Mean))),
-    reduction(Schema::native("ReduceProd", 1, |s| Reduce::read(s, Total::Product))),
-    reduction(Schema::native("ReduceMax", 1, |s| Reduce::read(s, Total::Max))).of(Types::NUMBERS.and(Types::BOOL)),
-    reduction(Schema::native("ReduceMin", 1, |s| Reduce::read(s, Total::Min))).of(Types::NUMBERS.and(Types::BOOL)),
-    reduction(Schema::expanded("ReduceL1", 1, |e| summed(e, call!(Abs(e.input(0)))).done())),
-    reduction(Schema::native("ReduceSumSquare", 1, |s| Reduce::read(s, Total::Squares))),
-    reduction(Schema::expanded("ReduceL2", 1, |e| {
-        in_floats(e, |x| Ok(call!(Sqrt(e.body.node("ReduceSumSquare", &[Some(x), e.optional(1)], e.rest())))))
+    reduction(Schema::native("ReduceSum", 1, |reader| Reduce::read(reader, Total::Sum))),
+    reduction(Schema::native("ReduceMean", 1, |reader| Reduce::read(reader, Total::Mean))),
+    reduction(Schema::native("ReduceProd", 1, |reader| Reduce::read(reader, Total::Product))),
+    reduction(Schema::native("ReduceMax", 1, |reader| Reduce::read(reader, Total::Max)))
+        .of(Types::NUMBERS.and(Types::BOOL)),
+    reduction(Schema::native("ReduceMin", 1, |reader| Reduce::read(reader, Total::Min)))
+        .of(Types::NUMBERS.and(Types::BOOL)),
+    reduction(Schema::decomposed("ReduceL1", 1, |node| summed(node, call!(Abs(node.input(0)))).done())),
+    reduction(Schema::native("ReduceSumSquare", 1, |reader| Reduce::read(reader, Total::Squares))),
+    reduction(Schema::decomposed("ReduceL2", 1, |node| {
+        in_floats(node, |x| {
+            Ok(call!(Sqrt(node.body.node("ReduceSumSquare", &[Some(x), node.optional(1)], node.take_unread()))))
+        })
     })),
-    reduction(Schema::expanded("ReduceLogSum", 1, |e| in_floats(e, |x| Ok(call!(Log(summed(e, x))))))),
-    reduction(Schema::expanded("ReduceLogSumExp", 1, |e| in_floats(e, |x| log_sum_exp(e, x)))),
+    reduction(Schema::decomposed("ReduceLogSum", 1, |node| in_floats(node, |x| Ok(call!(Log(summed(node, x))))))),
+    reduction(Schema::decomposed("ReduceLogSumExp", 1, |node| in_floats(node, |x| log_sum_exp(node, x)))),
 ];
 
-fn summed<'a>(e: &Expansion<'a>, terms: Wire<'a>) -> Wire<'a> {
-    e.body.node("ReduceSum", &[Some(terms), e.optional(1)], e.rest())
+fn summed<'a>(node: &Decomposition<'a>, terms: Wire<'a>) -> Wire<'a> {
+    node.body.node("ReduceSum", &[Some(terms), node.optional(1)], node.take_unread())
 }
 
-fn in_floats<'a>(e: &Expansion<'a>, formula: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
-    let x = e.input(0);
+fn in_floats<'a>(node: &Decomposition<'a>, formula: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
+    let x = node.input(0);
     formula(if Types::INTEGERS.has(x.dtype()) { x.cast(DType::F64) } else { x })?.cast(x.dtype()).done()
 }
 
-fn log_sum_exp<'a>(e: &Expansion<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
-    let attributes = e.rest();
-    let largest = e.body.node("ReduceMax", &[Some(x), e.optional(1)], attributes.clone().with("keepdims", true));
+fn log_sum_exp<'a>(node: &Decomposition<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
+    let attributes = node.take_unread();
+    let largest = node.body.node("ReduceMax", &[Some(x), node.optional(1)], attributes.clone().with("keepdims", true));
     let shift = call!(Where(call!(IsInf(largest)), x.like(0.0), largest));
-    let total = e.body.node("ReduceSum", &[Some(call!(Exp(x - shift))), e.optional(1)], attributes);
+    let total = node.body.node("ReduceSum", &[Some(call!(Exp(x - shift))), node.optional(1)], attributes);
     Ok(call!(Log(total)) + shift.reshape_to(&[total.shape()]))
 }
 
@@ -60,11 +64,11 @@ struct Reduce {
 }
 
 impl Reduce {
-    fn read(settings: &Settings, total: Total) -> Built {
+    fn read(reader: &AttributeReader, total: Total) -> Built {
         built(Reduce {
             total,
-            keep_dims: settings.or("keepdims", true)?,
-            none_by_default: settings.or("noop_with_empty_axes", false)?,
+            keep_dims: reader.get_or("keepdims", true)?,
+            none_by_default: reader.get_or("noop_with_empty_axes", false)?,
         })
     }
 
@@ -89,18 +93,18 @@ impl Reduce {
     /// Reduces the middle axis of `[any, len, inner]`.
     fn floats(&self, cx: &Context, kernel: Reduction, input: &[f32], inner: usize, output: &mut [f32]) {
         /// Fewer columns than this would leave a thread only parts of the lines that memory is fetched in.
-        const LEAST_COLUMNS: usize = 64;
-        let (isa, team, len) = (cx.isa(), cx.team(), input.len() / output.len());
-        let task = (TASK / len.max(1)).max(1).next_multiple_of(inner.min(LEAST_COLUMNS));
-        team.for_each_chunk(output, task, &|start, chunk| {
+        const MIN_COLUMNS: usize = 64;
+        let (isa, parallel, len) = (cx.isa(), cx.parallel(), input.len() / output.len());
+        let task = (TASK / len.max(1)).max(1).next_multiple_of(inner.min(MIN_COLUMNS));
+        parallel.for_each_chunk(output, task, &|start, chunk| {
             if inner == 1 {
-                kernel.of_rows(isa, team, &input[start * len..][..chunk.len() * len], chunk);
+                kernel.of_rows(isa, parallel, &input[start * len..][..chunk.len() * len], chunk);
             } else {
                 let (head, rest) = chunk.split_at_mut(chunk.len().min(inner - start % inner));
                 let mut column = start % inner * usize::from(len > 0);
                 for (results, block) in [head].into_iter().chain(rest.chunks_mut(inner)).zip(start / inner..) {
                     let matrix = &input[block * len * inner..][..len * inner];
-                    kernel.of_columns(isa, team, &matrix[std::mem::take(&mut column)..], inner, results);
+                    kernel.of_columns(isa, parallel, &matrix[std::mem::take(&mut column)..], inner, results);
                 }
             }
             if self.total == Total::Mean {
@@ -110,27 +114,36 @@ impl Reduce {
     }
 
     /// Sets `results` from `rows`, each of which is as long as it.
-    fn combine<T: Number>(&self, team: Team, rows: &[T], results: &mut [T]) {
-        fn fold<T: Number>(team: Team, rows: &[T], results: &mut [T], start: T, step: impl Fn(T, T) -> T) {
+    fn combine<T: Number>(&self, parallel: ParallelContext, rows: &[T], results: &mut [T]) {
+        fn fold<T: Number>(
+            parallel: ParallelContext,
+            rows: &[T],
+            results: &mut [T],
+            start: T,
+            step: impl Fn(T, T) -> T,
+        ) {
             if let [result] = results {
-                *result = team.stretches(rows.len()).flat_map(|part| &rows[part]).copied().fold(start, step);
+                *result =
+                    parallel.cancellable_ranges(rows.len()).flat_map(|part| &rows[part]).copied().fold(start, step);
             } else {
                 results.fill(start);
-                team.paced(rows.chunks_exact(results.len()), results.len())
+                parallel
+                    .until_cancelled(rows.chunks_exact(results.len()), results.len())
                     .for_each(|row| results.iter_mut().zip(row).for_each(|(to, &x)| *to = step(*to, x)));
             }
         }
         match self.total {
-            Total::Sum => fold(team, rows, results, T::ZERO, T::plus),
-            Total::Squares => fold(team, rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
-            Total::Product => fold(team, rows, results, T::ONE, T::times),
-            Total::Max => fold(team, rows, results, T::LOWEST, T::larger),
-            Total::Min => fold(team, rows, results, T::HIGHEST, T::smaller),
+            Total::Sum => fold(parallel, rows, results, T::ZERO, T::plus),
+            Total::Squares => fold(parallel, rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
+            Total::Product => fold(parallel, rows, results, T::ONE, T::times),
+            Total::Max => fold(parallel, rows, results, T::LOWEST, T::larger),
+            Total::Min => fold(parallel, rows, results, T::HIGHEST, T::smaller),
             // In double precision, where a sum of narrow integers does not wrap.
             Total::Mean => {
                 let (width, count) = (results.len(), (rows.len() / results.len()) as f64);
-                for (column, to) in team.paced(results.iter_mut().enumerate(), rows.len() / width) {
-                    let terms = team.stretches(rows.len() / width).flatten().map(|row| rows[row * width + column]);
+                for (column, to) in parallel.until_cancelled(results.iter_mut().enumerate(), rows.len() / width) {
+                    let terms =
+                        parallel.cancellable_ranges(rows.len() / width).flatten().map(|row| rows[row * width + column]);
                     *to = T::from_f64(terms.map(T::to_f64).sum::<f64>() / count);
                 }
             }
@@ -148,7 +161,7 @@ fn each_block<T: Stored>(
 ) {
     let (input, output) = (input.stored::<T>(), output.stored::<T>());
     let len = input.len() / output.len();
-    cx.team().for_each_chunk(output, (TASK / len.max(1)).max(1).next_multiple_of(inner), &|start, chunk| {
+    cx.parallel().for_each_chunk(output, (TASK / len.max(1)).max(1).next_multiple_of(inner), &|start, chunk| {
         for (results, at) in chunk.chunks_mut(inner).zip((start..).step_by(inner)) {
             combine(&input[at * len..][..inner * len], results);
         }
@@ -198,11 +211,11 @@ impl Operator for Reduce {
         match (input.dtype, self.kernel()) {
             (DType::F32, Some(kernel)) => self.floats(cx, kernel, input.values()?, inner, output.values()?),
             (DType::Bool, _) => each_block::<u8>(cx, input, output, inner, |rows, results| {
-                self.combine(cx.team(), rows, results);
+                self.combine(cx.parallel(), rows, results);
                 results.iter_mut().for_each(|result| *result = (*result).min(1));
             }),
             (dtype, _) => {
-                with_type!(dtype, T in numbers => each_block::<T>(cx, input, output, inner, |rows, results| self.combine(cx.team(), rows, results)))
+                with_type!(dtype, T in numbers => each_block::<T>(cx, input, output, inner, |rows, results| self.combine(cx.parallel(), rows, results)))
             }
         }
         Ok(())

@@ -8,18 +8,21 @@ use crate::ops::prelude::*;
 const ORDERED: Types = Types::NUMBERS.and(Types::STRING);
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("Unique", 11, unique).of(ORDERED.and(Types::BOOL)).outputs(4),
-    Schema::native("GroupEqual", 1, |s| built(GroupEqual { axis: s.need("axis")?, sorted: s.need("sorted")? }))
-        .linear_time()
-        .of(ORDERED)
-        .outputs(3)
-        .within(PRIVATE),
+    Schema::decomposed("Unique", 11, unique).of(ORDERED.and(Types::BOOL)).outputs(4),
+    Schema::native("GroupEqual", 1, |reader| {
+        built(GroupEqual { axis: reader.required("axis")?, sorted: reader.required("sorted")? })
+    })
+    .linear_time()
+    .of(ORDERED)
+    .outputs(3)
+    .within(PRIVATE),
 ];
 
-fn unique<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, axis) = e.get::<i64>("axis")?.map_or_else(|| (e.input(0).reshape([-1]), 0), |axis| (e.input(0), axis));
+fn unique<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, axis) =
+        node.get::<i64>("axis")?.map_or_else(|| (node.input(0).reshape([-1]), 0), |axis| (node.input(0), axis));
     let keys = if x.dtype() == DType::Bool { x.cast(DType::U8) } else { x };
-    let mut outputs = call!(3 of GroupEqual(keys), axis = axis, sorted = e.or("sorted", true)?);
+    let mut outputs = call!(3 of GroupEqual(keys), axis = axis, sorted = node.get_or("sorted", true)?);
     outputs.insert(0, call!(Gather(x, outputs[0]), axis = axis));
     Ok(outputs)
 }
@@ -55,30 +58,32 @@ impl Operator for GroupEqual {
         let sizes = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
         let compare: &dyn Fn(usize, usize) -> Ordering = with_type!(input.dtype, T in numbers, Text => &move |a, b| compare_slices(input.stored::<T>(), sizes, a, b));
         let slices = cx.scratch::<usize>(sizes[1])?;
-        let (team, cost) = (cx.team(), sizes[0] * sizes[2]);
-        team.for_each_chunk(slices, TASK, &|start, part| part.iter_mut().zip(start..).for_each(|(to, at)| *to = at));
-        cx.resources.go_on()?;
-        Sorter { team, cost, order: |a: &usize, b: &usize| compare(*a, *b).then(a.cmp(b)) }.sort(slices);
+        let (parallel, cost) = (cx.parallel(), sizes[0] * sizes[2]);
+        parallel
+            .for_each_chunk(slices, TASK, &|start, part| part.iter_mut().zip(start..).for_each(|(to, at)| *to = at));
+        cx.resources.check_cancellation()?;
+        Sorter { parallel, cost, order: |a: &usize, b: &usize| compare(*a, *b).then(a.cmp(b)) }.sort(slices);
 
         let runs = || {
-            let mut pace = team.pace();
-            team.paced(slices.chunk_by(move |&a, &b| pace.allows(cost) && compare(a, b).is_eq()), 1)
+            let mut check = parallel.cancellation_check();
+            parallel
+                .until_cancelled(slices.chunk_by(move |&a, &b| check.should_continue(cost) && compare(a, b).is_eq()), 1)
         };
         let mut groups = cx.budget().vector::<&[usize]>(runs().count(), &[])?;
         groups.iter_mut().zip(runs()).for_each(|(group, run)| *group = run);
-        cx.resources.go_on()?;
+        cx.resources.check_cancellation()?;
         if !self.sorted {
-            Sorter { team, cost: 1, order: |a: &&[usize], b: &&[usize]| a[0].cmp(&b[0]) }.sort(&mut groups);
+            Sorter { parallel, cost: 1, order: |a: &&[usize], b: &&[usize]| a[0].cmp(&b[0]) }.sort(&mut groups);
         }
         let count = [groups.len()];
         let firsts = cx.emit(0, DType::I64, &count)?.values::<i64>()?;
         let group_of = cx.results::<i64>(1)?;
         let counts = cx.emit(2, DType::I64, &count)?.values::<i64>()?;
-        let mut pace = team.pace();
+        let mut check = parallel.cancellation_check();
         for (number, group) in groups.iter().enumerate() {
             (firsts[number], counts[number]) = (group[0] as i64, group.len() as i64);
             for &slice in *group {
-                if !pace.allows(1) {
+                if !check.should_continue(1) {
                     return Ok(());
                 }
                 group_of[slice] = number as i64;

@@ -6,7 +6,7 @@
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use ndarray::{ArrayView2, ArrayViewMut3, Axis};
 use num_complex::Complex64;
 use rustfft::FftPlannerScalar;
@@ -55,18 +55,18 @@ impl Fft {
     }
 
     /// Transforms `signal` in place, unless the team is interrupted.
-    pub fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], team: Team) {
+    pub fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], parallel: ParallelContext) {
         match &self.method {
             Method::Short(short) => short.fft.process_with_scratch(signal, scratch),
-            Method::Stockham(stockham) => stockham.apply(signal, scratch, team),
-            Method::Bluestein(bluestein) => bluestein.apply(signal, scratch, team),
+            Method::Stockham(stockham) => stockham.apply(signal, scratch, parallel),
+            Method::Bluestein(bluestein) => bluestein.apply(signal, scratch, parallel),
         }
     }
 }
 
 /// Sets each point to a function of its index, until the team is interrupted.
-pub fn fill(points: &mut [Complex64], team: Team, mut value: impl FnMut(usize, Complex64) -> Complex64) {
-    team.stretches(points.len()).flatten().for_each(|index| points[index] = value(index, points[index]));
+pub fn fill(points: &mut [Complex64], parallel: ParallelContext, mut value: impl FnMut(usize, Complex64) -> Complex64) {
+    parallel.cancellable_ranges(points.len()).flatten().for_each(|index| points[index] = value(index, points[index]));
 }
 
 struct Short {
@@ -134,15 +134,15 @@ impl Stockham {
         self.len + of_pass.max().unwrap_or(0)
     }
 
-    fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], team: Team) {
+    fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], parallel: ParallelContext) {
         let (spare, scratch) = scratch.split_at_mut(self.len);
         let (mut from, mut to, mut done) = (signal, spare, 1);
         for Short { fft, .. } in &self.radices {
-            self.pass(&**fft, done, from, to, scratch, team);
+            self.pass(&**fft, done, from, to, scratch, parallel);
             (from, to, done) = (to, from, done * fft.len());
         }
         if self.radices.len() % 2 == 1 {
-            fill(to, team, |index, _| from[index]);
+            fill(to, parallel, |index, _| from[index]);
         }
     }
 
@@ -154,14 +154,14 @@ impl Stockham {
         from: &[Complex64],
         to: &mut [Complex64],
         scratch: &mut [Complex64],
-        team: Team,
+        parallel: ParallelContext,
     ) {
         let (radix, groups) = (butterfly.len(), self.len / (done * butterfly.len()));
         let from = ArrayView2::from_shape((radix, groups * done), from).expect("the radices divide the length");
         let mut to = ArrayViewMut3::from_shape((groups, radix, done), to).expect("the radices divide the length");
         let (points, scratch) = scratch.split_at_mut(radix);
         let columns = from.columns().into_iter().zip(to.lanes_mut(Axis(1))).enumerate();
-        for (column, (from, to)) in team.paced(columns, POINT_COST * radix) {
+        for (column, (from, to)) in parallel.until_cancelled(columns, POINT_COST * radix) {
             let step = column % done * groups;
             for (index, (point, &value)) in points.iter_mut().zip(from).enumerate() {
                 *point = value * self.twiddles.power(index * step);
@@ -195,20 +195,24 @@ impl Bluestein {
         self.twiddles.power(((index as u128).pow(2) % (2 * self.len as u128)) as usize)
     }
 
-    fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], team: Team) {
+    fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], parallel: ParallelContext) {
         let (len, padded) = (self.len, self.padded.len);
         let (product, scratch) = scratch.split_at_mut(padded);
         let (filter, scratch) = scratch.split_at_mut(padded);
-        fill(product, team, |index, _| if index < len { signal[index] * self.chirp(index) } else { Complex64::ZERO });
-        fill(filter, team, |index, _| match index.min(padded - index) {
+        fill(
+            product,
+            parallel,
+            |index, _| if index < len { signal[index] * self.chirp(index) } else { Complex64::ZERO },
+        );
+        fill(filter, parallel, |index, _| match index.min(padded - index) {
             lag if lag < len => self.chirp(lag).conj() / padded as f64,
             _ => Complex64::ZERO,
         });
-        self.padded.apply(product, scratch, team);
-        self.padded.apply(filter, scratch, team);
+        self.padded.apply(product, scratch, parallel);
+        self.padded.apply(filter, scratch, parallel);
         // The inverse transform is the forward one between two conjugations.
-        fill(product, team, |index, point| (point * filter[index]).conj());
-        self.padded.apply(product, scratch, team);
-        fill(signal, team, |index, _| product[index].conj() * self.chirp(index));
+        fill(product, parallel, |index, point| (point * filter[index]).conj());
+        self.padded.apply(product, scratch, parallel);
+        fill(signal, parallel, |index, _| product[index].conj() * self.chirp(index));
     }
 }

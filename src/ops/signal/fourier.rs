@@ -3,8 +3,10 @@
 use crate::ops::layout::{expect, up_to};
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::expanded("DFT", 17, dft).inputs(1, 3).alike(1), Schema::expanded("STFT", 17, stft).inputs(2, 4).alike(1)];
+pub const SCHEMAS: &[Schema] = &[
+    Schema::decomposed("DFT", 17, dft).inputs(1, 3).alike(1),
+    Schema::decomposed("STFT", 17, stft).inputs(2, 4).alike(1),
+];
 
 /// Cuts an axis to `length`, a list of one, or fills it up with zeros.
 fn fitted<'a>(x: Wire<'a>, axis: i64, length: Wire<'a>) -> Wire<'a> {
@@ -30,10 +32,10 @@ fn transform<'a>(x: Wire<'a>, length: Wire<'a>, inverse: bool, one_sided: bool) 
     Ok(call!(ComplexFourier(x.body.concat(&[half, mirrored], -2)), inverse = true).slice(-1, [0], [1]))
 }
 
-fn dft<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, inverse, one_sided) = (e.input(0), e.or("inverse", false)?, e.or("onesided", false)?);
-    let stated = e.or("axis", if e.opset < 20 { 1i64 } else { -2 })?;
-    let axis = e.optional(2).unwrap_or_else(|| e.body.scalar(stated)).cast(DType::I64).reshape([1]);
+fn dft<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (x, inverse, one_sided) = (node.input(0), node.get_or("inverse", false)?, node.get_or("onesided", false)?);
+    let stated = node.get_or("axis", if node.opset < 20 { 1i64 } else { -2 })?;
+    let axis = node.optional(2).unwrap_or_else(|| node.body.scalar(stated)).cast(DType::I64).reshape([1]);
     // The axis may be known only in a run, so the others are gathered into one on each side of it.
     let (dims, axis) = (x.shape(), call!(Where(call!(Less(axis, 0)), axis + call!(Size(x.shape())), axis)));
     let [before, after] = [dims.slice(0, [0], axis), dims.slice(0, axis + 1.0, [-1])];
@@ -41,22 +43,22 @@ fn dft<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     let signals =
         x.reshape_to(&[call!(ReduceProd(before)), size, call!(ReduceProd(after)), x.dim(-1)]).transpose([0, 2, 1, 3]);
     let whole = if inverse && one_sided { (size - 1.0) * 2.0 } else { size };
-    let length = e.optional(1).map_or(whole, |length| length.cast(DType::I64).reshape([1]));
+    let length = node.optional(1).map_or(whole, |length| length.cast(DType::I64).reshape([1]));
     let result = transform(signals, length, inverse, one_sided)?.transpose([0, 2, 1, 3]);
     result.reshape_to(&[before, result.dim(1), after, result.dim(3)]).done()
 }
 
-fn stft<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let (signal, window) = (e.input(0), e.optional(2));
+fn stft<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (signal, window) = (node.input(0), node.optional(2));
     let signal = if signal.fact().rank() == Some(2) { signal.unsqueeze([2]) } else { signal };
-    let [step, length] = [1, 3].map(|input| e.optional(input).map(|count| count.cast(DType::I64).reshape([1])));
+    let [step, length] = [1, 3].map(|input| node.optional(input).map(|count| count.cast(DType::I64).reshape([1])));
     let length = length.or(window.map(|window| window.dim(0))).unwrap_or_else(|| signal.dim(1));
     let starts = call!(Range(
-        e.body.scalar(0i64),
+        node.body.scalar(0i64),
         (signal.dim(1) - length + 1.0).reshape([]),
         step.map(|step| step.reshape([]))
     ));
     let frames = call!(Gather(signal, starts.unsqueeze([1]) + up_to(length)), axis = 1);
     let frames = window.map_or(frames, |window| frames * expect(window, "window", &[length]).unsqueeze([1]));
-    transform(frames, length, false, e.or("onesided", true)?)?.done()
+    transform(frames, length, false, node.get_or("onesided", true)?)?.done()
 }

@@ -3,8 +3,11 @@
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("MelWeightMatrix", 17, |e| {
-        e.body.node("MelTriangles", &e.inputs, Attributes::default()).cast(e.or("output_datatype", DType::F32)?).done()
+    Schema::decomposed("MelWeightMatrix", 17, |node| {
+        node.body
+            .node("MelTriangles", &node.inputs, Attributes::default())
+            .cast(node.get_or("output_datatype", DType::F32)?)
+            .done()
     })
     .role(Role::Converts)
     .of(Types::INTEGERS)

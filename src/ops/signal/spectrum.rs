@@ -1,13 +1,14 @@
 //! The whole, complex transform that DFT and STFT expand to.
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 use num_complex::Complex64;
 
 use super::fft::{Fft, POINT_COST, fill};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::native("ComplexFourier", 1, |s| built(ComplexFourier { inverse: s.need("inverse")? })).within(PRIVATE)];
+    &[Schema::native("ComplexFourier", 1, |reader| built(ComplexFourier { inverse: reader.required("inverse")? }))
+        .within(PRIVATE)];
 
 /// What rounding alone puts into a bin, relative to the signal's norm: that of a float32 signal, or of the FFT.
 fn rounding(dtype: DType) -> f64 {
@@ -20,21 +21,28 @@ struct ComplexFourier {
 }
 
 impl ComplexFourier {
-    fn transform<T: Number>(&self, fft: &Fft, signal: &[T], spectrum: &mut [T], scratch: &mut [Complex64], team: Team) {
+    fn transform<T: Number>(
+        &self,
+        fft: &Fft,
+        signal: &[T],
+        spectrum: &mut [T],
+        scratch: &mut [Complex64],
+        parallel: ParallelContext,
+    ) {
         let (points, scratch) = scratch.split_at_mut(fft.points());
         // The inverse transform is the forward one between two conjugations.
         let (sign, divisor) = if self.inverse { (-1.0, points.len() as f64) } else { (1.0, 1.0) };
         let mut energy = 0.0;
-        fill(points, team, |index, _| {
+        fill(points, parallel, |index, _| {
             let point = Complex64::new(signal[2 * index].to_f64(), sign * signal[2 * index + 1].to_f64());
             energy += point.norm_sqr();
             point
         });
-        fft.apply(points, scratch, team);
+        fft.apply(points, scratch, parallel);
         // An empty bin must be exactly 0, or a model would read the phase of rounding errors.
         let noise = if energy.is_finite() && !self.inverse { rounding(T::DTYPE) * energy.sqrt() } else { 0.0 };
         let finish = |part: f64| T::from_f64(if part.abs() <= noise { 0.0 } else { part / divisor });
-        for index in team.stretches(points.len()).flatten() {
+        for index in parallel.cancellable_ranges(points.len()).flatten() {
             spectrum[2 * index] = finish(points[index].re);
             spectrum[2 * index + 1] = finish(sign * points[index].im);
         }
@@ -44,11 +52,12 @@ impl ComplexFourier {
         let (input, width) = (cx.values::<T>(0)?, 2 * fft.points());
         let task = (4 * TASK / POINT_COST).next_multiple_of(width);
         // Each thread has its own scratch memory, which for long signals is worth saving.
-        let team = if input.len() / task < cx.team().size() { cx.team().alone() } else { cx.team() };
-        let scratch = cx.scratch::<Complex64>((fft.points() + fft.scratch_len()).saturating_mul(team.size()))?;
-        team.for_each_chunk_with(cx.results::<T>(0)?, task, scratch, &|start, spectra, scratch| {
+        let parallel =
+            if input.len() / task < cx.parallel().threads() { cx.parallel().serial() } else { cx.parallel() };
+        let scratch = cx.scratch::<Complex64>((fft.points() + fft.scratch_len()).saturating_mul(parallel.threads()))?;
+        parallel.for_each_chunk_with(cx.results::<T>(0)?, task, scratch, &|start, spectra, scratch| {
             for (spectrum, signal) in spectra.chunks_mut(width).zip(input[start..].chunks(width)) {
-                self.transform(fft, signal, spectrum, scratch, team);
+                self.transform(fft, signal, spectrum, scratch, parallel);
             }
         });
         Ok(())

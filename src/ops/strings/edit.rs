@@ -44,18 +44,18 @@ struct Normalizer {
 }
 
 impl Normalizer {
-    fn read(settings: &Settings) -> Built {
-        let locale = settings.or("locale", String::new())?;
+    fn read(reader: &AttributeReader) -> Built {
+        let locale = reader.get_or("locale", String::new())?;
         let dotless = matches!(locale.split(['_', '-', '.']).next(), Some("tr" | "az" | "crh" | "ku" | "tt"));
         ensure!(!dotless, Unsupported, "the locale {locale:?} has case rules of its own, which are not supported");
         let changes = [("NONE", None), ("LOWER", Some(Case::Lower)), ("UPPER", Some(Case::Upper))];
         let mut normalizer = Normalizer {
             stop_words: HashSet::new(),
-            case_matters: settings.or("is_case_sensitive", false)?,
-            change: settings.choice("case_change_action", &changes)?,
+            case_matters: reader.get_or("is_case_sensitive", false)?,
+            change: reader.choice("case_change_action", &changes)?,
             ascii: locale == "C" || locale == "POSIX",
         };
-        let stop_words = settings.list::<Text>("stopwords")?;
+        let stop_words = reader.list::<Text>("stopwords")?;
         let comparable = |word| normalizer.comparable(word, &Budget::default());
         normalizer.stop_words = stop_words.iter().map(comparable).collect::<Result<_>>()?;
         built(normalizer)

@@ -5,8 +5,8 @@ use crate::ops::registry::MICROSOFT;
 
 const KEYS: Types = Types::of(&[DType::String, DType::I32, DType::U32, DType::I64, DType::U64, DType::F32, DType::F64]);
 
-pub const SCHEMAS: &[Schema] = &[Schema::native("MurmurHash3", 1, |s| {
-    built(Murmur { seed: s.or("seed", 0i64)? as u32, unsigned: s.or("positive", true)? })
+pub const SCHEMAS: &[Schema] = &[Schema::native("MurmurHash3", 1, |reader| {
+    built(Murmur { seed: reader.get_or("seed", 0i64)? as u32, unsigned: reader.get_or("positive", true)? })
 })
 .within(MICROSOFT)
 .of(KEYS)];

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
-use crate::ops::classic::{Index, typed_list};
+use crate::ops::ml::{Index, typed_list};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
@@ -51,16 +51,16 @@ struct Vectorizer {
 }
 
 impl Vectorizer {
-    fn read(settings: &Settings) -> Built {
-        let pool = typed_list(settings, &["pool_strings", "pool_int64s"])?;
+    fn read(reader: &AttributeReader) -> Built {
+        let pool = typed_list(reader, &["pool_strings", "pool_int64s"])?;
         let (index, mut tokens) = (Index::new(pool.dense())?, vec![0; pool.len()]);
         index.find(pool.dense(), &mut tokens)?;
         let places = |name: &str| -> Result<Vec<usize>> {
             let place =
                 |place| usize::try_from(place).map_err(|_| error!(InvalidModel, "{name:?} cannot have {place}"));
-            settings.need::<Vec<i64>>(name)?.into_iter().map(place).collect()
+            reader.required::<Vec<i64>>(name)?.into_iter().map(place).collect()
         };
-        let (least, most) = (settings.positive("min_gram_length", None)?, settings.positive("max_gram_length", None)?);
+        let (least, most) = (reader.positive("min_gram_length", None)?, reader.positive("max_gram_length", None)?);
         ensure!(least <= most, InvalidModel, "its min_gram_length, {least}, is over its max_gram_length, {most}");
         let column_of_each = places("ngram_indexes")?;
         let ngrams = Vectorizer::ngrams(&tokens, &places("ngram_counts")?, &column_of_each, least..=most)?;
@@ -68,14 +68,14 @@ impl Vectorizer {
         crate::tensor::checked_count(&[columns])?;
 
         let modes = [("TF", (f32::INFINITY, false)), ("IDF", (1.0, true)), ("TFIDF", (f32::INFINITY, true))];
-        let ((ceiling, weighted), mut weights) = (settings.choice("mode", &modes)?, settings.list::<f32>("weights")?);
+        let ((ceiling, weighted), mut weights) = (reader.choice("mode", &modes)?, reader.list::<f32>("weights")?);
         weights.retain(|_| weighted);
         let enough = weights.is_empty() || weights.len() >= columns;
         ensure!(enough, InvalidModel, "it has {} weights for {columns} columns", weights.len());
         built(Vectorizer {
             pool: index,
             ngrams,
-            most_skipped: settings.need("max_skip_count")?,
+            most_skipped: reader.required("max_skip_count")?,
             columns,
             ceiling,
             weights,
@@ -101,14 +101,14 @@ impl Vectorizer {
 
     fn count(&self, tokens: &[i64], counts: &mut [f32], resources: Resources) -> Result<()> {
         for skipped in (0..tokens.len()).take(self.most_skipped + 1) {
-            resources.go_on()?;
-            let mut pace = resources.team.pace();
+            resources.check_cancellation()?;
+            let mut check = resources.parallel.cancellation_check();
             for start in 0..tokens.len() {
-                if !pace.allows(1) {
+                if !check.should_continue(1) {
                     break;
                 }
                 let steps = tokens[start..].iter().copied().step_by(skipped + 1);
-                let path = self.ngrams.path(steps.take_while(|_| pace.allows(1)));
+                let path = self.ngrams.path(steps.take_while(|_| check.should_continue(1)));
                 // A single token is the same with any skip, and counts once.
                 let found = path.skip(skipped.min(1)).filter_map(|node| self.ngrams.columns[node]);
                 found.for_each(|column| counts[column] = (counts[column] + 1.0).min(self.ceiling));

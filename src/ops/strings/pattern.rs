@@ -6,13 +6,14 @@ use regex_automata::meta::Regex;
 use regex_automata::{Anchored, Input, MatchKind};
 
 use super::{on_strings, utf8};
-use crate::limits::{MOST_GRAPH_BYTES, MOST_PATTERN_BYTES};
+use crate::limits::{MAX_GRAPH_BYTES, MAX_PATTERN_BYTES};
 use crate::ops::prelude::*;
 use crate::stack::with_room;
 use crate::tensor::expect_room;
 
-pub const SCHEMAS: &[Schema] =
-    &[on_strings("RegexFullMatch", 20, |s| built(FullMatch(Pattern::new(&s.or("pattern", Text::default())?)?)))];
+pub const SCHEMAS: &[Schema] = &[on_strings("RegexFullMatch", 20, |reader| {
+    built(FullMatch(Pattern::new(&reader.get_or("pattern", Text::default())?)?))
+})];
 
 /// What compiling a pattern may take: the crate's own limit on an automaton, several times over, and more for each byte.
 const COMPILING: usize = 64 << 20;
@@ -25,8 +26,8 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(source: &Text) -> Result<Pattern> {
-        let fits = source.as_bytes().len() <= MOST_PATTERN_BYTES;
-        ensure!(fits, LimitExceeded, "a pattern is longer than {MOST_PATTERN_BYTES} bytes");
+        let fits = source.as_bytes().len() <= MAX_PATTERN_BYTES;
+        ensure!(fits, LimitExceeded, "a pattern is longer than {MAX_PATTERN_BYTES} bytes");
         expect_room(COMPILING + COMPILING_EACH_BYTE * source.as_bytes().len())?;
         let translated = Translator { rest: utf8(source)? }
             .pattern()
@@ -54,7 +55,7 @@ impl Pattern {
         let compile = |source| {
             let pattern = Pattern::new(source)?;
             total += pattern.memory() as u64;
-            ensure!(total <= MOST_GRAPH_BYTES, LimitExceeded, "its patterns take more than {MOST_GRAPH_BYTES} bytes");
+            ensure!(total <= MAX_GRAPH_BYTES, LimitExceeded, "its patterns take more than {MAX_GRAPH_BYTES} bytes");
             Ok(pattern)
         };
         sources.iter().map(compile).collect()
@@ -224,7 +225,7 @@ impl Operator for FullMatch {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         for (matched, text) in cx.results::<Bool>(0)?.iter_mut().zip(cx.values::<Text>(0)?) {
-            cx.resources.go_on()?;
+            cx.resources.check_cancellation()?;
             *matched = (self.0.end_from(text.as_bytes(), 0) == Some(text.as_bytes().len())).into();
         }
         Ok(())

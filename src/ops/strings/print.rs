@@ -32,18 +32,18 @@ struct Format {
 }
 
 impl Format {
-    fn read(settings: &Settings) -> Built {
-        let count = |name: &str| match settings.or(name, -1i64)? {
+    fn read(reader: &AttributeReader) -> Built {
+        let count = |name: &str| match reader.get_or(name, -1i64)? {
             -1 => Ok(None),
             count => usize::try_from(count).map(Some).map_err(|_| error!(InvalidModel, "its {name} cannot be {count}")),
         };
-        let fill = settings.or("fill", Text::default())?;
+        let fill = reader.get_or("fill", Text::default())?;
         let flag = match *fill.as_bytes() {
             [] => None,
             [flag] if b" 0+-#".contains(&flag) => Some(flag),
             _ => bail!(InvalidModel, "its fill must be one of the characters \" 0+-#\", not {fill:?}"),
         };
-        let notation = match (settings.or("scientific", false)?, settings.or("shortest", false)?) {
+        let notation = match (reader.get_or("scientific", false)?, reader.get_or("shortest", false)?) {
             (false, false) => Notation::Plain,
             (true, false) => Notation::Scientific,
             (false, true) => Notation::Shortest,
@@ -139,7 +139,7 @@ fn general(magnitude: f64, significant: usize) -> Decimal {
 
 fn print_each<T: Element + Copy>(cx: &mut Context, print: impl Fn(T) -> String) -> Result<()> {
     for (text, &value) in cx.results::<Text>(0)?.iter_mut().zip(cx.values::<T>(0)?) {
-        cx.resources.go_on()?;
+        cx.resources.check_cancellation()?;
         *text = Text::copied(print(value), cx.budget())?;
     }
     Ok(())

@@ -7,10 +7,10 @@ use crate::ops::registry::MICROSOFT;
 use crate::tensor::{Charge, expect_room};
 
 pub const SCHEMAS: &[Schema] = &[
-    on_strings("StringSplit", 20, |s| {
-        let splits = usize::try_from(s.or("maxsplit", -1i64)?).unwrap_or(usize::MAX);
+    on_strings("StringSplit", 20, |reader| {
+        let splits = usize::try_from(reader.get_or("maxsplit", -1i64)?).unwrap_or(usize::MAX);
         built(StringSplit {
-            delimiter: utf8(&s.or("delimiter", Text::default())?)?.into(),
+            delimiter: utf8(&reader.get_or("delimiter", Text::default())?)?.into(),
             most_pieces: splits.saturating_add(1),
         })
     })
@@ -27,15 +27,15 @@ type Pieces<'a> = Vec<&'a str>;
 /// The pieces of each string of input 0, and the charge for those lists.
 fn cut_all<'a>(cx: &Context<'a>, cut: impl Fn(&'a str) -> Result<Pieces<'a>>) -> Result<(Vec<Pieces<'a>>, Charge)> {
     /// What a list takes however short it is, in pieces.
-    const LEAST_LIST: usize = 8;
+    const MIN_LIST: usize = 8;
 
     let texts = cx.values::<Text>(0)?;
     // At worst, each byte becomes a piece.
-    let bytes = Text::total_bytes(texts).saturating_add(LEAST_LIST * texts.len()).saturating_mul(size_of::<&str>());
+    let bytes = Text::total_bytes(texts).saturating_add(MIN_LIST * texts.len()).saturating_mul(size_of::<&str>());
     let charge = afford(cx, bytes)?;
     // A list doubles as it grows, and is copied for each separator.
     expect_room(4 * bytes)?;
-    let rows = texts.iter().map(|text| cx.resources.go_on().and_then(|()| cut(utf8(text)?)));
+    let rows = texts.iter().map(|text| cx.resources.check_cancellation().and_then(|()| cut(utf8(text)?)));
     Ok((rows.collect::<Result<_>>()?, charge))
 }
 
@@ -107,9 +107,9 @@ struct Tokenizer {
 }
 
 impl Tokenizer {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         let (separators, expression) =
-            (settings.list::<Text>("separators")?, settings.or("tokenexp", Text::default())?);
+            (reader.list::<Text>("separators")?, reader.get_or("tokenexp", Text::default())?);
         let tokens = match (&separators[..], expression.as_bytes()) {
             ([], b"") => bail!(InvalidModel, "it needs one of the attributes separators, tokenexp"),
             ([], b".") => Tokens::Characters,
@@ -117,14 +117,14 @@ impl Tokenizer {
             ([only], _) if only.as_bytes().is_empty() => Tokens::Characters,
             _ => Tokens::Between(Pattern::all(&separators)?),
         };
-        let least_characters = settings.positive("mincharnum", None)?;
+        let least_characters = reader.positive("mincharnum", None)?;
         let possible = least_characters == 1 || !matches!(tokens, Tokens::Characters);
         ensure!(possible, InvalidModel, "tokens of one character cannot have a mincharnum of {least_characters}");
         built(Tokenizer {
             tokens,
             least_characters,
-            marked: settings.need("mark")?,
-            padding: settings.need("pad_value")?,
+            marked: reader.required("mark")?,
+            padding: reader.required("pad_value")?,
         })
     }
 
@@ -137,7 +137,7 @@ impl Tokenizer {
         while from < text.len()
             && let Some(found) = pattern.find(text, from)
         {
-            resources.go_on()?;
+            resources.check_cancellation()?;
             let token = Some(&text[found.clone()]).filter(|token| self.long_enough(token));
             from = if token.is_some() { found.end } else { text.ceil_char_boundary(found.start + 1) };
             tokens.extend(token);
@@ -150,7 +150,7 @@ impl Tokenizer {
         for text in texts {
             let mut from = 0;
             while from < text.len() {
-                resources.go_on()?;
+                resources.check_cancellation()?;
                 let found = separator.find(text, from).unwrap_or(text.len()..text.len());
                 tokens.extend(Some(&text[from..found.start]).filter(|token| self.long_enough(token)));
                 from = text.ceil_char_boundary(found.end.max(found.start + 1));

@@ -8,14 +8,14 @@ const fn optimizer(schema: Schema) -> Schema {
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    optimizer(Schema::expanded("Adagrad", 1, adagrad)),
-    optimizer(Schema::expanded("Adam", 1, adam)),
-    optimizer(Schema::expanded("Momentum", 1, momentum)),
+    optimizer(Schema::decomposed("Adagrad", 1, adagrad)),
+    optimizer(Schema::decomposed("Adam", 1, adam)),
+    optimizer(Schema::decomposed("Momentum", 1, momentum)),
 ];
 
 /// The learning rate, and the number of steps so far.
-fn rate_and_count<'a>(e: &Expansion<'a>) -> [Wire<'a>; 2] {
-    e.first().map(|scalar| scalar.cast(DType::F64).reshape([]))
+fn rate_and_count<'a>(node: &Decomposition<'a>) -> [Wire<'a>; 2] {
+    node.first().map(|scalar| scalar.cast(DType::F64).reshape([]))
 }
 
 /// `later` after the first step, and 1 in it.
@@ -26,12 +26,12 @@ fn after_first<'a>(count: Wire<'a>, later: Wire<'a>) -> Wire<'a> {
 /// The inputs after the first two are the tensors, their gradients, and then their accumulators,
 /// kind by kind. `step` takes a tensor with its accumulators, and its regularized gradient.
 fn update_each<'a, const N: usize>(
-    e: &Expansion<'a>,
+    node: &Decomposition<'a>,
     step: impl Fn([Wire<'a>; N], Wire<'a>) -> [Wire<'a>; N],
 ) -> Result<Vec<Wire<'a>>> {
-    let inputs: Vec<_> = e.inputs[2..].iter().flatten().copied().collect();
-    let (count, norm) = (inputs.len() / (N + 1), e.number("norm_coefficient", 0.0)?);
-    let complete = count > 0 && e.inputs.len() == 2 + count * (N + 1);
+    let inputs: Vec<_> = node.inputs[2..].iter().flatten().copied().collect();
+    let (count, norm) = (inputs.len() / (N + 1), node.number("norm_coefficient", 0.0)?);
+    let complete = count > 0 && node.inputs.len() == 2 + count * (N + 1);
     ensure!(complete, InvalidModel, "it must have {} inputs for each tensor, after the first two", N + 1);
     let update = |tensor: usize| {
         let own = std::array::from_fn(|kind| inputs[tensor + if kind == 0 { 0 } else { (kind + 1) * count }]);
@@ -41,32 +41,32 @@ fn update_each<'a, const N: usize>(
     Ok((0..N).flat_map(|kind| updated.iter().map(move |results| results[kind])).collect())
 }
 
-fn adagrad<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([rate, count], epsilon) = (rate_and_count(e), e.number("epsilon", 1e-6)?);
-    let rate = rate / (count * e.number("decay_factor", 0.0)? + 1.0);
-    update_each(e, |[x, squares], gradient| {
+fn adagrad<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([rate, count], epsilon) = (rate_and_count(node), node.number("epsilon", 1e-6)?);
+    let rate = rate / (count * node.number("decay_factor", 0.0)? + 1.0);
+    update_each(node, |[x, squares], gradient| {
         let squares = squares + gradient * gradient;
         [x - rate.cast(x.dtype()) * gradient / (call!(Sqrt(squares)) + epsilon), squares]
     })
 }
 
-fn adam<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([rate, count], alpha, beta) = (rate_and_count(e), e.number("alpha", 0.9)?, e.number("beta", 0.999)?);
-    let (epsilon, shrink) = (e.number("epsilon", 1e-6)?, 1.0 - e.number("norm_coefficient_post", 0.0)?);
+fn adam<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([rate, count], alpha, beta) = (rate_and_count(node), node.number("alpha", 0.9)?, node.number("beta", 0.999)?);
+    let (epsilon, shrink) = (node.number("epsilon", 1e-6)?, 1.0 - node.number("norm_coefficient_post", 0.0)?);
     let gathered = |decay: f64| count.like(1.0) - call!(Pow(count.like(decay), count));
     let rate = rate * after_first(count, call!(Sqrt(gathered(beta))) / gathered(alpha));
-    update_each(e, |[x, mean, squares], gradient| {
+    update_each(node, |[x, mean, squares], gradient| {
         let mean = mean * alpha + gradient * (1.0 - alpha);
         let squares = squares * beta + gradient * gradient * (1.0 - beta);
         [(x - rate.cast(x.dtype()) * mean / (call!(Sqrt(squares)) + epsilon)) * shrink, mean, squares]
     })
 }
 
-fn momentum<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([rate, count], alpha) = (rate_and_count(e), f64::from(e.need::<f32>("alpha")?));
-    let beta = after_first(count, count.like(e.need::<f32>("beta")?.into()));
-    let nesterov = e.choice("mode", &[("standard", false), ("nesterov", true)])?;
-    update_each(e, |[x, velocity], gradient| {
+fn momentum<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([rate, count], alpha) = (rate_and_count(node), f64::from(node.required::<f32>("alpha")?));
+    let beta = after_first(count, count.like(node.required::<f32>("beta")?.into()));
+    let nesterov = node.choice("mode", &[("standard", false), ("nesterov", true)])?;
+    update_each(node, |[x, velocity], gradient| {
         let velocity = velocity * alpha + beta.cast(x.dtype()) * gradient;
         [x - rate.cast(x.dtype()) * if nesterov { gradient + velocity * alpha } else { velocity }, velocity]
     })

@@ -2,34 +2,34 @@
 
 use super::Real;
 use super::filter::Filter;
-use crate::limits::{MOST_ELEMENTS, MOST_SAMPLED_AXES};
+use crate::limits::{MAX_ELEMENTS, MAX_SAMPLED_AXES};
+use crate::ops::conv::with_channels_last;
 use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
-use crate::ops::windows::with_channels_last;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("GridSample", 16, grid_sample).of(Types::NUMBERS.and(Types::BOOL)).inputs(2, 2).alike(1),
-    Schema::expanded("GridSample", 1, grid_sample).inputs(2, 2).within(MICROSOFT),
-    Schema::expanded("AffineGrid", 20, affine_grid).inputs(2, 2).alike(1),
+    Schema::decomposed("GridSample", 16, grid_sample).of(Types::NUMBERS.and(Types::BOOL)).inputs(2, 2).alike(1),
+    Schema::decomposed("GridSample", 1, grid_sample).inputs(2, 2).within(MICROSOFT),
+    Schema::decomposed("AffineGrid", 20, affine_grid).inputs(2, 2).alike(1),
     Schema::native("ChannelsLastSample", 1, Sample::read).inputs(2, 2).within(PRIVATE),
 ];
 
-fn grid_sample<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([images, grid], attributes) = (e.first(), e.rest());
+fn grid_sample<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([images, grid], attributes) = (node.first(), node.take_unread());
     let rank = grid.rank().or_else(|_| images.rank())?;
     let real = if images.dtype() == DType::F32 && grid.dtype() != DType::F64 { DType::F32 } else { DType::F64 };
-    let sample = |images| e.body.node("ChannelsLastSample", &[Some(images), Some(grid.cast(real))], attributes);
+    let sample = |images| node.body.node("ChannelsLastSample", &[Some(images), Some(grid.cast(real))], attributes);
     with_channels_last(images.cast(real), rank, sample)?.cast(images.dtype()).done()
 }
 
-fn affine_grid<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([theta, size], aligned) = (e.first(), e.or("align_corners", false)?);
+fn affine_grid<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([theta, size], aligned) = (node.first(), node.get_or("align_corners", false)?);
     let count = (size.known_dim(0) - 2).unify(&theta.known_dim(1)).and_then(|count| count.fixed());
     let Some(count @ (2 | 3)) = count else {
         bail!(ShapeMismatch, "theta and size must both be for 2 or for 3 spatial dims, which is known before the run")
     };
-    let list = |values: &[i64]| e.body.list(values);
+    let list = |values: &[i64]| node.body.list(values);
     let size = expect(size, "size", &[list(&[count + 2])]);
     let theta = expect(theta, "theta", &[call!(Gather(size, [0])).cast(DType::I64), list(&[count, count + 1])]);
     let theta = theta.reshape_to(&[theta.dim(0), list(&vec![1; count as usize]), list(&[count, count + 1])]);
@@ -37,7 +37,7 @@ fn affine_grid<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
     // The first column is for the last axis.
     for column in 0..count {
         let len = call!(Gather(size, count + 1 - column));
-        let (places, len) = (call!(Range(e.body.scalar(0i64), len, 1)).cast(theta.dtype()), len.cast(theta.dtype()));
+        let (places, len) = (call!(Range(node.body.scalar(0i64), len, 1)).cast(theta.dtype()), len.cast(theta.dtype()));
         let places =
             if aligned { places * 2.0 / call!(Max(len - 1.0, len.like(1.0))) } else { (places * 2.0 + 1.0) / len };
         let places = (places - 1.0).unsqueeze((1..column + 2).collect::<Vec<_>>());
@@ -66,22 +66,22 @@ struct Sample {
 }
 
 impl Sample {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         let (linear, cubic) = (Some(Filter::Linear), Some(Filter::Cubic(-0.75)));
         let filters =
             [("linear", linear), ("bilinear", linear), ("nearest", None), ("cubic", cubic), ("bicubic", cubic)];
         let paddings = [("zeros", Beyond::Zeros), ("border", Beyond::Border), ("reflection", Beyond::Reflection)];
         built(Sample {
-            filter: settings.choice("mode", &filters)?,
-            beyond: settings.choice("padding_mode", &paddings)?,
-            aligned: settings.or("align_corners", false)?,
-            in_pixels: settings.or("in_pixels", false)?,
+            filter: reader.choice("mode", &filters)?,
+            beyond: reader.choice("padding_mode", &paddings)?,
+            aligned: reader.get_or("align_corners", false)?,
+            in_pixels: reader.get_or("in_pixels", false)?,
         })
     }
 
     /// A point's coordinate along an axis of `len` pixels. One that is not finite is far outside.
     fn coordinate<T: Real>(&self, point: &[T], axis: usize, len: usize) -> f64 {
-        const FAR: f64 = 2.0 * MOST_ELEMENTS as f64;
+        const FAR: f64 = 2.0 * MAX_ELEMENTS as f64;
         let from_edge = point[point.len() - 1 - axis] + T::ONE;
         let coordinate = match (self.in_pixels, self.aligned) {
             (true, _) => point[axis],
@@ -133,7 +133,7 @@ impl Sample {
         let (images, points, results) = (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.results::<T>(0)?);
         let [batch, ref size @ .., channels] = *cx.dims(0) else { unreachable!("the rule checked the rank") };
         let (isa, image_len, image_results) = (cx.isa(), images.len() / batch, results.len() / batch);
-        cx.team().for_each_chunk(results, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
+        cx.parallel().for_each_chunk(results, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
             let (mut taps, mut spare) = (Vec::new(), Vec::new());
             let points = points[start / channels * size.len()..].chunks_exact(size.len());
             for (at, (sums, point)) in chunk.chunks_exact_mut(channels).zip(points).enumerate() {
@@ -153,7 +153,7 @@ impl Operator for Sample {
         let ([batch, size @ .., channels], [grids, each @ .., coordinates]) = (images, points) else {
             return Err(refusal().into());
         };
-        ensure!(size.len() <= MOST_SAMPLED_AXES, Unsupported, "at most {MOST_SAMPLED_AXES} spatial dims are supported");
+        ensure!(size.len() <= MAX_SAMPLED_AXES, Unsupported, "at most {MAX_SAMPLED_AXES} spatial dims are supported");
         let batch = batch.unify(grids).filter(|_| !coordinates.differs(size.len())).ok_or_else(refusal)?;
         one([&batch].into_iter().chain(each).chain([channels]).cloned())
     }

@@ -3,18 +3,18 @@
 use std::ops::Range;
 
 use super::Real;
-use crate::limits::MOST_BIN_SAMPLES;
+use crate::limits::MAX_BIN_SAMPLES;
+use crate::ops::conv::with_channels_last;
 use crate::ops::prelude::*;
-use crate::ops::windows::with_channels_last;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("RoiAlign", 10, roi_align).inputs(3, 3).alike(2),
-    Schema::expanded("MaxRoiPool", 1, max_roi_pool).inputs(2, 2),
+    Schema::decomposed("RoiAlign", 10, roi_align).inputs(3, 3).alike(2),
+    Schema::decomposed("MaxRoiPool", 1, max_roi_pool).inputs(2, 2),
     Schema::native("ChannelsLastRegions", 1, Regions::read).inputs(3, 3).alike(2).within(PRIVATE),
 ];
 
 /// The pixels of a larger bin are added one by one, since a list of them would take too much memory.
-const MOST_LISTED_TAPS: usize = 4096;
+const MAX_LISTED_TAPS: usize = 4096;
 
 fn pool_regions<'a>([images, boxes, owners]: [Wire<'a>; 3], attributes: Attributes) -> Result<Vec<Wire<'a>>> {
     let pool = |images: Wire<'a>| {
@@ -23,20 +23,21 @@ fn pool_regions<'a>([images, boxes, owners]: [Wire<'a>; 3], attributes: Attribut
     with_channels_last(images, 4, pool)?.done()
 }
 
-fn roi_align<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
+fn roi_align<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let transformations = [("half_pixel", true), ("output_half_pixel", false)];
-    let stated = e.raw("coordinate_transformation_mode").is_some();
-    let shifted = e.choice("coordinate_transformation_mode", &transformations)? && (stated || e.opset >= 16);
-    let taken = e.choice("mode", &[("avg", "mean"), ("max", "largest term")])?;
-    pool_regions(e.first(), e.rest().with("shifted", shifted).with("taken", taken))
+    let stated = node.raw("coordinate_transformation_mode").is_some();
+    let shifted = node.choice("coordinate_transformation_mode", &transformations)? && (stated || node.opset >= 16);
+    let taken = node.choice("mode", &[("avg", "mean"), ("max", "largest term")])?;
+    pool_regions(node.first(), node.take_unread().with("shifted", shifted).with("taken", taken))
 }
 
-fn max_roi_pool<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([images, regions], bins) = (e.first(), e.need::<Vec<i64>>("pooled_shape")?);
+fn max_roi_pool<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let ([images, regions], bins) = (node.first(), node.required::<Vec<i64>>("pooled_shape")?);
     let [height, width] = bins[..] else {
         bail!(InvalidModel, "its pooled_shape is {bins:?}, not a height and a width")
     };
-    let attributes = e.rest().with("output_height", height).with("output_width", width).with("taken", "largest pixel");
+    let attributes =
+        node.take_unread().with("output_height", height).with("output_width", width).with("taken", "largest pixel");
     pool_regions([images, regions.slice(1, [1], [i64::MAX]), call!(Gather(regions, 0), axis = 1)], attributes)
 }
 
@@ -69,15 +70,15 @@ struct Side<T> {
 }
 
 impl Regions {
-    fn read(settings: &Settings) -> Built {
+    fn read(reader: &AttributeReader) -> Built {
         let ways =
             [("mean", Taken::Mean), ("largest term", Taken::LargestTerm), ("largest pixel", Taken::LargestPixel)];
         built(Regions {
-            taken: settings.choice("taken", &ways)?,
-            bins: [settings.positive("output_height", Some(1))?, settings.positive("output_width", Some(1))?],
-            samples: settings.or("sampling_ratio", 0i64)?.max(0) as usize,
-            scale: settings.or("spatial_scale", 1.0)?,
-            shifted: settings.or("shifted", false)?,
+            taken: reader.choice("taken", &ways)?,
+            bins: [reader.positive("output_height", Some(1))?, reader.positive("output_width", Some(1))?],
+            samples: reader.get_or("sampling_ratio", 0i64)?.max(0) as usize,
+            scale: reader.get_or("spatial_scale", 1.0)?,
+            shifted: reader.get_or("shifted", false)?,
         })
     }
 
@@ -127,29 +128,29 @@ impl Regions {
         for (corners, &owner) in boxes.chunks_exact(4).zip(owners) {
             ensure!((0..batch as i64).contains(&owner), IndexOutOfRange, "a region is in image {owner} of {batch}");
             let samples = self.division(corners, 0).2.max(self.division(corners, 1).2);
-            let fits = samples <= MOST_BIN_SAMPLES || self.taken == Taken::LargestPixel;
-            ensure!(fits, LimitExceeded, "{samples} samples across a bin are over the limit of {MOST_BIN_SAMPLES}");
+            let fits = samples <= MAX_BIN_SAMPLES || self.taken == Taken::LargestPixel;
+            ensure!(fits, LimitExceeded, "{samples} samples across a bin are over the limit of {MAX_BIN_SAMPLES}");
             most_taps = most_taps.max(if self.taken == Taken::LargestPixel { height.max(width) } else { 2 * samples });
         }
-        let (isa, team, [down, across]) = (cx.isa(), cx.team(), self.bins);
+        let (isa, parallel, [down, across]) = (cx.isa(), cx.parallel(), self.bins);
         // Each thread lists the taps of two sides, in lists that double as they grow.
-        let _taps = cx.budget().reserve(team.size() * 4 * most_taps * size_of::<(usize, T)>())?;
-        team.for_each_chunk(cx.results::<T>(0)?, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
+        let _taps = cx.budget().reserve(parallel.threads() * 4 * most_taps * size_of::<(usize, T)>())?;
+        parallel.for_each_chunk(cx.results::<T>(0)?, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
             let [mut rows, mut columns] = [(); 2].map(|()| Side { taps: Vec::new(), samples: 0 });
-            let (mut taps, mut pace) = (Vec::new(), team.pace());
+            let (mut taps, mut check) = (Vec::new(), parallel.cancellation_check());
             for (bin, results) in (start / channels..).zip(chunk.chunks_exact_mut(channels)) {
                 let region = bin / across / down;
                 let image = &images[owners[region] as usize * height * width * channels..];
                 self.find_side(&boxes[4 * region..], 0, bin / across % down, height, &mut rows);
                 self.find_side(&boxes[4 * region..], 1, bin % across, width, &mut columns);
                 let share = T::ONE / (T::of(rows.samples) * T::of(columns.samples));
-                if !pace.allows(rows.taps.len() + columns.taps.len()) {
+                if !check.should_continue(rows.taps.len() + columns.taps.len()) {
                     return;
                 }
-                let lines = rows.taps.iter().take_while(|_| pace.allows(columns.taps.len() * channels));
+                let lines = rows.taps.iter().take_while(|_| check.should_continue(columns.taps.len() * channels));
                 let pixels = lines
                     .flat_map(|&(y, down)| columns.taps.iter().map(move |&(x, across)| (y * width + x, down * across)));
-                if self.taken == Taken::Mean && rows.taps.len() * columns.taps.len() <= MOST_LISTED_TAPS {
+                if self.taken == Taken::Mean && rows.taps.len() * columns.taps.len() <= MAX_LISTED_TAPS {
                     taps.clear();
                     pixels.for_each(|(pixel, weight)| taps.push((pixel, weight * share)));
                     T::blend_rows(isa, &taps, image, channels, 0..channels, results);

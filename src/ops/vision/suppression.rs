@@ -1,15 +1,16 @@
 //! Keeping the best of overlapping boxes.
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::prelude::*;
 use crate::ops::reduce::sort_key;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::native("NonMaxSuppression", 10, |s| built(Suppression { centred: s.or("center_point_box", false)? }))
-        .of(Types::F32.and(Types::HALVES))
-        .inputs(2, 5)
-        .alike(2)];
+pub const SCHEMAS: &[Schema] = &[Schema::native("NonMaxSuppression", 10, |reader| {
+    built(Suppression { centred: reader.get_or("center_point_box", false)? })
+})
+.of(Types::F32.and(Types::HALVES))
+.inputs(2, 5)
+.alike(2)];
 
 struct Suppression {
     /// Whether a box is a centre and a size. Otherwise it is two opposite corners.
@@ -53,12 +54,19 @@ struct Limits {
 
 impl Limits {
     /// Sets the start of `kept` to the numbers of the boxes to keep, best first, and returns how many they are.
-    fn select(&self, team: Team, boxes: &[Bounds], scores: &[f32], keys: &mut [u64], kept: &mut [u64]) -> usize {
+    fn select(
+        &self,
+        parallel: ParallelContext,
+        boxes: &[Bounds],
+        scores: &[f32],
+        keys: &mut [u64],
+        kept: &mut [u64],
+    ) -> usize {
         let passing = (0..).zip(scores).filter(|&(_, &score)| self.score.is_none_or(|least| score > least));
         let count = keys.iter_mut().zip(passing).map(|(key, (at, &score))| *key = sort_key(score, true, at)).count();
         let (mut waiting, mut found, mut batch) = (&mut keys[..count], 0, 2 * kept.len());
         // The best few mostly fill the list, so the others are sorted only when their turn comes.
-        let (sorter, mut pace) = (Sorter { team, cost: 1, order: u64::cmp }, team.pace());
+        let (sorter, mut check) = (Sorter { parallel, cost: 1, order: u64::cmp }, parallel.cancellation_check());
         while !waiting.is_empty() {
             if batch < waiting.len() {
                 sorter.select(waiting, batch);
@@ -70,7 +78,7 @@ impl Limits {
                 if !kept[..found].iter().any(overlaps) {
                     (kept[found], found) = (at.into(), found + 1);
                 }
-                if found == kept.len() || !pace.allows(found) {
+                if found == kept.len() || !check.should_continue(found) {
                     return found;
                 }
             }
@@ -92,7 +100,7 @@ impl Operator for Suppression {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (numbers, scores, team) = (cx.values::<f32>(0)?, cx.values::<f32>(1)?, cx.team());
+        let (numbers, scores, parallel) = (cx.values::<f32>(0)?, cx.values::<f32>(1)?, cx.parallel());
         let [batch, classes, count] = *cx.dims(1) else { unreachable!("the rule checked the rank") };
         let given = |input| cx.optional(input).filter(|tensor| tensor.len() > 0);
         let float = |input| given(input).map(|tensor| tensor.float().map(|value| value as f32)).transpose();
@@ -111,13 +119,13 @@ impl Operator for Suppression {
 
         // For each image and class: how many boxes are kept, and then their numbers.
         let (list_len, lists_len) = (1 + most_kept, batch * classes * (1 + most_kept));
-        let (lists, orders) = cx.scratch::<u64>(lists_len + team.size() * count)?.split_at_mut(lists_len);
-        team.for_each_chunk_with(lists, list_len, orders, &|start, list, order| {
+        let (lists, orders) = cx.scratch::<u64>(lists_len + parallel.threads() * count)?.split_at_mut(lists_len);
+        parallel.for_each_chunk_with(lists, list_len, orders, &|start, list, order| {
             let number = start / list_len;
             let (boxes, scores) = (&boxes[number / classes * count..], &scores[number * count..][..count]);
-            list[0] = limits.select(team, boxes, scores, order, &mut list[1..]) as u64;
+            list[0] = limits.select(parallel, boxes, scores, order, &mut list[1..]) as u64;
         });
-        cx.resources.go_on()?;
+        cx.resources.check_cancellation()?;
 
         let found = lists.chunks_exact(list_len).enumerate().flat_map(|(number, list)| {
             list[1..=list[0] as usize].iter().flat_map(move |&kept| [number / classes, number % classes, kept as usize])

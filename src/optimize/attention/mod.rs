@@ -10,11 +10,11 @@ use crate::infer::TypedNode;
 use crate::ops::{Wire, axis_within, call};
 use crate::tensor::DType;
 use operand::Operand;
-use scores::{MOST_STEPS, Scores, unscaled};
+use scores::{MAX_STEPS, Scores, unscaled};
 
-pub const BY_TOKEN: [i64; 4] = [0, 2, 1, 3];
+pub const SWAP_SEQUENCE_AND_HEADS: [i64; 4] = [0, 2, 1, 3];
 /// How PyTorch gives zeros for a query that may see no key.
-const WITHOUT_NAN: Pattern = Op("Where", &[Op("IsNotANumber", &[Slot(0)]), Number(0.0), Slot(0)]);
+const WITHOUT_NAN: Pattern = Op("Where", &[Op("IsNaNNative", &[Slot(0)]), Number(0.0), Slot(0)]);
 
 pub fn fuse_attention(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let output = graph.fact(node.outputs[0]);
@@ -62,18 +62,18 @@ pub fn fuse_attention(graph: &mut Rewriter, node: &TypedNode) -> Option<Variable
     graph.build(node, |body| {
         let [queries, keys, values] = operands.each_ref().map(|operand| operand.wire(body, |x| widened(x, split)));
         let attributes = attributes
-            .with("queries_by_token", queries.1)
-            .with("keys_by_token", keys.1)
-            .with("values_by_token", values.1)
+            .with("queries_bshd", queries.1)
+            .with("keys_bshd", keys.1)
+            .with("values_bshd", values.1)
             // The heads are nearly always joined next, by a transposition that this one then cancels.
-            .with("output_by_token", rank == 4 || split.is_some());
+            .with("output_bshd", rank == 4 || split.is_some());
         let [mask, replaced] = scores.masks(body, |term| widened(term, split));
         let inputs = [Some(queries.0), Some(keys.0), Some(values.0), mask, None, None, None, replaced];
-        let attended = body.node("Attend", &inputs, attributes);
+        let attended = body.node("Sdpa", &inputs, attributes);
         let [batch, length, heads, width] = [0, 1, 2, 3].map(|axis| attended.dim(axis));
         match (rank, split) {
-            (4, _) => attended.transpose(BY_TOKEN).id,
-            (_, Some(_)) => attended.transpose(BY_TOKEN).reshape_to(&[batch * heads, length, width]).id,
+            (4, _) => attended.transpose(SWAP_SEQUENCE_AND_HEADS).id,
+            (_, Some(_)) => attended.transpose(SWAP_SEQUENCE_AND_HEADS).reshape_to(&[batch * heads, length, width]).id,
             (_, None) => call!(Squeeze(attended, [0])).id,
         }
     })
@@ -89,7 +89,7 @@ fn scores_behind(graph: &Rewriter, weights: VariableId) -> Option<(Scores, bool)
         (int_attribute(softmax, "axis", if softmax.opset < 13 { 1 } else { -1 }), graph.fact(guarded).rank()?);
     let id = softmax.input(0).filter(|&id| graph.fact(id).rank() == Some(rank))?;
     let scores =
-        Scores::of(graph, id, MOST_STEPS).filter(|_| axis_within(axis, rank).is_ok_and(|axis| axis + 1 == rank))?;
+        Scores::of(graph, id, MAX_STEPS).filter(|_| axis_within(axis, rank).is_ok_and(|axis| axis + 1 == rank))?;
     Some((if unshaped.is_some() { scores.reshaped(graph, weights)? } else { scores }, with_nan.is_some()))
 }
 

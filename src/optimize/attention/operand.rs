@@ -1,6 +1,6 @@
 //! Finding the queries, keys and values behind the nodes that only arrange their heads.
 
-use super::BY_TOKEN;
+use super::SWAP_SEQUENCE_AND_HEADS;
 use crate::graph::VariableId;
 use crate::ops::{Body, Dim, Role, Wire};
 use crate::optimize::layout::transposed;
@@ -59,8 +59,8 @@ impl Operand {
 
     /// The tensor in four dims, which `widen` makes of three, and whether its tokens come before its heads.
     pub fn wire<'a>(&self, body: Body<'a>, widen: impl Fn(Wire<'a>) -> Wire<'a>) -> (Wire<'a>, bool) {
-        let (source, by_token) = (body.wire(self.source), self.order == BY_TOKEN);
-        let ordered = if by_token || self.order.is_sorted() { source } else { source.transpose(self.order.clone()) };
-        (if self.order.len() == 3 { widen(ordered) } else { ordered }, by_token)
+        let (source, bshd) = (body.wire(self.source), self.order == SWAP_SEQUENCE_AND_HEADS);
+        let ordered = if bshd || self.order.is_sorted() { source } else { source.transpose(self.order.clone()) };
+        (if self.order.len() == 3 { widen(ordered) } else { ordered }, bshd)
     }
 }

@@ -8,7 +8,7 @@ use crate::optimize::magnitude::{is_moderate_factor, is_moderate_term};
 use crate::optimize::rewrite::{Rewriter, either_way};
 
 /// How many biases, masks and reshapes there may be, and how many factors in a row.
-pub const MOST_STEPS: usize = 5;
+pub const MAX_STEPS: usize = 5;
 /// A score that is this low absorbs whatever is added to it.
 const HIDDEN: f64 = -1e30;
 
@@ -25,7 +25,7 @@ pub fn unscaled(graph: &Rewriter, mut id: VariableId) -> (VariableId, f64) {
         same_rank(inner).then_some((inner, factor))
     };
     let mut product = 1.0;
-    for _ in 0..MOST_STEPS {
+    for _ in 0..MAX_STEPS {
         let Some((inner, factor)) = peel(id).filter(|&(_, factor)| is_moderate_factor(factor)) else { break };
         (id, product) = (inner, product * factor);
     }

@@ -53,7 +53,7 @@ pub fn past_normalization(graph: &mut Rewriter, node: &TypedNode) -> Option<Vari
         normalize = graph.producer(value)?;
     }
     let (true, [Some(grouped)], Some(&Attribute::Float(epsilon))) =
-        (normalize.is("Normalize"), &normalize.inputs[..], normalize.attributes.get("epsilon"))
+        (normalize.is("LayerNorm"), &normalize.inputs[..], normalize.attributes.get("epsilon"))
     else {
         return None;
     };

@@ -17,7 +17,7 @@ const PASSABLE: [&str; 13] = [
     "Concat",
     "Gather",
     "LogSoftmax",
-    "Normalize",
+    "LayerNorm",
     "Pad",
     "ReduceMax",
     "ReduceMean",
@@ -111,7 +111,7 @@ fn sink(graph: &mut Rewriter, node: &TypedNode, is_wanted: bool) -> Option<Varia
         "Gather" if graph.fact(node.input(1)?).rank() == Some(1) => along_axis(graph, node, 0)?.pop(),
         "Slice" => past_listed_axes(graph, node),
         "Resize" => past_resizing(graph, node),
-        "Normalize" => groups::past_normalization(graph, node),
+        "LayerNorm" => groups::past_normalization(graph, node),
         "Reshape" => groups::past_normalization(graph, node).or_else(|| groups::past_reshape(graph, node)),
         _ => None,
     }

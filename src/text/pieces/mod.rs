@@ -14,7 +14,7 @@ use super::trie::{Node, ROOT};
 use super::vocabulary::Vocabulary;
 use crate::error::{Result, error};
 
-pub enum Cutter {
+pub enum TokenizerModel {
     /// A word is one piece.
     Whole(Unknown),
     WordPiece(WordPiece),
@@ -30,8 +30,8 @@ pub struct Scratch {
     /// For the tokens.
     pub meter: Meter,
     chain: bpe::Chain,
-    lattice: unigram::Lattice<f64>,
-    single_lattice: unigram::Lattice<f32>,
+    lattice: unigram::Strides<f64>,
+    single_lattice: unigram::Strides<f32>,
 }
 
 /// The pieces that text may become.
@@ -137,15 +137,15 @@ impl WordPiece {
     }
 }
 
-impl Cutter {
+impl TokenizerModel {
     pub fn unknown(&self) -> &Unknown {
         match self {
-            Cutter::Whole(unknown)
-            | Cutter::WordPiece(WordPiece { unknown, .. })
-            | Cutter::Bpe(Bpe { unknown, .. })
-            | Cutter::ScoredBpe(ScoredBpe { unknown, .. })
-            | Cutter::Unigram(Unigram { unknown, .. })
-            | Cutter::SingleUnigram(Unigram { unknown, .. }) => unknown,
+            TokenizerModel::Whole(unknown)
+            | TokenizerModel::WordPiece(WordPiece { unknown, .. })
+            | TokenizerModel::Bpe(Bpe { unknown, .. })
+            | TokenizerModel::ScoredBpe(ScoredBpe { unknown, .. })
+            | TokenizerModel::Unigram(Unigram { unknown, .. })
+            | TokenizerModel::SingleUnigram(Unigram { unknown, .. }) => unknown,
         }
     }
 
@@ -154,14 +154,14 @@ impl Cutter {
         // No token is shorter than a byte, except in `Bpe`.
         scratch.meter.reserve(tokens, word.text.len())?;
         match self {
-            Cutter::Whole(unknown) => {
+            TokenizerModel::Whole(unknown) => {
                 unknown.push_fused(word, [(word.text.len(), lookup.id(word.text))].into_iter(), tokens)
             }
-            Cutter::WordPiece(cutter) => cutter.cut(word, lookup, tokens),
-            Cutter::Bpe(cutter) => cutter.cut(word, lookup, &mut scratch.chain, tokens),
-            Cutter::ScoredBpe(cutter) => cutter.cut(word, lookup, &mut scratch.chain, tokens),
-            Cutter::Unigram(cutter) => cutter.cut(word, lookup, &mut scratch.lattice, tokens),
-            Cutter::SingleUnigram(cutter) => cutter.cut(word, lookup, &mut scratch.single_lattice, tokens),
+            TokenizerModel::WordPiece(model) => model.cut(word, lookup, tokens),
+            TokenizerModel::Bpe(model) => model.cut(word, lookup, &mut scratch.chain, tokens),
+            TokenizerModel::ScoredBpe(model) => model.cut(word, lookup, &mut scratch.chain, tokens),
+            TokenizerModel::Unigram(model) => model.cut(word, lookup, &mut scratch.lattice, tokens),
+            TokenizerModel::SingleUnigram(model) => model.cut(word, lookup, &mut scratch.single_lattice, tokens),
         }
     }
 }

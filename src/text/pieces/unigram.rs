@@ -17,17 +17,17 @@ pub trait Score: Float + Default {
     /// How far an unknown character scores below the worst piece.
     const UNKNOWN_PENALTY: Self;
     /// Sums start again from zero when they pass this.
-    const LARGEST_SUM: Self;
+    const MAX_SUM: Self;
 }
 
 impl Score for f32 {
     const UNKNOWN_PENALTY: f32 = 10.0;
-    const LARGEST_SUM: f32 = 1e5;
+    const MAX_SUM: f32 = 1e5;
 }
 
 impl Score for f64 {
     const UNKNOWN_PENALTY: f64 = 10.0;
-    const LARGEST_SUM: f64 = f64::INFINITY;
+    const MAX_SUM: f64 = f64::INFINITY;
 }
 
 pub struct Unigram<S> {
@@ -46,15 +46,15 @@ struct Path<S> {
 }
 
 #[derive(Default)]
-pub struct Lattice<S> {
+pub struct Strides<S> {
     paths: Vec<Path<S>>,
     ends: Vec<u32>,
     meter: Meter,
 }
 
 impl<S: Score> Unigram<S> {
-    pub fn cut(&self, word: Part, lookup: Lookup, lattice: &mut Lattice<S>, tokens: &mut Vec<Token>) -> Result<()> {
-        let Lattice { paths, ends, meter } = lattice;
+    pub fn cut(&self, word: Part, lookup: Lookup, lattice: &mut Strides<S>, tokens: &mut Vec<Token>) -> Result<()> {
+        let Strides { paths, ends, meter } = lattice;
         paths.clear();
         meter.reserve(paths, word.text.len() + 1)?;
         paths.resize(word.text.len() + 1, Path::default());
@@ -72,7 +72,7 @@ impl<S: Score> Unigram<S> {
         let mut furthest = 0;
         for (start, next) in text.char_indices() {
             let reached = paths[start].score;
-            if reached.abs() > S::LARGEST_SUM {
+            if reached.abs() > S::MAX_SUM {
                 paths[start..=furthest].iter_mut().for_each(|path| path.score = path.score - reached);
             }
             let reached = paths[start].score;

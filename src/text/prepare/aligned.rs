@@ -5,7 +5,7 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use crate::error::{Error, Result, ensure};
-use crate::limits::MOST_TEXT_GROWTH;
+use crate::limits::MAX_TEXT_GROWTH;
 use crate::text::memory::Meter;
 
 /// Some bytes of the caller's text.
@@ -75,7 +75,7 @@ impl Aligned {
 
     fn reserve(&mut self, more: usize) -> Result<()> {
         let has_room = self.text.len() + more <= self.room;
-        ensure!(has_room, LimitExceeded, "normalizing writes over {MOST_TEXT_GROWTH} times the text's length");
+        ensure!(has_room, LimitExceeded, "normalizing writes over {MAX_TEXT_GROWTH} times the text's length");
         self.meter.reserve(&mut self.text, more)?;
         self.meter.reserve(&mut self.spans, more)
     }

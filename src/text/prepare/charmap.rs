@@ -1,7 +1,7 @@
 //! SentencePiece's compiled normalization map: a trie in the layout of darts-clone, and the replacements.
 
 use crate::error::{Result, error};
-use crate::limits::MOST_MAPPED_BYTES;
+use crate::limits::MAX_MAPPED_BYTES;
 
 pub struct CharMap {
     units: Vec<u32>,
@@ -33,7 +33,7 @@ impl CharMap {
     fn is_whole(&self) -> bool {
         let starts_a_replacement = |unit: &u32| self.replacements.is_char_boundary((unit & !VALUE) as usize);
         self.replacements.ends_with('\0')
-            && self.replacements.split('\0').all(|replacement| replacement.len() <= MOST_MAPPED_BYTES)
+            && self.replacements.split('\0').all(|replacement| replacement.len() <= MAX_MAPPED_BYTES)
             && self.units.iter().filter(|&unit| unit & VALUE != 0).all(starts_a_replacement)
     }
 
@@ -54,7 +54,7 @@ impl CharMap {
     /// The length of each key that `text` begins with, shortest first, and the place of its replacement.
     #[inline]
     pub fn prefixes(&self, text: &str) -> impl Iterator<Item = (usize, u32)> {
-        let (mut place, mut bytes) = (offset(self.units[0]), text.bytes().take(MOST_MAPPED_BYTES).zip(1..));
+        let (mut place, mut bytes) = (offset(self.units[0]), text.bytes().take(MAX_MAPPED_BYTES).zip(1..));
         std::iter::from_fn(move || {
             loop {
                 let (byte, len) = bytes.next().filter(|&(byte, _)| byte != 0)?;

@@ -18,7 +18,7 @@ pub use split::{Delimiter, Pattern, Split, is_punctuation};
 use super::Definition;
 use super::pieces::{Lookup, Scratch};
 use crate::error::{Result, ensure};
-use crate::limits::{MOST_ENCODED_BYTES, MOST_PIECE_BYTES, MOST_TEXT_GROWTH};
+use crate::limits::{MAX_ENCODED_BYTES, MAX_PIECE_BYTES, MAX_TEXT_GROWTH};
 
 /// A stage takes a part of the text, and hands any number of parts to the next.
 pub enum Stage {
@@ -72,10 +72,10 @@ impl<'a> Worker<'a> {
 
     pub fn tokenize(&mut self, text: &[u8], tokens: &mut Vec<Token>) -> Result<()> {
         let len = text.len();
-        ensure!(len <= MOST_ENCODED_BYTES, LimitExceeded, "its {len} bytes are over the limit of {MOST_ENCODED_BYTES}");
+        ensure!(len <= MAX_ENCODED_BYTES, LimitExceeded, "its {len} bytes are over the limit of {MAX_ENCODED_BYTES}");
         tokens.clear();
         self.input.read(text)?;
-        self.walk.room = len.saturating_mul(MOST_TEXT_GROWTH).min(i32::MAX as usize) + MOST_PIECE_BYTES;
+        self.walk.room = len.saturating_mul(MAX_TEXT_GROWTH).min(i32::MAX as usize) + MAX_PIECE_BYTES;
         self.walk.pass(&self.walk.definition.stages, &mut self.buffers, self.input.part(), tokens)
     }
 }
@@ -86,7 +86,7 @@ impl Walk<'_> {
             return Ok(());
         }
         let ([stage, stages @ ..], [buffer, buffers @ ..]) = (stages, buffers) else {
-            return self.definition.cutter.cut(part, self.lookup, &mut self.scratch, tokens);
+            return self.definition.model.cut(part, self.lookup, &mut self.scratch, tokens);
         };
         match stage {
             Stage::Added(added) => {
@@ -121,7 +121,7 @@ pub fn rewritten(piece: &str, rewrites: &[Rewrite]) -> Result<String> {
     source.read(piece.as_bytes())?;
     for rewrite in rewrites {
         if !source.part().text.is_empty() {
-            write(rewrite, source.part(), &mut target, MOST_PIECE_BYTES)?;
+            write(rewrite, source.part(), &mut target, MAX_PIECE_BYTES)?;
             std::mem::swap(&mut source, &mut target);
         }
     }

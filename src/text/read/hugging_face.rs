@@ -8,12 +8,12 @@ use super::json::Field;
 use super::reserve_for_parsing;
 use super::steps::{self, affix, flattened, unsupported};
 use crate::error::{Error, Reason, Result, bail, ensure, error};
-use crate::limits::{MOST_PADDING, MOST_TOKENIZER_STEPS};
+use crate::limits::{MAX_PADDING, MAX_TOKENIZER_STEPS};
 use crate::text::Definition;
 use crate::text::decode::Decoding;
 use crate::text::encoding::{Content, Framing, Template, Trim};
 use crate::text::options::{Options, Side, Truncation};
-use crate::text::pieces::{Bpe, Cutter, Merge, Merges, Unigram, Unknown, WordPiece};
+use crate::text::pieces::{Bpe, Merge, Merges, TokenizerModel, Unigram, Unknown, WordPiece};
 use crate::text::prepare::{AddedToken, AddedTokens, Rewrite, Stage, rewritten, symbol_of_byte};
 use crate::text::trie::{ROOT, Trie};
 use crate::text::vocabulary::Vocabulary;
@@ -36,16 +36,16 @@ pub fn read(text: &[u8]) -> Result<(Definition, Options)> {
     if let Some(version) = root.get("version").optional(Field::text)? {
         ensure!(version == "1.0", Unsupported, "version {version:?} of tokenizer.json is not supported, only \"1.0\"");
     }
-    let (mut vocabulary, cutter, count) = section(root, "model", model)?;
+    let (mut vocabulary, model, count) = section(root, "model", model)?;
     let rewrites = section(root, "normalizer", steps::normalizer)?;
     let [raw, normalized] = section(root, "added_tokens", |list| added(list, &mut vocabulary, count, &rewrites))?;
     let splitting = section(root, "pre_tokenizer", steps::pre_tokenizer)?;
     let framing = section(root, "post_processor", framing)?;
 
     // A file need not list the tokens that frame a row, or its unknown token, among the added ones.
-    let has_byte_fallback = cutter.unknown().has_byte_fallback();
+    let has_byte_fallback = model.unknown().has_byte_fallback();
     let added_ids = raw.iter().chain(&normalized).map(|(_, token)| token.id);
-    for id in added_ids.chain(framing.special_ids()).chain(cutter.unknown().id) {
+    for id in added_ids.chain(framing.special_ids()).chain(model.unknown().id) {
         vocabulary.reserve_unless_plain(id, has_byte_fallback);
     }
     let mut stages: Vec<_> = rewrites.into_iter().map(Stage::Rewrite).collect();
@@ -67,7 +67,7 @@ pub fn read(text: &[u8]) -> Result<(Definition, Options)> {
     let mut options = Options::new(&vocabulary);
     section(root, "truncation", |field| field.optional(|field| truncation(field, &mut options)))?;
     section(root, "padding", |field| field.optional(|field| padding(field, &mut options)))?;
-    Ok((Definition { vocabulary, stages, cutter, framing, decoding }, options))
+    Ok((Definition { vocabulary, stages, model, framing, decoding }, options))
 }
 
 fn section<'a, T>(root: Field<'a>, name: &'a str, read: impl FnOnce(Field<'a>) -> Result<T>) -> Result<T> {
@@ -75,7 +75,7 @@ fn section<'a, T>(root: Field<'a>, name: &'a str, read: impl FnOnce(Field<'a>) -
 }
 
 /// Also gives the number of the model's pieces.
-fn model(model: Field) -> Result<(Vocabulary, Cutter, usize)> {
+fn model(model: Field) -> Result<(Vocabulary, TokenizerModel, usize)> {
     let vocab = model.get("vocab");
     // Older files do not state the type.
     let kind = match model.get("type").optional(Field::text)? {
@@ -102,14 +102,14 @@ fn model(model: Field) -> Result<(Vocabulary, Cutter, usize)> {
     let vocabulary = Vocabulary::new(pieces)?;
     let bytes = if model.get("byte_fallback").flag_or(false)? { vocabulary.byte_ids() } else { Vec::new() };
     let unknown_id = model.get("unk_token").optional(Field::text)?.map(|piece| known(&vocabulary, piece));
-    let cutter = match kind {
-        "WordLevel" => Cutter::Whole(Unknown { id: unknown_id.and_then(Result::ok), bytes: Vec::new() }),
-        "WordPiece" => Cutter::WordPiece(WordPiece {
+    let model = match kind {
+        "WordLevel" => TokenizerModel::Whole(Unknown { id: unknown_id.and_then(Result::ok), bytes: Vec::new() }),
+        "WordPiece" => TokenizerModel::WordPiece(WordPiece {
             continuing: vocabulary.trie.walk(ROOT, model.get("continuing_subword_prefix").text()?.as_bytes()),
             most_chars: model.get("max_input_chars_per_word").count()?,
             unknown: Unknown { id: unknown_id.transpose()?, bytes: Vec::new() },
         }),
-        "BPE" => Cutter::Bpe(bpe(model, &vocabulary, unknown_id, bytes)?),
+        "BPE" => TokenizerModel::Bpe(bpe(model, &vocabulary, unknown_id, bytes)?),
         "Unigram" => {
             let id = model.get("unk_id").optional(Field::id)?;
             ensure!(
@@ -118,11 +118,11 @@ fn model(model: Field) -> Result<(Vocabulary, Cutter, usize)> {
                 "\"unk_id\" is past the {count} pieces"
             );
             let worst_score = scores.iter().copied().fold(f64::INFINITY, f64::min);
-            Cutter::Unigram(Unigram { scores, worst_score, unknown: Unknown { id, bytes } })
+            TokenizerModel::Unigram(Unigram { scores, worst_score, unknown: Unknown { id, bytes } })
         }
         _ => return Err(unsupported(kind)),
     };
-    Ok((vocabulary, cutter, count))
+    Ok((vocabulary, model, count))
 }
 
 fn known(vocabulary: &Vocabulary, piece: &str) -> Result<u32> {
@@ -238,11 +238,7 @@ fn template<'a>(step: Field<'a>, name: &'a str, texts: usize) -> Result<Template
                 template.push((Content::Special(id.id()?), type_id));
             }
         }
-        ensure!(
-            template.len() <= MOST_TOKENIZER_STEPS,
-            LimitExceeded,
-            "{name:?} has over {MOST_TOKENIZER_STEPS} items"
-        );
+        ensure!(template.len() <= MAX_TOKENIZER_STEPS, LimitExceeded, "{name:?} has over {MAX_TOKENIZER_STEPS} items");
     }
     Ok(template)
 }
@@ -265,7 +261,7 @@ fn padding(field: Field, options: &mut Options) -> Result<()> {
     options.pad_to = if strategy.value == "BatchLongest" { 0 } else { strategy.get("Fixed").count()? };
     options.pad_to_multiple_of = field.get("pad_to_multiple_of").optional(Field::count)?.unwrap_or(0);
     let length = options.pad_to.max(options.pad_to_multiple_of);
-    ensure!(length <= MOST_PADDING, LimitExceeded, "a length of {length} is over the limit of {MOST_PADDING}");
+    ensure!(length <= MAX_PADDING, LimitExceeded, "a length of {length} is over the limit of {MAX_PADDING}");
     options.padding_side = field.get("direction").one_of(&SIDES)?;
     (options.pad_token, options.pad_type_id) = (field.get("pad_id").id()?, field.get("pad_type_id").id()?);
     Ok(())

@@ -10,7 +10,7 @@ use std::path::Path;
 use super::Definition;
 use super::options::Options;
 use crate::error::{Error, Reason, Result, ensure, error};
-use crate::limits::MOST_TOKENIZER_BYTES;
+use crate::limits::MAX_TOKENIZER_BYTES;
 use crate::onnx::kind_of;
 use crate::stack::with_room;
 use crate::tensor::{Budget, Charge};
@@ -25,7 +25,7 @@ pub fn file(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn expect_size(size: u64) -> Result<()> {
-    let most = MOST_TOKENIZER_BYTES;
+    let most = MAX_TOKENIZER_BYTES;
     ensure!(size <= most, LimitExceeded, "its {size} bytes are over the limit of {most} for a tokenizer");
     Ok(())
 }

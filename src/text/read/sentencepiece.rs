@@ -8,7 +8,7 @@ use crate::text::Definition;
 use crate::text::decode::{Decoding, Step};
 use crate::text::encoding::Framing;
 use crate::text::options::Options;
-use crate::text::pieces::{Cutter, ScoredBpe, Unigram, Unknown};
+use crate::text::pieces::{ScoredBpe, TokenizerModel, Unigram, Unknown};
 use crate::text::prepare::{Changes, CharMap, Pattern, Rewrite, SPACE_SYMBOL, SentenceRules, Stage};
 use crate::text::trie::Trie;
 use crate::text::vocabulary::Vocabulary;
@@ -93,15 +93,15 @@ pub fn read(bytes: &[u8]) -> Result<(Definition, Options)> {
         Some(_) => Err(error!(Unsupported, "decoding with a denormalization map is not supported")),
         None => Ok(decoding(&trainer, &normalizer, unknown.id)),
     };
-    let cutter = match trainer.algorithm() {
-        UNIGRAM => Cutter::SingleUnigram(unigram(&pieces, unknown)),
-        BPE => Cutter::ScoredBpe(bpe(&pieces, &vocabulary, unknown)?),
+    let model = match trainer.algorithm() {
+        UNIGRAM => TokenizerModel::SingleUnigram(unigram(&pieces, unknown)),
+        BPE => TokenizerModel::ScoredBpe(bpe(&pieces, &vocabulary, unknown)?),
         _ => bail!(Unsupported, "only SentencePiece's unigram and BPE models are supported, not word or char"),
     };
     let mut options = Options::new(&vocabulary);
     options.pad_token = vocabulary.id(trainer.pad_piece().as_bytes()).unwrap_or(options.pad_token);
     let stages = vec![Stage::Rewrite(Rewrite::Sentence(rules))];
-    Ok((Definition { vocabulary, stages, cutter, framing: Framing::default(), decoding }, options))
+    Ok((Definition { vocabulary, stages, model, framing: Framing::default(), decoding }, options))
 }
 
 fn vocabulary(pieces: &[Piece], has_byte_fallback: bool) -> Result<Vocabulary> {

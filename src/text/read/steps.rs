@@ -4,7 +4,7 @@ use base64::Engine;
 
 use super::json::Field;
 use crate::error::{Error, Result, bail, ensure, error};
-use crate::limits::{MOST_PIECE_BYTES, MOST_TOKENIZER_STEPS};
+use crate::limits::{MAX_PIECE_BYTES, MAX_TOKENIZER_STEPS};
 use crate::text::decode::Step;
 use crate::text::prepare::{CharMap, Delimiter, Form, Pattern, Prepend, Rewrite, Split, Stage, is_punctuation};
 
@@ -21,7 +21,7 @@ pub fn flattened<'a>(section: Field<'a>, list: &'a str) -> Result<Vec<(&'a str, 
             kind => steps.push((kind, step)),
         }
     }
-    ensure!(steps.len() <= MOST_TOKENIZER_STEPS, LimitExceeded, "it has over {MOST_TOKENIZER_STEPS} steps");
+    ensure!(steps.len() <= MAX_TOKENIZER_STEPS, LimitExceeded, "it has over {MAX_TOKENIZER_STEPS} steps");
     steps.reverse();
     Ok(steps)
 }
@@ -33,7 +33,7 @@ pub fn unsupported(kind: &str) -> Error {
 /// A string that is written into texts.
 pub fn affix(field: Field) -> Result<String> {
     let text = field.text()?;
-    ensure!(text.len() <= MOST_PIECE_BYTES, LimitExceeded, "{:?} has over {MOST_PIECE_BYTES} bytes", field.name);
+    ensure!(text.len() <= MAX_PIECE_BYTES, LimitExceeded, "{:?} has over {MAX_PIECE_BYTES} bytes", field.name);
     Ok(text.into())
 }
 

@@ -14,7 +14,7 @@ mod tree;
 use std::ops::Range;
 
 use crate::error::{Result, ensure};
-use crate::limits::MOST_PATTERN_BYTES;
+use crate::limits::MAX_PATTERN_BYTES;
 use backtrack::Backtracker;
 use dfa::{Dfa, DfaSearch, GaveUp};
 use program::Program;
@@ -28,11 +28,7 @@ pub struct Regex {
 impl Regex {
     /// From the syntax of Oniguruma.
     pub fn new(source: &str) -> Result<Regex> {
-        ensure!(
-            source.len() <= MOST_PATTERN_BYTES,
-            LimitExceeded,
-            "a pattern is longer than {MOST_PATTERN_BYTES} bytes"
-        );
+        ensure!(source.len() <= MAX_PATTERN_BYTES, LimitExceeded, "a pattern is longer than {MAX_PATTERN_BYTES} bytes");
         let compile = |tree: Node| Ok(Regex { program: Program::new(&tree)?, dfa: Dfa::new(&tree) });
         parse::parse(source).and_then(compile).map_err(|fault| fault.within(format_args!("the pattern {source:?}")))
     }

@@ -10,7 +10,7 @@ from harness import differential
 from versions import some_axes
 
 TO_THE_END = 2**63 - 1
-MOST_ELEMENTS = 20_000
+MAX_ELEMENTS = 20_000
 
 
 def activation(net, x):
@@ -309,7 +309,7 @@ def test_graph(draw, mix):
     for _ in range(draw.int(2, 9)):
         step = draw.pick(*(step for step in MIXES[mix] if 3 <= x.rank <= 5 or step not in OF_IMAGES))
         x = step(net, x)
-        if x.value.size > MOST_ELEMENTS or np.abs(x.value).max() > 30:
+        if x.value.size > MAX_ELEMENTS or np.abs(x.value).max() > 30:
             break
     return net.case(x)
 

@@ -10,7 +10,7 @@ use crate::activation::{Block, clamp};
 use crate::gemm::{self, Epilogue, Left, Packed};
 use crate::isa::dispatch;
 use crate::simd::Simd;
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 use crate::window::Window;
 
 pub(super) struct Work<'a> {
@@ -24,7 +24,7 @@ pub(super) struct Work<'a> {
 }
 
 impl Work<'_> {
-    pub fn block<const N: usize>(&self, team: Team, tiles: Range<usize>, scratch: &mut [f32])
+    pub fn block<const N: usize>(&self, parallel: ParallelContext, tiles: Range<usize>, scratch: &mut [f32])
     where
         Small: Points<N>,
     {
@@ -36,21 +36,21 @@ impl Work<'_> {
         let (rows, verdicts) = (Disjoint::new(transformed), &mut [SOUND; SHARED_TILES][..count]);
         let found = Disjoint::new(verdicts);
         // SAFETY: each tile has its own verdict, and its own row in each of the planes, which `transformed` holds.
-        team.for_each(count, &|row, _| unsafe {
+        parallel.for_each(count, &|row, _| unsafe {
             let verdict = self.transform_input::<N>(tiles.start + row, rows.as_ptr().add(row * inputs), input_plane);
             // Threads that wrote every verdict would pass their cache line to and fro.
             if verdict != SOUND {
                 found.slice(row, 1)[0] = verdict;
             }
         });
-        team.for_each_chunk(products, output_plane, &|start, product| {
+        parallel.for_each_chunk(products, output_plane, &|start, product| {
             let plane = start / output_plane;
             let weights = Packed::new(isa, inputs, outputs, &self.packed[plane * matrix_len..][..matrix_len]);
             let left = Left::new(&transformed[plane * input_plane..], count, inputs, inputs);
-            gemm::gemm(team.alone(), &left, &weights.continued(), &Epilogue::default(), product, outputs);
+            gemm::gemm(parallel.serial(), &left, &weights.continued(), &Epilogue::default(), product, outputs);
         });
         // SAFETY: likewise for `products`, and no two tiles share a pixel of the output.
-        team.for_each(count, &|row, _| unsafe {
+        parallel.for_each(count, &|row, _| unsafe {
             self.transform_output::<N>(tiles.start + row, products.as_ptr().add(row * outputs), output_plane)
         });
 
@@ -75,7 +75,7 @@ impl Work<'_> {
             output: &self.output,
         };
         // SAFETY: the pixels are those of this block's tiles.
-        unsafe { repair.run(team, transformed, products) }
+        unsafe { repair.run(parallel, transformed, products) }
     }
 
     /// The channels at a row and a column of a padded image; `None` in the padding.

@@ -10,10 +10,10 @@ use super::transforms::eight;
 use crate::activation::{Activation, clamp};
 use crate::arithmetic::lanes;
 use crate::conv::Operands;
-use crate::gemm::{self, Epilogue, Lattice, Left, Packed};
+use crate::gemm::{self, Epilogue, Left, Packed, Strides};
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 use crate::window::{Axis, Window};
 
 /// The rows of outputs of a tile, and the rows that it reads.
@@ -44,14 +44,14 @@ impl WinogradLine {
     /// Its tile, if it beats direct convolution for so many outputs, which may be unknown.
     pub fn tile_for(inputs: usize, outputs: usize, [taps, dilation]: [usize; 2], len: Option<usize>) -> Option<usize> {
         /// With fewer channels, the transforms cost more than they save.
-        const LEAST_CHANNELS: usize = 32;
+        const MIN_CHANNELS: usize = 32;
         /// With more, a block leaves the cache, and a short signal fills little of its tiles.
-        const MOST_DILATION: usize = 32;
+        const MAX_DILATION: usize = 32;
         /// With fewer, the time goes to fetching the weights, which are up to three times as many.
-        const LEAST_OUTPUTS: usize = 96;
-        let suits = inputs.min(outputs) >= LEAST_CHANNELS && dilation <= MOST_DILATION && taps >= 3;
+        const MIN_OUTPUTS: usize = 96;
+        let suits = inputs.min(outputs) >= MIN_CHANNELS && dilation <= MAX_DILATION && taps >= 3;
         // Three taps gain too little to risk a signal that proves short.
-        (suits && len.map_or(taps > 3, |len| len >= LEAST_OUTPUTS.max(4 * TILE * dilation))).then_some(TILE)
+        (suits && len.map_or(taps > 3, |len| len >= MIN_OUTPUTS.max(4 * TILE * dilation))).then_some(TILE)
     }
 
     fn parts(&self) -> usize {
@@ -77,13 +77,13 @@ impl WinogradLine {
     }
 
     /// Transforms and packs `weights`, which are `[outputs, inputs, taps]`.
-    pub fn pack(&self, team: Team, weights: &[f32], packed: &mut [f32]) {
+    pub fn pack(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
         assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * self.taps, self.packed_len()));
         let (packed, gains) = packed.split_at_mut(self.tap_start(self.taps));
         outliers::set_gains(self.isa, weights, self.taps, gains);
         let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
         let (depth, taps_start, tap_len) = (self.parts() * self.inputs, self.tap_start(0), self.tap_len());
-        team.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
+        parallel.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
             let first = panel * full_width;
             dispatch!(self.isa, |s| {
                 let width = full_width.min(self.outputs - first).next_multiple_of(lanes(s));
@@ -144,7 +144,7 @@ impl WinogradLine {
     }
 
     /// Convolves.
-    pub fn run(&self, team: Team, window: &Window, operands: Operands) {
+    pub fn run(&self, parallel: ParallelContext, window: &Window, operands: Operands) {
         let Operands { input, packed, epilogue, scratch, output } = operands;
         let [_, _, axis] = window.axes;
         assert!(window.axes[..2] == [Axis::UNIT; 2] && (axis.kernel, axis.stride) == (self.taps, 1));
@@ -152,9 +152,9 @@ impl WinogradLine {
         assert_eq!((input.len(), output.len()), (window.batch * input_len, window.batch * output_len));
         assert_eq!(packed.len(), self.packed_len());
 
-        let (size, blocks, apart) = self.blocking(window, team.size());
-        let (scratch, output) = (&mut scratch[..self.scratch_len(window, team.size())], Disjoint::new(output));
-        let block = |team: Team, index: usize, scratch: &mut [f32]| {
+        let (size, blocks, apart) = self.blocking(window, parallel.threads());
+        let (scratch, output) = (&mut scratch[..self.scratch_len(window, parallel.threads())], Disjoint::new(output));
+        let block = |parallel: ParallelContext, index: usize, scratch: &mut [f32]| {
             let (signal, first) = (index / blocks, index % blocks * size * TILE * axis.dilation);
             let pixels = (size * TILE * axis.dilation).min(axis.output - first);
             let (start, len) = (signal * output_len + first * self.outputs, pixels * self.outputs);
@@ -162,19 +162,19 @@ impl WinogradLine {
             // SAFETY: no two blocks share an output.
             let output = unsafe { output.slice(start, len) };
             let (input, epilogue) = (&input[signal * input_len..][..input_len], Epilogue { residual, ..epilogue });
-            self.block(team, axis, first, Operands { input, packed, epilogue, scratch, output });
+            self.block(parallel, axis, first, Operands { input, packed, epilogue, scratch, output });
         };
         if apart {
-            team.for_each_chunk_with(&mut vec![(); window.batch * blocks], 1, scratch, &|index, _, scratch| {
-                block(team.alone(), index, scratch)
+            parallel.for_each_chunk_with(&mut vec![(); window.batch * blocks], 1, scratch, &|index, _, scratch| {
+                block(parallel.serial(), index, scratch)
             });
         } else {
-            (0..window.batch * blocks).for_each(|index| block(team, index, scratch));
+            (0..window.batch * blocks).for_each(|index| block(parallel, index, scratch));
         }
     }
 
     /// The outputs of one signal from the pixel `first` on.
-    fn block(&self, team: Team, axis: Axis, first: usize, operands: Operands) {
+    fn block(&self, parallel: ParallelContext, axis: Axis, first: usize, operands: Operands) {
         let Operands { input, packed, epilogue, scratch, output } = operands;
         let (WinogradLine { isa, inputs, outputs, .. }, dilation, parts) = (*self, axis.dilation, self.parts());
         let (input_row, output_row) = (dilation * inputs, dilation * outputs);
@@ -197,16 +197,16 @@ impl WinogradLine {
         let (gains, pixels) = (&packed[self.tap_start(self.taps)..], output.len() / outputs.max(1));
         self.transform_inputs(padded, dilation, gains, transformed, energies);
         self.find_outliers(padded, dilation, gains, energies, verdicts);
-        team.for_each_chunk(products, output_plane, &|start, product| {
+        parallel.for_each_chunk(products, output_plane, &|start, product| {
             let (plane, matrix_len) = (start / output_plane, self.matrix_len());
             let weights = Packed::new(isa, parts * inputs, outputs, &packed[plane * matrix_len..][..matrix_len]);
             let (segments, run) = if dilation == 1 { (1, parts * inputs) } else { (parts, inputs) };
             let (rows, segments) =
-                (Lattice::new(&[(tiles * dilation, inputs)]), Lattice::new(&[(segments, input_row)]));
+                (Strides::new(&[(tiles * dilation, inputs)]), Strides::new(&[(segments, input_row)]));
             let left = Left { data: &transformed[plane * input_plane..], rows, segments, run };
             let bias =
                 Epilogue { bias: epilogue.bias.filter(|_| plane == eight::IN_EVERY_OUTPUT), ..Default::default() };
-            gemm::gemm(team.alone(), &left, &weights.continued(), &bias, product, outputs);
+            gemm::gemm(parallel.serial(), &left, &weights.continued(), &bias, product, outputs);
         });
         transform_outputs(isa, products, output_row, &epilogue, output);
 
@@ -223,7 +223,7 @@ impl WinogradLine {
             output: &Disjoint::new(output),
         };
         // SAFETY: the output is this block's alone, and has so many pixels.
-        unsafe { repair.run(team, transformed, products) }
+        unsafe { repair.run(parallel, transformed, products) }
     }
 
     /// Also sets, for each column of each tile, its energy and a lower bound of that of its two probes.

@@ -15,7 +15,7 @@ use crate::arithmetic::lanes;
 use crate::gemm;
 use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 use crate::window::Window;
 use block::Work;
 pub use line::WinogradLine;
@@ -55,11 +55,11 @@ impl Winograd {
         /// Fetching a weight from memory takes as long as multiplying this many rows by it.
         const FETCH_ROWS: usize = 24;
         /// With fewer channels, the transforms cost more than they save.
-        const LEAST_CHANNELS: usize = 16;
+        const MIN_CHANNELS: usize = 16;
         let rows = |tile: usize| batch.saturating_mul(height.div_ceil(tile)).saturating_mul(width.div_ceil(tile));
         let speed = |tile: usize| if bf16 && tile == 1 { 2 } else { 1 };
         let cost = |&tile: &usize| rows(tile).max(FETCH_ROWS).saturating_mul((tile + 2).pow(2)) / speed(tile);
-        [1, 2, 4].into_iter().min_by_key(cost).filter(|&tile| tile > 1 && inputs.min(outputs) >= LEAST_CHANNELS)
+        [1, 2, 4].into_iter().min_by_key(cost).filter(|&tile| tile > 1 && inputs.min(outputs) >= MIN_CHANNELS)
     }
 
     fn planes(&self) -> usize {
@@ -87,20 +87,24 @@ impl Winograd {
     }
 
     /// Transforms and packs `weights`, which are `[outputs, inputs, 3, 3]`.
-    pub fn pack(&self, team: Team, weights: &[f32], packed: &mut [f32]) {
+    pub fn pack(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
         assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * TAPS, self.packed_len()));
         let (packed, gains) = packed.split_at_mut(self.gains_start());
         outliers::set_gains(self.isa, weights, TAPS, gains);
-        if self.tile == 2 { self.pack_as::<4>(team, weights, packed) } else { self.pack_as::<6>(team, weights, packed) }
+        if self.tile == 2 {
+            self.pack_as::<4>(parallel, weights, packed)
+        } else {
+            self.pack_as::<6>(parallel, weights, packed)
+        }
     }
 
-    fn pack_as<const N: usize>(&self, team: Team, weights: &[f32], packed: &mut [f32])
+    fn pack_as<const N: usize>(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32])
     where
         Small: Points<N>,
     {
         let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
         let tap_matrices = self.tap_matrices();
-        team.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
+        parallel.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
             let first = panel * full_width;
             dispatch!(self.isa, |s| {
                 let width = full_width.min(self.outputs - first).next_multiple_of(lanes(s));
@@ -167,7 +171,7 @@ impl Winograd {
     }
 
     /// Convolves.
-    pub fn run(&self, team: Team, window: &Window, operands: Operands) {
+    pub fn run(&self, parallel: ParallelContext, window: &Window, operands: Operands) {
         let Operands { input, packed, epilogue, scratch, output } = operands;
         let [depth, plane @ ..] = window.axes;
         assert!(
@@ -181,23 +185,27 @@ impl Winograd {
         assert!(packed.len() == self.packed_len() && epilogue.bias.is_none_or(|bias| bias.len() >= self.outputs));
         assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
 
-        let (size, apart) = self.blocking(window, team.size());
+        let (size, apart) = self.blocking(window, parallel.threads());
         let (count, scratch) = (
             window.batch * self.tiles(window).iter().product::<usize>(),
-            &mut scratch[..self.scratch_len(window, team.size())],
+            &mut scratch[..self.scratch_len(window, parallel.threads())],
         );
         let (packed, gains) = packed.split_at(self.gains_start());
         let work = Work { conv: *self, window, input, packed, gains, epilogue, output: Disjoint::new(output) };
-        let block = |team: Team, index: usize, scratch: &mut [f32]| {
+        let block = |parallel: ParallelContext, index: usize, scratch: &mut [f32]| {
             let tiles = index * size..count.min((index + 1) * size);
-            if self.tile == 2 { work.block::<4>(team, tiles, scratch) } else { work.block::<6>(team, tiles, scratch) }
+            if self.tile == 2 {
+                work.block::<4>(parallel, tiles, scratch)
+            } else {
+                work.block::<6>(parallel, tiles, scratch)
+            }
         };
         if apart {
-            team.for_each_chunk_with(&mut vec![(); count.div_ceil(size)], 1, scratch, &|index, _, scratch| {
-                block(team.alone(), index, scratch)
+            parallel.for_each_chunk_with(&mut vec![(); count.div_ceil(size)], 1, scratch, &|index, _, scratch| {
+                block(parallel.serial(), index, scratch)
             });
         } else {
-            (0..count.div_ceil(size)).for_each(|index| block(team, index, scratch));
+            (0..count.div_ceil(size)).for_each(|index| block(parallel, index, scratch));
         }
     }
 }

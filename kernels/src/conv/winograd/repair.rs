@@ -3,7 +3,7 @@
 use super::outliers::{DIRECT, SOUND, Verdict, bits};
 use crate::gemm::{self, Epilogue, Left, Packed};
 use crate::isa::Isa;
-use crate::threads::{Disjoint, Team};
+use crate::threads::{Disjoint, ParallelContext};
 
 pub(super) struct Repair<'a> {
     pub isa: Isa,
@@ -29,7 +29,7 @@ impl Repair<'_> {
     ///
     /// # Safety
     /// The pixels of the block must lie in the output, and nothing else may use them.
-    pub unsafe fn run(&self, team: Team, gathered: &mut [f32], sums: &mut [f32]) {
+    pub unsafe fn run(&self, parallel: ParallelContext, gathered: &mut [f32], sums: &mut [f32]) {
         if self.verdicts.iter().all(|&verdict| verdict == SOUND) {
             return;
         }
@@ -37,7 +37,7 @@ impl Repair<'_> {
         let direct = || self.pixels(|verdict| if verdict == DIRECT { (1 << self.tile_len) - 1 } else { 0 });
         let rows = direct().count();
         let (mut sums, mut next) = sums[..2 * rows * outputs].split_at_mut(rows * outputs);
-        for tap in team.paced(0..self.taps, rows * inputs) {
+        for tap in parallel.until_cancelled(0..self.taps, rows * inputs) {
             for (row, pixel) in direct().enumerate() {
                 let row = &mut gathered[row * inputs..][..inputs];
                 match (self.source)(pixel, tap) {
@@ -47,7 +47,7 @@ impl Repair<'_> {
             }
             let weights = Packed::new(self.isa, inputs, outputs, (self.weights)(tap));
             let so_far = Epilogue { residual: (tap > 0).then_some(&*sums), ..Epilogue::default() };
-            gemm::gemm(team, &Left::new(gathered, rows, inputs, inputs), &weights, &so_far, next, outputs);
+            gemm::gemm(parallel, &Left::new(gathered, rows, inputs, inputs), &weights, &so_far, next, outputs);
             std::mem::swap(&mut sums, &mut next);
         }
         // SAFETY: the caller's promise.

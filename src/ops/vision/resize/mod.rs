@@ -13,8 +13,12 @@ use crate::ops::prelude::*;
 const RESIZED: Types = Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX);
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::expanded("Upsample", 7, by_scales).of(RESIZED).inputs(2, 2).alike(1).formerly(&[("scales", 1)]),
-    Schema::expanded("Resize", 10, by_scales).of(RESIZED).inputs(2, 2).alike(1),
+    Schema::decomposed("Upsample", 7, by_scales)
+        .of(RESIZED)
+        .inputs(2, 2)
+        .alike(1)
+        .attributes_as_inputs(&[("scales", 1)]),
+    Schema::decomposed("Resize", 10, by_scales).of(RESIZED).inputs(2, 2).alike(1),
     Schema::native("Resize", 11, Resize::read).linear_time().of(RESIZED).inputs(1, 4).alike(1),
 ];
 
@@ -22,9 +26,9 @@ const REGION: usize = 1;
 const SCALES: usize = 2;
 const SIZES: usize = 3;
 
-fn by_scales<'a>(e: &Expansion<'a>) -> Result<Vec<Wire<'a>>> {
-    let mode = e.choice("mode", &[("nearest", "nearest"), ("linear", "linear"), ("bilinear", "linear")])?;
-    let [x, scales] = e.first();
+fn by_scales<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let mode = node.choice("mode", &[("nearest", "nearest"), ("linear", "linear"), ("bilinear", "linear")])?;
+    let [x, scales] = node.first();
     call!(Resize(x, None, scales), mode = mode, coordinate_transformation_mode = "asymmetric", nearest_mode = "simple")
         .done()
 }
@@ -62,10 +66,11 @@ fn is_given(inputs: &Facts, input: usize) -> Inferred<bool> {
 }
 
 impl Resize {
-    fn read(settings: &Settings) -> Built {
-        let cubic = Filter::Cubic(settings.or("cubic_coeff_a", -0.75f32)?.into());
+    fn read(reader: &AttributeReader) -> Built {
+        let cubic = Filter::Cubic(reader.get_or("cubic_coeff_a", -0.75f32)?.into());
         let filters = [("nearest", None), ("linear", Some(Filter::Linear)), ("cubic", Some(cubic))];
-        let (antialias, exclude_outside) = (settings.or("antialias", false)?, settings.or("exclude_outside", false)?);
+        let (antialias, exclude_outside) =
+            (reader.get_or("antialias", false)?, reader.get_or("exclude_outside", false)?);
         let roundings = [
             ("round_prefer_floor", Rounding::HalfDown),
             ("round_prefer_ceil", Rounding::HalfUp),
@@ -85,12 +90,12 @@ impl Resize {
         let policies: [(_, Option<Policy>); 3] =
             [("stretch", None), ("not_larger", Some(f64::min)), ("not_smaller", Some(f64::max))];
         built(Resize {
-            blending: settings.choice("mode", &filters)?.map(|filter| Blending { filter, antialias, exclude_outside }),
-            rounding: settings.choice("nearest_mode", &roundings)?,
-            transformation: settings.choice("coordinate_transformation_mode", &transformations)?,
-            extrapolation: settings.or("extrapolation_value", 0.0)?,
-            axes: settings.get::<Vec<i64>>("axes")?.filter(|axes| !axes.is_empty()),
-            policy: settings.choice("keep_aspect_ratio_policy", &policies)?,
+            blending: reader.choice("mode", &filters)?.map(|filter| Blending { filter, antialias, exclude_outside }),
+            rounding: reader.choice("nearest_mode", &roundings)?,
+            transformation: reader.choice("coordinate_transformation_mode", &transformations)?,
+            extrapolation: reader.get_or("extrapolation_value", 0.0)?,
+            axes: reader.get::<Vec<i64>>("axes")?.filter(|axes| !axes.is_empty()),
+            policy: reader.choice("keep_aspect_ratio_policy", &policies)?,
         })
     }
 
@@ -163,7 +168,7 @@ impl Resize {
         };
         separable::chain(passes, cx.input(0).stored(), spare, output, |pass, from, to| {
             let places = stretches[pass.axis].nearest(dtype, self.rounding, cx.budget())?;
-            pass.pick(cx.team(), &places, &outside, from, to);
+            pass.pick(cx.parallel(), &places, &outside, from, to);
             Ok(())
         })
     }

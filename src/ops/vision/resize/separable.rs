@@ -1,6 +1,6 @@
 //! Resampling one axis after another, each from a table.
 
-use cameo_kernels::threads::Team;
+use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::prelude::*;
 use crate::ops::vision::Real;
@@ -8,7 +8,7 @@ use crate::ops::vision::Real;
 /// The place, in a table, of a result that lies outside the input.
 pub const OUTSIDE: usize = usize::MAX;
 /// The products between two looks at whether the run was cancelled, since one row may blend the whole input.
-const LONGEST_BLEND: usize = 1 << 22;
+const MAX_BLEND: usize = 1 << 22;
 
 /// One axis to resample. Around it, the tensor is `[any, input, inner]` before and `[any, output, inner]` after.
 pub struct Pass {
@@ -64,14 +64,14 @@ impl Pass {
     /// Each element reads so many `taps`.
     fn for_rows<T: Send + Sync>(
         &self,
-        team: Team,
+        parallel: ParallelContext,
         taps: usize,
         from: &[T],
         to: &mut [T],
         fill: impl Fn(usize, &[T], &mut [T]) + Sync,
     ) {
         let (block_len, result_len) = (self.input * self.inner, self.output * self.inner);
-        team.for_each_chunk(
+        parallel.for_each_chunk(
             to,
             (TASK / taps.div_ceil(4).max(1)).max(1).next_multiple_of(self.inner),
             &|start, chunk| {
@@ -85,8 +85,8 @@ impl Pass {
     }
 
     /// Copies each row from one of `places`.
-    pub fn pick<T: Stored>(&self, team: Team, places: &[usize], outside: &T, from: &[T], to: &mut [T]) {
-        self.for_rows(team, 1, from, to, |first, block, rows| {
+    pub fn pick<T: Stored>(&self, parallel: ParallelContext, places: &[usize], outside: &T, from: &[T], to: &mut [T]) {
+        self.for_rows(parallel, 1, from, to, |first, block, rows| {
             if self.inner == 1 {
                 let pairs = rows.iter_mut().zip(&places[first..]);
                 return pairs.for_each(|(result, &place)| result.clone_from(block.get(place).unwrap_or(outside)));
@@ -103,11 +103,11 @@ impl Pass {
     /// Makes each row a weighted sum. `taps` has equally many places and weights for each.
     pub fn blend<T: Real>(&self, resources: Resources, taps: &[(usize, T)], outside: T, from: &[T], to: &mut [T]) {
         let (width, is_cropped) = (taps.len() / self.output, taps.iter().any(|&(place, _)| place == OUTSIDE));
-        self.for_rows(resources.team, width, from, to, |first, block, rows| {
+        self.for_rows(resources.parallel, width, from, to, |first, block, rows| {
             let taps = &taps[first * width..];
             let blend_rows = |taps: &[(usize, T)], rows: &mut [T]| {
-                let strip = (LONGEST_BLEND / taps.len().max(1)).max(1).next_multiple_of(64);
-                for start in resources.team.paced((0..self.inner).step_by(strip), LONGEST_BLEND) {
+                let strip = (MAX_BLEND / taps.len().max(1)).max(1).next_multiple_of(64);
+                for start in resources.parallel.until_cancelled((0..self.inner).step_by(strip), MAX_BLEND) {
                     T::blend_rows(resources.isa, taps, block, self.inner, start..self.inner.min(start + strip), rows);
                 }
             };

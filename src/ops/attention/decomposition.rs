@@ -1,0 +1,120 @@
+//! What the attention operators have in common, as one `Sdpa` node or written out.
+
+use super::heads::{HeadLayout, Heads, count_to};
+use crate::ops::layout::{ANY, expect};
+use crate::ops::prelude::*;
+
+/// The fields are the inputs and attributes of [`Sdpa`](super::sdpa).
+pub struct Attention<'a> {
+    pub queries: Heads<'a>,
+    pub keys: Heads<'a>,
+    pub values: Heads<'a>,
+    pub mask: Option<Wire<'a>>,
+    pub first: Option<Wire<'a>>,
+    pub end: Option<Wire<'a>>,
+    pub sinks: Option<Wire<'a>>,
+    pub scale: Option<f32>,
+    pub softcap: f32,
+}
+
+/// The scores after each step, as `[batch, heads, queries, keys]`.
+pub struct Scores<'a> {
+    pub scaled: Wire<'a>,
+    pub capped: Wire<'a>,
+    pub masked: Wire<'a>,
+    pub weights: Wire<'a>,
+}
+
+impl<'a> Attention<'a> {
+    pub fn new([queries, keys, values]: [Heads<'a>; 3], scale: Option<f32>) -> Self {
+        Attention { queries, keys, values, mask: None, first: None, end: None, sinks: None, scale, softcap: 0.0 }
+    }
+
+    /// The number of each query, shaped as `first` and `end` are.
+    pub fn query_numbers(&self) -> Wire<'a> {
+        count_to(self.queries.length()).unsqueeze([1])
+    }
+
+    /// Hides the keys from `end` on, besides those that are hidden already.
+    pub fn end_at(&mut self, end: Wire<'a>) {
+        self.end = Some(self.end.map_or(end, |other| call!(Min(other, end))));
+    }
+
+    /// The output, with its heads joined if those of the queries were.
+    pub fn output(&self) -> Wire<'a> {
+        let Attention { queries, keys, values, .. } = *self;
+        if queries.wire.dtype() != DType::F32 {
+            return self.output_from(self.scores().weights);
+        }
+        let attributes = self
+            .scale
+            .map_or_else(Attributes::default, |scale| Attributes::default().with("scale", scale))
+            .with("softcap", self.softcap)
+            .with("masked_rows_are_zero", true)
+            .with("queries_bshd", queries.is_bshd())
+            .with("keys_bshd", keys.is_bshd())
+            .with("values_bshd", values.is_bshd())
+            .with("output_bshd", queries.is_bshd());
+        let inputs =
+            [Some(queries.wire), Some(keys.wire), Some(values.wire), self.mask, self.first, self.end, self.sinks];
+        Heads { wire: queries.wire.body.node("Sdpa", &inputs, attributes), ..queries }.joined()
+    }
+
+    pub fn output_from(&self, weights: Wire<'a>) -> Wire<'a> {
+        let wire = call!(MatMul(weights, self.for_each_head(self.values, "the value")));
+        Heads { wire, order: HeadLayout::Bhsd }.to(self.queries.order).joined()
+    }
+
+    /// Keys or values, by head, with each group repeated for the heads that share it.
+    fn for_each_head(&self, shared: Heads<'a>, name: &str) -> Wire<'a> {
+        let ([batch, heads, ..], [_, groups, length, _]) = (self.queries.dims(), self.keys.dims());
+        let [any, single] = [ANY, 1].map(|size| batch.body.list(&[size]));
+        let shared = expect(shared.to(HeadLayout::Bhsd).wire, name, &[batch, groups, length, any]);
+        let repeats = batch.body.concat(&[heads / call!(Max(groups, single)), single, single], 0);
+        call!(Expand(shared.unsqueeze([2]), repeats)).reshape_to(&[batch, heads, length, shared.dim(3)])
+    }
+
+    pub fn scaled_scores(&self) -> Wire<'a> {
+        let queries = self.queries.to(HeadLayout::Bhsd).wire;
+        let scaled = match self.scale {
+            Some(scale) => queries * f64::from(scale),
+            None => queries / call!(Sqrt(queries.dim(3).cast(queries.dtype()))),
+        };
+        call!(MatMul(scaled, self.for_each_head(self.keys, "the key").transpose([0, 1, 3, 2])))
+    }
+
+    pub fn scores(&self) -> Scores<'a> {
+        let (scaled, softcap) = (self.scaled_scores(), f64::from(self.softcap));
+        let capped = if softcap == 0.0 { scaled } else { call!(Tanh(scaled / softcap)) * softcap };
+        let (keys, hidden) = (count_to(self.keys.length()), scaled.like(f64::NEG_INFINITY));
+        let outside =
+            [self.first.map(|first| call!(Less(keys, first))), self.end.map(|end| call!(LessOrEqual(end, keys)))];
+        let mask = outside.into_iter().flatten().fold(self.mask, |mask, outside| {
+            Some(call!(Where(outside, hidden, mask.unwrap_or_else(|| scaled.like(0.0)))))
+        });
+        let masked = expect(capped.plus(mask), "the sum of the scores and the mask", &[scaled.shape()]);
+        let weights = match self.sinks {
+            Some(sinks) => {
+                let column = call!(Expand(sinks.unsqueeze([1, 2]), call!(ReduceMax(masked, [3])).shape()));
+                call!(Softmax(keys.body.concat(&[masked, column], 3))).slice(3, [0], [-1])
+            }
+            None => call!(Softmax(masked)),
+        };
+        let weights = mask.map_or(weights, |mask| call!(Where(call!(Equal(mask, hidden)), scaled.like(0.0), weights)));
+        Scores { scaled, capped, masked, weights }
+    }
+}
+
+/// `x`, lengthened along an axis to at least the list of one `size`.
+pub fn padded<'a>(x: Wire<'a>, axis: i64, size: Wire<'a>, filler: f64) -> Wire<'a> {
+    let (none, missing) = (x.body.list(&[0i64]), size - x.dim(axis));
+    if missing.fact().single() == Some(0.0) {
+        return x;
+    }
+    call!(Pad(x, x.body.concat(&[none, call!(Max(missing, none))], 0), x.like(filler), [axis]))
+}
+
+/// A list with an integer for each item of the batch, shaped as [`Attention::end`] is.
+pub fn along_batch<'a>(list: Wire<'a>, name: &str, batch: Wire<'a>) -> Wire<'a> {
+    expect(list, name, &[batch]).cast(DType::I64).unsqueeze([1, 2, 3])
+}

@@ -1,0 +1,107 @@
+//! Several convolutions and pools as one node, which takes large images through them in bands.
+
+use cameo_kernels::conv::chain::{self, MAX_STAGES, Stage};
+
+use super::convolution::Conv;
+use super::pool::Pool;
+use crate::graph::Attribute;
+use crate::ops::matmul::FusedEpilogue;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] = &[Schema::native("ConvChain", 1, ConvChain::read)
+    .of(Types::F32)
+    .inputs(1, 1 + MAX_STAGES * STAGE_INPUTS)
+    .within(PRIVATE)];
+
+/// Weights, bias and residual. After the images, each stage has these, even where all are absent.
+pub const STAGE_INPUTS: usize = FusedEpilogue::RESIDUAL;
+
+enum Link {
+    Conv(Conv),
+    Pool(Pool),
+}
+
+/// No residual of it broadcasts.
+struct ConvChain(Vec<Link>);
+
+impl ConvChain {
+    fn read(reader: &AttributeReader) -> Built {
+        let Some(Attribute::Nodes(nodes)) = reader.raw("stages") else { bail!(InvalidModel, "it has no stages") };
+        let link = |(op_type, attributes): &(&str, Attributes)| {
+            let reader = AttributeReader::new(op_type, reader.opset, attributes, 1);
+            Ok(if *op_type == "ChannelsLastPool" {
+                Link::Pool(Pool::new(&reader)?)
+            } else {
+                Link::Conv(Conv::new(&reader)?)
+            })
+        };
+        built(ConvChain(nodes.iter().map(link).collect::<Result<_>>()?))
+    }
+
+    fn operator(&self, stage: usize) -> &dyn Operator {
+        match &self.0[stage] {
+            Link::Conv(conv) => conv,
+            Link::Pool(pool) => pool,
+        }
+    }
+}
+
+impl Operator for ConvChain {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let fact = |input: usize| inputs.has(input).then(|| Fact::new(inputs.ty(input), inputs.own_dims(input).ok()));
+        let mut images = Fact::new(inputs.ty(0), Some(inputs.own_dims(0)?));
+        for stage in 0..self.0.len() {
+            let [weights, bias] = [1, FusedEpilogue::BIAS].map(|input| fact(stage * STAGE_INPUTS + input));
+            let facts = [Some(&images), weights.as_ref(), bias.as_ref()];
+            let dims = self.operator(stage).infer(&Facts::new(&facts, 1))?.swap_remove(0);
+            images = Fact::new(inputs.ty(0), dims).settled()?;
+            inputs.expect_dims(
+                stage * STAGE_INPUTS + FusedEpilogue::RESIDUAL,
+                images.dims.as_deref().unwrap_or_default(),
+            )?;
+        }
+        Ok(smallvec![images.dims])
+    }
+
+    fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
+        if input % STAGE_INPUTS == 1 {
+            self.operator(input / STAGE_INPUTS).pack(1, weights, resources)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn multiply_adds(&self, input_dims: &[&[usize]], _results: usize) -> usize {
+        let (mut dims, mut products) = (Shape::from(input_dims[0]), 0usize);
+        for (stage, link) in self.0.iter().enumerate() {
+            let weights = input_dims.get(stage * STAGE_INPUTS + 1).copied().unwrap_or_default();
+            let sized = match link {
+                Link::Conv(conv) => conv.window(&dims, weights),
+                Link::Pool(pool) => pool.window(&dims),
+            };
+            let Ok((window, next)) = sized else { break };
+            let each = if weights.is_empty() { 0 } else { weights.iter().product() };
+            (dims, products) = (next, products.saturating_add(window.output_pixels().saturating_mul(each)));
+        }
+        products
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (mut dims, mut spares) = (Shape::from(cx.dims(0)), [const { None }; MAX_STAGES]);
+        let mut stages = smallvec::SmallVec::<[Stage; MAX_STAGES]>::new();
+        for ((link, first), spare) in self.0.iter().zip((0..).step_by(STAGE_INPUTS)).zip(&mut spares) {
+            let stage;
+            (stage, dims) = match link {
+                Link::Conv(conv) => {
+                    let (packed, epilogue) = (cx.packed(self, first + 1, spare)?, conv.epilogue.epilogue(cx, first)?);
+                    conv.stage(cx.isa(), [&dims, cx.dims(first + 1)], packed.floats(), epilogue)?
+                }
+                Link::Pool(pool) => pool.stage(cx.isa(), &dims)?,
+            };
+            stages.push(stage);
+        }
+        let scratch = cx.scratch(chain::scratch_len(&stages, cx.parallel().threads()))?;
+        chain::run(cx.parallel(), &stages, cx.values(0)?, scratch, cx.results(0)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,46 @@
+//! Putting pooled values back where they were found.
+
+use super::geometry::Geometry;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] =
+    &[Schema::native("MaxUnpool", 9, |reader| built(MaxUnpool(Geometry::read(reader)?))).inputs(2, 3).alike(1)];
+
+struct MaxUnpool(Geometry);
+
+impl Operator for MaxUnpool {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let (MaxUnpool(geometry), mut dims) = (self, inputs.own_dims(0)?);
+        let kernel = &geometry.kernel;
+        ensure!(
+            dims.len() == kernel.len() + 2,
+            ShapeMismatch,
+            "its kernel_shape {kernel:?} does not fit {}",
+            Shown(&dims)
+        );
+        geometry.expect_axes(kernel.len())?;
+        inputs.expect_dims(1, &dims)?;
+        if inputs.has(2) {
+            inputs.expect_dims(2, &[dims.len().into()])?;
+            return one(inputs.list(2)?);
+        }
+        for (axis, dim) in dims[2..].iter_mut().enumerate() {
+            *dim = geometry.covered(axis, dim, &kernel[axis].into())?;
+        }
+        one(dims)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_type!(cx.dtype(0), T in floats => {
+            let (values, places, results) = (cx.values::<T>(0)?, cx.values::<i64>(1)?, cx.results::<T>(0)?);
+            let len = results.len();
+            results.fill(T::ZERO);
+            for (&value, &place) in cx.parallel().until_cancelled(values.iter().zip(places), 1) {
+                let found = usize::try_from(place).ok().and_then(|place| results.get_mut(place));
+                *found.ok_or_else(|| error!(IndexOutOfRange, "the index {place} is out of range for a size of {len}"))? =
+                    value;
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,166 @@
+//! Reading a node's attributes. One that nobody reads is an error, so none is silently ignored.
+
+use std::cell::RefCell;
+use std::fmt::Display;
+use std::sync::Arc;
+
+use cameo_kernels::activation::Activation;
+use cameo_kernels::gemm::Format;
+
+use crate::error::{Result, bail, ensure, error};
+use crate::graph::{Attribute, Attributes, Constant, Link, Subgraph};
+use crate::tensor::{Budget, DType, Tensor, Text, Type};
+
+pub struct AttributeReader<'a> {
+    pub op_type: &'a str,
+    pub opset: i64,
+    /// How many outputs the node has.
+    pub outputs: usize,
+    attributes: &'a Attributes,
+    read: RefCell<Vec<bool>>,
+}
+
+/// A type that attributes can be read as.
+pub trait FromAttribute: Sized {
+    /// What the attribute must be, for a message.
+    const KIND: &'static str;
+
+    fn from_attribute(attribute: &Attribute) -> Option<Self>;
+}
+
+macro_rules! reader {
+    ($($type:ty, $kind:literal, $pattern:pat => $value:expr;)*) => {$(
+        impl FromAttribute for $type {
+            const KIND: &'static str = $kind;
+
+            fn from_attribute(attribute: &Attribute) -> Option<Self> {
+                if let $pattern = attribute { $value } else { None }
+            }
+        }
+    )*};
+}
+
+reader! {
+    i64, "an integer", Attribute::Int(value) => Some(*value);
+    usize, "an integer that is not negative", Attribute::Int(value) => usize::try_from(*value).ok();
+    bool, "an integer", Attribute::Int(value) => Some(*value != 0);
+    DType, "the number of an element type", Attribute::Int(value) => DType::from_number(*value).ok();
+    f32, "a float", Attribute::Float(value) => Some(*value);
+    Text, "a string", Attribute::Text(text) => Some(text.clone());
+    String, "a string", Attribute::Text(text) => Some(text.to_string_lossy().into_owned());
+    Arc<[i64]>, "a list of integers", Attribute::Ints(values) => Some(values.clone());
+    Vec<i64>, "a list of integers", Attribute::Ints(values) => Some(values.to_vec());
+    Vec<f32>, "a list of floats", Attribute::Floats(values) => Some(values.to_vec());
+    Vec<Text>, "a list of strings", Attribute::Texts(texts) => Some(texts.to_vec());
+    Constant, "a tensor", Attribute::Tensor(constant) => Some(constant.clone());
+    Subgraph, "a graph", Attribute::Graph(subgraph) => Some(subgraph.clone());
+    Type, "a type", Attribute::Type(ty) => Some(*ty);
+    Arc<[Link]>, "a formula", Attribute::Links(links) => Some(links.clone());
+    Activation, "an activation", Attribute::Activation(activation) => Some(*activation);
+    Format, "a choice of the optimizer", Attribute::Format(format) => Some(*format);
+}
+
+impl<'a> AttributeReader<'a> {
+    pub fn new(op_type: &'a str, opset: i64, attributes: &'a Attributes, outputs: usize) -> Self {
+        AttributeReader {
+            op_type,
+            opset,
+            outputs,
+            attributes,
+            read: RefCell::new(vec![false; attributes.iter().len()]),
+        }
+    }
+
+    pub fn raw(&self, name: &str) -> Option<&'a Attribute> {
+        self.read.borrow_mut()[self.attributes.position(name)?] = true;
+        self.attributes.get(name)
+    }
+
+    pub fn get<T: FromAttribute>(&self, name: &str) -> Result<Option<T>> {
+        let convert = |attribute: &Attribute| {
+            let found = if let Attribute::Int(value) = attribute { value.to_string() } else { attribute.kind().into() };
+            T::from_attribute(attribute)
+                .ok_or_else(|| error!(InvalidModel, "the attribute {name:?} must be {}, not {found}", T::KIND))
+        };
+        self.raw(name).map(convert).transpose()
+    }
+
+    pub fn get_or<T: FromAttribute>(&self, name: &str, default: T) -> Result<T> {
+        Ok(self.get(name)?.unwrap_or(default))
+    }
+
+    pub fn required<T: FromAttribute>(&self, name: &str) -> Result<T> {
+        self.get(name)?.ok_or_else(|| error!(InvalidModel, "the attribute {name:?} is missing"))
+    }
+
+    /// An element type, unless it is left out or 0, the standard's number for an undefined one.
+    pub fn dtype(&self, name: &str) -> Result<Option<DType>> {
+        if self.get_or(name, 0i64)? == 0 { Ok(None) } else { self.get(name) }
+    }
+
+    /// Refuses any value of these attributes but the one that they have when they are left out.
+    pub fn expect_default<T: FromAttribute + Copy + PartialEq + Display>(
+        &self,
+        names: &[&str],
+        default: T,
+    ) -> Result<()> {
+        for name in names {
+            let is_default = self.get_or(name, default)? == default;
+            ensure!(is_default, Unsupported, "the attribute {name:?} is supported only as {default}");
+        }
+        Ok(())
+    }
+
+    /// A list, which is empty if it is not given.
+    pub fn list<T>(&self, name: &str) -> Result<Vec<T>>
+    where
+        Vec<T>: FromAttribute,
+    {
+        self.get_or(name, Vec::new())
+    }
+
+    /// A count that must be positive, and small enough to multiply by a size.
+    pub fn positive(&self, name: &str, default: Option<usize>) -> Result<usize> {
+        let value = default.map_or_else(|| self.required(name), |default| self.get_or(name, default))?;
+        ensure!((1..=i32::MAX as usize).contains(&value), InvalidModel, "the attribute {name:?} cannot be {value}");
+        Ok(value)
+    }
+
+    pub fn tensor(&self, name: &str) -> Result<Option<Tensor>> {
+        self.get::<Constant>(name)?.map(|constant| constant.load(&Budget::default())).transpose()
+    }
+
+    /// The choice that a string names. The first is the default.
+    pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
+        let Some(text) = self.get::<String>(name)?.filter(|text| !text.is_empty()) else { return Ok(choices[0].1) };
+        let found = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(&text));
+        let names = || crate::error::list_names(choices.iter().map(|&(choice, _)| choice));
+        found
+            .map(|&(_, value)| value)
+            .ok_or_else(|| error!(Unsupported, "the attribute {name:?} is {text:?}; supported are: {}", names()))
+    }
+
+    /// Accepts attributes that have no effect on the result.
+    pub fn ignore(&self, names: &[&str]) {
+        names.iter().for_each(|name| _ = self.raw(name));
+    }
+
+    /// Those not yet read, to be passed on to another node.
+    pub fn take_unread(&self) -> Attributes {
+        let unread: Vec<_> = self.unread().collect();
+        self.read.borrow_mut().fill(true);
+        unread.into_iter().fold(Attributes::default(), |rest, (name, value)| rest.with(name, value.clone()))
+    }
+
+    fn unread(&self) -> impl Iterator<Item = (&'a str, &'a Attribute)> {
+        let read = self.read.borrow().clone();
+        self.attributes.iter().zip(read).filter(|&(_, read)| !read).map(|(attribute, _)| attribute)
+    }
+
+    pub fn expect_all_read(&self) -> Result<()> {
+        match self.unread().find(|(name, _)| *name != "consumed_inputs") {
+            Some((name, _)) => bail!(Unsupported, "the attribute {name:?} is not supported"),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Rows times one matrix, which is nearly always a weight.
+
+use cameo_kernels::gemm::{self, Format, Layout, Left};
+
+use super::FusedEpilogue;
+use crate::ops::prelude::*;
+
+pub struct Linear {
+    /// Whether the weights are stored as `[columns, depth]`.
+    transposed: bool,
+    format: Format,
+    epilogue: FusedEpilogue,
+}
+
+pub fn packed_matrix(layout: Layout, source: &gemm::Source, resources: Resources) -> Result<Buffer> {
+    let mut packed = Buffer::blank(layout.packed_len().saturating_mul(size_of::<f32>()), resources.budget)?;
+    layout.pack(resources.parallel, source, packed.floats_mut());
+    Ok(packed)
+}
+
+impl Linear {
+    pub fn read(reader: &AttributeReader) -> Built {
+        let (transposed, format) = (reader.get_or("transposed", false)?, reader.get_or("format", Format::F32)?);
+        built(Linear { transposed, format, epilogue: FusedEpilogue::read(reader)? })
+    }
+
+    fn depth_and_columns<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
+        if self.transposed { [second, first] } else { [first, second] }
+    }
+}
+
+impl Operator for Linear {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let (mut dims, weights) = (inputs.own_dims(0)?, self.depth_and_columns(inputs.ranked(1)?));
+        let fits = dims.last().is_some_and(|depth| !depth.differs(&weights[0]));
+        ensure!(fits, ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(&dims), Shown(&weights));
+        dims.pop();
+        dims.push(weights[1].clone());
+        FusedEpilogue::infer(inputs, dims)
+    }
+
+    fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
+        let (1, &[height, width]) = (input, weights.dims) else { return Ok(None) };
+        let [depth, columns] = self.depth_and_columns([height, width]);
+        let source = gemm::Source::matrix(weights.values()?, [depth, columns], self.depth_and_columns([width, 1]));
+        packed_matrix(Layout { isa: resources.isa, format: self.format, depth, columns }, &source, resources).map(Some)
+    }
+
+    fn rows_packed_apart(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
+        (input == 1 && dims.len() == 2 && self.transposed).then(|| gemm::panel_width(resources.isa))
+    }
+
+    fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
+        results.saturating_mul(input_dims[0].last().copied().unwrap_or(0))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (input, parallel, mut spare) = (cx.input(0), cx.parallel(), None);
+        let [depth, columns] = self.depth_and_columns([cx.dims(1)[0], cx.dims(1)[1]]);
+        let leading = &input.dims[..input.rank() - 1];
+        let (isa, values, rows) = (cx.isa(), input.values()?, leading.iter().product::<usize>());
+        let (left, format) = match self.format {
+            // For one row only the fetching of the weights counts, so it is not rounded.
+            Format::Bf16Products if rows == 1 => (Left::new(values, rows, depth, depth), Format::Bf16),
+            Format::Bf16Products => {
+                let (words, pairs) = (depth.div_ceil(2), cx.scratch(rows * depth.div_ceil(2))?);
+                gemm::round_to_pairs(isa, parallel, values, depth, pairs);
+                (Left::new(pairs, rows, words, words), self.format)
+            }
+            format => (Left::new(values, rows, depth, depth), format),
+        };
+        let right = Layout { isa, format, depth, columns }.of(cx.packed(self, 1, &mut spare)?.floats());
+        let dims = || leading.iter().copied().chain([columns]).collect();
+        self.epilogue.run(cx, dims, |epilogue, output| gemm::gemm(parallel, &left, &right, &epilogue, output, columns))
+    }
+}

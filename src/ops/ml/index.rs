@@ -1,0 +1,114 @@
+//! Finding values in a list of keys.
+
+use std::collections::HashMap;
+
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] =
+    &[Schema::native("Lookup", 1, Lookup::read).within(PRIVATE).of(Types::NUMBERS.and(Types::STRING)).inputs(1, 2)];
+
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Text(Text),
+    Bits(u64),
+}
+
+impl Key {
+    /// All NaNs are one key, and so are both zeros.
+    fn of_number<T: Number>(value: T) -> Key {
+        Key::Bits(match T::IS_FLOAT {
+            true if value.is_nan() => u64::MAX,
+            true => (value.to_f64() + 0.0).to_bits(),
+            false => value.to_i64() as u64,
+        })
+    }
+
+    fn for_each(tensor: TensorRef, mut visit: impl FnMut(usize, Key)) -> Result<()> {
+        if tensor.dtype == DType::String {
+            tensor.stored::<Text>().iter().enumerate().for_each(|(at, text)| visit(at, Key::Text(text.clone())));
+        } else {
+            with_type!(tensor.dtype, T in numbers => {
+                tensor.stored::<T>().iter().enumerate().for_each(|(at, &value)| visit(at, Key::of_number(value)));
+            });
+        }
+        Ok(())
+    }
+}
+
+/// The place of each key in a list; of one that is repeated, the last.
+pub struct Index {
+    dtype: DType,
+    places: HashMap<Key, i64>,
+}
+
+impl Index {
+    /// The place of what is not a key. `Gather` takes it for the last item, where a default goes.
+    pub const ABSENT: i64 = -1;
+
+    /// The most that one takes. A table's size is a power of two, and some of it stays empty.
+    fn memory(keys: TensorRef) -> usize {
+        keys.len().saturating_mul(3 * size_of::<(Key, i64)>())
+    }
+
+    pub fn new(keys: TensorRef) -> Result<Index> {
+        crate::tensor::expect_room(Index::memory(keys))?;
+        let mut places = HashMap::with_capacity(keys.len());
+        Key::for_each(keys, |at, key| _ = places.insert(key, at as i64))?;
+        Ok(Index { dtype: keys.dtype, places })
+    }
+
+    /// Checks that elements of `dtype` can be among the keys.
+    pub fn expect_type(&self, dtype: DType) -> Result<()> {
+        let alike =
+            [Types::STRING, Types::INTEGERS, Types::FLOATS].iter().any(|kind| kind.has(dtype) && kind.has(self.dtype));
+        ensure!(alike, TypeMismatch, "its input is {dtype}, but its keys are {}", self.dtype);
+        Ok(())
+    }
+
+    pub fn find(&self, values: TensorRef, places: &mut [i64]) -> Result<()> {
+        Key::for_each(values, |at, key| places[at] = self.places.get(&key).copied().unwrap_or(Index::ABSENT))
+    }
+}
+
+/// The place of each element among keys, which are an attribute or else input 1.
+struct Lookup {
+    index: Option<Index>,
+    /// Whether an element that is not a key is an error.
+    strict: bool,
+}
+
+impl Lookup {
+    fn read(reader: &AttributeReader) -> Built {
+        let index = reader.tensor("keys")?.map(|keys| Index::new(keys.dense())).transpose()?;
+        built(Lookup { index, strict: reader.get_or("strict", false)? })
+    }
+}
+
+impl Operator for Lookup {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        ensure!(self.index.is_some() != inputs.has(1), InvalidModel, "it needs keys, as an attribute or an input");
+        self.index.iter().try_for_each(|index| index.expect_type(inputs.dtype(0)))?;
+        Ok(DType::I64.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let places = cx.results::<i64>(0)?;
+        match &self.index {
+            Some(index) => index.find(cx.input(0), places)?,
+            None => {
+                let _index = cx.budget().charge(Index::memory(cx.input(1)))?;
+                Index::new(cx.input(1))?.find(cx.input(0), places)?
+            }
+        }
+        if self.strict
+            && let Some(at) = places.iter().position(|&place| place == Index::ABSENT)
+        {
+            bail!(InvalidValue, "element {at} of its input is of an unknown category");
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,116 @@
+//! From maps to tensors, and back.
+
+use super::{model, typed_list};
+use crate::ops::prelude::*;
+use crate::ops::registry::ML;
+use crate::tensor::{Kind, Map, Sequence};
+
+pub const SCHEMAS: &[Schema] = &[
+    model("CastMap", 1, cast_map).role(Role::Contains),
+    model("DictVectorizer", 1, vectorize).role(Role::Contains),
+    Schema::native("ZipMap", 1, |reader| {
+        built(ZipMap(typed_list(reader, &["classlabels_strings", "classlabels_int64s"])?))
+    })
+    .within(ML)
+    .role(Role::Contains)
+    .of(Types::F32),
+    Schema::native("MapEntries", 1, |_| built(MapEntries)).within(PRIVATE).role(Role::Contains).outputs(2),
+];
+
+/// One row, with the value of each key that is `wanted`.
+fn spread<'a>(keys: Wire<'a>, values: Wire<'a>, wanted: Wire<'a>, absent: &str) -> Result<Vec<Wire<'a>>> {
+    let (body, dtype) = (keys.body, values.dtype());
+    let absent = if dtype == DType::String { body.list(&[Text::from(absent)]) } else { body.list(&[0i64]).cast(dtype) };
+    call!(Gather(body.concat(&[values, absent], 0), call!(Lookup(wanted, keys)))).unsqueeze([0]).done()
+}
+
+fn vectorize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let (entries, vocabulary) =
+        (call!(2 of MapEntries(node.input(0))), typed_list(node, &["string_vocabulary", "int64_vocabulary"])?);
+    spread(entries[0], entries[1], node.body.tensor(Ok(vocabulary)), "")
+}
+
+fn cast_map<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let entries = call!(2 of MapEntries(node.input(0)));
+    let (keys, values, len) = (entries[0], entries[1], node.get_or::<usize>("max_map", 1)?);
+    ensure!(keys.dtype() == DType::I64, TypeMismatch, "its map's keys are {}, not int64", keys.dtype());
+    let to =
+        node.choice("cast_to", &[("TO_FLOAT", DType::F32), ("TO_INT64", DType::I64), ("TO_STRING", DType::String)])?;
+    let values = if to == DType::String && values.dtype() != to { call!(AsString(values)) } else { values.cast(to) };
+    if node.choice("map_form", &[("DENSE", true), ("SPARSE", false)])? {
+        return values.unsqueeze([0]).done();
+    }
+    // The standard names no padding for strings. This is ONNX Runtime's.
+    spread(keys, values, call!(Range(node.body.scalar(0i64), len as i64, 1)), "0.f")
+}
+
+/// A map's keys and values; in the order of the keys, if they are int64.
+struct MapEntries;
+
+impl Operator for MapEntries {
+    fn output_type(&self, output: usize, inputs: &Facts) -> Result<Type> {
+        let Kind::Map(keys) = inputs.ty(0).kind else { bail!(TypeMismatch, "expected a map, found {}", inputs.ty(0)) };
+        Ok([keys, inputs.dtype(0)][output].into())
+    }
+
+    fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
+        one([Dim::Unknown])
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let map = cx.value(0).as_map()?;
+        let mut order = cx.budget().vector(map.keys().len(), 0)?;
+        order.iter_mut().zip(0..).for_each(|(place, at)| *place = at);
+        if let Ok(keys) = map.keys().as_slice::<i64>() {
+            order.sort_unstable_by_key(|&at| (keys[at], at));
+        }
+        for (output, list) in [map.keys().dense(), map.values().dense()].into_iter().take(cx.output_count()).enumerate()
+        {
+            with_stored!(list.dtype, T => {
+                let sorted = cx.emit(output, list.dtype, list.dims)?.stored::<T>();
+                sorted.iter_mut().zip(&*order).for_each(|(to, &at)| to.clone_from(&list.stored::<T>()[at]));
+            });
+        }
+        Ok(())
+    }
+}
+
+/// A map for each row, with these keys.
+struct ZipMap(Tensor);
+
+impl ZipMap {
+    fn item(&self) -> Type {
+        Type { kind: Kind::Map(self.0.dtype()), dtype: DType::F32 }
+    }
+
+    fn expect_rows(&self, dims: &[Dim]) -> Result<()> {
+        let fits = matches!(dims, [columns] | [_, columns] if !columns.differs(self.0.len()));
+        ensure!(fits, ShapeMismatch, "its input has the dims {}, for {} labels", Shown(dims), self.0.len());
+        Ok(())
+    }
+}
+
+impl Operator for ZipMap {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        ensure!(!self.0.is_empty(), InvalidModel, "it has no class labels");
+        ensure!(inputs.ty(0).kind == Kind::Tensor, TypeMismatch, "expected a tensor, found {}", inputs.ty(0));
+        self.item().sequence()
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        self.expect_rows(inputs.dims(0)?)?;
+        Err(Unsettled::Unknown)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let scores = cx.value(0).as_tensor()?.dense();
+        self.expect_rows(&dims_of(scores.dims))?;
+        let rows = scores.values::<f32>()?.chunks(self.0.len());
+        let map = |row: &[f32]| {
+            cx.resources.check_cancellation()?;
+            Ok(Map::new(&self.0, &Tensor::copied(&[row.len()], row, cx.budget())?)?.into())
+        };
+        cx.set(0, Sequence::collected(self.item(), rows.map(map), cx.budget())?);
+        Ok(())
+    }
+}

@@ -1,0 +1,120 @@
+//! The exact product of bytes, on which the quantized products and convolutions are built.
+
+use cameo_kernels::gemm::Epilogue;
+use cameo_kernels::integer::{Bytes, Product, Weights};
+
+use super::BYTES;
+use crate::ops::matmul::FusedEpilogue;
+use crate::ops::prelude::*;
+
+pub const SCHEMAS: &[Schema] =
+    &[Schema::native("QuantizedGemm", 1, |reader| built(QuantizedGemm(FusedEpilogue::read(reader)?)))
+        .role(Role::Converts)
+        .of(BYTES)
+        .inputs(2, 8)
+        .alike(1)
+        .within(PRIVATE)];
+
+/// `MatMul` of factors of two dims or more, less their zero points. With [`FACTORS`] it gives floats,
+/// and only then has an ending.
+struct QuantizedGemm(FusedEpilogue);
+
+/// A single value.
+const LEFT_ZERO: usize = 4;
+/// Each of these has a value for each column, or one for all.
+const RIGHT_ZEROS: usize = 5;
+pub const FACTORS: usize = 6;
+/// Integers, which are added before the factors apply.
+const TERMS: usize = 7;
+
+fn bytes(tensor: TensorRef) -> Bytes {
+    Bytes { bits: tensor.stored(), signed: tensor.dtype == DType::I8 }
+}
+
+impl Operator for QuantizedGemm {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        Ok(if inputs.has(FACTORS) { DType::F32 } else { DType::I32 }.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        let (a, b) = (inputs.dims(0)?, inputs.dims(1)?);
+        let unfit = || error!(ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(a), Shown(b));
+        let (a_stack, [rows, depth]) = a.split_last_chunk().ok_or_else(unfit)?;
+        let (b_stack, [_, columns]) =
+            b.split_last_chunk().filter(|(_, [other, _])| !depth.differs(other)).ok_or_else(unfit)?;
+        for (input, what) in [(RIGHT_ZEROS, "zero points"), (FACTORS, "scales"), (TERMS, "terms of a bias")] {
+            let count = if inputs.has(input) { inputs.dims(input).map_or(Dim::Unknown, product) } else { 1.into() };
+            ensure!(
+                !count.differs(1) || !count.differs(columns),
+                ShapeMismatch,
+                "{count} {what} do not fit {columns} columns"
+            );
+        }
+        FusedEpilogue::infer(
+            inputs,
+            broadcast(a_stack, b_stack)?.into_iter().chain([rows.clone(), columns.clone()]).collect(),
+        )
+    }
+
+    fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
+        let (1, [stack @ .., depth, columns]) = (input, weights.dims) else { return Ok(None) };
+        let (sizes, right) = (Weights { isa: resources.isa, depth: *depth, columns: *columns }, bytes(weights));
+        let (len, size) = (sizes.packed_len(), depth * columns);
+        let mut packed = Buffer::of_floats(len.saturating_mul(stack.iter().product()), resources.budget)?;
+        for (at, packed) in packed.floats_mut().chunks_mut(len.max(1)).enumerate() {
+            sizes.pack(resources.parallel, Bytes { bits: &right.bits[at * size..][..size], ..right }, packed);
+        }
+        Ok(Some(packed))
+    }
+
+    fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
+        results.saturating_mul(input_dims[0].last().copied().unwrap_or(0))
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        let (isa, parallel, left, mut spare) = (cx.isa(), cx.parallel(), bytes(cx.input(0)), None);
+        let [(a_stack, &[rows, _]), (b_stack, &[depth, columns])] =
+            [0, 1].map(|input| cx.dims(input).split_last_chunk().expect("the rule checked the rank"));
+        let rank = a_stack.len().max(b_stack.len());
+        let along = |stack: &[usize], axis: usize| (axis + stack.len()).checked_sub(rank).map_or(1, |axis| stack[axis]);
+        let stack =
+            (0..rank).map(|axis| if along(a_stack, axis) == 1 { along(b_stack, axis) } else { along(a_stack, axis) });
+        let dims: Shape = stack.chain([rows, columns]).collect();
+        // A stack times one matrix is one tall matrix times it.
+        let (a_stack, rank, rows) = if b_stack.is_empty() {
+            (b_stack, 0, rows * a_stack.iter().product::<usize>())
+        } else {
+            (a_stack, rank, rows)
+        };
+        let stack = Walk::new(&dims[..rank], [&broadcast_strides(a_stack, rank), &broadcast_strides(b_stack, rank)]);
+
+        let (weights, right) = (Weights { isa, depth, columns }, cx.packed(self, 1, &mut spare)?.floats());
+        let left_zero = cx.optional(LEFT_ZERO).map_or(0, |zero| zero.stored()[0]);
+        let right_zeros =
+            cx.optional(RIGHT_ZEROS).map_or(Bytes { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
+        let (bias, size, len) = (cx.optional_values(TERMS)?.unwrap_or(&[0]), rows * columns, weights.packed_len());
+        let product = |[a, b]: [usize; 2]| {
+            let left = Bytes { bits: &left.bits[a * rows * depth..][..rows * depth], ..left };
+            Product { rows, left, left_zero, weights, right: &right[b * len..][..len], right_zeros, bias }
+        };
+        let scratch = cx.scratch(weights.scratch_len(rows))?;
+        let Some(factors) = cx.optional_values(FACTORS)? else {
+            let output = cx.results::<i32>(0)?;
+            stack.for_each(output.len() / size, |at, which| {
+                product(which).exact(parallel, scratch, &mut output[at * size..][..size])
+            });
+            return Ok(());
+        };
+        self.0.run(
+            cx,
+            || dims,
+            |epilogue, output| {
+                stack.for_each(output.len() / size, |at, which| {
+                    let epilogue =
+                        Epilogue { residual: epilogue.residual.map(|terms| &terms[at * size..]), ..epilogue };
+                    product(which).scaled(parallel, factors, &epilogue, scratch, &mut output[at * size..][..size]);
+                })
+            },
+        )
+    }
+}
