@@ -1,16 +1,15 @@
 """Valid models: the standard's node tests, the differential tests' cases, and each way to store a tensor."""
 
-import importlib
 import itertools
 import zlib
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from generators import generators
 from harness import Draw, Node, model_of
 from support import noise, parse
 from test_node_cases import CASES, plain
@@ -78,33 +77,23 @@ def node_cases() -> Iterator[tuple[str, bytes]]:
             yield name, with_feeds(onnx.load_from_string(model.SerializeToString()), feeds)
 
 
-def parameters_of(test: Any) -> Iterator[dict[str, Any]]:
-    choices = []
-    for names, values in (mark.args[:2] for mark in getattr(test, "pytestmark", []) if mark.name == "parametrize"):
-        several = not isinstance(names, str)
-        choices.append([dict(zip(names, value, strict=True)) if several else {names: value} for value in values])
-    for parts in itertools.product(*choices):
-        yield {name: value for part in parts for name, value in part.items()}
-
-
-def drawn_cases(folder: Path) -> Iterator[tuple[str, bytes]]:
-    modules = (importlib.import_module(path.stem) for path in sorted(folder.glob("test_*.py")))
-    tests = ((module, name, test) for module in modules for name, test in vars(module).items())
-    for module, name, test in tests:
-        if not (name.startswith("test_") and hasattr(test, "__wrapped__")):
-            continue
-        for number, parameters in enumerate(parameters_of(test)):
-            for seed in range(DRAWS_OF_A_GRAPH):
-                draw = Draw(seed, number)
-                case = test.__wrapped__(draw, **parameters)
-                model, feeds = model_of(draw, case) if isinstance(case, Node) else case
-                yield f"{module.__name__}-{name}-{number}-{seed}", with_feeds(model, feeds)
-                if len(model.graph.node) == 1 and seed + 1 >= DRAWS_OF_A_NODE:
-                    break
+def drawn_cases() -> Iterator[tuple[str, bytes]]:
+    for name, generate, parameters in generators():
+        for seed in range(DRAWS_OF_A_GRAPH):
+            draw = Draw(seed, zlib.crc32(name.encode()))
+            case = generate(draw, **parameters)
+            model, feeds = model_of(draw, case) if isinstance(case, Node) else case
+            yield f"{name}-{seed}", with_feeds(model, feeds)
+            if len(model.graph.node) == 1 and seed + 1 >= DRAWS_OF_A_NODE:
+                break
 
 
 def other_cases() -> Iterator[tuple[str, bytes]]:
     yield "functions", parse(FUNCTIONS, opsets={"local": 1}).SerializeToString()
+    yield (
+        "constant-fill",
+        parse("g () => (y) { y = ConstantFill <shape = [3], value = 4.0> () }", 6).SerializeToString(),
+    )
     for number, (nodes, arrays) in enumerate(OTHER_GRAPHS):
         model = parse(f"g () => (y) {{ {nodes} }}", opsets={"ai.cameo": 1}, **arrays)
         if (x := arrays.get("x")) is not None:
@@ -113,8 +102,8 @@ def other_cases() -> Iterator[tuple[str, bytes]]:
         yield f"other-{number}", model.SerializeToString()
 
 
-def graphs(generators: Path) -> dict[str, bytes]:
-    seeds = itertools.chain(node_cases(), drawn_cases(generators), other_cases())
+def graphs() -> dict[str, bytes]:
+    seeds = itertools.chain(node_cases(), drawn_cases(), other_cases())
     return {name: seed for name, seed in seeds if len(seed) <= MAX_BYTES}
 
 

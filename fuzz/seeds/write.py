@@ -21,7 +21,7 @@ def main(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     tokenizers = tokenizer_seeds.files()
     seeds = {
-        "graphs": onnx_seeds.graphs(TESTS / "differential"),
+        "graphs": onnx_seeds.graphs(),
         "files": onnx_seeds.files(),
         "tokenizers": tokenizers,
         "assets": onnx_seeds.assets() | {name: tokenizers[name] for name in ("tokenizer.json", "tokenizer.model")},

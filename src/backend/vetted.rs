@@ -170,12 +170,21 @@ fn admit<'a>(backend: Backend, node: &Node, fact: &impl Fn(VariableId) -> &'a Fa
     let dims = first.fixed_dims().unwrap_or_default();
     let mistaken = match &*node.op_type {
         "Pad" => mistaken_pad(node, &dims, input(1), input(2).is_some()),
+        "AveragePool" => overhangs(node, &dims).then_some("a window that is larger than its padded input"),
         "GatherND" => (!has_plain_indices(&dims, input(1), budget)?).then_some("indices that are negative or may vary"),
         "Gemm" => (!matches!(first.dtype(), DType::F32 | DType::F64)).then_some("integers here"),
         "ReduceMax" | "ReduceMin" => dims.contains(&0).then_some("an empty tensor here"),
         _ => None,
     };
     mistaken.map_or(Ok(()), |case| Err(error!(Unsupported, "{backend} is not trusted with {case}")))
+}
+
+/// Whether a pool's window is larger than its padded input of `dims`, along any axis.
+fn overhangs(node: &Node, dims: &[usize]) -> bool {
+    let list = |name| if let Some(Attribute::Ints(values)) = node.attributes.get(name) { &values[..] } else { &[] };
+    let (kernel, pads) = (list("kernel_shape"), list("pads"));
+    let padding = |axis: usize| pads.iter().skip(axis).step_by(kernel.len()).sum::<i64>();
+    kernel.iter().zip(dims.iter().skip(2)).enumerate().any(|(axis, (&taps, &size))| taps > size as i64 + padding(axis))
 }
 
 /// The case that tract would get wrong, if a Pad of an input of `dims` is one.

@@ -6,7 +6,7 @@ import pytest
 
 from binding import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
 # For each language, the programs that scripts/test builds and runs.
 PROGRAMS = {
     "c": ["examples-c/first.c", "tests/c/test_manual.c"],

@@ -4,17 +4,16 @@ The nodes come from the generators of the other differential tests, and the defa
 and of ONNX Runtime.
 """
 
-import importlib
-import itertools
 import json
 import subprocess
 from collections import Counter
-from pathlib import Path
 
+import numpy as np
 from onnx import AttributeProto, defs, helper
 from onnxruntime.capi._pybind_state import get_all_operator_schema
 
 from binding import TOOL, CameoError
+from generators import generators
 from harness import Draw, Node, model_of
 from support import assert_agree, run
 
@@ -44,29 +43,23 @@ def defaults_of(domain, op_type, opset):
         attributes = defs.get_schema(op_type, opset, domain).attributes
         return {name: stated.default_value for name, stated in attributes.items() if stated.default_value.type}
     attributes = CONTRIB_SCHEMAS[domain, op_type].attributes if (domain, op_type) in CONTRIB_SCHEMAS else {}
-    unstated = UNSTATED | {"scale": 1.0 if op_type == "RotaryEmbedding" else 0.0}
+    unstated = UNSTATED | {"scale": 1.0 if op_type == "RotaryEmbedding" else 0.0} if domain == MICROSOFT else {}
     defaults = {name: helper.make_attribute(name, unstated[name]) for name in attributes.keys() & unstated.keys()}
     stated = {name: AttributeProto.FromString(attribute._default_value) for name, attribute in attributes.items()}
     return defaults | {name: value for name, value in stated.items() if value.type}
 
 
-def generators():
-    """Each with one choice of its parameters."""
-    for path in sorted(Path(__file__).parent.glob("test_*.py")):
-        for name, test in vars(importlib.import_module(path.stem)).items():
-            if name.startswith("test_") and hasattr(test, "__wrapped__"):
-                marks = [mark.args for mark in getattr(test, "pytestmark", []) if mark.name == "parametrize"]
-                choices = [[as_keywords(names, row) for row in rows] for names, rows in marks]
-                for choice in itertools.product(*choices):
-                    yield test.__wrapped__, {name: value for part in choice for name, value in part.items()}
-
-
-def as_keywords(names, row):
-    return {names: row} if isinstance(names, str) else dict(zip(names, row, strict=True))
+def dynamic_quantize_lstm(draw):
+    """It has no differential test, since ONNX Runtime rounds its state to 8 bits."""
+    weights, recurrence = (draw.array([1, size, 8], np.uint8) for size in (3, 2))
+    scale, zero = np.float32([0.1]), np.uint8([4])
+    inputs = [draw.array([4, 1, 3]), weights, recurrence, *[None] * 5, scale, zero, scale, zero]
+    return Node("DynamicQuantizeLSTM", inputs, {"hidden_size": 2}, opset=1, domain=MICROSOFT)
 
 
 def single_nodes():
-    for generate, parameters in generators():
+    yield model_of(Draw(0), dynamic_quantize_lstm(Draw(0)))
+    for _, generate, parameters in generators():
         for seed in range(8):
             draw = Draw(seed)
             case = generate(draw, **parameters)
@@ -85,10 +78,11 @@ def test_attributes_at_their_defaults_change_nothing():
         missing = {
             name: value for name, value in defaults_of(node.domain, node.op_type, opset).items() if name not in given
         }
+        try:
+            expected = run(model, **feeds)
+        except CameoError:
+            continue  # Generators also draw a few invalid nodes.
         tried[node.domain, node.op_type] += 1
-        if not missing:
-            continue
-        expected = run(model, **feeds)
         for name, value in missing.items():
             node.attribute.append(value)
             node.attribute[-1].name = name
