@@ -10,7 +10,7 @@ use crate::simd::Simd;
 /// of the true value y, relative to it; `Mish` within 5e-7, and `Power` within 3e-7 · (1 + |ln y|). Results go down
 /// through the subnormal numbers, where they may be off by one more step of those, or by |x| steps for `Swish` and `Mish`.
 /// The GELUs are within 2e-7, relative to the argument.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default)]
 pub enum Activation {
     /// x.
     #[default]
@@ -61,6 +61,21 @@ pub enum Activation {
     Mish,
     /// γ times x, or times α(eˣ - 1) where x is negative.
     Elu(f32, f32),
+}
+
+/// Parameters are compared bit for bit, since 0.0 and -0.0 can give different results.
+impl PartialEq for Activation {
+    fn eq(&self, other: &Self) -> bool {
+        use Activation::*;
+
+        let parameters = |activation: Activation| match activation {
+            Clamp(a, b) | HardSigmoid(a, b) | Elu(a, b) => [a, b].map(f32::to_bits),
+            LeakyRelu(a) | Swish(a) | Power(a) => [a.to_bits(), 0],
+            Identity | HardSwish | Sigmoid | Tanh | Gelu | GeluTanh | Exp | Erf | Sqrt | Abs | Negative | Square
+            | Reciprocal | Log | Sin | Cos | Softplus | Mish => [0, 0],
+        };
+        std::mem::discriminant(self) == std::mem::discriminant(other) && parameters(*self) == parameters(*other)
+    }
 }
 
 /// Rows of equal length at a fixed distance, to be read from one place and written to another.

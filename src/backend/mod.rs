@@ -17,6 +17,7 @@ use crate::error::{Result, bail};
 use crate::graph::{Graph, VariableId};
 use crate::infer::TypedGraph;
 use crate::ops::Resources;
+use crate::optimize::Report;
 use crate::runtime::Timeline;
 use crate::setting::Setting;
 use crate::tensor::{Tensor, Value};
@@ -43,6 +44,8 @@ pub struct Program<'a> {
     pub bf16: bool,
     /// The number of the GPU.
     pub device: usize,
+    /// Is told what the optimizer has to say.
+    pub report: &'a dyn Fn(Report),
 }
 
 /// One clone of a model, on one backend.

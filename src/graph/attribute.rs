@@ -2,10 +2,6 @@
 
 use std::sync::Arc;
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
-use cameo_kernels::gemm::Format;
-
 use super::{Constant, Graph, VariableId};
 use crate::tensor::{DType, Tensor, Text, Type};
 
@@ -20,16 +16,6 @@ pub enum Attribute {
     Tensor(Constant),
     Graph(Subgraph),
     Type(Type),
-    /// Of fused operators alone.
-    Activation(Activation),
-    /// Of a formula of element-wise operators.
-    Links(Arc<[Link]>),
-    /// A number that a pass chose, and that no model can state.
-    Chosen(usize),
-    /// How a pass chose to store the weights.
-    Format(Format),
-    /// The types and attributes of the nodes that one stands for.
-    Nodes(Arc<[(&'static str, Attributes)]>),
     /// A kind that no operator of ours takes, by its name.
     Other(&'static str),
 }
@@ -39,15 +25,9 @@ impl PartialEq for Attribute {
     fn eq(&self, other: &Self) -> bool {
         use Attribute::*;
 
-        let same_link = |pair: (&Link, &Link)| match pair {
-            (Link::Apply(a), Link::Apply(b)) => is_same_activation(a, b),
-            (a, b) => a == b,
-        };
         match (self, other) {
             (Float(a), Float(b)) => a.to_bits() == b.to_bits(),
             (Floats(a), Floats(b)) => bytemuck::cast_slice::<_, u32>(a) == bytemuck::cast_slice::<_, u32>(b),
-            (Activation(a), Activation(b)) => is_same_activation(a, b),
-            (Links(a), Links(b)) => a.len() == b.len() && a.iter().zip(&**b).all(same_link),
             (Int(a), Int(b)) => a == b,
             (Text(a), Text(b)) => a == b,
             (Ints(a), Ints(b)) => a == b,
@@ -55,28 +35,10 @@ impl PartialEq for Attribute {
             (Tensor(a), Tensor(b)) => a == b,
             (Graph(a), Graph(b)) => a == b,
             (Type(a), Type(b)) => a == b,
-            (Chosen(a), Chosen(b)) => a == b,
-            (Format(a), Format(b)) => a == b,
-            (Nodes(a), Nodes(b)) => a == b,
             (Other(a), Other(b)) => a == b,
             _ => false,
         }
     }
-}
-
-/// The text of a parameter has the sign of a zero.
-fn is_same_activation(a: &Activation, b: &Activation) -> bool {
-    a == b && format!("{a:?}") == format!("{b:?}")
-}
-
-/// What a formula does next to its value.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Link {
-    Apply(Activation),
-    /// The value is the left operand, and this input the right.
-    Left(Arithmetic, usize),
-    /// The value is the right operand, and this input the left.
-    Right(Arithmetic, usize),
 }
 
 /// A graph inside a node.
@@ -106,9 +68,6 @@ impl Attribute {
             Attribute::Tensor(_) => "a tensor",
             Attribute::Graph(_) => "a graph",
             Attribute::Type(_) => "a type",
-            Attribute::Activation(_) => "an activation",
-            Attribute::Links(_) => "a formula",
-            Attribute::Chosen(_) | Attribute::Format(_) | Attribute::Nodes(_) => "a choice of the optimizer",
             Attribute::Other(kind) => kind,
         }
     }
@@ -146,7 +105,6 @@ conversions! {
     &str => |value| Attribute::Text(value.into()),
     Vec<i64> => |values| Attribute::Ints(values.into()),
     Tensor => |value| Attribute::Tensor(value.into()),
-    Activation => |value| Attribute::Activation(value),
 }
 
 impl<const N: usize> From<[i64; N]> for Attribute {

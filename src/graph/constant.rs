@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use cameo_kernels::threads::ParallelContext;
 
-use super::{Attribute, Attributes};
 use crate::error::Result;
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::tensor::{Budget, DType, Shape, Tensor, Text};
@@ -31,8 +30,8 @@ pub trait Load: Any + Send + Sync {
         0
     }
 
-    /// The node that computes it, if one does.
-    fn recipe(&self) -> Option<Recipe<'_>> {
+    /// The node that computes it, if one does. Its type belongs to a higher layer: `ops::FoldedNode`.
+    fn producer(&self) -> Option<&dyn Any> {
         None
     }
 
@@ -50,13 +49,6 @@ pub trait Load: Any + Send + Sync {
     fn largest_source(&self) -> Option<&Constant> {
         None
     }
-}
-
-/// A node whose inputs are all constant.
-pub struct Recipe<'a> {
-    pub op_type: &'static str,
-    pub attributes: &'a Attributes,
-    pub inputs: &'a [Option<Constant>],
 }
 
 /// Clones are cheap, and have the same [`Constant::identity`].
@@ -156,16 +148,9 @@ impl Constant {
         self.loader()?.rows(rows)
     }
 
-    /// See [`Load::recipe`].
-    pub fn recipe(&self) -> Option<Recipe<'_>> {
-        self.loader()?.recipe()
-    }
-
-    /// The matrix of which it is the transposition, if it is made so.
-    pub fn untransposed(&self) -> Option<Constant> {
-        let recipe = self.recipe().filter(|recipe| recipe.op_type == "Transpose" && self.dims().len() == 2)?;
-        let swaps = recipe.attributes.get("perm").is_none_or(|order| *order == Attribute::from([1, 0]));
-        recipe.inputs[0].clone().filter(|_| swaps)
+    /// See [`Load::producer`].
+    pub fn producer(&self) -> Option<&dyn Any> {
+        self.loader()?.producer()
     }
 
     /// How many nodes are run to load it.

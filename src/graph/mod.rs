@@ -11,8 +11,8 @@ use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
 use crate::tensor::expect_room;
-pub use attribute::{Attribute, Attributes, Link, Subgraph};
-pub use constant::{Constant, Load, Recipe};
+pub use attribute::{Attribute, Attributes, Subgraph};
+pub use constant::{Constant, Load};
 pub use names::NameOrder;
 pub use port::{Port, PortList};
 pub use size::{Size, Tally};

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::{Action, TypedGraph, TypedNode, build, fold};
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{
-    AttributeReader, Contents, Decomposition, Fact, Facts, Implementation, Operator, Role, Schema, Unsettled, registry,
+    AttributeReader, Cast, Contents, Decomposition, Fact, Facts, Implementation, Instance, OpType, Operator, Role,
+    Schema, Unsettled, registry,
 };
 use crate::tensor::{DType, Tensor, Type, Types, expect_room_after};
 
@@ -25,7 +26,7 @@ pub struct Request {
 impl Request {
     pub fn newest(
         origin: &Arc<Origin>,
-        op_type: &str,
+        op_type: OpType,
         inputs: Vec<Option<VariableId>>,
         attributes: Attributes,
         outputs: usize,
@@ -34,9 +35,26 @@ impl Request {
         Request { origin: origin.clone(), schema, opset, attributes, inputs, outputs }
     }
 
+    /// For a node whose operator is supplied.
+    pub fn without_attributes(
+        origin: &Arc<Origin>,
+        schema: &'static Schema,
+        inputs: Vec<Option<VariableId>>,
+        outputs: usize,
+    ) -> Self {
+        Request {
+            origin: origin.clone(),
+            schema,
+            opset: schema.since,
+            attributes: Attributes::default(),
+            inputs,
+            outputs,
+        }
+    }
+
     pub fn into_node(self, action: Action, outputs: Vec<VariableId>) -> TypedNode {
-        let Request { origin, schema, opset, attributes, inputs, .. } = self;
-        TypedNode { origin, schema, opset, attributes, action, inputs, outputs }
+        let Request { origin, schema, inputs, .. } = self;
+        TypedNode { origin, schema, action, inputs, outputs }
     }
 }
 
@@ -50,7 +68,7 @@ impl TypedGraph {
         let reader = AttributeReader::new(schema.name, request.opset, &attributes, request.outputs);
         let (outputs, dtypes) = match schema.implementation {
             Implementation::Native(read) => {
-                let operator = read(&reader)?.into();
+                let operator = Instance::parsed(read(&reader)?, request.opset, attributes.clone());
                 reader.expect_all_read()?;
                 return self.add_operator(request, operator);
             }
@@ -80,17 +98,23 @@ impl TypedGraph {
                 let dtypes: Vec<_> = outputs[..request.outputs].iter().map(restored).collect();
                 (outputs, dtypes)
             }
-            Implementation::Control => unreachable!("subgraphs are lowered with the graph around them"),
+            Implementation::Control(_) => unreachable!("subgraphs are lowered with the graph around them"),
+            Implementation::Supplied => {
+                bail!(Unsupported, "{} has no attributes, and is built as a value", schema.name)
+            }
         };
         self.narrowed(&origin, outputs, dtypes)
     }
 
-    /// Adds a node that has its operator.
-    pub(super) fn add_operator(
-        &mut self,
-        mut request: Request,
-        operator: Arc<dyn Operator>,
-    ) -> Result<Vec<VariableId>> {
+    /// Adds a node whose operator was built as a value.
+    pub(super) fn add_supplied(&mut self, request: Request, operator: Instance) -> Result<Vec<VariableId>> {
+        self.expect_room_to_grow()?;
+        request.schema.check(&Facts::new(&self.facts_of(&request.inputs), request.outputs))?;
+        self.add_operator(request, operator)
+    }
+
+    /// Adds a node that has its operator, and has been checked against its schema.
+    pub(super) fn add_operator(&mut self, mut request: Request, operator: Instance) -> Result<Vec<VariableId>> {
         let stated = self.output_types(&request, &*operator)?;
         request.inputs = self.widened_inputs(&request)?;
         let facts = self.infer(&request, &*operator)?;
@@ -122,7 +146,7 @@ impl TypedGraph {
         let fact = |(output, ty): (usize, Type)| Fact::new(ty, shapes[output.min(shapes.len() - 1)].clone()).settled();
         let mut facts =
             self.output_types(request, operator)?.into_iter().enumerate().map(fact).collect::<Result<Vec<_>>>()?;
-        if matches!(request.schema.name, "SequenceEmpty" | "Optional") && !inputs.has(0) {
+        if operator.gives_empty_container(&inputs) {
             facts.iter_mut().for_each(|fact| fact.contents = Contents::Vacant);
         }
         if let [fact] = &mut facts[..]
@@ -169,10 +193,11 @@ impl TypedGraph {
         let mut widen = |id: VariableId| {
             let (dtype, carrier) = (self.fact(id).dtype(), request.schema.carrier(self.fact(id).dtype()));
             // A chain of operators stays in the wider type, unless the model itself casts.
-            match self.producer(id).filter(|node| node.is("ImplicitCast")).and_then(|node| node.input(0)) {
+            let is_implicit_cast = |node: &&TypedNode| node.downcast::<Cast>().is_some_and(|cast| cast.is_implicit);
+            match self.producer(id).filter(is_implicit_cast).and_then(|node| node.input(0)) {
                 _ if carrier == dtype => Ok(id),
                 Some(wide) => Ok(wide),
-                None => self.convert(&request.origin, "Cast", id, carrier),
+                None => self.convert(&request.origin, OpType::Cast, id, carrier),
             }
         };
         request.inputs.iter().map(|input| input.map(&mut widen).transpose()).collect()
@@ -185,12 +210,12 @@ impl TypedGraph {
         dtypes: Vec<DType>,
     ) -> Result<Vec<VariableId>> {
         let narrow = |(id, dtype): (VariableId, DType)| {
-            if self.fact(id).dtype() == dtype { Ok(id) } else { self.convert(origin, "ImplicitCast", id, dtype) }
+            if self.fact(id).dtype() == dtype { Ok(id) } else { self.convert(origin, OpType::ImplicitCast, id, dtype) }
         };
         outputs.into_iter().zip(dtypes).map(narrow).collect()
     }
 
-    fn convert(&mut self, origin: &Arc<Origin>, op_type: &str, id: VariableId, to: DType) -> Result<VariableId> {
+    fn convert(&mut self, origin: &Arc<Origin>, op_type: OpType, id: VariableId, to: DType) -> Result<VariableId> {
         Ok(self.add(Request::newest(origin, op_type, vec![Some(id)], Attributes::default().with("to", to), 1))?[0])
     }
 }

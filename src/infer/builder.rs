@@ -1,21 +1,53 @@
-//! Letting a formula add nodes to a typed graph.
+//! Letting a decomposition or a pass add nodes to a typed graph.
 
 use std::cell::RefCell;
+use std::ops::Deref;
 use std::sync::Arc;
 
-use super::TypedGraph;
 use super::add::Request;
+use super::{TypedGraph, TypedNode};
 use crate::error::{Error, Result};
 use crate::graph::{Attributes, Constant, Origin, VariableId};
-use crate::ops::{Body, Builder, Fact};
+use crate::ops::{Body, Builder, Fact, Instance, OpType, Wire, registry};
 use crate::tensor::DType;
 
-/// Calls `formula`, whose nodes are named after `origin`. The first of them to fail is the error.
+/// Calls `add_nodes`, whose nodes are named after `origin`. The first of them to fail is the error.
 #[inline(never)]
-pub fn build<T>(graph: &mut TypedGraph, origin: &Arc<Origin>, formula: impl FnOnce(Body) -> Result<T>) -> Result<T> {
-    let builder = GraphBuilder { graph: RefCell::new(graph), origin, failure: RefCell::new(None) };
-    let result = formula(Body(&builder));
-    builder.failure.into_inner().map_or(result, Err)
+pub fn build<T>(graph: &mut TypedGraph, origin: &Arc<Origin>, add_nodes: impl FnOnce(Body) -> Result<T>) -> Result<T> {
+    Editor::edit(graph, origin, |editor| add_nodes(editor.body))
+}
+
+/// A [`Body`] that can also copy the graph's own nodes, as passes do.
+#[derive(Clone, Copy)]
+pub struct Editor<'a> {
+    body: Body<'a>,
+    copier: &'a dyn Fn(&TypedNode, Vec<Option<VariableId>>) -> Vec<VariableId>,
+}
+
+impl<'a> Editor<'a> {
+    /// As [`build`].
+    pub fn edit<T>(
+        graph: &mut TypedGraph,
+        origin: &Arc<Origin>,
+        add_nodes: impl FnOnce(Editor) -> Result<T>,
+    ) -> Result<T> {
+        let builder = GraphBuilder { graph: RefCell::new(graph), origin, failure: RefCell::new(None) };
+        let result = add_nodes(Editor { body: Body(&builder), copier: &|node, inputs| builder.copy(node, inputs) });
+        builder.failure.into_inner().map_or(result, Err)
+    }
+
+    /// Adds a node that has the operator of `node`, on other inputs.
+    pub fn copy(self, node: &TypedNode, inputs: &[Option<Wire<'a>>]) -> Vec<Wire<'a>> {
+        (self.copier)(node, Wire::ids(inputs)).into_iter().map(|id| self.wire(id)).collect()
+    }
+}
+
+impl<'a> Deref for Editor<'a> {
+    type Target = Body<'a>;
+
+    fn deref(&self) -> &Body<'a> {
+        &self.body
+    }
 }
 
 struct GraphBuilder<'a> {
@@ -25,6 +57,12 @@ struct GraphBuilder<'a> {
 }
 
 impl GraphBuilder<'_> {
+    fn copy(&self, node: &TypedNode, inputs: Vec<Option<VariableId>>) -> Vec<VariableId> {
+        let operator = node.operator().expect("control flow is not copied").clone();
+        let request = Request::without_attributes(self.origin, node.schema, inputs, node.outputs.len());
+        self.attempt(node.outputs.len(), |graph| graph.add_supplied(request, operator))
+    }
+
     fn attempt(&self, count: usize, step: impl FnOnce(&mut TypedGraph) -> Result<Vec<VariableId>>) -> Vec<VariableId> {
         let (mut graph, mut failure) = (self.graph.borrow_mut(), self.failure.borrow_mut());
         let outputs =
@@ -36,12 +74,17 @@ impl GraphBuilder<'_> {
 impl Builder for GraphBuilder<'_> {
     fn node(
         &self,
-        op_type: &str,
+        op_type: OpType,
         inputs: Vec<Option<VariableId>>,
         attributes: Attributes,
         outputs: usize,
     ) -> Vec<VariableId> {
         self.attempt(outputs, |graph| graph.add(Request::newest(self.origin, op_type, inputs, attributes, outputs)))
+    }
+
+    fn apply(&self, op_type: OpType, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId {
+        let request = Request::without_attributes(self.origin, registry::newest(op_type).0, inputs, 1);
+        self.attempt(1, |graph| graph.add_supplied(request, operator))[0]
     }
 
     fn constant(&self, constant: Result<Constant>) -> VariableId {

@@ -7,8 +7,8 @@ use super::add::Request;
 use super::lower::Lowering;
 use super::{Action, TypedGraph};
 use crate::error::{Reason, Result, ensure};
-use crate::graph::{CALL, Subgraph, VariableId};
-use crate::ops::{AttributeReader, Facts};
+use crate::graph::{Subgraph, VariableId};
+use crate::ops::{AttributeReader, Control, Facts};
 use crate::tensor::Types;
 
 /// A subgraph, and what feeds the inputs that it captures.
@@ -39,6 +39,7 @@ impl Closure {
 impl Lowering<'_> {
     pub(super) fn control(
         &self,
+        kind: Control,
         typed: &mut TypedGraph,
         request: Request,
         variables: &[Option<VariableId>],
@@ -47,14 +48,14 @@ impl Lowering<'_> {
         let attributes = request.attributes.clone();
         let reader = AttributeReader::new(request.schema.name, request.opset, &attributes, request.outputs);
         let closure = |name| Closure::read(&reader, name, variables);
-        let outputs = match request.schema.name {
-            CALL => self.call(typed, &request, closure("body")?),
-            "If" => self.branch(typed, request, [closure("then_branch")?, closure("else_branch")?]),
-            "Scan" if request.opset < 9 => self.batched_scan(typed, &request, &reader, &closure("body")?),
-            "Scan" => self.scan(typed, &request, &reader, &closure("body")?),
-            "SequenceMap" => self.map(typed, &request, &closure("body")?),
-            "FlexAttention" => self.flex_attention(typed, &request, &reader, closure),
-            _ => self.repeat(typed, request, closure("body")?),
+        let outputs = match kind {
+            Control::Call => self.call(typed, &request, closure("body")?),
+            Control::If => self.branch(typed, request, [closure("then_branch")?, closure("else_branch")?]),
+            Control::Scan if request.opset < 9 => self.batched_scan(typed, &request, &reader, &closure("body")?),
+            Control::Scan => self.scan(typed, &request, &reader, &closure("body")?),
+            Control::SequenceMap => self.map(typed, &request, &closure("body")?),
+            Control::FlexAttention => self.flex_attention(typed, &request, &reader, closure),
+            Control::Loop => self.repeat(typed, request, closure("body")?),
         }?;
         reader.expect_all_read().map(|()| outputs)
     }

@@ -6,7 +6,7 @@ use super::control::Closure;
 use super::lower::Lowering;
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};
-use crate::ops::AttributeReader;
+use crate::ops::{AttributeReader, OpType};
 
 impl Lowering<'_> {
     #[inline(never)]
@@ -30,10 +30,15 @@ impl Lowering<'_> {
             ensure!(from == to, TypeMismatch, "its subgraph turns {from} into {to}");
             Result::Ok(after)
         };
-        let scores = add(typed, "FlexScores", request.inputs.clone(), reader.take_unread())?;
+        let scores = add(typed, OpType::FlexScores, request.inputs.clone(), reader.take_unread())?;
         let scores = modify(typed, of_scores, scores)?;
-        let weights = add(typed, "Softmax", vec![Some(scores)], Attributes::default())?;
+        let weights = add(typed, OpType::Softmax, vec![Some(scores)], Attributes::default())?;
         let weights = modify(typed, of_weights, weights)?;
-        Ok(vec![add(typed, "FlexOutput", [&request.inputs[..], &[Some(weights)]].concat(), Attributes::default())?])
+        Ok(vec![add(
+            typed,
+            OpType::FlexOutput,
+            [&request.inputs[..], &[Some(weights)]].concat(),
+            Attributes::default(),
+        )?])
     }
 }

@@ -1,6 +1,7 @@
 //! Constant folding. Small results are computed at once. Large ones are deferred until a model is built,
 //! and computed a few at a time, so that a weight and the forms that it passes through are never all in memory.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,9 +10,9 @@ use cameo_kernels::threads::ParallelContext;
 use super::add::Request;
 use super::{Action, TypedGraph, TypedNode};
 use crate::error::{Result, check_cancellation};
-use crate::graph::{Constant, Load, Recipe};
+use crate::graph::{Constant, Load, Origin};
 use crate::limits::{MAX_FOLDED_GROWTH, MAX_FOLDED_NODES, MAX_FOLDED_READS, SMALL_TENSOR_BYTES};
-use crate::ops::{Contents, Fact, Facts, Operator, Resources, Role, evaluate};
+use crate::ops::{Contents, Fact, Facts, FoldedNode, Instance, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
 
 /// A node counts as one more for so many inputs, each of which is loaded whenever it is run.
@@ -24,12 +25,7 @@ const MULTIPLY_ADDS_PER_ELEMENT: usize = 32;
 pub const MAX_EAGER_BYTES: usize = 4 * SMALL_TENSOR_BYTES;
 
 /// The node's outputs, if they are the same in every run and worth keeping.
-pub fn fold(
-    graph: &mut TypedGraph,
-    request: &Request,
-    operator: &Arc<dyn Operator>,
-    outputs: &[Fact],
-) -> Option<Vec<Constant>> {
+pub fn fold(graph: &mut TypedGraph, request: &Request, operator: &Instance, outputs: &[Fact]) -> Option<Vec<Constant>> {
     if let Some(constant) = outputs.first().and_then(from_contents) {
         return Some(vec![constant]);
     }
@@ -39,7 +35,7 @@ pub fn fold(
     let constant = |input: &Option<_>| input.map_or(Some(None), |id| graph.fact(id).constant().cloned().map(Some));
     let node =
         Arc::new(Node::new(request, operator, request.inputs.iter().map(constant).collect::<Option<_>>()?, outputs)?);
-    if let Some(Some(whole)) = node.inputs.first()
+    if let Some(Some(whole)) = node.folded.inputs.first()
         && node.nodes <= MAX_FOLDED_NODES
         && let Some(rows) = operator.rows_taken(&Facts::new(&graph.facts_of(&request.inputs), 1))
         && let Some(part) = whole.rows(rows)
@@ -54,7 +50,7 @@ pub fn fold(
         *reads += 1;
         (*reads <= MAX_FOLDED_READS).then_some(())?;
     }
-    let is_at_hand = node.inputs.iter().flatten().all(|input| input.loaded().is_some());
+    let is_at_hand = node.folded.inputs.iter().flatten().all(|input| input.loaded().is_some());
     if is_at_hand && node.result_bytes() <= SMALL_TENSOR_BYTES { compute_now(&node) } else { defer(&node) }
 }
 
@@ -75,11 +71,11 @@ fn compute_now(node: &Node) -> Option<Vec<Constant>> {
 fn defer(node: &Arc<Node>) -> Option<Vec<Constant>> {
     let shapes = node.shapes.as_ref()?;
     // Elements are compared, not bytes, so that weights stored in a narrow type are widened once.
-    let taken = total_elements(node.inputs.iter().flatten().map(Constant::dims));
+    let taken = total_elements(node.folded.inputs.iter().flatten().map(Constant::dims));
     let is_modest =
         node.result_bytes() <= MAX_FOLDED_GROWTH || total_elements(shapes.iter().map(|dims| &dims[..])) <= taken;
     // The size and cost of strings do not follow from their count.
-    let dtypes = node.inputs.iter().flatten().map(Constant::dtype).chain(node.dtypes.iter().copied());
+    let dtypes = node.folded.inputs.iter().flatten().map(Constant::dtype).chain(node.dtypes.iter().copied());
     if !is_modest || node.nodes > MAX_FOLDED_NODES || dtypes.into_iter().any(|dtype| dtype == DType::String) {
         return None;
     }
@@ -95,10 +91,8 @@ fn total_elements<'a>(shapes: impl Iterator<Item = &'a [usize]>) -> usize {
 
 /// A node whose inputs are all constant.
 struct Node {
-    /// Without its inputs, which are variables of one graph.
-    request: Request,
-    operator: Arc<dyn Operator>,
-    inputs: Vec<Option<Constant>>,
+    origin: Arc<Origin>,
+    folded: FoldedNode,
     dtypes: Vec<DType>,
     /// `None` if they depend on the data.
     shapes: Option<Vec<Shape>>,
@@ -111,12 +105,7 @@ struct Node {
 
 impl Node {
     /// `None` if its cost cannot be told beforehand.
-    fn new(
-        request: &Request,
-        operator: &Arc<dyn Operator>,
-        inputs: Vec<Option<Constant>>,
-        outputs: &[Fact],
-    ) -> Option<Node> {
+    fn new(request: &Request, operator: &Instance, inputs: Vec<Option<Constant>>, outputs: &[Fact]) -> Option<Node> {
         let shapes: Option<Vec<Shape>> = outputs.iter().map(Fact::fixed_dims).collect();
         let results = total_elements(shapes.iter().flatten().map(|dims| &dims[..]));
         let input_dims: Vec<_> = inputs.iter().map(|input| input.as_ref().map_or(&[][..], Constant::dims)).collect();
@@ -127,15 +116,14 @@ impl Node {
         let behind = || inputs.iter().flatten();
         let own_work = [total_elements(input_dims.into_iter()), results, multiply_adds / MULTIPLY_ADDS_PER_ELEMENT];
         Some(Node {
-            request: Request { inputs: Vec::new(), ..request.clone() },
-            operator: operator.clone(),
+            origin: request.origin.clone(),
             dtypes: outputs.iter().map(Fact::dtype).collect(),
             shapes,
             // It is run anew for each output.
             nodes: behind().map(Constant::nodes).sum::<usize>() + inputs.len() / INPUTS_OF_A_NODE + outputs.len(),
             work: behind().map(Constant::work).chain(own_work).fold(0, usize::saturating_add),
             largest: behind().map(Constant::largest).max_by_key(|constant| constant.bytes()).cloned(),
-            inputs,
+            folded: FoldedNode { schema: request.schema, operator: operator.clone(), inputs },
         })
     }
 
@@ -147,8 +135,8 @@ impl Node {
 
     /// It recurses through the constants behind it, so its frame holds little.
     fn run(&self, parallel: ParallelContext, budget: &Budget) -> Result<Vec<Tensor>> {
-        let mut inputs = Vec::with_capacity(self.inputs.len());
-        for input in &self.inputs {
+        let mut inputs = Vec::with_capacity(self.folded.inputs.len());
+        for input in &self.folded.inputs {
             inputs.push(if let Some(input) = input { Some(input.load_on(parallel, budget)?) } else { None });
         }
         self.compute(inputs, parallel, budget)
@@ -157,8 +145,8 @@ impl Node {
     #[inline(never)]
     fn compute(&self, inputs: Vec<Option<Tensor>>, parallel: ParallelContext, budget: &Budget) -> Result<Vec<Tensor>> {
         let resources = Resources { parallel, ..Resources::serial(budget) };
-        let results = evaluate(&*self.operator, self.request.schema.role, inputs, &self.dtypes, resources);
-        check_cancellation(parallel).and(results.map_err(|error| error.within(&self.request.origin)))
+        let results = evaluate(&*self.folded.operator, self.folded.schema.role, inputs, &self.dtypes, resources);
+        check_cancellation(parallel).and(results.map_err(|error| error.within(&self.origin)))
     }
 }
 
@@ -172,15 +160,16 @@ pub struct Folded {
 
 impl Folded {
     pub fn inputs(&self) -> impl Iterator<Item = &Constant> {
-        self.node.inputs.iter().flatten()
+        self.node.folded.inputs.iter().flatten()
     }
 
     /// The node, with new variables of `graph`, and which of its outputs this is.
     pub fn to_node(&self, graph: &mut TypedGraph) -> (TypedNode, usize) {
-        let Node { request, operator, inputs, dtypes, .. } = &*self.node;
+        let Node { origin, folded: FoldedNode { schema, operator, inputs }, dtypes, .. } = &*self.node;
         let inputs = inputs.iter().map(|input| Some(graph.add_constant(input.clone()?))).collect();
         let outputs = dtypes.iter().map(|&dtype| graph.add_variable(Fact::new(dtype.into(), None))).collect();
-        (Request { inputs, ..request.clone() }.into_node(Action::Operator(operator.clone()), outputs), self.output)
+        let action = Action::Operator(operator.clone());
+        (TypedNode { origin: origin.clone(), schema, action, inputs, outputs }, self.output)
     }
 
     /// The node, if it must be run.
@@ -205,9 +194,8 @@ impl Load for Folded {
         self.computing().map_or(0, |node| node.work)
     }
 
-    fn recipe(&self) -> Option<Recipe<'_>> {
-        let Node { request, inputs, .. } = self.computing()?;
-        Some(Recipe { op_type: request.schema.name, attributes: &request.attributes, inputs })
+    fn producer(&self) -> Option<&dyn Any> {
+        Some(&self.computing()?.folded)
     }
 
     fn nodes(&self) -> usize {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{TypedGraph, TypedNode, build};
 use crate::error::Result;
-use crate::graph::{Attribute, Attributes, VariableId};
-use crate::ops::{Body, Dim, axis_within, registry};
+use crate::graph::VariableId;
+use crate::ops::{Append, Body, Concat, Dim, axis_within};
 
 /// Between `[batch, heads, time, size]` and `[batch, time, heads, size]`.
 const SWAP_SEQUENCE_AND_HEADS: [i64; 4] = [0, 2, 1, 3];
@@ -45,8 +45,7 @@ impl TypedGraph {
             let (appended, present) = build(self, &origin, |body| {
                 let added = node.inputs[1..].iter().flatten().map(|&id| swap(body, id));
                 let parts: Vec<_> = [stored].into_iter().chain(added).map(|id| Some(body.wire(id))).collect();
-                let appended =
-                    body.node("Append", &parts, Attributes::default().with("axis", if swaps { 1 } else { axis }));
+                let appended = body.apply(Append { axis: if swaps { 1 } else { axis as i64 } }, &parts);
                 Ok((appended.id, swap(body, appended.id)))
             })?;
             self.outputs[output] = appended;
@@ -58,9 +57,9 @@ impl TypedGraph {
 
     /// The Concat that makes `present` of `past` and more, and its axis.
     fn lengthening(&self, past: VariableId, present: VariableId) -> Option<(TypedNode, usize)> {
-        let concat = self.producer(present).filter(|node| node.is("Concat") && node.input(0) == Some(past))?;
-        let (&Attribute::Int(axis), fact) = (concat.attributes.get("axis")?, self.fact(present)) else { return None };
-        let axis = axis_within(axis, fact.rank()?).ok()?;
-        registry::newest("Append").0.types.has(fact.dtype()).then(|| (concat.clone(), axis))
+        let concat = self.producer(present).filter(|node| node.input(0) == Some(past))?;
+        let fact = self.fact(present);
+        let axis = axis_within(concat.downcast::<Concat>()?.axis, fact.rank()?).ok()?;
+        Append::TYPES.has(fact.dtype()).then(|| (concat.clone(), axis))
     }
 }

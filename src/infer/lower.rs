@@ -10,7 +10,7 @@ use super::{Action, TypedGraph};
 use crate::error::{Result, check_cancellation, ensure, error};
 use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};
 use crate::limits::{MAX_SPARSE_GROWTH, SMALL_TENSOR_BYTES};
-use crate::ops::{CUSTOM, CustomOperators, Fact, Implementation, custom_operator, registry};
+use crate::ops::{CUSTOM, CustomOperators, Fact, Implementation, Instance, custom_operator, registry};
 use crate::stack::deeper;
 use crate::tensor::expect_room;
 
@@ -179,10 +179,11 @@ impl Lowering<'_> {
                 let described =
                     |input: &Option<VariableId>| Some((graph.name((*input)?), typed.fact(variables[(*input)?.0]?)));
                 let operator = custom_operator(rule, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
-                typed.add_operator(request, operator.into())
+                let operator = Instance::parsed(operator, request.opset, request.attributes.clone());
+                typed.add_operator(request, operator)
             })
-        } else if matches!(request.schema.implementation, Implementation::Control) {
-            self.control(typed, request, variables)
+        } else if let Implementation::Control(kind) = request.schema.implementation {
+            self.control(kind, typed, request, variables)
         } else {
             self.counted(typed, |typed| typed.add(request))
         }

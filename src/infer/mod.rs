@@ -19,12 +19,15 @@ mod unfold;
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use cameo_kernels::activation::Activation;
+use cameo_kernels::arithmetic::Arithmetic;
+
 pub use budget::FoldingBudget;
-pub use builder::build;
+pub use builder::{Editor, build};
 pub use lower::{Lowered, lower};
 
-use crate::graph::{Attributes, Constant, Origin, Size, VariableId};
-use crate::ops::{Fact, Operator, Schema};
+use crate::graph::{Constant, Origin, Size, VariableId};
+use crate::ops::{Fact, Facts, Instance, Operator, Schema};
 use crate::tensor::expect_room;
 use crate::{Error, Result};
 
@@ -54,8 +57,6 @@ pub struct TypedGraph {
 pub struct TypedNode {
     pub origin: Arc<Origin>,
     pub schema: &'static Schema,
-    pub opset: i64,
-    pub attributes: Attributes,
     pub action: Action,
     pub inputs: Vec<Option<VariableId>>,
     pub outputs: Vec<VariableId>,
@@ -63,7 +64,7 @@ pub struct TypedNode {
 
 #[derive(Clone)]
 pub enum Action {
-    Operator(Arc<dyn Operator>),
+    Operator(Instance),
     /// The inputs are the condition, then those of each branch. A branch that cannot work with
     /// these inputs is the error that taking it gives.
     If(Box<[Result<TypedGraph, Error>; 2]>),
@@ -77,8 +78,34 @@ pub enum Action {
 }
 
 impl TypedNode {
-    pub fn is(&self, op_type: &str) -> bool {
-        self.schema.name == op_type
+    /// `None` for control flow.
+    pub fn operator(&self) -> Option<&Instance> {
+        if let Action::Operator(operator) = &self.action { Some(operator) } else { None }
+    }
+
+    /// Its operator, if that is a `T`.
+    pub fn downcast<T: Operator>(&self) -> Option<&T> {
+        self.operator()?.downcast()
+    }
+
+    pub fn is<T: Operator>(&self) -> bool {
+        self.downcast::<T>().is_some()
+    }
+
+    /// See [`Operator::arithmetic`].
+    pub fn arithmetic(&self) -> Option<Arithmetic> {
+        self.operator()?.arithmetic()
+    }
+
+    /// Whether both nodes give the same outputs for the same inputs, unless they are random.
+    pub fn has_same_operator(&self, other: &TypedNode) -> bool {
+        let same_schema = (self.schema.domain, self.schema.name) == (other.schema.domain, other.schema.name);
+        same_schema && self.operator().zip(other.operator()).is_some_and(|(a, b)| a.equals(b))
+    }
+
+    /// The same node with a changed copy of its operator.
+    pub fn with_operator(&self, operator: Instance) -> TypedNode {
+        TypedNode { action: Action::Operator(operator), ..self.clone() }
     }
 
     pub fn input(&self, input: usize) -> Option<VariableId> {
@@ -124,9 +151,23 @@ impl TypedGraph {
         &self.nodes
     }
 
-    /// The facts of a node's inputs, as [`Facts`](crate::ops::Facts) takes them.
+    /// The facts of a node's inputs, as [`Facts`] takes them.
     pub fn facts_of(&self, inputs: &[Option<VariableId>]) -> Vec<Option<&Fact>> {
         inputs.iter().map(|input| input.map(|id| self.fact(id))).collect()
+    }
+
+    /// Asks a node's operator something that depends on what is known of its inputs.
+    pub fn query<'n, T>(
+        &self,
+        node: &'n TypedNode,
+        query: impl FnOnce(&'n dyn Operator, &Facts) -> Option<T>,
+    ) -> Option<T> {
+        query(&**node.operator()?, &Facts::new(&self.facts_of(&node.inputs), node.outputs.len()))
+    }
+
+    /// See [`Operator::activation`].
+    pub fn activation_of(&self, node: &TypedNode) -> Option<Activation> {
+        node.schema.elementwise.then(|| self.query(node, |operator, inputs| operator.activation(inputs)))?
     }
 
     /// Checks that the system has the memory for a copy of it, a pass over it, or its plan.

@@ -7,7 +7,7 @@ use super::lower::Lowering;
 use super::{TypedGraph, build};
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};
-use crate::ops::{AttributeReader, Wire, axis_within, call};
+use crate::ops::{AttributeReader, OpType, Wire, axis_within, call};
 use crate::tensor::Kind;
 
 /// How a scan goes through an input, or lays out an output.
@@ -56,7 +56,11 @@ fn common<'a>(lengths: impl Iterator<Item = Wire<'a>>) -> Wire<'a> {
     if lengths.iter().all(|length| length.known_value() == lengths[0].known_value() || length.id == lengths[0].id) {
         return lengths[0];
     }
-    lengths[0].body.node("CommonLength", &lengths.iter().copied().map(Some).collect::<Vec<_>>(), Attributes::default())
+    lengths[0].body.node(
+        OpType::CommonLength,
+        &lengths.iter().copied().map(Some).collect::<Vec<_>>(),
+        Attributes::default(),
+    )
 }
 
 fn length_along(tensor: Wire<'_>, axis: i64) -> Wire<'_> {

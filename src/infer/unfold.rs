@@ -6,10 +6,10 @@ use std::sync::Arc;
 use super::fold::Folded;
 use super::{Action, FoldingBudget, TypedGraph, TypedNode};
 use crate::error::Result;
-use crate::graph::{Attributes, Constant, Origin, PRIVATE, VariableId};
-use crate::ops::{Context, Fact, Facts, Implementation, Inferred, Operator, Role, Schema, Shapes, dims_of, one};
+use crate::graph::{Constant, Origin, VariableId};
+use crate::ops::{Context, Fact, Facts, Inferred, Instance, Operator, Role, Schema, Shapes, dims_of, one};
 
-const DENSIFY: &Schema = &Schema::new("Densify", 1, Implementation::Control).within(PRIVATE).role(Role::Contains);
+const DENSIFY: &Schema = &Schema::private("Densify").role(Role::Contains);
 
 impl TypedGraph {
     /// Keeps as many constants as the budget allows, in the order of their use.
@@ -84,15 +84,14 @@ fn densifying(graph: &mut TypedGraph, sparse: &Constant, origin: &Arc<Origin>) -
     TypedNode {
         origin: origin.clone(),
         schema: DENSIFY,
-        opset: 1,
-        attributes: Attributes::default(),
-        action: Action::Operator(Arc::new(Densify(sparse.clone()))),
+        action: Action::Operator(Instance::new(Densify(sparse.clone()))),
         inputs: Vec::new(),
         outputs: vec![graph.add_variable(Fact::new(sparse.dtype().into(), Some(dims_of(sparse.dims()))))],
     }
 }
 
 /// Gives the dense form of a sparse constant, whose values are in memory.
+#[derive(PartialEq)]
 struct Densify(Constant);
 
 impl Operator for Densify {

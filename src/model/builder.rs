@@ -17,6 +17,7 @@ use crate::backend::{Backend, Program};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
+use crate::optimize::Report;
 use crate::runtime::RunOptions;
 use crate::stack::with_room;
 use crate::tensor::{Budget, Kind, RawView, Tensor, expect_bytes};
@@ -110,6 +111,7 @@ impl ModelBuilder {
             optimize: self.options.optimize,
             bf16: self.options.bf16,
             device: self.options.device,
+            report: &|report| self.log_optimizer(report),
         };
         let awake = pool.keep_awake();
         let session = options.control("build", ParallelContext::new(&pool), |parallel| {
@@ -120,12 +122,21 @@ impl ModelBuilder {
         drop(awake);
         table.document.expect_room_for_handle()?;
         if self.log.is_heard() {
-            self.report(threads, start);
+            self.log_build(threads, start);
         }
         Ok(Model::new(session, bindings, Arc::new(pool), budget, self.log.clone()))
     }
 
-    fn report(&self, threads: usize, start: Instant) {
+    fn log_optimizer(&self, report: Report) {
+        for missed in report.missed {
+            self.log.say(LogLevel::Info, format_args!("not fused: {missed}"));
+        }
+        if let Some(fault) = report.fault {
+            self.log.say(LogLevel::Warning, format_args!("an optimization was skipped, by a bug in Cameo: {fault}"));
+        }
+    }
+
+    fn log_build(&self, threads: usize, start: Instant) {
         let (log, isa, processors, time) = (&self.log, Isa::best().name(), processors(), start.elapsed());
         let backend = format!("{:?}", self.options.backend).to_lowercase();
         log.say(

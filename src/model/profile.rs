@@ -9,9 +9,11 @@ use super::ModelData;
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::{Document, Port, PortList, VariableId};
 use crate::infer::{Lowered, lower};
-use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact};
+use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact, Resources};
+use crate::optimize::{MissedFusion, optimize};
 use crate::runtime::RunOptions;
-use crate::tensor::{DType, checked_count};
+use crate::stack::with_room;
+use crate::tensor::{Budget, DType, checked_count};
 
 /// Chooses a model's input shapes and its outputs. The default takes what the model declares.
 #[derive(Clone, Debug, Default)]
@@ -196,6 +198,13 @@ impl ProfileTable {
     /// The outputs that a run gives.
     pub fn outputs(&self) -> &[Port] {
         &self.0.ports.outputs
+    }
+
+    /// The places that look like something the optimizer fuses, and why it does not. Each build also logs them.
+    pub fn missed_fusions(&self) -> Result<Vec<MissedFusion>> {
+        let typed = &self.0.lowered.graph;
+        typed.expect_room_for_work()?;
+        with_room(|| Ok(optimize(&mut typed.clone(), false, Resources::serial(&Budget::default()))?.missed))
     }
 
     /// What is known of an input, an output, or a variable between them.

@@ -9,12 +9,7 @@ use crate::graph::{Attribute, Node, Port};
 use crate::tensor::{Budget, Kind};
 
 /// It counts as random, since the caller's code may be anything: its nodes are never folded or merged.
-pub const CUSTOM: &Schema = &Schema::new("Custom", 1, Implementation::Control)
-    .within(PRIVATE)
-    .role(Role::Contains)
-    .inputs(0, MANY)
-    .outputs(MANY)
-    .random();
+pub const CUSTOM: &Schema = &Schema::private("Custom").role(Role::Contains).inputs(0, MANY).outputs(MANY).random();
 
 /// What is known of a node of a custom operator before a run.
 #[derive(Clone, Debug)]

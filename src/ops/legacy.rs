@@ -9,25 +9,27 @@ const fn legacy(name: &'static str, types: Types, decompose: Decompose) -> Schem
     Schema::decomposed(name, 1, decompose).role(Role::Converts).of(types).alike(1)
 }
 
-const fn binary(name: &'static str, types: Types) -> Schema {
-    legacy(name, types, broadcast_from_axis).inputs(2, 2)
+macro_rules! binary {
+    ($name:ident, $types:expr) => {
+        legacy(stringify!($name), $types, |node| broadcast_from_axis(node, OpType::$name)).inputs(2, 2)
+    };
 }
 
 pub const SCHEMAS: &[&[Schema]] = &[&[
-    binary("Add", Types::NUMBERS),
-    binary("Sub", Types::NUMBERS),
-    binary("Mul", Types::NUMBERS),
-    binary("Div", Types::NUMBERS),
-    binary("Pow", Types::NUMBERS),
-    binary("Greater", Types::NUMBERS),
-    binary("Less", Types::NUMBERS),
-    binary("Equal", Types::NUMBERS.and(Types::BOOL).and(Types::STRING)),
-    binary("And", Types::BOOL),
-    binary("Or", Types::BOOL),
-    binary("Xor", Types::BOOL),
+    binary!(Add, Types::NUMBERS),
+    binary!(Sub, Types::NUMBERS),
+    binary!(Mul, Types::NUMBERS),
+    binary!(Div, Types::NUMBERS),
+    binary!(Pow, Types::NUMBERS),
+    binary!(Greater, Types::NUMBERS),
+    binary!(Less, Types::NUMBERS),
+    binary!(Equal, Types::NUMBERS.and(Types::BOOL).and(Types::STRING)),
+    binary!(And, Types::BOOL),
+    binary!(Or, Types::BOOL),
+    binary!(Xor, Types::BOOL),
     legacy("Cast", Types::ALL.without(Types::COMPLEX), cast),
     legacy("Concat", Types::ALL, |node| {
-        node.body.node("Concat", &node.inputs, node.take_unread().with("axis", node.get_or("axis", 1i64)?)).done()
+        node.body.node(OpType::Concat, &node.inputs, node.take_unread().with("axis", node.get_or("axis", 1i64)?)).done()
     })
     .inputs(1, MANY)
     .alike(MANY),
@@ -35,13 +37,13 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
     legacy("Dropout", Types::FLOATS, dropout).outputs(2),
     legacy("Gemm", Types::NUMBERS, |node| {
         node.ignore(&["broadcast"]);
-        node.body.node("Gemm", &node.inputs, node.take_unread()).done()
+        node.body.node(OpType::Gemm, &node.inputs, node.take_unread()).done()
     })
     .inputs(2, 3),
     legacy("PRelu", Types::NUMBERS, prelu).inputs(2, 2),
     legacy("Pad", Types::ALL, |node| {
         let pads = node.required::<Vec<i64>>("paddings")?;
-        node.body.node("Pad", &node.inputs, node.take_unread().with("pads", pads)).done()
+        node.body.node(OpType::Pad, &node.inputs, node.take_unread().with("pads", pads)).done()
     }),
     legacy("Reshape", Types::ALL, |node| node.input(0).reshape(node.required::<Vec<i64>>("shape")?).done()),
     legacy("Selu", Types::FLOATS, |node| {
@@ -51,12 +53,12 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
     legacy("Tile", Types::ALL, tile).inputs(3, 3),
     legacy("Upsample", Types::NUMBERS, |node| {
         let scales = node.body.list(&[1f32, 1.0, node.required("height_scale")?, node.required("width_scale")?]);
-        node.body.node("Upsample", &[Some(node.input(0)), Some(scales)], node.take_unread()).done()
+        node.body.node(OpType::Upsample, &[Some(node.input(0)), Some(scales)], node.take_unread()).done()
     }),
 ]];
 
 /// The dims of the second operand line up with those of the first from `axis` on, or else with its last ones.
-fn broadcast_from_axis<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+fn broadcast_from_axis<'a>(node: &Decomposition<'a>, op_type: OpType) -> Result<Vec<Wire<'a>>> {
     let ([a, mut b], broadcasts) = (node.first(), node.get_or("broadcast", false)?);
     // Caffe2, where the rule comes from, writes -1 for no axis.
     if let Some(axis) = node.get::<i64>("axis")?.filter(|&axis| axis != -1)
@@ -64,7 +66,7 @@ fn broadcast_from_axis<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     {
         b = aligned(b, a.rank()?, axis)?;
     }
-    node.body.node(node.op_type, &[Some(a), Some(b)], Attributes::default()).done()
+    node.body.node(op_type, &[Some(a), Some(b)], Attributes::default()).done()
 }
 
 /// `x` with dims of 1 appended, so that it broadcasts to `rank` dims from `axis` on.

@@ -21,14 +21,21 @@ mod strings;
 mod training;
 mod vision;
 
-pub use conv::STAGE_INPUTS;
+// The operators that passes match or build are exported by type.
+pub use attention::{HeadLayout, Sdpa};
+pub use containers::Append;
+pub use conv::{Conv, ConvChain, Pool, Stage};
 pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
-pub use elementwise::MAX_FUSED_INPUTS;
+pub use elementwise::{Cast, ElementwiseStep, FusedElementwise, IsNan, Unary, Where};
 pub use framework::*;
-pub use layout::inverse_order;
-pub use layout::{copy_part, copy_strided};
-pub use matmul::FusedEpilogue;
-pub use quantized::QUANTIZED_GEMM_SCALES;
+pub use layout::{
+    ChannelsLastReshape, Concat, DimSource, Expand, ExpectDims, Gather, GatherDims, GatherElements, Pad, Reshape,
+    Scatter, ShapeOf, Slice, Split, Transpose, copy_part, copy_strided, inverse_order,
+};
+pub use matmul::{BatchedMatMul, FusedEpilogue, Linear};
+pub use normalize::{LayerNorm, Softmax};
+pub use quantized::{Dequantize, PackedMatMulNBits, QuantizedGemm, integer_conv};
+pub use reduce::{Reduce, ReduceKind};
 
 /// What every family is written with.
 mod prelude {

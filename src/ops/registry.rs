@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use once_cell::race::OnceBox;
 
-use super::{Implementation, MANY, Role, Schema};
+use super::{Control, Implementation, MANY, OpType, Role, Schema};
 use crate::graph::{CALL, PRIVATE, STANDARD, is_same_domain};
 
 pub const ML: &str = "ai.onnx.ml";
@@ -18,16 +18,16 @@ pub const TENSORFLOW: &str = "ai.onnx.converters.tensorflow";
 pub const DOMAINS: &[(&str, i64)] =
     &[(STANDARD, 29), (PRIVATE, 1), (ML, 5), (MICROSOFT, 1), (PREVIEW, 1), (TRAINING, 1), (CAMEO, 1), (TENSORFLOW, 1)];
 
-const fn control(name: &'static str) -> Schema {
-    Schema::new(name, 1, Implementation::Control).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
+const fn control(name: &'static str, kind: Control) -> Schema {
+    Schema::new(name, 1, Implementation::Control(kind)).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
 }
 
 const CONTROL: &[Schema] = &[
-    control(CALL).within(PRIVATE),
-    control("If").inputs(1, 1),
-    control("Loop"),
-    control("Scan"),
-    control("SequenceMap").inputs(1, MANY),
+    control(CALL, Control::Call).within(PRIVATE),
+    control("If", Control::If).inputs(1, 1),
+    control("Loop", Control::Loop),
+    control("Scan", Control::Scan),
+    control("SequenceMap", Control::SequenceMap).inputs(1, MANY),
 ];
 
 static FAMILIES: &[&[&[Schema]]] = &[
@@ -78,10 +78,10 @@ pub fn find(domain: &str, op_type: &str, opset: i64) -> Option<&'static Schema> 
         .copied()
 }
 
-/// The newest operator of this name, in the first domain that has one, and that domain's newest opset.
-pub fn newest(op_type: &str) -> (&'static Schema, i64) {
-    let found = DOMAINS.iter().find_map(|&(domain, opset)| Some((find(domain, op_type, opset)?, opset)));
-    found.unwrap_or_else(|| panic!("there is no operator {op_type}"))
+/// The newest schema of an operator, from the first of [`DOMAINS`] that has its name, and that domain's newest opset.
+pub fn newest(op_type: OpType) -> (&'static Schema, i64) {
+    let found = DOMAINS.iter().find_map(|&(domain, opset)| Some((find(domain, op_type.name(), opset)?, opset)));
+    found.expect("a test checks that each OpType is registered")
 }
 
 #[cfg(test)]
@@ -91,12 +91,17 @@ mod tests {
     #[test]
     fn no_schema_hides_another() {
         for schema in all() {
-            let found = if schema.domain == PRIVATE {
-                Some(newest(schema.name).0)
-            } else {
-                find(schema.domain, schema.name, schema.since)
-            };
+            let found = find(schema.domain, schema.name, schema.since);
             assert!(found.is_some_and(|found| std::ptr::eq(found, schema)), "{}", schema.name);
+            let is_public_too = all().any(|other| other.name == schema.name && other.domain != PRIVATE);
+            assert!(schema.domain != PRIVATE || !is_public_too, "{}", schema.name);
+        }
+    }
+
+    #[test]
+    fn each_op_type_is_registered() {
+        for &op_type in OpType::ALL {
+            assert_eq!(newest(op_type).0.name, op_type.name());
         }
     }
 }

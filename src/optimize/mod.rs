@@ -1,81 +1,79 @@
-//! Graph-to-graph passes, a file each. None is needed for a right result.
+//! The graph optimizer. Its passes only make a model faster: none is needed for a right result.
 
-mod attention;
-mod chain;
-mod common;
-mod dequantized;
-mod epilogue;
-mod formats;
-mod formulas;
-mod gates;
-mod hoist;
+mod cleanup;
+mod fusion;
 mod layout;
-mod magnitude;
-mod normalize;
-mod padding;
-mod pattern;
-mod quantized;
 mod rewrite;
-mod rotary;
-mod simplify;
-mod sizes;
-mod winograd;
+mod selection;
+#[cfg(test)]
+mod tests;
 
-use std::cell::RefCell;
+pub use rewrite::{MissedFusion, Report};
+
+use cleanup::{common_subexpressions, hoist, shape_lists, simplify};
+use fusion::{
+    activation, attention, conv_chain, elementwise, epilogue, int8_scale, normalization, padding, qdq, rotary,
+};
+use rewrite::{Fusion, PassContext, fuse, rewrite};
+use selection::{weight_format, winograd};
 
 use crate::error::Result;
-use crate::infer::TypedGraph;
+use crate::graph::VariableId;
+use crate::infer::{TypedGraph, TypedNode};
 use crate::ops::Resources;
-use magnitude::Inspector;
-use rewrite::rewrite;
 
-/// `bf16` allows products of rounded numbers. It fails only if it is cancelled.
-pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) -> Result<()> {
-    let inspector = RefCell::new(Inspector { resources, budget: graph.folding_budget() });
-    run_passes(graph, bf16 && resources.isa.has_bf16(), &inspector)
+enum Pass {
+    /// One walk, in which each node is offered to these fusions in turn.
+    Fuse(&'static [Fusion]),
+    /// One walk, in which each node of one output may be replaced.
+    Rewrite(fn(&mut rewrite::Rewriter, &TypedNode) -> Option<VariableId>),
+    Whole(fn(&mut TypedGraph, &PassContext)),
 }
 
-fn run_passes(graph: &mut TypedGraph, bf16: bool, inspector: &RefCell<Inspector>) -> Result<()> {
-    type Pass<'a> = &'a mut dyn FnMut(&mut TypedGraph);
+const PASSES: &[Pass] = &[
+    Pass::Rewrite(simplify::simplify),
+    Pass::Whole(common_subexpressions::merge),
+    // Before the layout changes, since these look for the last axis and for chains of plain nodes.
+    Pass::Fuse(&[activation::GELU, activation::SWISH]),
+    Pass::Fuse(&[normalization::LAYER_NORM]),
+    Pass::Whole(layout::sink_transposes),
+    Pass::Fuse(&[rotary::ROTARY]),
+    Pass::Fuse(&[attention::ATTENTION]),
+    Pass::Rewrite(simplify::simplify),
+    Pass::Whole(layout::sink_transposes),
+    Pass::Whole(shape_lists::gather_dims),
+    Pass::Whole(common_subexpressions::merge),
+    Pass::Rewrite(hoist::hoist_selection),
+    Pass::Fuse(&[padding::PAD_INTO_CONV]),
+    Pass::Fuse(&[normalization::SCALE, normalization::BIAS]),
+    Pass::Fuse(&[qdq::QDQ]),
+    Pass::Fuse(&[int8_scale::SCALE]),
+    Pass::Fuse(&[epilogue::SCALE, epilogue::ADD, epilogue::ACTIVATION]),
+    Pass::Rewrite(winograd::select),
+    Pass::Rewrite(weight_format::select),
+    Pass::Fuse(&[conv_chain::INPUT_ACTIVATION]),
+    Pass::Fuse(&[conv_chain::CHAIN]),
+    Pass::Rewrite(elementwise::fuse),
+];
 
-    let resources = inspector.borrow().resources;
-    let passes: [Pass; _] = [
-        &mut |graph| rewrite(graph, simplify::simplify),
-        &mut common::merge_common_nodes,
-        // Before the layout changes, since these look for the last axis and for chains of plain nodes.
-        &mut |graph| rewrite(graph, gates::fuse_gates),
-        &mut |graph| rewrite(graph, normalize::fuse_normalization),
-        &mut layout::sink_transpositions,
-        &mut |graph| rewrite(graph, rotary::fuse_rotary),
-        &mut |graph| rewrite(graph, attention::fuse_attention),
-        &mut |graph| rewrite(graph, simplify::simplify),
-        &mut layout::sink_transpositions,
-        &mut sizes::list_dims_at_once,
-        &mut common::merge_common_nodes,
-        &mut |graph| rewrite(graph, hoist::hoist_selections),
-        &mut |graph| rewrite(graph, padding::fuse_padding),
-        &mut |graph| rewrite(graph, normalize::fuse_affine),
-        &mut |graph| rewrite(graph, dequantized::multiply_codes),
-        &mut |graph| rewrite(graph, quantized::fuse_dequantization),
-        &mut |graph| rewrite(graph, |graph, node| epilogue::fuse_epilogue(graph, node, &mut inspector.borrow_mut())),
-        &mut |graph| rewrite(graph, |graph, node| winograd::choose_winograd(graph, node, bf16)),
-        &mut |graph| {
-            rewrite(graph, |graph, node| formats::choose_format(graph, node, bf16, &mut inspector.borrow_mut()))
-        },
-        &mut |graph| rewrite(graph, chain::activate_while_padding),
-        &mut |graph| rewrite(graph, chain::chain_windows),
-        &mut |graph| rewrite(graph, formulas::fuse_formulas),
-    ];
-    for pass in passes {
-        resources.check_cancellation()?;
-        pass(graph);
+/// `bf16` allows GEMMs to round their operands. It fails only if it is cancelled.
+pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) -> Result<Report> {
+    let context = PassContext::new(resources, bf16 && resources.isa.has_bf16(), graph.folding_budget());
+    run_passes(graph, &context).map(|()| context.report.into_inner())
+}
+
+fn run_passes(graph: &mut TypedGraph, context: &PassContext) -> Result<()> {
+    for pass in PASSES {
+        context.resources.check_cancellation()?;
+        match pass {
+            Pass::Fuse(fusions) => fuse(graph, context, fusions),
+            Pass::Rewrite(replace) => rewrite(graph, context, replace),
+            Pass::Whole(run) => run(graph, context),
+        }
     }
     for mut node in graph.take_needed_nodes() {
-        node.subgraphs_mut().into_iter().try_for_each(|subgraph| run_passes(subgraph, bf16, inspector))?;
+        node.subgraphs_mut().into_iter().try_for_each(|subgraph| run_passes(subgraph, context))?;
         graph.push(node);
     }
     Ok(())
 }
-
-#[cfg(test)]
-mod tests;

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use super::optimize;
+use super::rewrite::{PassContext, rewrite};
+use super::{Report, optimize};
 use crate::graph::{Graph, VariableId};
 use crate::infer::{TypedGraph, build, lower};
-use crate::ops::{Dim, Fact, Wire, call};
+use crate::ops::{Dim, Fact, Resources, Wire, call};
 use crate::tensor::{Budget, DType, Tensor};
 
-/// The operators that remain of a formula on one input, whose dims of 0 are free.
-fn remaining(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str> {
+/// The graph of a formula on one input, whose dims of 0 are free.
+fn graph_of(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> TypedGraph {
     let mut model = Graph::default();
     let input: VariableId = model.add_variable("x".into(), None);
     let fact = Fact::new(
@@ -20,8 +21,24 @@ fn remaining(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static
         lower(&model, vec![(input, fact)], &[input], &Default::default(), Default::default()).unwrap().graph;
     let input = graph.inputs[0];
     graph.outputs = vec![build(&mut graph, &Arc::default(), |body| Ok(formula(body.wire(input)).id)).unwrap()];
-    optimize(&mut graph, false, crate::ops::Resources::serial(&Budget::default())).unwrap();
-    graph.take_needed_nodes().iter().map(|node| node.schema.name).collect()
+    graph
+}
+
+fn optimized(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> (TypedGraph, Report) {
+    let mut graph = graph_of(dims, formula);
+    let report = optimize(&mut graph, false, Resources::serial(&Budget::default())).unwrap();
+    assert!(report.fault.is_none(), "{:?}", report.fault);
+    (graph, report)
+}
+
+/// The operators that remain of a formula.
+fn remaining(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str> {
+    optimized(dims, formula).0.take_needed_nodes().iter().map(|node| node.schema.name).collect()
+}
+
+/// Why fusions did not apply to a formula.
+fn missed(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> Vec<String> {
+    optimized(dims, formula).1.missed.iter().map(ToString::to_string).collect()
 }
 
 fn weights<'a>(near: Wire<'a>, dims: &[usize]) -> Wire<'a> {
@@ -55,7 +72,7 @@ fn a_spelled_out_transformer_block_is_three_nodes() {
 }
 
 #[test]
-fn gates_are_found_in_any_order_and_near_misses_are_not() {
+fn activations_are_found_in_any_order_and_near_misses_are_not() {
     fn gelu(x: Wire, cube: f64) -> Wire {
         x * 0.5 * (call!(Tanh((x + call!(Pow(x, x.like(3.0))) * cube) * 0.797_884_560_8)) + 1.0)
     }
@@ -225,4 +242,51 @@ fn dequantized_factors_are_multiplied_as_bytes() {
         call!(Relu(call!(Conv(seen, filters, weights(x, &[512])))))
     });
     assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "QuantizedGemm", "Transpose"]);
+}
+
+#[test]
+fn a_replacement_that_is_refused_is_reported_and_leaves_the_node() {
+    let (mut graph, budget) = (graph_of(&[4], |x| call!(Relu(x))), Budget::default());
+    let context = PassContext::new(Resources::serial(&budget), false, graph.folding_budget());
+    rewrite(&mut graph, &context, |graph, node| {
+        graph.build(node, |body| body.wire(node.inputs[0].unwrap()).reshape([3]).id)
+    });
+    assert!(context.report.into_inner().fault.unwrap().message().contains("cannot be reshaped"));
+    assert_eq!(graph.take_needed_nodes()[0].schema.name, "Relu");
+}
+
+#[test]
+fn near_misses_say_why_once_for_each_reason() {
+    fn reflected(x: Wire) -> Wire {
+        pointwise(call!(Pad(x, [0, 0, 1, 1, 0, 0, 1, 1]), mode = "reflect"))
+    }
+    assert_eq!(
+        missed(&[1, 8, 5, 5], |x| reflected(reflected(x))),
+        [r#"Pad into Conv, at node "" and 1 more: it does not pad with zeros, or by constant amounts"#]
+    );
+    let capped =
+        missed(&[2, 0, 8], |x| call!(MatMul(call!(Softmax(call!(Tanh(call!(MatMul(x, x.transpose([0, 2, 1]))))))), x)));
+    assert!(
+        matches!(&capped[..], [only] if only.starts_with("attention") && only.contains("its scores")),
+        "{capped:?}"
+    );
+}
+
+#[test]
+fn ordinary_arithmetic_is_no_near_miss() {
+    let gated = missed(&[0, 4], |x| {
+        let hidden = call!(MatMul(x, weights(x, &[4, 4])));
+        hidden * call!(Sigmoid(call!(MatMul(hidden, weights(x, &[4, 4]))))) + hidden
+    });
+    assert!(gated.is_empty(), "{gated:?}");
+}
+
+#[test]
+fn nodes_that_passes_built_are_merged_only_if_their_operators_are_equal() {
+    let count = |other: f64| {
+        let nodes =
+            remaining(&[0], |x| x.body.concat(&[x * call!(Sigmoid(x * 2.0)), call!(Sigmoid(x * other)) * x], 0));
+        nodes.iter().filter(|&&name| name == "Unary").count()
+    };
+    assert_eq!([count(2.0), count(3.0)], [1, 2]);
 }

@@ -144,7 +144,7 @@ impl Planner<'_> {
     fn operator(&self, node: &TypedNode) -> Arc<dyn Operator> {
         let plan = |graph: &TypedGraph| Arc::new(Plan::with_weights(graph, self.weights));
         match &node.action {
-            Action::Operator(operator) => operator.clone(),
+            Action::Operator(operator) => operator.shared(),
             Action::If(branches) => Arc::new(If {
                 branches: branches.each_ref().map(|branch| branch.as_ref().map(plan).map_err(Clone::clone)),
             }),

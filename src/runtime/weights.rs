@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
 use crate::graph::{Constant, Origin};
-use crate::infer::{Action, TypedGraph, TypedNode};
+use crate::infer::{TypedGraph, TypedNode};
 use crate::limits::{MAX_PACKED_FORMS, SMALL_TENSOR_BYTES};
 use crate::ops::{Operator, PackedWeights, Resources, Source};
 use crate::tensor::{Buffer, expect_room};
@@ -31,9 +31,7 @@ struct Use<'a> {
 impl Use<'_> {
     /// Compares everything that decides how a constant is packed.
     fn is_like(&self, other: &Use) -> bool {
-        self.input == other.input
-            && self.node.is(other.node.schema.name)
-            && self.node.attributes == other.node.attributes
+        self.input == other.input && self.node.has_same_operator(other.node)
     }
 }
 
@@ -138,7 +136,7 @@ impl<'a> Weights<'a> {
 }
 
 fn as_use((node, input): (&TypedNode, usize)) -> Option<Use<'_>> {
-    if let Action::Operator(operator) = &node.action { Some(Use { node, operator: &**operator, input }) } else { None }
+    Some(Use { node, operator: &**node.operator()?, input })
 }
 
 impl<'a> Weight<'a> {

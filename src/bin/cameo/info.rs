@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use cameo::{ModelData, OperatorUse, Port, ProfileTableBuilder};
+use cameo::{MissedFusion, ModelData, OperatorUse, Port, ProfileTableBuilder};
 use serde_json::{Map, Value, json};
 
 use crate::{Report, Result};
 
-/// Show which backends this machine can use; and a model's inputs, outputs and operators, and what of it cannot run
+/// Show which backends this machine can use; and a model's inputs, outputs and operators, and what of it cannot run or is not fused
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo info model.onnx --json")]
 pub struct Info {
@@ -24,6 +24,10 @@ fn port_json(port: &Port) -> Value {
 
 fn operator_json(OperatorUse { domain, op_type, opset, count, supported, .. }: &OperatorUse) -> Value {
     json!({"domain": domain, "op_type": op_type, "opset": opset, "count": count, "supported": supported})
+}
+
+fn missed_json(MissedFusion { fusion, reason, node, count, .. }: &MissedFusion) -> Value {
+    json!({"fusion": fusion, "reason": reason, "node": node, "count": count})
 }
 
 impl Info {
@@ -47,6 +51,7 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
     // What is inferred is surer than what the exporter declared.
     let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
     let problem = table.as_ref().err().map(|error| error.message());
+    let missed = table.as_ref().map_or(Ok(Vec::new()), |table| table.missed_fusions())?;
 
     for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
         writeln!(text, "{title}:")?;
@@ -56,6 +61,10 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
     for OperatorUse { domain, op_type, opset, count, supported, .. } in &operators {
         let note = if *supported { "" } else { "  NOT SUPPORTED" };
         writeln!(text, "  {count:5} {} ({} {opset}){note}", op_type.escape_debug(), domain.escape_debug())?;
+    }
+    if !missed.is_empty() {
+        writeln!(text, "not fused:")?;
+        missed.iter().try_for_each(|missed| writeln!(text, "  {missed}"))?;
     }
     writeln!(text, "metadata:")?;
     data.metadata().iter().try_for_each(|(key, value)| {
@@ -71,6 +80,7 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
                 "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
                 "outputs": outputs.iter().map(port_json).collect::<Value>(),
                 "operators": operators.iter().map(operator_json).collect::<Value>(),
+                "not_fused": missed.iter().map(missed_json).collect::<Value>(),
                 "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
                 "runnable": problem.is_none(),
                 "problem": problem,

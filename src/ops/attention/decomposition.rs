@@ -1,6 +1,9 @@
 //! What the attention operators have in common, as one `Sdpa` node or written out.
 
+use cameo_kernels::attention::Undefined;
+
 use super::heads::{HeadLayout, Heads, count_to};
+use super::sdpa::Sdpa;
 use crate::ops::layout::{ANY, expect};
 use crate::ops::prelude::*;
 
@@ -46,18 +49,18 @@ impl<'a> Attention<'a> {
         if queries.wire.dtype() != DType::F32 {
             return self.output_from(self.scores().weights);
         }
-        let attributes = self
-            .scale
-            .map_or_else(Attributes::default, |scale| Attributes::default().with("scale", scale))
-            .with("softcap", self.softcap)
-            .with("masked_rows_are_zero", true)
-            .with("queries_bshd", queries.is_bshd())
-            .with("keys_bshd", keys.is_bshd())
-            .with("values_bshd", values.is_bshd())
-            .with("output_bshd", queries.is_bshd());
+        let sdpa = Sdpa {
+            layouts: [queries.order, keys.order, values.order, queries.order],
+            scale: self.scale,
+            softcap: self.softcap,
+            undefined: Undefined::ZeroIfMasked,
+            broadcasts: false,
+            heads: None,
+            bf16: false,
+        };
         let inputs =
             [Some(queries.wire), Some(keys.wire), Some(values.wire), self.mask, self.first, self.end, self.sinks];
-        Heads { wire: queries.wire.body.node("Sdpa", &inputs, attributes), ..queries }.joined()
+        Heads { wire: queries.wire.body.apply(sdpa, &inputs), ..queries }.joined()
     }
 
     pub fn output_from(&self, weights: Wire<'a>) -> Wire<'a> {

@@ -10,7 +10,7 @@ const fn on_floats(schema: Schema) -> Schema {
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    on_floats(Schema::new("FlexAttention", 1, Implementation::Control)).within(PREVIEW),
+    on_floats(Schema::new("FlexAttention", 1, Implementation::Control(Control::FlexAttention))).within(PREVIEW),
     on_floats(Schema::decomposed("FlexScores", 1, scores)).within(PRIVATE),
     on_floats(Schema::decomposed("FlexOutput", 1, output)).inputs(4, 4).alike(3).within(PRIVATE),
 ];

@@ -9,8 +9,8 @@ const fn microsofts(name: &'static str, decompose: for<'a> fn(&Decomposition<'a>
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("SwiGLU", 28, |node| gated(node, "Swish")).inputs(2, 2),
-    Schema::decomposed("GeGLU", 29, |node| gated(node, "Gelu")).inputs(2, 2),
+    Schema::decomposed("SwiGLU", 28, |node| gated(node, OpType::Swish)).inputs(2, 2),
+    Schema::decomposed("GeGLU", 29, |node| gated(node, OpType::Gelu)).inputs(2, 2),
     microsofts("Gelu", |node| call!(Gelu(node.input(0))).done()),
     microsofts("BiasGelu", |node| call!(Gelu(node.input(0) + node.input(1))).done()).inputs(2, 2),
     microsofts("FastGelu", |node| call!(Gelu(node.input(0).plus(node.optional(1))), approximate = "tanh").done())
@@ -22,7 +22,7 @@ pub const SCHEMAS: &[Schema] = &[
     microsofts("FusedConv", fused_conv).inputs(2, 4),
 ];
 
-fn gated<'a>(node: &Decomposition<'a>, activation: &str) -> Result<Vec<Wire<'a>>> {
+fn gated<'a>(node: &Decomposition<'a>, activation: OpType) -> Result<Vec<Wire<'a>>> {
     let [gate, value] = node.first();
     (node.body.node(activation, &[Some(gate)], node.take_unread()) * expect(value, "B", &[gate.shape()])).done()
 }
@@ -49,24 +49,24 @@ fn fused_matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 /// The activations that may be fused, and the names of their parameters.
-const ACTIVATIONS: &[(&str, &[&str])] = &[
-    ("Identity", &[]),
-    ("Clip", &["min", "max"]),
-    ("Elu", &["alpha"]),
-    ("HardSigmoid", &["alpha", "beta"]),
-    ("HardSwish", &[]),
-    ("LeakyRelu", &["alpha"]),
-    ("Relu", &[]),
-    ("Selu", &["alpha", "gamma"]),
-    ("Sigmoid", &[]),
-    ("Softplus", &[]),
-    ("Softsign", &[]),
-    ("Tanh", &[]),
-    ("ThresholdedRelu", &["alpha"]),
+const ACTIVATIONS: &[(OpType, &[&str])] = &[
+    (OpType::Identity, &[]),
+    (OpType::Clip, &["min", "max"]),
+    (OpType::Elu, &["alpha"]),
+    (OpType::HardSigmoid, &["alpha", "beta"]),
+    (OpType::HardSwish, &[]),
+    (OpType::LeakyRelu, &["alpha"]),
+    (OpType::Relu, &[]),
+    (OpType::Selu, &["alpha", "gamma"]),
+    (OpType::Sigmoid, &[]),
+    (OpType::Softplus, &[]),
+    (OpType::Softsign, &[]),
+    (OpType::Tanh, &[]),
+    (OpType::ThresholdedRelu, &["alpha"]),
 ];
 
-fn activation(node: &Decomposition) -> Result<(&'static str, &'static [&'static str])> {
-    node.choice("activation", &ACTIVATIONS.iter().map(|&entry| (entry.0, entry)).collect::<Vec<_>>())
+fn activation(node: &Decomposition) -> Result<(OpType, &'static [&'static str])> {
+    node.choice("activation", &ACTIVATIONS.iter().map(|&entry| (entry.0.name(), entry)).collect::<Vec<_>>())
 }
 
 fn fused_gemm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -76,14 +76,18 @@ fn fused_gemm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
             parameters = parameters.with(name, value);
         }
     }
-    node.body.node(activation, &[Some(node.body.node("Gemm", &node.inputs, node.take_unread()))], parameters).done()
+    node.body
+        .node(activation, &[Some(node.body.node(OpType::Gemm, &node.inputs, node.take_unread()))], parameters)
+        .done()
 }
 
 fn fused_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let ((activation, names), values) = (activation(node)?, node.list::<f32>("activation_params")?);
-    ensure!(values.len() == names.len(), InvalidModel, "{activation} takes {} activation_params", names.len());
+    ensure!(values.len() == names.len(), InvalidModel, "{activation:?} takes {} activation_params", names.len());
     let parameters = names.iter().zip(values).fold(Attributes::default(), |all, (name, value)| all.with(name, value));
-    let sum =
-        node.body.node("Conv", &[0, 1, 2].map(|input| node.optional(input)), node.take_unread()).plus(node.optional(3));
+    let sum = node
+        .body
+        .node(OpType::Conv, &[0, 1, 2].map(|input| node.optional(input)), node.take_unread())
+        .plus(node.optional(3));
     node.body.node(activation, &[Some(sum)], parameters).done()
 }

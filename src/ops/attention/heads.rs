@@ -12,9 +12,8 @@ pub enum HeadLayout {
 }
 
 impl HeadLayout {
-    /// From a switch that is on for [`HeadLayout::Bshd`].
-    pub fn read(reader: &AttributeReader, name: &str) -> Result<Self> {
-        Ok(if reader.get_or(name, false)? { HeadLayout::Bshd } else { HeadLayout::Bhsd })
+    pub fn sequence_axis(self) -> usize {
+        if self == HeadLayout::Bshd { 1 } else { 2 }
     }
 
     /// Takes what is said of each axis from this order to [`HeadLayout::Bhsd`], or back.

@@ -15,6 +15,9 @@ mod sdpa;
 mod standard;
 mod window_cache;
 
+pub use heads::HeadLayout;
+pub use sdpa::Sdpa;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[

@@ -77,7 +77,10 @@ struct Rotate {
 
 impl Rotate {
     fn read(reader: &AttributeReader) -> Built {
-        built(Rotate { order: HeadLayout::read(reader, "bshd")?, interleaved: reader.required("interleaved")? })
+        built(Rotate {
+            order: if reader.get_or("bshd", false)? { HeadLayout::Bshd } else { HeadLayout::Bhsd },
+            interleaved: reader.required("interleaved")?,
+        })
     }
 
     fn turn(&self, row: &mut [f32], cosines: &[f32], sines: &[f32]) {

@@ -12,22 +12,15 @@
 //! | 6 sinks | `[heads]` | One more score in each softmax, which has no value. |
 //! | 7 replaced | broadcasts to the mask | Where it is not zero, the mask is not added to the score, but replaces it. |
 //!
-//! The output is `[batch, heads, queries, value width]`. The switches `queries_bshd`, `keys_bshd`,
-//! `values_bshd` and `output_bshd` each swap axes 1 and 2 of one tensor. `scale` is 1/√width
-//! by default; `softcap` is `c` in `c · tanh(score / c)`, or 0. With `masked_rows_are_zero`, a query
-//! whose mask is all -∞ gives zeros, not NaN. With `nan_weights_are_zero`, so does any whose softmax is NaN.
-//! With `broadcasts`, the first four inputs broadcast
-//! together as they would through `MatMul` and `Add`, where the keys and values count as `heads` heads, if that is given.
+//! The output is `[batch, heads, queries, value width]`. A tensor in the BSHD layout has its axes 1 and 2 swapped.
 
 use cameo_kernels::attention::{Attention, Strided, Undefined};
-use cameo_kernels::gemm::Format;
 
 use super::heads::{HeadLayout, Rows};
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::native("Sdpa", 1, Sdpa::read).of(Types::F32).inputs(3, 8).alike(4).within(PRIVATE)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("Sdpa").of(Types::F32).inputs(3, 8).alike(4)];
 
 const MASK: usize = 3;
 const FIRST: usize = 4;
@@ -35,38 +28,28 @@ const END: usize = 5;
 const SINKS: usize = 6;
 const REPLACED: usize = 7;
 
-struct Sdpa {
+#[derive(Clone, Copy, PartialEq)]
+pub struct Sdpa {
     /// Of the queries, keys, values and output.
-    orders: [HeadLayout; 4],
-    scale: Option<f32>,
-    softcap: f32,
-    undefined: Undefined,
-    broadcasts: bool,
-    heads: Option<usize>,
-    bf16: bool,
+    pub layouts: [HeadLayout; 4],
+    /// 1/√width by default.
+    pub scale: Option<f32>,
+    /// `c` in `c · tanh(score / c)`, or 0.
+    pub softcap: f32,
+    pub undefined: Undefined,
+    /// Whether the first four inputs broadcast together, as they would through `MatMul` and `Add`.
+    pub broadcasts: bool,
+    /// How many heads the keys and values count as when they broadcast, if their own are repeated.
+    pub heads: Option<usize>,
+    /// Whether the operands of both GEMMs may be rounded to bf16.
+    pub bf16: bool,
+}
+
+impl Buildable for Sdpa {
+    const OP_TYPE: OpType = OpType::Sdpa;
 }
 
 impl Sdpa {
-    fn read(reader: &AttributeReader) -> Built {
-        let order = |name| HeadLayout::read(reader, name);
-        built(Sdpa {
-            orders: [order("queries_bshd")?, order("keys_bshd")?, order("values_bshd")?, order("output_bshd")?],
-            scale: reader.get("scale")?,
-            softcap: reader.get_or("softcap", 0.0)?,
-            undefined: match (
-                reader.get_or("nan_weights_are_zero", false)?,
-                reader.get_or("masked_rows_are_zero", false)?,
-            ) {
-                (true, _) => Undefined::ZeroWeights,
-                (false, true) => Undefined::ZeroIfMasked,
-                (false, false) => Undefined::Nan,
-            },
-            broadcasts: reader.get_or("broadcasts", false)?,
-            heads: reader.get("heads")?,
-            bf16: reader.get("format")? == Some(Format::Bf16Products),
-        })
-    }
-
     /// The dims that the queries, keys and values, given by head, stand for once they are broadcast.
     fn spread(&self, [queries, keys, values]: [[Dim; 4]; 3], mask: &[Dim]) -> Result<[[Dim; 4]; 3]> {
         if !self.broadcasts {
@@ -96,9 +79,10 @@ impl Sdpa {
         copies: &'a mut [Option<Tensor>; 3],
     ) -> Result<[TensorRef<'a>; 3]> {
         let mut operands = [0, 1, 2].map(|input| cx.input(input));
-        let bhsd = [0, 1, 2].map(|input| self.orders[input].swap([0, 1, 2, 3].map(|axis| cx.dims(input)[axis].into())));
+        let bhsd =
+            [0, 1, 2].map(|input| self.layouts[input].swap([0, 1, 2, 3].map(|axis| cx.dims(input)[axis].into())));
         let spread = self.spread(bhsd, &dims_of(cx.optional(MASK).map_or(&[], |mask| mask.dims)))?;
-        for (((operand, copy), dims), order) in operands.iter_mut().zip(copies).zip(spread).zip(self.orders) {
+        for (((operand, copy), dims), order) in operands.iter_mut().zip(copies).zip(spread).zip(self.layouts) {
             let dims = order.swap(dims).map(|dim| dim.fixed().unwrap_or(0) as usize);
             if dims != operand.dims {
                 let copy = copy.insert(Tensor::zeros(DType::F32, &dims, cx.budget())?);
@@ -127,7 +111,7 @@ fn expect_broadcast(inputs: &Facts, input: usize, name: &str, full: &[Dim]) -> R
 impl Operator for Sdpa {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         inputs.expect_type(SINKS, Types::F32)?;
-        let bhsd = |input: usize| Inferred::Ok(self.orders[input].swap(inputs.ranked(input)?));
+        let bhsd = |input: usize| Inferred::Ok(self.layouts[input].swap(inputs.ranked(input)?));
         let mask = if inputs.has(MASK) && self.broadcasts { inputs.dims(MASK)? } else { &[] };
         let [[batch, heads, queries, width], key_dims, value_dims] =
             self.spread([bhsd(0)?, bhsd(1)?, bhsd(2)?], mask)?;
@@ -150,26 +134,40 @@ impl Operator for Sdpa {
         for bound in [FIRST, END] {
             expect_broadcast(inputs, bound, "the lengths", &[batch.clone(), 1.into(), queries.clone(), 1.into()])?;
         }
-        one(self.orders[3].swap([batch, heads, queries, value_width]))
+        one(self.layouts[3].swap([batch, heads, queries, value_width]))
     }
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
-        let [keys, values] = [1, 2].map(|input| Rows::new(input_dims[input], self.orders[input]));
+        let [keys, values] = [1, 2].map(|input| Rows::new(input_dims[input], self.layouts[input]));
         results.saturating_mul(keys.length.saturating_mul(keys.width + values.width) / values.width)
+    }
+
+    fn row_axes(&self, inputs: &Facts, output: &[Dim], axis: usize) -> Option<RowAxes> {
+        let [query_axis, output_axis] = [0, 3].map(|tensor| self.layouts[tensor].sequence_axis());
+        let has_own_queries = inputs.dims(0).ok()?.get(query_axis) == output.get(axis);
+        if axis != output_axis || !has_own_queries || [FIRST, END, SINKS].into_iter().any(|input| inputs.has(input)) {
+            return None;
+        }
+        let mut axes = vec![None; REPLACED + 1];
+        axes[0] = Some(query_axis);
+        for mask in [MASK, REPLACED] {
+            axes[mask] = broadcast_row_axis(inputs, mask, &output[axis], 2)?;
+        }
+        Some(axes)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let mut copies = [None, None, None];
         let (tensors, output) = (self.operands(cx, &mut copies)?, cx.results(0)?);
         let [query_dims, _, value_dims] =
-            [0, 1, 2].map(|input| self.orders[input].swap([0, 1, 2, 3].map(|axis| tensors[input].dims[axis])));
+            [0, 1, 2].map(|input| self.layouts[input].swap([0, 1, 2, 3].map(|axis| tensors[input].dims[axis])));
         if value_dims[2] == 0 {
             output.fill(0.0);
             return Ok(());
         }
         let operand = |input: usize| {
             let dims = tensors[input].dims;
-            let strides = self.orders[input].swap([dims[1] * dims[2] * dims[3], dims[2] * dims[3], dims[3], 1]);
+            let strides = self.layouts[input].swap([dims[1] * dims[2] * dims[3], dims[2] * dims[3], dims[3], 1]);
             tensors[input].values().map(|values| Strided { values, strides })
         };
         let attention = Attention {
@@ -185,7 +183,7 @@ impl Operator for Sdpa {
             scale: self.scale.unwrap_or(1.0 / (query_dims[3].max(1) as f32).sqrt()),
             softcap: self.softcap,
             undefined: self.undefined,
-            output_bshd: self.orders[3] == HeadLayout::Bshd,
+            output_bshd: self.layouts[3] == HeadLayout::Bshd,
             bf16: self.bf16,
         };
         let scratch = cx.scratch(attention.scratch_len().saturating_mul(cx.parallel().threads()))?;

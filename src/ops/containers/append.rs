@@ -3,24 +3,31 @@
 use crate::ops::layout::{join, joined_dims};
 use crate::ops::prelude::*;
 
-pub const APPEND: Schema = super::container("Append", 1, |reader| built(Append(reader.required("axis")?)))
-    .within(PRIVATE)
-    .inputs(1, MANY)
-    .alike(MANY)
-    .of(Types::ALL.without(Types::PACKED).without(Types::STRING));
+pub const APPEND: Schema = Schema::private("Append").role(Role::Contains).inputs(1, MANY).of(Append::TYPES);
 
-struct Append(i64);
+#[derive(PartialEq)]
+pub struct Append {
+    pub axis: i64,
+}
+
+impl Append {
+    pub const TYPES: Types = Types::ALL.without(Types::PACKED).without(Types::STRING);
+}
+
+impl Buildable for Append {
+    const OP_TYPE: OpType = OpType::Append;
+}
 
 impl Operator for Append {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.0)?)
+        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (inputs, mut sizes) = (cx.inputs(), [None]);
         size_outputs(self, inputs, &mut sizes)?;
         let [Some(dims)] = sizes else { bail!(LimitExceeded, "the result is too large") };
-        let (first, axis) = (cx.value(0).as_tensor()?, axis_within(self.0, dims.len())?);
+        let (first, axis) = (cx.value(0).as_tensor()?, axis_within(self.axis, dims.len())?);
         let parts = (0..cx.input_count()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
         if dims[..axis].iter().any(|&dim| dim != 1) && !dims.contains(&0) {
             return join(cx.resources, parts, axis, cx.emit(0, first.dtype(), &dims)?);

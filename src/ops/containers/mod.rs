@@ -5,6 +5,8 @@ mod optional;
 mod pieces;
 mod sequence;
 
+pub use append::Append;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[&[append::APPEND], optional::SCHEMAS, pieces::SCHEMAS, sequence::SCHEMAS];

@@ -23,6 +23,10 @@ impl Operator for Optional {
         inputs.common_dims(0..inputs.len())
     }
 
+    fn gives_empty_container(&self, inputs: &Facts) -> bool {
+        !inputs.has(0)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         cx.set(0, cx.value(0).clone());
         Ok(())

@@ -25,6 +25,10 @@ impl Operator for Construct {
         inputs.common_dims(0..inputs.len())
     }
 
+    fn gives_empty_container(&self, inputs: &Facts) -> bool {
+        !inputs.has(0)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let items = (0..cx.input_count()).map(|input| Ok(cx.value(input).clone()));
         let ty = cx.value(0).ty().unwrap_or(self.0.into());

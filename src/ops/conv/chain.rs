@@ -1,47 +1,38 @@
 //! Several convolutions and pools as one node, which takes large images through them in bands.
 
-use cameo_kernels::conv::chain::{self, MAX_STAGES, Stage};
+use cameo_kernels::conv::chain::{self, MAX_STAGES};
 
 use super::convolution::Conv;
 use super::pool::Pool;
-use crate::graph::Attribute;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::native("ConvChain", 1, ConvChain::read)
-    .of(Types::F32)
-    .inputs(1, 1 + MAX_STAGES * STAGE_INPUTS)
-    .within(PRIVATE)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("ConvChain").of(Types::F32).inputs(1, 1 + MAX_STAGES * STAGE_INPUTS)];
 
-/// Weights, bias and residual. After the images, each stage has these, even where all are absent.
-pub const STAGE_INPUTS: usize = FusedEpilogue::RESIDUAL;
+const STAGE_INPUTS: usize = ConvChain::STAGE_INPUTS;
 
-enum Link {
+#[derive(Clone, PartialEq)]
+pub enum Stage {
     Conv(Conv),
     Pool(Pool),
 }
 
 /// No residual of it broadcasts.
-struct ConvChain(Vec<Link>);
+#[derive(PartialEq)]
+pub struct ConvChain(pub Vec<Stage>);
+
+impl Buildable for ConvChain {
+    const OP_TYPE: OpType = OpType::ConvChain;
+}
 
 impl ConvChain {
-    fn read(reader: &AttributeReader) -> Built {
-        let Some(Attribute::Nodes(nodes)) = reader.raw("stages") else { bail!(InvalidModel, "it has no stages") };
-        let link = |(op_type, attributes): &(&str, Attributes)| {
-            let reader = AttributeReader::new(op_type, reader.opset, attributes, 1);
-            Ok(if *op_type == "ChannelsLastPool" {
-                Link::Pool(Pool::new(&reader)?)
-            } else {
-                Link::Conv(Conv::new(&reader)?)
-            })
-        };
-        built(ConvChain(nodes.iter().map(link).collect::<Result<_>>()?))
-    }
+    /// Weights, bias and residual. After the images, each stage has these, even where all are absent.
+    pub const STAGE_INPUTS: usize = FusedEpilogue::RESIDUAL;
 
     fn operator(&self, stage: usize) -> &dyn Operator {
         match &self.0[stage] {
-            Link::Conv(conv) => conv,
-            Link::Pool(pool) => pool,
+            Stage::Conv(conv) => conv,
+            Stage::Pool(pool) => pool,
         }
     }
 }
@@ -73,11 +64,11 @@ impl Operator for ConvChain {
 
     fn multiply_adds(&self, input_dims: &[&[usize]], _results: usize) -> usize {
         let (mut dims, mut products) = (Shape::from(input_dims[0]), 0usize);
-        for (stage, link) in self.0.iter().enumerate() {
+        for (stage, operator) in self.0.iter().enumerate() {
             let weights = input_dims.get(stage * STAGE_INPUTS + 1).copied().unwrap_or_default();
-            let sized = match link {
-                Link::Conv(conv) => conv.window(&dims, weights),
-                Link::Pool(pool) => pool.window(&dims),
+            let sized = match operator {
+                Stage::Conv(conv) => conv.window(&dims, weights),
+                Stage::Pool(pool) => pool.window(&dims),
             };
             let Ok((window, next)) = sized else { break };
             let each = if weights.is_empty() { 0 } else { weights.iter().product() };
@@ -88,15 +79,15 @@ impl Operator for ConvChain {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (mut dims, mut spares) = (Shape::from(cx.dims(0)), [const { None }; MAX_STAGES]);
-        let mut stages = smallvec::SmallVec::<[Stage; MAX_STAGES]>::new();
-        for ((link, first), spare) in self.0.iter().zip((0..).step_by(STAGE_INPUTS)).zip(&mut spares) {
+        let mut stages = smallvec::SmallVec::<[chain::Stage; MAX_STAGES]>::new();
+        for ((operator, first), spare) in self.0.iter().zip((0..).step_by(STAGE_INPUTS)).zip(&mut spares) {
             let stage;
-            (stage, dims) = match link {
-                Link::Conv(conv) => {
-                    let (packed, epilogue) = (cx.packed(self, first + 1, spare)?, conv.epilogue.epilogue(cx, first)?);
+            (stage, dims) = match operator {
+                Stage::Conv(conv) => {
+                    let (packed, epilogue) = (cx.packed(self, first + 1, spare)?, conv.epilogue.for_kernel(cx, first)?);
                     conv.stage(cx.isa(), [&dims, cx.dims(first + 1)], packed.floats(), epilogue)?
                 }
-                Link::Pool(pool) => pool.stage(cx.isa(), &dims)?,
+                Stage::Pool(pool) => pool.stage(cx.isa(), &dims)?,
             };
             stages.push(stage);
         }

@@ -4,37 +4,33 @@ use cameo_kernels::Isa;
 use cameo_kernels::activation::Activation;
 use cameo_kernels::conv::chain::{self, Kernel, Stage};
 use cameo_kernels::conv::{Convolution, Operands, Reading, Winograd, WinogradLine};
-use cameo_kernels::gemm::{Epilogue, Format};
+use cameo_kernels::gemm::Epilogue;
 use cameo_kernels::window::{Axis, MAX_AXES, Window};
 
 use super::geometry::{Geometry, for_each_tap, parts, window_and_dims};
 use super::with_channels_last;
-use crate::graph::Attribute;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("Conv", 1, conv).inputs(2, 3),
-    Schema::native("ChannelsLastConv", 1, |reader| built(Conv::new(reader)?)).inputs(2, 4).within(PRIVATE),
-];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::decomposed("Conv", 1, conv).inputs(2, 3), Schema::private("ChannelsLastConv").inputs(2, 4)];
 
 fn conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([images, weights], attributes) = (node.first(), node.take_unread());
+    let ([images, weights], conv) = (node.first(), Conv::read(node)?);
     let rank = weights.rank().or_else(|_| images.rank())?;
-    with_channels_last(images, rank, |images| {
-        node.body.node("ChannelsLastConv", &[Some(images), Some(weights), node.optional(2)], attributes)
-    })?
-    .done()
+    with_channels_last(images, rank, |images| node.body.apply(conv, &[Some(images), Some(weights), node.optional(2)]))?
+        .done()
 }
 
-/// Its weights are as the standard stores them: `[outputs, inputs of a group, taps…]`.
+/// A convolution of channels-last images. Its weights are as the standard stores them: `[outputs, inputs of a group, taps…]`.
+#[derive(Clone, PartialEq)]
 pub struct Conv {
-    geometry: Geometry,
-    groups: usize,
-    reading: Reading,
+    pub geometry: Geometry,
+    pub groups: usize,
+    pub reading: Reading,
     pub epilogue: FusedEpilogue,
     /// Set by the optimizer, where Winograd's method fits.
-    winograd_tile: Option<usize>,
+    pub winograd_tile: Option<usize>,
 }
 
 /// The kernel that runs. The last two are Winograd's.
@@ -46,20 +42,13 @@ enum Method {
 }
 
 impl Conv {
-    pub fn new(reader: &AttributeReader) -> Result<Self> {
+    pub fn read(reader: &AttributeReader) -> Result<Self> {
         Ok(Conv {
-            reading: match (reader.get("format")?, reader.get("input_activation")?) {
-                (Some(Format::Bf16Products), _) => Reading::Bf16,
-                (_, activation) => activation.map_or(Reading::Plain, Reading::Activated),
-            },
             geometry: Geometry::read(reader)?,
             groups: reader.positive("group", Some(1))?,
-            epilogue: FusedEpilogue::read(reader)?,
-            winograd_tile: if let Some(&Attribute::Chosen(tile)) = reader.raw("winograd_tile") {
-                Some(tile)
-            } else {
-                None
-            },
+            reading: Reading::Plain,
+            epilogue: FusedEpilogue::default(),
+            winograd_tile: None,
         })
     }
 
@@ -134,6 +123,16 @@ impl Conv {
     }
 }
 
+impl Buildable for Conv {
+    const OP_TYPE: OpType = OpType::ChannelsLastConv;
+}
+
+impl TakesEpilogue for Conv {
+    fn with_activation(&self, activation: Activation) -> Instance {
+        Instance::new(Conv { epilogue: FusedEpilogue { activation }, ..self.clone() })
+    }
+}
+
 impl Operator for Conv {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (images, weights) = (inputs.dims(0)?, inputs.dims(1)?);
@@ -184,6 +183,11 @@ impl Operator for Conv {
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
         results.saturating_mul(input_dims[1][1..].iter().product())
+    }
+
+    fn open_epilogue(&self, inputs: &Facts) -> Option<&dyn TakesEpilogue> {
+        let has_kernel = inputs.dims(0).ok()?.len() <= 2 + MAX_AXES;
+        (has_kernel && self.epilogue.is_open()).then_some(self)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

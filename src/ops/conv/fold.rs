@@ -29,7 +29,7 @@ fn col2im<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (batch, taps) = (columns.dim(0), call!(ReduceProd(kernel)));
     let by_tap = columns.reshape_to(&[batch, columns.dim(1) / taps, taps, columns.dim(2)]).transpose([0, 3, 2, 1]);
     let inputs = [Some(by_tap.reshape_to(&[batch, stops, columns.dim(1)])), Some(kernel), None, Some(size)];
-    node.body.node("Fold", &inputs, attributes).transpose(inverse_order(&channels_last_order(count + 2))).done()
+    node.body.node(OpType::Fold, &inputs, attributes).transpose(inverse_order(&channels_last_order(count + 2))).done()
 }
 
 /// Takes windows of `[batch, stops…, groups × taps × channels of a group]`, the dims of the kernel, and

@@ -15,6 +15,7 @@ pub enum Padding {
 }
 
 /// A list is empty where its attribute is not given.
+#[derive(Clone, PartialEq)]
 pub struct Geometry {
     pub kernel: Vec<usize>,
     strides: Vec<usize>,
@@ -86,6 +87,29 @@ impl Geometry {
         } else {
             [0, 0]
         }
+    }
+
+    /// The same window over an input that lacks this padding, which is for each spatial axis. `None` if it cannot be stated.
+    pub fn with_added_padding(&self, added: &[[i64; 2]]) -> Option<Geometry> {
+        (self.padding == Padding::Stated && self.expect_axes(added.len()).is_ok()).then_some(())?;
+        let total = |side: usize, axis: usize| {
+            let total = self.pads(axis)[side].checked_add(usize::try_from(added[axis][side]).ok()?)?;
+            (total <= MAX_WINDOW_STEP).then_some(total)
+        };
+        let pads = [0, 1].into_iter().flat_map(|side| (0..added.len()).map(move |axis| total(side, axis)));
+        Some(Geometry { pads: pads.collect::<Option<_>>()?, ..self.clone() })
+    }
+
+    pub fn has_stated_padding(&self) -> bool {
+        self.padding == Padding::Stated && self.pads.iter().any(|&pad| pad > 0)
+    }
+
+    pub fn max_stride(&self) -> usize {
+        self.strides.iter().copied().max().unwrap_or(1)
+    }
+
+    pub fn max_dilation(&self) -> usize {
+        self.dilations.iter().copied().max().unwrap_or(1)
     }
 
     pub fn both_pads(&self, axis: usize) -> usize {

@@ -12,8 +12,10 @@ mod pool;
 mod transposed;
 mod unpool;
 
-pub use chain::STAGE_INPUTS;
+pub use chain::{ConvChain, Stage};
+pub use convolution::Conv;
 pub use geometry::{Geometry, for_each_tap, parts};
+pub use pool::Pool;
 
 use super::inverse_order;
 use super::prelude::*;

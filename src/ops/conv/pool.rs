@@ -17,13 +17,13 @@ pub const SCHEMAS: &[Schema] = &[
         pool(node, node.input(0), if node.get_or("count_include_pad", false)? { "padded mean" } else { "mean" })?.done()
     }),
     Schema::decomposed("LpPool", 1, |node| lp_norm(node, |powers| pool(node, powers, "sum"))),
-    Schema::decomposed("GlobalAveragePool", 1, |node| over_pixels("ReduceMean", node.input(0)).done()),
-    Schema::decomposed("GlobalMaxPool", 1, |node| over_pixels("ReduceMax", node.input(0)).done()),
-    Schema::decomposed("GlobalLpPool", 1, |node| lp_norm(node, |powers| Ok(over_pixels("ReduceSum", powers)))),
+    Schema::decomposed("GlobalAveragePool", 1, |node| over_pixels(OpType::ReduceMean, node.input(0)).done()),
+    Schema::decomposed("GlobalMaxPool", 1, |node| over_pixels(OpType::ReduceMax, node.input(0)).done()),
+    Schema::decomposed("GlobalLpPool", 1, |node| lp_norm(node, |powers| Ok(over_pixels(OpType::ReduceSum, powers)))),
     Schema::native("ChannelsLastPool", 1, |reader| built(Pool::new(reader)?)).outputs(2).within(PRIVATE),
 ];
 
-fn over_pixels<'a>(reduction: &str, images: Wire<'a>) -> Wire<'a> {
+fn over_pixels<'a>(reduction: OpType, images: Wire<'a>) -> Wire<'a> {
     images.body.node(
         reduction,
         &[Some(images), Some(images.axes_from(2))],
@@ -45,7 +45,7 @@ fn rank_and_attributes(node: &Decomposition, taken: &str) -> Result<(usize, Attr
 
 fn pool<'a>(node: &Decomposition<'a>, images: Wire<'a>, taken: &str) -> Result<Wire<'a>> {
     let (rank, attributes) = rank_and_attributes(node, taken)?;
-    with_channels_last(images, rank, |images| node.body.node("ChannelsLastPool", &[Some(images)], attributes))
+    with_channels_last(images, rank, |images| node.body.node(OpType::ChannelsLastPool, &[Some(images)], attributes))
 }
 
 fn max_pool<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -54,12 +54,13 @@ fn max_pool<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     // The kernel is for floats, which hold every byte.
     let (dtype, images) = (node.input(0).dtype(), node.input(0).transpose(last));
     let images = if Types::FLOATS.has(dtype) { images } else { images.cast(DType::F32) };
-    let mut outputs = node.body.nodes("ChannelsLastPool", &[Some(images)], attributes, node.outputs);
+    let mut outputs = node.body.nodes(OpType::ChannelsLastPool, &[Some(images)], attributes, node.outputs);
     outputs[0] = outputs[0].cast(dtype);
     Ok(outputs.into_iter().map(|output| output.transpose(back.clone())).collect())
 }
 
 /// Its second output is where each largest value lies, in the channels-first input.
+#[derive(Clone, PartialEq)]
 pub struct Pool {
     geometry: Geometry,
     /// `None` for the sum.
@@ -70,7 +71,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub fn new(reader: &AttributeReader) -> Result<Self> {
+    fn new(reader: &AttributeReader) -> Result<Self> {
         let poolings = [
             ("max", Some(Pooling::Max)),
             ("mean", Some(Pooling::Average)),
@@ -85,6 +86,11 @@ impl Pool {
             column_major: reader.get_or("storage_order", false)?,
             opset: reader.required("opset")?,
         })
+    }
+
+    /// Whether a kernel computes it for float32. Sums have none.
+    pub fn has_kernel(&self) -> bool {
+        self.pooling.is_some()
     }
 
     /// Whether a mean that counts the padding also counts what hangs over it.

@@ -24,7 +24,7 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     if let Some(attributes) = as_plain_convolution(node, weights)? {
         let flipped = call!(Slice(by_group.transpose([0, 2, 1, 3]), [-1], [i64::MIN], [3], [-1]));
         let weights = flipped.reshape_to(&[count * group_outputs, group_inputs, kernel]);
-        return node.body.node("Conv", &[Some(images), Some(weights), node.optional(2)], attributes).done();
+        return node.body.node(OpType::Conv, &[Some(images), Some(weights), node.optional(2)], attributes).done();
     }
     with_channels_last(images, rank, |images| {
         let (windows, groups) = if channels.is(groups) && weights.known_dim(1).is(1) && images.known_dim(-1).is(groups)
@@ -36,7 +36,7 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
             let weights = by_group.transpose([0, 3, 2, 1]).reshape_to(&dims);
             (call!(ChannelsLastConv(images, weights), group = groups), groups)
         };
-        node.body.node("Fold", &[Some(windows), Some(kernel), node.optional(2)], attributes.with("group", groups))
+        node.body.node(OpType::Fold, &[Some(windows), Some(kernel), node.optional(2)], attributes.with("group", groups))
     })?
     .done()
 }

@@ -11,7 +11,7 @@ const fn function(name: &'static str, since: i64, build: fn(&AttributeReader) ->
 
 pub const SCHEMAS: &[Schema] = &[
     function("Abs", 1, |_| built(Unary(Activation::Abs))).of(Types::NUMBERS),
-    function("Unary", 1, |reader| built(Unary(reader.required("activation")?))).within(PRIVATE),
+    Schema::private("Unary").elementwise(),
     function("Clip", 1, |_| built(Clip))
         .of(Types::NUMBERS)
         .inputs(1, 3)
@@ -53,7 +53,12 @@ fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
     map_runs(cx, &|input, output| activation.map(isa, input, output))
 }
 
-struct Unary(Activation);
+#[derive(PartialEq)]
+pub struct Unary(pub Activation);
+
+impl Buildable for Unary {
+    const OP_TYPE: OpType = OpType::Unary;
+}
 
 impl Operator for Unary {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {

@@ -3,9 +3,9 @@
 use cameo_kernels::activation::Activation;
 use cameo_kernels::arithmetic::Arithmetic;
 
-use super::fused::follow;
+use super::activations::Unary;
+use super::fused::{ElementwiseStep, run_steps};
 use super::{zip, zip_contents};
-use crate::graph::Link;
 use crate::ops::prelude::*;
 
 const fn binary(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
@@ -23,13 +23,13 @@ pub const SCHEMAS: &[Schema] = &[
     binary("Minimum", 1, |_| built(Binary(Arithmetic::Smaller))).within(PRIVATE),
     binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
     Schema::decomposed("Pow", 7, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
-    Schema::decomposed("Max", 1, |node| fold(node, "Maximum").done()).of(Types::NUMBERS).inputs(1, MANY),
-    Schema::decomposed("Min", 1, |node| fold(node, "Minimum").done()).of(Types::NUMBERS).inputs(1, MANY),
-    Schema::decomposed("Sum", 1, |node| fold(node, "Add").done()).inputs(1, MANY),
-    Schema::decomposed("Mean", 1, |node| (fold(node, "Add") / node.inputs.len() as f64).done()).inputs(1, MANY),
+    Schema::decomposed("Max", 1, |node| fold(node, OpType::Maximum).done()).of(Types::NUMBERS).inputs(1, MANY),
+    Schema::decomposed("Min", 1, |node| fold(node, OpType::Minimum).done()).of(Types::NUMBERS).inputs(1, MANY),
+    Schema::decomposed("Sum", 1, |node| fold(node, OpType::Add).done()).inputs(1, MANY),
+    Schema::decomposed("Mean", 1, |node| (fold(node, OpType::Add) / node.inputs.len() as f64).done()).inputs(1, MANY),
 ];
 
-fn fold<'a>(node: &Decomposition<'a>, op_type: &str) -> Wire<'a> {
+fn fold<'a>(node: &Decomposition<'a>, op_type: OpType) -> Wire<'a> {
     node.inputs[1..]
         .iter()
         .fold(node.input(0), |total, &next| node.body.node(op_type, &[Some(total), next], Attributes::default()))
@@ -72,7 +72,7 @@ impl Operator for Binary {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         if cx.dtype(0) == DType::F32 {
-            return follow::<2>(cx, &[Link::Left(self.0, 1)]);
+            return run_steps::<2>(cx, &[ElementwiseStep::Left(self.0, 1)]);
         }
         with_type!(cx.dtype(0), T in integers, f64 => match self.0 {
             Arithmetic::Add => zip(cx, T::plus),
@@ -124,7 +124,7 @@ fn pow<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         Some(4.0) if dtype == DType::F32 => base * base * (base * base),
         Some(-1.0) if dtype == DType::F32 => call!(Reciprocal(base)),
         Some(power) if dtype == DType::F32 && power.fract().abs() > 0.0 && f64::from(power as f32) == power => {
-            call!(Unary(base), activation = Activation::Power(power as f32))
+            node.body.apply(Unary(Activation::Power(power as f32)), &[Some(base)])
         }
         _ if fact.dtype() == dtype => call!(Power(base, exponent)),
         _ => {

@@ -10,11 +10,10 @@ const fn conversion(name: &'static str, since: i64, build: fn(&AttributeReader) 
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    conversion("Cast", 6, Cast::read).of(Types::ALL.without(Types::COMPLEX)),
-    // A cast of our own, from the type that an operator computed in back to the model's.
-    conversion("ImplicitCast", 1, Cast::read).within(PRIVATE),
+    conversion("Cast", 6, |reader| Cast::read(reader, false)).of(Types::ALL.without(Types::COMPLEX)),
+    conversion("ImplicitCast", 1, |reader| Cast::read(reader, true)).within(PRIVATE),
     Schema::decomposed("CastLike", 15, |node| {
-        node.body.node("Cast", &node.inputs[..1], node.take_unread().with("to", node.input(1).dtype())).done()
+        node.body.node(OpType::Cast, &node.inputs[..1], node.take_unread().with("to", node.input(1).dtype())).done()
     })
     .role(Role::Converts)
     .inputs(2, 2)
@@ -22,13 +21,15 @@ pub const SCHEMAS: &[Schema] = &[
     conversion("BitCast", 26, |reader| built(BitCast(reader.required("to")?))).of(Types::ALL.without(Types::STRING)),
 ];
 
-struct Cast {
+pub struct Cast {
     to: DType,
     overflow: Overflow,
+    /// Whether Cameo added it, to go from the type that an operator computed in back to the model's.
+    pub is_implicit: bool,
 }
 
 impl Cast {
-    fn read(reader: &AttributeReader) -> Built {
+    fn read(reader: &AttributeReader, is_implicit: bool) -> Built {
         let roundings = [("up", PowerRounding::Up), ("down", PowerRounding::Down), ("nearest", PowerRounding::Nearest)];
         let overflow = Overflow {
             saturate: reader.get_or("saturate", true)?,
@@ -36,7 +37,7 @@ impl Cast {
         };
         let to = reader.required("to")?;
         ensure!(!Types::COMPLEX.has(to), Unsupported, "nothing can be cast to {to}");
-        built(Cast { to, overflow })
+        built(Cast { to, overflow, is_implicit })
     }
 
     fn in_parts(&self, cx: &Context, input: TensorRef, output: TensorMut) -> Result<()> {

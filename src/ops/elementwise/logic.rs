@@ -57,15 +57,7 @@ pub const SCHEMAS: &[Schema] = &[
     .elementwise(),
     binary("BitShift", 11, Types::INTEGERS, bit_shift),
     Schema::decomposed("IsNaN", 9, |node| call!(IsNaNNative(computable(node.input(0)))).done()).of(ANY_FLOATS),
-    Schema::native("IsNaNNative", 1, |_| {
-        plain_giving(
-            DType::Bool,
-            same_dims,
-            |cx| with_type!(cx.dtype(0), T in floats => map(cx, |x: T| Bool::from(x.is_nan()))),
-        )
-    })
-    .within(PRIVATE)
-    .elementwise(),
+    Schema::native("IsNaNNative", 1, |_| built(IsNan)).within(PRIVATE).elementwise(),
     Schema::decomposed("IsInf", 10, is_inf).of(ANY_FLOATS),
     Schema::native("Where", 9, |_| built(Where)).role(Role::Moves).inputs(3, 3).alike(1).elementwise(),
 ];
@@ -124,7 +116,24 @@ impl Operator for Equal {
     }
 }
 
-struct Where;
+/// Of float32 or float64.
+pub struct IsNan;
+
+impl Operator for IsNan {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::Bool.into())
+    }
+
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        same_dims(inputs)
+    }
+
+    fn run(&self, cx: &mut Context) -> Result<()> {
+        with_type!(cx.dtype(0), T in floats => map(cx, |x: T| Bool::from(x.is_nan())))
+    }
+}
+
+pub struct Where;
 
 impl Operator for Where {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {

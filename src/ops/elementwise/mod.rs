@@ -7,7 +7,10 @@ mod fused;
 mod logic;
 mod unary;
 
-pub use fused::MAX_FUSED_INPUTS;
+pub use activations::Unary;
+pub use cast::Cast;
+pub use fused::{ElementwiseStep, FusedElementwise};
+pub use logic::{IsNan, Where};
 
 use super::prelude::*;
 

@@ -4,11 +4,8 @@ use std::cell::RefCell;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::gemm::Format;
-
 use crate::error::{Result, bail, ensure, error};
-use crate::graph::{Attribute, Attributes, Constant, Link, Subgraph};
+use crate::graph::{Attribute, Attributes, Constant, Subgraph};
 use crate::tensor::{Budget, DType, Tensor, Text, Type};
 
 pub struct AttributeReader<'a> {
@@ -20,6 +17,16 @@ pub struct AttributeReader<'a> {
     read: RefCell<Vec<bool>>,
 }
 
+/// A float attribute that is compared bit for bit, since 0.0 and -0.0 can give different results.
+#[derive(Clone, Copy)]
+pub struct BitExact(pub f32);
+
+impl PartialEq for BitExact {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
 /// A type that attributes can be read as.
 pub trait FromAttribute: Sized {
     /// What the attribute must be, for a message.
@@ -28,7 +35,7 @@ pub trait FromAttribute: Sized {
     fn from_attribute(attribute: &Attribute) -> Option<Self>;
 }
 
-macro_rules! reader {
+macro_rules! conversions {
     ($($type:ty, $kind:literal, $pattern:pat => $value:expr;)*) => {$(
         impl FromAttribute for $type {
             const KIND: &'static str = $kind;
@@ -40,7 +47,7 @@ macro_rules! reader {
     )*};
 }
 
-reader! {
+conversions! {
     i64, "an integer", Attribute::Int(value) => Some(*value);
     usize, "an integer that is not negative", Attribute::Int(value) => usize::try_from(*value).ok();
     bool, "an integer", Attribute::Int(value) => Some(*value != 0);
@@ -55,9 +62,6 @@ reader! {
     Constant, "a tensor", Attribute::Tensor(constant) => Some(constant.clone());
     Subgraph, "a graph", Attribute::Graph(subgraph) => Some(subgraph.clone());
     Type, "a type", Attribute::Type(ty) => Some(*ty);
-    Arc<[Link]>, "a formula", Attribute::Links(links) => Some(links.clone());
-    Activation, "an activation", Attribute::Activation(activation) => Some(*activation);
-    Format, "a choice of the optimizer", Attribute::Format(format) => Some(*format);
 }
 
 impl<'a> AttributeReader<'a> {

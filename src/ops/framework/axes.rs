@@ -1,6 +1,6 @@
 //! Axes and indices, which count from the end when negative, and broadcasting.
 
-use super::{Dim, Dims, Shown};
+use super::{Dim, Dims, Facts, Shown};
 use crate::error::{Result, ensure, error};
 use crate::tensor::List;
 
@@ -41,4 +41,20 @@ pub fn broadcast(a: &[Dim], b: &[Dim]) -> Result<Dims> {
             .ok_or_else(|| error!(ShapeMismatch, "dims {} and {} do not broadcast", Shown(a), Shown(b)))?;
     }
     Ok(dims)
+}
+
+/// Where `axes` of a tensor are in its source, if the tensor is that source transposed by `order`.
+pub fn source_axes(order: &[i64], axes: &[i64]) -> Option<Vec<i64>> {
+    Some(axes_within(axes, order.len()).ok()?.iter().map(|&axis| order[axis]).collect())
+}
+
+/// The axis of an input that lines up with `rows`, which is dim number `from_end` of what it broadcasts to, counted from 1.
+/// It is `Some(None)` if the input is absent or the same for all rows, and `None` if only a run can tell.
+pub fn broadcast_row_axis(inputs: &Facts, input: usize, rows: &Dim, from_end: usize) -> Option<Option<usize>> {
+    if !inputs.has(input) {
+        return Some(None);
+    }
+    let dims = inputs.dims(input).ok()?;
+    let axis = dims.len().checked_sub(from_end).filter(|&axis| !dims[axis].is(1));
+    axis.is_none_or(|axis| dims[axis] == *rows).then_some(axis)
 }

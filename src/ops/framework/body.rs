@@ -4,23 +4,30 @@
 
 use std::ops::{Add, Deref, Div, Mul, Neg, Sub};
 
-use super::{AttributeReader, Dim, Fact, Shown};
+use super::{AttributeReader, Dim, Fact, Instance, OpType, Operator, Shown};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attributes, Constant, VariableId};
 use crate::tensor::{DType, Element, Tensor};
 
 /// A graph that nodes are being added to.
 pub trait Builder {
-    /// Adds a node of the newest opset. `op_type` is of any domain.
+    /// Adds a node of the newest opset, whose operator is parsed from `attributes`.
     fn node(
         &self,
-        op_type: &str,
+        op_type: OpType,
         inputs: Vec<Option<VariableId>>,
         attributes: Attributes,
         outputs: usize,
     ) -> Vec<VariableId>;
+    /// Adds a node of one output, whose operator is given.
+    fn apply(&self, op_type: OpType, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId;
     fn constant(&self, constant: Result<Constant>) -> VariableId;
     fn fact(&self, id: VariableId) -> Fact;
+}
+
+/// An operator that can be added to a graph as a value, with [`Body::apply`].
+pub trait Buildable: Operator + PartialEq {
+    const OP_TYPE: OpType;
 }
 
 #[derive(Clone, Copy)]
@@ -38,20 +45,27 @@ impl<'a> Body<'a> {
         Wire { body: self, id }
     }
 
+    pub fn wires(self, ids: &[Option<VariableId>]) -> Vec<Option<Wire<'a>>> {
+        ids.iter().map(|id| id.map(|id| self.wire(id))).collect()
+    }
+
     pub fn nodes(
         self,
-        op_type: &str,
+        op_type: OpType,
         inputs: &[Option<Wire<'a>>],
         attributes: Attributes,
         outputs: usize,
     ) -> Vec<Wire<'a>> {
-        let given = inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
-        let inputs = inputs[..given].iter().map(|input| input.map(|wire| wire.id)).collect();
-        self.0.node(op_type, inputs, attributes, outputs).into_iter().map(|id| self.wire(id)).collect()
+        self.0.node(op_type, Wire::ids(inputs), attributes, outputs).into_iter().map(|id| self.wire(id)).collect()
     }
 
-    pub fn node(self, op_type: &str, inputs: &[Option<Wire<'a>>], attributes: Attributes) -> Wire<'a> {
+    pub fn node(self, op_type: OpType, inputs: &[Option<Wire<'a>>], attributes: Attributes) -> Wire<'a> {
         self.nodes(op_type, inputs, attributes, 1)[0]
+    }
+
+    /// Adds a node from an operator's value, rather than from its attributes.
+    pub fn apply<T: Buildable>(self, operator: T, inputs: &[Option<Wire<'a>>]) -> Wire<'a> {
+        self.wire(self.0.apply(T::OP_TYPE, Instance::new(operator), Wire::ids(inputs)))
     }
 
     pub fn tensor(self, tensor: Result<Tensor>) -> Wire<'a> {
@@ -72,7 +86,7 @@ impl<'a> Body<'a> {
 
     pub fn concat(self, parts: &[Wire<'a>], axis: i64) -> Wire<'a> {
         self.node(
-            "Concat",
+            OpType::Concat,
             &parts.iter().copied().map(Some).collect::<Vec<_>>(),
             Attributes::default().with("axis", axis),
         )
@@ -124,12 +138,18 @@ macro_rules! call {
         let first: $crate::ops::Wire = $first;
         let inputs = [Some(first) $(, $crate::ops::Operand::wired($input, first.body))*];
         let attributes = $crate::graph::Attributes::default()$(.with(stringify!($name), $value))*;
-        first.body.nodes(stringify!($op_type), &inputs, attributes, $outputs)
+        first.body.nodes($crate::ops::OpType::$op_type, &inputs, attributes, $outputs)
     }};
 }
 pub(crate) use call;
 
 impl<'a> Wire<'a> {
+    /// A node's inputs, without the absent ones at the end.
+    pub fn ids(inputs: &[Option<Wire>]) -> Vec<Option<VariableId>> {
+        let given = inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
+        inputs[..given].iter().map(|input| input.map(|wire| wire.id)).collect()
+    }
+
     pub fn fact(self) -> Fact {
         self.body.0.fact(self.id)
     }

@@ -7,7 +7,6 @@ use bytemuck::Pod;
 use cameo_kernels::Isa;
 use cameo_kernels::threads::ParallelContext;
 
-use super::Operator;
 use crate::error::{Result, check_cancellation, error};
 use crate::tensor::{Budget, Buffer, DType, Element, Shape, Tensor, TensorMut, TensorRef, Value};
 
@@ -31,7 +30,7 @@ impl<'a> Resources<'a> {
     }
 }
 
-/// What [`Operator::pack`] made of a constant.
+/// What [`Operator::pack`](super::Operator::pack) made of a constant.
 pub struct PackedWeights {
     pub dtype: DType,
     pub dims: Shape,
@@ -135,7 +134,7 @@ impl<'a> Context<'a> {
         self.inputs
     }
 
-    /// Whether an input has become the output, as [`Operator::may_overwrite`] allows.
+    /// Whether an input has become the output, as [`Operator::may_overwrite`](super::Operator::may_overwrite) allows.
     pub fn is_overwritten(&self, input: usize) -> bool {
         matches!(self.inputs.value(input), Some(Value::None))
     }
@@ -183,23 +182,6 @@ impl<'a> Context<'a> {
     #[inline]
     pub fn dims(&self, input: usize) -> &'a [usize] {
         self.inputs.dims(input)
-    }
-
-    /// An input as `operator` packs it. One that is not constant is packed now, into `spare`.
-    pub fn packed<'b>(
-        &self,
-        operator: &impl Operator,
-        input: usize,
-        spare: &'b mut Option<Buffer>,
-    ) -> Result<&'b Buffer>
-    where
-        'a: 'b,
-    {
-        if let Source::Packed(weights) = &self.inputs.sources[input] {
-            return Ok(&weights.buffer);
-        }
-        *spare = operator.pack(input, self.input(input), self.resources)?;
-        Ok(spare.as_ref().expect("the operator packs this input"))
     }
 
     /// Outputs must be taken in order, each once.

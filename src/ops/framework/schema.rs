@@ -2,7 +2,7 @@
 
 use super::{AttributeReader, Built, Decomposition, Facts, Wire};
 use crate::error::{Result, ensure};
-use crate::graph::STANDARD;
+use crate::graph::{PRIVATE, STANDARD};
 use crate::tensor::{DType, Kind, Types};
 
 /// No limit on a count of inputs or outputs.
@@ -15,7 +15,21 @@ pub enum Implementation {
     /// Other nodes, which give its outputs.
     Decomposed(for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>),
     /// It has subgraphs, which the layers above see to.
-    Control,
+    Control(Control),
+    /// It has no attributes to parse: whoever adds the node supplies its operator.
+    Supplied,
+}
+
+/// The operators that have subgraphs.
+#[derive(Clone, Copy)]
+pub enum Control {
+    /// Of one of the model's own functions.
+    Call,
+    If,
+    Loop,
+    Scan,
+    SequenceMap,
+    FlexAttention,
 }
 
 /// What an operator does with the elements of its inputs.
@@ -49,6 +63,8 @@ pub struct Schema {
     pub random: bool,
     /// Whether each element of its output depends only on the inputs' elements at the same place.
     pub elementwise: bool,
+    /// Whether each element of its output is a copy of one in its [data inputs](Schema::data_inputs).
+    pub copies: bool,
     linear_time: bool,
     inputs: (usize, usize),
     outputs: usize,
@@ -68,6 +84,7 @@ impl Schema {
             attributes_as_inputs: &[],
             random: false,
             elementwise: false,
+            copies: false,
             linear_time: false,
             inputs: (1, 1),
             outputs: 1,
@@ -85,6 +102,11 @@ impl Schema {
         decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>,
     ) -> Self {
         Schema::new(name, since, Implementation::Decomposed(decompose))
+    }
+
+    /// One of Cameo's own operators, which is built as a value and never parsed.
+    pub const fn private(name: &'static str) -> Self {
+        Schema::new(name, 1, Implementation::Supplied).within(PRIVATE)
     }
 
     pub const fn within(self, domain: &'static str) -> Self {
@@ -111,7 +133,7 @@ impl Schema {
 
     /// Any role but computing is for all types, unless [`Schema::of`] follows.
     pub const fn role(self, role: Role) -> Self {
-        Schema { role, types: Types::ALL, ..self }
+        Schema { role, types: Types::ALL, copies: matches!(role, Role::Views), ..self }
     }
 
     pub const fn attributes_as_inputs(self, attributes_as_inputs: &'static [(&'static str, usize)]) -> Self {
@@ -124,6 +146,15 @@ impl Schema {
 
     pub const fn elementwise(self) -> Self {
         Schema { elementwise: true, ..self }
+    }
+
+    pub const fn copies(self) -> Self {
+        Schema { copies: true, ..self }
+    }
+
+    /// How many of a node's `count` inputs are data, from the first on. The others say what to do with it.
+    pub fn data_inputs(&self, count: usize) -> usize {
+        if self.elementwise { count } else { count.min(self.alike) }
     }
 
     /// See [`Schema::takes_linear_time`].

@@ -15,5 +15,5 @@ pub const SCHEMAS: &[Schema] = &[
     })
     .of(Types::NUMBERS)
     .inputs(2, 3),
-    alias("Trilu", |node| node.body.node("Trilu", &node.inputs, node.take_unread()).done()).inputs(1, 2),
+    alias("Trilu", |node| node.body.node(OpType::Trilu, &node.inputs, node.take_unread()).done()).inputs(1, 2),
 ];

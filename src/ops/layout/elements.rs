@@ -10,7 +10,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     mover("GatherElements", 11, GatherElements::read).inputs(2, 2),
-    mover("BroadcastGatherElements", 1, GatherElements::read).inputs(3, 3).within(PRIVATE),
+    Schema::private("BroadcastGatherElements").role(Role::Moves).inputs(3, 3).alike(1),
 ];
 
 /// The dims of the indices in input 1, once they are expanded to the list in input `spread`, if there is one.
@@ -97,7 +97,13 @@ impl Each<'_> {
     }
 }
 
-struct GatherElements(i64);
+#[derive(Clone, PartialEq)]
+pub struct GatherElements(i64);
+
+/// As a value it is the private form.
+impl Buildable for GatherElements {
+    const OP_TYPE: OpType = OpType::BroadcastGatherElements;
+}
 
 impl GatherElements {
     fn read(reader: &AttributeReader) -> Built {

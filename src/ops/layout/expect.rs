@@ -27,7 +27,7 @@ pub fn expect_rank<'a>(x: Wire<'a>, name: &str, rank: usize) -> Wire<'a> {
     expect(x, name, &[x.body.list(&vec![ANY; rank])])
 }
 
-struct ExpectDims {
+pub struct ExpectDims {
     name: String,
 }
 

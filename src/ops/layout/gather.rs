@@ -6,7 +6,7 @@ use super::{expect_within, from_start, indices, mover, pick};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Gather", 1, |reader| built(Gather(reader.get_or("axis", 0)?))).inputs(2, 2),
+    mover("Gather", 1, |reader| built(Gather { axis: reader.get_or("axis", 0)? })).inputs(2, 2),
     mover("GatherND", 11, |reader| built(GatherNd { batch_dims: reader.get_or("batch_dims", 0)? })).inputs(2, 2),
     Schema::decomposed("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
     Schema::native("NonZero", 9, |_| plain_giving(DType::I64, places_dims, non_zero))
@@ -14,13 +14,24 @@ pub const SCHEMAS: &[Schema] = &[
         .of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX)),
 ];
 
-struct Gather(i64);
+#[derive(PartialEq)]
+pub struct Gather {
+    pub axis: i64,
+}
+
+impl AnyLayout for Gather {
+    fn on_source(&self, inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        let keeps_rank = inputs.dims(1).ok()?.len() == 1;
+        let axis = source_axes(order, &[self.axis])?[0];
+        keeps_rank.then(|| Relayout::with_operator(Gather { axis }, order))
+    }
+}
 
 impl Operator for Gather {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         inputs.expect_type(1, Types::INTEGERS)?;
         let (dims, picked) = (inputs.dims(0)?, inputs.dims(1)?);
-        let axis = axis_within(self.0, dims.len())?;
+        let axis = axis_within(self.axis, dims.len())?;
         one(dims[..axis].iter().chain(picked).chain(&dims[axis + 1..]).cloned())
     }
 
@@ -29,9 +40,13 @@ impl Operator for Gather {
         inputs.ints(1)?.iter().map(|&index| Ok(list[index_within(index, list.len())?].clone())).collect()
     }
 
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        Some(self)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, indices) = (cx.input(0), indices(cx, 1)?);
-        let [_, len, inner] = split_at_axis(input.dims, axis_within(self.0, input.rank())?);
+        let [_, len, inner] = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
         expect_within(cx.resources, indices, len)?;
         with_stored!(input.dtype, T => {
             let data = input.stored::<T>();

@@ -4,11 +4,14 @@ use super::{copy_strided, mover};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Concat", 4, |reader| built(Concat(reader.required("axis")?))).inputs(1, MANY).alike(MANY),
-    mover("Split", 1, Split::read).inputs(1, 2).outputs(MANY).attributes_as_inputs(&[("split", 1)]),
+    mover("Concat", 4, |reader| built(Concat { axis: reader.required("axis")? })).inputs(1, MANY).alike(MANY).copies(),
+    mover("Split", 1, Split::read).copies().inputs(1, 2).outputs(MANY).attributes_as_inputs(&[("split", 1)]),
 ];
 
-struct Concat(i64);
+#[derive(PartialEq)]
+pub struct Concat {
+    pub axis: i64,
+}
 
 /// The dims of tensors joined along `axis`. `None` stands for one of unknown rank.
 ///
@@ -76,9 +79,19 @@ pub fn join<'a>(
     Ok(())
 }
 
+impl AnyLayout for Concat {
+    fn on_source(&self, _inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        Some(Relayout::with_operator(Concat { axis: source_axes(order, &[self.axis])?[0] }, order))
+    }
+
+    fn prefers_channels_last(&self) -> bool {
+        true
+    }
+}
+
 impl Operator for Concat {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.0)?)
+        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -90,15 +103,20 @@ impl Operator for Concat {
             .collect())
     }
 
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        Some(self)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (output, inputs) = (cx.output(0)?, cx.inputs());
         let parts = (0..inputs.sources.len()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
-        join(cx.resources, parts, axis_within(self.0, output.dims.len())?, output)
+        join(cx.resources, parts, axis_within(self.axis, output.dims.len())?, output)
     }
 }
 
-struct Split {
-    axis: i64,
+#[derive(PartialEq)]
+pub struct Split {
+    pub axis: i64,
     /// Whether the last part may be smaller than the others, where no sizes are given.
     uneven: bool,
 }
@@ -130,6 +148,12 @@ pub fn copy_part(resources: Resources, input: TensorRef, axis: usize, first: usi
     copy_strided(resources, input, first * strides[axis] as usize, &Walk::new(output.dims, [&strides]), output)
 }
 
+impl AnyLayout for Split {
+    fn on_source(&self, _inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        Some(Relayout::with_operator(Split { axis: source_axes(order, &[self.axis])?[0], ..*self }, order))
+    }
+}
+
 impl Operator for Split {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let dims = inputs.own_dims(0)?;
@@ -151,6 +175,10 @@ impl Operator for Split {
             Some(part)
         };
         Ok(sizes.into_iter().map(part).collect())
+    }
+
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        Some(self)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

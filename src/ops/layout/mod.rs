@@ -4,19 +4,26 @@ mod contrib_aliases;
 mod elements;
 mod expect;
 mod gather;
+mod gather_dims;
 mod generate;
 mod join;
-mod list_dims;
 mod pad;
 mod reshape;
 mod scatter;
 mod slice;
 mod transpose;
 
-pub use expect::{ANY, expect, expect_rank};
+pub use elements::GatherElements;
+pub use expect::{ANY, ExpectDims, expect, expect_rank};
+pub use gather::Gather;
+pub use gather_dims::{DimSource, GatherDims};
 pub use generate::up_to;
-pub use join::{copy_part, join, joined_dims};
-pub use transpose::inverse_order;
+pub use join::{Concat, Split, copy_part, join, joined_dims};
+pub use pad::Pad;
+pub use reshape::{ChannelsLastReshape, Reshape, ShapeOf};
+pub use scatter::Scatter;
+pub use slice::Slice;
+pub use transpose::{Expand, Transpose, inverse_order};
 
 use cameo_kernels::transpose::permute;
 
@@ -29,7 +36,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
     gather::SCHEMAS,
     generate::SCHEMAS,
     join::SCHEMAS,
-    list_dims::SCHEMAS,
+    gather_dims::SCHEMAS,
     pad::SCHEMAS,
     reshape::SCHEMAS,
     scatter::SCHEMAS,

@@ -9,7 +9,7 @@ pub const SCHEMAS: &[Schema] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq)]
-enum Pad {
+pub enum Pad {
     Constant,
     Reflect,
     Edge,
@@ -41,6 +41,20 @@ fn kept(dim: usize, pads: [i64; 2]) -> i64 {
 }
 
 impl Pad {
+    const PADS: usize = 1;
+    const VALUE: usize = 2;
+    const AXES: usize = 3;
+
+    /// The pads before and after each axis, if they are known and filled with zeros.
+    pub fn zero_padding(self, inputs: &Facts) -> Option<List<[i64; 2]>> {
+        let is_zero = |value: TensorRef| value.len() == 1 && value.float().is_ok_and(|value| value == 0.0);
+        if self != Pad::Constant || inputs.has(Pad::VALUE) && !inputs.tensor(Pad::VALUE).is_ok_and(is_zero) {
+            return None;
+        }
+        let (pads, axes) = (inputs.ints(Pad::PADS).ok()?, inputs.optional_ints(Pad::AXES).ok()?);
+        pads_by_axis(&pads, axes, inputs.dims(0).ok()?.len(), 0).ok()
+    }
+
     fn read(reader: &AttributeReader) -> Built {
         built(reader.choice(
             "mode",
@@ -91,11 +105,25 @@ impl Pad {
     }
 }
 
+impl AnyLayout for Pad {
+    fn on_source(&self, inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        let axes = match inputs.optional_ints(Pad::AXES).ok()? {
+            Some(axes) => source_axes(order, &axes)?,
+            None => order.to_vec(),
+        };
+        Some(Relayout::with_axes_input(Pad::AXES, axes, order))
+    }
+
+    fn prefers_channels_last(&self) -> bool {
+        true
+    }
+}
+
 impl Operator for Pad {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.expect_type(2, Types::of(&[inputs.dtype(0)]))?;
+        inputs.expect_type(Pad::VALUE, Types::of(&[inputs.dtype(0)]))?;
         let dims = inputs.dims(0)?;
-        let (pads, axes) = match inputs.list(1).and_then(|pads| Ok((pads, inputs.optional_ints(3)?))) {
+        let (pads, axes) = match inputs.list(Pad::PADS).and_then(|pads| Ok((pads, inputs.optional_ints(Pad::AXES)?))) {
             Err(Unsettled::Unknown) => return one(dims.iter().map(|_| Dim::Unknown)),
             known => known?,
         };
@@ -103,10 +131,18 @@ impl Operator for Pad {
         one(dims.iter().zip(&pads).map(|(dim, [before, after])| dim + before + after))
     }
 
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        Some(self)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, output) = (cx.input(0), cx.output(0)?);
-        let pads =
-            pads_by_axis(&cx.input(1).ints()?, cx.optional(3).map(TensorRef::ints).transpose()?, input.rank(), 0)?;
+        let pads = pads_by_axis(
+            &cx.input(Pad::PADS).ints()?,
+            cx.optional(Pad::AXES).map(TensorRef::ints).transpose()?,
+            input.rank(),
+            0,
+        )?;
         ensure!(
             *self == Pad::Constant || input.dims.iter().zip(&pads).all(|(&dim, &pads)| kept(dim, pads) > 0),
             ShapeMismatch,
@@ -120,7 +156,7 @@ impl Operator for Pad {
             return Ok(());
         };
         with_stored!(input.dtype, T => {
-            let value = cx.optional(2).and_then(|value| value.stored::<T>().first().cloned()).unwrap_or_default();
+            let value = cx.optional(Pad::VALUE).and_then(|value| value.stored::<T>().first().cloned()).unwrap_or_default();
             cx.parallel().for_each_chunk(output.stored(), TASK.next_multiple_of(item_len), &|start, items| {
                 self.fill(input.stored::<T>(), items, [start / item_len, item_len], &axes, &value);
             });

@@ -8,20 +8,38 @@ const fn view(name: &'static str, since: i64, build: fn(&AttributeReader) -> Bui
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Identity", 1, |node| node.input(0).done()).role(Role::Contains),
-    view("Reshape", 5, |reader| built(View::Reshape { zero_is_size: reader.get_or("allowzero", false)? })).inputs(2, 2),
-    view("ChannelsLastReshape", 1, ChannelsLastReshape::read).inputs(2, 2).within(PRIVATE),
+    view("Reshape", 5, |reader| built(Reshape { zero_is_size: reader.get_or("allowzero", false)? })).inputs(2, 2),
+    Schema::private("ChannelsLastReshape").role(Role::Views).inputs(2, 2).alike(1),
     view("Flatten", 1, |reader| built(View::Flatten(reader.get_or("axis", 1)?))),
     view("Squeeze", 1, |_| built(View::Squeeze)).inputs(1, 2).attributes_as_inputs(&[("axes", 1)]),
     view("Unsqueeze", 1, |_| built(View::Unsqueeze)).inputs(2, 2).attributes_as_inputs(&[("axes", 1)]),
     Schema::native("Shape", 1, |reader| {
-        built(DimsOf { start: reader.get_or("start", 0)?, end: reader.get_or("end", i64::MAX)? })
+        built(ShapeOf { start: reader.get_or("start", 0)?, end: reader.get_or("end", i64::MAX)? })
     })
     .role(Role::Converts),
     Schema::native("Size", 1, |_| built(Size)).role(Role::Converts),
 ];
 
+pub struct Reshape {
+    /// Whether a 0 in the target is a size, rather than a copy of the input's dim.
+    pub zero_is_size: bool,
+}
+
+impl Operator for Reshape {
+    fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
+        one(reshape(inputs.dims(0).ok(), &inputs.list(1)?, self.zero_is_size)?)
+    }
+
+    fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
+        inputs.short_list(0)
+    }
+
+    fn run(&self, _cx: &mut Context) -> Result<()> {
+        unreachable!("a view shares its input's memory")
+    }
+}
+
 enum View {
-    Reshape { zero_is_size: bool },
     Flatten(i64),
     Squeeze,
     Unsqueeze,
@@ -30,7 +48,6 @@ enum View {
 impl Operator for View {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         match *self {
-            View::Reshape { zero_is_size } => one(reshape(inputs.dims(0).ok(), &inputs.list(1)?, zero_is_size)?),
             View::Flatten(axis) => {
                 let Ok(dims) = inputs.dims(0) else { return one([Dim::Unknown, Dim::Unknown]) };
                 let (before, after) =
@@ -60,28 +77,26 @@ impl Operator for View {
 
 /// A `Reshape` that keeps the batch, the channels and the pixels apart. Its list of dims has the channels
 /// before the pixels, and its input and output have them last.
-struct ChannelsLastReshape {
-    /// How many the channels take, in the input and in the output.
-    axes: [usize; 2],
-    zero_is_size: bool,
+#[derive(PartialEq)]
+pub struct ChannelsLastReshape {
+    /// How many axes the channels take, in the input and in the output.
+    pub channel_axes: [usize; 2],
+    pub zero_is_size: bool,
 }
 
-impl ChannelsLastReshape {
-    fn read(reader: &AttributeReader) -> Built {
-        let axes = [reader.required("axes_before")?, reader.required("axes_after")?];
-        built(ChannelsLastReshape { axes, zero_is_size: reader.get_or("allowzero", false)? })
-    }
+impl Buildable for ChannelsLastReshape {
+    const OP_TYPE: OpType = OpType::ChannelsLastReshape;
 }
 
 impl Operator for ChannelsLastReshape {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut before = inputs.own_dims(0)?;
-        before[1..].rotate_right(self.axes[0]);
+        before[1..].rotate_right(self.channel_axes[0]);
         let mut after = reshape(Some(&before), &inputs.list(1)?, self.zero_is_size)?;
         let kept = !before[0].differs(&after[0])
-            && !product(&before[1..=self.axes[0]]).differs(product(&after[1..=self.axes[1]]));
+            && !product(&before[1..=self.channel_axes[0]]).differs(product(&after[1..=self.channel_axes[1]]));
         ensure!(kept, ShapeMismatch, "dims {} and {} differ in batch or channels", Shown(&before), Shown(&after));
-        after[1..].rotate_left(self.axes[1]);
+        after[1..].rotate_left(self.channel_axes[1]);
         one(after)
     }
 
@@ -156,13 +171,15 @@ fn squeeze(dims: &[Dim], axes: Option<&[i64]>) -> Inferred<Shapes> {
     one((0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis].clone()))
 }
 
-struct DimsOf {
+/// `Shape`.
+pub struct ShapeOf {
     start: i64,
     end: i64,
 }
 
-impl DimsOf {
-    fn part<'a, T>(&self, dims: &'a [T]) -> &'a [T] {
+impl ShapeOf {
+    /// Those of the dims that it gives.
+    pub fn part<'a, T>(&self, dims: &'a [T]) -> &'a [T] {
         let rank = dims.len() as i64;
         let [start, end] =
             [self.start, self.end].map(|at| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize);
@@ -170,7 +187,7 @@ impl DimsOf {
     }
 }
 
-impl Operator for DimsOf {
+impl Operator for ShapeOf {
     fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
         Ok(DType::I64.into())
     }

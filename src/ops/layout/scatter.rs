@@ -18,9 +18,11 @@ const fn scatter(name: &'static str, since: i64, build: fn(&AttributeReader) -> 
 pub const SCHEMAS: &[Schema] = &[
     scatter("Scatter", 9, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?))),
     scatter("ScatterElements", 11, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?))),
-    scatter("BroadcastScatterElements", 1, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?)))
+    Schema::private("BroadcastScatterElements")
+        .linear_time()
+        .of(Types::ALL.without(Types::PACKED))
         .inputs(4, 4)
-        .within(PRIVATE),
+        .alike(1),
     scatter("ScatterND", 11, |reader| Scatter::read(reader, None)),
     Schema::native("TensorScatter", 24, TensorScatter::read).role(Role::Moves).inputs(2, 3).alike(2),
 ];
@@ -35,13 +37,24 @@ enum Reduction {
     Mean,
 }
 
-struct Scatter {
+#[derive(Clone, PartialEq)]
+pub struct Scatter {
     /// `None` where the indices are tuples.
     axis: Option<i64>,
     reduction: Reduction,
 }
 
+/// As a value it is the private form, which broadcasts its indices.
+impl Buildable for Scatter {
+    const OP_TYPE: OpType = OpType::BroadcastScatterElements;
+}
+
 impl Scatter {
+    /// Whether it is ScatterElements, and not ScatterND.
+    pub fn is_by_element(&self) -> bool {
+        self.axis.is_some()
+    }
+
     fn read(reader: &AttributeReader, axis: Option<i64>) -> Built {
         use Reduction::*;
         let choices = [("none", Replace), ("add", Add), ("mul", Mul), ("max", Max), ("min", Min), ("mean", Mean)];

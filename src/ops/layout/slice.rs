@@ -7,12 +7,23 @@ use crate::limits::MAX_ELEMENTS;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Slice", 1, |_| built(Slice)).inputs(3, 5).attributes_as_inputs(&[("starts", 1), ("ends", 2), ("axes", 3)]),
+    mover("Slice", 1, |_| built(Slice)).copies().inputs(3, 5).attributes_as_inputs(&[
+        ("starts", 1),
+        ("ends", 2),
+        ("axes", 3),
+    ]),
     mover("Trilu", 14, |reader| built(Trilu { upper: reader.get_or("upper", true)? })).inputs(1, 2),
     mover("ReverseSequence", 10, ReverseSequence::read).inputs(2, 2),
 ];
 
-struct Slice;
+pub struct Slice;
+
+impl Slice {
+    pub const STARTS: usize = 1;
+    pub const ENDS: usize = 2;
+    pub const AXES: usize = 3;
+    pub const STEPS: usize = 4;
+}
 
 /// The first place and the count of a slice along a dim of size `dim`.
 fn span(dim: i64, start: i64, end: i64, step: i64) -> (i64, i64) {
@@ -55,6 +66,16 @@ fn axes_and_steps(
     Ok(axes.into_iter().zip(steps).collect())
 }
 
+impl AnyLayout for Slice {
+    fn on_source(&self, inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        let axes = match inputs.optional_ints(Slice::AXES).ok()? {
+            Some(axes) => source_axes(order, &axes)?,
+            None => order.get(..inputs.dims(Slice::STARTS).ok()?.first()?.fixed()? as usize)?.to_vec(),
+        };
+        Some(Relayout::with_axes_input(Slice::AXES, axes, order))
+    }
+}
+
 impl Operator for Slice {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
@@ -95,6 +116,10 @@ impl Operator for Slice {
         let [(0, 1)] = axes_and_steps(dims.len(), starts.len(), axes, steps).ok()?[..] else { return None };
         let (first, count) = span(dims[0].fixed()?, starts[0], *ends.first()?, 1);
         Some(first as usize..(first + count) as usize)
+    }
+
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        Some(self)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

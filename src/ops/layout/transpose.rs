@@ -4,7 +4,7 @@ use super::{copy_strided, mover};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Transpose", 1, |reader| built(Transpose(reader.get("perm")?))),
+    mover("Transpose", 1, |reader| built(Transpose(reader.get("perm")?))).copies(),
     mover("Expand", 8, |_| built(Expand)).inputs(2, 2),
     mover("Tile", 6, |_| plain(tiled_dims, tile)).inputs(2, 2),
     Schema::decomposed("DepthToSpace", 1, depth_to_space).role(Role::Moves),
@@ -18,10 +18,10 @@ pub fn inverse_order(order: &[i64]) -> Vec<i64> {
     inverse
 }
 
-struct Transpose(Option<Vec<i64>>);
+pub struct Transpose(Option<Vec<i64>>);
 
 impl Transpose {
-    fn order(&self, rank: usize) -> Result<List<usize>> {
+    pub fn order(&self, rank: usize) -> Result<List<usize>> {
         let Some(order) = &self.0 else { return Ok((0..rank).rev().collect()) };
         ensure!(order.len() == rank, ShapeMismatch, "the order {order:?} is not one of {rank} axes");
         axes_within(order, rank)
@@ -36,6 +36,10 @@ impl Operator for Transpose {
         }
     }
 
+    fn row_axes(&self, inputs: &Facts, _output: &[Dim], axis: usize) -> Option<RowAxes> {
+        Some(vec![Some(self.order(inputs.dims(0).ok()?.len()).ok()?[axis])])
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, output) = (cx.input(0), cx.output(0)?);
         let (order, strides) = (self.order(input.rank())?, row_major(input.dims));
@@ -44,7 +48,7 @@ impl Operator for Transpose {
     }
 }
 
-struct Expand;
+pub struct Expand;
 
 impl Operator for Expand {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {

@@ -9,16 +9,18 @@ use crate::ops::prelude::*;
 
 /// `activation(result + bias + residual)`. The bias is input 2, and has a term for each place along
 /// the last axis. The residual is input 3, and broadcasts as in `Add`.
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct FusedEpilogue {
-    activation: Activation,
+    pub activation: Activation,
 }
 
 impl FusedEpilogue {
     pub const BIAS: usize = 2;
     pub const RESIDUAL: usize = 3;
 
-    pub fn read(reader: &AttributeReader) -> Result<Self> {
-        Ok(FusedEpilogue { activation: reader.get_or("activation", Activation::Identity)? })
+    /// Whether further steps may join it. Nothing can follow an activation.
+    pub fn is_open(&self) -> bool {
+        self.activation == Activation::Identity
     }
 
     /// The output's dims, from those of the bare result.
@@ -31,9 +33,14 @@ impl FusedEpilogue {
         })
     }
 
+    /// For a GEMM whose rows are those of its first input.
+    pub fn row_axes(inputs: &Facts, output: &[Dim], axis: usize) -> Option<RowAxes> {
+        (axis + 1 < output.len() && !inputs.has(FusedEpilogue::RESIDUAL)).then(|| vec![Some(axis)])
+    }
+
     /// For a residual that does not broadcast. The node's own inputs start at `first`.
     #[inline]
-    pub fn epilogue<'a>(&self, cx: &Context<'a>, first: usize) -> Result<Epilogue<'a>> {
+    pub fn for_kernel<'a>(&self, cx: &Context<'a>, first: usize) -> Result<Epilogue<'a>> {
         let (bias, residual) =
             (cx.optional_values(first + FusedEpilogue::BIAS)?, cx.optional_values(first + FusedEpilogue::RESIDUAL)?);
         Ok(Epilogue { bias, residual, activation: self.activation })
@@ -47,7 +54,7 @@ impl FusedEpilogue {
         dims: impl FnOnce() -> Shape,
         kernel: impl FnOnce(Epilogue, &mut [f32]),
     ) -> Result<()> {
-        let (epilogue, output) = (self.epilogue(cx, 0)?, cx.output(0)?);
+        let (epilogue, output) = (self.for_kernel(cx, 0)?, cx.output(0)?);
         let fits =
             |(terms, dims): &(TensorRef, Shape)| [terms.len(), output.len()] == [dims.iter().product::<usize>(); 2];
         let Some((residual, dims)) =

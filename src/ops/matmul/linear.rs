@@ -1,10 +1,12 @@
 //! Rows times one matrix, which is nearly always a weight.
 
+use cameo_kernels::activation::Activation;
 use cameo_kernels::gemm::{self, Format, Layout, Left};
 
 use super::FusedEpilogue;
 use crate::ops::prelude::*;
 
+#[derive(Clone, Copy, PartialEq)]
 pub struct Linear {
     /// Whether the weights are stored as `[columns, depth]`.
     transposed: bool,
@@ -19,13 +21,31 @@ pub fn packed_matrix(layout: Layout, source: &gemm::Source, resources: Resources
 }
 
 impl Linear {
-    pub fn read(reader: &AttributeReader) -> Built {
-        let (transposed, format) = (reader.get_or("transposed", false)?, reader.get_or("format", Format::F32)?);
-        built(Linear { transposed, format, epilogue: FusedEpilogue::read(reader)? })
+    pub fn new(transposed: bool) -> Self {
+        Linear { transposed, format: Format::F32, epilogue: FusedEpilogue::default() }
     }
 
-    fn depth_and_columns<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
+    pub fn with_format(self, format: Format) -> Self {
+        Linear { format, ..self }
+    }
+
+    /// K and N, from the dims of the weights.
+    pub fn depth_and_columns<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
         if self.transposed { [second, first] } else { [first, second] }
+    }
+}
+
+impl Buildable for Linear {
+    const OP_TYPE: OpType = OpType::Linear;
+}
+
+impl TakesEpilogue for Linear {
+    fn with_activation(&self, activation: Activation) -> Instance {
+        Instance::new(Linear { epilogue: FusedEpilogue { activation }, ..*self })
+    }
+
+    fn output_channel_axis(&self) -> usize {
+        usize::from(!self.transposed)
     }
 }
 
@@ -52,6 +72,14 @@ impl Operator for Linear {
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
         results.saturating_mul(input_dims[0].last().copied().unwrap_or(0))
+    }
+
+    fn open_epilogue(&self, _inputs: &Facts) -> Option<&dyn TakesEpilogue> {
+        self.epilogue.is_open().then_some(self)
+    }
+
+    fn row_axes(&self, inputs: &Facts, output: &[Dim], axis: usize) -> Option<RowAxes> {
+        FusedEpilogue::row_axes(inputs, output, axis)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

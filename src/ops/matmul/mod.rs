@@ -7,9 +7,11 @@ mod epilogue;
 mod equation;
 mod linear;
 
+pub use batched::BatchedMatMul;
 pub use epilogue::FusedEpilogue;
-pub use linear::packed_matrix;
+pub use linear::{Linear, packed_matrix};
 
+use super::layout::Transpose;
 use super::prelude::*;
 use crate::graph::Constant;
 
@@ -24,19 +26,26 @@ const PRODUCTS: &[Schema] = &[
         .of(Types::NUMBERS)
         .inputs(2, 2)
         .within(PRIVATE),
-    Schema::native("Linear", 1, linear::Linear::read).of(Types::F32).inputs(2, 4).within(PRIVATE),
+    Schema::private("Linear").of(Types::F32).inputs(2, 4),
 ];
 
 /// `a` times `b`, or times the transposition of a `b` of two dims.
 fn multiply<'a>(a: Wire<'a>, b: Wire<'a>, transposed: bool) -> Wire<'a> {
     if b.dtype() == DType::F32 && b.fact().rank() == Some(2) {
         // Packing takes a weight either way round, so one that the graph transposes is read as it is stored.
-        let stored = b.fact().constant().and_then(Constant::untransposed);
+        let stored = b.fact().constant().and_then(untransposed);
         let (b, transposed) = stored.map_or((b, transposed), |b| (a.body.constant(b), !transposed));
-        call!(Linear(a, b), transposed = transposed)
+        a.body.apply(Linear::new(transposed), &[Some(a), Some(b)])
     } else {
         call!(BatchedMatMul(a, if transposed { b.transpose([1, 0]) } else { b }))
     }
+}
+
+/// The matrix that folding transposes to make this one.
+fn untransposed(matrix: &Constant) -> Option<Constant> {
+    let node = FoldedNode::of(matrix)?;
+    let swaps = node.downcast::<Transpose>()?.order(2).is_ok_and(|order| order[..] == [1, 0]);
+    node.input(0).filter(|_| swaps).cloned()
 }
 
 /// With its last two axes swapped, if it has two.

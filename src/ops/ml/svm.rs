@@ -70,7 +70,7 @@ fn classify<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     expect_len("vectors_per_class", spans, classes.count)?;
     let attributes = node.take_unread().with("vectors_per_class", node.list::<i64>("vectors_per_class")?);
     let attributes = node.raw("prob_a").into_iter().fold(attributes, |all, list| all.with("prob_a", list.clone()));
-    let outputs = node.body.nodes("OneAgainstOne", &[Some(terms)], attributes, 2);
+    let outputs = node.body.nodes(OpType::OneAgainstOne, &[Some(terms)], attributes, 2);
     let paired = classes.count == 2 && !calibrated;
     let scores = if paired { transform.apply_to_pair(outputs[1], false) } else { transform.apply(outputs[1]) };
     Ok(vec![classes.at(outputs[0]), scores])

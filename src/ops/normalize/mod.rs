@@ -6,6 +6,9 @@ mod lrn;
 mod moments;
 mod softmax;
 
+pub use moments::LayerNorm;
+pub use softmax::Softmax;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] =

@@ -34,24 +34,25 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("MeanVarianceNormalization", 1, early_mean_variance_normalization),
     Schema::decomposed("MeanVarianceNormalization", 9, mean_variance_normalization),
     Schema::decomposed("LpNormalization", 1, lp_normalization),
-    Schema::native("LayerNorm", 1, LayerNorm::read).linear_time().inputs(1, 3).within(PRIVATE),
+    Schema::private("LayerNorm").linear_time().inputs(1, 3),
 ];
 
 /// Normalizes over the dims from an axis on. Inputs 1 and 2 are a factor and a term for each place.
-struct LayerNorm {
-    axis: i64,
-    epsilon: f32,
-    centred: bool,
+#[derive(Clone, Copy, PartialEq)]
+pub struct LayerNorm {
+    pub axis: i64,
+    pub epsilon: f32,
+    /// Whether it subtracts the mean. Without that it is RMSNorm.
+    pub centred: bool,
+}
+
+impl Buildable for LayerNorm {
+    const OP_TYPE: OpType = OpType::LayerNorm;
 }
 
 impl LayerNorm {
-    fn read(reader: &AttributeReader) -> Built {
-        built(LayerNorm {
-            axis: reader.get_or("axis", -1)?,
-            epsilon: reader.required("epsilon")?,
-            centred: reader.get_or("centred", true)?,
-        })
-    }
+    pub const SCALE: usize = 1;
+    pub const BIAS: usize = 2;
 
     fn row_f64(&self, row: &[f64], [scale, bias]: [Option<&[f64]>; 2], results: &mut [f64]) {
         /// Times this, the square of any number is finite.
@@ -91,6 +92,10 @@ impl Operator for LayerNorm {
         same_dims(inputs)
     }
 
+    fn row_axes(&self, _inputs: &Facts, output: &[Dim], axis: usize) -> Option<RowAxes> {
+        (axis < axis_within(self.axis, output.len()).ok()?).then(|| vec![Some(axis)])
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (isa, width) = (cx.isa(), cx.dims(0)[axis_within(self.axis, cx.dims(0).len())?..].iter().product());
         if cx.dtype(0) == DType::F64 {
@@ -122,7 +127,7 @@ fn magnitude<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
 
 fn layer_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (x, axis, epsilon) = (node.input(0), node.get_or::<i64>("axis", -1)?, node.get_or("epsilon", 1e-5f32)?);
-    let normal = call!(LayerNorm(x), axis = axis, epsilon = epsilon);
+    let normal = node.body.apply(LayerNorm { axis, epsilon, centred: true }, &[Some(x)]);
     let affine = |list: Wire<'a>| list.cast(x.dtype()).no_larger_than(x);
     let mut outputs = vec![(normal * affine(node.input(1))?).plus(node.optional(2).map(affine).transpose()?)];
     let x = x.cast(node.dtype("stash_type")?.unwrap_or(DType::F32));
@@ -139,12 +144,8 @@ fn layer_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 fn rms_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, scale] = node.first();
     node.ignore(&["stash_type"]);
-    let normal = call!(
-        LayerNorm(x),
-        axis = node.get_or::<i64>("axis", -1)?,
-        epsilon = node.get_or("epsilon", 1e-5f32)?,
-        centred = false
-    );
+    let (axis, epsilon) = (node.get_or::<i64>("axis", -1)?, node.get_or("epsilon", 1e-5f32)?);
+    let normal = node.body.apply(LayerNorm { axis, epsilon, centred: false }, &[Some(x)]);
     (normal.cast(scale.dtype()) * scale.no_larger_than(x)?).done()
 }
 
@@ -158,7 +159,8 @@ fn in_groups<'a>(
     node.ignore(&["stash_type"]);
     let pixels = call!(ReduceProd(call!(Shape(x), start = 2)));
     let grouped = x.reshape_to(&[x.dim(0), groups, group_size * pixels]);
-    let normal = call!(LayerNorm(grouped), epsilon = node.get_or("epsilon", 1e-5f32)?);
+    let epsilon = node.get_or("epsilon", 1e-5f32)?;
+    let normal = node.body.apply(LayerNorm { axis: -1, epsilon, centred: true }, &[Some(grouped)]);
     if affine_by_group {
         (normal * scale.unsqueeze([1]) + bias.unsqueeze([1])).reshape_to(&[x.shape()]).done()
     } else {

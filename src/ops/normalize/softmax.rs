@@ -11,11 +11,12 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::native("LogSoftmax", 1, |reader| Softmax::read(reader, true)).linear_time(),
 ];
 
-struct Softmax {
-    axis: i64,
+#[derive(PartialEq)]
+pub struct Softmax {
+    pub axis: i64,
     /// Before opset 13 it runs over all the dims from the axis on.
     flattens: bool,
-    logarithm: bool,
+    pub logarithm: bool,
 }
 
 impl Softmax {
@@ -68,10 +69,24 @@ fn along_axis<T: Number + bytemuck::Pod>(
     swap(results, [inner, width], output)
 }
 
+impl AnyLayout for Softmax {
+    fn on_source(&self, _inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        Some(Relayout::with_operator(Softmax { axis: source_axes(order, &[self.axis])?[0], ..*self }, order))
+    }
+
+    fn prefers_channels_last(&self) -> bool {
+        self.axis == 1
+    }
+}
+
 impl Operator for Softmax {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         axis_within(self.axis, inputs.dims(0)?.len())?;
         same_dims(inputs)
+    }
+
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        (!self.flattens).then_some(self)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

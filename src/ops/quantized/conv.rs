@@ -2,7 +2,7 @@
 
 use super::matmul::Product;
 use super::{BYTES, Codes, integer_bias, on_bytes, requantized, scalar};
-use crate::ops::conv::{Geometry, channel_moves, channels_last_order, for_each_tap, parts};
+use crate::ops::conv::{Conv, Geometry, channel_moves, channels_last_order, for_each_tap, parts};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
@@ -10,69 +10,67 @@ pub const SCHEMAS: &[Schema] = &[
     on_bytes("ConvInteger", 10, conv_integer).inputs(2, 4),
     on_bytes("QLinearConv", 10, qlinear_conv).inputs(8, 9),
     on_bytes("QLinearConv", 1, qlinear_conv).inputs(8, 9).within(MICROSOFT),
-    on_bytes("ChannelsLastConvInteger", 1, |node| sums(node, node.input(0))?.done()).inputs(2, 4).within(PRIVATE),
-    Schema::native("Im2col", 1, |reader| built(Im2col(Geometry::read(reader)?)))
-        .role(Role::Converts)
-        .of(BYTES)
-        .inputs(1, 2)
-        .within(PRIVATE),
+    Schema::private("Im2col").role(Role::Converts).of(BYTES).inputs(1, 2),
 ];
 
 /// The most products of two bytes' differences whose sum `f32` is sure to hold exactly.
 const EXACT_IN_F32: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
 
 /// A convolution of channels-last images.
-struct Convolution<'a> {
+struct QuantizedConv<'a> {
+    conv: Conv,
     x: Codes<'a>,
     w: Codes<'a>,
-    groups: usize,
 }
 
-impl<'a> Convolution<'a> {
-    fn new(node: &Decomposition<'a>, x: Codes<'a>, w: Codes<'a>) -> Result<Self> {
-        let (x, w) = (x.map_zero(scalar), w.map_zero(|zero| zero.reshape([-1])));
-        Ok(Convolution { x, w, groups: node.positive("group", Some(1))? })
+impl<'a> QuantizedConv<'a> {
+    fn new(conv: Conv, x: Codes<'a>, w: Codes<'a>) -> Self {
+        QuantizedConv { conv, x: x.map_zero(scalar), w: w.map_zero(|zero| zero.reshape([-1])) }
     }
 
-    /// As a product of bytes, unless the weights are in groups or of unknown dims.
-    fn product(&self, node: &Decomposition<'a>) -> Result<Option<Product<'a>>> {
-        let Convolution { x, w, groups } = *self;
-        let Some(dims) = w.values.fact().fixed_dims().filter(|_| groups == 1) else { return Ok(None) };
-        let kernel: Vec<i64> = dims[2..].iter().map(|&taps| taps as i64).collect();
-        let (stated, channels) = (node.get_or("kernel_shape", kernel.clone())?, x.values.known_dim(-1));
-        ensure!(stated == kernel, ShapeMismatch, "its kernel_shape is {stated:?}, but its weights are {dims:?}");
+    /// As im2col and an int8 GEMM, unless the weights are in groups or of unknown dims.
+    fn as_gemm(&self) -> Result<Option<Product<'a>>> {
+        let (x, w, mut geometry) = (self.x, self.w, self.conv.geometry.clone());
+        let Some(dims) = w.values.fact().fixed_dims().filter(|_| self.conv.groups == 1) else { return Ok(None) };
+        let (kernel, channels) = (&dims[2..], x.values.known_dim(-1));
+        geometry.expect_axes(kernel.len())?;
+        geometry.expect_kernel(&dims_of(kernel))?;
         ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
-        let (attributes, geometry) = (node.take_unread().with("kernel_shape", kernel), Geometry::read(node)?);
-        geometry.expect_axes(dims.len() - 2)?;
-        let is_pointwise = (0..dims.len() - 2)
-            .all(|axis| (dims[2 + axis], geometry.stride(axis), geometry.both_pads(axis)) == (1, 1, 0));
-        let patches =
-            if is_pointwise { x.values } else { node.body.node("Im2col", &[Some(x.values), x.zero], attributes) };
+        let is_pointwise =
+            (0..kernel.len()).all(|axis| (kernel[axis], geometry.stride(axis), geometry.both_pads(axis)) == (1, 1, 0));
+        geometry.kernel = kernel.to_vec();
+        let rows =
+            if is_pointwise { x.values } else { x.values.body.apply(Im2col(geometry), &[Some(x.values), x.zero]) };
         let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
-        Ok(Some(Product::new(Codes { values: patches, ..x }, Codes { values: matrix, ..w })))
+        Ok(Some(Product::new(Codes { values: rows, ..x }, Codes { values: matrix, ..w })))
     }
 
-    fn in_floats(&self, node: &Decomposition<'a>, float: DType, bias: Option<Wire<'a>>) -> Wire<'a> {
+    fn in_floats(&self, float: DType, bias: Option<Wire<'a>>) -> Wire<'a> {
         let w = self.w.map_zero(|zero| zero.unsqueeze(self.w.values.axes_from(1)));
         let inputs = [Some(self.x.centred(float)), Some(w.centred(float)), bias.map(|bias| bias.cast(float))];
-        node.body.node("ChannelsLastConv", &inputs, node.take_unread().with("group", self.groups as i64))
+        w.values.body.apply(self.conv.clone(), &inputs)
     }
 }
 
 fn conv_integer<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, w] = node.first();
     let [last, back] = channel_moves(x, w.rank().or_else(|_| x.rank())?)?;
-    sums(node, x.transpose(last))?.transpose(back).done()
+    integer_conv(Conv::read(node)?, [x.transpose(last), w], [node.optional(2), node.optional(3)])?
+        .transpose(back)
+        .done()
 }
 
-/// `ConvInteger` of these channels-last images.
-fn sums<'a>(node: &Decomposition<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
-    let w = node.input(1);
+/// `ConvInteger` of channels-last images.
+pub fn integer_conv<'a>(
+    conv: Conv,
+    [x, w]: [Wire<'a>; 2],
+    [x_zero, w_zero]: [Option<Wire<'a>>; 2],
+) -> Result<Wire<'a>> {
     let shallow = w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= EXACT_IN_F32);
-    let conv = Convolution::new(node, Codes::bytes(x, node.optional(2))?, Codes::bytes(w, node.optional(3))?)?;
-    Ok(match conv.product(node)? {
+    let conv = QuantizedConv::new(conv, Codes::bytes(x, x_zero)?, Codes::bytes(w, w_zero)?);
+    Ok(match conv.as_gemm()? {
         Some(product) => product.exact(),
-        None => conv.in_floats(node, if shallow { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
+        None => conv.in_floats(if shallow { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
     })
 }
 
@@ -81,18 +79,24 @@ fn qlinear_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let ([last, back], already_last) =
         (channel_moves(x, w.rank().or_else(|_| x.rank())?)?, node.get_or("channels_last", false)?);
     let x = Codes::bytes(if already_last { x } else { x.transpose(last) }, Some(x_zero))?;
-    let (conv, bias) = (Convolution::new(node, x, Codes::bytes(w, Some(w_zero))?)?, integer_bias(node, 8)?);
+    let (conv, bias) =
+        (QuantizedConv::new(Conv::read(node)?, x, Codes::bytes(w, Some(w_zero))?), integer_bias(node, 8)?);
     let scale = (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)).cast(DType::F32);
-    let y = match conv.product(node)? {
+    let y = match conv.as_gemm()? {
         Some(product) => product.scaled(scale, bias),
-        None => conv.in_floats(node, DType::F32, bias) * scale,
+        None => conv.in_floats(DType::F32, bias) * scale,
     };
     let y = requantized(y, y_zero);
     if already_last { y } else { y.transpose(back) }.done()
 }
 
 /// Gives each stop of a window the channels of all its taps. Input 1 is what the padding holds.
+#[derive(PartialEq)]
 struct Im2col(Geometry);
+
+impl Buildable for Im2col {
+    const OP_TYPE: OpType = OpType::Im2col;
+}
 
 impl Operator for Im2col {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {

@@ -1,5 +1,6 @@
 //! The exact product of bytes, on which the quantized products and convolutions are built.
 
+use cameo_kernels::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
 use cameo_kernels::integer::{Bytes, Product, Weights};
 
@@ -7,33 +8,44 @@ use super::BYTES;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::native("QuantizedGemm", 1, |reader| built(QuantizedGemm(FusedEpilogue::read(reader)?)))
-        .role(Role::Converts)
-        .of(BYTES)
-        .inputs(2, 8)
-        .alike(1)
-        .within(PRIVATE)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("QuantizedGemm").role(Role::Converts).of(BYTES).inputs(2, 8).alike(1)];
 
-/// `MatMul` of factors of two dims or more, less their zero points. With [`FACTORS`] it gives floats,
-/// and only then has an ending.
-struct QuantizedGemm(FusedEpilogue);
+/// `MatMul` of int8 or uint8 tensors of two dims or more, less their zero points. With scales it gives floats,
+/// and only then has an epilogue.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct QuantizedGemm {
+    epilogue: FusedEpilogue,
+}
+
+impl QuantizedGemm {
+    pub const SCALES: usize = 6;
+}
 
 /// A single value.
-const LEFT_ZERO: usize = 4;
+const LHS_ZERO: usize = 4;
 /// Each of these has a value for each column, or one for all.
-const RIGHT_ZEROS: usize = 5;
-pub const FACTORS: usize = 6;
+const RHS_ZEROS: usize = 5;
+const SCALES: usize = QuantizedGemm::SCALES;
 /// Integers, which are added before the factors apply.
-const TERMS: usize = 7;
+const INTEGER_BIAS: usize = 7;
 
 fn bytes(tensor: TensorRef) -> Bytes {
     Bytes { bits: tensor.stored(), signed: tensor.dtype == DType::I8 }
 }
 
+impl Buildable for QuantizedGemm {
+    const OP_TYPE: OpType = OpType::QuantizedGemm;
+}
+
+impl TakesEpilogue for QuantizedGemm {
+    fn with_activation(&self, activation: Activation) -> Instance {
+        Instance::new(QuantizedGemm { epilogue: FusedEpilogue { activation } })
+    }
+}
+
 impl Operator for QuantizedGemm {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        Ok(if inputs.has(FACTORS) { DType::F32 } else { DType::I32 }.into())
+        Ok(if inputs.has(SCALES) { DType::F32 } else { DType::I32 }.into())
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
@@ -42,7 +54,7 @@ impl Operator for QuantizedGemm {
         let (a_stack, [rows, depth]) = a.split_last_chunk().ok_or_else(unfit)?;
         let (b_stack, [_, columns]) =
             b.split_last_chunk().filter(|(_, [other, _])| !depth.differs(other)).ok_or_else(unfit)?;
-        for (input, what) in [(RIGHT_ZEROS, "zero points"), (FACTORS, "scales"), (TERMS, "terms of a bias")] {
+        for (input, what) in [(RHS_ZEROS, "zero points"), (SCALES, "scales"), (INTEGER_BIAS, "terms of a bias")] {
             let count = if inputs.has(input) { inputs.dims(input).map_or(Dim::Unknown, product) } else { 1.into() };
             ensure!(
                 !count.differs(1) || !count.differs(columns),
@@ -71,6 +83,10 @@ impl Operator for QuantizedGemm {
         results.saturating_mul(input_dims[0].last().copied().unwrap_or(0))
     }
 
+    fn open_epilogue(&self, _inputs: &Facts) -> Option<&dyn TakesEpilogue> {
+        self.epilogue.is_open().then_some(self)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (isa, parallel, left, mut spare) = (cx.isa(), cx.parallel(), bytes(cx.input(0)), None);
         let [(a_stack, &[rows, _]), (b_stack, &[depth, columns])] =
@@ -89,23 +105,23 @@ impl Operator for QuantizedGemm {
         let stack = Walk::new(&dims[..rank], [&broadcast_strides(a_stack, rank), &broadcast_strides(b_stack, rank)]);
 
         let (weights, right) = (Weights { isa, depth, columns }, cx.packed(self, 1, &mut spare)?.floats());
-        let left_zero = cx.optional(LEFT_ZERO).map_or(0, |zero| zero.stored()[0]);
-        let right_zeros =
-            cx.optional(RIGHT_ZEROS).map_or(Bytes { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
-        let (bias, size, len) = (cx.optional_values(TERMS)?.unwrap_or(&[0]), rows * columns, weights.packed_len());
+        let left_zero = cx.optional(LHS_ZERO).map_or(0, |zero| zero.stored()[0]);
+        let right_zeros = cx.optional(RHS_ZEROS).map_or(Bytes { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
+        let (bias, size, len) =
+            (cx.optional_values(INTEGER_BIAS)?.unwrap_or(&[0]), rows * columns, weights.packed_len());
         let product = |[a, b]: [usize; 2]| {
             let left = Bytes { bits: &left.bits[a * rows * depth..][..rows * depth], ..left };
             Product { rows, left, left_zero, weights, right: &right[b * len..][..len], right_zeros, bias }
         };
         let scratch = cx.scratch(weights.scratch_len(rows))?;
-        let Some(factors) = cx.optional_values(FACTORS)? else {
+        let Some(factors) = cx.optional_values(SCALES)? else {
             let output = cx.results::<i32>(0)?;
             stack.for_each(output.len() / size, |at, which| {
                 product(which).exact(parallel, scratch, &mut output[at * size..][..size])
             });
             return Ok(());
         };
-        self.0.run(
+        self.epilogue.run(
             cx,
             || dims,
             |epilogue, output| {

@@ -9,7 +9,7 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("DequantizePacked", 29, |node| {
         let to = node.get_or("output_dtype", DType::F32)?;
         ensure!(Types::FLOATS.has(to), InvalidModel, "its output_dtype is {to}, which is not a float");
-        node.body.node("DecodeBlocks", &node.inputs, node.take_unread()).cast(to).done()
+        node.body.node(OpType::DecodeBlocks, &node.inputs, node.take_unread()).cast(to).done()
     })
     .of(Types::of(&[DType::U8])),
     Schema::native("DecodeBlocks", 1, Decode::read).linear_time().of(Types::of(&[DType::U8])).within(PRIVATE),

@@ -39,7 +39,7 @@ fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     for (input, scale) in inputs[2..7].iter_mut().zip(8..) {
         *input = input.map(|codes| dequantized(codes, required(node, scale)?, node.optional(scale + 5))).transpose()?;
     }
-    Ok(node.body.nodes("EmbedLayerNormalization", &inputs, node.take_unread(), node.outputs))
+    Ok(node.body.nodes(OpType::EmbedLayerNormalization, &inputs, node.take_unread(), node.outputs))
 }
 
 /// Unlike ONNX Runtime, it does not round its input and its state to bytes.
@@ -50,5 +50,5 @@ fn lstm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         let codes = Codes::bytes(node.input(weights), node.optional(scale + 1))?.map_zero(by_gate);
         inputs[weights] = Some((codes.centred(DType::F32) * by_gate(required(node, scale)?)).transpose([0, 2, 1]));
     }
-    Ok(node.body.nodes("LSTM", &inputs, node.take_unread(), node.outputs))
+    Ok(node.body.nodes(OpType::LSTM, &inputs, node.take_unread(), node.outputs))
 }

@@ -36,7 +36,7 @@ const STAGE: usize = 1024;
 /// Adds the private operator for one scale, or the one for several.
 fn apply<'a>(
     node: &Decomposition<'a>,
-    [for_one, for_several]: [&str; 2],
+    [for_one, for_several]: [OpType; 2],
     x: Wire<'a>,
     attributes: Attributes,
 ) -> Wire<'a> {
@@ -56,7 +56,7 @@ fn quantize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let precision = node.dtype("precision")?.or(of_scale).unwrap_or(DType::F32);
     ensure!(PRECISE.has(precision), Unsupported, "it cannot divide with the precision of {precision}");
     let attributes = node.take_unread().with("to", to).with("precision", precision);
-    apply(node, ["Quantize", "QuantizePerAxis"], x.cast(DType::F32), attributes).done()
+    apply(node, [OpType::Quantize, OpType::QuantizePerAxis], x.cast(DType::F32), attributes).done()
 }
 
 fn dequantize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -64,7 +64,7 @@ fn dequantize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let of_scale = Some(node.input(1).dtype()).filter(|&dtype| dtype != DType::F8E8M0);
     let to = node.dtype("output_dtype")?.or(of_scale).unwrap_or(DType::F32);
     ensure!(PRECISE.has(to), Unsupported, "nothing can be dequantized to {to}");
-    apply(node, ["Dequantize", "DequantizePerAxis"], x, node.take_unread()).cast(to).done()
+    apply(node, [OpType::Dequantize, OpType::DequantizePerAxis], x, node.take_unread()).cast(to).done()
 }
 
 /// The least and the greatest value of an integer type.
@@ -145,9 +145,15 @@ impl Operator for Quantize {
     }
 }
 
-struct Dequantize(Granularity);
+/// Its schema is element-wise if it has one scale for the whole tensor.
+pub struct Dequantize(Granularity);
 
 impl Dequantize {
+    /// Whether its scales, if there are several, are one for each slice along `axis` of a tensor of this rank.
+    pub fn scales_along(&self, axis: usize, rank: usize) -> bool {
+        self.0.block == 0 && axis_within(self.0.axis, rank).is_ok_and(|own| own == axis)
+    }
+
     fn read(reader: &AttributeReader) -> Built {
         built(Dequantize(Granularity::read(reader)?))
     }

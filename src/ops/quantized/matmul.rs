@@ -1,12 +1,11 @@
 //! The products of quantized matrices.
 
+use super::gemm::QuantizedGemm;
 use super::{BYTES, Codes, SIGNED_FLOAT8, integer_bias, is_single, on_bytes, requantized, scalar};
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
 const FACTORS: Types = BYTES.and(SIGNED_FLOAT8);
-/// A bias or a residual, which only the optimizer gives.
-const NO_TERM: Option<Wire> = None;
 const SHORTS: Types = Types::of(&[DType::U16, DType::I16]);
 
 pub const SCHEMAS: &[Schema] = &[
@@ -68,10 +67,17 @@ impl<'a> Product<'a> {
             && self.b.zero.is_none_or(is_list)
     }
 
+    fn by_kernel(&self, scale: Option<Wire<'a>>, bias: Option<Wire<'a>>) -> Wire<'a> {
+        let Product { a, b } = *self;
+        // The two absent inputs are the epilogue's, which only the optimizer gives.
+        let inputs = [Some(a.values), Some(b.values), None, None, a.zero, b.zero, scale, bias];
+        a.values.body.apply(QuantizedGemm::default(), &inputs)
+    }
+
     pub fn exact(&self) -> Wire<'a> {
         let Product { a, b } = *self;
         if self.suits_kernel() {
-            return call!(QuantizedGemm(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero));
+            return self.by_kernel(None, None);
         }
         let dtype = if BYTES.has(a.values.dtype()) && BYTES.has(b.values.dtype()) { DType::I32 } else { DType::F32 };
         call!(MatMul(a.centred(dtype), b.centred(dtype)))
@@ -79,13 +85,12 @@ impl<'a> Product<'a> {
 
     /// The product times `scale`, in `f32`. A bias of `i32` is added before that, and one of floats after.
     pub fn scaled(&self, scale: Wire<'a>, bias: Option<Wire<'a>>) -> Wire<'a> {
-        let Product { a, b } = self;
         let (before, after) = match bias {
             Some(bias) if bias.dtype() == DType::I32 => (Some(bias), None),
             _ => (None, bias.map(|bias| bias.cast(DType::F32))),
         };
         if self.suits_kernel() && is_list(scale) && before.is_none_or(is_list) {
-            call!(QuantizedGemm(a.values, b.values, NO_TERM, NO_TERM, a.zero, b.zero, scale, before)).plus(after)
+            self.by_kernel(Some(scale), before).plus(after)
         } else {
             (self.exact().plus(before).cast(DType::F32) * scale).plus(after)
         }

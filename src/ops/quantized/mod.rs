@@ -1,5 +1,6 @@
 //! Quantized tensors, and the operators on them.
 
+mod blocks;
 mod conv;
 mod dynamic;
 mod gather;
@@ -15,7 +16,10 @@ mod nbits_packed;
 mod packing;
 mod qlinear;
 
-pub use gemm::FACTORS as QUANTIZED_GEMM_SCALES;
+pub use conv::integer_conv;
+pub use gemm::QuantizedGemm;
+pub use linear::Dequantize;
+pub use nbits_packed::PackedMatMulNBits;
 
 use super::prelude::*;
 

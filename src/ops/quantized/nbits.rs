@@ -4,6 +4,8 @@ use cameo_kernels::Isa;
 use cameo_kernels::gemm::{self, Epilogue, Left};
 use cameo_kernels::integer::blocks::{Row, dot};
 
+use super::blocks::{Blocks, count};
+use super::nbits_packed::PackedMatMulNBits;
 use crate::ops::prelude::*;
 use crate::ops::registry::MICROSOFT;
 
@@ -13,11 +15,7 @@ pub const SCHEMAS: &[Schema] = &[
         .inputs(3, 6)
         .alike(1)
         .within(MICROSOFT),
-    Schema::native("GenericMatMulNBits", 1, |reader| built(Blocks::read(reader)?))
-        .of(Types::F32)
-        .inputs(3, 5)
-        .alike(1)
-        .within(PRIVATE),
+    Schema::private("GenericMatMulNBits").of(Types::F32).inputs(3, 5).alike(1),
 ];
 
 const CODES: usize = 1;
@@ -39,93 +37,27 @@ fn matmul_nbits<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         Unsupported,
         "weights that are packed for a GPU are not supported"
     );
-    let (a, columns) = (node.input(0), node.positive("N", None)? as i64);
+    let (a, blocks) = (node.input(0), Blocks::read(node)?);
+    let columns = blocks.outputs as i64;
     let mut inputs: Vec<_> = (0..=BLOCK_OF).map(|input| node.optional(input)).collect();
-    let (attributes, bias) =
-        (node.take_unread().with("N", columns), node.optional(5).map(|bias| bias.reshape([columns])));
+    let bias = node.optional(5).map(|bias| bias.reshape([columns]));
     let is_stored = node.input(CODES).fact().constant().is_some_and(|codes| codes.bytes() > 0);
-    if is_stored && inputs[BLOCK_OF].is_none() && matches!(node.get_or("bits", 4usize)?, 4 | 8) {
+    if is_stored && inputs[BLOCK_OF].is_none() && matches!(blocks.bits, 4 | 8) {
         let inputs = [Some(a), inputs[CODES], None, None, inputs[SCALES], inputs[ZEROS]];
-        return node.body.node("PackedMatMulNBits", &inputs, attributes).plus(bias).done();
+        return node.body.apply(PackedMatMulNBits::new(blocks), &inputs).plus(bias).done();
     }
     inputs[0] = Some(call!(Flatten(a), axis = -1i64));
-    let product = node.body.node("GenericMatMulNBits", &inputs, attributes).transpose([1, 0]);
+    let product = node.body.apply(GenericMatMulNBits(blocks), &inputs).transpose([1, 0]);
     product.reshape_to(&[call!(Shape(a), end = -1i64), node.body.list(&[columns])]).plus(bias).done()
 }
 
-/// How the weights are stored. As an operator, it gives the weights times the transposed input, since
-/// a product reads its left factor without packing it.
-#[derive(Clone, Copy)]
-pub struct Blocks {
-    pub depth: usize,
-    pub outputs: usize,
-    pub bits: usize,
-    pub block: usize,
-}
+/// For any width of weights, constant or not. It gives the weights times the transposed input, since a GEMM reads its
+/// LHS without packing it.
+#[derive(PartialEq)]
+struct GenericMatMulNBits(Blocks);
 
-impl Blocks {
-    pub fn read(reader: &AttributeReader) -> Result<Self> {
-        let (bits, block) = (reader.get_or("bits", 4)?, reader.positive("block_size", None)?);
-        ensure!((2..=8).contains(&bits), Unsupported, "its weights have {bits} bits, and may have 2 to 8");
-        ensure!(
-            block.is_power_of_two() && block >= 16,
-            InvalidModel,
-            "its block_size {block} is not a power of 2 from 16 on"
-        );
-        Ok(Blocks { depth: reader.positive("K", None)?, outputs: reader.positive("N", None)?, bits, block })
-    }
-
-    pub fn blocks(&self) -> usize {
-        self.depth.div_ceil(self.block)
-    }
-
-    /// The depth, in whole blocks.
-    fn width(&self) -> usize {
-        self.blocks() * self.block
-    }
-
-    fn zero_bytes(&self) -> usize {
-        (self.blocks() * self.bits).div_ceil(8)
-    }
-
-    /// The name, the types and the elements of the weights, the scales and the zero points.
-    pub fn parts(&self, zeros_packed: bool) -> [(&'static str, &'static [DType], usize); 3] {
-        let zeros = if zeros_packed { self.zero_bytes() } else { self.blocks() };
-        [
-            ("weights", &[DType::U8][..], self.width() / 8 * self.bits),
-            ("scales", &[DType::F32], self.blocks()),
-            ("zero points", &[DType::U8, DType::F32], zeros),
-        ]
-        .map(|(name, types, in_row)| (name, types, in_row.saturating_mul(self.outputs)))
-    }
-
-    /// Checks the depth of the input, and the inputs of these numbers.
-    pub fn check(&self, inputs: &Facts, depth: &Dim, numbers @ [codes, _, zeros]: [usize; 3]) -> Result<()> {
-        ensure!(!depth.differs(self.depth), ShapeMismatch, "its input has a depth of {depth}, but K is {}", self.depth);
-        let zeros_packed = inputs.has(zeros) && inputs.dtype(zeros) == DType::U8;
-        for (input, (name, types, needed)) in numbers.into_iter().zip(self.parts(zeros_packed)) {
-            inputs.expect_type(input, Types::of(types))?;
-            // Empty weights stand for zeros.
-            let found = count(inputs, input);
-            let fits = !found.differs(needed) || !count(inputs, codes).differs(0);
-            ensure!(fits, ShapeMismatch, "its {name} have {found} elements, not {needed}");
-        }
-        Ok(())
-    }
-
-    pub fn read_zeros(&self, stored: Option<TensorRef>, row: usize, zeros: &mut [f32]) {
-        match stored {
-            None => zeros.fill((1 << (self.bits - 1)) as f32),
-            Some(packed) if packed.dtype == DType::U8 => {
-                let bytes = &packed.stored::<u8>()[row * self.zero_bytes()..];
-                for (zero, bit) in zeros.iter_mut().zip((0..).step_by(self.bits)) {
-                    let pair = u16::from_le_bytes([bytes[bit / 8], bytes[(bit + self.bits - 1) / 8]]);
-                    *zero = (pair >> (bit % 8) & ((1 << self.bits) - 1)).into();
-                }
-            }
-            Some(floats) => zeros.copy_from_slice(&floats.stored()[row * zeros.len()..][..zeros.len()]),
-        }
-    }
+impl Buildable for GenericMatMulNBits {
+    const OP_TYPE: OpType = OpType::GenericMatMulNBits;
 }
 
 /// Decodes a row whose weights do not take their scales in order.
@@ -136,20 +68,15 @@ fn decode_reordered(isa: Isa, row: Row, block_of: &[i32], weights: &mut [f32]) {
     }
 }
 
-/// The elements of an input, if it is present and they are known.
-fn count(inputs: &Facts, input: usize) -> Dim {
-    inputs.has(input).then(|| inputs.dims(input).ok()).flatten().map_or(Dim::Unknown, product)
-}
-
-impl Operator for Blocks {
+impl Operator for GenericMatMulNBits {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let [rows, depth] = inputs.ranked(0)?;
-        self.check(inputs, &depth, [CODES, SCALES, ZEROS])?;
+        self.0.check(inputs, &depth, [CODES, SCALES, ZEROS])?;
         inputs.expect_type(BLOCK_OF, Types::of(&[DType::I32]))?;
         let order = count(inputs, BLOCK_OF);
-        let fits = !order.differs(self.depth) || order.is(self.width() as i64) || !count(inputs, CODES).differs(0);
-        ensure!(fits, ShapeMismatch, "its g_idx has {order} elements, but K is {}", self.depth);
-        one([self.outputs.into(), rows])
+        let fits = !order.differs(self.0.depth) || order.is(self.0.width() as i64) || !count(inputs, CODES).differs(0);
+        ensure!(fits, ShapeMismatch, "its g_idx has {order} elements, but K is {}", self.0.depth);
+        one([self.0.outputs.into(), rows])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -160,13 +87,13 @@ impl Operator for Blocks {
             return Ok(());
         }
         let (Blocks { depth, bits, block, .. }, rows, blocks, width) =
-            (self, cx.dims(0)[0], self.blocks(), self.width());
+            (&self.0, cx.dims(0)[0], self.0.blocks(), self.0.width());
         let block_of = cx.optional_values::<i32>(BLOCK_OF)?.map(|block_of| &block_of[..*depth]);
         if let Some(stray) = block_of.into_iter().flatten().find(|&&block| block as usize >= blocks) {
             bail!(IndexOutOfRange, "its g_idx names block {stray} of {blocks}");
         }
         let decode = |at: usize, zeros: &mut [f32], weights: &mut [f32]| {
-            self.read_zeros(stored_zeros, at, zeros);
+            self.0.read_zeros(stored_zeros, at, zeros);
             let (codes, scales) = (&codes[at * (width / 8 * bits)..], &scales[at * blocks..]);
             let row = Row { bits: *bits, block: *block, codes, scales, zeros };
             match block_of {

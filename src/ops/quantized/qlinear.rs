@@ -12,20 +12,20 @@ const fn of_one(name: &'static str, decompose: Decompose) -> Schema {
 
 pub const SCHEMAS: &[Schema] = &[
     of_one("QLinearSigmoid", |node| unary(node, |x| Ok(call!(Sigmoid(x))))),
-    of_one("QLinearLeakyRelu", |node| unary(node, |x| Ok(passing_attributes(node, "LeakyRelu", x)))),
-    of_one("QLinearReduceMean", |node| unary(node, |x| Ok(passing_attributes(node, "ReduceMean", x)))),
+    of_one("QLinearLeakyRelu", |node| unary(node, |x| Ok(passing_attributes(node, OpType::LeakyRelu, x)))),
+    of_one("QLinearReduceMean", |node| unary(node, |x| Ok(passing_attributes(node, OpType::ReduceMean, x)))),
     of_one("QLinearSoftmax", |node| unary(node, |x| softmax(node, x))),
     of_one("QLinearAveragePool", |node| {
-        unary(node, |x| pool(node, "AveragePool", x, node.get_or("channels_last", false)?))
+        unary(node, |x| pool(node, OpType::AveragePool, x, node.get_or("channels_last", false)?))
     }),
     of_one("QLinearGlobalAveragePool", |node| {
-        unary(node, |x| pool(node, "GlobalAveragePool", x, node.get_or("channels_last", false)?))
+        unary(node, |x| pool(node, OpType::GlobalAveragePool, x, node.get_or("channels_last", false)?))
     }),
-    of_one("QLinearAdd", |node| binary(node, "Add")).inputs(2, 8),
-    of_one("QLinearMul", |node| binary(node, "Mul")).inputs(2, 8),
+    of_one("QLinearAdd", |node| binary(node, OpType::Add)).inputs(2, 8),
+    of_one("QLinearMul", |node| binary(node, OpType::Mul)).inputs(2, 8),
     of_one("QLinearWhere", choose).of(Types::BOOL).inputs(9, 9),
     of_one("QLinearConcat", concat).of(Types::F32).inputs(5, MANY),
-    of_one("NhwcMaxPool", |node| pool(node, "MaxPool", node.input(0), true)?.done()).inputs(1, 1),
+    of_one("NhwcMaxPool", |node| pool(node, OpType::MaxPool, node.input(0), true)?.done()).inputs(1, 1),
 ];
 
 /// The floats that an input stands for. Its scale and zero point follow it.
@@ -39,7 +39,7 @@ fn result<'a>(node: &Decomposition<'a>, y: Wire<'a>, like: usize, scale: usize) 
     call!(QuantizeLinear(y, scalar(required(node, scale)?), zero), output_dtype = values.dtype()).done()
 }
 
-fn passing_attributes<'a>(node: &Decomposition<'a>, op_type: &str, x: Wire<'a>) -> Wire<'a> {
+fn passing_attributes<'a>(node: &Decomposition<'a>, op_type: OpType, x: Wire<'a>) -> Wire<'a> {
     node.body.node(op_type, &[Some(x)], node.take_unread())
 }
 
@@ -47,7 +47,7 @@ fn unary<'a>(node: &Decomposition<'a>, function: impl FnOnce(Wire<'a>) -> Result
     result(node, function(operand(node, 0)?)?, 0, 3)
 }
 
-fn binary<'a>(node: &Decomposition<'a>, op_type: &str) -> Result<Vec<Wire<'a>>> {
+fn binary<'a>(node: &Decomposition<'a>, op_type: OpType) -> Result<Vec<Wire<'a>>> {
     result(
         node,
         node.body.node(op_type, &[Some(operand(node, 0)?), Some(operand(node, 3)?)], Attributes::default()),
@@ -63,7 +63,7 @@ fn softmax<'a>(node: &Decomposition<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
     })
 }
 
-fn pool<'a>(node: &Decomposition<'a>, op_type: &str, x: Wire<'a>, channels_last: bool) -> Result<Wire<'a>> {
+fn pool<'a>(node: &Decomposition<'a>, op_type: OpType, x: Wire<'a>, channels_last: bool) -> Result<Wire<'a>> {
     if !channels_last {
         return Ok(passing_attributes(node, op_type, x));
     }

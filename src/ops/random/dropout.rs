@@ -27,7 +27,7 @@ fn dropout<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     };
     let ratio = node.optional(1).map_or_else(|| node.body.scalar(0.5f64), |ratio| ratio.cast(DType::F64));
     let ratio = call!(Where(training, ratio, ratio.like(0.0))).reshape([]);
-    let mask = node.body.node("DropoutMask", &[Some(x.shape()), Some(ratio)], node.take_unread());
+    let mask = node.body.node(OpType::DropoutMask, &[Some(x.shape()), Some(ratio)], node.take_unread());
     let wide = if x.dtype() == DType::F64 { DType::F64 } else { DType::F32 };
     let scale = call!(Reciprocal(ratio.like(1.0) - ratio)).cast(wide);
     Ok(vec![(x.cast(wide) * mask.cast(wide) * scale).cast(x.dtype()), mask])

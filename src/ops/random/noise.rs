@@ -28,7 +28,7 @@ fn bernoulli<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 fn noise<'a>(node: &Decomposition<'a>, shape: Wire<'a>, dtype: DType, normal: bool) -> Result<Wire<'a>> {
     ensure!(Types::FLOATS.has(dtype), TypeMismatch, "its output must be of floats, not of {dtype}");
     let attributes = node.take_unread().with("normal", normal).with("double", dtype == DType::F64);
-    Ok(node.body.node("Noise", &[Some(shape)], attributes).cast(dtype))
+    Ok(node.body.node(OpType::Noise, &[Some(shape)], attributes).cast(dtype))
 }
 
 #[derive(Clone, Copy)]

@@ -89,7 +89,7 @@ fn layer<'a>(node: &Decomposition<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
             node.optional(LENGTHS),
         ];
         let attributes = attributes.clone().with("direction", direction).with("reverse", reversed[direction]);
-        node.body.nodes("Recurrence", &inputs, attributes, node.outputs.max(1))
+        node.body.nodes(OpType::Recurrence, &inputs, attributes, node.outputs.max(1))
     };
     let passes: Vec<_> = (0..directions).map(pass).collect();
 

@@ -6,6 +6,7 @@ mod totals;
 mod unique;
 
 pub use ranking::{integer_key, sort_key};
+pub use totals::{Reduce, ReduceKind};
 
 use super::prelude::*;
 

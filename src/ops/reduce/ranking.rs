@@ -9,8 +9,8 @@ use cameo_kernels::threads::ParallelContext;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("ArgMax", 1, |reader| Extreme::read(reader, Ordering::Greater)).of(Types::NUMBERS).linear_time(),
-    Schema::native("ArgMin", 1, |reader| Extreme::read(reader, Ordering::Less)).of(Types::NUMBERS).linear_time(),
+    Schema::native("ArgMax", 1, |reader| ArgExtreme::read(reader, Ordering::Greater)).of(Types::NUMBERS).linear_time(),
+    Schema::native("ArgMin", 1, |reader| ArgExtreme::read(reader, Ordering::Less)).of(Types::NUMBERS).linear_time(),
     Schema::native("TopK", 1, TopK::read)
         .linear_time()
         .of(Types::NUMBERS)
@@ -43,7 +43,8 @@ pub fn sort_key(value: f32, descending: bool, place: u32) -> u64 {
 const LANES_AT_ONCE: usize = 64;
 
 /// Either extreme of values that include NaN is a NaN.
-struct Extreme {
+#[derive(PartialEq)]
+struct ArgExtreme {
     /// How the extreme compares with the rest.
     wanted: Ordering,
     axis: i64,
@@ -51,9 +52,9 @@ struct Extreme {
     last_of_equals: bool,
 }
 
-impl Extreme {
+impl ArgExtreme {
     fn read(reader: &AttributeReader, wanted: Ordering) -> Built {
-        built(Extreme {
+        built(ArgExtreme {
             wanted,
             axis: reader.get_or("axis", 0)?,
             keep_dims: reader.get_or("keepdims", true)?,
@@ -97,7 +98,19 @@ impl Extreme {
     }
 }
 
-impl Operator for Extreme {
+impl AnyLayout for ArgExtreme {
+    fn on_source(&self, _inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        let axes = source_axes(order, &[self.axis])?;
+        let order = order_without(order, if self.keep_dims { &[] } else { &axes });
+        Some(Relayout::with_operator(ArgExtreme { axis: axes[0], ..*self }, &order))
+    }
+
+    fn prefers_channels_last(&self) -> bool {
+        true
+    }
+}
+
+impl Operator for ArgExtreme {
     fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
         Ok(DType::I64.into())
     }
@@ -110,6 +123,11 @@ impl Operator for Extreme {
             dims.insert(axis, Dim::Fixed(1));
         }
         one(dims)
+    }
+
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        // Only a search along the channels gains by having them last.
+        (self.axis == 1).then_some(self)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -11,18 +11,18 @@ const fn reduction(schema: Schema) -> Schema {
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    reduction(Schema::native("ReduceSum", 1, |reader| Reduce::read(reader, Total::Sum))),
-    reduction(Schema::native("ReduceMean", 1, |reader| Reduce::read(reader, Total::Mean))),
-    reduction(Schema::native("ReduceProd", 1, |reader| Reduce::read(reader, Total::Product))),
-    reduction(Schema::native("ReduceMax", 1, |reader| Reduce::read(reader, Total::Max)))
+    reduction(Schema::native("ReduceSum", 1, |reader| Reduce::read(reader, ReduceKind::Sum))),
+    reduction(Schema::native("ReduceMean", 1, |reader| Reduce::read(reader, ReduceKind::Mean))),
+    reduction(Schema::native("ReduceProd", 1, |reader| Reduce::read(reader, ReduceKind::Product))),
+    reduction(Schema::native("ReduceMax", 1, |reader| Reduce::read(reader, ReduceKind::Max)))
         .of(Types::NUMBERS.and(Types::BOOL)),
-    reduction(Schema::native("ReduceMin", 1, |reader| Reduce::read(reader, Total::Min)))
+    reduction(Schema::native("ReduceMin", 1, |reader| Reduce::read(reader, ReduceKind::Min)))
         .of(Types::NUMBERS.and(Types::BOOL)),
     reduction(Schema::decomposed("ReduceL1", 1, |node| summed(node, call!(Abs(node.input(0)))).done())),
-    reduction(Schema::native("ReduceSumSquare", 1, |reader| Reduce::read(reader, Total::Squares))),
+    reduction(Schema::native("ReduceSumSquare", 1, |reader| Reduce::read(reader, ReduceKind::Squares))),
     reduction(Schema::decomposed("ReduceL2", 1, |node| {
         in_floats(node, |x| {
-            Ok(call!(Sqrt(node.body.node("ReduceSumSquare", &[Some(x), node.optional(1)], node.take_unread()))))
+            Ok(call!(Sqrt(node.body.node(OpType::ReduceSumSquare, &[Some(x), node.optional(1)], node.take_unread()))))
         })
     })),
     reduction(Schema::decomposed("ReduceLogSum", 1, |node| in_floats(node, |x| Ok(call!(Log(summed(node, x))))))),
@@ -30,7 +30,7 @@ pub const SCHEMAS: &[Schema] = &[
 ];
 
 fn summed<'a>(node: &Decomposition<'a>, terms: Wire<'a>) -> Wire<'a> {
-    node.body.node("ReduceSum", &[Some(terms), node.optional(1)], node.take_unread())
+    node.body.node(OpType::ReduceSum, &[Some(terms), node.optional(1)], node.take_unread())
 }
 
 fn in_floats<'a>(node: &Decomposition<'a>, formula: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
@@ -40,14 +40,15 @@ fn in_floats<'a>(node: &Decomposition<'a>, formula: impl Fn(Wire<'a>) -> Result<
 
 fn log_sum_exp<'a>(node: &Decomposition<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
     let attributes = node.take_unread();
-    let largest = node.body.node("ReduceMax", &[Some(x), node.optional(1)], attributes.clone().with("keepdims", true));
+    let largest =
+        node.body.node(OpType::ReduceMax, &[Some(x), node.optional(1)], attributes.clone().with("keepdims", true));
     let shift = call!(Where(call!(IsInf(largest)), x.like(0.0), largest));
-    let total = node.body.node("ReduceSum", &[Some(call!(Exp(x - shift))), node.optional(1)], attributes);
+    let total = node.body.node(OpType::ReduceSum, &[Some(call!(Exp(x - shift))), node.optional(1)], attributes);
     Ok(call!(Log(total)) + shift.reshape_to(&[total.shape()]))
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Total {
+pub enum ReduceKind {
     Sum,
     Squares,
     Mean,
@@ -56,17 +57,17 @@ enum Total {
     Min,
 }
 
-struct Reduce {
-    total: Total,
-    keep_dims: bool,
+pub struct Reduce {
+    pub kind: ReduceKind,
+    pub keep_dims: bool,
     /// Whether no axes mean none, rather than all.
     none_by_default: bool,
 }
 
 impl Reduce {
-    fn read(reader: &AttributeReader, total: Total) -> Built {
+    fn read(reader: &AttributeReader, kind: ReduceKind) -> Built {
         built(Reduce {
-            total,
+            kind,
             keep_dims: reader.get_or("keepdims", true)?,
             none_by_default: reader.get_or("noop_with_empty_axes", false)?,
         })
@@ -81,12 +82,12 @@ impl Reduce {
     }
 
     fn kernel(&self) -> Option<Reduction> {
-        match self.total {
-            Total::Sum | Total::Mean => Some(Reduction::Sum),
-            Total::Squares => Some(Reduction::SumOfSquares),
-            Total::Max => Some(Reduction::Largest),
-            Total::Min => Some(Reduction::Smallest),
-            Total::Product => None,
+        match self.kind {
+            ReduceKind::Sum | ReduceKind::Mean => Some(Reduction::Sum),
+            ReduceKind::Squares => Some(Reduction::SumOfSquares),
+            ReduceKind::Max => Some(Reduction::Largest),
+            ReduceKind::Min => Some(Reduction::Smallest),
+            ReduceKind::Product => None,
         }
     }
 
@@ -107,7 +108,7 @@ impl Reduce {
                     kernel.of_columns(isa, parallel, &matrix[std::mem::take(&mut column)..], inner, results);
                 }
             }
-            if self.total == Total::Mean {
+            if self.kind == ReduceKind::Mean {
                 chunk.iter_mut().for_each(|result| *result /= len as f32);
             }
         });
@@ -132,14 +133,14 @@ impl Reduce {
                     .for_each(|row| results.iter_mut().zip(row).for_each(|(to, &x)| *to = step(*to, x)));
             }
         }
-        match self.total {
-            Total::Sum => fold(parallel, rows, results, T::ZERO, T::plus),
-            Total::Squares => fold(parallel, rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
-            Total::Product => fold(parallel, rows, results, T::ONE, T::times),
-            Total::Max => fold(parallel, rows, results, T::LOWEST, T::larger),
-            Total::Min => fold(parallel, rows, results, T::HIGHEST, T::smaller),
+        match self.kind {
+            ReduceKind::Sum => fold(parallel, rows, results, T::ZERO, T::plus),
+            ReduceKind::Squares => fold(parallel, rows, results, T::ZERO, |sum, x| sum.plus(x.times(x))),
+            ReduceKind::Product => fold(parallel, rows, results, T::ONE, T::times),
+            ReduceKind::Max => fold(parallel, rows, results, T::LOWEST, T::larger),
+            ReduceKind::Min => fold(parallel, rows, results, T::HIGHEST, T::smaller),
             // In double precision, where a sum of narrow integers does not wrap.
-            Total::Mean => {
+            ReduceKind::Mean => {
                 let (width, count) = (results.len(), (rows.len() / results.len()) as f64);
                 for (column, to) in parallel.until_cancelled(results.iter_mut().enumerate(), rows.len() / width) {
                     let terms =
@@ -168,6 +169,18 @@ fn each_block<T: Stored>(
     });
 }
 
+impl AnyLayout for Reduce {
+    fn on_source(&self, inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        let axes = source_axes(order, &inputs.optional_ints(1).ok()??).filter(|axes| !axes.is_empty())?;
+        let order = order_without(order, if self.keep_dims { &[] } else { &axes });
+        Some(Relayout::with_axes_input(1, axes, &order))
+    }
+
+    fn prefers_channels_last(&self) -> bool {
+        true
+    }
+}
+
 impl Operator for Reduce {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let dims = inputs.dims(0)?;
@@ -182,8 +195,12 @@ impl Operator for Reduce {
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
-        let whole_product = self.total == Total::Product && !self.none_by_default;
+        let whole_product = self.kind == ReduceKind::Product && !self.none_by_default;
         if whole_product { Ok(smallvec![product(&inputs.short_list(0)?)]) } else { Err(Unsettled::Unknown) }
+    }
+
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        self.kernel().map(|_| self as _)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

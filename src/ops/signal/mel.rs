@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("MelWeightMatrix", 17, |node| {
         node.body
-            .node("MelTriangles", &node.inputs, Attributes::default())
+            .node(OpType::MelTriangles, &node.inputs, Attributes::default())
             .cast(node.get_or("output_datatype", DType::F32)?)
             .done()
     })

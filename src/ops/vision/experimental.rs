@@ -7,17 +7,19 @@ pub const SCHEMAS: &[Schema] = &[
         (node.input(0) * node.number("alpha", 1.0)? + node.number("beta", 0.0)?).done()
     }),
     Schema::decomposed("Scale", 1, |node| (node.input(0) * node.number("scale", 1.0)?).done()),
-    Schema::decomposed("ScaledTanh", 1, |node| scaled_around(node, "Tanh")),
-    Schema::decomposed("ParametricSoftplus", 1, |node| scaled_around(node, "Softplus")),
+    Schema::decomposed("ScaledTanh", 1, |node| scaled_around(node, OpType::Tanh)),
+    Schema::decomposed("ParametricSoftplus", 1, |node| scaled_around(node, OpType::Softplus)),
     Schema::decomposed("ImageScaler", 1, image_scaler),
     Schema::decomposed("Crop", 1, crop),
-    Schema::decomposed("DynamicSlice", 1, |node| node.body.node("Slice", &node.inputs, Attributes::default()).done())
-        .role(Role::Moves)
-        .inputs(3, 4)
-        .alike(1),
+    Schema::decomposed("DynamicSlice", 1, |node| {
+        node.body.node(OpType::Slice, &node.inputs, Attributes::default()).done()
+    })
+    .role(Role::Moves)
+    .inputs(3, 4)
+    .alike(1),
 ];
 
-fn scaled_around<'a>(node: &Decomposition<'a>, function: &str) -> Result<Vec<Wire<'a>>> {
+fn scaled_around<'a>(node: &Decomposition<'a>, function: OpType) -> Result<Vec<Wire<'a>>> {
     let (alpha, beta) = (f64::from(node.required::<f32>("alpha")?), f64::from(node.required::<f32>("beta")?));
     (node.body.node(function, &[Some(node.input(0) * beta)], Attributes::default()) * alpha).done()
 }

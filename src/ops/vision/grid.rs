@@ -19,7 +19,8 @@ fn grid_sample<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let ([images, grid], attributes) = (node.first(), node.take_unread());
     let rank = grid.rank().or_else(|_| images.rank())?;
     let real = if images.dtype() == DType::F32 && grid.dtype() != DType::F64 { DType::F32 } else { DType::F64 };
-    let sample = |images| node.body.node("ChannelsLastSample", &[Some(images), Some(grid.cast(real))], attributes);
+    let sample =
+        |images| node.body.node(OpType::ChannelsLastSample, &[Some(images), Some(grid.cast(real))], attributes);
     with_channels_last(images.cast(real), rank, sample)?.cast(images.dtype()).done()
 }
 

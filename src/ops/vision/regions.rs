@@ -18,7 +18,11 @@ const MAX_LISTED_TAPS: usize = 4096;
 
 fn pool_regions<'a>([images, boxes, owners]: [Wire<'a>; 3], attributes: Attributes) -> Result<Vec<Wire<'a>>> {
     let pool = |images: Wire<'a>| {
-        images.body.node("ChannelsLastRegions", &[Some(images), Some(boxes), Some(owners.cast(DType::I64))], attributes)
+        images.body.node(
+            OpType::ChannelsLastRegions,
+            &[Some(images), Some(boxes), Some(owners.cast(DType::I64))],
+            attributes,
+        )
     };
     with_channels_last(images, 4, pool)?.done()
 }

@@ -1,10 +1,12 @@
-//! Moving transpositions past the nodes that regroup channels or pixels.
+//! Sinking a Transpose past the nodes that regroup channels or pixels: reshapes, and group normalization.
 
-use super::{from_channels_last, transpose, transposed};
-use crate::graph::{Attribute, VariableId};
+use cameo_kernels::arithmetic::Arithmetic;
+
+use super::sink::transpose;
+use crate::graph::VariableId;
 use crate::infer::TypedNode;
-use crate::ops::{Dim, call, inverse_order, product};
-use crate::optimize::rewrite::{Rewriter, either_way, int_attribute};
+use crate::ops::{ChannelsLastReshape, Dim, LayerNorm, Reshape, call, inverse_order, product};
+use crate::optimize::rewrite::{Rewriter, Transposed, either_way};
 use crate::tensor::DType;
 
 /// The order that moves the `count` axes after the batch to the end.
@@ -16,7 +18,7 @@ fn to_end(rank: usize, count: usize) -> Vec<i64> {
 
 /// Past a `Reshape` that splits or joins channels, or pixels, and does not mix them.
 pub fn past_reshape(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
-    let (found, target) = (transposed(graph, node.input(0)?)?, node.input(1)?);
+    let (found, target) = (Transposed::of(graph, node.input(0)?)?, node.input(1)?);
     let (before, after) = (graph.dims(node.input(0)?)?, graph.dims(node.outputs[0])?);
     if before.first()? != after.first()? || found.order[0] != 0 {
         return None;
@@ -29,59 +31,75 @@ pub fn past_reshape(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId
     let [from, to] =
         choices.clone().find(|&[from, _]| remaining(from).is_sorted()).or_else(|| choices.find(|&[_, to]| to == 1))?;
     let (first, last) = (remaining(from), inverse_order(&to_end(after.len(), to)));
-    let attributes = node.attributes.clone().with("axes_before", from).with("axes_after", to);
+    let reshape =
+        ChannelsLastReshape { channel_axes: [from, to], zero_is_size: node.downcast::<Reshape>()?.zero_is_size };
     graph.build(node, |body| {
         let inputs = [transpose(body.wire(found.source), first), target].map(|id| Some(body.wire(id)));
-        transpose(body.node("ChannelsLastReshape", &inputs, attributes), last)
+        transpose(body.apply(reshape, &inputs), last)
     })
 }
 
-/// Past a normalization of `[batch, groups, rest]`, from the node that gives it the dims of the images again.
-pub fn past_normalization(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
-    let (mut normalize, mut steps) = (node, Vec::new());
-    if node.is("Reshape") {
-        normalize = graph.producer(node.input(0)?)?;
-    }
-    // Looking back, a term and then a factor. In any other order they would have to be combined.
-    for op_type in ["Add", "Mul"] {
-        if !normalize.is(op_type) {
-            continue;
+/// Group normalization as it is lowered: a LayerNorm of `[batch, groups, rest]`, perhaps with a scale and a bias.
+struct GroupNorm {
+    /// Of `[batch, groups, rest]`.
+    grouped: VariableId,
+    epsilon: f32,
+    scale: Option<VariableId>,
+    bias: Option<VariableId>,
+}
+
+impl GroupNorm {
+    /// The one whose last node is `node`.
+    fn ending_at(graph: &Rewriter, node: &TypedNode) -> Option<GroupNorm> {
+        // Only a bias after a scale. In any other order they would have to be combined.
+        let (node, bias) = peel(graph, node, Arithmetic::Add)?;
+        let (node, scale) = peel(graph, node, Arithmetic::Mul)?;
+        match (node.downcast()?, &node.inputs[..]) {
+            (&LayerNorm { axis: -1 | 2, epsilon, centred: true }, &[Some(grouped)]) => {
+                Some(GroupNorm { grouped, epsilon, scale, bias })
+            }
+            _ => None,
         }
-        let (value, constant) =
-            either_way(normalize).find(|&(value, constant)| is_of_groups(graph, constant, value))?;
-        steps.push((normalize.is("Mul"), constant));
-        normalize = graph.producer(value)?;
     }
-    let (true, [Some(grouped)], Some(&Attribute::Float(epsilon))) =
-        (normalize.is("LayerNorm"), &normalize.inputs[..], normalize.attributes.get("epsilon"))
-    else {
-        return None;
-    };
-    let [batch, Dim::Fixed(groups @ 1..), _] = graph.dims(*grouped)? else { return None };
-    let (mut images, groups) = (*grouped, *groups);
-    while let Some(reshape) = graph.made_by(images, "Reshape") {
-        images = reshape.input(0)?;
+}
+
+/// If `node` is this arithmetic with a constant for each group, the node before it and the constant. Else itself.
+fn peel<'a>(
+    graph: &'a Rewriter,
+    node: &'a TypedNode,
+    arithmetic: Arithmetic,
+) -> Option<(&'a TypedNode, Option<VariableId>)> {
+    if node.arithmetic() != Some(arithmetic) {
+        return Some((node, None));
     }
-    let (found, dims) = (from_channels_last(graph, images)?, graph.dims(images)?);
-    let size = dims[1].fixed().filter(|&channels| channels > 0 && channels % groups == 0)? / groups;
-    let is_plain =
-        matches!(int_attribute(normalize, "axis", -1), -1 | 2) && int_attribute(normalize, "centred", 1) != 0;
-    if !is_plain
-        || dims[0] != *batch
-        || dims != graph.dims(node.outputs[0])?
-        || graph.fact(images).dtype() != DType::F32
-    {
+    let (value, constant) = either_way(node).find(|&(value, constant)| is_of_groups(graph, constant, value))?;
+    Some((graph.producer(value)?, Some(constant)))
+}
+
+/// Past a group or instance normalization. `node` is the one that gives its result the dims of the images again.
+pub fn past_group_norm(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
+    let last = if node.is::<Reshape>() { graph.producer(node.input(0)?)? } else { node };
+    let GroupNorm { grouped, epsilon, scale, bias } = GroupNorm::ending_at(graph, last)?;
+    let [batch, Dim::Fixed(groups @ 1..), _] = graph.dims(grouped)? else { return None };
+    let (mut images, groups) = (grouped, *groups);
+    while let Some(source) = graph.input_of::<Reshape>(images) {
+        images = source;
+    }
+    let (found, dims) = (Transposed::from_channels_last(graph, images)?, graph.dims(images)?);
+    let group_size = dims[1].fixed().filter(|&channels| channels > 0 && channels % groups == 0)? / groups;
+    if dims[0] != *batch || dims != graph.dims(node.outputs[0])? || graph.fact(images).dtype() != DType::F32 {
         return None;
     }
     graph.build(node, |body| {
         let x = body.wire(found.source);
+        let by_channel = |constant| call!(Expand(body.wire(constant), [groups, group_size])).reshape([-1]);
         let moments = call!(3 of GroupMoments(x), groups = groups, epsilon = epsilon);
-        let (mut factor, mut term) = (moments[1], moments[2]);
-        for &(is_factor, constant) in steps.iter().rev() {
-            let each = call!(Expand(body.wire(constant), [groups, size])).reshape([-1]);
-            (factor, term) = if is_factor { (factor * each, term * each) } else { (factor, term + each) };
+        let (mean, mut factor, mut term) = (moments[0], moments[1], moments[2]);
+        if let Some(scale) = scale.map(by_channel) {
+            (factor, term) = (factor * scale, term * scale);
         }
-        transpose((x - moments[0]) * factor + term, found.order)
+        let term = term.plus(bias.map(by_channel));
+        transpose((x - mean) * factor + term, found.order)
     })
 }
 

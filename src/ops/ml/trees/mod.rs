@@ -44,7 +44,7 @@ fn read_forest(reader: &AttributeReader) -> Built {
 
 fn forest<'a>(node: &Decomposition<'a>, attributes: Attributes) -> Result<Wire<'a>> {
     let x = real(samples(node.input(0))?);
-    Ok(node.body.node("Forest", &[Some(x)], attributes.with("doubles", x.dtype() == DType::F64)))
+    Ok(node.body.node(OpType::Forest, &[Some(x)], attributes.with("doubles", x.dtype() == DType::F64)))
 }
 
 /// `base` may have a value for each of the first columns only.

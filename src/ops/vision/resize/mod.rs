@@ -33,15 +33,20 @@ fn by_scales<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         .done()
 }
 
-/// Chooses the one scale of all axes from two of them.
-type Policy = fn(f64, f64) -> f64;
+/// How the one scale of all axes is chosen, where the aspect ratio is kept.
+#[derive(Clone, Copy, PartialEq)]
+enum Policy {
+    NotLarger,
+    NotSmaller,
+}
 
+#[derive(PartialEq)]
 struct Resize {
     /// `None` for the nearest pixel.
     blending: Option<Blending>,
     rounding: Rounding,
     transformation: Transformation,
-    extrapolation: f32,
+    extrapolation: BitExact,
     axes: Option<Vec<i64>>,
     policy: Option<Policy>,
 }
@@ -57,7 +62,8 @@ fn scaled(size: &Dim, scale: f64) -> Dim {
 }
 
 fn common_scale(policy: Policy, sizes: &[i64], dims: impl Iterator<Item = i64>) -> f64 {
-    sizes.iter().zip(dims).map(|(&size, dim)| size as f64 / dim as f64).reduce(policy).unwrap_or(1.0)
+    let choose = if policy == Policy::NotLarger { f64::min } else { f64::max };
+    sizes.iter().zip(dims).map(|(&size, dim)| size as f64 / dim as f64).reduce(choose).unwrap_or(1.0)
 }
 
 /// Whether an input is there. Exporters write an empty tensor for one that is not.
@@ -87,13 +93,13 @@ impl Resize {
             ("tf_half_pixel_for_nn", Transformation::TfHalfPixel),
             ("tf_crop_and_resize", Transformation::Crop),
         ];
-        let policies: [(_, Option<Policy>); 3] =
-            [("stretch", None), ("not_larger", Some(f64::min)), ("not_smaller", Some(f64::max))];
+        let policies =
+            [("stretch", None), ("not_larger", Some(Policy::NotLarger)), ("not_smaller", Some(Policy::NotSmaller))];
         built(Resize {
             blending: reader.choice("mode", &filters)?.map(|filter| Blending { filter, antialias, exclude_outside }),
             rounding: reader.choice("nearest_mode", &roundings)?,
             transformation: reader.choice("coordinate_transformation_mode", &transformations)?,
-            extrapolation: reader.get_or("extrapolation_value", 0.0)?,
+            extrapolation: BitExact(reader.get_or("extrapolation_value", 0.0)?),
             axes: reader.get::<Vec<i64>>("axes")?.filter(|axes| !axes.is_empty()),
             policy: reader.choice("keep_aspect_ratio_policy", &policies)?,
         })
@@ -159,7 +165,7 @@ impl Resize {
     ) -> Result<()> {
         let (dtype, len, mut outside) = (cx.dtype(0), separable::spare_len(passes), T::default());
         if self.transformation == Transformation::Crop && dtype != DType::String {
-            outside = Tensor::scalar(self.extrapolation)?.cast(dtype)?.dense().stored::<T>()[0].clone();
+            outside = Tensor::scalar(self.extrapolation.0)?.cast(dtype)?.dense().stored::<T>()[0].clone();
         }
         let spare = if dtype == DType::String {
             &mut cx.budget().vector(len, T::default())?[..]
@@ -171,6 +177,13 @@ impl Resize {
             pass.pick(cx.parallel(), &places, &outside, from, to);
             Ok(())
         })
+    }
+}
+
+impl AnyLayout for Resize {
+    fn on_source(&self, _inputs: &Facts, order: &[i64]) -> Option<Relayout> {
+        let axes = self.axes.as_ref().map_or_else(|| Some(order.to_vec()), |axes| source_axes(order, axes))?;
+        Some(Relayout::with_operator(Resize { axes: Some(axes), ..*self }, order))
     }
 }
 
@@ -192,6 +205,10 @@ impl Operator for Resize {
         one(dims)
     }
 
+    fn any_layout(&self) -> Option<&dyn AnyLayout> {
+        Some(self)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, output) = (cx.input(0), cx.output(0)?);
         let stretches = self.stretches(cx, output.dims)?;
@@ -200,7 +217,7 @@ impl Operator for Resize {
         let Some(blending) = self.blending else {
             return with_stored!(input.dtype, T => self.pick::<T>(cx, &stretches, &passes, output.stored()));
         };
-        let blend = Blend { blending, stretches: &stretches, passes: &passes, outside: self.extrapolation };
+        let blend = Blend { blending, stretches: &stretches, passes: &passes, outside: self.extrapolation.0 };
         match input.dtype {
             DType::F32 => blend.floats::<f32>(cx, input.values()?, output.values()?),
             DType::F64 => blend.floats::<f64>(cx, input.values()?, output.values()?),

@@ -18,7 +18,7 @@ pub enum Transformation {
     Crop,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Rounding {
     HalfDown,
     HalfUp,
@@ -106,7 +106,7 @@ impl Stretch {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Blending {
     pub filter: Filter,
     /// Whether the filter widens as the axis shrinks.

@@ -1,10 +1,10 @@
-//! Merging nodes that compute the same thing.
+//! Common subexpression elimination: merging nodes that compute the same thing.
 
 use std::collections::HashMap;
 
-use super::rewrite::{ByVariable, substitute};
 use crate::graph::VariableId;
-use crate::infer::{Action, TypedGraph, TypedNode};
+use crate::infer::{TypedGraph, TypedNode};
+use crate::optimize::rewrite::{ByVariable, PassContext, substitute};
 use crate::tensor::{DType, Shape};
 
 /// How many earlier nodes of the same type and inputs a node is compared with.
@@ -27,7 +27,7 @@ impl Constants {
     }
 }
 
-pub fn merge_common_nodes(graph: &mut TypedGraph) {
+pub fn merge(graph: &mut TypedGraph, _: &PassContext) {
     let (mut seen, mut replaced) = (HashMap::<_, Vec<VariableId>>::new(), ByVariable::new());
     let mut constants = Constants::default();
     for mut node in graph.take_needed_nodes() {
@@ -35,8 +35,7 @@ pub fn merge_common_nodes(graph: &mut TypedGraph) {
         let operands: Vec<_> =
             node.inputs.iter().map(|input| input.map(|id| constants.first_like(graph, id))).collect();
         let earlier = seen.entry((node.schema.domain, node.schema.name, node.outputs.len(), operands)).or_default();
-        let repeatable = !node.schema.random && matches!(node.action, Action::Operator(_));
-        let same = |other: &&TypedNode| repeatable && other.opset == node.opset && other.attributes == node.attributes;
+        let same = |other: &&TypedNode| !node.schema.random && node.has_same_operator(other);
         match earlier.iter().rev().take(CANDIDATES).filter_map(|&output| graph.producer(output)).find(same) {
             Some(twin) => node.outputs.iter().zip(&twin.outputs).for_each(|(&old, &new)| replaced.set(old, new)),
             None => {

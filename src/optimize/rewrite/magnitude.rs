@@ -2,9 +2,8 @@
 //!
 //! Reordering changes only the rounding, as long as nothing overflows, underflows or cancels on the way.
 
+use super::context::PassContext;
 use crate::graph::Constant;
-use crate::infer::FoldingBudget;
-use crate::ops::Resources;
 
 /// A term up to this size rounds what it is added to by less than 2⁻¹⁶. Adding and subtracting a large one is a
 /// common way to round to whole numbers.
@@ -20,12 +19,6 @@ pub fn is_moderate_factor(factor: f64) -> bool {
     (1.0 / FACTOR_RANGE..=FACTOR_RANGE).contains(&factor.abs())
 }
 
-/// Looks into constants of float32, as far as its budget goes. What it cannot look into is not moved.
-pub struct Inspector<'a> {
-    pub resources: Resources<'a>,
-    pub budget: FoldingBudget,
-}
-
 /// Of the elements that are not zero.
 struct Magnitudes {
     least: f32,
@@ -33,13 +26,14 @@ struct Magnitudes {
     greatest: f32,
 }
 
-impl Inspector<'_> {
-    pub fn are_moderate_terms(&mut self, terms: &Constant) -> bool {
+/// These look into constants of float32, as far as the folding budget goes. What they cannot look into is not moved.
+impl PassContext<'_> {
+    pub fn are_moderate_terms(&self, terms: &Constant) -> bool {
         self.magnitudes(terms).is_some_and(|terms| is_moderate_term(terms.greatest))
     }
 
     /// Whether each of `weights` can be multiplied by any of `factors` without overflow or underflow.
-    pub fn can_scale(&mut self, weights: &Constant, factors: &Constant) -> bool {
+    pub fn can_scale(&self, weights: &Constant, factors: &Constant) -> bool {
         let Some(factors) = self.magnitudes(factors) else { return false };
         let (may_overflow, may_underflow) = (factors.greatest > 1.0, f64::from(factors.least) < 1.0 / FACTOR_RANGE);
         let stays_in_range = |weights: Magnitudes| {
@@ -50,8 +44,8 @@ impl Inspector<'_> {
             && (!(may_overflow || may_underflow) || self.magnitudes(weights).is_some_and(stays_in_range))
     }
 
-    fn magnitudes(&mut self, constant: &Constant) -> Option<Magnitudes> {
-        self.budget.take_reading(constant).then_some(())?;
+    fn magnitudes(&self, constant: &Constant) -> Option<Magnitudes> {
+        self.may_read(constant).then_some(())?;
         let tensor = constant.load_on(self.resources.parallel, self.resources.budget).ok()?;
         // Magnitudes are ordered as their bits are, with NaN last. One less puts zero last instead.
         let bits = tensor.dense().values::<f32>().ok()?.iter().map(|x| x.abs().to_bits());

@@ -1,10 +1,8 @@
 //! Finding the queries, keys and values behind the nodes that only arrange their heads.
 
-use super::SWAP_SEQUENCE_AND_HEADS;
 use crate::graph::VariableId;
-use crate::ops::{Body, Dim, Role, Wire};
-use crate::optimize::layout::transposed;
-use crate::optimize::rewrite::Rewriter;
+use crate::ops::{Body, Dim, Expand, HeadLayout, Reshape, Role, Wire};
+use crate::optimize::rewrite::{Rewriter, SWAP_SEQUENCE_AND_HEADS, Transposed};
 
 /// The count of heads, if `whole` is `flat` with its first dim split into a batch and those.
 pub fn split_heads(flat: &[Dim], whole: &[Dim]) -> Option<i64> {
@@ -22,7 +20,7 @@ impl Operand {
     pub fn of(graph: &Rewriter, id: VariableId, rank: usize) -> Option<Operand> {
         let plain = || Operand { source: id, order: (0..rank as i64).collect() };
         let operand =
-            transposed(graph, id).map_or_else(plain, |found| Operand { source: found.source, order: found.order });
+            Transposed::of(graph, id).map_or_else(plain, |found| Operand { source: found.source, order: found.order });
         (graph.fact(id).rank() == Some(rank)).then_some(operand)
     }
 
@@ -35,7 +33,7 @@ impl Operand {
     /// The tensor of four dims that this one of three was flattened from, and its count of heads.
     pub fn unflattened(&self, graph: &Rewriter) -> Option<(Operand, i64)> {
         let whole =
-            graph.made_by(self.source, "Reshape").filter(|_| self.order.len() == 3 && self.order[0] == 0)?.input(0)?;
+            graph.made_by::<Reshape>(self.source).filter(|_| self.order.len() == 3 && self.order[0] == 0)?.input(0)?;
         let (operand, heads) =
             (Operand::of(graph, whole, 4)?, split_heads(graph.dims(self.source)?, graph.dims(whole)?)?);
         Some((if self.order.is_sorted() { operand } else { operand.with_matrices_transposed() }, heads))
@@ -43,8 +41,8 @@ impl Operand {
 
     /// What its heads are copies of, and into how many groups of how many neighbours they fall.
     pub fn unrepeated(&self, graph: &Rewriter) -> Option<(Operand, [i64; 2])> {
-        let repeated = graph.made_by(self.source, "Reshape").filter(|_| self.order.is_sorted())?.input(0)?;
-        let spaced = graph.made_by(repeated, "Expand")?.input(0)?;
+        let repeated = graph.made_by::<Reshape>(self.source).filter(|_| self.order.is_sorted())?.input(0)?;
+        let spaced = graph.made_by::<Expand>(repeated)?.input(0)?;
         let source = graph.producer(spaced).filter(|node| node.schema.role == Role::Views)?.input(0)?;
         let ([batch, own, length, width], [_, groups, copies, ..]) = (graph.dims(source)?, graph.dims(repeated)?)
         else {
@@ -57,10 +55,13 @@ impl Operand {
         fits.then_some((Operand::of(graph, source, 4)?, [groups.fixed()?, copies.fixed()?]))
     }
 
-    /// The tensor in four dims, which `widen` makes of three, and whether its tokens come before its heads.
-    pub fn wire<'a>(&self, body: Body<'a>, widen: impl Fn(Wire<'a>) -> Wire<'a>) -> (Wire<'a>, bool) {
+    /// The tensor in four dims, which `widen` makes of three, and its layout.
+    pub fn wire<'a>(&self, body: Body<'a>, widen: impl Fn(Wire<'a>) -> Wire<'a>) -> (Wire<'a>, HeadLayout) {
         let (source, bshd) = (body.wire(self.source), self.order == SWAP_SEQUENCE_AND_HEADS);
         let ordered = if bshd || self.order.is_sorted() { source } else { source.transpose(self.order.clone()) };
-        (if self.order.len() == 3 { widen(ordered) } else { ordered }, bshd)
+        (
+            if self.order.len() == 3 { widen(ordered) } else { ordered },
+            if bshd { HeadLayout::Bshd } else { HeadLayout::Bhsd },
+        )
     }
 }

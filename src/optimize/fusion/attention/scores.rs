@@ -1,14 +1,16 @@
 //! What lies between the product of queries and keys, and the softmax.
 
+use cameo_kernels::arithmetic::Arithmetic;
+
 use super::operand::split_heads;
-use crate::graph::{Attributes, VariableId};
-use crate::infer::TypedNode;
-use crate::ops::{Body, Dim, Wire};
-use crate::optimize::magnitude::{is_moderate_factor, is_moderate_term};
+use crate::graph::VariableId;
+use crate::infer::{Editor, TypedNode};
+use crate::ops::{BatchedMatMul, Dim, Reshape, Where, Wire};
+use crate::optimize::rewrite::magnitude::{is_moderate_factor, is_moderate_term};
 use crate::optimize::rewrite::{Rewriter, either_way};
 
 /// How many biases, masks and reshapes there may be, and how many factors in a row.
-pub const MAX_STEPS: usize = 5;
+const MAX_STEPS: usize = 5;
 /// A score that is this low absorbs whatever is added to it.
 const HIDDEN: f64 = -1e30;
 
@@ -17,9 +19,11 @@ pub fn unscaled(graph: &Rewriter, mut id: VariableId) -> (VariableId, f64) {
     let peel = |id: VariableId| {
         let node = graph.producer(id)?;
         let same_rank = |inner: VariableId| graph.fact(inner).rank() == graph.fact(id).rank();
-        let (inner, factor) = match node.schema.name {
-            "Mul" => either_way(node).find_map(|(inner, factor)| Some((inner, graph.fact(factor).single()?)))?,
-            "Div" => (node.input(0)?, 1.0 / graph.fact(node.input(1)?).single()?),
+        let (inner, factor) = match node.arithmetic()? {
+            Arithmetic::Mul => {
+                either_way(node).find_map(|(inner, factor)| Some((inner, graph.fact(factor).single()?)))?
+            }
+            Arithmetic::Div => (node.input(0)?, 1.0 / graph.fact(node.input(1)?).single()?),
             _ => return None,
         };
         same_rank(inner).then_some((inner, factor))
@@ -43,7 +47,7 @@ struct Term {
 }
 
 pub struct Scores {
-    pub product: TypedNode,
+    pub matmul: TypedNode,
     pub scale: f64,
     /// The count of heads, if the product has them in one dim with the batch, and they are split off later.
     pub heads: Option<i64>,
@@ -51,21 +55,26 @@ pub struct Scores {
 }
 
 impl Scores {
-    pub fn of(graph: &Rewriter, id: VariableId, steps: usize) -> Option<Scores> {
-        let (product, scale) = unscaled(graph, id);
-        if let Some(product) = graph.made_by(product, "BatchedMatMul") {
-            return Some(Scores { product: product.clone(), scale, heads: None, terms: Vec::new() });
+    pub fn of(graph: &Rewriter, id: VariableId) -> Option<Scores> {
+        Scores::within(graph, id, MAX_STEPS)
+    }
+
+    /// If no more than `steps` biases, masks and reshapes lie between the scaled MatMul and `id`.
+    fn within(graph: &Rewriter, id: VariableId, steps: usize) -> Option<Scores> {
+        let (unscaled, scale) = unscaled(graph, id);
+        if let Some(matmul) = graph.made_by::<BatchedMatMul>(unscaled) {
+            return Some(Scores { matmul: matmul.clone(), scale, heads: None, terms: Vec::new() });
         }
         let (node, steps) = (graph.producer(id)?, steps.checked_sub(1)?);
         let with_term = |before: VariableId, term: VariableId, hiding: Option<(TypedNode, usize)>| {
-            let (mut scores, rank) = (Scores::of(graph, before, steps)?, graph.fact(id).rank());
+            let (mut scores, rank) = (Scores::within(graph, before, steps)?, graph.fact(id).rank());
             // A mask and a hiding number could add up to -∞, where the number only replaces the mask.
             let fits = rank == graph.fact(before).rank() && (hiding.is_none() || scores.terms.is_empty());
             scores.terms.push(Term { id: term, hiding, flat: rank == Some(3) });
             fits.then_some(scores)
         };
-        match node.schema.name {
-            "Add" => {
+        match node.arithmetic() {
+            Some(Arithmetic::Add) => {
                 // Terms are summed before they are added. A large positive one could cancel a mask, and the scores with it.
                 let may_join = |term| {
                     let numbers = graph.fact(term).tensor().and_then(|tensor| tensor.values::<f32>().ok());
@@ -73,19 +82,19 @@ impl Scores {
                 };
                 either_way(node).find_map(|(before, term)| with_term(before, term, None).filter(|_| may_join(term)))
             }
-            "Where" => {
+            None if node.is::<Where>() => {
                 let low = |input| node.input(input).and_then(|id| graph.fact(id).single());
                 let kept = [1, 2].into_iter().find(|kept| low(3 - kept).is_some_and(|low| low <= HIDDEN))?;
                 with_term(node.input(kept)?, node.input(0)?, Some((node.clone(), kept)))
             }
-            "Reshape" => Scores::of(graph, node.input(0)?, steps)?.reshaped(graph, id),
+            None if node.is::<Reshape>() => Scores::within(graph, node.input(0)?, steps)?.reshaped(graph, id),
             _ => None,
         }
     }
 
     /// If the dims of `id` are those of a product of three, perhaps with the heads split off.
     pub fn reshaped(self, graph: &Rewriter, id: VariableId) -> Option<Scores> {
-        let (own, dims) = (graph.dims(self.product.outputs[0]).filter(|own| own.len() == 3)?, graph.dims(id)?);
+        let (own, dims) = (graph.dims(self.matmul.outputs[0]).filter(|own| own.len() == 3)?, graph.dims(id)?);
         if own == dims {
             return Some(self);
         }
@@ -101,12 +110,12 @@ impl Scores {
 
     /// The sum of the terms, and the one among them that replaces scores. `split` gives one that is for each head of
     /// a flat stack its four dims.
-    pub fn masks<'a>(&self, body: Body<'a>, split: impl Fn(Wire<'a>) -> Wire<'a>) -> [Option<Wire<'a>>; 2] {
+    pub fn masks<'a>(&self, body: Editor<'a>, split: impl Fn(Wire<'a>) -> Wire<'a>) -> [Option<Wire<'a>>; 2] {
         let wire = |term: &Term| {
             let wire = term.hiding.as_ref().map_or(body.wire(term.id), |(node, kept)| {
                 let mut inputs = [0, 1, 2].map(|input| node.input(input).map(|id| body.wire(id)));
                 inputs[*kept] = Some(body.scalar(0f32));
-                body.node("Where", &inputs, Attributes::default())
+                body.copy(node, &inputs)[0]
             });
             if term.flat && wire.fact().rank() == Some(3) && !wire.known_dim(0).is(1) { split(wire) } else { wire }
         };

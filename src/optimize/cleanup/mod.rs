@@ -1,0 +1,6 @@
+//! Passes that remove work without fusing anything.
+
+pub mod common_subexpressions;
+pub mod hoist;
+pub mod shape_lists;
+pub mod simplify;

@@ -1,0 +1,84 @@
+//! Fuses convolutions and pools that would pass large images through memory, and fuses an activation into the copy that
+//! pads the convolution after it.
+
+use cameo_kernels::conv::Reading;
+use cameo_kernels::conv::chain::{BAND_LEN, MAX_STAGES};
+use cameo_kernels::window::MAX_AXES;
+
+use crate::graph::VariableId;
+use crate::infer::{TypedGraph, TypedNode};
+use crate::ops::{Conv, ConvChain, Facts, FusedEpilogue, Instance, Pool, Stage, product};
+use crate::optimize::rewrite::pattern::{Match, Op, Pattern, Var, any_unary, node, one_of, op_if, var};
+use crate::optimize::rewrite::{Fusion, Rewriter};
+use crate::tensor::DType;
+
+pub const INPUT_ACTIVATION: Fusion = Fusion {
+    name: "an activation into the Conv after it",
+    pattern: || CONV.of_if(copies_its_input, [any_unary(var(X)).bind(BEFORE)]),
+    replace: fuse_input_activation,
+};
+
+pub const CHAIN: Fusion = Fusion { name: "a chain of convolutions", pattern: chain_pattern, replace: fuse_chain };
+
+const CONV: Op<Conv> = Op::new(0);
+const BEFORE: Var = Var(1);
+const X: Var = Var(2);
+
+fn copies_its_input(conv: &Conv) -> bool {
+    conv.geometry.has_stated_padding() && conv.groups == 1 && conv.reading == Reading::Plain
+}
+
+fn fuse_input_activation(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
+    let (node, conv) = found.get(CONV);
+    let is_winograd_1d = conv.winograd_tile.is_some() && graph.fact(found.output()).rank() == Some(3);
+    if !(is_winograd_1d || as_stage(graph, node).is_some()) || !graph.is_read_once(found[BEFORE]) {
+        return None;
+    }
+    let reading = Reading::Activated(graph.activation_of(found.node(BEFORE))?);
+    let fused = node.with_operator(Instance::new(Conv { reading, ..conv.clone() }));
+    graph.copy(&fused, &[&[Some(found[X])], &node.inputs[1..]].concat())
+}
+
+fn chain_pattern() -> Pattern {
+    let is_link =
+        |graph: &TypedGraph, node: &TypedNode| as_stage(graph, node).is_some() && has_plain_residual(graph, node);
+    let open_chain = op_if::<ConvChain>(|chain| chain.0.len() < MAX_STAGES, []);
+    node(is_link, [one_of([open_chain, node(is_link, [])]).bind(BEFORE)])
+}
+
+fn fuse_chain(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
+    let (before, between) = (found.node(BEFORE), found[BEFORE]);
+    let fits_in_cache = product(graph.dims(between)?.get(1..)?).fixed().is_some_and(|len| len as usize <= BAND_LEN);
+    if fits_in_cache || !graph.is_read_once(between) {
+        return None;
+    }
+    let mut stages = match before.downcast::<ConvChain>() {
+        Some(chain) => chain.0.clone(),
+        None => vec![as_stage(graph, before)?],
+    };
+    let mut inputs = before.inputs.clone();
+    inputs.resize(1 + stages.len() * ConvChain::STAGE_INPUTS, None);
+    inputs.extend(&found.root.inputs[1..]);
+    stages.push(as_stage(graph, found.root)?);
+    graph.build(found.root, |body| body.apply(ConvChain(stages), &body.wires(&inputs)).id)
+}
+
+/// Its operator, if it is a convolution or a pool that the chain's kernel runs.
+fn as_stage(graph: &TypedGraph, node: &TypedNode) -> Option<Stage> {
+    let stage = match (node.downcast::<Conv>(), node.downcast::<Pool>()) {
+        (Some(conv), _) if conv.winograd_tile.is_none() => Stage::Conv(conv.clone()),
+        (_, Some(pool)) if pool.has_kernel() => Stage::Pool(pool.clone()),
+        _ => return None,
+    };
+    let output = graph.fact(node.outputs[0]);
+    (node.outputs.len() == 1 && output.dtype() == DType::F32 && output.rank()? <= 2 + MAX_AXES).then_some(stage)
+}
+
+/// Whether it has no residual, or one that is known not to broadcast in either direction.
+fn has_plain_residual(graph: &TypedGraph, node: &TypedNode) -> bool {
+    let (Some(residual), Some(operator)) = (node.input(FusedEpilogue::RESIDUAL), node.operator()) else { return true };
+    let operands = graph.facts_of(&node.inputs[..FusedEpilogue::BIAS]);
+    let without_residual = operator.infer(&Facts::new(&operands, 1)).ok().and_then(|mut dims| dims.swap_remove(0));
+    let dims = &graph.fact(residual).dims;
+    *dims == graph.fact(node.outputs[0]).dims && *dims == without_residual
+}

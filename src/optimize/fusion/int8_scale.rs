@@ -1,0 +1,37 @@
+//! Fuses the Cast and the scale that follow an int8 GEMM into it.
+
+use crate::graph::VariableId;
+use crate::ops::{Cast, QuantizedGemm};
+use crate::optimize::rewrite::pattern::{Match, Op, Var, op, var};
+use crate::optimize::rewrite::{Fusion, Rewriter};
+use crate::tensor::DType;
+
+pub const SCALE: Fusion = Fusion {
+    name: "a scale into an int8 GEMM",
+    pattern: || op::<Cast>([GEMM.of([])]).bind(FLOATS) * var(SCALES),
+    replace: fuse,
+};
+
+const GEMM: Op<QuantizedGemm> = Op::new(0);
+const FLOATS: Var = Var(1);
+const SCALES: Var = Var(2);
+
+fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
+    let (gemm, _) = found.get(GEMM);
+    let sums = gemm.outputs[0];
+    if gemm.inputs.len() > QuantizedGemm::SCALES || graph.fact(found.output()).dtype() != DType::F32 {
+        return None;
+    }
+    let is_by_column = match graph.dims(found[SCALES])? {
+        [] => true,
+        [count] => count.is(1) || Some(count) == graph.dims(sums)?.last(),
+        _ => false,
+    };
+    graph.require(is_by_column, "it is not one scale, or a list with one for each column")?;
+    let is_alone = graph.is_read_once(sums) && graph.is_read_once(found[FLOATS]);
+    graph.require(is_alone, "other nodes read the result without it")?;
+    let mut inputs = gemm.inputs.clone();
+    inputs.resize(QuantizedGemm::SCALES, None);
+    inputs.push(Some(found[SCALES]));
+    graph.copy(gemm, &inputs)
+}

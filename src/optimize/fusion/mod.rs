@@ -1,0 +1,12 @@
+//! Passes that replace several nodes by one.
+
+pub mod activation;
+pub mod attention;
+pub mod conv_chain;
+pub mod elementwise;
+pub mod epilogue;
+pub mod int8_scale;
+pub mod normalization;
+pub mod padding;
+pub mod qdq;
+pub mod rotary;

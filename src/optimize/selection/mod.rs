@@ -1,0 +1,4 @@
+//! Passes that select a node's kernel. Weights are packed for one kernel, so the choice cannot wait for a run.
+
+pub mod weight_format;
+pub mod winograd;
