@@ -56,6 +56,7 @@ pub use model::{
     AttributeValue, LogLevel, Model, ModelBuilder, ModelData, ModelDataBuilder, OperatorSupport, OperatorUse,
     ProfileTable, ProfileTableBuilder, operators,
 };
+pub use ndarray;
 pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use optimize::MissedFusion;
 pub use pixels::{Picture, PixelConverter, PixelFormat, PixelMapping};

@@ -1,9 +1,9 @@
 //! The step of the usual LSTM.
 
-use crate::arithmetic::lanes;
-use crate::isa::{Isa, dispatch};
-use crate::maths::{sigmoid_flushed, tanh};
+use crate::elementwise::math::{sigmoid_flushed, tanh};
 use crate::simd::Simd;
+use crate::simd::lanes;
+use crate::simd::{Isa, dispatch};
 
 /// Updates `memory` and `state`. The gates are the sums of the two `products`, each of which has
 /// those for the input, the output, forgetting and the candidate, in that order.
@@ -35,7 +35,7 @@ fn gate<S: Simd>(s: S, products: [&[f32]; 2], number: usize, at: usize) -> S::F3
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::activation::Activation;
+    use crate::elementwise::activation::Activation;
     use crate::testing::{assert_close, noise, on_every_isa};
 
     #[test]

@@ -1,7 +1,7 @@
 //! Transposing elements of 32 bits.
 
-use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
+use crate::simd::{Isa, dispatch};
 use crate::threads::{Disjoint, ParallelContext};
 
 /// Elements in a task, about.

@@ -3,9 +3,9 @@
 //! Every test of a tree is made for every row, from the leaves up, and chooses between its children's
 //! values. That is more tests than a walk makes, but they fill vectors and wait for no load.
 
-use crate::arithmetic::lanes;
-use crate::isa::{Isa, dispatch};
 use crate::simd::Simd;
+use crate::simd::lanes;
+use crate::simd::{Isa, dispatch};
 use crate::transpose::transpose_block;
 
 /// The rows that are taken at once.

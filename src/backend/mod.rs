@@ -10,6 +10,7 @@ mod tract;
 #[cfg(feature = "tract")]
 mod vetted;
 
+use std::cell::Cell;
 use std::ffi::CStr;
 use std::fmt;
 
@@ -44,8 +45,8 @@ pub struct Program<'a> {
     pub bf16: bool,
     /// The number of the GPU.
     pub device: usize,
-    /// Is told what the optimizer has to say.
-    pub report: &'a dyn Fn(Report),
+    /// Where the optimizer leaves what it has to say.
+    pub report: &'a Cell<Report>,
 }
 
 /// One clone of a model, on one backend.

@@ -2,61 +2,16 @@
 
 use std::sync::Arc;
 
+use super::request::Request;
 use super::{Action, TypedGraph, TypedNode, build, fold};
-use crate::error::{Result, bail, ensure, error};
+use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{
     AttributeReader, Cast, Contents, Decomposition, Fact, Facts, Implementation, Instance, OpType, Operator, Role,
-    Schema, Unsettled, registry,
+    Unsettled,
 };
 use crate::tensor::{DType, Tensor, Type, Types, expect_room_after};
-
-/// A node that is yet to be checked.
-#[derive(Clone)]
-pub struct Request {
-    pub origin: Arc<Origin>,
-    pub schema: &'static Schema,
-    pub opset: i64,
-    pub attributes: Attributes,
-    pub inputs: Vec<Option<VariableId>>,
-    pub outputs: usize,
-}
-
-impl Request {
-    pub fn newest(
-        origin: &Arc<Origin>,
-        op_type: OpType,
-        inputs: Vec<Option<VariableId>>,
-        attributes: Attributes,
-        outputs: usize,
-    ) -> Self {
-        let (schema, opset) = registry::newest(op_type);
-        Request { origin: origin.clone(), schema, opset, attributes, inputs, outputs }
-    }
-
-    /// For a node whose operator is supplied.
-    pub fn without_attributes(
-        origin: &Arc<Origin>,
-        schema: &'static Schema,
-        inputs: Vec<Option<VariableId>>,
-        outputs: usize,
-    ) -> Self {
-        Request {
-            origin: origin.clone(),
-            schema,
-            opset: schema.since,
-            attributes: Attributes::default(),
-            inputs,
-            outputs,
-        }
-    }
-
-    pub fn into_node(self, action: Action, outputs: Vec<VariableId>) -> TypedNode {
-        let Request { origin, schema, inputs, .. } = self;
-        TypedNode { origin, schema, action, inputs, outputs }
-    }
-}
 
 impl TypedGraph {
     /// Adds a node, or whatever stands for it, and gives its outputs.
@@ -100,7 +55,7 @@ impl TypedGraph {
             }
             Implementation::Control(_) => unreachable!("subgraphs are lowered with the graph around them"),
             Implementation::Supplied => {
-                bail!(Unsupported, "{} has no attributes, and is built as a value", schema.name)
+                unreachable!("neither a model nor an OpType can name {}", schema.name)
             }
         };
         self.narrowed(&origin, outputs, dtypes)

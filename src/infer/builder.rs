@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::add::Request;
+use super::request::Request;
 use super::{TypedGraph, TypedNode};
 use crate::error::{Error, Result};
 use crate::graph::{Attributes, Constant, Origin, VariableId};
-use crate::ops::{Body, Builder, Fact, Instance, OpType, Wire, registry};
+use crate::ops::{Body, Builder, Fact, Instance, OpType, PrivateOp, Wire, registry};
 use crate::tensor::DType;
 
 /// Calls `add_nodes`, whose nodes are named after `origin`. The first of them to fail is the error.
@@ -82,8 +82,8 @@ impl Builder for GraphBuilder<'_> {
         self.attempt(outputs, |graph| graph.add(Request::newest(self.origin, op_type, inputs, attributes, outputs)))
     }
 
-    fn apply(&self, op_type: OpType, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId {
-        let request = Request::without_attributes(self.origin, registry::newest(op_type).0, inputs, 1);
+    fn apply(&self, op: PrivateOp, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId {
+        let request = Request::without_attributes(self.origin, registry::private(op), inputs, 1);
         self.attempt(1, |graph| graph.add_supplied(request, operator))[0]
     }
 

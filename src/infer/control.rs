@@ -3,8 +3,8 @@
 //! This recurses once for each level of nesting, on the caller's stack. So no kind of node is inlined
 //! into the frames that all others pass through.
 
-use super::add::Request;
 use super::lower::Lowering;
+use super::request::Request;
 use super::{Action, TypedGraph};
 use crate::error::{Reason, Result, ensure};
 use crate::graph::{Subgraph, VariableId};

@@ -1,9 +1,9 @@
 //! Lowering `FlexAttention`, whose subgraphs change the scores and the weights.
 
 use super::TypedGraph;
-use super::add::Request;
 use super::control::Closure;
 use super::lower::Lowering;
+use super::request::Request;
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};
 use crate::ops::{AttributeReader, OpType};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use cameo_kernels::threads::ParallelContext;
 
-use super::add::Request;
+use super::request::Request;
 use super::{Action, TypedGraph, TypedNode};
 use crate::error::{Result, check_cancellation};
 use crate::graph::{Constant, Load, Origin};

@@ -1,8 +1,8 @@
 //! Lowering loops: finding what is known of the carried variables in every turn.
 
-use super::add::Request;
 use super::control::Closure;
 use super::lower::Lowering;
+use super::request::Request;
 use super::{Action, TypedGraph, build};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::VariableId;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use cameo_kernels::threads::ParallelContext;
 
-use super::add::Request;
 use super::atan2::find_atan2;
+use super::request::Request;
 use super::{Action, TypedGraph};
 use crate::error::{Result, check_cancellation, ensure, error};
 use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};

@@ -13,14 +13,15 @@ mod fold;
 mod growth;
 mod looping;
 mod lower;
+mod request;
 mod scan;
 mod unfold;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 pub use budget::FoldingBudget;
 pub use builder::{Editor, build};

@@ -1,9 +1,9 @@
 //! Scan and SequenceMap, as loops that pick their inputs apart.
 
-use super::add::Request;
 use super::control::Closure;
 use super::looping::{Repetition, all_present};
 use super::lower::Lowering;
+use super::request::Request;
 use super::{TypedGraph, build};
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};

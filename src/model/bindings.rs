@@ -3,10 +3,19 @@
 use std::sync::Arc;
 
 use super::profile::Ports;
-use super::state::State;
 use crate::error::{Error, Reason, Result, bail, ensure};
 use crate::graph::Port;
 use crate::tensor::{Budget, Tensor, Value};
+
+/// A state's input and output, by their position.
+#[derive(Clone)]
+pub struct State {
+    pub input: usize,
+    pub output: usize,
+    pub initial: Tensor,
+    /// Whether it is `[batch, heads, time, size]` to the caller, but kept with its time before its heads.
+    pub bshd: bool,
+}
 
 #[derive(Clone)]
 pub struct Bindings {

@@ -1,6 +1,8 @@
 //! The last choices before a model is built: its options, and the caller's buffers.
 
 use std::borrow::Cow;
+use std::cell::Cell;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,7 +14,7 @@ use super::bindings::Bindings;
 use super::instance::start_pool;
 use super::log::{Log, LogLevel};
 use super::options::Options;
-use super::{Model, ModelData, ProfileTable};
+use super::{Model, ModelData, ProfileTable, ProfileTableBuilder};
 use crate::backend::{Backend, Program};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
@@ -103,6 +105,7 @@ impl ModelBuilder {
             typed.expect_room_for_work()?;
             bindings.append_in_place(typed.to_mut())?;
         }
+        let report = Cell::default();
         let program = Program {
             graph: &table.document.graph,
             inputs: &table.input_ids,
@@ -111,7 +114,7 @@ impl ModelBuilder {
             optimize: self.options.optimize,
             bf16: self.options.bf16,
             device: self.options.device,
-            report: &|report| self.log_optimizer(report),
+            report: &report,
         };
         let awake = pool.keep_awake();
         let session = options.control("build", ParallelContext::new(&pool), |parallel| {
@@ -123,6 +126,7 @@ impl ModelBuilder {
         table.document.expect_room_for_handle()?;
         if self.log.is_heard() {
             self.log_build(threads, start);
+            self.log_optimizer(report.take());
         }
         Ok(Model::new(session, bindings, Arc::new(pool), budget, self.log.clone()))
     }
@@ -155,6 +159,14 @@ impl ModelBuilder {
                 format_args!("precision=bf16 stays at f32, since {isa} here has no such products"),
             );
         }
+    }
+}
+
+impl Model {
+    /// Builds a model from an ONNX file, with its declared inputs and outputs and the default options.
+    pub fn open(path: impl AsRef<Path>) -> Result<Model> {
+        let data = ModelData::open(path)?;
+        ModelBuilder::new(&ProfileTableBuilder::default().build(&data)?).build(&data)
     }
 }
 

@@ -1,6 +1,5 @@
 //! A model that is ready to run.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use cameo_kernels::Isa;
@@ -9,7 +8,6 @@ use cameo_kernels::threads::{ParallelContext, ThreadPool};
 use super::bindings::Bindings;
 use super::log::{Log, LogLevel};
 use super::state::swap_heads_and_time;
-use super::{ModelBuilder, ModelData, ProfileTableBuilder};
 use crate::backend::Session;
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
@@ -50,12 +48,6 @@ impl Model {
     ) -> Self {
         let results = vec![None; bindings.outputs.len()];
         Model { session, bindings, pool, budget, log, dense_inputs: Vec::new(), results, produced: Vec::new() }
-    }
-
-    /// Builds a model from an ONNX file, with its declared inputs and outputs and the default options.
-    pub fn open(path: impl AsRef<Path>) -> Result<Model> {
-        let data = ModelData::open(path)?;
-        ModelBuilder::new(&ProfileTableBuilder::default().build(&data)?).build(&data)
     }
 
     /// The inputs that a run needs.
@@ -250,6 +242,7 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
+    use crate::model::{ModelBuilder, ProfileTableBuilder};
     use crate::{CustomCall, ModelDataBuilder};
 
     /// It gives `y = -x`, and passes `y` to a custom operator that keeps it in `seen`.

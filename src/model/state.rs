@@ -1,20 +1,10 @@
 //! State: an output that is an input of the next run. Its value is simply that input's.
 
-use super::bindings::{Bindings, expect_fit};
+use super::bindings::{Bindings, State, expect_fit};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::infer::TypedGraph;
 use crate::ops::{Resources, axis_within, copy_part, copy_strided};
 use crate::tensor::{Budget, Kind, Shape, Tensor, Value, Walk, row_major};
-
-/// Its input and its output, by their position.
-#[derive(Clone)]
-pub struct State {
-    pub input: usize,
-    pub output: usize,
-    initial: Tensor,
-    /// Whether it is `[batch, heads, time, size]` to the caller, but kept with its time before its heads.
-    bshd: bool,
-}
 
 impl Bindings {
     pub fn add_state(&mut self, input_name: &str, output_name: &str, initial: Option<&Tensor>) -> Result<()> {

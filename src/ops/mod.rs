@@ -4,6 +4,7 @@ mod attention;
 mod containers;
 mod conv;
 mod custom;
+mod domains;
 mod elementwise;
 mod framework;
 mod layout;

@@ -4,19 +4,9 @@ use std::collections::HashMap;
 
 use once_cell::race::OnceBox;
 
-use super::{Control, Implementation, MANY, OpType, Role, Schema};
-use crate::graph::{CALL, PRIVATE, STANDARD, is_same_domain};
-
-pub const ML: &str = "ai.onnx.ml";
-pub const MICROSOFT: &str = "com.microsoft";
-pub const PREVIEW: &str = "ai.onnx.preview";
-pub const TRAINING: &str = "ai.onnx.preview.training";
-pub const CAMEO: &str = "ai.cameo";
-pub const TENSORFLOW: &str = "ai.onnx.converters.tensorflow";
-
-/// The newest opset of each domain whose meanings are known.
-pub const DOMAINS: &[(&str, i64)] =
-    &[(STANDARD, 29), (PRIVATE, 1), (ML, 5), (MICROSOFT, 1), (PREVIEW, 1), (TRAINING, 1), (CAMEO, 1), (TENSORFLOW, 1)];
+use super::domains::DOMAINS;
+use super::{Control, Implementation, MANY, OpType, PrivateOp, Role, Schema};
+use crate::graph::{CALL, PRIVATE, is_same_domain};
 
 const fn control(name: &'static str, kind: Control) -> Schema {
     Schema::new(name, 1, Implementation::Control(kind)).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
@@ -84,9 +74,14 @@ pub fn newest(op_type: OpType) -> (&'static Schema, i64) {
     found.expect("a test checks that each OpType is registered")
 }
 
+pub fn private(op: PrivateOp) -> &'static Schema {
+    find(PRIVATE, op.name(), 1).expect("a test checks that each PrivateOp is registered")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ops::Implementation::{Decomposed, Native, Supplied};
 
     #[test]
     fn no_schema_hides_another() {
@@ -101,7 +96,10 @@ mod tests {
     #[test]
     fn each_op_type_is_registered() {
         for &op_type in OpType::ALL {
-            assert_eq!(newest(op_type).0.name, op_type.name());
+            assert!(matches!(newest(op_type).0.implementation, Native(_) | Decomposed(_)), "{op_type:?}");
+        }
+        for &op in PrivateOp::ALL {
+            assert!(matches!(private(op).implementation, Supplied), "{op:?}");
         }
     }
 }

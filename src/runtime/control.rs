@@ -1,10 +1,10 @@
 //! If and Loop, which run plans of their own.
 
-use std::any::Any;
 use std::sync::Arc;
 
+use super::executor::Subgraph;
 use super::gathering::Gathering;
-use super::{Executor, Plan};
+use super::plan::Plan;
 use crate::error::Result;
 use crate::ops::{Context, Fact, Facts, Inferred, Operator, Shapes, Unsettled};
 use crate::stack::deeper;
@@ -18,31 +18,6 @@ pub struct If {
     pub branches: [Result<Arc<Plan>>; 2],
 }
 
-/// A subgraph's executor, and room for its outputs.
-struct Running(Executor, Vec<Value>);
-
-impl Running {
-    fn new(plan: &Arc<Plan>) -> Self {
-        Running(Executor::new(plan.clone()), Vec::new())
-    }
-}
-
-/// The executors in a node's state, if it is an If or a Loop.
-pub fn executors_in(state: &dyn Any) -> impl Iterator<Item = &Executor> {
-    let branches = state.downcast_ref::<[Option<Running>; 2]>().into_iter().flatten().flatten();
-    branches.chain(state.downcast_ref::<Running>()).map(|running| &running.0)
-}
-
-/// As [`executors_in`], to change them.
-pub fn executors_in_mut(state: &mut dyn Any) -> impl Iterator<Item = &mut Executor> {
-    let (branches, body) = if state.is::<Running>() {
-        (None, state.downcast_mut::<Running>())
-    } else {
-        (state.downcast_mut::<[Option<Running>; 2]>(), None)
-    };
-    branches.into_iter().flatten().flatten().chain(body).map(|running| &mut running.0)
-}
-
 impl Operator for If {
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
         Err(Unsettled::Unknown)
@@ -52,8 +27,8 @@ impl Operator for If {
         let taken = usize::from(!truth(cx.value(0))?);
         let plan = self.branches[taken].as_ref().map_err(Clone::clone)?;
         let first = 1 + self.branches[..taken].iter().flatten().map(|plan| plan.input_count).sum::<usize>();
-        let Running(executor, results) =
-            cx.state(<[Option<Running>; 2]>::default)[taken].get_or_insert_with(|| Running::new(plan));
+        let Subgraph(executor, results) =
+            cx.state(<[Option<Subgraph>; 2]>::default)[taken].get_or_insert_with(|| Subgraph::new(plan));
         deeper(|| executor.run((first..).map(|input| cx.value(input).clone()), &[], cx.resources, results))?;
         results.drain(..).enumerate().for_each(|(output, value)| cx.set(output, value));
         Ok(())
@@ -79,7 +54,7 @@ impl Operator for Loop {
         let mut state: Vec<Value> = (2..2 + self.carried).map(|input| cx.value(input).clone()).collect();
         let gatherings = self.gathered.iter().map(|fact| Gathering::new(fact, cx.budget()));
         let mut gatherings = gatherings.collect::<Result<Vec<_>>>()?;
-        let Running(executor, results) = cx.state(|| Running::new(&self.body));
+        let Subgraph(executor, results) = cx.state(|| Subgraph::new(&self.body));
         for turn in 0..most_turns {
             if !going {
                 break;

@@ -1,4 +1,4 @@
-//! Running a plan.
+//! Subgraph a plan.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -8,7 +8,6 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Plan;
 use super::arena::{Arena, Usage};
-use super::control::{executors_in, executors_in_mut};
 use super::plan::Step;
 use super::sizing::Sizes;
 use super::timeline::{Stopwatch, Timeline};
@@ -246,4 +245,29 @@ impl Memory {
     fn arena(&mut self, output: Option<usize>) -> &mut Arena {
         output.map_or(&mut self.arena, |output| &mut self.outputs[output])
     }
+}
+
+/// A subgraph's executor, and room for its outputs.
+pub(super) struct Subgraph(pub Executor, pub Vec<Value>);
+
+impl Subgraph {
+    pub fn new(plan: &Arc<Plan>) -> Self {
+        Subgraph(Executor::new(plan.clone()), Vec::new())
+    }
+}
+
+/// The executors in a node's state, if it is an If or a Loop.
+fn executors_in(state: &dyn Any) -> impl Iterator<Item = &Executor> {
+    let branches = state.downcast_ref::<[Option<Subgraph>; 2]>().into_iter().flatten().flatten();
+    branches.chain(state.downcast_ref::<Subgraph>()).map(|running| &running.0)
+}
+
+/// As [`executors_in`], to change them.
+fn executors_in_mut(state: &mut dyn Any) -> impl Iterator<Item = &mut Executor> {
+    let (branches, body) = if state.is::<Subgraph>() {
+        (None, state.downcast_mut::<Subgraph>())
+    } else {
+        (state.downcast_mut::<[Option<Subgraph>; 2]>(), None)
+    };
+    branches.into_iter().flatten().flatten().chain(body).map(|running| &mut running.0)
 }

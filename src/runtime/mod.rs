@@ -6,6 +6,7 @@ mod executor;
 mod gathering;
 mod options;
 mod plan;
+mod planner;
 mod sizing;
 mod timeline;
 mod weights;

@@ -1,7 +1,7 @@
 //! Row-major tensors in somebody else's memory, as operators see them.
 
 use super::element::{Data, DataMut};
-use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, convert, expect_room, with_type};
+use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, expect_room, with_type};
 use crate::error::{Result, ensure};
 
 #[derive(Clone, Copy)]
@@ -51,15 +51,7 @@ impl<'a> TensorRef<'a> {
         with_type!(self.dtype, T in integers => Ok(self.stored::<T>().iter().map(|value| value.to_i64()).collect()))
     }
 
-    /// The elements of a tensor of any real type.
-    pub fn floats(self) -> Result<List<f64>> {
-        self.expect_room_for_list()?;
-        let mut floats = smallvec::smallvec![0.0; self.len()];
-        convert(self, TensorMut::of(self.dims, &mut floats[..]))?;
-        Ok(floats)
-    }
-
-    fn expect_room_for_list(self) -> Result<()> {
+    pub(super) fn expect_room_for_list(self) -> Result<()> {
         // A list's capacity is rounded up to a power of two.
         let spills = self.len() > List::<i64>::new().inline_size();
         if spills { expect_room(2 * self.len() * size_of::<i64>()) } else { Ok(()) }
@@ -70,11 +62,6 @@ impl<'a> TensorRef<'a> {
         Ok(self.single()?.ints()?[0])
     }
 
-    /// The one element of a tensor of any real type.
-    pub fn float(self) -> Result<f64> {
-        Ok(self.single()?.floats()?[0])
-    }
-
     pub fn single(self) -> Result<Self> {
         ensure!(self.len() == 1, ShapeMismatch, "expected a single value, found dims {:?}", self.dims);
         Ok(self)
@@ -83,13 +70,6 @@ impl<'a> TensorRef<'a> {
     pub fn to_tensor(self, budget: &Budget) -> Result<Tensor> {
         let mut copy = Tensor::zeros(self.dtype, self.dims, budget)?;
         copy.dense_mut().copy_from(self);
-        Ok(copy)
-    }
-
-    /// A copy with elements of another real type.
-    pub fn to_type(self, dtype: DType, budget: &Budget) -> Result<Tensor> {
-        let mut copy = Tensor::zeros(dtype, self.dims, budget)?;
-        convert(self, copy.dense_mut())?;
         Ok(copy)
     }
 }

@@ -7,11 +7,35 @@ use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
 
 use super::minifloat::{self, Overflow};
-use super::{Bool, DType, Number, TensorMut, TensorRef, Types, pack_codes, unpack_codes, with_type};
+use super::{
+    Bool, Budget, DType, List, Number, Tensor, TensorMut, TensorRef, Types, pack_codes, unpack_codes, with_type,
+};
 use crate::error::{Result, ensure};
 
 /// A multiple of 8, so that every block of packed elements starts on a byte.
 const BLOCK: usize = 256;
+
+impl TensorRef<'_> {
+    /// The elements of a tensor of any real type.
+    pub fn floats(self) -> Result<List<f64>> {
+        self.expect_room_for_list()?;
+        let mut floats = smallvec::smallvec![0.0; self.len()];
+        convert(self, TensorMut::of(self.dims, &mut floats[..]))?;
+        Ok(floats)
+    }
+
+    /// The one element of a tensor of any real type.
+    pub fn float(self) -> Result<f64> {
+        Ok(self.single()?.floats()?[0])
+    }
+
+    /// A copy with elements of another real type.
+    pub fn to_type(self, dtype: DType, budget: &Budget) -> Result<Tensor> {
+        let mut copy = Tensor::zeros(dtype, self.dims, budget)?;
+        convert(self, copy.dense_mut())?;
+        Ok(copy)
+    }
+}
 const SMALL: Types = Types::PACKED.and(Types::FLOAT8);
 
 /// Converts as ONNX's `Cast` does by default.

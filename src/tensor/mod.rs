@@ -1,5 +1,6 @@
 //! Element types, storage, strides, sequences and maps.
 
+mod array;
 mod available;
 mod borrowed;
 mod convert;
@@ -14,7 +15,6 @@ mod packed;
 mod quota;
 mod region;
 mod room;
-mod sequence;
 mod shape;
 mod text;
 mod value;
@@ -40,12 +40,11 @@ pub use number::Number;
 pub use packed::{pack_codes, unpack_codes};
 pub use region::Region;
 pub use room::{expect_room, expect_room_after, refused};
-pub use sequence::Sequence;
 pub use shape::{
     List, Shape, Strides, Walk, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis,
 };
 pub use text::Text;
-pub use value::{Kind, Map, Type, Value};
+pub use value::{Kind, Map, Sequence, Type, Value};
 pub use view::RawView;
 
 use crate::error::{Result, ensure, error};

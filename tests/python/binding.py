@@ -184,6 +184,16 @@ def run_options(timeout_microseconds=0):
     return options
 
 
+# A pass whose replacement is refused only logs that, since the model still runs. No test may get past one.
+optimizer_bugs = []
+
+
+@c.CFUNCTYPE(None, c.c_void_p, c.c_int, c.c_char_p)
+def note_optimizer_bug(_context, _level, message):
+    if b"by a bug in Cameo" in message:
+        optimizer_bugs.append(message.decode())
+
+
 class Model:
     def __init__(self, source, profiles=None, states=(), **options):
         """`profiles` is a profile table builder. Each state is an input, an output, and an array or None."""
@@ -196,7 +206,9 @@ class Model:
             )
         for name, output, initial in states:
             call("model_builder_add_state", builder, name, output, None if initial is None else to_tensor(initial))
+        call("model_builder_set_log_callback", builder, note_optimizer_bug, None, None)
         self.handle = Handle("model", "build_model", builder, data)
+        assert not optimizer_bugs, optimizer_bugs.pop()
 
     def clone(self):
         clone = object.__new__(Model)

@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::ahead::{Ahead, Span};
-use super::tile::{Left, ROWS, multiply};
-use super::{Head, Strided, Undefined};
-use crate::maths::{decay, tanh};
+use super::operands::{Head, Strided, Undefined};
+use super::prefetch::{Prefetcher, Span};
+use super::tile::{Lhs, ROWS, multiply};
+use crate::elementwise::math::{decay, tanh};
 use crate::simd::Simd;
-use crate::simd::multiplier::{Multiplier, Vector};
+use crate::simd::{FloatDot, Vector};
 
 /// The keys whose scores are held at once, in the first-level cache.
 const STRETCH: usize = 64;
@@ -31,8 +31,8 @@ pub(super) fn scratch_len(width: usize, value_width: usize) -> usize {
 /// # Safety
 /// Nothing else may use the results of these queries meanwhile.
 #[inline(always)]
-pub(super) unsafe fn attend<S: Simd, M: Multiplier<Simd = S>>(
-    m: M,
+pub(super) unsafe fn attend<S: Simd, D: FloatDot<Simd = S>>(
+    dot: D,
     head: &Head,
     queries: Range<usize>,
     scratch: &mut [f32],
@@ -41,8 +41,8 @@ pub(super) unsafe fn attend<S: Simd, M: Multiplier<Simd = S>>(
         ($($vectors:literal)*) => {
             match queries.len().div_ceil(S::LANES) {
                 // SAFETY: the caller's promise.
-                $($vectors if const { $vectors <= S::TILE_VECTORS } => m.vectorize(#[inline(always)] || unsafe {
-                    Block::<S, $vectors> { s: m.simd(), head, queries }.attend(m, scratch)
+                $($vectors if const { $vectors <= S::TILE_VECTORS } => dot.vectorize(#[inline(always)] || unsafe {
+                    Block::<S, $vectors> { s: dot.simd(), head, queries }.attend(dot, scratch)
                 }),)*
                 _ => unreachable!("a block is no wider than a tile"),
             }
@@ -53,16 +53,16 @@ pub(super) unsafe fn attend<S: Simd, M: Multiplier<Simd = S>>(
 
 /// The rows as the multiplier takes them: if it takes pairs, every two are rounded into one.
 #[inline(always)]
-fn as_words<M: Multiplier, const VECTORS: usize>(m: M, rows: &mut [[Vector<M>; VECTORS]]) -> &[[Vector<M>; VECTORS]] {
-    if !M::PAIRED {
+fn as_words<D: FloatDot, const VECTORS: usize>(dot: D, rows: &mut [[Vector<D>; VECTORS]]) -> &[[Vector<D>; VECTORS]] {
+    if !D::PAIRED {
         return rows;
     }
     let words = rows.len().div_ceil(2);
     for word in 0..words {
         let (first, second) =
-            (rows[2 * word], rows.get(2 * word + 1).copied().unwrap_or([m.simd().splat(0.0); VECTORS]));
+            (rows[2 * word], rows.get(2 * word + 1).copied().unwrap_or([dot.simd().splat(0.0); VECTORS]));
         for vector in 0..VECTORS {
-            rows[word][vector] = m.pair_across(first[vector], second[vector]);
+            rows[word][vector] = dot.pair_across(first[vector], second[vector]);
         }
     }
     &rows[..words]
@@ -78,7 +78,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
     /// # Safety
     /// As for [`attend`].
     #[inline(always)]
-    unsafe fn attend<M: Multiplier<Simd = S>>(&self, m: M, scratch: &mut [f32]) -> bool {
+    unsafe fn attend<D: FloatDot<Simd = S>>(&self, dot: D, scratch: &mut [f32]) -> bool {
         let (s, head, attention) = (self.s, self.head, self.head.attention);
         // SAFETY: a vector is nothing but `f32`s.
         let (_, rows, _) = unsafe { scratch.align_to_mut::<[S::F32; VECTORS]>() };
@@ -92,26 +92,26 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
             #[inline(always)]
             |_, query| s.mul(query, factor),
         );
-        let (queries, terms) = (as_words(m, queries), if M::PAIRED { 2 } else { 1 });
+        let (queries, terms) = (as_words(dot, queries), if D::PAIRED { 2 } else { 1 });
         results.fill([s.splat(0.0); VECTORS]);
 
         // Never -∞, which less itself is NaN.
         let mut largest = [s.splat(head.sink().max(f32::MIN)); VECTORS];
         let mut totals = [decay(s, s.sub(s.splat(head.sink()), largest[0])); VECTORS];
         let seen = attention.seen(head.batch, self.queries.clone());
-        let mut ahead = self.ahead(seen.len());
+        let mut prefetcher = self.prefetcher(seen.len());
         // A word of values is not split. A key that this takes in is one that the bounds hide.
         let stretches = (seen.start / terms * terms..seen.end).step_by(STRETCH);
         for first in head.parallel.until_cancelled(stretches, STRETCH * VECTORS * (queries.len() + results.len())) {
             let keys = first..seen.end.min(first + STRETCH);
             let Some(masked) = self.survey_mask(keys.clone(), &largest) else { continue };
             let scores = &mut scores[..keys.len()];
-            let left = Left { values: head.keys.row(first), row_stride: head.keys.stride, depth_stride: 1 };
-            multiply(m, left, queries, None, scores, &mut ahead);
+            let lhs = Lhs { values: head.keys.row(first), row_stride: head.keys.stride, k_stride: 1 };
+            multiply(dot, lhs, queries, None, scores, &mut prefetcher);
             self.adjust(scores, first, masked);
             let kept = self.weigh(scores, &mut largest, &mut totals);
-            let left = Left { values: head.values.row(first / terms), row_stride: 1, depth_stride: head.values.stride };
-            multiply(m, left, as_words(m, scores), Some(&kept), results, &mut ahead);
+            let lhs = Lhs { values: head.values.row(first / terms), row_stride: 1, k_stride: head.values.stride };
+            multiply(dot, lhs, as_words(dot, scores), Some(&kept), results, &mut prefetcher);
         }
         // SAFETY: the caller's promise.
         unsafe { self.finish(results, totals) }
@@ -119,7 +119,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
 
     /// The block's own results, the next block's queries, and its share of the next group's keys and values.
     #[inline(always)]
-    fn ahead(&self, seen: usize) -> Ahead {
+    fn prefetcher(&self, seen: usize) -> Prefetcher {
         let (head, attention, Range { start, end }) = (self.head, self.head.attention, self.queries.clone());
         let ([_, heads, queries, width], [_, groups, keys, value_width]) = (attention.query_dims, attention.value_dims);
         let span = |tensor: Strided<f32>, number: usize, rows: Range<usize>, width| {
@@ -138,7 +138,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
             span(attention.keys, head.number / sharing + 1, from..to, width),
             span(attention.values, head.number / sharing + 1, from..to, value_width),
         ];
-        Ahead::new(spans, (seen + seen.div_ceil(STRETCH) * value_width) / ROWS)
+        Prefetcher::new(spans, (seen + seen.div_ceil(STRETCH) * value_width) / ROWS)
     }
 
     /// The query in a lane. Spare lanes repeat the last.

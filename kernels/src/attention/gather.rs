@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use super::Matrix;
-use crate::isa::{Isa, dispatch};
+use super::operands::Matrix;
 use crate::simd::Simd;
-use crate::simd::multiplier::{Multiplier, with_pairs};
+use crate::simd::{FloatDot, with_bf16_dot};
+use crate::simd::{Isa, dispatch};
 
 /// Takes a matrix, the rows of it that are needed, its width, and room for the copy.
 pub(super) type Form = for<'a> fn(Isa, Matrix<'a>, Range<usize>, usize, &'a mut [f32]) -> Matrix<'a>;
@@ -41,10 +41,10 @@ pub(super) fn pairs_of_columns<'a>(
     room: &'a mut [f32],
 ) -> Matrix<'a> {
     let words = width.div_ceil(2);
-    with_pairs!(isa, |m| m.vectorize(
+    with_bf16_dot!(isa, |dot| dot.vectorize(
         #[inline(always)]
         || for row in rows {
-            m.pair_row(&matrix.row(row)[..width], &mut room[row * words..][..words]);
+            dot.pair_row(&matrix.row(row)[..width], bytemuck::cast_slice_mut(&mut room[row * words..][..words]));
         }
     ));
     Matrix { values: room, stride: words }
@@ -58,22 +58,22 @@ pub(super) fn pairs_of_rows<'a>(
     width: usize,
     room: &'a mut [f32],
 ) -> Matrix<'a> {
-    with_pairs!(isa, |m| m.vectorize(
+    with_bf16_dot!(isa, |dot| dot.vectorize(
         #[inline(always)]
         || for word in rows.start / 2..rows.end.div_ceil(2) {
             let [first, second] =
                 [2 * word, 2 * word + 1].map(|row| if rows.contains(&row) { &matrix.row(row)[..width] } else { &[] });
-            pair_rows(m, first, second, &mut room[word * width..][..width]);
+            pair_rows(dot, first, second, &mut room[word * width..][..width]);
         }
     ));
     Matrix { values: room, stride: width }
 }
 
 #[inline(always)]
-fn pair_rows<M: Multiplier>(m: M, first: &[f32], second: &[f32], words: &mut [f32]) {
-    let s = m.simd();
-    for start in (0..words.len()).step_by(M::Simd::LANES) {
+fn pair_rows<D: FloatDot>(dot: D, first: &[f32], second: &[f32], words: &mut [f32]) {
+    let s = dot.simd();
+    for start in (0..words.len()).step_by(D::Simd::LANES) {
         let (first, second) = (first.get(start..).unwrap_or_default(), second.get(start..).unwrap_or_default());
-        s.write(&mut words[start..], m.pair_across(s.read(first), s.read(second)));
+        s.write(&mut words[start..], dot.pair_across(s.read(first), s.read(second)));
     }
 }

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Head, Matrix, Strided, Undefined};
-use crate::isa::{Isa, dispatch};
-use crate::maths::tanh;
-use crate::normalization::attention_weights;
+use super::operands::{Head, Matrix, Strided, Undefined};
+use crate::elementwise::math::tanh;
+use crate::reduce::normalization::attention_weights;
 use crate::simd::Simd;
+use crate::simd::{Isa, dispatch};
 use crate::threads::CancellationCheck;
 
 /// How many rows ahead keys and values are fetched: between two tokens, the weights push them out of the cache.

@@ -1,5 +1,7 @@
 use super::*;
+use crate::simd::{Isa, Simd, dispatch};
 use crate::testing::{assert_close, noise};
+use crate::threads::ParallelContext;
 use crate::threads::ThreadPool;
 
 fn at<T: Copy>(tensor: &Strided<T>, place: [usize; 4]) -> T {
@@ -111,7 +113,7 @@ fn attention_matches_a_plain_loop() {
             check(&Attention { mask, replaced: mask, keys, ..bare }, "a band that replaces a NaN");
         }
         let places: Vec<_> = (-3..300).collect();
-        let bounds = [0, 70].map(|ahead| Some(Strided { values: &places[ahead..], strides: [5, 0, 1, 0] }));
+        let bounds = [0, 70].map(|prefetcher| Some(Strided { values: &places[prefetcher..], strides: [5, 0, 1, 0] }));
         check(&Attention { bounds, ..bare }, "window");
         check(&Attention { bounds: [None, bounds[0]], sinks: Some(&[0.5, -2.0]), ..bare }, "causal, with sinks");
     }
@@ -127,7 +129,7 @@ fn weights_are_close_to_the_exponential() {
             [&scores],
             &mut weights,
             #[inline(always)]
-            |[x]| crate::maths::decay(s, x)
+            |[x]| crate::elementwise::math::decay(s, x)
         ));
         assert_close(&weights, &expected, 3e-7, isa);
     }

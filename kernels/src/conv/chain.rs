@@ -5,12 +5,12 @@
 
 use std::ops::Range;
 
-use super::{Convolution, Operands};
+use super::parameters::{Convolution, Operands};
+use crate::conv::pooling::Pooling;
+use crate::conv::window::{Axis, MAX_AXES, Window};
 use crate::gemm::Epilogue;
-use crate::isa::Isa;
-use crate::pooling::Pooling;
+use crate::simd::Isa;
 use crate::threads::{Disjoint, ParallelContext};
-use crate::window::{Axis, MAX_AXES, Window};
 
 /// The most stages of a chain. More would make each thread repeat more of its neighbours' lines.
 pub const MAX_STAGES: usize = 3;

@@ -2,14 +2,14 @@
 //!
 //! Such a group lies within a vector, so exchanging lanes brings each of its inputs to each of its outputs.
 
-use super::{Convolution, Operands};
-use crate::activation::clamp;
+use super::parameters::{Convolution, Operands};
+use crate::conv::stencil::{Stencil, slide};
+use crate::conv::window::Window;
+use crate::elementwise::activation::clamp;
 use crate::gemm::Epilogue;
-use crate::isa::Isa;
+use crate::simd::Isa;
 use crate::simd::Simd;
-use crate::stencil::{Stencil, slide};
 use crate::threads::ParallelContext;
-use crate::window::Window;
 
 /// As `[distance between input and output, tap, channel]`.
 pub(super) fn pack(conv: &Convolution, weights: &[f32], packed: &mut [f32]) {

@@ -3,22 +3,25 @@
 //! Padding is made real first, by a copy that costs little beside the products, so that every
 //! window is the same pattern of offsets.
 
-use super::{Convolution, Operands, Reading};
-use crate::gemm::{self, Format, Layout, Left, Source, Strides};
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::parameters::{Convolution, Operands, Reading};
+use crate::conv::window::{Axis, Window};
+use crate::gemm::{self, Format, Layout, Lhs, Source, Strides};
 use crate::threads::ParallelContext;
-use crate::window::{Axis, Window};
 
 /// Elements that a task of the padding copy writes, about.
 const COPY_TASK: usize = 1 << 14;
 
 pub(super) fn layout(conv: &Convolution) -> Layout {
     let (isa, depth, columns) = (conv.isa, conv.taps * conv.group_inputs, conv.group_outputs);
-    let format = if conv.reading == Reading::Bf16 { Format::Bf16Products } else { Format::plain(isa, depth, columns) };
-    Layout { isa, format, depth, columns }
+    let format = if conv.reading == Reading::Bf16 { Format::Bf16Dot } else { Format::plain(isa, depth, columns) };
+    Layout { isa, format, k: depth, n: columns }
 }
 
 pub(super) fn group_len(conv: &Convolution) -> usize {
-    layout(conv).packed_len()
+    let bytes = layout(conv).packed_bytes();
+    if bytes == usize::MAX { bytes } else { bytes / size_of::<f32>() }
 }
 
 /// The words that the inputs of a group take in a pixel, as the products read it.
@@ -34,9 +37,8 @@ pub(super) fn pack(conv: &Convolution, parallel: ParallelContext, weights: &[f32
             rows: Strides::new(&[(conv.taps, 1), (conv.group_inputs, conv.taps)]),
             columns: conv.group_outputs,
             column_stride: depth,
-            factor: 1.0,
         };
-        layout(conv).pack(parallel, &source, storage);
+        layout(conv).pack(parallel, &source, cast_slice_mut(storage));
     }
 }
 
@@ -65,10 +67,21 @@ pub(super) fn run(conv: &Convolution, parallel: ParallelContext, window: &Window
     let segments = Strides::new(&taps[..outer]);
     let (len, stride) = (group_len(conv), conv.groups * conv.group_outputs);
     for group in parallel.until_cancelled(0..conv.groups, len) {
-        let left = Left { data: &input[group * words..], rows, segments, run };
-        let right = layout(conv).of(&operands.packed[group * len..][..len]);
-        let first = group * conv.group_outputs;
-        gemm::gemm(parallel, &left, &right, &operands.epilogue.shifted(first), &mut operands.output[first..], stride);
+        let (data, first) = (&input[group * words..], group * conv.group_outputs);
+        let rhs = layout(conv).view(cast_slice(&operands.packed[group * len..][..len]));
+        let (epilogue, output) = (operands.epilogue.starting_at(first, first), &mut operands.output[first..]);
+        if conv.reading == Reading::Bf16 {
+            gemm::gemm_bf16(
+                parallel,
+                &Lhs { data: cast_slice(data), rows, segments, run },
+                &rhs,
+                &epilogue,
+                output,
+                stride,
+            );
+        } else {
+            gemm::gemm(parallel, &Lhs { data, rows, segments, run }, &rhs, &epilogue, output, stride);
+        }
     }
 }
 
@@ -93,9 +106,13 @@ fn pad(conv: &Convolution, parallel: ParallelContext, window: &Window, input: &[
             match conv.reading {
                 Reading::Plain => target.copy_from_slice(&input[source..][..copied]),
                 Reading::Activated(activation) => activation.map(conv.isa, &input[source..][..copied], target),
-                Reading::Bf16 => {
-                    gemm::round_to_pairs(conv.isa, parallel.serial(), &input[2 * source..][..2 * copied], 2, target)
-                }
+                Reading::Bf16 => gemm::round_to_bf16(
+                    conv.isa,
+                    parallel.serial(),
+                    &input[2 * source..][..2 * copied],
+                    2,
+                    cast_slice_mut(target),
+                ),
             }
             line[before + copied..].fill(0.0);
         }

@@ -1,9 +1,14 @@
 use super::chain::{self, Kernel, Stage};
+use super::window::Window;
 use super::*;
-use crate::pooling::Pooling;
+use crate::conv::pooling::Pooling;
+use crate::conv::window::Axis;
+use crate::elementwise::activation::Activation;
+use crate::gemm::Epilogue;
+use crate::simd::Isa;
 use crate::testing::{assert_close, noise, plain_taps, windows};
+use crate::threads::ParallelContext;
 use crate::threads::ThreadPool;
-use crate::window::Axis;
 
 fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], epilogue: &Epilogue) -> Vec<f64> {
     let mut output = Vec::new();

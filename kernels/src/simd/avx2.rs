@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Simd, intrinsics};
+use super::traits::{Integers, Simd, intrinsics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx2(());
@@ -62,6 +62,12 @@ impl Simd for Avx2 {
         unsafe { _mm256_maskstore_ps(target, self.first_lanes(count), value) }
     }
 
+    #[inline(always)]
+    unsafe fn load_f16(self, source: *const u16) -> __m256 {
+        // SAFETY: the caller's promise.
+        unsafe { _mm256_cvtph_ps(_mm_loadu_si128(source.cast())) }
+    }
+
     intrinsics! {
         prefetch(address: *const u8) -> () = _mm_prefetch::<_MM_HINT_T1>(address.cast());
         splat(value: f32) -> __m256 = _mm256_set1_ps(value);
@@ -105,6 +111,10 @@ impl Simd for Avx2 {
             let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
         };
+        exchange_lanes(a: __m256, distance: usize) -> __m256 = {
+            let numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            _mm256_permutevar8x32_ps(a, _mm256_xor_si256(numbers, _mm256_set1_epi32(distance as i32)))
+        };
         transpose(rows: &mut [__m256; 16]) -> () = {
             // The squares of 4 within the halves first, and then the halves.
             let mut fours = *rows;
@@ -120,6 +130,34 @@ impl Simd for Avx2 {
                 rows[at] = _mm256_permute2f128_ps::<0x20>(fours[at], fours[at + 4]);
                 rows[at + 4] = _mm256_permute2f128_ps::<0x31>(fours[at], fours[at + 4]);
             }
+        };
+    }
+}
+
+impl Integers for Avx2 {
+    const DOT_SATURATES: bool = true;
+
+    type I32 = __m256i;
+
+    intrinsics! {
+        bits_of(a: __m256) -> __m256i = _mm256_castps_si256(a);
+        bits_as_f32(a: __m256i) -> __m256 = _mm256_castsi256_ps(a);
+        i32_to_f32(a: __m256i) -> __m256 = _mm256_cvtepi32_ps(a);
+        add_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_add_epi32(a, b);
+        mul_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
+        and_i32(a: __m256i, mask: u32) -> __m256i = _mm256_and_si256(a, _mm256_set1_epi32(mask as i32));
+        shift_left_i32(a: __m256i, bits: usize) -> __m256i = _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32));
+        centred_field(a: __m256i, bits: usize, place: usize) -> __m256 = {
+            // With its top bit flipped, a field is the centred value in two's complement.
+            let top_bits = (u32::MAX / ((1 << bits) - 1)) << (bits - 1);
+            let signed = _mm256_xor_si256(a, _mm256_set1_epi32(top_bits as i32));
+            let highest = _mm256_sllv_epi32(signed, _mm256_set1_epi32((32 - bits * (place + 1)) as i32));
+            _mm256_cvtepi32_ps(_mm256_srav_epi32(highest, _mm256_set1_epi32(32 - bits as i32)))
+        };
+        dot_u8_i8(unsigned: __m256i, signed: __m256i, sums: __m256i) -> __m256i = {
+            let pairs = _mm256_maddubs_epi16(unsigned, signed);
+            let fours = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+            _mm256_add_epi32(sums, fours)
         };
     }
 }

@@ -2,7 +2,7 @@
 
 use std::arch::x86_64::*;
 
-use super::{Simd, intrinsics};
+use super::traits::{Integers, Simd, intrinsics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx512(());
@@ -64,6 +64,12 @@ impl Simd for Avx512 {
         unsafe { _mm512_mask_storeu_ps(target, first_lanes(count), value) }
     }
 
+    #[inline(always)]
+    unsafe fn load_f16(self, source: *const u16) -> __m512 {
+        // SAFETY: the caller's promise.
+        unsafe { _mm512_cvtph_ps(_mm256_loadu_si256(source.cast())) }
+    }
+
     intrinsics! {
         prefetch(address: *const u8) -> () = _mm_prefetch::<_MM_HINT_T1>(address.cast());
         splat(value: f32) -> __m512 = _mm512_set1_ps(value);
@@ -85,6 +91,10 @@ impl Simd for Avx512 {
         select(mask: __mmask16, set: __m512, clear: __m512) -> __m512 = _mm512_mask_blend_ps(mask, clear, set);
         sum_of_lanes(a: __m512) -> f32 = _mm512_reduce_add_ps(a);
         max_of_lanes(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
+        exchange_lanes(a: __m512, distance: usize) -> __m512 = {
+            let numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            _mm512_permutexvar_ps(_mm512_xor_si512(numbers, _mm512_set1_epi32(distance as i32)), a)
+        };
         transpose(rows: &mut [__m512; 16]) -> () = {
             // Interleaving the upper rows with the lower, four times over, brings each element to its place.
             let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
@@ -96,6 +106,38 @@ impl Simd for Avx512 {
                     rows[2 * at + 1] = _mm512_permutex2var_ps(before[at], high, before[at + 8]);
                 }
             }
+        };
+    }
+}
+
+impl Integers for Avx512 {
+    const DOT_SATURATES: bool = true;
+
+    type I32 = __m512i;
+
+    intrinsics! {
+        bits_of(a: __m512) -> __m512i = _mm512_castps_si512(a);
+        bits_as_f32(a: __m512i) -> __m512 = _mm512_castsi512_ps(a);
+        i32_to_f32(a: __m512i) -> __m512 = _mm512_cvtepi32_ps(a);
+        add_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_add_epi32(a, b);
+        mul_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
+        and_i32(a: __m512i, mask: u32) -> __m512i = _mm512_and_si512(a, _mm512_set1_epi32(mask as i32));
+        shift_left_i32(a: __m512i, bits: usize) -> __m512i = _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32));
+        centred_field(a: __m512i, bits: usize, place: usize) -> __m512 = {
+            let lowest = _mm512_srlv_epi32(a, _mm512_set1_epi32((bits * place) as i32));
+            if bits == 4 {
+                // A permutation looks at four bits alone.
+                let values = _mm512_setr_ps(-8., -7., -6., -5., -4., -3., -2., -1., 0., 1., 2., 3., 4., 5., 6., 7.);
+                _mm512_permutexvar_ps(lowest, values)
+            } else {
+                let byte = _mm512_and_si512(lowest, _mm512_set1_epi32(0xff));
+                _mm512_cvtepi32_ps(_mm512_sub_epi32(byte, _mm512_set1_epi32(0x80)))
+            }
+        };
+        dot_u8_i8(unsigned: __m512i, signed: __m512i, sums: __m512i) -> __m512i = {
+            let pairs = _mm512_maddubs_epi16(unsigned, signed);
+            let fours = _mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+            _mm512_add_epi32(sums, fours)
         };
     }
 }

@@ -3,7 +3,7 @@
 use std::arch::aarch64::*;
 use std::arch::asm;
 
-use super::{Simd, Words, intrinsics};
+use super::traits::{Integers, Simd, intrinsics};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Neon;
@@ -63,6 +63,21 @@ impl Simd for Neon {
         }
     }
 
+    #[inline(always)]
+    unsafe fn load_f16(self, source: *const u16) -> float32x4_t {
+        let floats;
+        // SAFETY: the caller's promise. The conversion, whose intrinsic needs Rust 1.94, touches only its registers.
+        unsafe {
+            asm!(
+                "fcvtl {:v}.4s, {:v}.4h",
+                lateout(vreg) floats,
+                in(vreg) vld1_u16(source),
+                options(pure, nomem, nostack, preserves_flags),
+            );
+        }
+        floats
+    }
+
     intrinsics! {
         // Its intrinsic is not stable.
         prefetch(address: *const u8) -> () =
@@ -101,6 +116,10 @@ impl Simd for Neon {
         select(mask: uint32x4_t, set: float32x4_t, clear: float32x4_t) -> float32x4_t = vbslq_f32(mask, set, clear);
         sum_of_lanes(a: float32x4_t) -> f32 = vaddvq_f32(a);
         max_of_lanes(a: float32x4_t) -> f32 = vmaxnmvq_f32(a);
+        exchange_lanes(a: float32x4_t, distance: usize) -> float32x4_t = {
+            let halves = if distance & 2 == 0 { a } else { vextq_f32::<2>(a, a) };
+            if distance & 1 == 0 { halves } else { vrev64q_f32(halves) }
+        };
         transpose(rows: &mut [float32x4_t; 16]) -> () = {
             let (even, odd) = (vzipq_f32(rows[0], rows[2]), vzipq_f32(rows[1], rows[3]));
             let (low, high) = (vzipq_f32(even.0, odd.0), vzipq_f32(even.1, odd.1));
@@ -109,51 +128,32 @@ impl Simd for Neon {
     }
 }
 
-impl Words for Neon {
-    const SATURATES: bool = false;
+impl Integers for Neon {
+    const DOT_SATURATES: bool = false;
+
+    type I32 = int32x4_t;
 
     intrinsics! {
-        add_words(a: float32x4_t, b: float32x4_t) -> float32x4_t =
-            vreinterpretq_f32_u32(vaddq_u32(vreinterpretq_u32_f32(a), vreinterpretq_u32_f32(b)));
-        mul_words(a: float32x4_t, b: float32x4_t) -> float32x4_t =
-            vreinterpretq_f32_u32(vmulq_u32(vreinterpretq_u32_f32(a), vreinterpretq_u32_f32(b)));
-        and_words(a: float32x4_t, mask: u32) -> float32x4_t =
-            vreinterpretq_f32_u32(vandq_u32(vreinterpretq_u32_f32(a), vdupq_n_u32(mask)));
-        shift_words_left(a: float32x4_t, bits: usize) -> float32x4_t =
-            vreinterpretq_f32_u32(vshlq_u32(vreinterpretq_u32_f32(a), vdupq_n_s32(bits as i32)));
-        exchange_lanes(a: float32x4_t, distance: usize) -> float32x4_t = {
-            let halves = if distance & 2 == 0 { a } else { vextq_f32::<2>(a, a) };
-            if distance & 1 == 0 { halves } else { vrev64q_f32(halves) }
-        };
-        words_to_floats(a: float32x4_t) -> float32x4_t = vcvtq_f32_s32(vreinterpretq_s32_f32(a));
-        centred_field(a: float32x4_t, bits: usize, place: usize) -> float32x4_t = {
+        bits_of(a: float32x4_t) -> int32x4_t = vreinterpretq_s32_f32(a);
+        bits_as_f32(a: int32x4_t) -> float32x4_t = vreinterpretq_f32_s32(a);
+        i32_to_f32(a: int32x4_t) -> float32x4_t = vcvtq_f32_s32(a);
+        add_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vaddq_s32(a, b);
+        mul_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vmulq_s32(a, b);
+        and_i32(a: int32x4_t, mask: u32) -> int32x4_t = vandq_s32(a, vdupq_n_s32(mask as i32));
+        shift_left_i32(a: int32x4_t, bits: usize) -> int32x4_t = vshlq_s32(a, vdupq_n_s32(bits as i32));
+        centred_field(a: int32x4_t, bits: usize, place: usize) -> float32x4_t = {
             // A negative count shifts to the right.
-            let lowest = vshlq_s32(vreinterpretq_s32_f32(a), vdupq_n_s32(-((bits * place) as i32)));
+            let lowest = vshlq_s32(a, vdupq_n_s32(-((bits * place) as i32)));
             let field = vandq_s32(lowest, vdupq_n_s32((1 << bits) - 1));
             vcvtq_f32_s32(vsubq_s32(field, vdupq_n_s32(1 << (bits - 1))))
         };
-        add_byte_products(unsigned: float32x4_t, signed: float32x4_t, sums: float32x4_t) -> float32x4_t = {
+        dot_u8_i8(unsigned: int32x4_t, signed: int32x4_t, sums: int32x4_t) -> int32x4_t = {
             // One product fits 16 bits, so the even and the odd bytes are widened where they lie.
-            let (a, b) = (vreinterpretq_u16_f32(unsigned), vreinterpretq_s16_f32(signed));
+            let (a, b) = (vreinterpretq_u16_s32(unsigned), vreinterpretq_s16_s32(signed));
             let (even_a, odd_a) = (vandq_u16(a, vdupq_n_u16(0xff)), vshrq_n_u16::<8>(a));
             let even = vmulq_s16(vreinterpretq_s16_u16(even_a), vshrq_n_s16::<8>(vshlq_n_s16::<8>(b)));
             let odd = vmulq_s16(vreinterpretq_s16_u16(odd_a), vshrq_n_s16::<8>(b));
-            vreinterpretq_f32_s32(vpadalq_s16(vpadalq_s16(vreinterpretq_s32_f32(sums), even), odd))
+            vpadalq_s16(vpadalq_s16(sums, even), odd)
         };
-    }
-
-    #[inline(always)]
-    unsafe fn load_f16(self, source: *const u16) -> float32x4_t {
-        let floats;
-        // SAFETY: the caller's promise. The conversion, whose intrinsic needs Rust 1.94, touches only its registers.
-        unsafe {
-            asm!(
-                "fcvtl {:v}.4s, {:v}.4h",
-                lateout(vreg) floats,
-                in(vreg) vld1_u16(source),
-                options(pure, nomem, nostack, preserves_flags),
-            );
-        }
-        floats
     }
 }

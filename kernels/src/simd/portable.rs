@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::Simd;
+use super::traits::{Integers, Simd};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Portable<const N: usize>;
@@ -69,6 +69,12 @@ impl<const N: usize> Simd for Portable<N> {
     }
 
     #[inline(always)]
+    unsafe fn load_f16(self, source: *const u16) -> [f32; N] {
+        // SAFETY: the caller's promise.
+        unsafe { source.cast::<[u16; N]>().read() }.map(|bits| half::f16::from_bits(bits).to_f32())
+    }
+
+    #[inline(always)]
     fn prefetch(self, _address: *const u8) {}
 
     lanewise! {
@@ -124,5 +130,62 @@ impl<const N: usize> Simd for Portable<N> {
     fn transpose(self, rows: &mut [[f32; N]; 16]) {
         let columns: [[f32; N]; N] = from_fn(|column| from_fn(|row| rows[row][column]));
         rows[..N].copy_from_slice(&columns);
+    }
+}
+
+impl<const N: usize> Integers for Portable<N> {
+    // The 16 lanes stand in for AVX-512 in the tests.
+    const DOT_SATURATES: bool = N == 16;
+
+    type I32 = [i32; N];
+
+    #[inline(always)]
+    fn bits_of(self, a: [f32; N]) -> [i32; N] {
+        a.map(|lane| lane.to_bits() as i32)
+    }
+
+    #[inline(always)]
+    fn bits_as_f32(self, a: [i32; N]) -> [f32; N] {
+        a.map(|lane| f32::from_bits(lane as u32))
+    }
+
+    #[inline(always)]
+    fn i32_to_f32(self, a: [i32; N]) -> [f32; N] {
+        a.map(|lane| lane as f32)
+    }
+
+    #[inline(always)]
+    fn add_i32(self, a: [i32; N], b: [i32; N]) -> [i32; N] {
+        from_fn(|lane| a[lane].wrapping_add(b[lane]))
+    }
+
+    #[inline(always)]
+    fn mul_i32(self, a: [i32; N], b: [i32; N]) -> [i32; N] {
+        from_fn(|lane| a[lane].wrapping_mul(b[lane]))
+    }
+
+    #[inline(always)]
+    fn and_i32(self, a: [i32; N], mask: u32) -> [i32; N] {
+        a.map(|lane| lane & mask as i32)
+    }
+
+    #[inline(always)]
+    fn shift_left_i32(self, a: [i32; N], bits: usize) -> [i32; N] {
+        a.map(|lane| lane << bits)
+    }
+
+    #[inline(always)]
+    fn centred_field(self, a: [i32; N], bits: usize, place: usize) -> [f32; N] {
+        a.map(|lane| ((lane >> (bits * place) & ((1 << bits) - 1)) - (1 << (bits - 1))) as f32)
+    }
+
+    #[inline]
+    fn dot_u8_i8(self, unsigned: [i32; N], signed: [i32; N], sums: [i32; N]) -> [i32; N] {
+        from_fn(|lane| {
+            let (a, b) = (unsigned[lane].to_le_bytes(), signed[lane].to_le_bytes());
+            let product = |at: usize| i32::from(a[at]) * i32::from(b[at] as i8);
+            let cut = |sum: i32| if Self::DOT_SATURATES { sum.clamp(i16::MIN.into(), i16::MAX.into()) } else { sum };
+            sums[lane].wrapping_add(cut(product(0) + product(1)) + cut(product(2) + product(3)))
+        })
     }
 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::ParallelContext;
+use super::context::ParallelContext;
 
 /// The cost between two questions, in instructions of arithmetic, on single elements or on vectors. Asking may read the
 /// clock, which takes some hundreds of them. The slowest are those on subnormal numbers, which take Intel's processors

@@ -1,10 +1,10 @@
 //! A convolution along each channel that looks only back, into the inputs of earlier runs.
 
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 
 use super::SINGLES;
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const fn schema(since: i64) -> Schema {
     Schema::native("CausalConvWithState", since, CausalConv::read).of(SINGLES).inputs(2, 4).outputs(2)

@@ -2,8 +2,8 @@
 
 use super::decomposition::Attention;
 use super::heads::Heads;
+use crate::ops::domains::PREVIEW;
 use crate::ops::prelude::*;
-use crate::ops::registry::PREVIEW;
 
 const fn on_floats(schema: Schema) -> Schema {
     schema.role(Role::Converts).of(Types::FLOATS).inputs(3, 3)

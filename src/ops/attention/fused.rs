@@ -1,8 +1,8 @@
 //! Gated activations, and the small fusions of ONNX Runtime's optimizer, taken apart again for ours.
 
+use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::expect;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const fn microsofts(name: &'static str, decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>) -> Schema {
     Schema::decomposed(name, 1, decompose).within(MICROSOFT)

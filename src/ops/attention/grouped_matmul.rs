@@ -1,6 +1,6 @@
 //! `GroupedMatMul`: each row times the matrices of the experts that were chosen for it.
 
-use cameo_kernels::gemm::{self, Epilogue, Left, Packed};
+use cameo_kernels::gemm::{self, Epilogue, Lhs, Packed};
 
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
@@ -90,7 +90,7 @@ impl Operator for ExpertProducts {
             let epilogue = Epilogue { bias: bias.map(|bias| &bias[expert * columns..]), ..Epilogue::default() };
             gemm::gemm(
                 cx.parallel(),
-                &Left::new(gathered, places.len(), depth, depth),
+                &Lhs::new(gathered, places.len(), depth, depth),
                 &right,
                 &epilogue,
                 products,

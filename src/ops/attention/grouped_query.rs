@@ -7,9 +7,9 @@ use super::heads::{HeadLayout, Heads, Rows, count_to};
 use super::rotary::rotated;
 use super::window_cache::WindowCache;
 use super::{SINGLES, pair, refuse_inputs};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::{ANY, expect};
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GroupQueryAttention", 1, group_query)

@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 
 use super::SINGLES;
 use super::heads::{HeadLayout, Heads, Rows};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const fn schema(since: i64) -> Schema {
     Schema::decomposed("LinearAttention", since, linear_attention)

@@ -16,6 +16,7 @@ mod standard;
 mod window_cache;
 
 pub use heads::HeadLayout;
+pub use multi_head::microsoft_attention;
 pub use sdpa::Sdpa;
 
 use super::prelude::*;

@@ -3,12 +3,17 @@
 use super::decomposition::{Attention, padded};
 use super::heads::{HeadLayout, Heads, count_to};
 use super::{SINGLES, pair, refuse_inputs};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("Attention", 1, projected).of(SINGLES).inputs(2, 7).outputs(2).alike(3).within(MICROSOFT),
+    Schema::decomposed("Attention", 1, microsoft_attention)
+        .of(SINGLES)
+        .inputs(2, 7)
+        .outputs(2)
+        .alike(3)
+        .within(MICROSOFT),
     Schema::decomposed("MultiHeadAttention", 1, multi_head)
         .of(SINGLES)
         .inputs(1, 10)
@@ -17,7 +22,7 @@ pub const SCHEMAS: &[Schema] = &[
         .within(MICROSOFT),
 ];
 
-fn projected<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+pub fn microsoft_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     node.expect_default(&["do_rotary"], 0i64)?;
     node.ignore(&["rotary_embedding_dim"]);
     let (heads, weights) = (node.positive("num_heads", None)?, expect_rank(node.input(1), "weights", 2));

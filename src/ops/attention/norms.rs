@@ -2,9 +2,9 @@
 
 use super::heads::count_to;
 use super::{SINGLES, pair};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::{expect, expect_rank};
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 /// Its statistics are `f32` whatever its input is, so it sees to the types itself.
 const fn with_statistics(schema: Schema) -> Schema {

@@ -2,9 +2,9 @@
 
 use super::SINGLES;
 use super::heads::{HeadLayout, Heads, count_to};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("RotaryEmbedding", 23, |node| {

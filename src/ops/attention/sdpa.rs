@@ -46,7 +46,7 @@ pub struct Sdpa {
 }
 
 impl Buildable for Sdpa {
-    const OP_TYPE: OpType = OpType::Sdpa;
+    const OP: PrivateOp = PrivateOp::Sdpa;
 }
 
 impl Sdpa {

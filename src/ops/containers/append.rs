@@ -15,7 +15,7 @@ impl Append {
 }
 
 impl Buildable for Append {
-    const OP_TYPE: OpType = OpType::Append;
+    const OP: PrivateOp = PrivateOp::Append;
 }
 
 impl Operator for Append {

@@ -22,7 +22,7 @@ pub enum Stage {
 pub struct ConvChain(pub Vec<Stage>);
 
 impl Buildable for ConvChain {
-    const OP_TYPE: OpType = OpType::ConvChain;
+    const OP: PrivateOp = PrivateOp::ConvChain;
 }
 
 impl ConvChain {

@@ -1,11 +1,11 @@
 //! Convolution.
 
 use cameo_kernels::Isa;
-use cameo_kernels::activation::Activation;
 use cameo_kernels::conv::chain::{self, Kernel, Stage};
+use cameo_kernels::conv::window::{Axis, MAX_AXES, Window};
 use cameo_kernels::conv::{Convolution, Operands, Reading, Winograd, WinogradLine};
+use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
-use cameo_kernels::window::{Axis, MAX_AXES, Window};
 
 use super::geometry::{Geometry, for_each_tap, parts, window_and_dims};
 use super::with_channels_last;
@@ -42,14 +42,19 @@ enum Method {
 }
 
 impl Conv {
-    pub fn read(reader: &AttributeReader) -> Result<Self> {
-        Ok(Conv {
-            geometry: Geometry::read(reader)?,
-            groups: reader.positive("group", Some(1))?,
+    /// Without strides, dilations or padding.
+    pub fn with_groups(groups: usize) -> Self {
+        Conv {
+            geometry: Geometry::default(),
+            groups,
             reading: Reading::Plain,
             epilogue: FusedEpilogue::default(),
             winograd_tile: None,
-        })
+        }
+    }
+
+    pub fn read(reader: &AttributeReader) -> Result<Self> {
+        Ok(Conv { geometry: Geometry::read(reader)?, ..Conv::with_groups(reader.positive("group", Some(1))?) })
     }
 
     /// The kernel for these weights, if there is one.
@@ -124,7 +129,7 @@ impl Conv {
 }
 
 impl Buildable for Conv {
-    const OP_TYPE: OpType = OpType::ChannelsLastConv;
+    const OP: PrivateOp = PrivateOp::ChannelsLastConv;
 }
 
 impl TakesEpilogue for Conv {

@@ -1,5 +1,6 @@
 //! Deformable convolution: the taps are sampled where the offsets put them, and one product weighs them.
 
+use super::convolution::Conv;
 use super::geometry::{Geometry, Padding};
 use super::with_channels_last;
 use crate::ops::layout::expect;
@@ -49,7 +50,7 @@ fn deform_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         let windows = samples.reshape_to(&[batch, sets, pixels, taps, channels / sets]).transpose([0, 2, 1, 4, 3]);
         let weights = weights.reshape_to(&[weights.dim(0), weights.dim(1) * taps, node.body.list(&vec![1i64; count])]);
         let windows = windows.reshape_to(&[batch, stops, channels * taps]);
-        call!(ChannelsLastConv(windows, weights, node.optional(3)), group = groups)
+        node.body.apply(Conv::with_groups(groups), &[Some(windows), Some(weights), node.optional(3)])
     })?
     .done()
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
+use cameo_kernels::conv::window::Axis;
 use cameo_kernels::threads::CancellationCheck;
-use cameo_kernels::window::Axis;
 
 use super::channels_last_order;
 use super::geometry::{Geometry, Padding, parts};

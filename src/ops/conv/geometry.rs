@@ -1,12 +1,13 @@
 //! The attributes that say how a window moves, and the sizes that follow from them.
 
-use cameo_kernels::window::{Axis, Window};
+use cameo_kernels::conv::window::{Axis, Window};
 
 use crate::limits::MAX_WINDOW_STEP;
 use crate::ops::prelude::*;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Padding {
+    #[default]
     Stated,
     None,
     /// Enough to keep the size, but for the stride; an odd one out goes at the end.
@@ -15,7 +16,7 @@ pub enum Padding {
 }
 
 /// A list is empty where its attribute is not given.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Geometry {
     pub kernel: Vec<usize>,
     strides: Vec<usize>,

@@ -2,8 +2,8 @@
 
 use cameo_kernels::Isa;
 use cameo_kernels::conv::chain::{Kernel, Stage};
-use cameo_kernels::pooling::Pooling;
-use cameo_kernels::window::{Axis, MAX_AXES, Window};
+use cameo_kernels::conv::pooling::Pooling;
+use cameo_kernels::conv::window::{Axis, MAX_AXES, Window};
 
 use super::geometry::{Geometry, for_each_tap, parts, window_and_dims};
 use super::{channel_moves, with_channels_last};

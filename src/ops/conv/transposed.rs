@@ -1,5 +1,6 @@
 //! Transposed convolution: one product gives each pixel's window, and the windows are folded together.
 
+use super::convolution::Conv;
 use super::geometry::{Geometry, Padding};
 use super::with_channels_last;
 use crate::ops::prelude::*;
@@ -34,7 +35,7 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         } else {
             let dims = [count * taps * group_outputs, group_inputs, node.body.list(&vec![1i64; rank - 2])];
             let weights = by_group.transpose([0, 3, 2, 1]).reshape_to(&dims);
-            (call!(ChannelsLastConv(images, weights), group = groups), groups)
+            (node.body.apply(Conv::with_groups(groups as usize), &[Some(images), Some(weights)]), groups)
         };
         node.body.node(OpType::Fold, &[Some(windows), Some(kernel), node.optional(2)], attributes.with("group", groups))
     })?

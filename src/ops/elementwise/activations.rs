@@ -1,6 +1,6 @@
 //! The functions that kernels can apply as their last step.
 
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 
 use super::{map, map_runs};
 use crate::ops::prelude::*;
@@ -57,7 +57,7 @@ fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
 pub struct Unary(pub Activation);
 
 impl Buildable for Unary {
-    const OP_TYPE: OpType = OpType::Unary;
+    const OP: PrivateOp = PrivateOp::Unary;
 }
 
 impl Operator for Unary {

@@ -1,7 +1,7 @@
 //! Functions of two or more numbers.
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use super::activations::Unary;
 use super::fused::{ElementwiseStep, run_steps};

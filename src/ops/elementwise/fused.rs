@@ -2,8 +2,8 @@
 
 use std::array::from_fn;
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::{Arithmetic, Operand};
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::{Arithmetic, Operand};
 
 use crate::ops::prelude::*;
 
@@ -32,7 +32,7 @@ impl FusedElementwise {
 }
 
 impl Buildable for FusedElementwise {
-    const OP_TYPE: OpType = OpType::FusedElementwise;
+    const OP: PrivateOp = PrivateOp::FusedElementwise;
 }
 
 impl Operator for FusedElementwise {

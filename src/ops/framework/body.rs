@@ -4,7 +4,7 @@
 
 use std::ops::{Add, Deref, Div, Mul, Neg, Sub};
 
-use super::{AttributeReader, Dim, Fact, Instance, OpType, Operator, Shown};
+use super::{AttributeReader, Dim, Fact, Instance, OpType, Operator, PrivateOp, Shown};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attributes, Constant, VariableId};
 use crate::tensor::{DType, Element, Tensor};
@@ -20,14 +20,14 @@ pub trait Builder {
         outputs: usize,
     ) -> Vec<VariableId>;
     /// Adds a node of one output, whose operator is given.
-    fn apply(&self, op_type: OpType, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId;
+    fn apply(&self, op: PrivateOp, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId;
     fn constant(&self, constant: Result<Constant>) -> VariableId;
     fn fact(&self, id: VariableId) -> Fact;
 }
 
 /// An operator that can be added to a graph as a value, with [`Body::apply`].
 pub trait Buildable: Operator + PartialEq {
-    const OP_TYPE: OpType;
+    const OP: PrivateOp;
 }
 
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl<'a> Body<'a> {
 
     /// Adds a node from an operator's value, rather than from its attributes.
     pub fn apply<T: Buildable>(self, operator: T, inputs: &[Option<Wire<'a>>]) -> Wire<'a> {
-        self.wire(self.0.apply(T::OP_TYPE, Instance::new(operator), Wire::ids(inputs)))
+        self.wire(self.0.apply(T::OP, Instance::new(operator), Wire::ids(inputs)))
     }
 
     pub fn tensor(self, tensor: Result<Tensor>) -> Wire<'a> {

@@ -24,7 +24,7 @@ pub use dim::{Dim, Dims, Shown, dims_of, product};
 pub use evaluate::{evaluate, size_outputs};
 pub use fact::{Contents, Fact, Facts, Inferred, Read, Shapes, Unsettled, one};
 pub use folded::FoldedNode;
-pub use op_type::OpType;
+pub use op_type::{OpType, PrivateOp};
 pub use operator::{AnyLayout, Built, Instance, Operator, Relayout, RowAxes, TakesEpilogue, built, order_without};
 pub use schema::{Control, Implementation, MANY, Role, Schema};
 pub use sorting::Sorter;

@@ -4,8 +4,8 @@ use std::any::Any;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use super::context::{Context, Resources, Source};
 use super::dim::{Dim, Dims};

@@ -1,7 +1,7 @@
 //! Operators that converters took from `com.microsoft` before the standard had them.
 
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const fn alias(name: &'static str, decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>) -> Schema {
     Schema::decomposed(name, 1, decompose).within(MICROSOFT).role(Role::Converts).alike(1)

@@ -102,7 +102,7 @@ pub struct GatherElements(i64);
 
 /// As a value it is the private form.
 impl Buildable for GatherElements {
-    const OP_TYPE: OpType = OpType::BroadcastGatherElements;
+    const OP: PrivateOp = PrivateOp::BroadcastGatherElements;
 }
 
 impl GatherElements {

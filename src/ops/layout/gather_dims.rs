@@ -15,7 +15,7 @@ pub enum DimSource {
 pub struct GatherDims(pub Vec<DimSource>);
 
 impl Buildable for GatherDims {
-    const OP_TYPE: OpType = OpType::GatherDims;
+    const OP: PrivateOp = PrivateOp::GatherDims;
 }
 
 impl Operator for GatherDims {

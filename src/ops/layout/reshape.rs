@@ -85,7 +85,7 @@ pub struct ChannelsLastReshape {
 }
 
 impl Buildable for ChannelsLastReshape {
-    const OP_TYPE: OpType = OpType::ChannelsLastReshape;
+    const OP: PrivateOp = PrivateOp::ChannelsLastReshape;
 }
 
 impl Operator for ChannelsLastReshape {

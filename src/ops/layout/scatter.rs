@@ -46,7 +46,7 @@ pub struct Scatter {
 
 /// As a value it is the private form, which broadcasts its indices.
 impl Buildable for Scatter {
-    const OP_TYPE: OpType = OpType::BroadcastScatterElements;
+    const OP: PrivateOp = PrivateOp::BroadcastScatterElements;
 }
 
 impl Scatter {

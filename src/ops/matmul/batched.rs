@@ -1,6 +1,6 @@
 //! `MatMul` in general: stacks of matrices that broadcast, of any numeric type.
 
-use cameo_kernels::gemm::{self, Epilogue, Left};
+use cameo_kernels::gemm::{self, Epilogue, Lhs};
 use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::prelude::*;
@@ -79,7 +79,7 @@ fn by_kernel(cx: &mut Context, products: &Products, output: &mut [f32]) -> Resul
         for (result, product) in results.chunks_mut(size).zip(start / size..) {
             let (a, b) = products.factors(product, a, b);
             let right = gemm::pack(isa, parallel, &gemm::Source::matrix(b, [depth, columns], [columns, 1]), storage);
-            gemm::gemm(parallel, &Left::new(a, rows, depth, depth), &right, &Epilogue::default(), result, columns);
+            gemm::gemm(parallel, &Lhs::new(a, rows, depth, depth), &right, &Epilogue::default(), result, columns);
         }
     };
     if output.len() / size < 2 * parallel.threads() {

@@ -1,7 +1,7 @@
 //! Determinants and inverses, by Gaussian elimination in double precision.
 
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("Det", 11, |_| {

@@ -1,7 +1,7 @@
 //! The steps that a product or a convolution takes over from the nodes after it.
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 use cameo_kernels::gemm::Epilogue;
 
 use crate::ops::elementwise::zip_into;

@@ -1,7 +1,7 @@
 //! Rows times one matrix, which is nearly always a weight.
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::gemm::{self, Format, Layout, Left};
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::gemm::{self, Format, Layout, Lhs};
 
 use super::FusedEpilogue;
 use crate::ops::prelude::*;
@@ -15,8 +15,8 @@ pub struct Linear {
 }
 
 pub fn packed_matrix(layout: Layout, source: &gemm::Source, resources: Resources) -> Result<Buffer> {
-    let mut packed = Buffer::blank(layout.packed_len().saturating_mul(size_of::<f32>()), resources.budget)?;
-    layout.pack(resources.parallel, source, packed.floats_mut());
+    let mut packed = Buffer::blank(layout.packed_bytes(), resources.budget)?;
+    layout.pack(resources.parallel, source, packed.bytes_mut());
     Ok(packed)
 }
 
@@ -36,7 +36,7 @@ impl Linear {
 }
 
 impl Buildable for Linear {
-    const OP_TYPE: OpType = OpType::Linear;
+    const OP: PrivateOp = PrivateOp::Linear;
 }
 
 impl TakesEpilogue for Linear {
@@ -63,7 +63,8 @@ impl Operator for Linear {
         let (1, &[height, width]) = (input, weights.dims) else { return Ok(None) };
         let [depth, columns] = self.depth_and_columns([height, width]);
         let source = gemm::Source::matrix(weights.values()?, [depth, columns], self.depth_and_columns([width, 1]));
-        packed_matrix(Layout { isa: resources.isa, format: self.format, depth, columns }, &source, resources).map(Some)
+        packed_matrix(Layout { isa: resources.isa, format: self.format, k: depth, n: columns }, &source, resources)
+            .map(Some)
     }
 
     fn rows_packed_apart(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
@@ -87,18 +88,19 @@ impl Operator for Linear {
         let [depth, columns] = self.depth_and_columns([cx.dims(1)[0], cx.dims(1)[1]]);
         let leading = &input.dims[..input.rank() - 1];
         let (isa, values, rows) = (cx.isa(), input.values()?, leading.iter().product::<usize>());
-        let (left, format) = match self.format {
-            // For one row only the fetching of the weights counts, so it is not rounded.
-            Format::Bf16Products if rows == 1 => (Left::new(values, rows, depth, depth), Format::Bf16),
-            Format::Bf16Products => {
-                let (words, pairs) = (depth.div_ceil(2), cx.scratch(rows * depth.div_ceil(2))?);
-                gemm::round_to_pairs(isa, parallel, values, depth, pairs);
-                (Left::new(pairs, rows, words, words), self.format)
-            }
-            format => (Left::new(values, rows, depth, depth), format),
-        };
-        let right = Layout { isa, format, depth, columns }.of(cx.packed(self, 1, &mut spare)?.floats());
+        // For one row only the fetching of the weights counts, so it is not rounded.
+        let format = if self.format == Format::Bf16Dot && rows == 1 { Format::Bf16 } else { self.format };
+        let rhs = Layout { isa, format, k: depth, n: columns }.view(cx.packed(self, 1, &mut spare)?.bytes());
         let dims = || leading.iter().copied().chain([columns]).collect();
-        self.epilogue.run(cx, dims, |epilogue, output| gemm::gemm(parallel, &left, &right, &epilogue, output, columns))
+        if format == Format::Bf16Dot {
+            let (row_len, pairs) = (depth.div_ceil(2), cx.scratch(rows * depth.div_ceil(2))?);
+            gemm::round_to_bf16(isa, parallel, values, depth, pairs);
+            let lhs = Lhs::new(pairs, rows, row_len, row_len);
+            return self
+                .epilogue
+                .run(cx, dims, |epilogue, output| gemm::gemm_bf16(parallel, &lhs, &rhs, &epilogue, output, columns));
+        }
+        let lhs = Lhs::new(values, rows, depth, depth);
+        self.epilogue.run(cx, dims, |epilogue, output| gemm::gemm(parallel, &lhs, &rhs, &epilogue, output, columns))
     }
 }

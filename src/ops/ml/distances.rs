@@ -1,7 +1,7 @@
 //! The distances between the rows of two matrices.
 
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("CDist", 1, |node| {

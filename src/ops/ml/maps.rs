@@ -1,8 +1,8 @@
 //! From maps to tensors, and back.
 
 use super::{model, typed_list};
+use crate::ops::domains::ML;
 use crate::ops::prelude::*;
-use crate::ops::registry::ML;
 use crate::tensor::{Kind, Map, Sequence};
 
 pub const SCHEMAS: &[Schema] = &[

@@ -12,8 +12,8 @@ mod trees;
 
 pub(super) use index::Index;
 
+use super::domains::ML;
 use super::prelude::*;
-use super::registry::ML;
 
 pub const SCHEMAS: &[&[Schema]] = &[
     distances::SCHEMAS,

@@ -1,7 +1,7 @@
 //! The moments of groups of channels, in images whose channels are last.
 
-use cameo_kernels::normalization::is_variance_in_range;
-use cameo_kernels::reduction::moments_of_columns;
+use cameo_kernels::reduce::normalization::is_variance_in_range;
+use cameo_kernels::reduce::reduction::moments_of_columns;
 
 use crate::ops::prelude::*;
 

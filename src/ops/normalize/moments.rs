@@ -1,6 +1,6 @@
 //! The normalizations that subtract a mean and divide by a deviation.
 
-use cameo_kernels::normalization;
+use cameo_kernels::reduce::normalization;
 
 use crate::ops::prelude::*;
 
@@ -47,7 +47,7 @@ pub struct LayerNorm {
 }
 
 impl Buildable for LayerNorm {
-    const OP_TYPE: OpType = OpType::LayerNorm;
+    const OP: PrivateOp = PrivateOp::LayerNorm;
 }
 
 impl LayerNorm {

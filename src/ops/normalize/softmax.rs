@@ -1,7 +1,7 @@
 //! Softmax and its logarithm.
 
 use cameo_kernels::Isa;
-use cameo_kernels::normalization::{log_softmax, softmax};
+use cameo_kernels::reduce::normalization::{log_softmax, softmax};
 
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;

@@ -3,8 +3,8 @@
 use super::matmul::Product;
 use super::{BYTES, Codes, integer_bias, on_bytes, requantized, scalar};
 use crate::ops::conv::{Conv, Geometry, channel_moves, channels_last_order, for_each_tap, parts};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     on_bytes("ConvInteger", 10, conv_integer).inputs(2, 4),
@@ -95,7 +95,7 @@ fn qlinear_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 struct Im2col(Geometry);
 
 impl Buildable for Im2col {
-    const OP_TYPE: OpType = OpType::Im2col;
+    const OP: PrivateOp = PrivateOp::Im2col;
 }
 
 impl Operator for Im2col {

@@ -1,6 +1,6 @@
 //! `DynamicQuantizeLinear`, which finds its scale in the data.
 
-use cameo_kernels::integer::quantize;
+use cameo_kernels::quantize::linear as quantize;
 
 use super::granularity::Parameters;
 use super::linear::quantize_to_bytes;

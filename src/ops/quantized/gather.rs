@@ -1,8 +1,8 @@
 //! `GatherBlockQuantized`: picking from a table that stays quantized.
 
 use super::{Codes, SIGNED_FLOAT8};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const NIBBLES: Types = Types::of(&[DType::U4, DType::I4]);
 const TABLES: Types = Types::of(&[DType::U8, DType::F4E2M1]).and(NIBBLES).and(SIGNED_FLOAT8);

@@ -1,8 +1,8 @@
 //! The exact product of bytes, on which the quantized products and convolutions are built.
 
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
-use cameo_kernels::integer::{Bytes, Product, Weights};
+use cameo_kernels::gemm::int8::{Int8Gemm, Int8Layout, Int8Slice};
 
 use super::BYTES;
 use crate::ops::matmul::FusedEpilogue;
@@ -29,12 +29,12 @@ const SCALES: usize = QuantizedGemm::SCALES;
 /// Integers, which are added before the factors apply.
 const INTEGER_BIAS: usize = 7;
 
-fn bytes(tensor: TensorRef) -> Bytes {
-    Bytes { bits: tensor.stored(), signed: tensor.dtype == DType::I8 }
+fn bytes(tensor: TensorRef) -> Int8Slice {
+    Int8Slice { bits: tensor.stored(), signed: tensor.dtype == DType::I8 }
 }
 
 impl Buildable for QuantizedGemm {
-    const OP_TYPE: OpType = OpType::QuantizedGemm;
+    const OP: PrivateOp = PrivateOp::QuantizedGemm;
 }
 
 impl TakesEpilogue for QuantizedGemm {
@@ -70,11 +70,11 @@ impl Operator for QuantizedGemm {
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
         let (1, [stack @ .., depth, columns]) = (input, weights.dims) else { return Ok(None) };
-        let (sizes, right) = (Weights { isa: resources.isa, depth: *depth, columns: *columns }, bytes(weights));
-        let (len, size) = (sizes.packed_len(), depth * columns);
-        let mut packed = Buffer::of_floats(len.saturating_mul(stack.iter().product()), resources.budget)?;
-        for (at, packed) in packed.floats_mut().chunks_mut(len.max(1)).enumerate() {
-            sizes.pack(resources.parallel, Bytes { bits: &right.bits[at * size..][..size], ..right }, packed);
+        let (sizes, rhs) = (Int8Layout { isa: resources.isa, k: *depth, n: *columns }, bytes(weights));
+        let (len, size) = (sizes.packed_bytes(), depth * columns);
+        let mut packed = Buffer::new(len.saturating_mul(stack.iter().product()), resources.budget)?;
+        for (at, packed) in packed.bytes_mut().chunks_mut(len.max(1)).enumerate() {
+            sizes.pack(resources.parallel, Int8Slice { bits: &rhs.bits[at * size..][..size], ..rhs }, packed);
         }
         Ok(Some(packed))
     }
@@ -88,7 +88,7 @@ impl Operator for QuantizedGemm {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (isa, parallel, left, mut spare) = (cx.isa(), cx.parallel(), bytes(cx.input(0)), None);
+        let (isa, parallel, lhs, mut spare) = (cx.isa(), cx.parallel(), bytes(cx.input(0)), None);
         let [(a_stack, &[rows, _]), (b_stack, &[depth, columns])] =
             [0, 1].map(|input| cx.dims(input).split_last_chunk().expect("the rule checked the rank"));
         let rank = a_stack.len().max(b_stack.len());
@@ -104,20 +104,21 @@ impl Operator for QuantizedGemm {
         };
         let stack = Walk::new(&dims[..rank], [&broadcast_strides(a_stack, rank), &broadcast_strides(b_stack, rank)]);
 
-        let (weights, right) = (Weights { isa, depth, columns }, cx.packed(self, 1, &mut spare)?.floats());
-        let left_zero = cx.optional(LHS_ZERO).map_or(0, |zero| zero.stored()[0]);
-        let right_zeros = cx.optional(RHS_ZEROS).map_or(Bytes { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
+        let (weights, rhs) = (Int8Layout { isa, k: depth, n: columns }, cx.packed(self, 1, &mut spare)?.bytes());
+        let lhs_zero = cx.optional(LHS_ZERO).map_or(0, |zero| zero.stored()[0]);
+        let rhs_zeros =
+            cx.optional(RHS_ZEROS).map_or(Int8Slice { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
         let (bias, size, len) =
-            (cx.optional_values(INTEGER_BIAS)?.unwrap_or(&[0]), rows * columns, weights.packed_len());
-        let product = |[a, b]: [usize; 2]| {
-            let left = Bytes { bits: &left.bits[a * rows * depth..][..rows * depth], ..left };
-            Product { rows, left, left_zero, weights, right: &right[b * len..][..len], right_zeros, bias }
+            (cx.optional_values(INTEGER_BIAS)?.unwrap_or(&[0]), rows * columns, weights.packed_bytes());
+        let gemm = |[a, b]: [usize; 2]| {
+            let lhs = Int8Slice { bits: &lhs.bits[a * rows * depth..][..rows * depth], ..lhs };
+            Int8Gemm { m: rows, lhs, lhs_zero, layout: weights, rhs: &rhs[b * len..][..len], rhs_zeros, bias }
         };
         let scratch = cx.scratch(weights.scratch_len(rows))?;
-        let Some(factors) = cx.optional_values(SCALES)? else {
+        let Some(scales) = cx.optional_values(SCALES)? else {
             let output = cx.results::<i32>(0)?;
             stack.for_each(output.len() / size, |at, which| {
-                product(which).exact(parallel, scratch, &mut output[at * size..][..size])
+                gemm(which).to_i32(parallel, scratch, &mut output[at * size..][..size])
             });
             return Ok(());
         };
@@ -128,7 +129,7 @@ impl Operator for QuantizedGemm {
                 stack.for_each(output.len() / size, |at, which| {
                     let epilogue =
                         Epilogue { residual: epilogue.residual.map(|terms| &terms[at * size..]), ..epilogue };
-                    product(which).scaled(parallel, factors, &epilogue, scratch, &mut output[at * size..][..size]);
+                    gemm(which).to_f32(parallel, scales, &epilogue, scratch, &mut output[at * size..][..size]);
                 })
             },
         )

@@ -1,8 +1,9 @@
 //! Whole layers with quantized weights. They run as their twins on floats do.
 
 use super::{Codes, dequantized, on_bytes, required};
+use crate::ops::attention::microsoft_attention;
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::{self, MICROSOFT};
 
 pub const SCHEMAS: &[Schema] = &[
     on_bytes("QAttention", 1, attention).inputs(5, 9).outputs(2).within(MICROSOFT),
@@ -24,13 +25,10 @@ fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         node.optional(5),
         node.optional(8).map(|past| past.cast(DType::F32)),
     ];
-    // A node of this name would be the standard's.
-    let Some(Implementation::Decomposed(decompose)) =
-        registry::find(MICROSOFT, "Attention", 1).map(|schema| schema.implementation)
-    else {
-        unreachable!("ONNX Runtime's Attention is an expansion")
-    };
-    Ok(decompose(&Decomposition { inputs, ..*node })?.into_iter().map(|output| output.cast(bias.dtype())).collect())
+    Ok(microsoft_attention(&Decomposition { inputs, ..*node })?
+        .into_iter()
+        .map(|output| output.cast(bias.dtype()))
+        .collect())
 }
 
 fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {

@@ -1,7 +1,7 @@
 //! `MatMulBnb4`: weights of 4 bits that name one of sixteen levels, as in bitsandbytes.
 
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[Schema::decomposed("MatMulBnb4", 1, matmul).inputs(3, 3).alike(1).within(MICROSOFT)];
 

@@ -1,13 +1,13 @@
 //! `QuantizeLinear` and `DequantizeLinear`.
 
-use cameo_kernels::integer::quantize::{self, ROUNDER, rounded};
+use cameo_kernels::quantize::linear::{self as quantize, ROUNDER, rounded};
 use cameo_kernels::threads::ParallelContext;
 use half::{bf16, f16};
 
 use super::granularity::{Granularity, Parameters};
 use super::{BYTES, Codes, SIGNED_FLOAT8, is_single, scalar};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 use crate::tensor::{Data, DataMut, Overflow, convert, convert_with};
 
 const QUANTIZED: Types = BYTES.and(Types::of(&[DType::U16, DType::I16])).and(SIGNED_FLOAT8).and(Types::PACKED);

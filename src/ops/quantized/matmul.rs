@@ -2,8 +2,8 @@
 
 use super::gemm::QuantizedGemm;
 use super::{BYTES, Codes, SIGNED_FLOAT8, integer_bias, is_single, on_bytes, requantized, scalar};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const FACTORS: Types = BYTES.and(SIGNED_FLOAT8);
 const SHORTS: Types = Types::of(&[DType::U16, DType::I16]);

@@ -1,13 +1,13 @@
 //! Products with weights of a few bits, which are widened a few rows at a time and so stay small.
 
 use cameo_kernels::Isa;
-use cameo_kernels::gemm::{self, Epilogue, Left};
-use cameo_kernels::integer::blocks::{Row, dot};
+use cameo_kernels::gemm::{self, Epilogue, Lhs};
+use cameo_kernels::quantize::blocks::{Row, dot};
 
 use super::blocks::{Blocks, count};
 use super::nbits_packed::PackedMatMulNBits;
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("MatMulNBits", 1, matmul_nbits)
@@ -57,7 +57,7 @@ fn matmul_nbits<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 struct GenericMatMulNBits(Blocks);
 
 impl Buildable for GenericMatMulNBits {
-    const OP_TYPE: OpType = OpType::GenericMatMulNBits;
+    const OP: PrivateOp = PrivateOp::GenericMatMulNBits;
 }
 
 /// Decodes a row whose weights do not take their scales in order.
@@ -116,7 +116,7 @@ impl Operator for GenericMatMulNBits {
                     .for_each(|(weights, at)| decode(at, zeros, weights));
                 gemm::gemm(
                     parallel.serial(),
-                    &Left::new(weights, count, *depth, width),
+                    &Lhs::new(weights, count, *depth, width),
                     right,
                     &Epilogue::default(),
                     results,

@@ -1,7 +1,7 @@
 //! Rows times constant weights of 4 or 8 bits, which stay that narrow in the product's own panels.
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::gemm::{self, Format, Layout, Left, Scales, Source};
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::gemm::{self, BlockScales, Format, Layout, Lhs, Source};
 
 use super::blocks::Blocks;
 use crate::ops::matmul::{FusedEpilogue, packed_matrix};
@@ -25,13 +25,13 @@ impl PackedMatMulNBits {
     }
 
     fn layout(&self, isa: cameo_kernels::Isa) -> Layout {
-        let format = if self.blocks.bits == 4 { Format::Codes4 } else { Format::Codes8 };
-        Layout { isa, format, depth: self.blocks.depth, columns: self.blocks.outputs }
+        let format = if self.blocks.bits == 4 { Format::Int4Blocks } else { Format::Int8Blocks };
+        Layout { isa, format, k: self.blocks.depth, n: self.blocks.outputs }
     }
 }
 
 impl Buildable for PackedMatMulNBits {
-    const OP_TYPE: OpType = OpType::PackedMatMulNBits;
+    const OP: PrivateOp = PrivateOp::PackedMatMulNBits;
 }
 
 impl TakesEpilogue for PackedMatMulNBits {
@@ -62,8 +62,7 @@ impl Operator for PackedMatMulNBits {
         match input {
             CODES => {
                 let (layout, words) = (self.layout(resources.isa), bytemuck::cast_slice(stored.stored::<u8>()));
-                let source =
-                    Source::matrix(words, [layout.format.words(layout.depth), outputs], [1, words.len() / outputs]);
+                let source = Source::quantized(words, [layout.source_words(), outputs], [1, words.len() / outputs]);
                 packed_matrix(layout, &source, resources).map(Some)
             }
             SCALES => by_block(stored.values()?),
@@ -94,15 +93,15 @@ impl Operator for PackedMatMulNBits {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (Blocks { depth, outputs, block, .. }, parallel, [codes, factors, shifts]) =
             (self.blocks, cx.parallel(), &mut [None, None, None]);
-        let scales = Scales {
+        let scales = BlockScales {
             block,
-            factors: cx.packed(self, SCALES, factors)?.floats(),
+            scales: cx.packed(self, SCALES, factors)?.floats(),
             shifts: cx.inputs().layout(ZEROS).map(|_| cx.packed(self, ZEROS, shifts)).transpose()?.map(Buffer::floats),
         };
-        let right = self.layout(cx.isa()).of(cx.packed(self, CODES, codes)?.floats()).scaled(scales);
+        let right = self.layout(cx.isa()).view(cx.packed(self, CODES, codes)?.bytes()).with_scales(scales);
         let (input, mut dims) = (cx.values::<f32>(0)?, Shape::from(cx.dims(0)));
         *dims.last_mut().expect("the rule checked the rank") = outputs;
-        let left = Left::new(input, input.len() / depth, depth, depth);
+        let left = Lhs::new(input, input.len() / depth, depth, depth);
         self.epilogue.run(
             cx,
             || dims,

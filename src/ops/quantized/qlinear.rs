@@ -2,9 +2,9 @@
 
 use super::{BYTES, Codes, Decompose, dequantized, on_bytes, required, scalar};
 use crate::ops::conv::channels_last_order;
+use crate::ops::domains::MICROSOFT;
 use crate::ops::inverse_order;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const fn of_one(name: &'static str, decompose: Decompose) -> Schema {
     on_bytes(name, 1, decompose).inputs(2, 5).within(MICROSOFT)

@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use cameo_kernels::Isa;
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::recurrent::lstm_step;
 
 use super::functions::Function;

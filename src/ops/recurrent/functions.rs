@@ -1,6 +1,6 @@
 //! The activations that a recurrent layer can name.
 
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 
 use crate::ops::prelude::*;
 

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use cameo_kernels::Isa;
-use cameo_kernels::gemm::{self, Epilogue, Layout, Left, Packed};
+use cameo_kernels::gemm::{self, Epilogue, Layout, Lhs, Packed};
 
 use super::functions::Function;
 use crate::ops::matmul::packed_matrix;
@@ -25,7 +25,7 @@ pub fn pack(weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> 
 impl Real for f32 {
     fn multiply(resources: Resources, step: usize, rows: &[f32], depth: usize, weights: &[f32], results: &mut [f32]) {
         let count = rows.len() / depth;
-        let (left, columns) = (Left::new(rows, count, depth, depth), results.len() / count);
+        let (left, columns) = (Lhs::new(rows, count, depth, depth), results.len() / count);
         let right = Packed::new(resources.isa, depth, columns, weights).backwards(step % 2 == 1);
         gemm::gemm(resources.parallel, &left, &right, &Epilogue::default(), results, columns);
     }

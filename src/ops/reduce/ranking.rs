@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Range;
 
-use cameo_kernels::reduction::Reduction;
+use cameo_kernels::reduce::reduction::Reduction;
 use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::prelude::*;

@@ -1,6 +1,6 @@
 //! Sums, means, products and extremes over some axes, and what is built from them.
 
-use cameo_kernels::reduction::Reduction;
+use cameo_kernels::reduce::reduction::Reduction;
 use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::layout::copy_strided;

@@ -1,7 +1,7 @@
 //! The 32-bit MurmurHash3 of each element, with which features are hashed into columns.
 
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 const KEYS: Types = Types::of(&[DType::String, DType::I32, DType::U32, DType::I64, DType::U64, DType::F32, DType::F64]);
 

@@ -3,8 +3,8 @@
 use num_complex::Complex;
 
 use super::afford;
+use crate::ops::domains::{CAMEO, TENSORFLOW};
 use crate::ops::prelude::*;
-use crate::ops::registry::{CAMEO, TENSORFLOW};
 
 const AS_STRING: Schema =
     Schema::native("AsString", 1, Format::read).of(Types::NUMBERS.and(Types::COMPLEX).and(Types::BOOL));

@@ -2,8 +2,8 @@
 
 use super::pattern::Pattern;
 use super::{afford, on_strings, utf8};
+use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 use crate::tensor::{Charge, expect_room};
 
 pub const SCHEMAS: &[Schema] = &[

@@ -1,7 +1,7 @@
 //! One step of gradient descent, for any number of tensors.
 
+use crate::ops::domains::TRAINING;
 use crate::ops::prelude::*;
-use crate::ops::registry::TRAINING;
 
 const fn optimizer(schema: Schema) -> Schema {
     schema.inputs(2, MANY).outputs(MANY).alike(1).within(TRAINING)

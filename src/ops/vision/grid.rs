@@ -4,9 +4,9 @@ use super::Real;
 use super::filter::Filter;
 use crate::limits::{MAX_ELEMENTS, MAX_SAMPLED_AXES};
 use crate::ops::conv::with_channels_last;
+use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::expect;
 use crate::ops::prelude::*;
-use crate::ops::registry::MICROSOFT;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GridSample", 16, grid_sample).of(Types::NUMBERS.and(Types::BOOL)).inputs(2, 2).alike(1),

@@ -56,7 +56,7 @@ impl Real for f32 {
         columns: Range<usize>,
         output: &mut [f32],
     ) {
-        cameo_kernels::arithmetic::blend_rows(isa, taps, source, width, columns, output);
+        cameo_kernels::elementwise::arithmetic::blend_rows(isa, taps, source, width, columns, output);
     }
 }
 

@@ -4,8 +4,8 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use crate::graph::VariableId;
 use crate::ops::Unary;

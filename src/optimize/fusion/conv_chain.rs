@@ -3,7 +3,7 @@
 
 use cameo_kernels::conv::Reading;
 use cameo_kernels::conv::chain::{BAND_LEN, MAX_STAGES};
-use cameo_kernels::window::MAX_AXES;
+use cameo_kernels::conv::window::MAX_AXES;
 
 use crate::graph::VariableId;
 use crate::infer::{TypedGraph, TypedNode};

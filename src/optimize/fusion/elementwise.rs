@@ -2,8 +2,8 @@
 //!
 //! A chain has any length and any operators, so this is a walk, not a pattern.
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use crate::graph::VariableId;
 use crate::infer::TypedNode;

@@ -1,6 +1,6 @@
 //! Fuses LayerNorm and RMSNorm where they are spelled out, and then their scale and bias.
 
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 
 use crate::graph::VariableId;
 use crate::ops::{LayerNorm, Reduce, ReduceKind, axes_within, axis_within};

@@ -1,6 +1,6 @@
 //! Fuses a rotary position embedding that is spelled `x * cos + concat(-second half, first half) * sin`.
 
-use cameo_kernels::activation::Activation;
+use cameo_kernels::elementwise::activation::Activation;
 
 use crate::graph::VariableId;
 use crate::ops::{Concat, Slice, Split, call};

@@ -1,6 +1,6 @@
 //! Sinking a Transpose past the nodes that regroup channels or pixels: reshapes, and group normalization.
 
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use super::sink::transpose;
 use crate::graph::VariableId;

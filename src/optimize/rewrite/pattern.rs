@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use std::ops::{Add, Div, Index, Mul, Sub};
 use std::rc::Rc;
 
-use cameo_kernels::activation::Activation;
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use crate::graph::VariableId;
 use crate::infer::{TypedGraph, TypedNode};

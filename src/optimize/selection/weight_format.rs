@@ -42,7 +42,7 @@ fn format_of_linear(graph: &Rewriter, node: &TypedNode, linear: &Linear, weights
     let rows = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
     match Format::plain(graph.context.resources.isa, k, n) {
         Format::Narrow => Some(Format::Narrow),
-        _ if graph.context.bf16 && k >= MIN_BF16_K => Some(Format::Bf16Products),
+        _ if graph.context.bf16 && k >= MIN_BF16_K => Some(Format::Bf16Dot),
         _ if weights.bytes() < MIN_HALVED || rows.is_some_and(|rows| rows > MAX_ROWS_HALVED) => None,
         _ => lossless_half(weights, graph.context),
     }

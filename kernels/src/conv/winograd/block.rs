@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use super::outliers::{SOUND, Verdict, add_energy, is_even, judge};
+use super::planes::{for_vectors, plane_len};
 use super::repair::Repair;
+use super::tiling::{SHARED_TILES, TAPS, Winograd};
 use super::transforms::{Points, Small, on_both_axes};
-use super::{SHARED_TILES, TAPS, Winograd, for_vectors, plane_len};
-use crate::activation::{Block, clamp};
-use crate::gemm::{self, Epilogue, Left, Packed};
-use crate::isa::dispatch;
+use crate::conv::window::Window;
+use crate::elementwise::activation::{Block, clamp};
+use crate::gemm::{self, Epilogue, Lhs, Packed};
 use crate::simd::Simd;
+use crate::simd::dispatch;
 use crate::threads::{Disjoint, ParallelContext};
-use crate::window::Window;
 
 pub(super) struct Work<'a> {
     pub conv: Winograd,
@@ -46,8 +47,8 @@ impl Work<'_> {
         parallel.for_each_chunk(products, output_plane, &|start, product| {
             let plane = start / output_plane;
             let weights = Packed::new(isa, inputs, outputs, &self.packed[plane * matrix_len..][..matrix_len]);
-            let left = Left::new(&transformed[plane * input_plane..], count, inputs, inputs);
-            gemm::gemm(parallel.serial(), &left, &weights.continued(), &Epilogue::default(), product, outputs);
+            let lhs = Lhs::new(&transformed[plane * input_plane..], count, inputs, inputs);
+            gemm::gemm(parallel.serial(), &lhs, &weights.continued(), &Epilogue::default(), product, outputs);
         });
         // SAFETY: likewise for `products`, and no two tiles share a pixel of the output.
         parallel.for_each(count, &|row, _| unsafe {

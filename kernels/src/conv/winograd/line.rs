@@ -3,18 +3,18 @@
 //! The signal is read as rows of `dilation` pixels, down which the taps are adjacent. More taps make further
 //! *parts*, each four rows on, and so each part of a tile reads the transformed inputs of the next tile.
 
-use super::for_vectors;
 use super::outliers::{self, SOUND, Verdict, add_energy, is_even, judge};
+use super::planes::{PLANE_GAP, for_vectors, plane_len};
 use super::repair::Repair;
 use super::transforms::eight;
-use crate::activation::{Activation, clamp};
-use crate::arithmetic::lanes;
-use crate::conv::Operands;
-use crate::gemm::{self, Epilogue, Left, Packed, Strides};
-use crate::isa::{Isa, dispatch};
+use crate::conv::parameters::Operands;
+use crate::conv::window::{Axis, Window};
+use crate::elementwise::activation::{Activation, clamp};
+use crate::gemm::{self, Epilogue, Lhs, Packed, Strides};
 use crate::simd::Simd;
+use crate::simd::lanes;
+use crate::simd::{Isa, dispatch};
 use crate::threads::{Disjoint, ParallelContext};
-use crate::window::{Axis, Window};
 
 /// The rows of outputs of a tile, and the rows that it reads.
 const TILE: usize = 4;
@@ -129,10 +129,10 @@ impl WinogradLine {
     /// For a block: its padded inputs, a plane of those transformed, a plane of products, and its energies and verdicts.
     fn lens(&self, tiles: usize, dilation: usize) -> [usize; 4] {
         [
-            (TILE * (tiles + self.parts()) * dilation * self.inputs).next_multiple_of(super::PLANE_GAP),
-            super::plane_len((tiles + self.parts() - 1) * dilation, self.inputs),
-            super::plane_len(tiles * dilation, self.outputs),
-            (3 * (tiles + self.parts()) * dilation).next_multiple_of(super::PLANE_GAP),
+            (TILE * (tiles + self.parts()) * dilation * self.inputs).next_multiple_of(PLANE_GAP),
+            plane_len((tiles + self.parts() - 1) * dilation, self.inputs),
+            plane_len(tiles * dilation, self.outputs),
+            (3 * (tiles + self.parts()) * dilation).next_multiple_of(PLANE_GAP),
         ]
     }
 
@@ -203,10 +203,10 @@ impl WinogradLine {
             let (segments, run) = if dilation == 1 { (1, parts * inputs) } else { (parts, inputs) };
             let (rows, segments) =
                 (Strides::new(&[(tiles * dilation, inputs)]), Strides::new(&[(segments, input_row)]));
-            let left = Left { data: &transformed[plane * input_plane..], rows, segments, run };
+            let lhs = Lhs { data: &transformed[plane * input_plane..], rows, segments, run };
             let bias =
                 Epilogue { bias: epilogue.bias.filter(|_| plane == eight::IN_EVERY_OUTPUT), ..Default::default() };
-            gemm::gemm(parallel.serial(), &left, &weights.continued(), &bias, product, outputs);
+            gemm::gemm(parallel.serial(), &lhs, &weights.continued(), &bias, product, outputs);
         });
         transform_outputs(isa, products, output_row, &epilogue, output);
 

@@ -4,9 +4,9 @@
 //! *energy*, its sum of squares, and not with its own window's. The input transform sums the energy of the tile and of a
 //! few *probes*: pixels of which every window has one. Only a tile that [`is_even`] cannot clear is [`judge`]d in full.
 
-use super::for_vectors;
-use crate::isa::{Isa, dispatch};
+use super::planes::for_vectors;
 use crate::simd::Simd;
+use crate::simd::{Isa, dispatch};
 
 /// How many times a window's energy its tile may have. In an even image that is up to 4, so errors grow 16 times at most.
 const MAX_WINDOW_RATIO: f32 = 1024.0;

@@ -1,8 +1,8 @@
 //! Computing again, by direct convolution, the outputs of a block that an outlier has spoiled.
 
 use super::outliers::{DIRECT, SOUND, Verdict, bits};
-use crate::gemm::{self, Epilogue, Left, Packed};
-use crate::isa::Isa;
+use crate::gemm::{self, Epilogue, Lhs, Packed};
+use crate::simd::Isa;
 use crate::threads::{Disjoint, ParallelContext};
 
 pub(super) struct Repair<'a> {
@@ -47,7 +47,7 @@ impl Repair<'_> {
             }
             let weights = Packed::new(self.isa, inputs, outputs, (self.weights)(tap));
             let so_far = Epilogue { residual: (tap > 0).then_some(&*sums), ..Epilogue::default() };
-            gemm::gemm(parallel, &Left::new(gathered, rows, inputs, inputs), &weights, &so_far, next, outputs);
+            gemm::gemm(parallel, &Lhs::new(gathered, rows, inputs, inputs), &weights, &so_far, next, outputs);
             std::mem::swap(&mut sums, &mut next);
         }
         // SAFETY: the caller's promise.

@@ -1,6 +1,6 @@
 //! What lies between the product of queries and keys, and the softmax.
 
-use cameo_kernels::arithmetic::Arithmetic;
+use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use super::operand::split_heads;
 use crate::graph::VariableId;

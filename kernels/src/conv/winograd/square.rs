@@ -1,0 +1,108 @@
+//! Packing and running a 3×3 Winograd convolution.
+
+use super::block::Work;
+use super::outliers;
+use super::tiling::{TAPS, Winograd};
+use super::transforms::{Points, Small, on_both_axes};
+use crate::conv::parameters::Operands;
+use crate::conv::window::Window;
+use crate::gemm;
+use crate::simd::{Simd, dispatch, lanes};
+use crate::threads::{Disjoint, ParallelContext};
+
+impl Winograd {
+    /// Transforms and packs `weights`, which are `[outputs, inputs, 3, 3]`.
+    pub fn pack(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
+        assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * TAPS, self.packed_len()));
+        let (packed, gains) = packed.split_at_mut(self.gains_start());
+        outliers::set_gains(self.isa, weights, TAPS, gains);
+        if self.tile == 2 {
+            self.pack_as::<4>(parallel, weights, packed)
+        } else {
+            self.pack_as::<6>(parallel, weights, packed)
+        }
+    }
+
+    fn pack_as<const N: usize>(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32])
+    where
+        Small: Points<N>,
+    {
+        let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
+        let tap_matrices = self.tap_matrices();
+        parallel.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
+            let first = panel * full_width;
+            dispatch!(self.isa, |s| {
+                let width = full_width.min(self.outputs - first).next_multiple_of(lanes(s));
+                for input in 0..self.inputs {
+                    for column in (0..width).step_by(lanes(s)) {
+                        let mut taps = [[0.0; 16]; TAPS];
+                        for (lane, output) in (first + column..self.outputs).take(lanes(s)).enumerate() {
+                            taps.iter_mut()
+                                .zip(&weights[(output * self.inputs + input) * TAPS..])
+                                .for_each(|(tap, &weight)| tap[lane] = weight);
+                        }
+                        let at = first * self.inputs + input * width + column;
+                        // SAFETY: the vector lies in this task's panel of one of the matrices.
+                        let vector = |matrix: usize| unsafe { packed.slice(matrix * matrix_len + at, lanes(s)) };
+                        for (tap, matrix) in taps.iter().zip(tap_matrices) {
+                            s.write(vector(matrix), s.read(tap));
+                        }
+                        on_both_axes(
+                            s,
+                            #[inline(always)]
+                            |taps| Small::weights(s, taps),
+                            #[inline(always)]
+                            |y, x| s.read(&taps[y * 3 + x]),
+                            N,
+                            #[inline(always)]
+                            |y, row: [_; N]| {
+                                for (x, value) in row.into_iter().enumerate() {
+                                    s.write(vector(y * N + x), value);
+                                }
+                            },
+                        );
+                    }
+                }
+            });
+        });
+    }
+
+    /// Convolves.
+    pub fn run(&self, parallel: ParallelContext, window: &Window, operands: Operands) {
+        let Operands { input, packed, epilogue, scratch, output } = operands;
+        let [depth, plane @ ..] = window.axes;
+        assert!(
+            matches!(self.tile, 2 | 4) && (depth.input, depth.output, depth.kernel, depth.pad_before) == (1, 1, 1, 0)
+        );
+        assert!(plane.iter().all(|axis| (axis.kernel, axis.stride, axis.dilation) == (3, 1, 1)));
+        assert_eq!(
+            (input.len(), output.len()),
+            (window.input_pixels() * self.inputs, window.output_pixels() * self.outputs)
+        );
+        assert!(packed.len() == self.packed_len() && epilogue.bias.is_none_or(|bias| bias.len() >= self.outputs));
+        assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
+
+        let (size, apart) = self.blocking(window, parallel.threads());
+        let (count, scratch) = (
+            window.batch * self.tiles(window).iter().product::<usize>(),
+            &mut scratch[..self.scratch_len(window, parallel.threads())],
+        );
+        let (packed, gains) = packed.split_at(self.gains_start());
+        let work = Work { conv: *self, window, input, packed, gains, epilogue, output: Disjoint::new(output) };
+        let block = |parallel: ParallelContext, index: usize, scratch: &mut [f32]| {
+            let tiles = index * size..count.min((index + 1) * size);
+            if self.tile == 2 {
+                work.block::<4>(parallel, tiles, scratch)
+            } else {
+                work.block::<6>(parallel, tiles, scratch)
+            }
+        };
+        if apart {
+            parallel.for_each_chunk_with(&mut vec![(); count.div_ceil(size)], 1, scratch, &|index, _, scratch| {
+                block(parallel.serial(), index, scratch)
+            });
+        } else {
+            (0..count.div_ceil(size)).for_each(|index| block(parallel, index, scratch));
+        }
+    }
+}

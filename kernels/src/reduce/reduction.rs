@@ -1,0 +1,258 @@
+//! Sums and extremes of the rows or the columns of a matrix.
+
+use crate::elementwise::arithmetic::{larger, smaller};
+use crate::simd::Simd;
+use crate::simd::lanes;
+use crate::simd::{Isa, dispatch};
+use crate::threads::ParallelContext;
+
+/// A longer row is taken in parts, between which it can be interrupted.
+const LONG_ROW: usize = 1 << 20;
+
+/// What is made of many values. A NaN among them gives NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Reduction {
+    Sum,
+    SumOfSquares,
+    Largest,
+    Smallest,
+}
+
+/// Runs `$body` with the value to start from, the step that takes one more value, and that which joins two totals.
+macro_rules! with_steps {
+    ($reduction:expr, $isa:expr, |$s:ident, $steps:ident| $body:expr) => {
+        match $reduction {
+            Reduction::Sum => with_steps!(@ $isa, $s, $steps, $body, 0.0, |a, x| $s.add(a, x), $s.add(a, x)),
+            Reduction::SumOfSquares => with_steps!(@ $isa, $s, $steps, $body, 0.0, |a, x| $s.mul_add(x, x, a), $s.add(a, x)),
+            Reduction::Largest => {
+                with_steps!(@ $isa, $s, $steps, $body, f32::NEG_INFINITY, |a, x| larger($s, a, x), larger($s, a, x))
+            }
+            Reduction::Smallest => {
+                with_steps!(@ $isa, $s, $steps, $body, f32::INFINITY, |a, x| smaller($s, a, x), smaller($s, a, x))
+            }
+        }
+    };
+    (@ $isa:expr, $s:ident, $steps:ident, $body:expr, $start:expr, |$a:ident, $x:ident| $step:expr, $merge:expr) => {
+        dispatch!($isa, |$s| {
+            let $steps = ($start, #[inline(always)] |$a, $x| $step, #[inline(always)] |$a, $x| $merge);
+            $body
+        })
+    };
+}
+
+impl Reduction {
+    /// Sets each of `output` from a row of `matrix`.
+    pub fn of_rows(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], output: &mut [f32]) {
+        let width = matrix.len() / output.len().max(1);
+        if width <= LONG_ROW {
+            return self.of_short_rows(isa, matrix, width, output);
+        }
+        for (result, row) in output.iter_mut().zip(matrix.chunks(width)) {
+            let totals = parallel.until_cancelled(row.chunks(LONG_ROW), LONG_ROW).map(|part| {
+                let mut total = [0.0];
+                self.of_short_rows(isa, part, part.len(), &mut total);
+                f64::from(total[0])
+            });
+            *result = totals.reduce(|a, b| self.join(a, b)).unwrap_or_default() as f32;
+        }
+    }
+
+    fn join(self, a: f64, b: f64) -> f64 {
+        match self {
+            Reduction::Largest if !a.is_nan() && !b.is_nan() => a.max(b),
+            Reduction::Smallest if !a.is_nan() && !b.is_nan() => a.min(b),
+            _ => a + b,
+        }
+    }
+
+    fn of_short_rows(self, isa: Isa, matrix: &[f32], width: usize, output: &mut [f32]) {
+        with_steps!(self, isa, |s, steps| for (at, result) in output.iter_mut().enumerate() {
+            let (row, (start, step, merge)) = (&matrix[at * width..][..width], steps);
+            if start == 0.0 {
+                *result = sum_of(s, row, 0.0, step) as f32;
+            } else {
+                let totals = s.fold(row, (start, start), step, merge);
+                let sign = -f32::signum(start);
+                let has_nan = s.max_of_lanes(s.select(s.equal(totals, totals), s.splat(0.0), s.splat(1.0))) > 0.0;
+                *result = if has_nan { f32::NAN } else { sign * s.max_of_lanes(s.mul(totals, s.splat(sign))) };
+            }
+        })
+    }
+
+    /// Sets each of `output` from a column of `matrix`, whose rows are `stride` apart; the last may be cut short.
+    pub fn of_columns(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], stride: usize, output: &mut [f32]) {
+        /// Rows are taken in groups, which keeps small terms from vanishing beside a large total.
+        const GROUP: usize = 64;
+        with_steps!(self, isa, |s, steps| {
+            let (start, step, merge) = steps;
+            output.fill(start);
+            for group in parallel.until_cancelled(matrix.chunks(GROUP * stride), GROUP * output.len()) {
+                for (totals, column) in output.chunks_mut(lanes(s)).zip((0..).step_by(lanes(s))) {
+                    let total = fold_column(s, &group[column..], stride, totals.len(), (start, step, merge));
+                    s.write(totals, merge(s.read(totals), total));
+                }
+            }
+        })
+    }
+}
+
+/// Folds the first `count` values of each row, through four independent chains.
+#[inline(always)]
+fn fold_column<S: Simd>(
+    s: S,
+    matrix: &[f32],
+    stride: usize,
+    count: usize,
+    (start, step, merge): (f32, impl Fn(S::F32, S::F32) -> S::F32, impl Fn(S::F32, S::F32) -> S::F32),
+) -> S::F32 {
+    let (rows, mut chains) = (matrix.len().div_ceil(stride), [s.splat(start); 4]);
+    assert!(count <= S::LANES && (rows - 1) * stride + count <= matrix.len());
+    for first in (0..rows).step_by(4) {
+        for (at, chain) in chains.iter_mut().enumerate() {
+            if first + at < rows {
+                // SAFETY: the last row was found to have `count` values.
+                *chain = step(*chain, unsafe { s.load_some(matrix.as_ptr().add((first + at) * stride), count) });
+            }
+        }
+    }
+    merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]))
+}
+
+/// Sets the mean of each column of `matrix` less its first value, which keeps the precision of a column that is nearly
+/// constant; and the sum of its squared distances from the mean.
+/// The matrix should have few rows, since it is read twice and summed in single precision.
+pub fn moments_of_columns(isa: Isa, matrix: &[f32], means: &mut [f32], squares: &mut [f32]) {
+    let width = means.len();
+    let rows = (matrix.len() / width) as f32;
+    dispatch!(isa, |s| for column in (0..width).step_by(lanes(s)) {
+        let (values, count) = (&matrix[column..], lanes(s).min(width - column));
+        let first = s.read(&values[..count]);
+        let sum = (
+            0.0,
+            #[inline(always)]
+            |a, x| s.add(a, s.sub(x, first)),
+            #[inline(always)]
+            |a, b| s.add(a, b),
+        );
+        let mean = s.div(fold_column(s, values, width, count, sum), s.splat(rows));
+        let spread = (
+            0.0,
+            #[inline(always)]
+            |a, x| {
+                let distance = s.sub(s.sub(x, first), mean);
+                s.mul_add(distance, distance, a)
+            },
+            sum.2,
+        );
+        s.write(&mut means[column..], mean);
+        s.write(&mut squares[column..width], fold_column(s, values, width, count, spread));
+    })
+}
+
+/// Sums blocks in vectors and the blocks in double precision, so that the error does not grow
+/// with the length.
+#[inline(always)]
+pub(crate) fn sum_of<S: Simd>(
+    s: S,
+    values: &[f32],
+    fill: f32,
+    add_term: impl Fn(S::F32, S::F32) -> S::F32 + Copy,
+) -> f64 {
+    const BLOCK: usize = 2048;
+    let mut total = 0.0;
+    for block in values.chunks(BLOCK) {
+        total += f64::from(s.sum_of_lanes(s.fold(
+            block,
+            (0.0, fill),
+            add_term,
+            #[inline(always)]
+            |a, b| s.add(a, b),
+        )));
+    }
+    total
+}
+
+#[inline(always)]
+pub(crate) fn sum_with<S: Simd>(s: S, values: &[f32]) -> f64 {
+    sum_of(
+        s,
+        values,
+        0.0,
+        #[inline(always)]
+        |sum, x| s.add(sum, x),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Reduction::*;
+    use super::*;
+    use crate::testing::{assert_close, noise, on_every_isa};
+
+    fn plain<'a>(reduction: Reduction, values: impl Iterator<Item = &'a f32> + Clone) -> f64 {
+        let values = values.map(|&x| f64::from(x));
+        match reduction {
+            _ if values.clone().any(f64::is_nan) => f64::NAN,
+            Sum => values.sum(),
+            SumOfSquares => values.map(|x| x * x).sum(),
+            Largest => values.fold(f64::NEG_INFINITY, f64::max),
+            Smallest => values.fold(f64::INFINITY, f64::min),
+        }
+    }
+
+    #[test]
+    fn rows_and_columns_match_a_plain_loop() {
+        let sizes = (1..70).map(|width| (width % 9, width)).chain([(49, 64), (130, 35)]);
+        for (isa, (rows, width)) in on_every_isa(sizes) {
+            let mut matrix = noise(rows * width, 3);
+            matrix.iter_mut().skip(40).step_by(999).for_each(|value| *value = f32::NAN);
+            for reduction in [Sum, SumOfSquares, Largest, Smallest] {
+                let mut output = vec![0.0; width];
+                let expected = (0..width).map(|at| plain(reduction, matrix.iter().skip(at).step_by(width)));
+                reduction.of_columns(isa, ParallelContext::default(), &matrix, width, &mut output);
+                assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
+                let mut output = vec![0.0; rows];
+                let expected = matrix.chunks(width).map(|row| plain(reduction, row.iter()));
+                reduction.of_rows(isa, ParallelContext::default(), &matrix, &mut output);
+                assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
+            }
+        }
+    }
+
+    #[test]
+    fn moments_match_a_plain_loop_far_from_zero() {
+        for (isa, width) in on_every_isa(1..35) {
+            let matrix: Vec<f32> = noise(50 * width, 1).iter().map(|x| x + 100.0).collect();
+            let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
+            moments_of_columns(isa, &matrix, &mut means, &mut squares);
+            for at in 0..width {
+                let column = matrix.iter().skip(at).step_by(width);
+                let mean = plain(Sum, column.clone()) / 50.0;
+                let spread = column.map(|&x| (f64::from(x) - mean).powi(2)).sum();
+                assert_close(&[means[at], squares[at]], &[mean - f64::from(matrix[at]), spread], 1e-5, isa);
+            }
+        }
+    }
+
+    #[test]
+    fn every_part_of_a_long_row_counts() {
+        for (at, odd) in [(0, -5.0), (LONG_ROW, 5.0), (2 * LONG_ROW, f32::NAN), (3, f32::NAN)] {
+            let (mut row, mut total) = (vec![1.0; 2 * LONG_ROW + 1], [0.0]);
+            row[at] = odd;
+            for reduction in [Sum, SumOfSquares, Largest, Smallest] {
+                reduction.of_rows(Isa::best(), ParallelContext::default(), &row, &mut total);
+                assert_close(&total, &[plain(reduction, row.iter())], 0.0, (reduction, at));
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_sum_keeps_its_precision() {
+        for isa in Isa::available() {
+            let mut sum = [0.0];
+            Sum.of_rows(isa, ParallelContext::default(), &vec![0.1; 10_000_000], &mut sum);
+            assert_close(&sum, &[1e6], 2e-6, isa);
+        }
+    }
+}
