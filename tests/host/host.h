@@ -1,13 +1,13 @@
-/* What the tests of the library's manners share. */
+/* Shared helpers for the tests of how the library behaves inside a host process. */
 #ifndef HOST_H
 #define HOST_H
 
 #include "support.h"
 
-/* Calls `body` in the child of a fork, which must then end well, within a minute, by way of exit(). */
+/* Calls `body` in a forked child, which must then exit() successfully within a minute. */
 void in_child(void (*body)(void));
 
-/* Builds, runs and deletes models for our kernels and one for the tract backend, and meets some errors. */
+/* Exercises the library: builds, runs and deletes models on the cpu and tract backends, and triggers some errors. */
 void tour(void);
 
 #endif

@@ -1,4 +1,4 @@
-"""Small stacks, locales and repeatable results. tests/host has the manners that need no large graph."""
+"""Small stacks, locales and deterministic results. tests/host has the host integration tests with small graphs."""
 
 import json
 import locale
@@ -23,7 +23,7 @@ DEEPEST, MAX_FOLDED = int(LIMITS["MAX_NESTING"]) - 1, int(LIMITS["MAX_FOLDED_NOD
 
 
 def in_a_child(task):
-    """A crash there fails only the test."""
+    """Runs `task` in a forked process, so that a crash fails only this test."""
     child = multiprocessing.get_context("fork").Process(target=task)
     child.start()
     child.join()
@@ -38,7 +38,7 @@ def on_a_small_stack(task):
     in_a_child(start)
 
 
-# Each gives y{n} from `nodes`, which give y{m}.
+# One nesting level per operator: it computes y{n} from a subgraph of `nodes`, whose output is y{m}.
 LEVELS = {
     "If": "y{n} = If(go) <then_branch = g () => (y{m}) {{ {nodes} }}, else_branch = g () => (x) {{}}>",
     "Loop": "y{n} = Loop(once, go, x) <body = g (i{n}, go{n}, a{n}) => (go{n}, y{m}) {{ {nodes} }}>",
@@ -56,7 +56,8 @@ def nested_model(kind, nodes, **initializers):
     return parse(text, once=np.int64(1), row=noise(1, 1), **initializers)
 
 
-# What takes the most stack: weights that are widened there, and the longest chain of folded nodes.
+# The innermost graphs that need the most stack: a MatMul that widens its weights on the stack, and the longest
+# chain of constant-folded nodes.
 CHAIN = " ".join(f"w{at + 1} = Transpose(w{at})" for at in range(MAX_FOLDED + 2))
 INNERMOST = {
     "widened": "y0 = MatMul(x, w0)",
@@ -124,7 +125,7 @@ def test_a_locale_with_a_decimal_comma_and_a_dotless_i_changes_nothing(tmp_path,
         'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
         "LC_CTYPE\nupper <U0049>\nlower <U0069>;<U0131>\ntolower (<U0049>,<U0131>)\nEND LC_CTYPE\n"
     )
-    # It warns of the categories that are left out, and fails for that.
+    # localedef warns about the omitted categories and exits with an error, but still writes the locale.
     command = ["localedef", "--force", "-f", tmp_path / "charmap", "-i", tmp_path / "source", tmp_path / "odd"]
     subprocess.run(command, capture_output=True, check=False)
     monkeypatch.setenv("LOCPATH", str(tmp_path))
@@ -147,7 +148,7 @@ def test_a_locale_with_a_decimal_comma_and_a_dotless_i_changes_nothing(tmp_path,
 
 
 def bits_of_runs(threads, warm):
-    """`warm` runs other shapes first, which leave other slots and stale memory."""
+    """With `warm`, each model first runs other inputs, which leaves different arena slots and stale memory."""
     digits = onnx.load(ROOT / "examples-c/digits.onnx")
     cases = [(digits, {"pixels": noise(1, 1, 28, 28)}, {"pixels": noise(1, 1, 28, 28, seed=1)})]
     cases += [(run.model(), run.feeds(run.short), run.feeds(9)) for run in LONG_RUNS.values()]
