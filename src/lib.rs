@@ -11,10 +11,10 @@
 //! # Ok::<(), cameo::Error>(())
 //! ```
 //!
-//! [`Model::open`] is short for the stages [`ModelData`], [`ProfileTable`] and [`ModelBuilder`],
-//! which fix shapes, choose outputs and set options.
+//! [`Model::open`] is a shortcut for three stages: [`ModelData`] loads the file, [`ProfileTable`] fixes the input
+//! shapes and chooses the outputs, and [`ModelBuilder`] sets the options.
 
-// Each module imports only those below it; `scripts/check_layers.py` holds them to that.
+// Each module imports only those below it; `scripts/check_layers.py` enforces this.
 mod capi;
 
 mod text;

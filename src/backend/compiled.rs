@@ -1,4 +1,4 @@
-//! Models that tract has compiled for fixed shapes, and the tensors that go in and out of them.
+//! Compiles and runs models with tract for fixed shapes, and converts tensors to and from tract's.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -14,7 +14,7 @@ use crate::ops::{Resources, index_within};
 use crate::stack::with_room;
 use crate::tensor::{DType, Shape, Tensor, TensorRef};
 
-/// Without float16, in which tract also does the sums, so that they overflow.
+/// float16 is excluded because tract also accumulates in float16, which overflows.
 const TYPES: &[(DType, DatumType)] = &[
     (DType::F32, DatumType::F32),
     (DType::F64, DatumType::F64),
@@ -29,18 +29,18 @@ const TYPES: &[(DType, DatumType)] = &[
     (DType::Bool, DatumType::Bool),
 ];
 
-/// Calls into tract. Its errors and its panics both mean that it cannot do this.
-pub fn attempt<T>(work: impl FnOnce() -> tract::TractResult<T>) -> Result<T> {
-    let refusal = |cause: tract::TractError| {
+/// Calls into tract, and reports both its errors and its panics as `Unsupported`.
+pub fn call_tract<T>(work: impl FnOnce() -> tract::TractResult<T>) -> Result<T> {
+    let to_error = |cause: tract::TractError| {
         cause.downcast::<Error>().unwrap_or_else(|cause| error!(Unsupported, "tract cannot run this: {cause:#}"))
     };
     let outcome = crate::panic::intercept(work)
         .map_err(|cause| error!(Unsupported, "tract cannot run this: it gave up: {cause}"))?;
-    outcome.map_err(refusal)
+    outcome.map_err(to_error)
 }
 
-/// For what takes tract's own global locks: compiling, making or dropping a state, and each step.
-fn unforked<T>(work: impl FnOnce() -> T) -> T {
+/// Blocks `fork` during work that takes tract's global locks: compiling, creating or dropping a state, and each step.
+fn without_fork<T>(work: impl FnOnce() -> T) -> T {
     let _delay = fork::delay();
     work()
 }
@@ -58,16 +58,16 @@ impl Compiled {
             .ok_or_else(|| error!(Unsupported, "tract is not given {dtype}"))
     }
 
-    /// `model` is encoded ONNX. tract runs it node by node, since its rewrites of pairs of nodes can be wrong.
+    /// `model` is encoded ONNX. tract's optimizer is skipped, because its rewrites of pairs of nodes can be wrong.
     pub fn new(model: &[u8]) -> Result<Compiled> {
-        unforked(|| attempt(|| with_room(|| decode(model)?.into_runnable()))).map(Compiled)
+        without_fork(|| call_tract(|| with_room(|| decode(model)?.into_runnable()))).map(Compiled)
     }
 
-    /// Runs on the calling thread, and gives outputs of the types `dtypes`.
+    /// Runs on the calling thread, and casts the outputs to `dtypes`.
     pub fn run(&self, inputs: &[TensorRef], dtypes: &[DType], resources: Resources) -> Result<Vec<Tensor>> {
-        let mut state = unforked(|| attempt(|| self.0.spawn()))?;
+        let mut state = without_fork(|| call_tract(|| self.0.spawn()))?;
         let outputs = run_state(&mut state, inputs, dtypes, resources, &mut check_values, &mut |_| Ok(()));
-        unforked(|| drop(state));
+        without_fork(|| drop(state));
         outputs
     }
 }
@@ -76,62 +76,63 @@ pub fn decode(model: &[u8]) -> tract::TractResult<tract::TypedModel> {
     tract_onnx::onnx().model_for_read(&mut &*model)?.into_typed()
 }
 
-/// One run of `state`, which gives outputs of the types `dtypes`. It calls `admit` with the inputs of each node, and
-/// `stepped` after it.
+/// Runs `state` once, and casts the outputs to `dtypes`. Calls `before_node` with each node and its inputs, and
+/// `after_node` once the node has run.
 pub fn run_state(
     state: &mut State,
     inputs: &[TensorRef],
     dtypes: &[DType],
     resources: Resources,
-    admit: &mut dyn FnMut(&tract::TypedNode, &[tract::TValue]) -> tract::TractResult<()>,
-    stepped: &mut dyn FnMut(&tract::TypedNode) -> tract::TractResult<()>,
+    before_node: &mut dyn FnMut(&tract::TypedNode, &[tract::TValue]) -> tract::TractResult<()>,
+    after_node: &mut dyn FnMut(&tract::TypedNode) -> tract::TractResult<()>,
 ) -> Result<Vec<Tensor>> {
     let inputs = inputs.iter().map(|&input| to_tract(input).map(Into::into)).collect::<Result<_>>()?;
-    let outputs = attempt(|| {
+    let outputs = call_tract(|| {
         state.run_plan_with_eval(inputs, |context, state, node, inputs| {
             resources.check_cancellation()?;
-            admit(node, &inputs)?;
+            before_node(node, &inputs)?;
             let gathered_axis =
                 node.op_as::<Gather>().map(|op| op.axis).or(node.op_as::<GatherElements>().map(|op| op.axis));
             if let Some(axis) = gathered_axis {
                 check_indices(&inputs[1], inputs[0].shape()[axis], &node.name)?;
             }
-            let outputs = unforked(|| tract_onnx::tract_core::plan::eval(context, state, node, inputs))?;
-            stepped(node).map(|()| outputs)
+            let outputs = without_fork(|| tract_onnx::tract_core::plan::eval(context, state, node, inputs))?;
+            after_node(node).map(|()| outputs)
         })
     })?;
     let convert = |(output, &dtype): (&tract::TValue, &DType)| {
-        // Its casts to int64 give tensors of symbolic dims.
+        // tract's casts to int64 produce tensors of symbolic dims.
         let datum_type = Compiled::datum_type(dtype)?;
-        let output = attempt(|| output.cast_to_dt(datum_type))?;
-        // This may fetch them from a GPU.
-        let bytes = attempt(|| Ok(output.as_bytes()))?;
+        let output = call_tract(|| output.cast_to_dt(datum_type))?;
+        // This may copy the data from the GPU.
+        let bytes = call_tract(|| Ok(output.as_bytes()))?;
         TensorRef { dtype, dims: output.shape(), data: crate::tensor::Data::Bytes(bytes) }.to_tensor(resources.budget)
     };
     outputs.iter().zip(dtypes).map(convert).collect()
 }
 
-/// tract's operators that treat NaN as they should. Its others may turn one into a number.
-const PASSING_NAN: &str = "Abs Add AddAxis Concat Conv Div EinSum Eq Exp GT GTE Gather Identity Iff IsInf IsNan LT LTE Ln \
-    MoveAxis Mul MultiBroadcastTo NE Neg Pad Recip Reduce<Sum> Reshape RmAxis Slice Source Sqrt Sub Tile";
+/// The tract operators that handle NaN correctly. The others may turn a NaN into a number.
+const NAN_SAFE_OPS: &str = "Abs Add AddAxis Concat Conv Div EinSum Eq Exp GT GTE Gather Identity Iff IsInf IsNan LT \
+    LTE Ln MoveAxis Mul MultiBroadcastTo NE Neg Pad Recip Reduce<Sum> Reshape RmAxis Slice Source Sqrt Sub Tile";
 
-/// Refuses the values on which a step of tract's would be wrong.
+/// Rejects input values for which tract's operator would give a wrong result.
 fn check_values(node: &tract::TypedNode, inputs: &[tract::TValue]) -> tract::TractResult<()> {
     let name = node.op.name();
-    let (passes_nan, is_logarithm) = (PASSING_NAN.split_whitespace().any(|known| known == name), name == "Ln");
-    for input in inputs.iter().filter(|input| input.datum_type().is_float() && (is_logarithm || !passes_nan)) {
+    let is_nan_safe = NAN_SAFE_OPS.split_whitespace().any(|known| known == name);
+    let is_logarithm = name == "Ln";
+    for input in inputs.iter().filter(|input| input.datum_type().is_float() && (is_logarithm || !is_nan_safe)) {
         let values = input.cast_to::<f64>()?;
         let values = values.try_as_plain_ram()?;
-        // It spells Softplus as ln(1 + exp(x)), which overflows.
-        let is_mistaken = |&&x: &&f64| if is_logarithm { x == f64::INFINITY } else { x.is_nan() };
-        if let Some(value) = values.as_slice::<f64>()?.iter().find(is_mistaken) {
+        // tract computes Softplus as ln(1 + exp(x)), which overflows.
+        let is_mishandled = |&&x: &&f64| if is_logarithm { x == f64::INFINITY } else { x.is_nan() };
+        if let Some(value) = values.as_slice::<f64>()?.iter().find(is_mishandled) {
             return Err(error!(Unsupported, "{}: tract's {name} is not trusted with {value}", node.name).into());
         }
     }
     Ok(())
 }
 
-/// Fails unless all `indices` lie within an axis of `length`, which tract takes on trust.
+/// Fails unless all `indices` are within an axis of `length`. tract does not check them.
 pub fn check_indices(indices: &tract::Tensor, length: usize, node: &str) -> tract::TractResult<()> {
     for &index in indices.cast_to::<i64>()?.try_as_plain_ram()?.as_slice::<i64>()? {
         index_within(index, length).map_err(|error| error.within(node))?;
@@ -141,11 +142,12 @@ pub fn check_indices(indices: &tract::Tensor, length: usize, node: &str) -> trac
 
 fn to_tract(tensor: TensorRef) -> Result<tract::Tensor> {
     let datum_type = Compiled::datum_type(tensor.dtype)?;
-    let truths: Option<Vec<u8>> =
+    let bools: Option<Vec<u8>> =
         (tensor.dtype == DType::Bool).then(|| tensor.stored::<u8>().iter().map(|&byte| byte.min(1)).collect());
-    // SAFETY: the bytes are as many as the dims take, and each is valid for these plain types.
-    attempt(|| unsafe {
-        tract::Tensor::from_raw_dt(datum_type, tensor.dims, truths.as_deref().unwrap_or(tensor.stored()))
+    // SAFETY: the byte length matches the dims, and every bit pattern is valid for these types (bools are clamped
+    // above).
+    call_tract(|| unsafe {
+        tract::Tensor::from_raw_dt(datum_type, tensor.dims, bools.as_deref().unwrap_or(tensor.stored()))
     })
 }
 
@@ -153,22 +155,23 @@ pub fn shapes_of(inputs: &[TensorRef]) -> Vec<Shape> {
     inputs.iter().map(|input| input.dims.into()).collect()
 }
 
-/// The models for the input shapes that were met last, shared by all clones.
-pub struct Plans<Plan = Compiled>(Mutex<VecDeque<(Vec<Shape>, Arc<Plan>)>>);
+/// A cache of compiled models for the most recent input shapes, shared by all clones.
+pub struct PlanCache<Plan = Compiled>(Mutex<VecDeque<(Vec<Shape>, Arc<Plan>)>>);
 
-impl<Plan> Default for Plans<Plan> {
+impl<Plan> Default for PlanCache<Plan> {
     fn default() -> Self {
-        Plans(Mutex::default())
+        PlanCache(Mutex::default())
     }
 }
 
-impl<Plan> Plans<Plan> {
+impl<Plan> PlanCache<Plan> {
     pub fn get(&self, shapes: Vec<Shape>, compile: impl FnOnce(&[Shape]) -> Result<Plan>) -> Result<Arc<Plan>> {
         let plans = || fork::lock(&self.0);
         if let Some((_, plan)) = plans().iter().find(|(made_for, _)| *made_for == shapes) {
             return Ok(plan.clone());
         }
-        let (plan, mut plans) = (Arc::new(compile(&shapes)?), plans());
+        let plan = Arc::new(compile(&shapes)?);
+        let mut plans = plans();
         plans.push_front((shapes, plan.clone()));
         plans.truncate(MAX_TRACT_PLANS);
         Ok(plan)

@@ -1,4 +1,4 @@
-//! The default backend: our optimizer, executor and kernels.
+//! The default backend: Cameo's own optimizer, executor and kernels.
 
 use super::{Program, Session};
 use crate::error::Result;
@@ -31,8 +31,8 @@ impl Session for Executor {
         Ok(Executor::set_timed(self, timed))
     }
 
-    fn alone_shares(&self, result: &Tensor) -> bool {
-        Executor::alone_shares(self, result)
+    fn is_only_other_owner(&self, result: &Tensor) -> bool {
+        Executor::is_only_other_owner(self, result)
     }
 
     fn release_memory(&mut self) {

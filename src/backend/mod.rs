@@ -1,4 +1,4 @@
-//! What runs a prepared graph.
+//! The backends that run a graph: `cpu`, `tract` and `cuda`.
 
 #[cfg(feature = "tract")]
 mod compiled;
@@ -27,13 +27,13 @@ use crate::tensor::{Tensor, Value};
 pub enum Backend {
     #[default]
     Cpu,
-    /// tract on the whole graph, as a second opinion.
+    /// Runs the whole graph with tract, as an independent reference.
     Tract,
-    /// tract on the whole graph, on an NVIDIA GPU.
+    /// Runs the whole graph with tract on an NVIDIA GPU.
     Cuda,
 }
 
-/// What is to be run: a part of the model's graph, and the typed form of that part.
+/// The input to a backend: the model's graph, the chosen inputs and outputs, and the typed graph between them.
 #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "each backend reads a part"))]
 pub struct Program<'a> {
     pub graph: &'a Graph,
@@ -41,18 +41,18 @@ pub struct Program<'a> {
     pub outputs: &'a [VariableId],
     pub typed: &'a TypedGraph,
     pub optimize: bool,
-    /// Whether products may round their factors to bf16.
+    /// Whether GEMMs may round their operands to bf16.
     pub bf16: bool,
-    /// The number of the GPU.
+    /// The GPU's index.
     pub device: usize,
-    /// Where the optimizer leaves what it has to say.
+    /// Receives the optimizer's report.
     pub report: &'a Cell<Report>,
 }
 
 /// One clone of a model, on one backend.
 pub trait Session: Send + Sync {
-    /// Runs on row-major inputs, and appends the outputs to `results`. An output that has a view in
-    /// `bound` may be written there, and its result is then that view.
+    /// Runs on row-major inputs, and appends the outputs to `results`. An output that has a view in `bound` may be
+    /// written directly into it, and the result is then that view.
     fn run(
         &mut self,
         inputs: &mut dyn Iterator<Item = Value>,
@@ -61,20 +61,20 @@ pub trait Session: Send + Sync {
         results: &mut Vec<Value>,
     ) -> Result<()>;
 
-    /// Starts or stops timing the steps of its runs, and gives those that were timed so far.
+    /// Starts or stops timing the steps of each run, and returns the timeline recorded so far.
     fn set_timed(&mut self, _timed: bool) -> Result<Timeline> {
         bail!(Unsupported, "this backend cannot time the steps of a run")
     }
 
-    /// Whether nothing else shares a result's memory, and this only to reuse it later.
-    fn alone_shares(&self, _result: &Tensor) -> bool {
+    /// Whether this session is the only other owner of the result's memory, and holds it only for later reuse.
+    fn is_only_other_owner(&self, _result: &Tensor) -> bool {
         false
     }
 
-    /// Frees the working memory that it keeps for its next run.
+    /// Frees the working memory that is kept between runs.
     fn release_memory(&mut self) {}
 
-    /// Another that shares the weights.
+    /// Creates another session that shares the weights.
     fn fork(&self) -> Box<dyn Session>;
 }
 
@@ -97,7 +97,7 @@ impl Backend {
         Setting { key: "backend", value: name }.one_of(&Backend::ALL.map(|backend| (backend.name(), backend)))
     }
 
-    /// Fails unless this build and this machine can use it.
+    /// Fails unless the backend is usable in this build and on this machine.
     pub fn check(self) -> Result<()> {
         match self {
             Backend::Cpu => Ok(()),
@@ -135,7 +135,7 @@ impl fmt::Display for Backend {
     }
 }
 
-/// The values that the option `backend` takes, usable here or not.
+/// All values of the `backend` option, including those that are not usable here.
 pub fn backends() -> impl Iterator<Item = &'static str> {
     Backend::ALL.into_iter().map(Backend::name)
 }

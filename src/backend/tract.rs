@@ -1,9 +1,9 @@
-//! tract on the whole graph, as a second opinion.
+//! The `tract` backend, which runs the whole graph with tract as an independent reference.
 
 use std::sync::Arc;
 
-use super::compiled::{Compiled, Plans, shapes_of};
-use super::vetted::Vetted;
+use super::compiled::{Compiled, PlanCache, shapes_of};
+use super::vetted::VettedGraph;
 use super::{Backend, Program, Session};
 use crate::error::Result;
 use crate::ops::Resources;
@@ -11,12 +11,12 @@ use crate::tensor::{Tensor, Value};
 
 #[derive(Clone)]
 struct Tract {
-    graph: Arc<Vetted>,
-    plans: Arc<Plans>,
+    graph: Arc<VettedGraph>,
+    plans: Arc<PlanCache>,
 }
 
 pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session>> {
-    let graph = Vetted::new(Backend::Tract, &program, resources.budget)?;
+    let graph = VettedGraph::new(Backend::Tract, &program, resources.budget)?;
     Ok(Box::new(Tract { graph: Arc::new(graph), plans: Arc::default() }))
 }
 

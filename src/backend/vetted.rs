@@ -1,7 +1,7 @@
-//! A graph that tract can be trusted with, for the backends `tract` and `cuda`.
+//! Restricts a graph to what tract is known to compute correctly, for the `tract` and `cuda` backends.
 //!
-//! Our inference first checks the graph for the shapes of a run, and settles its arithmetic on dims.
-//! tract then gets the model's own nodes, none of our expansions or passes.
+//! Cameo's shape inference first checks the graph for a run's input shapes, and folds its shape arithmetic. tract then
+//! gets the model's original nodes, without Cameo's decompositions or optimizations.
 
 use cameo_kernels::threads::ParallelContext;
 
@@ -14,53 +14,53 @@ use crate::onnx::export::Export;
 use crate::ops::{Fact, Resources, dims_of, index_within};
 use crate::tensor::{Budget, Buffer, DType, Kind, Shape};
 
-/// The operators that tract gets right in all the standard's tests that it takes.
-const TRUSTED: &str = "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast Ceil \
-    Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Einsum Elu Equal Erf Exp Expand \
-    Flatten Floor GRU Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual HardSigmoid \
-    HardSwish Identity InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log \
-    MatMul Max MaxPool Mean Min Mish Mul Neg Not Or PRelu Pad Pow RNN Range Reciprocal ReduceL1 ReduceL2 ReduceMax ReduceMean \
-    ReduceMin ReduceProd ReduceSum Relu Reshape Round Selu Shape Sigmoid Sign Sin Sinh Size Slice Softmax Softplus Softsign \
-    Split Sqrt Squeeze Sub Sum Tan Tanh Tile Transpose Trilu Unsqueeze Where Xor";
+/// The operators for which tract passes every ONNX conformance test that it accepts.
+const TRUSTED: &str = "Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Cast \
+    Ceil Clip Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace Div Einsum Elu Equal Erf \
+    Exp Expand Flatten Floor GRU Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalMaxPool Greater \
+    GreaterOrEqual HardSigmoid HardSwish Identity InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization \
+    LeakyRelu Less LessOrEqual Log MatMul Max MaxPool Mean Min Mish Mul Neg Not Or PRelu Pad Pow RNN Range Reciprocal \
+    ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Round Selu Shape Sigmoid Sign \
+    Sin Sinh Size Slice Softmax Softplus Softsign Split Sqrt Squeeze Sub Sum Tan Tanh Tile Transpose Trilu Unsqueeze \
+    Where Xor";
 
 fn is_trusted(node: &Node) -> bool {
     let forward = node.attributes.get("direction").is_none_or(|direction| *direction == Attribute::from("forward"));
-    let plain_gates =
+    let default_rnn_attributes =
         ["activations", "clip", "input_forget", "layout"].iter().all(|name| node.attributes.get(name).is_none());
-    let dilated_mean = node.op_type == "AveragePool"
+    let dilated_average_pool = node.op_type == "AveragePool"
         && node
             .attributes
             .get("dilations")
             .is_some_and(|steps| matches!(steps, Attribute::Ints(steps) if steps.iter().any(|&step| step > 1)));
     let batched = node.attributes.get("batch_dims").is_some_and(|count| !matches!(count, Attribute::Int(0)));
-    !dilated_mean
+    !dilated_average_pool
         && !batched
         && !takes_diagonal(node)
         && node.attributes.get("output_shape").is_none()
         && node.domain == STANDARD
         && TRUSTED.split_whitespace().any(|name| name == node.op_type)
         && forward
-        && plain_gates
+        && default_rnn_attributes
 }
 
-/// Whether it is an Einsum that gives two axes of one operand the same letter.
+/// Whether the node is an Einsum that repeats a letter within one operand.
 fn takes_diagonal(node: &Node) -> bool {
     let Some(Attribute::Text(equation)) = node.attributes.get("equation") else { return false };
-    let repeats =
-        |term: &[u8]| (0..term.len()).any(|at| term[at].is_ascii_alphabetic() && term[..at].contains(&term[at]));
+    let repeats = |term: &[u8]| (0..term.len()).any(|i| term[i].is_ascii_alphabetic() && term[..i].contains(&term[i]));
     equation.as_bytes().split(|byte| b",>".contains(byte)).any(repeats)
 }
 
-pub struct Vetted {
+pub struct VettedGraph {
     backend: Backend,
-    /// With its weights in memory.
+    /// The needed nodes, with their weights loaded.
     graph: Graph,
     inputs: Vec<(VariableId, DType)>,
     outputs: Vec<VariableId>,
     pub output_types: Vec<DType>,
 }
 
-impl Vetted {
+impl VettedGraph {
     pub fn new(backend: Backend, program: &Program, budget: &Budget) -> Result<Self> {
         let Program { graph, inputs, outputs, typed, .. } = *program;
         let nodes = graph.nodes_behind(outputs);
@@ -72,38 +72,45 @@ impl Vetted {
             ensure!(ty.kind == Kind::Tensor, Unsupported, "{backend} takes and gives only tensors, not a {ty}");
             Compiled::datum_type(ty.dtype)?;
         }
-        Ok(Vetted {
+        Ok(VettedGraph {
             backend,
-            graph: in_memory(Graph { nodes: nodes.into_iter().cloned().collect(), ..graph.clone() }, outputs, budget)?,
+            graph: load_constants(
+                Graph { nodes: nodes.into_iter().cloned().collect(), ..graph.clone() },
+                outputs,
+                budget,
+            )?,
             inputs: inputs.iter().zip(&typed.inputs).map(|(&id, &input)| (id, typed.fact(input).dtype())).collect(),
             outputs: outputs.into(),
             output_types: typed.outputs.iter().map(|&id| typed.fact(id).dtype()).collect(),
         })
     }
 
-    /// Our own typed graph, for inputs of these shapes.
+    /// Cameo's typed graph for inputs of these shapes.
     pub fn lower(&self, shapes: &[Shape], parallel: ParallelContext) -> Result<Lowered> {
         let inputs = self.inputs.iter().zip(shapes);
         let facts = inputs.map(|(&(id, dtype), dims)| (id, Fact::new(dtype.into(), Some(dims_of(dims)))));
         lower(&self.graph, facts.collect(), &self.outputs, &Default::default(), parallel)
     }
 
-    /// As ONNX, for inputs of these shapes.
+    /// Encodes the graph as ONNX, for inputs of these shapes.
     pub fn encode(&self, shapes: &[Shape], resources: Resources) -> Result<Vec<u8>> {
-        let (inputs, budget) = (|| self.inputs.iter().zip(shapes), resources.budget);
+        let budget = resources.budget;
         let lowered = self.lower(shapes, resources.parallel)?;
         let fact =
             |id: VariableId| lowered.graph.fact(lowered.variables[id.0].expect("the outputs need this variable"));
-        // Integers and what the model itself states; any arithmetic on floats is tract's to do.
-        let settled = |id: VariableId| {
+        // Only folded int64 values replace their nodes. All float arithmetic is left to tract.
+        let folded = |id: VariableId| {
             fact(id).constant().filter(|constant| constant.loaded().is_some() && constant.dtype() == DType::I64)
         };
 
-        let (mut model, mut defined, mut opset) = (Export::default(), vec![false; self.graph.variables.len()], 13);
-        for (&(id, dtype), dims) in inputs() {
+        let mut model = Export::default();
+        let mut defined = vec![false; self.graph.variables.len()];
+        let mut opset = 13;
+        for (&(id, dtype), dims) in self.inputs.iter().zip(shapes) {
             model.input(id.0, dtype, dims);
             defined[id.0] = true;
         }
+        // Exports a constant as an initializer on its first use, unless an exported node computes it.
         let mut define = |model: &mut Export, id: VariableId, computed: bool| {
             let is_new = !std::mem::replace(&mut defined[id.0], true);
             fact(id)
@@ -115,12 +122,12 @@ impl Vetted {
             .graph
             .nodes
             .iter()
-            .filter(|node| node.op_type != "Constant" && !node.outputs.iter().all(|&id| settled(id).is_some()))
+            .filter(|node| node.op_type != "Constant" && !node.outputs.iter().all(|&id| folded(id).is_some()))
         {
-            admit(self.backend, node, &fact, budget).map_err(|error| error.within(&node.origin))?;
+            check_node(self.backend, node, &fact, budget).map_err(|error| error.within(&node.origin))?;
             node.reads().try_for_each(|id| define(&mut model, id, false))?;
             node.outputs.iter().try_for_each(|&id| define(&mut model, id, true))?;
-            // tract then fails where it would infer other dims.
+            // With the outputs declared, tract fails if it infers different dims.
             for &id in &node.outputs {
                 model.declare(id.0, fact(id).dtype(), &fact(id).fixed_dims().unwrap_or_default());
             }
@@ -137,8 +144,8 @@ impl Vetted {
     }
 }
 
-/// Loads the constants that are needed and drops the others, so that the file is not touched again.
-fn in_memory(mut graph: Graph, outputs: &[VariableId], budget: &Budget) -> Result<Graph> {
+/// Loads the needed constants and drops the others, so that the file is never read again.
+fn load_constants(mut graph: Graph, outputs: &[VariableId], budget: &Budget) -> Result<Graph> {
     let needed: std::collections::HashSet<_> =
         graph.nodes.iter().flat_map(Node::reads).chain(outputs.iter().copied()).collect();
     let load = |constant: &Constant| constant.load(budget).map(Constant::from);
@@ -156,8 +163,14 @@ fn in_memory(mut graph: Graph, outputs: &[VariableId], budget: &Budget) -> Resul
     Ok(graph)
 }
 
-/// Checks what tract would not: that the node's results have known sizes which fit, and its corner cases.
-fn admit<'a>(backend: Backend, node: &Node, fact: &impl Fn(VariableId) -> &'a Fact, budget: &Budget) -> Result<()> {
+/// Checks what tract does not: that the node's tensors have static shapes and fit in memory, and that the node is not a
+/// corner case that tract gets wrong.
+fn check_node<'a>(
+    backend: Backend,
+    node: &Node,
+    fact: &impl Fn(VariableId) -> &'a Fact,
+    budget: &Budget,
+) -> Result<()> {
     for variable in node.reads().chain(node.outputs.iter().copied()).map(fact) {
         let dims = variable
             .fixed_dims()
@@ -168,39 +181,39 @@ fn admit<'a>(backend: Backend, node: &Node, fact: &impl Fn(VariableId) -> &'a Fa
     let input = |index: usize| node.inputs.get(index).copied().flatten().map(fact);
     let Some(first) = input(0) else { return Ok(()) };
     let dims = first.fixed_dims().unwrap_or_default();
-    let mistaken = match &*node.op_type {
-        "Pad" => mistaken_pad(node, &dims, input(1), input(2).is_some()),
-        "AveragePool" => overhangs(node, &dims).then_some("a window that is larger than its padded input"),
+    let bad_case = match &*node.op_type {
+        "Pad" => bad_pad_case(node, &dims, input(1), input(2).is_some()),
+        "AveragePool" => window_exceeds_input(node, &dims).then_some("a window that is larger than its padded input"),
         "GatherND" => (!has_plain_indices(&dims, input(1), budget)?).then_some("indices that are negative or may vary"),
         "Gemm" => (!matches!(first.dtype(), DType::F32 | DType::F64)).then_some("integers here"),
         "ReduceMax" | "ReduceMin" => dims.contains(&0).then_some("an empty tensor here"),
         _ => None,
     };
-    mistaken.map_or(Ok(()), |case| Err(error!(Unsupported, "{backend} is not trusted with {case}")))
+    bad_case.map_or(Ok(()), |case| Err(error!(Unsupported, "{backend} is not trusted with {case}")))
 }
 
-/// Whether a pool's window is larger than its padded input of `dims`, along any axis.
-fn overhangs(node: &Node, dims: &[usize]) -> bool {
+/// Whether a pooling window is larger than the padded input along any axis. `dims` are the input's.
+fn window_exceeds_input(node: &Node, dims: &[usize]) -> bool {
     let list = |name| if let Some(Attribute::Ints(values)) = node.attributes.get(name) { &values[..] } else { &[] };
     let (kernel, pads) = (list("kernel_shape"), list("pads"));
     let padding = |axis: usize| pads.iter().skip(axis).step_by(kernel.len()).sum::<i64>();
     kernel.iter().zip(dims.iter().skip(2)).enumerate().any(|(axis, (&taps, &size))| taps > size as i64 + padding(axis))
 }
 
-/// The case that tract would get wrong, if a Pad of an input of `dims` is one.
-fn mistaken_pad(node: &Node, dims: &[usize], pads: Option<&Fact>, has_value: bool) -> Option<&'static str> {
+/// Describes the problem if tract would compute this Pad incorrectly. `dims` are the input's.
+fn bad_pad_case(node: &Node, dims: &[usize], pads: Option<&Fact>, has_value: bool) -> Option<&'static str> {
     let pads = match node.attributes.get("pads") {
         Some(Attribute::Ints(pads)) => Some(pads.to_vec()),
         _ => pads.and_then(|pads| Some(pads.tensor()?.ints().ok()?.to_vec())),
     };
     let Some(pads) = pads.filter(|pads| pads.iter().all(|&pad| pad >= 0)) else { return Some("negative pads") };
     let has_mode = |mode: &str| node.attributes.get("mode") == Some(&mode.into());
-    // With a list of axes, any pad may be on the shortest.
-    let length = |at: usize| if pads.len() == 2 * dims.len() { dims.get(at % dims.len()) } else { dims.iter().min() };
+    // With an `axes` input, assume that any pad may apply to the shortest axis.
+    let length = |i: usize| if pads.len() == 2 * dims.len() { dims.get(i % dims.len()) } else { dims.iter().min() };
     if has_value && ["edge", "reflect", "wrap"].into_iter().any(has_mode) {
         Some("a value that the mode does not use")
     } else if has_mode("reflect")
-        && pads.iter().enumerate().any(|(at, &pad)| pad > 0 && Some(&(pad as usize)) >= length(at))
+        && pads.iter().enumerate().any(|(i, &pad)| pad > 0 && Some(&(pad as usize)) >= length(i))
     {
         Some("a reflection that is longer than its axis")
     } else {
@@ -208,12 +221,13 @@ fn mistaken_pad(node: &Node, dims: &[usize], pads: Option<&Fact>, has_value: boo
     }
 }
 
-/// Whether GatherND's `indices` are constant and none is negative. Fails if one lies outside `dims`.
+/// Whether GatherND's `indices` are constant and non-negative. Fails if an index is out of range for `dims`.
 fn has_plain_indices(dims: &[usize], indices: Option<&Fact>, budget: &Budget) -> Result<bool> {
     let Some(constant) = indices.and_then(Fact::constant) else { return Ok(false) };
     let indices = constant.load(budget)?;
-    let (depth, indices) = (indices.dims().last().copied().unwrap_or(0), indices.as_slice::<i64>()?);
-    for (&index, &length) in indices.iter().zip(dims.iter().take(depth).cycle()) {
+    let index_len = indices.dims().last().copied().unwrap_or(0);
+    let indices = indices.as_slice::<i64>()?;
+    for (&index, &length) in indices.iter().zip(dims.iter().take(index_len).cycle()) {
         index_within(index, length)?;
     }
     Ok(indices.iter().all(|&index| index >= 0))

@@ -1,9 +1,9 @@
-//! The table of all functions.
+//! The function table, for programs that load the library at run time.
 
 /// The newest version of the table that this header describes.
 pub const CAMEO_API_VERSION: u32 = 2;
 
-/// A pointer to each function, for a host that loads the library at run time.
+/// A pointer to each function, for a program that loads the library at run time.
 pub struct cameo_api {
     _functions: [*const (); 0],
 }
@@ -19,8 +19,8 @@ macro_rules! table {
     };
 }
 
-// The struct's fields and the libraries' exports are made from this list. Only ever add to its end. The first
-// function after a release raises CAMEO_API_VERSION, and starts with a line like the one below.
+// The struct's fields and the libraries' exports are generated from this list. Only append to it. The first
+// function added after a release raises CAMEO_API_VERSION, and starts a new "Version" group.
 table! {
     // Version 1
     error::cameo_error_get_code,
@@ -193,8 +193,8 @@ table! {
     model::cameo_model_clear,
 }
 
-/// The table of all functions; NULL if `version` is 0 or newer than the library. Pass
-/// CAMEO_API_VERSION. Later versions only add fields at the end. It is never freed.
+/// Returns the function table, or NULL if `version` is 0 or newer than the library. Pass CAMEO_API_VERSION.
+/// Later versions only append fields. The table is never freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn cameo_get_api(version: u32) -> *const cameo_api {
     if (1..=CAMEO_API_VERSION).contains(&version) { TABLE.0.as_ptr().cast() } else { std::ptr::null() }

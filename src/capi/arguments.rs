@@ -1,4 +1,4 @@
-//! Pointers from C, checked as far as they can be.
+//! Validates pointer arguments from C, and converts them to Rust types.
 
 use std::ffi::{CStr, CString, c_char};
 use std::path::Path;
@@ -26,14 +26,14 @@ pub unsafe fn array<'a, T>(pointer: *const T, count: usize, name: &str) -> Resul
     if pointer.is_null() { Err(null(name)) } else { Ok(std::slice::from_raw_parts(pointer, count)) }
 }
 
-/// An array with an item for each dim.
+/// An array with one item for each dim.
 pub unsafe fn per_dim<'a, T>(pointer: *const T, rank: usize, name: &str) -> Result<&'a [T]> {
     ensure!(rank <= MAX_DIMS, InvalidArgument, "a rank of {rank} is over the limit of {MAX_DIMS}");
     array(pointer, rank, name)
 }
 
-/// Dims of which those that are -1 vary.
-pub unsafe fn varying_dims(dims: *const i64, rank: usize) -> Result<Vec<Option<usize>>> {
+/// Reads dims, where -1 means dynamic.
+pub unsafe fn dynamic_dims(dims: *const i64, rank: usize) -> Result<Vec<Option<usize>>> {
     let size = |&dim: &i64| match dim {
         -1 => Ok(None),
         _ => usize::try_from(dim).map(Some).map_err(|_| error!(InvalidArgument, "a dim cannot be {dim}")),
@@ -54,7 +54,7 @@ pub unsafe fn texts<'a>(pointer: *const *const c_char, count: usize, name: &str)
     array(pointer, count, name)?.iter().map(|&item| text(item, &format!("{name}[i]"))).collect()
 }
 
-/// Strings of any bytes. Without `lengths`, each ends at its NUL.
+/// Reads strings that may hold any bytes. If `lengths` is NULL, each is NUL-terminated.
 pub unsafe fn byte_strings<'a>(
     strings: *const *const c_char,
     lengths: *const usize,
@@ -80,7 +80,7 @@ pub unsafe fn file_path<'a>(pointer: *const c_char, name: &str) -> Result<&'a Pa
     return Ok(Path::new(text(pointer, name)?));
 }
 
-/// An out parameter that is not NULL. It is written last, once nothing can fail.
+/// A non-NULL out parameter. Write it last, once nothing can fail.
 pub struct Out<T>(*mut T);
 
 impl<T> Out<T> {
@@ -95,14 +95,14 @@ impl<T> Out<T> {
 }
 
 impl<T> Out<*mut T> {
-    /// Hands a new handle to the caller.
+    /// Boxes a new handle, and transfers its ownership to the caller.
     pub unsafe fn give(self, handle: T) -> Result<()> {
         self.set(Box::into_raw(Box::new(handle)))
     }
 }
 
-/// Writes an array's address and its length, or neither.
-pub unsafe fn lend<T, P>(
+/// Writes an array's address and length to two out parameters, or writes neither.
+pub unsafe fn write_array<T, P>(
     items: &[T],
     (pointer, pointer_name): (*mut *const P, &str),
     (len, len_name): (*mut usize, &str),
@@ -118,7 +118,7 @@ pub fn item<'a, T>(items: &'a [T], index: usize, what: &str) -> Result<&'a T> {
 /// Frees a handle, which may be NULL.
 pub unsafe fn delete<T>(handle: *mut T) {
     if !handle.is_null() {
-        // There is nobody to tell of a failure.
+        // A delete function has no way to report a failure.
         _ = crate::panic::catch(|| {
             drop(Box::from_raw(handle));
             Ok(())
@@ -126,7 +126,7 @@ pub unsafe fn delete<T>(handle: *mut T) {
     }
 }
 
-/// Text for C, which would take a NUL within it for its end.
+/// Converts text to a C string. An embedded NUL, which would end it early, becomes U+FFFD.
 pub fn to_c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\u{fffd}")).unwrap_or_default()
 }

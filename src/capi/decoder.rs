@@ -1,4 +1,4 @@
-//! Ids to text.
+//! Decodes token ids to text.
 
 use std::ffi::c_char;
 
@@ -10,16 +10,15 @@ use crate::error::Result;
 use crate::tensor::{Tensor, Text};
 use crate::text::Decoder;
 
-/// Decodes ids that come a few at a time, as from a language model. What it gives, put together, is
-/// what cameo_tokenizer_decode gives for all the ids.
+/// A streaming decoder, for ids that arrive a few at a time, as from a language model. Its results,
+/// concatenated, equal what cameo_tokenizer_decode returns for all the ids.
 pub struct cameo_decoder {
     decoder: Decoder,
     latest: Text,
 }
 
-/// Makes a tensor of one string, which cameo_tensor_get_string reads: the text that the ids spell.
-/// It is always UTF-8, with U+FFFD for bytes that make no character. Ids past the vocabulary
-/// are skipped.
+/// Decodes ids to a tensor of one string, which cameo_tensor_get_string reads. The text is always valid
+/// UTF-8, with U+FFFD for invalid bytes. Ids beyond the vocabulary are skipped.
 ///
 /// Errors: OUT_OF_RANGE for a negative id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
 #[unsafe(no_mangle)]
@@ -35,7 +34,7 @@ pub unsafe extern "C" fn cameo_tokenizer_decode(
     })
 }
 
-/// Makes a decoder, with the options that the tokenizer has now.
+/// Creates a streaming decoder with the tokenizer's current options.
 ///
 /// Errors: UNIMPLEMENTED, as cameo_tokenizer_decode.
 #[unsafe(no_mangle)]
@@ -60,8 +59,8 @@ unsafe fn advance(
     text.set(latest.as_bytes().as_ptr().cast()).and(length.set(latest.as_bytes().len()))
 }
 
-/// Takes more ids, and gets the text that they complete. It may be empty, never ends within a
-/// character, and lives until the decoder is next used.
+/// Adds ids, and gets the text that they complete. The text may be empty, never ends in the middle of a
+/// character, and is valid until the decoder is next used.
 ///
 /// Errors: OUT_OF_RANGE for a negative id, and then none is taken.
 #[unsafe(no_mangle)]
@@ -75,8 +74,8 @@ pub unsafe extern "C" fn cameo_decoder_push(
     guard(|| advance(decoder, (text, length), |decoder| decoder.push(array(ids, count, "ids")?)))
 }
 
-/// Ends the text, and gets the rest of it: U+FFFD if a character is incomplete. That lives until the
-/// decoder is next used, for a new text.
+/// Ends the stream, and gets the remaining text: U+FFFD if a character is incomplete. The text is valid until
+/// the decoder is next used, which starts a new stream.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_decoder_finish(
     decoder: *mut cameo_decoder,

@@ -6,7 +6,7 @@ use crate::tensor::DType;
 
 /// The type of a tensor's elements, numbered as in ONNX's TensorProto.DataType.
 ///
-/// A bool is one byte. Elements of fewer than 8 bits are packed, the first in the lowest bits.
+/// A bool is one byte. Elements of fewer than 8 bits are packed, with the first in the lowest bits.
 pub type cameo_dtype = i32;
 
 pub const CAMEO_FLOAT32: cameo_dtype = 1;
@@ -38,7 +38,8 @@ pub const CAMEO_INT2: cameo_dtype = 26;
 pub const CAMEO_FLOAT6E2M3: cameo_dtype = 27;
 pub const CAMEO_FLOAT6E3M2: cameo_dtype = 28;
 
-/// The name of an element type, such as "float32"; NULL if there is no such type. It is never freed.
+/// Returns the name of an element type, such as "float32", or NULL for an unknown type. The string is never
+/// freed.
 #[unsafe(no_mangle)]
 pub extern "C" fn cameo_get_dtype_name(dtype: cameo_dtype) -> *const c_char {
     DType::from_number(dtype.into()).map_or(std::ptr::null(), |dtype| dtype.name_with_nul().as_ptr().cast())

@@ -1,18 +1,18 @@
-//! Encodings.
+//! Encodes text to token ids.
 
 use std::ffi::c_char;
 
-use super::arguments::{Out, array, byte_strings, delete, exclusive, lend, shared, text};
+use super::arguments::{Out, array, byte_strings, delete, exclusive, shared, text, write_array};
 use super::error::{cameo_error, guard};
 use super::model::cameo_model;
 use super::tensor::cameo_tensor;
 use super::tokenizer::cameo_tokenizer;
 use crate::text::Encoding;
 
-/// The tokens of some texts: a row for each, padded to one length.
+/// A batch of tokenized texts: one row for each text, all padded to the same length.
 pub struct cameo_encoding(Encoding);
 
-/// Encodes the `length` bytes at `text` as one row. A NUL is text, and each byte that is not UTF-8
+/// Encodes the `length` bytes at `text` as one row. A NUL is ordinary text, and each invalid UTF-8 byte
 /// becomes U+FFFD.
 ///
 /// Errors: INVALID_ARGUMENT if truncation cannot meet "max_length", or if the text needs an unknown
@@ -30,8 +30,8 @@ pub unsafe extern "C" fn cameo_tokenizer_encode(
     })
 }
 
-/// Encodes `count` rows, on the calling thread. Unless `seconds` is NULL, each row is a pair, such as
-/// a question and a passage. With NULL for their lengths, texts end at their NUL.
+/// Encodes `count` rows on the calling thread. If `seconds` is not NULL, each row is a pair of texts, such as
+/// a question and a passage. If a lengths array is NULL, its texts are NUL-terminated.
 ///
 /// Errors: as cameo_tokenizer_encode.
 #[unsafe(no_mangle)]
@@ -52,13 +52,14 @@ pub unsafe extern "C" fn cameo_tokenizer_encode_batch(
     })
 }
 
-/// Makes one of its tensors, which are int64 and have the dims [rows, length]:
+/// Creates one of the encoding's tensors, which are int64 with dims [rows, length]:
 ///
 /// - "input_ids"
 /// - "attention_mask": 1 for a token, and 0 for padding
-/// - "token_type_ids": as the tokenizer's file gives them
-/// - "sequence_ids": 0 or 1 for a token of the first or the second text, and -1 for any other
-/// - "offsets", of [rows, length, 2]: where a token starts and ends in its text, in bytes; 0 and 0 for any other
+/// - "token_type_ids": as the tokenizer's file defines them
+/// - "sequence_ids": 0 or 1 for a token of the first or second text, and -1 for any other token
+/// - "offsets", with dims [rows, length, 2]: each token's start and end in its text, in bytes; 0 and 0 for
+///   a token that comes from neither text
 ///
 /// Errors: NOT_FOUND; RESOURCE_EXHAUSTED.
 #[unsafe(no_mangle)]
@@ -70,19 +71,20 @@ pub unsafe extern "C" fn cameo_encoding_get_tensor(
     guard(|| Out::new(out, "out")?.give(shared(encoding, "encoding")?.0.tensor(text(name, "name")?)?.into()))
 }
 
-/// Gets, for each of its `rows` rows, how many tokens "max_length" cut from it; for a pair, from both
-/// texts together. The array lives as long as the encoding.
+/// Gets the number of tokens that "max_length" truncated from each of the `rows` rows. For a pair, the count
+/// covers both texts. The array is valid as long as the encoding.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_encoding_get_truncated_counts(
     encoding: *const cameo_encoding,
     counts: *mut *const usize,
     rows: *mut usize,
 ) -> *mut cameo_error {
-    guard(|| lend(shared(encoding, "encoding")?.0.truncated_counts(), (counts, "counts"), (rows, "rows")))
+    guard(|| write_array(shared(encoding, "encoding")?.0.truncated_counts(), (counts, "counts"), (rows, "rows")))
 }
 
-/// Sets those that the model has of the inputs "input_ids", "attention_mask" (or "input_mask") and
-/// "token_type_ids" (or "segment_ids"), as int32 where it takes that. After a failure, some may be set.
+/// Sets whichever of these inputs the model has: "input_ids", "attention_mask" (or "input_mask") and
+/// "token_type_ids" (or "segment_ids"). They are converted to int32 if the model takes that. After a failure,
+/// some of them may have been set.
 ///
 /// Errors: NOT_FOUND without "input_ids"; those of cameo_model_set_input.
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! Messages as a callback.
+//! The log callback.
 
 use std::ffi::{c_char, c_void};
 
@@ -9,15 +9,15 @@ use super::view::cameo_release_callback;
 use crate::error::bail;
 use crate::model::LogLevel;
 
-/// How much a message matters: the more, the higher. Later versions may add levels.
+/// The severity of a log message; higher is more severe. Later versions may add levels.
 pub type cameo_log_level = i32;
-/// What was chosen or done.
+/// Reports a choice or an action.
 pub const CAMEO_LOG_INFO: cameo_log_level = 20;
-/// Something works otherwise than it was asked to.
+/// Something is not working as requested.
 pub const CAMEO_LOG_WARNING: cameo_log_level = 30;
 
-/// Takes one line for people to read, which lives until it returns. It is called on the thread that
-/// builds or runs a model, so clones may call it at the same time. It must not throw or jump out.
+/// Receives one human-readable line, which is valid until the callback returns. It is called on the thread
+/// that builds or runs a model, so clones may call it concurrently. It must not throw or longjmp.
 pub type cameo_log_callback =
     Option<unsafe extern "C" fn(context: *mut c_void, level: cameo_log_level, message: *const c_char)>;
 
@@ -27,13 +27,13 @@ struct Logger {
     context: *mut c_void,
 }
 
-// SAFETY: the header says that any thread may call them.
+// SAFETY: the header says that the callbacks may be called from any thread.
 unsafe impl Send for Logger {}
-// SAFETY: likewise, and at the same time.
+// SAFETY: the header says that the log callback may be called concurrently.
 unsafe impl Sync for Logger {}
 
 impl Logger {
-    unsafe fn say(&self, level: LogLevel, message: &str) {
+    unsafe fn emit(&self, level: LogLevel, message: &str) {
         let level = match level {
             LogLevel::Info => CAMEO_LOG_INFO,
             LogLevel::Warning => CAMEO_LOG_WARNING,
@@ -44,16 +44,16 @@ impl Logger {
 
 impl Drop for Logger {
     fn drop(&mut self) {
-        // SAFETY: the caller gave it for this context, which nothing uses any longer.
+        // SAFETY: the caller supplied `release` for this context, which is no longer in use.
         self.release.inspect(|release| unsafe { release(self.context) });
     }
 }
 
-/// Sends to `log` the messages of the models that are built from here on, which are otherwise
-/// dropped. Errors are returned, not logged.
+/// Sends the log messages of models built after this call to `log`. Without a callback they are dropped.
+/// Errors are returned, not logged.
 ///
-/// `release`, unless NULL, is called once with `context`, when neither this builder nor any model
-/// has the callback any longer; never if this call fails.
+/// If `release` is not NULL, it is called once with `context`, when neither this builder nor any model uses
+/// the callback any more. It is not called if this call fails.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_builder_set_log_callback(
     builder: *mut cameo_model_builder,
@@ -65,7 +65,7 @@ pub unsafe extern "C" fn cameo_model_builder_set_log_callback(
         let builder = &mut exclusive(builder, "builder")?.0;
         let Some(log) = log else { bail!(NullArgument, "the argument `log` is NULL") };
         let logger = Logger { log, release, context };
-        builder.set_log_callback(move |level, message| logger.say(level, message));
+        builder.set_log_callback(move |level, message| logger.emit(level, message));
         Ok(())
     })
 }

@@ -1,7 +1,7 @@
-//! The `extern "C"` functions, a file for each handle. Their doc comments become the header's.
+//! The C API, with one file for each handle type. The doc comments are copied into the generated header.
 //!
-//! Every export is unsafe for one reason: its pointers must be as the header says. `arguments`
-//! turns them into references, and `error::guard` keeps panics in.
+//! Every export is unsafe for the same reason: its pointers must meet the header's rules. `arguments` turns
+//! them into references, and `error::guard` stops panics from unwinding into C.
 
 #![allow(non_camel_case_types, unsafe_op_in_unsafe_fn, clippy::missing_safety_doc)]
 

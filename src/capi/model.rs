@@ -1,4 +1,4 @@
-//! Models.
+//! Builds and runs models.
 
 use std::ffi::{c_char, c_void};
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use super::tensor::{cameo_tensor, tensor_of};
 use super::value::{cameo_value, value_of};
 use crate::model::Model;
 
-/// A model that is ready to run, on one thread at a time. It never touches its file.
+/// A model that is ready to run, on one thread at a time. It never reads its file again.
 pub struct cameo_model {
     pub(super) model: Model,
     ports: Arc<Ports>,
@@ -39,7 +39,7 @@ pub unsafe extern "C" fn cameo_build_model(
     cameo_build_model_with_options(builder, data, std::ptr::null(), out)
 }
 
-/// As cameo_build_model, unless `options`, which may be NULL, end it first.
+/// Like cameo_build_model, with cancellation and a timeout from `options`, which may be NULL.
 ///
 /// Errors: also CANCELLED; DEADLINE_EXCEEDED.
 #[unsafe(no_mangle)]
@@ -67,8 +67,8 @@ pub unsafe extern "C" fn cameo_make_model_from_onnx(
     guard(|| Out::new(out, "out")?.give(Model::open(file_path(path, "path")?)?.into()))
 }
 
-/// Makes a model for another thread. It shares the options, the weights and the thread pool, and
-/// has no buffers, inputs or outputs. Its states are its own, and start from their initial values.
+/// Creates a clone for use on another thread. The clone shares the options, weights and thread pool, but has
+/// no buffers, inputs or outputs. It has its own states, which start from their initial values.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_clone(model: *const cameo_model, out: *mut *mut cameo_model) -> *mut cameo_error {
     guard(|| {
@@ -83,7 +83,7 @@ pub unsafe extern "C" fn cameo_model_get_input_count(model: *const cameo_model, 
     guard(|| Out::new(out, "out")?.set(shared(model, "model")?.ports.inputs.len()))
 }
 
-/// Gets one of those inputs.
+/// Gets the port of the input at `index`.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -95,13 +95,13 @@ pub unsafe extern "C" fn cameo_model_get_input_port(
     guard(|| Out::new(out, "out")?.set(item(&shared(model, "model")?.ports.inputs, index, "input")?))
 }
 
-/// Gets the number of outputs that a run gives.
+/// Gets the number of outputs that a run produces.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_get_output_count(model: *const cameo_model, out: *mut usize) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(shared(model, "model")?.ports.outputs.len()))
 }
 
-/// Gets one of those outputs.
+/// Gets the port of the output at `index`.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -113,8 +113,9 @@ pub unsafe extern "C" fn cameo_model_get_output_port(
     guard(|| Out::new(out, "out")?.set(item(&shared(model, "model")?.ports.outputs, index, "output")?))
 }
 
-/// Sets an input until it is replaced or the model is reset. Nothing is copied: the model takes a
-/// reference, and the caller still deletes the handle. An input that no output needs is checked, and dropped.
+/// Sets an input, which stays set until it is replaced or the model is reset. Nothing is copied: the model
+/// takes a reference, and the caller must still delete the handle. An input that no output needs is checked
+/// and then ignored.
 ///
 /// Errors: NOT_FOUND; INVALID_ARGUMENT if the type or dims do not fit; FAILED_PRECONDITION if the
 /// input has an attached buffer.
@@ -127,7 +128,7 @@ pub unsafe extern "C" fn cameo_model_set_input(
     guard(|| exclusive(model, "model")?.model.set_input(text(name, "name")?, tensor_of(tensor)?.clone()))
 }
 
-/// As cameo_model_set_input, for an input that may be a sequence, a map or an empty optional.
+/// Like cameo_model_set_input, for an input that may be a sequence, a map or an empty optional.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_set_input_value(
     model: *mut cameo_model,
@@ -137,8 +138,8 @@ pub unsafe extern "C" fn cameo_model_set_input_value(
     guard(|| exclusive(model, "model")?.model.set_input(text(name, "name")?, value_of(value)?.clone()))
 }
 
-/// Has later runs write an output to a writable view, in any layout. The model takes a reference
-/// to it. A run whose result has other dims than the view fails.
+/// Makes later runs write an output into a writable view, in any layout. The model takes a reference to the
+/// view. A run fails if the result's dims differ from the view's.
 ///
 /// Errors: NOT_FOUND; INVALID_ARGUMENT if the tensor is not a writable view, does not fit, or
 /// overlaps itself or another input or output; FAILED_PRECONDITION if the output has an attached buffer.
@@ -153,7 +154,7 @@ pub unsafe extern "C" fn cameo_model_bind_output(
     })
 }
 
-/// Lets go of the view that is bound to an output, if there is one, and of the result in it.
+/// Releases the view that is bound to an output, if any, and the result in it.
 ///
 /// Errors: NOT_FOUND; FAILED_PRECONDITION if the output has an attached buffer.
 #[unsafe(no_mangle)]
@@ -161,9 +162,8 @@ pub unsafe extern "C" fn cameo_model_unbind_output(model: *mut cameo_model, name
     guard(|| exclusive(model, "model")?.model.unbind_output(text(name, "name")?))
 }
 
-/// Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no
-/// outputs, its states are as they were, and the contents of attached and bound outputs are
-/// unspecified.
+/// Computes the outputs. `options` may be NULL. After a failure the model stays usable but has no outputs,
+/// its states are unchanged, and the contents of attached and bound outputs are unspecified.
 ///
 /// Errors: FAILED_PRECONDITION if an input is not set; INVALID_ARGUMENT or OUT_OF_RANGE if the
 /// inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED;
@@ -176,8 +176,8 @@ pub unsafe extern "C" fn cameo_model_run(
     guard(|| exclusive(model, "model")?.model.run_with(or_default(options)))
 }
 
-/// Gets an output of the last run. The tensor is the caller's: later runs, and deleting the model,
-/// leave it as it is. Nothing is copied, unless the output is attached or bound.
+/// Gets an output of the last run. The caller owns the tensor, and neither later runs nor deleting the model
+/// change it. Nothing is copied, unless the output is attached or bound.
 ///
 /// Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed;
 /// INVALID_ARGUMENT if the output is not a tensor.
@@ -190,9 +190,9 @@ pub unsafe extern "C" fn cameo_model_get_output(
     guard(|| Out::new(out, "out")?.give(exclusive(model, "model")?.model.output(text(name, "name")?)?.into()))
 }
 
-/// As cameo_model_get_output, for a result that the caller wants to change in place. The model forgets it,
-/// and the tensor is a writable view that owns its elements, at `data`. They are copied only if something shares
-/// them, such as a constant or another output.
+/// Like cameo_model_get_output, for a result that the caller wants to modify in place. The output is removed
+/// from the model, and returned as a writable view that owns its elements; `data` receives their address. The
+/// elements are copied only if something else shares them, such as a constant or another output.
 ///
 /// Errors: also INVALID_ARGUMENT for strings; RESOURCE_EXHAUSTED.
 #[unsafe(no_mangle)]
@@ -209,7 +209,7 @@ pub unsafe extern "C" fn cameo_model_take_output(
     })
 }
 
-/// As cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
+/// Like cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
 ///
 /// Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed.
 #[unsafe(no_mangle)]
@@ -223,8 +223,8 @@ pub unsafe extern "C" fn cameo_model_get_output_value(
     })
 }
 
-/// Gets a state. The tensor is the caller's: nothing is copied, and nothing ever changes it.
-/// cameo_model_set_input brings it back, or gives it to a clone.
+/// Gets a state's value. The caller owns the tensor, which is not copied and never changes. Pass it to
+/// cameo_model_set_input to restore the state, or to transfer it to a clone.
 ///
 /// Errors: NOT_FOUND.
 #[unsafe(no_mangle)]
@@ -254,26 +254,26 @@ pub unsafe extern "C" fn cameo_model_truncate_state(
     })
 }
 
-/// Gives every state its initial value. Other inputs, and the outputs, stay.
+/// Resets every state to its initial value. Other inputs and the outputs are unchanged.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_reset_state(model: *mut cameo_model) -> *mut cameo_error {
     guard(|| exclusive(model, "model").map(|model| model.model.reset_state()))
 }
 
-/// Lets go of its inputs, bound views and outputs. Attached buffers stay, and states start again.
-/// It keeps its working memory, so this suits the end of each run.
+/// Releases the model's inputs, bound views and outputs, and resets its states. Attached buffers stay
+/// attached. Working memory is kept, so this is suitable after every run.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_clear(model: *mut cameo_model) -> *mut cameo_error {
     guard(|| exclusive(model, "model").map(|model| model.model.clear()))
 }
 
-/// As cameo_model_clear, and gives its working memory back to the system, unless that is under 4 MiB.
+/// Like cameo_model_clear, and also returns the working memory to the system, unless it is under 4 MiB.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_reset(model: *mut cameo_model) -> *mut cameo_error {
     guard(|| exclusive(model, "model").map(|model| model.model.reset()))
 }
 
-/// Frees a model. The weights and the threads go with the last of its clones.
+/// Frees a model. The weights and the thread pool are freed with the last clone.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_delete_model(model: *mut cameo_model) {
     delete(model);

@@ -1,4 +1,4 @@
-//! Model builders.
+//! Model builders, which hold options, attached buffers and states.
 
 use std::ffi::{c_char, c_void};
 
@@ -8,10 +8,10 @@ use super::profile_table::cameo_profile_table;
 use super::tensor::cameo_tensor;
 use crate::model::ModelBuilder;
 
-/// A model's options, and the caller's buffers. It can build any number of models.
+/// Holds a model's options and the caller's buffers. One builder can build any number of models.
 pub struct cameo_model_builder(pub(super) ModelBuilder);
 
-/// Makes a builder with the default options, and no buffers.
+/// Creates a builder with the default options and no buffers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_model_builder(
     table: *const cameo_profile_table,
@@ -22,13 +22,14 @@ pub unsafe extern "C" fn cameo_make_model_builder(
 
 /// Sets an option:
 ///
-/// - "threads": "0" (the default) is as many as the process may use; "1" is the caller's alone
-/// - "backend": "cpu" (the default), "tract" for a second opinion, or "cuda" for an NVIDIA GPU (experimental)
-/// - "device": the number of the GPU, "0" by default; see docs/gpu.md
-/// - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
-/// - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is
-///   only what the process can have
-/// - "optimize": "true" (the default), or "false" to run each node as the model states it
+/// - "threads": "0" (the default) uses every processor that the process may; "1" uses only the calling thread
+/// - "backend": "cpu" (the default), "tract" as an independent reference, or "cuda" for an NVIDIA GPU
+///   (experimental)
+/// - "device": the GPU's index, "0" by default; see docs/gpu.md
+/// - "precision": "f32", or "bf16" to let large GEMMs round their operands where that is faster
+/// - "memory_limit": bytes for a model and all its clones, such as "512M"; with "0" (the default), the only
+///   limit is the memory available to the process
+/// - "optimize": "true" (the default), or "false" to run each node as written in the model
 ///
 /// Errors: INVALID_ARGUMENT for an unknown key or value.
 #[unsafe(no_mangle)]
@@ -40,9 +41,9 @@ pub unsafe extern "C" fn cameo_model_builder_set_option(
     guard(|| exclusive(builder, "builder")?.0.set_option(text(key, "key")?, text(value, "value")?).map(drop))
 }
 
-/// Has runs read an input from, or write an output to, the caller's memory, in row-major order.
-/// Each model that is built from here borrows the memory until it is deleted, and touches it only
-/// during a run, or when cameo_model_get_output copies it.
+/// Makes runs read an input from, or write an output to, the caller's memory, in row-major order. Each model
+/// built from this builder borrows the memory until the model is deleted, and accesses it only during a run
+/// or when cameo_model_get_output copies it.
 ///
 /// Errors: NOT_FOUND; ALREADY_EXISTS, also for a state; INVALID_ARGUMENT unless the variable's dims are fixed,
 /// `size` is exact and `data` is aligned for the elements, or if an output would overlap another buffer.
@@ -56,12 +57,12 @@ pub unsafe extern "C" fn cameo_model_builder_attach_external_buffer(
     guard(|| exclusive(builder, "builder")?.0.attach_external_buffer(text(name, "name")?, data.cast(), size).map(drop))
 }
 
-/// Adds a state: each successful run leaves `output` as the next run's `input`, without a copy.
-/// The state has the input's name. It starts as `initial`, which is copied if it is a view, and
-/// whose handle stays the caller's. NULL means zeros, and needs an input of fixed dims.
+/// Adds a state, such as a KV cache: after each successful run, `output` becomes the next run's `input`,
+/// without a copy. The state has the input's name. It starts as `initial`, which is copied if it is a view;
+/// the caller still owns that handle. NULL means zeros, and requires an input with fixed dims.
 ///
-/// The input stays among the model's ports, but need not be set; setting it replaces the state,
-/// with a copy if it is given a view. A run whose output does not fit the input fails.
+/// The input is still listed among the model's ports, but need not be set. Setting it replaces the state,
+/// with a copy if the tensor is a view. A run fails if its output does not fit the input.
 ///
 /// Errors: NOT_FOUND, also for an input that no output needs; ALREADY_EXISTS; INVALID_ARGUMENT unless
 /// both are tensors and the output and `initial` fit the input; FAILED_PRECONDITION if the input has

@@ -1,4 +1,4 @@
-//! Model data.
+//! Loads and inspects model data.
 
 use std::ffi::{CString, c_char, c_void};
 
@@ -8,7 +8,7 @@ use super::port::{Ports, cameo_port};
 use super::run_options::{cameo_run_options, or_default};
 use crate::model::ModelData;
 
-/// A model's graph and weights. It can be asked about even where Cameo cannot run it.
+/// A model's graph and weights. It can be inspected even if Cameo cannot run the model.
 pub struct cameo_model_data {
     pub(super) data: ModelData,
     ports: Ports,
@@ -24,8 +24,8 @@ impl From<ModelData> for cameo_model_data {
     }
 }
 
-/// Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
-/// External data must lie under the file's folder, or that of the file which it is a link to.
+/// Reads an ONNX file. The file stays open, and its large weights are read each time a model is built.
+/// External data must be under the file's folder or, if the file is a symlink, under its target's folder.
 ///
 /// Errors: NOT_FOUND; PERMISSION_DENIED; INVALID_ARGUMENT if it is damaged or not a model;
 /// RESOURCE_EXHAUSTED if it passes a limit; UNIMPLEMENTED for an unknown element type.
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn cameo_make_model_data_from_onnx(
     cameo_make_model_data_from_onnx_with_options(path, std::ptr::null(), out)
 }
 
-/// As cameo_make_model_data_from_onnx, unless `options`, which may be NULL, end it first.
+/// Like cameo_make_model_data_from_onnx, with cancellation and a timeout from `options`, which may be NULL.
 ///
 /// Errors: also CANCELLED; DEADLINE_EXCEEDED.
 #[unsafe(no_mangle)]
@@ -49,8 +49,8 @@ pub unsafe extern "C" fn cameo_make_model_data_from_onnx_with_options(
     guard(|| Out::new(out, "out")?.give(ModelData::open_with(file_path(path, "path")?, or_default(options))?.into()))
 }
 
-/// Reads an ONNX model from memory, which is copied. `folder` is where its external data lies, and
-/// may be NULL if it has none.
+/// Reads an ONNX model from memory, which is copied. `folder` holds the model's external data, and may be
+/// NULL if there is none.
 ///
 /// Errors: as cameo_make_model_data_from_onnx.
 #[unsafe(no_mangle)]
@@ -63,7 +63,8 @@ pub unsafe extern "C" fn cameo_make_model_data_from_onnx_bytes(
     cameo_make_model_data_from_onnx_bytes_with_options(bytes, size, folder, std::ptr::null(), out)
 }
 
-/// As cameo_make_model_data_from_onnx_bytes, unless `options`, which may be NULL, end it first.
+/// Like cameo_make_model_data_from_onnx_bytes, with cancellation and a timeout from `options`, which may be
+/// NULL.
 ///
 /// Errors: also CANCELLED; DEADLINE_EXCEEDED.
 #[unsafe(no_mangle)]
@@ -81,7 +82,7 @@ pub unsafe extern "C" fn cameo_make_model_data_from_onnx_bytes_with_options(
     })
 }
 
-/// Gets the number of inputs that it declares, without those that have an initializer.
+/// Gets the number of declared inputs, excluding those that have an initializer.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_get_input_count(
     data: *const cameo_model_data,
@@ -90,7 +91,7 @@ pub unsafe extern "C" fn cameo_model_data_get_input_count(
     guard(|| Out::new(out, "out")?.set(shared(data, "data")?.ports.inputs.len()))
 }
 
-/// Gets one of those inputs.
+/// Gets the port of the declared input at `index`.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -111,7 +112,7 @@ pub unsafe extern "C" fn cameo_model_data_get_overridable_input_count(
     guard(|| Out::new(out, "out")?.set(shared(data, "data")?.overridable_inputs.len()))
 }
 
-/// Gets one of those inputs.
+/// Gets the port of the overridable input at `index`.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -123,7 +124,7 @@ pub unsafe extern "C" fn cameo_model_data_get_overridable_input_port(
     guard(|| Out::new(out, "out")?.set(item(&shared(data, "data")?.overridable_inputs, index, "overridable input")?))
 }
 
-/// Gets the number of outputs that it declares.
+/// Gets the number of declared outputs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_get_output_count(
     data: *const cameo_model_data,
@@ -132,7 +133,7 @@ pub unsafe extern "C" fn cameo_model_data_get_output_count(
     guard(|| Out::new(out, "out")?.set(shared(data, "data")?.ports.outputs.len()))
 }
 
-/// Gets one of those outputs.
+/// Gets the port of the declared output at `index`.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -144,8 +145,8 @@ pub unsafe extern "C" fn cameo_model_data_get_output_port(
     guard(|| Out::new(out, "out")?.set(item(&shared(data, "data")?.ports.outputs, index, "output")?))
 }
 
-/// Gets the number of its metadata entries. After the model's own come those of the file's header
-/// that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version",
+/// Gets the number of metadata entries. The model's own entries come first, then whichever of these header
+/// fields are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version",
 /// "onnx.doc_string", "onnx.graph_name" and "onnx.graph_doc_string".
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_get_metadata_count(
@@ -155,7 +156,7 @@ pub unsafe extern "C" fn cameo_model_data_get_metadata_count(
     guard(|| Out::new(out, "out")?.set(shared(data, "data")?.metadata.len()))
 }
 
-/// Gets one of its metadata entries.
+/// Gets the metadata entry at `index`.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -166,16 +167,13 @@ pub unsafe extern "C" fn cameo_model_data_get_metadata(
     value: *mut *const c_char,
 ) -> *mut cameo_error {
     guard(|| {
-        let (entry, key, value) = (
-            item(&shared(data, "data")?.metadata, index, "metadata entry")?,
-            Out::new(key, "key")?,
-            Out::new(value, "value")?,
-        );
+        let entry = item(&shared(data, "data")?.metadata, index, "metadata entry")?;
+        let (key, value) = (Out::new(key, "key")?, Out::new(value, "value")?);
         key.set(entry[0].as_ptr()).and(value.set(entry[1].as_ptr()))
     })
 }
 
-/// Frees model data. Its file is closed once no table or builder that came from it is left.
+/// Frees model data. The file is closed once every table and builder made from the data is freed too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_delete_model_data(data: *mut cameo_model_data) {
     delete(data);

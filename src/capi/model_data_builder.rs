@@ -1,8 +1,8 @@
-//! Building model data node by node.
+//! Builds model data node by node.
 
 use std::ffi::c_char;
 
-use super::arguments::{Out, array, delete, exclusive, shared, text, texts, varying_dims};
+use super::arguments::{Out, array, delete, dynamic_dims, exclusive, shared, text, texts};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use super::model_data::cameo_model_data;
@@ -11,10 +11,10 @@ use crate::error::{Result, ensure};
 use crate::model::{AttributeValue, ModelDataBuilder};
 use crate::tensor::DType;
 
-/// A graph that is being put together, in any order. It copies all that it is given.
+/// Builds a graph, whose parts may be added in any order. It copies all its arguments.
 pub struct cameo_model_data_builder(ModelDataBuilder);
 
-/// Makes an empty graph, whose standard operators have the meaning that they had at `opset`.
+/// Creates an empty graph that imports version `opset` of the standard domain.
 ///
 /// Errors: INVALID_ARGUMENT if `opset` is not positive.
 #[unsafe(no_mangle)]
@@ -25,7 +25,7 @@ pub unsafe extern "C" fn cameo_make_model_data_builder(
     guard(|| Out::new(out, "out")?.give(cameo_model_data_builder(ModelDataBuilder::new(opset)?)))
 }
 
-/// Sets the version of a domain's operators, which is otherwise 1.
+/// Sets a domain's opset version. The default is 1.
 ///
 /// Errors: INVALID_ARGUMENT if `opset` is not positive.
 #[unsafe(no_mangle)]
@@ -37,7 +37,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_set_opset(
     guard(|| exclusive(builder, "builder")?.0.set_opset(text(domain, "domain")?, opset).map(drop))
 }
 
-/// Declares the next input, which is a tensor; -1 is a dim that varies from run to run.
+/// Declares the next input, which is a tensor. A dim of -1 is dynamic.
 ///
 /// Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name, an unknown type, or a dim under -1.
 #[unsafe(no_mangle)]
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_input(
     rank: usize,
 ) -> *mut cameo_error {
     guard(|| {
-        let (dtype, dims) = (DType::from_number(dtype.into())?, varying_dims(dims, rank)?);
+        let (dtype, dims) = (DType::from_number(dtype.into())?, dynamic_dims(dims, rank)?);
         exclusive(builder, "builder")?.0.add_input(text(name, "name")?, dtype, &dims).map(drop)
     })
 }
@@ -66,7 +66,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_output(
     })
 }
 
-/// Adds a constant, such as a layer's weights. The tensor stays the caller's.
+/// Adds an initializer, such as a layer's weights. The caller still owns the tensor.
 ///
 /// Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name; RESOURCE_EXHAUSTED.
 #[unsafe(no_mangle)]
@@ -78,8 +78,8 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_parameter(
     guard(|| exclusive(builder, "builder")?.0.add_parameter(text(name, "name")?, tensor_of(tensor)?).map(drop))
 }
 
-/// Adds a node, with the names of its inputs and outputs. The standard's domain is "", and so is
-/// the name of an input or output that is left out. Messages call it by its first output.
+/// Adds a node, given the names of its inputs and outputs. Use "" for the standard domain, and as the name of
+/// an omitted input or output. Messages identify the node by its first output.
 ///
 /// Errors: ALREADY_EXISTS if an output's name is taken.
 #[unsafe(no_mangle)]
@@ -107,7 +107,7 @@ unsafe fn add_attribute(
     exclusive(builder, "builder")?.0.add_attribute(text(name, "name")?, value).map(drop)
 }
 
-/// Gives an integer attribute to the node that was added last.
+/// Adds an integer attribute to the last node.
 ///
 /// Errors: FAILED_PRECONDITION if there is no node yet; ALREADY_EXISTS.
 #[unsafe(no_mangle)]
@@ -119,7 +119,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_int(
     guard(|| add_attribute(builder, name, AttributeValue::Int(value)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a float.
+/// Like cameo_model_data_builder_add_attribute_int, for a float.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_float(
     builder: *mut cameo_model_data_builder,
@@ -129,7 +129,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_float(
     guard(|| add_attribute(builder, name, AttributeValue::Float(value)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a string.
+/// Like cameo_model_data_builder_add_attribute_int, for a string.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_string(
     builder: *mut cameo_model_data_builder,
@@ -139,7 +139,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_string(
     guard(|| add_attribute(builder, name, AttributeValue::String(text(value, "value")?)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a list of integers.
+/// Like cameo_model_data_builder_add_attribute_int, for a list of integers.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_ints(
     builder: *mut cameo_model_data_builder,
@@ -150,7 +150,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_ints(
     guard(|| add_attribute(builder, name, AttributeValue::Ints(array(values, count, "values")?)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a list of floats.
+/// Like cameo_model_data_builder_add_attribute_int, for a list of floats.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_floats(
     builder: *mut cameo_model_data_builder,
@@ -161,7 +161,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_floats(
     guard(|| add_attribute(builder, name, AttributeValue::Floats(array(values, count, "values")?)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a list of strings.
+/// Like cameo_model_data_builder_add_attribute_int, for a list of strings.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_strings(
     builder: *mut cameo_model_data_builder,
@@ -172,7 +172,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_strings(
     guard(|| add_attribute(builder, name, AttributeValue::Strings(&texts(values, count, "values")?)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a tensor, which stays the caller's.
+/// Like cameo_model_data_builder_add_attribute_int, for a tensor. The caller still owns the tensor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_tensor(
     builder: *mut cameo_model_data_builder,
@@ -182,8 +182,8 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_tensor(
     guard(|| add_attribute(builder, name, AttributeValue::Tensor(tensor_of(tensor)?)))
 }
 
-/// As cameo_model_data_builder_add_attribute_int, for a subgraph, whose builder stays the caller's.
-/// It may read the variables around it, and has the opsets of the outermost graph.
+/// Like cameo_model_data_builder_add_attribute_int, for a subgraph. The caller still owns `graph`. The
+/// subgraph may read variables of the enclosing graphs, and uses the outermost graph's opsets.
 ///
 /// Errors: also INVALID_ARGUMENT if `graph` is `builder`; RESOURCE_EXHAUSTED if graphs nest too deeply.
 #[unsafe(no_mangle)]
@@ -198,7 +198,7 @@ pub unsafe extern "C" fn cameo_model_data_builder_add_attribute_graph(
     })
 }
 
-/// Makes model data of the graph as it stands. Its nodes are checked when a profile table is built.
+/// Creates model data from the graph built so far. The nodes are checked when a profile table is built.
 ///
 /// Errors: INVALID_ARGUMENT if nothing defines a name that is used, or there is a cycle; RESOURCE_EXHAUSTED.
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! What a custom operator is told of a node.
+//! The description of a node that a custom operator's callbacks receive.
 
 use std::collections::BTreeMap;
 use std::ffi::c_char;
@@ -10,7 +10,8 @@ use super::port::cameo_port;
 use super::tensor::cameo_tensor;
 use crate::ops::CustomNode;
 
-/// A node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+/// A node of a custom operator. A callback borrows the node and everything obtained from it; do not delete
+/// them.
 pub struct cameo_node {
     opset: i64,
     inputs: Vec<Option<cameo_port>>,
@@ -35,19 +36,19 @@ pub(super) fn or_null<T>(handle: Option<&T>) -> *const T {
     handle.map_or(ptr::null(), ptr::from_ref)
 }
 
-/// Gets the version of its domain that the model imports.
+/// Gets the opset version that the model imports for the node's domain.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_node_get_opset(node: *const cameo_node, out: *mut i64) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(shared(node, "node")?.opset))
 }
 
-/// Gets the number of its inputs, up to the last that is not left out.
+/// Gets the number of the node's inputs, not counting omitted ones at the end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_node_get_input_count(node: *const cameo_node, out: *mut usize) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(shared(node, "node")?.inputs.len()))
 }
 
-/// Gets what is known of an input before a run; NULL if it is left out.
+/// Gets an input's inferred type and dims; NULL if the input is omitted.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -59,7 +60,7 @@ pub unsafe extern "C" fn cameo_node_get_input_port(
     guard(|| Out::new(out, "out")?.set(or_null(item(&shared(node, "node")?.inputs, index, "input")?.as_ref())))
 }
 
-/// Gets the value of an input that is a small constant, such as a shape; NULL for any other.
+/// Gets the value of an input that is a small constant, such as a shape; NULL for any other input.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -71,14 +72,14 @@ pub unsafe extern "C" fn cameo_node_get_constant_input(
     guard(|| Out::new(out, "out")?.set(or_null(item(&shared(node, "node")?.constants, index, "input")?.as_ref())))
 }
 
-/// Gets the number of its outputs, up to the last that is not left out.
+/// Gets the number of the node's outputs, not counting omitted ones at the end.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_node_get_output_count(node: *const cameo_node, out: *mut usize) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(shared(node, "node")?.output_count))
 }
 
-/// Gets an attribute as a tensor; NULL if the node lacks it. An integer, a float or a string is a
-/// scalar of int64, float32 or string, and a list of them has one dim.
+/// Gets an attribute as a tensor; NULL if the node lacks it. An integer, a float or a string becomes an
+/// int64, float32 or string scalar, and a list becomes a 1-D tensor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_node_get_attribute(
     node: *const cameo_node,

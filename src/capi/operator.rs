@@ -1,9 +1,9 @@
-//! Custom operators as callbacks.
+//! Custom operators, implemented by C callbacks.
 
 use std::ffi::{c_char, c_void};
 use std::sync::{Arc, OnceLock};
 
-use super::arguments::{Out, exclusive, item, per_dim, shared, text, varying_dims};
+use super::arguments::{Out, dynamic_dims, exclusive, item, per_dim, shared, text};
 use super::dtype::cameo_dtype;
 use super::error::{call_back, cameo_error, guard};
 use super::node::{cameo_node, or_null};
@@ -16,23 +16,25 @@ use crate::graph::Port;
 use crate::ops::{CustomCall, CustomKernel, CustomNode};
 use crate::tensor::{DType, shape_from_signed};
 
-/// Takes what a custom operator knows of a node's outputs. It is lent to a callback, and is not deleted.
+/// Receives the types and dims that a custom operator infers for a node's outputs. A callback borrows it; do
+/// not delete it.
 pub struct cameo_inference {
     outputs: Vec<Port>,
 }
 
-/// One run of a node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+/// One run of a custom operator's node. A callback borrows the call and everything obtained from it; do not
+/// delete them.
 pub struct cameo_call {
-    /// It outlives the callback, which C cannot be told by a lifetime.
+    /// Valid for the whole callback. The lifetime is `'static` only because C cannot express the real one.
     call: *mut CustomCall<'static>,
     inputs: Vec<Option<cameo_tensor>>,
 }
 
-/// Checks a node, and sets the type of each output and what it knows of their dims. It is called
-/// at least once for each node, when a profile table is built.
+/// Checks a node, and sets each output's type and any known dims. It is called at least once for each node
+/// when a profile table is built.
 ///
-/// It returns NULL, or an error that becomes the library's: one from cameo_make_error, or from
-/// any call that failed. It must not throw or jump out.
+/// It returns NULL on success, or an error from cameo_make_error or from any failed call. The library takes
+/// ownership of the error. The callback must not throw or longjmp.
 pub type cameo_infer_callback = Option<
     unsafe extern "C" fn(
         context: *mut c_void,
@@ -41,9 +43,9 @@ pub type cameo_infer_callback = Option<
     ) -> *mut cameo_error,
 >;
 
-/// Gives each output of a node once. It is called on the thread that runs the model, so clones
-/// may call it at the same time. It returns as cameo_infer_callback does, and must not use the
-/// running model.
+/// Computes a node, and must allocate or set each output exactly once. It is called on the thread that runs
+/// the model, so clones may call it concurrently. It returns under the same rules as cameo_infer_callback,
+/// and must not use the running model.
 pub type cameo_run_callback = Option<
     unsafe extern "C" fn(context: *mut c_void, node: *const cameo_node, call: *mut cameo_call) -> *mut cameo_error,
 >;
@@ -56,15 +58,15 @@ struct Callbacks {
     context: *mut c_void,
 }
 
-// SAFETY: the header says that any thread may call them.
+// SAFETY: the header says that the callbacks may be called from any thread.
 unsafe impl Send for Callbacks {}
-// SAFETY: likewise, and at the same time.
+// SAFETY: the header says that the callbacks may be called concurrently.
 unsafe impl Sync for Callbacks {}
 
 impl Drop for Callbacks {
     fn drop(&mut self) {
         if let Some(Some(release)) = self.release.get() {
-            // SAFETY: the caller gave it for this context, which nothing uses any longer.
+            // SAFETY: the caller supplied `release` for this context, which is no longer in use.
             unsafe { release(self.context) }
         }
     }
@@ -72,7 +74,8 @@ impl Drop for Callbacks {
 
 impl Callbacks {
     unsafe fn prepare(self: Arc<Self>, node: &CustomNode, outputs: &mut [Port]) -> Result<CustomKernel> {
-        let (node, mut inference) = (cameo_node::new(node, outputs.len()), cameo_inference { outputs: outputs.into() });
+        let node = cameo_node::new(node, outputs.len());
+        let mut inference = cameo_inference { outputs: outputs.into() };
         call_back(|| (self.infer)(self.context, &node, &mut inference))?;
         outputs.clone_from_slice(&inference.outputs);
         Ok(Box::new(move |call| {
@@ -83,11 +86,11 @@ impl Callbacks {
     }
 }
 
-/// Adds an operator on tensors, which takes the place of any that Cameo has under that domain and
-/// name. The standard's domain is "". Its nodes are never folded or merged.
+/// Registers a custom operator on tensors, which overrides any built-in operator with the same domain and
+/// name. Use "" for the standard domain. The operator's nodes are never constant-folded or merged.
 ///
-/// `release`, unless NULL, is called once with `context`, by whichever call deletes the last of this
-/// builder and the tables, builders and models that use the operator; never if this call fails.
+/// If `release` is not NULL, it is called once with `context`, by the call that deletes the last of this
+/// builder and the tables, builders and models that use the operator. It is not called if this call fails.
 ///
 /// Errors: ALREADY_EXISTS.
 #[unsafe(no_mangle)]
@@ -103,7 +106,8 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_operator(
     guard(|| {
         let Some((infer, run)) = infer.zip(run) else { bail!(NullArgument, "the argument `infer` or `run` is NULL") };
         let callbacks = Arc::new(Callbacks { infer, run, release: OnceLock::new(), context });
-        let (builder, held) = (&mut exclusive(builder, "builder")?.0, callbacks.clone());
+        let builder = &mut exclusive(builder, "builder")?.0;
+        let held = callbacks.clone();
         builder.add_operator(text(domain, "domain")?, text(op_type, "op_type")?, move |node, outputs| {
             held.clone().prepare(node, outputs)
         })?;
@@ -118,7 +122,7 @@ unsafe fn output_of<'a>(inference: *mut cameo_inference, index: usize) -> Result
     Ok(&mut outputs[index])
 }
 
-/// Sets an output's element type, which each output needs.
+/// Sets an output's element type. This is required for every output.
 ///
 /// Errors: OUT_OF_RANGE; INVALID_ARGUMENT for an unknown type.
 #[unsafe(no_mangle)]
@@ -133,7 +137,7 @@ pub unsafe extern "C" fn cameo_inference_set_dtype(
     })
 }
 
-/// Sets an output's dims; -1 is a dim that varies from run to run. Without this its rank is unknown.
+/// Sets an output's dims. A dim of -1 is dynamic. Without this call the output's rank is unknown.
 ///
 /// Errors: OUT_OF_RANGE; INVALID_ARGUMENT for a dim under -1.
 #[unsafe(no_mangle)]
@@ -144,12 +148,12 @@ pub unsafe extern "C" fn cameo_inference_set_dims(
     rank: usize,
 ) -> *mut cameo_error {
     guard(|| {
-        output_of(inference, output)?.dims = Some(varying_dims(dims, rank)?);
+        output_of(inference, output)?.dims = Some(dynamic_dims(dims, rank)?);
         Ok(())
     })
 }
 
-/// Gives an output the type and dims of a port, as far as they are known.
+/// Copies a port's type and dims to an output, as far as they are known.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -164,7 +168,7 @@ pub unsafe extern "C" fn cameo_inference_set_like(
     })
 }
 
-/// Gets an input, in row-major order; NULL if it is left out. It may be a view of the caller's memory.
+/// Gets an input, in row-major order; NULL if it is omitted. The tensor may be a view of the caller's memory.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -176,7 +180,7 @@ pub unsafe extern "C" fn cameo_call_get_input(
     guard(|| Out::new(out, "out")?.set(or_null(item(&shared(call, "call")?.inputs, index, "input")?.as_ref())))
 }
 
-/// Gives an output as zeros, and gets their address and size in bytes. The callback writes the
+/// Allocates a zero-filled output, and gets its address and size in bytes. The callback must write the
 /// elements there, in row-major order, before it returns.
 ///
 /// Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT for strings, or for dims that are not as
@@ -198,7 +202,7 @@ pub unsafe extern "C" fn cameo_call_allocate_output(
     })
 }
 
-/// Gives an output as a tensor, which is copied only if it is a view. The handle stays the caller's.
+/// Sets an output to a tensor, which is copied only if it is a view. The caller still owns the handle.
 ///
 /// Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT if its type or dims are not as they were
 /// inferred; RESOURCE_EXHAUSTED.
@@ -211,7 +215,7 @@ pub unsafe extern "C" fn cameo_call_set_output(
     guard(|| (*shared(call, "call")?.call).set_output(output, tensor_of(tensor)?))
 }
 
-/// Lets a long callback end early, by returning the error that this gives.
+/// Checks for cancellation. A long-running callback can stop early by returning the error from this call.
 ///
 /// Errors: CANCELLED once the run has been cancelled or has passed its timeout.
 #[unsafe(no_mangle)]

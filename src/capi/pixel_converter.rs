@@ -1,4 +1,4 @@
-//! Pixel converters.
+//! Image preprocessing: converts pictures to tensors.
 
 use std::ffi::{c_char, c_void};
 
@@ -19,7 +19,7 @@ pub const CAMEO_PIXEL_BGR: cameo_pixel_format = 3;
 pub const CAMEO_PIXEL_RGBA: cameo_pixel_format = 4;
 pub const CAMEO_PIXEL_BGRA: cameo_pixel_format = 5;
 
-/// How pictures of any size and format become tensors of one type and shape.
+/// Converts pictures of any size and format to tensors of one type and shape.
 pub struct cameo_pixel_converter(PixelConverter);
 
 fn pixel_format(format: cameo_pixel_format) -> Result<PixelFormat> {
@@ -33,8 +33,8 @@ fn pixel_format(format: cameo_pixel_format) -> Result<PixelFormat> {
     })
 }
 
-/// Makes a converter to tensors of `width` by `height` pixels, with the default options. `dtype` is
-/// float32, float16, bfloat16 or float64; or uint8 or int32, which hold the levels as they are.
+/// Creates a converter to tensors of `width` by `height` pixels, with the default options. `dtype` is
+/// float32, float16, bfloat16 or float64; or uint8 or int32, which hold the raw pixel values.
 ///
 /// Errors: INVALID_ARGUMENT for another type or a side of 0; RESOURCE_EXHAUSTED for a size over the limits.
 #[unsafe(no_mangle)]
@@ -50,16 +50,16 @@ pub unsafe extern "C" fn cameo_make_pixel_converter(
     })
 }
 
-/// Sets an option. The first value of each is its default:
+/// Sets an option. The first value listed for each is its default:
 ///
-/// - "channels": the tensor's, "rgb", "bgr" or "grey", whatever the picture's are
+/// - "channels": the tensor's channels, "rgb", "bgr" or "grey", whatever the picture's format
 /// - "layout": "nchw" or "nhwc"
-/// - "fit": "stretch"; or, keeping the picture's proportions, "crop" or "letterbox"
-/// - "shorter_side": what "crop" resizes the picture's shorter side to; "0" just covers the tensor
+/// - "fit": "stretch"; or "crop" or "letterbox", which keep the aspect ratio
+/// - "shorter_side": the size that "crop" resizes the picture's shorter side to; "0" just covers the tensor
 /// - "align": "centre", "centre_even" (which rounds half the excess to even, as torchvision does) or "top_left"
-/// - "pad": the level of the padding, from 0 to 255; by default 114 for a letterbox, and 0 for a crop
-/// - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which is OpenCV's
-/// - "white": the float that level 255 stands for, "1" or "255"
+/// - "pad": the padding's pixel value, from 0 to 255; by default 114 for a letterbox, and 0 for a crop
+/// - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which matches OpenCV
+/// - "white": the float that a pixel value of 255 maps to, "1" or "255"
 ///
 /// Errors: INVALID_ARGUMENT for an unknown key or value.
 #[unsafe(no_mangle)]
@@ -71,8 +71,8 @@ pub unsafe extern "C" fn cameo_pixel_converter_set_option(
     guard(|| exclusive(converter, "converter")?.0.set_option(text(key, "key")?, text(value, "value")?).map(drop))
 }
 
-/// Makes each element (level / 255 * white - mean) / deviation. `count` is 1 for all channels alike,
-/// or 3 for each in the tensor's order.
+/// Normalizes each element to (pixel / 255 * white - mean) / deviation. `count` is 1 to use one value for all
+/// channels, or 3 for one value per channel, in the tensor's channel order.
 ///
 /// Errors: INVALID_ARGUMENT for another count, a value that is not finite, a deviation that is not
 /// above zero, or a converter to integers.
@@ -89,8 +89,8 @@ pub unsafe extern "C" fn cameo_pixel_converter_set_normalization(
     })
 }
 
-/// Makes a tensor, a batch of one, from the picture in the `size` bytes at `pixels`. Its rows run from
-/// the top, and start `stride` bytes apart; the last needs no padding.
+/// Converts the picture in the `size` bytes at `pixels` to a tensor with a batch size of 1. Rows are stored
+/// top to bottom, `stride` bytes apart; the last row needs no padding.
 ///
 /// Errors: INVALID_ARGUMENT for an unknown format, a side of 0, a stride or `size` that is too small, or
 /// options that contradict each other; RESOURCE_EXHAUSTED.
@@ -113,8 +113,8 @@ pub unsafe extern "C" fn cameo_pixel_converter_convert(
     })
 }
 
-/// As cameo_pixel_converter_convert, but writes the tensor's bytes to `buffer`: an attached one, say,
-/// or one picture's part of a batch. A failure leaves it as it was.
+/// Like cameo_pixel_converter_convert, but writes the tensor's bytes to `buffer`, such as an attached buffer
+/// or one picture's slice of a batch. On failure the buffer is unchanged.
 ///
 /// Errors: also INVALID_ARGUMENT unless `buffer_size` is exact, or if `buffer` overlaps `pixels`.
 #[unsafe(no_mangle)]
@@ -130,10 +130,11 @@ pub unsafe extern "C" fn cameo_pixel_converter_convert_into(
     buffer_size: usize,
 ) -> *mut cameo_error {
     guard(|| {
-        let (converter, pixels) = (&shared(converter, "converter")?.0, array(pixels.cast(), size, "pixels")?);
+        let converter = &shared(converter, "converter")?.0;
+        let pixels = array(pixels.cast(), size, "pixels")?;
         let picture = Picture::new(pixel_format(format)?, width, height, stride, pixels)?;
-        let (read, written) =
-            (pixels.as_ptr_range(), array(buffer.cast::<u8>(), buffer_size, "buffer")?.as_ptr_range());
+        let read = pixels.as_ptr_range();
+        let written = array(buffer.cast::<u8>(), buffer_size, "buffer")?.as_ptr_range();
         ensure!(read.start.max(written.start) >= read.end.min(written.end), Overlap, "the buffer overlaps the pixels");
         let buffer =
             if buffer_size == 0 { &mut [] } else { std::slice::from_raw_parts_mut(buffer.cast(), buffer_size) };
@@ -141,9 +142,9 @@ pub unsafe extern "C" fn cameo_pixel_converter_convert_into(
     })
 }
 
-/// Gets the way back to a picture of `width` by `height` pixels: the tensor's point (x, y) is the
-/// picture's (x * scale_x + offset_x, y * scale_y + offset_y). In both, the origin is the top left
-/// corner of the first pixel.
+/// Gets the mapping from tensor coordinates back to a picture of `width` by `height` pixels: the tensor's
+/// point (x, y) is the picture's (x * scale_x + offset_x, y * scale_y + offset_y). In both, the origin is the
+/// top left corner of the first pixel.
 ///
 /// Errors: those of cameo_pixel_converter_convert for the size and the options.
 #[unsafe(no_mangle)]

@@ -1,4 +1,4 @@
-//! From a vector for each token to one for each text.
+//! Pools token embeddings into one embedding for each text, and normalizes embeddings.
 
 use super::arguments::Out;
 use super::error::{cameo_error, guard};
@@ -6,18 +6,18 @@ use super::tensor::{cameo_tensor, tensor_of};
 use crate::error::bail;
 use crate::text::Pooling;
 
-/// Which of a text's tokens make its vector. Masked tokens never count.
+/// How a text's token embeddings are pooled into one. Masked tokens are always ignored.
 pub type cameo_pooling = i32;
 
-/// The mean of all.
+/// The mean of all tokens.
 pub const CAMEO_POOLING_MEAN: cameo_pooling = 0;
-/// The first, such as "[CLS]".
+/// The first token, such as "[CLS]".
 pub const CAMEO_POOLING_FIRST: cameo_pooling = 1;
-/// The last, for a model that reads only leftwards.
+/// The last token, for a causal model.
 pub const CAMEO_POOLING_LAST: cameo_pooling = 2;
 
-/// Makes a float32 tensor of dims [rows, width] from floats of dims [rows, length, width]. The mask has
-/// the dims [rows, length], and zeros for the tokens to leave out; it may be NULL. A row with no tokens
+/// Pools floats with dims [rows, length, width] into a float32 tensor with dims [rows, width]. The mask may
+/// be NULL; otherwise it has dims [rows, length], with zeros for the tokens to ignore. A row with no tokens
 /// gives zeros.
 ///
 /// Errors: INVALID_ARGUMENT for other types or dims; RESOURCE_EXHAUSTED.
@@ -39,8 +39,8 @@ pub unsafe extern "C" fn cameo_tensor_pool(
     })
 }
 
-/// Makes a float32 copy of some floats, with each vector along the last axis scaled to an L2 length
-/// of 1. Zeros stay zeros.
+/// Creates a float32 copy of a float tensor, with each vector along the last axis scaled to an L2 norm of 1.
+/// Zero vectors stay zero.
 ///
 /// Errors: INVALID_ARGUMENT for another type, or a scalar; RESOURCE_EXHAUSTED.
 #[unsafe(no_mangle)]

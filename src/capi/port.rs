@@ -1,8 +1,8 @@
-//! What is known of an input or an output before a run.
+//! Ports: the name, type and dims of an input or output, as known before a run.
 
 use std::ffi::{CString, c_char};
 
-use super::arguments::{Out, item, lend, shared, to_c_string};
+use super::arguments::{Out, item, shared, to_c_string, write_array};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use super::value::{cameo_kind, key_dtype_of, kind_of};
@@ -10,7 +10,7 @@ use crate::error::{Result, error};
 use crate::graph::Port;
 use crate::tensor::Type;
 
-/// The description of an input or an output. It belongs to the handle that gave it, and is not deleted.
+/// Describes an input or an output. It is owned by the handle that it came from; do not delete it.
 pub struct cameo_port {
     pub(super) port: Port,
     name: CString,
@@ -57,13 +57,13 @@ impl Ports {
     }
 }
 
-/// Gets its name.
+/// Gets the port's name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_port_get_name(port: *const cameo_port, out: *mut *const c_char) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(shared(port, "port")?.name.as_ptr()))
 }
 
-/// Gets its kind. That of an optional is the kind of its value, never CAMEO_KIND_NONE.
+/// Gets the port's kind. For an optional this is the kind of the contained value, never CAMEO_KIND_NONE.
 ///
 /// Errors: UNIMPLEMENTED if the model states no type, or one that Cameo lacks.
 #[unsafe(no_mangle)]
@@ -71,13 +71,13 @@ pub unsafe extern "C" fn cameo_port_get_kind(port: *const cameo_port, out: *mut 
     guard(|| Out::new(out, "out")?.set(kind_of(shared(port, "port")?.ty()?)))
 }
 
-/// Tells whether the model declares it as an optional. Such an input is empty until it is set.
+/// Tells whether the model declares the port as an optional. An optional input is empty until it is set.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_port_is_optional(port: *const cameo_port, out: *mut bool) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(shared(port, "port")?.port.optional))
 }
 
-/// Gets the type of its keys.
+/// Gets the key type of the port's maps.
 ///
 /// Errors: as cameo_port_get_kind; INVALID_ARGUMENT unless it is a map or a sequence of maps.
 #[unsafe(no_mangle)]
@@ -85,7 +85,7 @@ pub unsafe extern "C" fn cameo_port_get_key_dtype(port: *const cameo_port, out: 
     guard(|| Out::new(out, "out")?.set(key_dtype_of(shared(port, "port")?.ty()?)?))
 }
 
-/// Gets the type of the elements of its tensors, or of the values of its maps.
+/// Gets the element type of the port's tensors, or the value type of its maps.
 ///
 /// Errors: UNIMPLEMENTED if the model states none, or one that Cameo lacks.
 #[unsafe(no_mangle)]
@@ -93,7 +93,7 @@ pub unsafe extern "C" fn cameo_port_get_dtype(port: *const cameo_port, out: *mut
     guard(|| Out::new(out, "out")?.set(shared(port, "port")?.dtype()?))
 }
 
-/// Gets its dims, with -1 for each that varies from run to run.
+/// Gets the port's dims, with -1 for each dynamic dim.
 ///
 /// Errors: FAILED_PRECONDITION if its rank is unknown, or it is not a tensor.
 #[unsafe(no_mangle)]
@@ -102,10 +102,10 @@ pub unsafe extern "C" fn cameo_port_get_dims(
     dims: *mut *const i64,
     rank: *mut usize,
 ) -> *mut cameo_error {
-    guard(|| lend(shared(port, "port")?.dims()?, (dims, "dims"), (rank, "rank")))
+    guard(|| write_array(shared(port, "port")?.dims()?, (dims, "dims"), (rank, "rank")))
 }
 
-/// Gets the model's name for one of its dims, such as "batch"; empty where there is none.
+/// Gets the model's name for one of the port's dims, such as "batch"; empty if it has none.
 ///
 /// Errors: FAILED_PRECONDITION if its rank is unknown; OUT_OF_RANGE.
 #[unsafe(no_mangle)]

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use cameo_kernels::host::fork;
 
-use super::arguments::{Out, delete, exclusive, lend, shared, text, varying_dims};
+use super::arguments::{Out, delete, dynamic_dims, exclusive, shared, text, write_array};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use super::model_data::cameo_model_data;
@@ -16,27 +16,27 @@ use crate::error::Result;
 use crate::model::{ProfileTable, ProfileTableBuilder};
 use crate::tensor::DType;
 
-/// Chooses the shapes of a model's inputs, its outputs, and custom operators.
+/// Chooses a model's input shapes, outputs and custom operators.
 pub struct cameo_profile_table_builder(pub(super) ProfileTableBuilder);
 
 /// The type and dims of each variable that the chosen outputs need.
 pub struct cameo_profile_table {
     pub(super) table: ProfileTable,
-    /// The variables that were asked about. None is ever removed, so their dims stay where they are.
-    described: Mutex<HashMap<String, cameo_port>>,
+    /// The variables that have been queried. Entries are never removed, so pointers to their dims stay valid.
+    ports: Mutex<HashMap<String, cameo_port>>,
 }
 
 impl cameo_profile_table {
-    fn describe(&self, name: &str, answer: impl FnOnce(&cameo_port) -> Result<()>) -> Result<()> {
-        let mut described = fork::lock(&self.described);
-        if !described.contains_key(name) {
-            described.insert(name.into(), (&self.table.variable(name)?).into());
+    fn describe(&self, name: &str, visit: impl FnOnce(&cameo_port) -> Result<()>) -> Result<()> {
+        let mut ports = fork::lock(&self.ports);
+        if !ports.contains_key(name) {
+            ports.insert(name.into(), (&self.table.variable(name)?).into());
         }
-        answer(&described[name])
+        visit(&ports[name])
     }
 }
 
-/// Makes a builder with no profiles and no output names.
+/// Creates a builder with no profiles and no output names.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_profile_table_builder(
     out: *mut *mut cameo_profile_table_builder,
@@ -44,8 +44,8 @@ pub unsafe extern "C" fn cameo_make_profile_table_builder(
     guard(|| Out::new(out, "out")?.give(cameo_profile_table_builder(ProfileTableBuilder::default())))
 }
 
-/// Overrides an input's declared rank and dims; -1 is a dim that varies from run to run. An input
-/// that has an initializer is constant unless it has a profile.
+/// Overrides an input's declared rank and dims. A dim of -1 is dynamic. An input that has an initializer is
+/// constant unless it has a profile.
 ///
 /// Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an unknown type, or a dim under -1.
 #[unsafe(no_mangle)]
@@ -58,13 +58,13 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_input_profile(
 ) -> *mut cameo_error {
     guard(|| {
         let (builder, name) = (exclusive(builder, "builder")?, text(name, "name")?);
-        let dims = varying_dims(dims, rank).map_err(|error| error.within(format_args!("the profile of {name:?}")))?;
+        let dims = dynamic_dims(dims, rank).map_err(|error| error.within(format_args!("the profile of {name:?}")))?;
         builder.0.add_input_profile(name, DType::from_number(dtype.into())?, &dims).map(drop)
     })
 }
 
-/// Names an output, which may be any variable of the main graph. With none named, the declared
-/// ones are taken. What no output needs is pruned.
+/// Requests an output, which may be any variable of the main graph. If none is requested, the declared
+/// outputs are used. Nodes that no output needs are pruned.
 ///
 /// Errors: ALREADY_EXISTS.
 #[unsafe(no_mangle)]
@@ -81,8 +81,8 @@ pub unsafe extern "C" fn cameo_delete_profile_table_builder(builder: *mut cameo_
     delete(builder);
 }
 
-/// Checks every node that the outputs need, and infers what can be known before a run. A NULL
-/// builder takes the inputs and outputs that the model declares.
+/// Checks every node that the outputs need, and runs type and shape inference. A NULL builder uses the inputs
+/// and outputs that the model declares.
 ///
 /// Errors: NOT_FOUND for a name that the model lacks; INVALID_ARGUMENT if a type, a shape or a node
 /// is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED; those of
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn cameo_build_profile_table(
     cameo_build_profile_table_with_options(builder, data, std::ptr::null(), out)
 }
 
-/// As cameo_build_profile_table, unless `options`, which may be NULL, end it first.
+/// Like cameo_build_profile_table, with cancellation and a timeout from `options`, which may be NULL.
 ///
 /// Errors: also CANCELLED; DEADLINE_EXCEEDED.
 #[unsafe(no_mangle)]
@@ -107,14 +107,15 @@ pub unsafe extern "C" fn cameo_build_profile_table_with_options(
     out: *mut *mut cameo_profile_table,
 ) -> *mut cameo_error {
     guard(|| {
-        let (declared, out) = (ProfileTableBuilder::default(), Out::new(out, "out")?);
-        let builder = builder.as_ref().map_or(&declared, |builder| &builder.0);
+        let out = Out::new(out, "out")?;
+        let default_builder = ProfileTableBuilder::default();
+        let builder = builder.as_ref().map_or(&default_builder, |builder| &builder.0);
         let table = builder.build_with(&shared(data, "data")?.data, or_default(options))?;
-        out.give(cameo_profile_table { table, described: Mutex::default() })
+        out.give(cameo_profile_table { table, ports: Mutex::default() })
     })
 }
 
-/// Gets the element type of an input, an output, or a variable between them.
+/// Gets the element type of an input, an output or an intermediate variable.
 ///
 /// Errors: NOT_FOUND.
 #[unsafe(no_mangle)]
@@ -126,7 +127,7 @@ pub unsafe extern "C" fn cameo_profile_table_get_dtype(
     guard(|| shared(table, "table")?.describe(text(name, "name")?, |port| Out::new(out, "out")?.set(port.dtype()?)))
 }
 
-/// Gets the dims of a variable, with -1 for each that varies from run to run.
+/// Gets the dims of a variable, with -1 for each dynamic dim.
 ///
 /// Errors: NOT_FOUND; FAILED_PRECONDITION if its rank is unknown.
 #[unsafe(no_mangle)]
@@ -137,7 +138,8 @@ pub unsafe extern "C" fn cameo_profile_table_get_dims(
     rank: *mut usize,
 ) -> *mut cameo_error {
     guard(|| {
-        shared(table, "table")?.describe(text(name, "name")?, |port| lend(port.dims()?, (dims, "dims"), (rank, "rank")))
+        shared(table, "table")?
+            .describe(text(name, "name")?, |port| write_array(port.dims()?, (dims, "dims"), (rank, "rank")))
     })
 }
 

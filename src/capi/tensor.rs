@@ -1,15 +1,15 @@
-//! Tensors.
+//! Creates and inspects tensors.
 
 use std::ffi::{c_char, c_void};
 
-use super::arguments::{Out, array, byte_strings, delete, item, lend, per_dim, shared};
+use super::arguments::{Out, array, byte_strings, delete, item, per_dim, shared, write_array};
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use crate::error::{Result, ensure};
 use crate::tensor::{DType, List, Tensor, Text, expect_bytes, shape_from_signed};
 
-/// An array of elements of one type. Its memory is counted: a model that has it as an input keeps
-/// that alive. One that the library made is row-major, and never changes.
+/// An array of elements of one type. Its memory is reference-counted, so a model that has the tensor as an
+/// input keeps the memory alive. A tensor that the library created is row-major and immutable.
 pub struct cameo_tensor {
     pub(super) tensor: Tensor,
     dims: List<i64>,
@@ -27,7 +27,7 @@ pub(super) unsafe fn tensor_of<'a>(tensor: *const cameo_tensor) -> Result<&'a Te
     shared(tensor, "tensor").map(|handle| &handle.tensor)
 }
 
-/// Makes a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
+/// Creates a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
 ///
 /// Errors: INVALID_ARGUMENT if the type is unknown or strings, a dim is negative, or `size` is not
 /// exactly that of the elements; RESOURCE_EXHAUSTED.
@@ -47,8 +47,8 @@ pub unsafe extern "C" fn cameo_make_tensor(
     })
 }
 
-/// Makes a tensor from copies of `count` strings, which may hold any bytes. With NULL for
-/// `lengths`, each ends at its NUL.
+/// Creates a tensor from copies of `count` strings, which may hold any bytes. If `lengths` is NULL, each
+/// string is NUL-terminated.
 ///
 /// Errors: INVALID_ARGUMENT if a dim is negative, or `count` is not the product of the dims;
 /// RESOURCE_EXHAUSTED.
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn cameo_make_string_tensor(
     })
 }
 
-/// Makes another handle to the same tensor. Nothing is copied.
+/// Creates another handle to the same tensor. Nothing is copied.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_clone(
     tensor: *const cameo_tensor,
@@ -79,7 +79,7 @@ pub unsafe extern "C" fn cameo_tensor_clone(
     guard(|| Out::new(out, "out")?.give(tensor_of(tensor)?.clone().into()))
 }
 
-/// Gets the type of its elements.
+/// Gets the tensor's element type.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_get_dtype(
     tensor: *const cameo_tensor,
@@ -88,17 +88,17 @@ pub unsafe extern "C" fn cameo_tensor_get_dtype(
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.dtype() as i32))
 }
 
-/// Gets its dims. A scalar has a rank of 0.
+/// Gets the tensor's dims. A scalar has rank 0.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_get_dims(
     tensor: *const cameo_tensor,
     dims: *mut *const i64,
     rank: *mut usize,
 ) -> *mut cameo_error {
-    guard(|| lend(&shared(tensor, "tensor")?.dims, (dims, "dims"), (rank, "rank")))
+    guard(|| write_array(&shared(tensor, "tensor")?.dims, (dims, "dims"), (rank, "rank")))
 }
 
-/// Gets the number of its elements.
+/// Gets the number of elements in the tensor.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_get_element_count(
     tensor: *const cameo_tensor,
@@ -107,7 +107,7 @@ pub unsafe extern "C" fn cameo_tensor_get_element_count(
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.len()))
 }
 
-/// Gets its elements, in row-major order, and their size in bytes.
+/// Gets the tensor's elements, in row-major order, and their size in bytes.
 ///
 /// Errors: FAILED_PRECONDITION for a view that is not row-major (see cameo_tensor_get_strided_data);
 /// INVALID_ARGUMENT for strings.
@@ -117,10 +117,10 @@ pub unsafe extern "C" fn cameo_tensor_get_data(
     data: *mut *const c_void,
     size: *mut usize,
 ) -> *mut cameo_error {
-    guard(|| lend(tensor_of(tensor)?.as_bytes()?, (data, "data"), (size, "size")))
+    guard(|| write_array(tensor_of(tensor)?.as_bytes()?, (data, "data"), (size, "size")))
 }
 
-/// Gets one string, by its place in row-major order. `length` leaves out the NUL at its end.
+/// Gets the string at a row-major index. `length` excludes the terminating NUL.
 ///
 /// Errors: INVALID_ARGUMENT if the tensor is not of strings; OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -131,11 +131,8 @@ pub unsafe extern "C" fn cameo_tensor_get_string(
     length: *mut usize,
 ) -> *mut cameo_error {
     guard(|| {
-        lend(
-            item(tensor_of(tensor)?.as_slice::<Text>()?, index, "string")?.as_bytes(),
-            (text, "text"),
-            (length, "length"),
-        )
+        let string = item(tensor_of(tensor)?.as_slice::<Text>()?, index, "string")?;
+        write_array(string.as_bytes(), (text, "text"), (length, "length"))
     })
 }
 
@@ -150,7 +147,7 @@ pub unsafe extern "C" fn cameo_tensor_equals(
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.equals(&shared(other, "other")?.tensor)?))
 }
 
-/// Frees a handle to a tensor. The memory goes with the last reference to it.
+/// Frees a tensor handle. The memory is freed with the last reference to it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_delete_tensor(tensor: *mut cameo_tensor) {
     delete(tensor);

@@ -1,4 +1,4 @@
-//! Timed runs.
+//! Per-step profiling of a run.
 
 use std::ffi::{CString, c_char};
 
@@ -8,14 +8,14 @@ use super::model::cameo_model;
 use super::run_options::cameo_run_options;
 use crate::runtime::{RunOptions, Timeline};
 
-/// Where the time of one run went: a step for each node that is left after optimizing.
+/// The profile of one run, with a step for each node that remains after optimization.
 pub struct cameo_timeline {
     timeline: Timeline,
     names: Vec<[CString; 3]>,
     trace: CString,
 }
 
-/// As cameo_model_run, and times each step.
+/// Like cameo_model_run, and also times each step.
 ///
 /// Errors: those of cameo_model_run; UNIMPLEMENTED if the backend has no steps to time.
 #[unsafe(no_mangle)]
@@ -34,7 +34,7 @@ pub unsafe extern "C" fn cameo_model_run_timed(
     })
 }
 
-/// Gets the number of its steps.
+/// Gets the number of steps in the timeline.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_timeline_get_step_count(
     timeline: *const cameo_timeline,
@@ -43,8 +43,8 @@ pub unsafe extern "C" fn cameo_timeline_get_step_count(
     guard(|| Out::new(out, "out")?.set(shared(timeline, "timeline")?.names.len()))
 }
 
-/// Gets the name and the operator of the model's node that a step was made from, and the kind of
-/// step that ran for it. Kinds may change from version to version.
+/// Gets the name and operator type of the model's node that a step came from, and the kind of step that ran
+/// for it. Kinds may change between versions.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -62,8 +62,8 @@ pub unsafe extern "C" fn cameo_timeline_get_step_names(
     })
 }
 
-/// Gets a step's time; the multiplications and additions of its matrix products and convolutions,
-/// done the plain way; and the size of its inputs and outputs.
+/// Gets a step's time; the multiplications and additions in its matmuls and convolutions, counted for the
+/// naive algorithm; and the total size of its inputs and outputs.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -84,7 +84,7 @@ pub unsafe extern "C" fn cameo_timeline_get_step_cost(
     })
 }
 
-/// Gets all its steps as JSON in Chrome's trace format, which Perfetto opens.
+/// Gets the timeline as JSON in Chrome's trace format, which Perfetto opens.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_timeline_get_chrome_trace(
     timeline: *const cameo_timeline,

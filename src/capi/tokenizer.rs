@@ -1,15 +1,15 @@
-//! Tokenizers.
+//! Loads and configures tokenizers.
 
 use std::ffi::{c_char, c_void};
 
-use super::arguments::{Out, array, delete, exclusive, file_path, lend, shared, text};
+use super::arguments::{Out, array, delete, exclusive, file_path, shared, text, write_array};
 use super::error::{cameo_error, guard};
 use crate::text::Tokenizer;
 
-/// Turns text into a model's ids, and back.
+/// Converts text to token ids, and back.
 pub struct cameo_tokenizer(pub(super) Tokenizer);
 
-/// Reads Hugging Face's tokenizer.json or SentencePiece's .model, told apart by their contents.
+/// Reads a Hugging Face tokenizer.json or a SentencePiece .model. The format is detected from the contents.
 ///
 /// Errors: NOT_FOUND; PERMISSION_DENIED; UNAVAILABLE; INVALID_ARGUMENT for a damaged or foreign file;
 /// UNIMPLEMENTED for one with a step that Cameo lacks; RESOURCE_EXHAUSTED.
@@ -21,7 +21,7 @@ pub unsafe extern "C" fn cameo_make_tokenizer_from_file(
     guard(|| Out::new(out, "out")?.give(cameo_tokenizer(Tokenizer::open(file_path(path, "path")?)?)))
 }
 
-/// As cameo_make_tokenizer_from_file, from the `size` bytes of such a file.
+/// Like cameo_make_tokenizer_from_file, from the `size` bytes of such a file.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_tokenizer_from_bytes(
     bytes: *const c_void,
@@ -31,7 +31,7 @@ pub unsafe extern "C" fn cameo_make_tokenizer_from_bytes(
     guard(|| Out::new(out, "out")?.give(cameo_tokenizer(Tokenizer::from_bytes(array(bytes.cast(), size, "bytes")?)?)))
 }
 
-/// Makes a tokenizer that shares this one's vocabulary, and has a copy of its options. It is cheap.
+/// Creates a tokenizer that shares this one's vocabulary and has a copy of its options. This is cheap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tokenizer_clone(
     tokenizer: *const cameo_tokenizer,
@@ -40,18 +40,19 @@ pub unsafe extern "C" fn cameo_tokenizer_clone(
     guard(|| Out::new(out, "out")?.give(cameo_tokenizer(shared(tokenizer, "tokenizer")?.0.clone())))
 }
 
-/// Sets an option. The first value of each is its default, unless a tokenizer.json has its own
+/// Sets an option. The first value listed for each is its default, unless a tokenizer.json sets its own
 /// truncation or padding.
 ///
-/// - "add_special_tokens": "true" or "false"; those that a tokenizer.json puts around a text
-/// - "first_token", "last_token": "" or a piece to put at that end of each row, such as "<s>"
-/// - "literal_special_tokens": "false", or "true" to take any added token in a text, such as "[SEP]", as plain text
-/// - "max_length": "0" for any, or the most tokens of a row, with its special ones
-/// - "truncation": "longest_first", "only_first" or "only_second" of a pair
+/// - "add_special_tokens": "true" or "false"; whether to add the tokens that a tokenizer.json puts around a text
+/// - "first_token", "last_token": "" or a token to add at that end of each row, such as "<s>"
+/// - "literal_special_tokens": "false", or "true" to treat any added token in a text, such as "[SEP]", as
+///   plain text
+/// - "max_length": "0" for no limit, or the maximum number of tokens in a row, including special tokens
+/// - "truncation": "longest_first", "only_first" or "only_second"; which text of a pair is truncated
 /// - "truncation_side", "padding_side": "right" or "left"
-/// - "pad_to", "pad_to_multiple_of": "0" or a length; rows are always padded to the longest
-/// - "pad_token": a piece; "[PAD]" or "<pad>" if there is one, or else that of id 0
-/// - "skip_special_tokens": "true" or "false", in decoding
+/// - "pad_to", "pad_to_multiple_of": "0" or a length; rows are always padded to at least the longest row
+/// - "pad_token": a token; by default "[PAD]" or "<pad>" if the vocabulary has one, or else the token of id 0
+/// - "skip_special_tokens": "true" or "false"; applies to decoding
 ///
 /// Errors: INVALID_ARGUMENT for an unknown key or value.
 #[unsafe(no_mangle)]
@@ -72,7 +73,7 @@ pub unsafe extern "C" fn cameo_tokenizer_get_piece_count(
     guard(|| Out::new(out, "out")?.set(shared(tokenizer, "tokenizer")?.0.piece_count()))
 }
 
-/// Gets the piece of an id as the vocabulary spells it, such as "##ing".
+/// Gets the token for an id, as it appears in the vocabulary, such as "##ing".
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -82,10 +83,10 @@ pub unsafe extern "C" fn cameo_tokenizer_get_piece(
     piece: *mut *const c_char,
     length: *mut usize,
 ) -> *mut cameo_error {
-    guard(|| lend(shared(tokenizer, "tokenizer")?.0.piece(id)?.as_bytes(), (piece, "piece"), (length, "length")))
+    guard(|| write_array(shared(tokenizer, "tokenizer")?.0.piece(id)?.as_bytes(), (piece, "piece"), (length, "length")))
 }
 
-/// Gets the id of the piece that is the `length` bytes at `piece`.
+/// Gets the id of the token in the `length` bytes at `piece`.
 ///
 /// Errors: NOT_FOUND.
 #[unsafe(no_mangle)]

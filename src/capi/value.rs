@@ -7,22 +7,22 @@ use super::tensor::{cameo_tensor, tensor_of};
 use crate::error::{Result, bail, error};
 use crate::tensor::{DType, Kind, Map, Sequence, Type, Value};
 
-/// How a value holds its elements.
+/// The kind of a value: a tensor or a container.
 pub type cameo_kind = i32;
 
-/// An optional without a value. One with a value is just that value.
+/// An empty optional. An optional that has a value is represented as that value.
 pub const CAMEO_KIND_NONE: cameo_kind = 0;
 /// A tensor.
 pub const CAMEO_KIND_TENSOR: cameo_kind = 1;
 /// A sequence of tensors of one element type.
 pub const CAMEO_KIND_SEQUENCE: cameo_kind = 2;
-/// A map from integers or strings to single elements.
+/// A map from integers or strings to scalars.
 pub const CAMEO_KIND_MAP: cameo_kind = 3;
 /// A sequence of maps of one type.
 pub const CAMEO_KIND_MAP_SEQUENCE: cameo_kind = 4;
 
-/// Anything that an input or an output can be. It never changes, and shares the memory of the
-/// tensors that it was made from; their handles stay the caller's.
+/// Any value that an input or output can have. It is immutable, and shares memory with the tensors that it
+/// was created from. The caller still owns those tensors' handles.
 pub struct cameo_value(pub(super) Value);
 
 pub(super) fn kind_of(ty: Type) -> cameo_kind {
@@ -47,13 +47,13 @@ unsafe fn type_of(value: *const cameo_value) -> Result<Type> {
     value_of(value)?.ty().ok_or_else(|| error!(TypeMismatch, "an empty optional has no type"))
 }
 
-/// Makes an optional without a value.
+/// Creates an empty optional.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_none_value(out: *mut *mut cameo_value) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.give(cameo_value(Value::None)))
 }
 
-/// Makes a value that is a tensor. A view stays a view.
+/// Wraps a tensor as a value. A view stays a view.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_tensor_value(
     tensor: *const cameo_tensor,
@@ -62,7 +62,7 @@ pub unsafe extern "C" fn cameo_make_tensor_value(
     guard(|| Out::new(out, "out")?.give(cameo_value(tensor_of(tensor)?.clone().into())))
 }
 
-/// Makes a sequence of `count` tensors, whose dims may differ. Views among them are copied.
+/// Creates a sequence of `count` tensors, whose dims may differ. Views among them are copied.
 ///
 /// Errors: INVALID_ARGUMENT if `dtype` is unknown, or not that of every item; RESOURCE_EXHAUSTED.
 #[unsafe(no_mangle)]
@@ -74,13 +74,13 @@ pub unsafe extern "C" fn cameo_make_sequence_value(
 ) -> *mut cameo_error {
     guard(|| {
         let tensor = |&item| shared(item, "items[i]").map(|item: &cameo_tensor| item.tensor.clone().into());
-        let (items, item) =
-            (array(items, count, "items")?.iter().map(tensor), DType::from_number(dtype.into())?.into());
-        Out::new(out, "out")?.give(cameo_value(Sequence::collected(item, items, &Default::default())?.into()))
+        let items = array(items, count, "items")?.iter().map(tensor);
+        let item_type = DType::from_number(dtype.into())?.into();
+        Out::new(out, "out")?.give(cameo_value(Sequence::collected(item_type, items, &Default::default())?.into()))
     })
 }
 
-/// Makes a map from two tensors of one dim each: its keys, and the value of each. Views are copied.
+/// Creates a map from a 1-D tensor of keys and a 1-D tensor of their values. Views are copied.
 ///
 /// Errors: INVALID_ARGUMENT if the keys are not integers or strings, or the two are not lists of
 /// one length; RESOURCE_EXHAUSTED.
@@ -96,7 +96,7 @@ pub unsafe extern "C" fn cameo_make_map_value(
     })
 }
 
-/// Makes a sequence of `count` maps from `key_dtype` to `dtype`.
+/// Creates a sequence of `count` maps from `key_dtype` to `dtype`.
 ///
 /// Errors: INVALID_ARGUMENT if a type is unknown, or an item is not such a map.
 #[unsafe(no_mangle)]
@@ -116,13 +116,13 @@ pub unsafe extern "C" fn cameo_make_map_sequence_value(
     })
 }
 
-/// Gets its kind.
+/// Gets the value's kind.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_value_get_kind(value: *const cameo_value, out: *mut cameo_kind) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(value_of(value)?.ty().map_or(CAMEO_KIND_NONE, kind_of)))
 }
 
-/// Gets the type of the elements of its tensors, or of the values of its maps.
+/// Gets the element type of the value's tensors, or the value type of its maps.
 ///
 /// Errors: INVALID_ARGUMENT for an empty optional.
 #[unsafe(no_mangle)]
@@ -130,7 +130,7 @@ pub unsafe extern "C" fn cameo_value_get_dtype(value: *const cameo_value, out: *
     guard(|| Out::new(out, "out")?.set(type_of(value)?.dtype as i32))
 }
 
-/// Gets the type of its keys.
+/// Gets the key type of the value's maps.
 ///
 /// Errors: INVALID_ARGUMENT unless it is a map or a sequence of maps.
 #[unsafe(no_mangle)]
@@ -141,7 +141,7 @@ pub unsafe extern "C" fn cameo_value_get_key_dtype(
     guard(|| Out::new(out, "out")?.set(key_dtype_of(type_of(value)?)?))
 }
 
-/// Gets the tensor that it is, as a handle that is the caller's. Nothing is copied.
+/// Gets the value as a tensor. The caller owns the new handle. Nothing is copied.
 ///
 /// Errors: INVALID_ARGUMENT if it is not a tensor.
 #[unsafe(no_mangle)]
@@ -160,7 +160,7 @@ pub unsafe extern "C" fn cameo_value_get_item_count(value: *const cameo_value, o
     guard(|| Out::new(out, "out")?.set(value_of(value)?.as_sequence()?.items().len()))
 }
 
-/// Gets one of those items, as a handle that is the caller's. Nothing is copied.
+/// Gets the sequence item at `index`. The caller owns the new handle. Nothing is copied.
 ///
 /// Errors: INVALID_ARGUMENT if it is not a sequence; OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -174,8 +174,7 @@ pub unsafe extern "C" fn cameo_value_get_item(
     })
 }
 
-/// Gets a map's keys and the value of each, as two tensors of one dim. Both handles are the
-/// caller's. Nothing is copied.
+/// Gets a map's keys and values as two 1-D tensors. The caller owns both handles. Nothing is copied.
 ///
 /// Errors: INVALID_ARGUMENT if it is not a map.
 #[unsafe(no_mangle)]
@@ -185,7 +184,8 @@ pub unsafe extern "C" fn cameo_value_get_map(
     values: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
     guard(|| {
-        let (map, keys, values) = (value_of(value)?.as_map()?, Out::new(keys, "keys")?, Out::new(values, "values")?);
+        let map = value_of(value)?.as_map()?;
+        let (keys, values) = (Out::new(keys, "keys")?, Out::new(values, "values")?);
         keys.give(map.keys().clone().into()).and(values.give(map.values().clone().into()))
     })
 }

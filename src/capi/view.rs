@@ -1,4 +1,4 @@
-//! Tensors over the caller's memory, and layouts.
+//! Tensor views over the caller's memory, and queries for a tensor's layout.
 
 use std::ffi::{c_char, c_void};
 
@@ -9,13 +9,14 @@ use super::tensor::{cameo_tensor, tensor_of};
 use crate::error::{Result, ensure, error};
 use crate::tensor::{DType, RawView, Tensor, shape_from_signed};
 
-/// Tells the caller that the library has let go of something of theirs. Any thread may call it.
+/// Tells the caller that the library no longer uses `context` or the memory that goes with it. It may be
+/// called from any thread.
 pub type cameo_release_callback = Option<unsafe extern "C" fn(context: *mut c_void)>;
 
 /// A release callback with its context.
 struct Release(unsafe extern "C" fn(*mut c_void), *mut c_void);
 
-// SAFETY: the header says that any thread may call it.
+// SAFETY: the header says that the callback may be called from any thread.
 unsafe impl Send for Release {}
 
 impl Release {
@@ -24,7 +25,7 @@ impl Release {
     }
 }
 
-/// The arguments that say how a view's elements lie.
+/// The arguments that describe a view's type and layout.
 struct Layout {
     dtype: cameo_dtype,
     dims: *const i64,
@@ -33,12 +34,17 @@ struct Layout {
     rank: usize,
 }
 
-unsafe fn make_view(
-    layout: Layout,
-    (data, size, writable): (*mut c_void, usize, bool),
+/// The caller's memory behind a view.
+struct Memory {
+    data: *mut c_void,
+    size: usize,
+    writable: bool,
     release: Option<Release>,
-) -> Result<cameo_tensor> {
+}
+
+unsafe fn make_view(layout: Layout, memory: Memory) -> Result<cameo_tensor> {
     let Layout { dtype, dims, strides, dim_names, rank } = layout;
+    let Memory { data, size, writable, release } = memory;
     let unsigned =
         |&stride| usize::try_from(stride).map_err(|_| error!(InvalidArgument, "the stride {stride} is negative"));
     let strides: Option<Vec<usize>> = if strides.is_null() {
@@ -61,12 +67,12 @@ unsafe fn make_view(
     Tensor::from_raw_view(view).map(Into::into)
 }
 
-/// Makes a read-only view: a tensor over the `size` bytes at `data`, which are not copied. The
+/// Creates a read-only view: a tensor over the `size` bytes at `data`, which are not copied. The
 /// caller may write to them between runs.
 ///
-/// `strides` are in bytes, and not negative; NULL means row-major order, and `size` must then be
-/// exact. `dim_names` are copied, and may be NULL. `release`, unless NULL, is called once with
-/// `context`, by whichever call drops the last reference; never if this call fails.
+/// `strides` are in bytes and must not be negative. NULL means row-major order, and `size` must then be
+/// exact. `dim_names` are copied, and may be NULL. If `release` is not NULL, it is called once with
+/// `context`, by the call that drops the last reference. It is not called if this call fails.
 ///
 /// Errors: INVALID_ARGUMENT for strings, if the elements reach past `size`, or if `data` or a
 /// stride is not aligned for them.
@@ -83,12 +89,13 @@ pub unsafe extern "C" fn cameo_make_tensor_view(
     context: *mut c_void,
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
-    let (layout, release) =
-        (Layout { dtype, dims, strides, dim_names, rank }, release.map(|release| Release(release, context)));
-    guard(|| Out::new(out, "out")?.give(make_view(layout, (data.cast_mut(), size, false), release)?))
+    let layout = Layout { dtype, dims, strides, dim_names, rank };
+    let release = release.map(|release| Release(release, context));
+    let memory = Memory { data: data.cast_mut(), size, writable: false, release };
+    guard(|| Out::new(out, "out")?.give(make_view(layout, memory)?))
 }
 
-/// As cameo_make_tensor_view, for a view that may also be bound to an output.
+/// Like cameo_make_tensor_view, for a view that may also be bound to an output.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_make_writable_tensor_view(
     dtype: cameo_dtype,
@@ -102,13 +109,15 @@ pub unsafe extern "C" fn cameo_make_writable_tensor_view(
     context: *mut c_void,
     out: *mut *mut cameo_tensor,
 ) -> *mut cameo_error {
-    let (layout, release) =
-        (Layout { dtype, dims, strides, dim_names, rank }, release.map(|release| Release(release, context)));
-    guard(|| Out::new(out, "out")?.give(make_view(layout, (data, size, true), release)?))
+    let layout = Layout { dtype, dims, strides, dim_names, rank };
+    let release = release.map(|release| Release(release, context));
+    let memory = Memory { data, size, writable: true, release };
+    guard(|| Out::new(out, "out")?.give(make_view(layout, memory)?))
 }
 
-/// Gets the first element of a tensor in any layout, the bytes from there to the end of its last,
-/// and its strides in bytes, one for each dim. Packed types are row-major, and have strides of 0.
+/// For a tensor in any layout, gets the address of its first element, the number of bytes from there to the
+/// end of its last element, and each dim's stride in bytes. Packed types are row-major, and report strides of
+/// 0.
 ///
 /// Errors: INVALID_ARGUMENT for strings.
 #[unsafe(no_mangle)]
@@ -119,12 +128,10 @@ pub unsafe extern "C" fn cameo_tensor_get_strided_data(
     strides: *mut *const i64,
 ) -> *mut cameo_error {
     guard(|| {
-        let (handle, data, size, strides) = (
-            shared(tensor, "tensor")?,
-            Out::new(data, "data")?,
-            Out::new(size, "size")?,
-            Out::new(strides, "strides")?,
-        );
+        let handle = shared(tensor, "tensor")?;
+        let data = Out::new(data, "data")?;
+        let size = Out::new(size, "size")?;
+        let strides = Out::new(strides, "strides")?;
         ensure!(handle.tensor.dtype() != DType::String, TypeMismatch, "strings are not stored as plain bytes");
         let memory = handle.tensor.memory();
         data.set(memory.start.cast())
@@ -133,7 +140,7 @@ pub unsafe extern "C" fn cameo_tensor_get_strided_data(
     })
 }
 
-/// Gets the name that a view gave to one of its dims; empty where there is none.
+/// Gets the name that a view was given for one of its dims; empty if it has none.
 ///
 /// Errors: OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -149,25 +156,25 @@ pub unsafe extern "C" fn cameo_tensor_get_dim_name(
     })
 }
 
-/// Tells whether its elements lie without gaps, the last index running fastest.
+/// Tells whether the tensor is contiguous with the last index varying fastest.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_is_row_major(tensor: *const cameo_tensor, out: *mut bool) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.is_row_major()))
 }
 
-/// Tells whether its elements lie without gaps, the first index running fastest.
+/// Tells whether the tensor is contiguous with the first index varying fastest.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_is_column_major(tensor: *const cameo_tensor, out: *mut bool) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.is_column_major()))
 }
 
-/// Tells whether it is row-major or column-major.
+/// Tells whether the tensor is row-major or column-major.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_is_contiguous(tensor: *const cameo_tensor, out: *mut bool) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.is_contiguous()))
 }
 
-/// Tells whether it is a view that may be bound to an output.
+/// Tells whether the tensor is a view that may be bound to an output.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn cameo_tensor_is_writable(tensor: *const cameo_tensor, out: *mut bool) -> *mut cameo_error {
     guard(|| Out::new(out, "out")?.set(tensor_of(tensor)?.is_writable()))

@@ -16,7 +16,7 @@ pub enum Attribute {
     Tensor(Constant),
     Graph(Subgraph),
     Type(Type),
-    /// A kind that no operator of ours takes, by its name.
+    /// A kind of attribute that no built-in operator takes, with its description for messages.
     Other(&'static str),
 }
 
@@ -41,11 +41,11 @@ impl PartialEq for Attribute {
     }
 }
 
-/// A graph inside a node.
+/// A graph attribute, such as an If's branch or a Loop's body.
 #[derive(Clone, Debug)]
 pub struct Subgraph {
     pub graph: Arc<Graph>,
-    /// The variables of the outer graph that it reads. They feed its last inputs.
+    /// The outer graph's variables that the subgraph reads. They are passed as its last inputs.
     pub captures: Vec<VariableId>,
 }
 
@@ -56,7 +56,7 @@ impl PartialEq for Subgraph {
 }
 
 impl Attribute {
-    /// What it is, for a message.
+    /// Describes the attribute's type, for error messages.
     pub fn kind(&self) -> &'static str {
         match self {
             Attribute::Float(_) => "a float",
@@ -72,7 +72,7 @@ impl Attribute {
         }
     }
 
-    /// The bytes of its value once that is loaded. A graph is measured apart.
+    /// The size of the value once loaded. Subgraphs count as 0, because they are measured separately.
     pub fn bytes(&self) -> usize {
         match self {
             Attribute::Text(text) => text.as_bytes().len(),
@@ -118,16 +118,16 @@ impl<const N: usize> From<[i64; N]> for Attribute {
 pub struct Attributes(Vec<(String, Attribute)>);
 
 impl Attributes {
-    /// The error is a name that comes twice.
+    /// Fails with the name of a duplicate attribute.
     pub fn new(mut all: Vec<(String, Attribute)>) -> Result<Self, String> {
         all.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         match all.windows(2).position(|pair| pair[0].0 == pair[1].0) {
-            Some(twice) => Err(all.swap_remove(twice).0),
+            Some(duplicate) => Err(all.swap_remove(duplicate).0),
             None => Ok(Attributes(all)),
         }
     }
 
-    /// Without those whose names start with two underscores: tools mark nodes so, which the standard lets be.
+    /// Drops attributes whose names start with `__`. Tools annotate nodes with these, and ONNX ignores them.
     pub fn unmarked(&self) -> Self {
         Attributes(self.0.iter().filter(|(name, _)| !name.starts_with("__")).cloned().collect())
     }
@@ -144,7 +144,7 @@ impl Attributes {
         self.0.binary_search_by(|(other, _)| other.as_str().cmp(name))
     }
 
-    /// Adds or replaces one.
+    /// Adds or replaces an attribute.
     pub fn with(mut self, name: &str, value: impl Into<Attribute>) -> Self {
         match self.search(name) {
             Ok(index) => self.0[index].1 = value.into(),

@@ -1,4 +1,4 @@
-//! Constant tensors, of which the large ones take no memory until they are needed.
+//! Constant tensors. Large ones are deferred: they take no memory until they are loaded.
 
 use std::any::Any;
 use std::fmt;
@@ -11,41 +11,41 @@ use crate::error::Result;
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::tensor::{Budget, DType, Shape, Tensor, Text};
 
-/// A way to get a tensor: read it from a file, or compute it from other constants.
+/// Produces a deferred constant, by reading it from a file or computing it from other constants.
 pub trait Load: Any + Send + Sync {
     fn load(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor>;
 
-    /// A part along its first axis, if that can be had without the rest.
+    /// A slice along the first axis, if it can be loaded without the rest.
     fn rows(&self, _rows: Range<usize>) -> Option<Constant> {
         None
     }
 
-    /// Whether it is read from a file as it lies there.
+    /// Whether the tensor is read directly from a file, with no computation.
     fn is_in_file(&self) -> bool {
         false
     }
 
-    /// About how many elements are read and written to load it, if that is more than its own.
+    /// Roughly how many elements loading reads and writes, if that is more than the tensor's own element count.
     fn work(&self) -> usize {
         0
     }
 
-    /// The node that computes it, if one does. Its type belongs to a higher layer: `ops::FoldedNode`.
+    /// The node that computes the tensor, if any. It is an `ops::FoldedNode`, which this layer cannot name.
     fn producer(&self) -> Option<&dyn Any> {
         None
     }
 
-    /// How many nodes are run for it.
+    /// How many nodes are run to compute the tensor.
     fn nodes(&self) -> usize {
         0
     }
 
-    /// The bytes that it holds, if it is more than a way to get them.
+    /// The bytes of data that the loader itself holds, such as a sparse tensor's values.
     fn memory(&self) -> usize {
         0
     }
 
-    /// The largest constant that is read or computed for it.
+    /// The largest constant that is read or computed on the way to the tensor.
     fn largest_source(&self) -> Option<&Constant> {
         None
     }
@@ -90,7 +90,7 @@ impl Constant {
         self.dtype().memory_for(self.dims().iter().product())
     }
 
-    /// The bytes that it holds now, with those of its strings.
+    /// The bytes currently held in memory, including the contents of strings.
     pub fn memory(&self) -> usize {
         match &*self.0 {
             Source::Loaded(tensor) if tensor.dtype() == DType::String => {
@@ -101,22 +101,22 @@ impl Constant {
         }
     }
 
-    /// The tensor, if it is at hand.
+    /// The tensor, if it is in memory.
     pub fn loaded(&self) -> Option<&Tensor> {
         if let Source::Loaded(tensor) = &*self.0 { Some(tensor) } else { None }
     }
 
-    /// The tensor, if it is at hand and cheap to compute with.
+    /// The tensor, if it is in memory and small enough to compute with cheaply.
     pub fn small(&self) -> Option<&Tensor> {
         self.loaded().filter(|_| self.bytes() <= SMALL_TENSOR_BYTES)
     }
 
-    /// The tensor. A deferred one is not kept, so each call does the work again.
+    /// Loads the tensor. A deferred constant is not cached, so each call repeats the work.
     pub fn load(&self, budget: &Budget) -> Result<Tensor> {
         self.load_on(ParallelContext::default(), budget)
     }
 
-    /// As [`Constant::load`], on several threads.
+    /// Like [`Constant::load`], on several threads.
     pub fn load_on(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor> {
         match &*self.0 {
             Source::Loaded(tensor) => Ok(tensor.clone()),
@@ -128,7 +128,7 @@ impl Constant {
         if let Source::Deferred { loader, .. } = &*self.0 { Some(&**loader) } else { None }
     }
 
-    /// Its loader, if that is a `T`.
+    /// The loader, if it is a `T`.
     pub fn loaded_by<T: Load>(&self) -> Option<&T> {
         (self.loader()? as &dyn Any).downcast_ref()
     }
@@ -138,7 +138,7 @@ impl Constant {
         self.loader().is_some_and(Load::is_in_file)
     }
 
-    /// About how many elements are read and written to load it.
+    /// Roughly how many elements are read and written to load the constant.
     pub fn work(&self) -> usize {
         self.loader().map_or(0, Load::work).max(self.dims().iter().product())
     }
@@ -153,17 +153,17 @@ impl Constant {
         self.loader()?.producer()
     }
 
-    /// How many nodes are run to load it.
+    /// How many nodes are run to load the constant.
     pub fn nodes(&self) -> usize {
         self.loader().map_or(0, Load::nodes)
     }
 
-    /// The largest of itself and those that are read or computed for it. Of equal ones, the first in that work.
+    /// The largest of this constant and those that it is computed from. A tie goes to the one that is loaded first.
     pub fn largest(&self) -> &Constant {
         self.loader().and_then(Load::largest_source).filter(|source| source.bytes() >= self.bytes()).unwrap_or(self)
     }
 
-    /// A number that no other constant has while this one lives.
+    /// An id that is unique while this constant lives.
     pub fn identity(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
     }

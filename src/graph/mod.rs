@@ -1,4 +1,4 @@
-//! Nodes, attributes and subgraphs, as a model states them.
+//! The graph as the model file describes it: nodes, attributes and subgraphs, before shape inference.
 
 mod attribute;
 mod constant;
@@ -13,18 +13,18 @@ use crate::error::Result;
 use crate::tensor::expect_room;
 pub use attribute::{Attribute, Attributes, Subgraph};
 pub use constant::{Constant, Load};
-pub use names::NameOrder;
+pub use names::NameIndex;
 pub use port::{Port, PortList};
 pub use size::{Size, Tally};
 
-/// The domain of the standard's operators.
+/// The domain of the standard ONNX operators.
 pub const STANDARD: &str = "";
-/// The domain of the operators that Cameo makes for itself. No model may use it.
+/// The domain of Cameo's internal operators. No model may use it.
 pub const PRIVATE: &str = "ai.cameo.private";
-/// The private operator that stands for a call of one of the model's functions.
+/// The private operator that represents a call of one of the model's local functions.
 pub const CALL: &str = "Call";
 
-/// A variable's place in its graph.
+/// A variable's index in its graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VariableId(pub usize);
 
@@ -32,18 +32,18 @@ pub struct VariableId(pub usize);
 pub struct Variable {
     /// Empty for an optional output that the model left unnamed.
     pub name: String,
-    /// Its initializer.
+    /// The variable's initializer, if any.
     pub constant: Option<Constant>,
 }
 
-/// Each variable has one source, and each node comes after those that it reads from.
+/// Each variable is defined once, and the nodes are in topological order.
 #[derive(Clone, Debug, Default)]
 pub struct Graph {
     pub variables: Vec<Variable>,
     pub nodes: Vec<Node>,
     pub inputs: Vec<VariableId>,
     pub outputs: Vec<VariableId>,
-    /// The rank that it declares for each input of its own; none for a function.
+    /// The declared rank of each input, excluding captures. Empty for a function body.
     pub input_ranks: Vec<Option<usize>>,
 }
 
@@ -52,15 +52,15 @@ pub struct Node {
     pub origin: Arc<Origin>,
     pub domain: String,
     pub op_type: String,
-    /// The version of its domain that the model imports.
+    /// The opset version that the model imports for `domain`.
     pub opset: i64,
-    /// `None` where an optional one is left out.
+    /// `None` for an omitted optional input.
     pub inputs: Vec<Option<VariableId>>,
     pub outputs: Vec<VariableId>,
     pub attributes: Attributes,
 }
 
-/// How messages name a node of the model, and whatever was made from it.
+/// Identifies a node of the model in messages. Nodes derived from that node share its origin.
 #[derive(Debug, Default)]
 pub struct Origin {
     /// The node's name, or else that of its first output.
@@ -68,7 +68,7 @@ pub struct Origin {
     pub op_type: String,
 }
 
-/// A model's graph, and what it says about itself.
+/// A loaded model: its graph, declared inputs and outputs, and metadata.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
     pub graph: Graph,
@@ -77,13 +77,13 @@ pub struct Document {
     /// One for each of the graph's outputs.
     pub outputs: PortList,
     pub metadata: Vec<(String, String)>,
-    /// Of the graph's variables, once one has been looked for.
-    pub names: OnceLock<NameOrder>,
+    /// An index of the graph's variables by name, built on the first lookup.
+    pub names: OnceLock<NameIndex>,
 }
 
 impl Document {
-    /// Checks that the system has the memory for a walk over the graph, and for the copies that a handle makes of
-    /// its ports and metadata.
+    /// Checks that there is enough memory to traverse the graph, and for the copies of the ports and metadata that an
+    /// API handle makes.
     pub fn expect_room_for_handle(&self) -> Result<()> {
         const COPIES: usize = 4;
         const VARIABLE_BYTES: usize = 32;
@@ -97,8 +97,8 @@ impl Document {
 
     pub fn find(&self, name: &str) -> Option<VariableId> {
         let variables = &self.graph.variables;
-        let order = self.names.get_or_init(|| NameOrder::new(variables, |variable| &variable.name));
-        order.position(variables, |variable| &variable.name, name).filter(|_| !name.is_empty()).map(VariableId)
+        let index = self.names.get_or_init(|| NameIndex::new(variables, |variable| &variable.name));
+        index.position(variables, |variable| &variable.name, name).filter(|_| !name.is_empty()).map(VariableId)
     }
 }
 
@@ -127,7 +127,7 @@ impl Graph {
         nodes
     }
 
-    /// Calls `visit` with each node that `outputs` depend on, those of subgraphs included.
+    /// Calls `visit` with each node that `outputs` depend on, including the nodes of subgraphs.
     pub fn visit_nodes<'a>(&'a self, outputs: &[VariableId], visit: &mut impl FnMut(&'a Node)) {
         for node in self.nodes_behind(outputs) {
             visit(node);
@@ -139,7 +139,7 @@ impl Graph {
 }
 
 impl Node {
-    /// Its inputs, and what its subgraphs capture.
+    /// The node's inputs, and the variables that its subgraphs capture.
     pub fn reads(&self) -> impl Iterator<Item = VariableId> {
         let captures = self.attributes.subgraphs().flat_map(|subgraph| &subgraph.captures);
         self.inputs.iter().flatten().chain(captures).copied()
@@ -152,7 +152,7 @@ impl fmt::Display for Origin {
     }
 }
 
-/// The standard's name is empty, and the C library's `memcmp` is very slow on the address of an empty string.
+/// Compares byte by byte: the standard domain is `""`, and libc's `memcmp` is very slow on an empty string's address.
 pub fn is_same_domain(a: &[u8], b: &[u8]) -> bool {
     a.iter().eq(b)
 }

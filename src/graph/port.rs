@@ -1,50 +1,50 @@
-//! What is known of a model's input or output before a run.
+//! Ports: the name, type and dims of a model's input or output, as known before a run.
 
 use std::fmt;
 use std::ops::Deref;
 
-use super::NameOrder;
+use super::NameIndex;
 use crate::tensor::Type;
 
 /// An input or an output of a model.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Port {
-    /// Its name.
+    /// The variable's name.
     pub name: String,
-    /// Its type; `None` where the model states none, or one that Cameo lacks.
+    /// The type; `None` if the model declares none, or one that Cameo does not support.
     pub ty: Option<Type>,
-    /// Whether it may be an empty optional.
+    /// Whether the value may be an empty optional.
     pub optional: bool,
-    /// Its dims, with `None` for one that varies; `None` where the rank does.
+    /// The dims, with `None` for each dynamic dim; `None` if the rank is unknown.
     pub dims: Option<Vec<Option<usize>>>,
-    /// The model's names for its dims, which may be empty or fewer than they.
+    /// The model's symbolic names for the dims. A name may be empty, and there may be fewer names than dims.
     pub dim_names: Vec<String>,
 }
 
 impl Port {
-    /// Its dims, if all are fixed.
+    /// The dims, if all are fixed.
     pub fn fixed_dims(&self) -> Option<Vec<usize>> {
         self.dims.as_ref()?.iter().copied().collect()
     }
 
-    /// Whether a tensor of these dims fits it.
+    /// Whether a tensor with these dims fits the port.
     pub(crate) fn admits(&self, dims: &[usize]) -> bool {
         let fits = |(own, dim): (&Option<usize>, &usize)| own.is_none_or(|own| own == *dim);
         self.dims.as_ref().is_none_or(|own| own.len() == dims.len() && own.iter().zip(dims).all(fits))
     }
 }
 
-/// Ports in their order, which are quick to find by name however many they are.
+/// An ordered list of ports, with fast lookup by name.
 #[derive(Clone, Debug, Default)]
 pub struct PortList {
     ports: Vec<Port>,
-    order: NameOrder,
+    index: NameIndex,
 }
 
 impl PortList {
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.order.position(&self.ports, |port| &port.name, name)
+        self.index.position(&self.ports, |port| &port.name, name)
     }
 
     pub fn named(&self, name: &str) -> Option<&Port> {
@@ -54,7 +54,7 @@ impl PortList {
 
 impl From<Vec<Port>> for PortList {
     fn from(ports: Vec<Port>) -> Self {
-        PortList { order: NameOrder::new(&ports, |port| &port.name), ports }
+        PortList { index: NameIndex::new(&ports, |port| &port.name), ports }
     }
 }
 
@@ -75,7 +75,7 @@ impl<'a> IntoIterator for &'a PortList {
     }
 }
 
-/// Its type and dims, as in `float32[batch, 3, ?, ?]`.
+/// Shows the type and dims, as in `float32[batch, 3, ?, ?]`.
 impl fmt::Display for Port {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         if self.optional {

@@ -1,4 +1,4 @@
-//! Measuring a graph as it is made, against the limits and against the memory that the system has.
+//! Tracks a graph's size while it is built, and checks it against the limits and the available memory.
 
 use std::cell::Cell;
 
@@ -6,7 +6,7 @@ use crate::error::{Result, ensure};
 use crate::limits::{MAX_GRAPH_BYTES, MAX_GRAPH_PARTS, MAX_NODES};
 use crate::tensor::expect_room;
 
-/// About what a node takes, and each of its parts.
+/// The estimated memory for one node, and for one of [`Size::parts`].
 const NODE_BYTES: usize = 512;
 const PART_BYTES: usize = 384;
 
@@ -15,7 +15,7 @@ pub struct Size {
     pub nodes: usize,
     /// Inputs, outputs, attributes and variables.
     pub parts: usize,
-    /// Of names, of attributes' values, and of the constants that are in memory.
+    /// The total size of names, attribute values and in-memory constants.
     pub bytes: usize,
 }
 
@@ -35,17 +35,17 @@ impl Size {
         Ok(())
     }
 
-    /// It must be within the limits.
+    /// The estimated memory in bytes. The size must be within the limits, or this may overflow.
     pub fn memory(self) -> usize {
         (self.nodes * NODE_BYTES).saturating_add(self.parts * PART_BYTES).saturating_add(self.bytes)
     }
 }
 
-/// The size so far. Functions and loops make it many times that of the file.
+/// A running total of a graph's size. Functions and loops can make it many times the size of the file.
 #[derive(Default)]
 pub struct Tally {
     size: Cell<Size>,
-    /// Its memory when the system last had as much again, which lets any list double.
+    /// The estimated memory at the last check. That much again was available, so any `Vec` can double.
     checked: Cell<usize>,
 }
 

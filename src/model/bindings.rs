@@ -1,4 +1,4 @@
-//! Where a model's inputs come from, and where its outputs go.
+//! The values, views and buffers that are bound to a model's inputs and outputs.
 
 use std::sync::Arc;
 
@@ -7,32 +7,33 @@ use crate::error::{Error, Reason, Result, bail, ensure};
 use crate::graph::Port;
 use crate::tensor::{Budget, Tensor, Value};
 
-/// A state's input and output, by their position.
+/// An output that is fed back as an input of the next run, such as a KV cache. Both are given by index.
 #[derive(Clone)]
 pub struct State {
     pub input: usize,
     pub output: usize,
     pub initial: Tensor,
-    /// Whether it is `[batch, heads, time, size]` to the caller, but kept with its time before its heads.
+    /// Whether the state is stored as BSHD (`[batch, sequence, heads, size]`), although the caller sees BHSD.
     pub bshd: bool,
 }
 
 #[derive(Clone)]
 pub struct Bindings {
     pub ports: Arc<Ports>,
-    /// For each input that a run needs.
+    /// The value of each needed input, once it is set.
     pub inputs: Vec<Option<Value>>,
-    /// For each output, the view that it is written to.
+    /// The view bound to each output, if any.
     pub outputs: Vec<Option<Tensor>>,
     pub states: Vec<State>,
-    /// The names that have an attached buffer.
+    /// The names of the inputs and outputs that have an attached buffer.
     attached: Vec<String>,
 }
 
-/// Checks that a value is one that the port can have.
-pub fn expect_fit(port: &Port, role: &str, value: &Value) -> Result<()> {
-    let (name, typed) = (&port.name, value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|own| own == ty)));
-    ensure!(typed, TypeMismatch, "the {role} {name:?} is {port}, but was given {}", value.describe());
+/// Checks a value's type and dims against the port.
+pub fn expect_fits_port(port: &Port, role: &str, value: &Value) -> Result<()> {
+    let name = &port.name;
+    let type_matches = value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|declared| declared == ty));
+    ensure!(type_matches, TypeMismatch, "the {role} {name:?} is {port}, but was given {}", value.describe());
     if let Value::Tensor(tensor) = value {
         ensure!(port.admits(tensor.dims()), ShapeMismatch, "the {role} {name:?} is {port}, but was given {tensor:?}");
     }
@@ -50,7 +51,7 @@ impl Bindings {
         }
     }
 
-    /// For a clone of the model: nothing but the states, as they start.
+    /// The bindings for a clone of the model: only the states, at their initial values.
     pub fn fork(&self) -> Self {
         let mut fork = Bindings { states: self.states.clone(), ..Bindings::new(self.ports.clone()) };
         fork.reset_states();
@@ -92,12 +93,16 @@ impl Bindings {
         let Ports { inputs, unused_inputs, .. } = &*self.ports;
         match (inputs.position(name), unused_inputs.position(name)) {
             (Some(input), _) => {
-                expect_fit(&inputs[input], "input", &value)?;
-                let own = || Result::Ok(self.reordered(input, value.as_tensor()?, &Budget::default())?.into());
-                self.inputs[input] = Some(if self.is_state(input) { own()? } else { value });
+                expect_fits_port(&inputs[input], "input", &value)?;
+                let value = if self.is_state(input) {
+                    self.convert_state_layout(input, value.as_tensor()?, &Budget::default())?.into()
+                } else {
+                    value
+                };
+                self.inputs[input] = Some(value);
                 Ok(())
             }
-            (_, Some(input)) => expect_fit(&unused_inputs[input], "input", &value),
+            (_, Some(input)) => expect_fits_port(&unused_inputs[input], "input", &value),
             _ => Err(Error::no_such(
                 Reason::InputNotFound,
                 "input",
@@ -113,19 +118,19 @@ impl Bindings {
         self.expect_unattached(name)?;
         if let Some(view) = &view {
             ensure!(view.is_writable(), NotWritable, "only a writable view can be bound to the output {name:?}");
-            expect_fit(&self.ports.outputs[output], "output", &view.clone().into())?;
+            expect_fits_port(&self.ports.outputs[output], "output", &view.clone().into())?;
             ensure!(
                 !view.overlaps_itself(),
                 Overlap,
                 "the elements of the view for the output {name:?} overlap each other"
             );
-            self.expect_apart(output, view)?;
+            self.expect_disjoint(output, view)?;
         }
         self.outputs[output] = view;
         Ok(output)
     }
 
-    fn expect_apart(&self, output: usize, view: &Tensor) -> Result<()> {
+    fn expect_disjoint(&self, output: usize, view: &Tensor) -> Result<()> {
         let inputs =
             self.inputs.iter().map(|input| if let Some(Value::Tensor(tensor)) = input { Some(tensor) } else { None });
         let outputs = self.outputs.iter().enumerate().map(|(other, view)| view.as_ref().filter(|_| other != output));
@@ -145,7 +150,7 @@ impl Bindings {
         self.outputs
             .iter()
             .enumerate()
-            .try_for_each(|(output, view)| view.as_ref().map_or(Ok(()), |view| self.expect_apart(output, view)))
+            .try_for_each(|(output, view)| view.as_ref().map_or(Ok(()), |view| self.expect_disjoint(output, view)))
     }
 
     pub fn expect_ready(&self) -> Result<()> {
@@ -157,19 +162,18 @@ impl Bindings {
         self.expect_no_overlap()
     }
 
-    /// Lets go of everything but the attached buffers. The states start again.
+    /// Unbinds everything but the attached buffers, and resets the states.
     pub fn reset(&mut self) {
-        let loose = |port: &Port| !self.attached.contains(&port.name);
-        self.inputs
-            .iter_mut()
-            .zip(&self.ports.inputs)
-            .filter(|(_, port)| loose(port))
-            .for_each(|(input, _)| *input = None);
-        self.outputs
-            .iter_mut()
-            .zip(&self.ports.outputs)
-            .filter(|(_, port)| loose(port))
-            .for_each(|(output, _)| *output = None);
+        for (input, port) in self.inputs.iter_mut().zip(&self.ports.inputs) {
+            if !self.attached.contains(&port.name) {
+                *input = None;
+            }
+        }
+        for (output, port) in self.outputs.iter_mut().zip(&self.ports.outputs) {
+            if !self.attached.contains(&port.name) {
+                *output = None;
+            }
+        }
         self.reset_states();
     }
 }

@@ -1,4 +1,4 @@
-//! The last choices before a model is built: its options, and the caller's buffers.
+//! Builds a model from a profile table, options and the caller's buffers.
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -34,7 +34,7 @@ pub struct ModelBuilder {
 }
 
 impl ModelBuilder {
-    /// A builder with the default options, and no buffers.
+    /// Creates a builder with the default options and no buffers.
     pub fn new(table: &ProfileTable) -> Self {
         ModelBuilder {
             table: table.clone(),
@@ -49,30 +49,31 @@ impl ModelBuilder {
         self.options.set(key, value).map(|()| self)
     }
 
-    /// Sends the messages of its models to `log`, on the thread that builds or runs one. Errors are returned, not logged.
+    /// Sends the log messages of the built models to `log`, on the thread that builds or runs the model. Errors are
+    /// returned, not logged.
     pub fn set_log_callback(&mut self, log: impl Fn(LogLevel, &str) + Send + Sync + 'static) -> &mut Self {
         self.log = Log::to(log);
         self
     }
 
-    /// Has every model built from here read an input from, or write an output to, `size` bytes at `data`.
+    /// Makes every model built from here read an input from, or write an output to, the `size` bytes at `data`.
     ///
     /// # Safety
-    /// The memory must stay valid while such a model lives. During its runs nothing else may write
-    /// to it, nor read it if it is an output's. That goes for the tensors that a custom operator keeps of its inputs, too.
+    /// The memory must stay valid while any such model lives. During a run nothing else may write to it, or read it
+    /// if it is an output's. The same applies to input tensors that a custom operator keeps.
     pub unsafe fn attach_external_buffer(&mut self, name: &str, data: *mut u8, size: usize) -> Result<&mut Self> {
         let ports = &self.table.0.ports;
         let port = ports
             .named(name)
             .ok_or_else(|| Error::no_such(Reason::VariableNotFound, "input or output", name, ports.names()))?;
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees that the memory is valid and not aliased.
         let view = unsafe { view_for(port, data, size) }
             .map_err(|error| error.within(format_args!("the buffer for {name:?}")))?;
         self.bindings.attach(name, view).map(|()| self)
     }
 
-    /// Has each successful run leave `output` as the next run's `input`, whose name is the state's.
-    /// Without `initial` it starts as zeros, which needs fixed dims.
+    /// Adds a state: after each successful run, `output` becomes the next run's `input`. The state has the input's
+    /// name. Without `initial` it starts as zeros, which requires fixed dims.
     pub fn add_state(&mut self, input: &str, output: &str, initial: Option<&Tensor>) -> Result<&mut Self> {
         self.bindings.add_state(input, output, initial).map(|()| self)
     }
@@ -82,18 +83,11 @@ impl ModelBuilder {
         self.build_with(data, &RunOptions::default())
     }
 
-    /// As [`ModelBuilder::build`], unless `options` end it first.
+    /// Like [`ModelBuilder::build`], with cancellation and a timeout from `options`.
     pub fn build_with(&self, data: &ModelData, options: &RunOptions) -> Result<Model> {
-        let (table, start) = (&*self.table.0, Instant::now());
-        ensure!(
-            Arc::ptr_eq(&table.document, &data.document),
-            WrongModelData,
-            "the profile table was built from other model data"
-        );
-        let runnable = !table.is_custom || self.options.backend == Backend::Cpu;
-        ensure!(runnable, Unsupported, "only the backend \"cpu\" runs custom operators");
-        let has_device = self.options.device == 0 || self.options.backend == Backend::Cuda;
-        ensure!(has_device, InvalidOptionValue, "the option \"device\" needs the backend \"cuda\"");
+        let start = Instant::now();
+        let table = &*self.table.0;
+        self.check_compatible(data)?;
         data.store.check_unchanged()?;
         let threads = self.options.threads();
         let pool = start_pool(threads)?;
@@ -117,44 +111,62 @@ impl ModelBuilder {
             report: &report,
         };
         let awake = pool.keep_awake();
-        let session = options.control("build", ParallelContext::new(&pool), |parallel| {
+        let session = options.run_cancellable("build", ParallelContext::new(&pool), |parallel| {
             with_room(|| {
                 self.options.backend.prepare(program, Resources { isa: Isa::best(), parallel, budget: &budget })
             })
         })?;
         drop(awake);
         table.document.expect_room_for_handle()?;
-        if self.log.is_heard() {
+        if self.log.is_enabled() {
             self.log_build(threads, start);
             self.log_optimizer(report.take());
         }
         Ok(Model::new(session, bindings, Arc::new(pool), budget, self.log.clone()))
     }
 
+    /// Checks that the profile table, the options and `data` agree with each other.
+    fn check_compatible(&self, data: &ModelData) -> Result<()> {
+        let table = &*self.table.0;
+        ensure!(
+            Arc::ptr_eq(&table.document, &data.document),
+            WrongModelData,
+            "the profile table was built from other model data"
+        );
+        let runnable = !table.has_custom_operators || self.options.backend == Backend::Cpu;
+        ensure!(runnable, Unsupported, "only the backend \"cpu\" runs custom operators");
+        let has_device = self.options.device == 0 || self.options.backend == Backend::Cuda;
+        ensure!(has_device, InvalidOptionValue, "the option \"device\" needs the backend \"cuda\"");
+        Ok(())
+    }
+
     fn log_optimizer(&self, report: Report) {
         for missed in report.missed {
-            self.log.say(LogLevel::Info, format_args!("not fused: {missed}"));
+            self.log.emit(LogLevel::Info, format_args!("not fused: {missed}"));
         }
         if let Some(fault) = report.fault {
-            self.log.say(LogLevel::Warning, format_args!("an optimization was skipped, by a bug in Cameo: {fault}"));
+            self.log.emit(LogLevel::Warning, format_args!("an optimization was skipped, by a bug in Cameo: {fault}"));
         }
     }
 
     fn log_build(&self, threads: usize, start: Instant) {
-        let (log, isa, processors, time) = (&self.log, Isa::best().name(), processors(), start.elapsed());
+        let log = &self.log;
+        let isa = Isa::best().name();
+        let processors = processors();
+        let time = start.elapsed();
         let backend = format!("{:?}", self.options.backend).to_lowercase();
-        log.say(
+        log.emit(
             LogLevel::Info,
             format_args!("built in {time:.1?}, with backend={backend} and threads={threads} on {isa}"),
         );
         if threads > processors {
-            log.say(
+            log.emit(
                 LogLevel::Warning,
                 format_args!("threads={threads} is more than the {processors} that can run at once"),
             );
         }
         if self.options.bf16 && !Isa::best().has_bf16() {
-            log.say(
+            log.emit(
                 LogLevel::Warning,
                 format_args!("precision=bf16 stays at f32, since {isa} here has no such products"),
             );
@@ -179,6 +191,6 @@ unsafe fn view_for(port: &Port, data: *mut u8, size: usize) -> Result<Tensor> {
     })?;
     expect_bytes(ty.dtype, &dims, size)?;
     let view = RawView { writable: true, ..RawView::new(ty.dtype, &dims, data, size) };
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees that the memory is valid and not aliased.
     unsafe { Tensor::from_raw_view(view) }
 }

@@ -1,36 +1,36 @@
-//! The operators that this build has.
+//! Lists the operators that this build supports.
 
 use std::ops::RangeInclusive;
 
 use crate::graph::{PRIVATE, domain_name};
 use crate::ops::{Schema, registry};
 
-/// An operator, over the opsets in which it has one definition here.
+/// A supported operator, for a range of opsets that share one implementation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OperatorSupport {
-    /// Its domain; `ai.onnx` for the standard's.
+    /// The operator's domain; `ai.onnx` for the standard domain.
     pub domain: &'static str,
-    /// Its name.
+    /// The operator's name.
     pub op_type: &'static str,
-    /// The versions of its domain.
+    /// The opset versions covered.
     pub opsets: RangeInclusive<i64>,
-    /// The element types of its first input, in words.
+    /// A description of the element types that the first input may have.
     pub types: String,
     /// Always false: every operator is in every build.
     pub bridged: bool,
 }
 
-/// Every operator of this build, by domain and name.
+/// Every supported operator, sorted by domain and name.
 pub fn operators() -> Vec<OperatorSupport> {
     let describe = |schema: &Schema| {
         let versions = registry::all().filter(|other| (other.domain, other.name) == (schema.domain, schema.name));
         let next = versions.map(|other| other.since).filter(|&since| since > schema.since).min();
+        let last = next.map_or(registry::newest_opset(schema.domain).unwrap_or(schema.since), |next| next - 1);
         OperatorSupport {
             domain: domain_name(schema.domain),
             op_type: schema.name,
-            opsets: schema.since
-                ..=next.map_or(registry::newest_opset(schema.domain).unwrap_or(schema.since), |next| next - 1),
+            opsets: schema.since..=last,
             types: schema.types.to_string(),
             bridged: false,
         }

@@ -1,4 +1,4 @@
-//! A model's graph and weights, before anything is decided about running it.
+//! A loaded model's graph and weights, before shapes, outputs or options are chosen.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -13,7 +13,7 @@ use crate::ops::registry;
 use crate::runtime::RunOptions;
 use crate::stack::with_room;
 
-/// A checked graph, and the way to its weights. Clones are cheap, and count as the same data.
+/// A checked graph, with access to its weights. Clones are cheap, and count as the same model data.
 #[derive(Clone)]
 pub struct ModelData {
     pub(super) document: Arc<Document>,
@@ -25,47 +25,49 @@ pub struct ModelData {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct OperatorUse {
-    /// Its domain; `ai.onnx` for the standard's.
+    /// The operator's domain; `ai.onnx` for the standard domain.
     pub domain: String,
-    /// Its name.
+    /// The operator's name.
     pub op_type: String,
-    /// The version of its domain that the model imports.
+    /// The opset version that the model imports for the domain.
     pub opset: i64,
-    /// The nodes that use it.
+    /// The number of nodes that use the operator.
     pub count: usize,
-    /// Whether this build has it.
+    /// Whether this build supports the operator.
     pub supported: bool,
 }
 
 impl ModelDataBuilder {
-    /// Checks the graph's names and order. Its nodes are checked when a profile table is built.
+    /// Resolves the graph's names and sorts its nodes. The nodes themselves are checked when a profile table is built.
     pub fn build(&self) -> Result<ModelData> {
         with_room(|| self.read()).map(ModelData::new)
     }
 }
 
 impl ModelData {
-    /// Reads an ONNX file. It stays open, and large weights are read only when a model is built.
+    /// Reads an ONNX file. The file stays open, and large weights are read only when a model is built.
     pub fn open(path: impl AsRef<Path>) -> Result<ModelData> {
         ModelData::open_with(path, &RunOptions::default())
     }
 
-    /// As [`ModelData::open`], unless `options` end it first.
+    /// Like [`ModelData::open`], with cancellation and a timeout from `options`.
     pub fn open_with(path: impl AsRef<Path>, options: &RunOptions) -> Result<ModelData> {
         options
-            .control("load", ParallelContext::default(), |parallel| with_room(|| onnx::open(path.as_ref(), parallel)))
+            .run_cancellable("load", ParallelContext::default(), |parallel| {
+                with_room(|| onnx::open(path.as_ref(), parallel))
+            })
             .map(ModelData::new)
     }
 
-    /// Copies an ONNX model from memory. Its external data, if it has any, is looked for in `folder`.
+    /// Copies an ONNX model from memory. Any external data is looked up in `folder`.
     pub fn from_bytes(bytes: &[u8], folder: Option<&Path>) -> Result<ModelData> {
         ModelData::from_bytes_with(bytes, folder, &RunOptions::default())
     }
 
-    /// As [`ModelData::from_bytes`], unless `options` end it first.
+    /// Like [`ModelData::from_bytes`], with cancellation and a timeout from `options`.
     pub fn from_bytes_with(bytes: &[u8], folder: Option<&Path>, options: &RunOptions) -> Result<ModelData> {
         let read = |parallel: ParallelContext| with_room(|| onnx::from_bytes(bytes, folder, parallel));
-        options.control("load", ParallelContext::default(), read).map(ModelData::new)
+        options.run_cancellable("load", ParallelContext::default(), read).map(ModelData::new)
     }
 
     fn new((document, store): (Document, Arc<Store>)) -> Self {
@@ -77,7 +79,7 @@ impl ModelData {
         ModelData { document: Arc::new(document), store, inputs }
     }
 
-    /// The inputs that it declares, without those that have an initializer.
+    /// The declared inputs, excluding those that have an initializer.
     pub fn inputs(&self) -> &[Port] {
         &self.inputs
     }
@@ -88,19 +90,20 @@ impl ModelData {
         graph.inputs.iter().zip(inputs).filter(|(id, _)| graph.variables[id.0].constant.is_some()).map(|(_, port)| port)
     }
 
-    /// The outputs that it declares. Their types and dims are only what its exporter believed.
+    /// The declared outputs. Their types and dims come from the exporter, and may be wrong.
     pub fn outputs(&self) -> &[Port] {
         &self.document.outputs
     }
 
-    /// Its keys and values. Those of the file's header, such as `onnx.producer_name`, come last.
+    /// The metadata keys and values. Header fields, such as `onnx.producer_name`, come last.
     pub fn metadata(&self) -> &[(String, String)] {
         &self.document.metadata
     }
 
-    /// The operators that its declared outputs depend on, by domain and name.
+    /// The operators that the declared outputs depend on, sorted by domain and name.
     pub fn operators(&self) -> Vec<OperatorUse> {
-        let (graph, mut counts) = (&self.document.graph, BTreeMap::new());
+        let graph = &self.document.graph;
+        let mut counts = BTreeMap::new();
         graph.visit_nodes(&graph.outputs, &mut |node| {
             *counts.entry((&node.domain, &node.op_type, node.opset)).or_insert(0) += 1
         });

@@ -7,7 +7,7 @@ use cameo_kernels::threads::{ParallelContext, ThreadPool};
 
 use super::bindings::Bindings;
 use super::log::{Log, LogLevel};
-use super::state::swap_heads_and_time;
+use super::state::swap_heads_and_sequence;
 use crate::backend::Session;
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
@@ -17,18 +17,19 @@ use crate::tensor::{Budget, DType, Tensor, Value};
 
 /// A model that is ready to run, on one thread at a time.
 ///
-/// A clone shares its options, weights and threads, and has no buffers, inputs or outputs. Its
-/// states are its own, and start from their initial values.
+/// A clone shares the options, weights and thread pool, but has no buffers, inputs or outputs. It has its own states,
+/// which start from their initial values.
 pub struct Model {
     session: Box<dyn Session>,
     bindings: Bindings,
     pool: Arc<ThreadPool>,
     budget: Budget,
     log: Log,
-    /// A copy of each input that is not row-major, in the run under way.
+    /// Row-major copies of the current run's strided inputs.
     dense_inputs: Vec<Value>,
-    /// One for each output, once a run has succeeded.
+    /// The value of each output, once a run has succeeded.
     results: Vec<Option<Value>>,
+    /// The current run's outputs, which move to `results` on success.
     produced: Vec<Value>,
 }
 
@@ -55,26 +56,26 @@ impl Model {
         &self.bindings.ports.inputs
     }
 
-    /// The outputs that a run gives.
+    /// The outputs that a run produces.
     pub fn outputs(&self) -> &[Port] {
         &self.bindings.ports.outputs
     }
 
-    /// Sets an input until it is replaced or the model is reset. Nothing is copied, except a view
-    /// that is given to a state.
+    /// Sets an input, which stays set until it is replaced or the model is reset. Nothing is copied, unless a view is
+    /// assigned to a state.
     pub fn set_input(&mut self, name: &str, value: impl Into<Value>) -> Result<()> {
         self.bindings.set_input(name, value.into())
     }
 
-    /// Has later runs write an output to a writable view. One from [`Model::take_output`] must have no clones,
-    /// since a run would change the slices that are borrowed from those.
+    /// Makes later runs write an output into a writable view. A view from [`Model::take_output`] must have no clones,
+    /// because a run would change the slices borrowed from them.
     pub fn bind_output(&mut self, name: &str, view: Tensor) -> Result<()> {
         let is_shared = view.is_taken() && view.has_clones();
         ensure!(!is_shared, Overlap, "the view for the output {name:?} was taken from a model, and has clones");
         self.replace_view(name, Some(view))
     }
 
-    /// As [`Model::bind_output`], for a view that may have clones.
+    /// Like [`Model::bind_output`], for a view that may have clones.
     ///
     /// # Safety
     /// Nothing else may use the view's memory during a run.
@@ -82,7 +83,7 @@ impl Model {
         self.replace_view(name, Some(view))
     }
 
-    /// Lets go of the view that is bound to an output, if there is one, and of the result in it.
+    /// Releases the view that is bound to an output, if any, and the result in it.
     pub fn unbind_output(&mut self, name: &str) -> Result<()> {
         self.replace_view(name, None)
     }
@@ -93,31 +94,31 @@ impl Model {
         Ok(())
     }
 
-    /// Lets go of its inputs, bound views and results. Attached buffers stay, and states start again.
-    /// It keeps its working memory for the next run.
+    /// Releases the inputs, bound views and results, and resets the states. Attached buffers stay attached, and working
+    /// memory is kept for the next run.
     pub fn clear(&mut self) {
         self.bindings.reset();
         self.results.fill(None);
     }
 
-    /// As [`Model::clear`], and gives its working memory back.
+    /// Like [`Model::clear`], and also frees the working memory.
     pub fn reset(&mut self) {
         self.clear();
         self.session.release_memory();
     }
 
-    /// The value of a state, by its input's name. Later runs leave it as it is, and
-    /// [`Model::set_input`] brings it back.
+    /// The value of a state, given its input's name. Later runs do not change the returned tensor; pass it to
+    /// [`Model::set_input`] to restore the state.
     pub fn state(&self, name: &str) -> Result<Tensor> {
         self.bindings.state(name)
     }
 
-    /// Keeps only the first `len` entries along an axis of one state, or of all for `None`.
+    /// Keeps only the first `len` entries along `axis` of the named state, or of every state if `name` is `None`.
     pub fn truncate_state(&mut self, name: Option<&str>, axis: i64, len: usize) -> Result<()> {
         self.bindings.truncate_states(name, axis, len, &self.budget)
     }
 
-    /// Gives each state its initial value.
+    /// Resets each state to its initial value.
     pub fn reset_state(&mut self) {
         self.bindings.reset_states();
     }
@@ -127,47 +128,48 @@ impl Model {
         self.run_with(&RunOptions::default())
     }
 
-    /// Computes the outputs, unless `options` end the run first.
+    /// Like [`Model::run`], with cancellation and a timeout from `options`.
     pub fn run_with(&mut self, options: &RunOptions) -> Result<()> {
         self.results.fill(None);
         let deadline = options.deadline();
-        let outcome = crate::panic::catch(|| self.compute(&|| options.is_over(deadline)));
+        let outcome = crate::panic::catch(|| self.compute(&|| options.should_stop(deadline)));
         self.dense_inputs.clear();
         self.produced.clear();
         match outcome {
-            // Whatever fails after an interruption may have met an incomplete tensor.
-            Err(error) if error.reason() == Reason::Cancelled || options.is_over(deadline) => {
+            // Any error after a cancellation may have been caused by an incomplete tensor.
+            Err(error) if error.reason() == Reason::Cancelled || options.should_stop(deadline) => {
                 Err(options.interruption("run"))
             }
             outcome => outcome,
         }
     }
 
-    /// As [`Model::run_with`], and times each step.
+    /// Like [`Model::run_with`], and also times each step.
     pub fn run_timed(&mut self, options: &RunOptions) -> Result<Timeline> {
         self.results.fill(None);
         self.session.set_timed(true)?;
         self.run_with(options).and(self.session.set_timed(false))
     }
 
-    /// In the child of a fork, which has none of its parent's.
+    /// Starts a new thread pool in a forked child, which does not inherit its parent's threads.
     #[cold]
-    fn replace_workers(&mut self) -> Result<()> {
+    fn restart_thread_pool(&mut self) -> Result<()> {
         let threads = self.pool.size();
         self.pool = Arc::new(start_pool(threads)?);
-        self.log.say(LogLevel::Info, format_args!("went on with threads={threads} after a fork"));
+        self.log.emit(LogLevel::Info, format_args!("went on with threads={threads} after a fork"));
         Ok(())
     }
 
-    fn compute(&mut self, is_over: &(dyn Fn() -> bool + Sync)) -> Result<()> {
+    fn compute(&mut self, should_stop: &(dyn Fn() -> bool + Sync)) -> Result<()> {
         if self.pool.is_orphaned() {
-            self.replace_workers()?;
+            self.restart_thread_pool()?;
         }
         let Model { session, bindings, pool, budget, dense_inputs, results, produced, .. } = self;
         bindings.expect_ready()?;
         bindings.reclaim_room();
         let is_strided = |input: &Value| matches!(input, Value::Tensor(view) if !view.is_row_major());
         let inputs = || bindings.inputs.iter().map(|input| input.as_ref().unwrap_or(const { &Value::None }));
+        // Copied in reverse, so that `pop` yields them in order.
         for input in inputs().rev().filter(|input| is_strided(input)) {
             dense_inputs.push(input.owned(budget)?);
         }
@@ -175,48 +177,37 @@ impl Model {
             |input: &Value| if is_strided(input) { dense_inputs.pop().unwrap_or_default() } else { input.clone() };
         let _awake = (pool.size() > 1).then(|| pool.keep_awake());
         let resources =
-            Resources { isa: Isa::best(), parallel: ParallelContext::new(pool).with_cancellation(is_over), budget };
+            Resources { isa: Isa::best(), parallel: ParallelContext::new(pool).with_cancellation(should_stop), budget };
         session.run(&mut inputs().map(dense), &bindings.outputs, resources, produced)?;
-        for (output, (value, port)) in produced.iter_mut().zip(&bindings.ports.outputs).enumerate() {
-            let within = |error: Error| error.within(format_args!("the output {:?}", port.name));
-            match (bindings.is_bshd(output), &mut bindings.outputs[output]) {
-                (true, Some(view)) => {
-                    deliver(&mut swap_heads_and_time(value.as_tensor()?, budget)?.into(), view).map_err(within)?;
-                }
-                (false, Some(view)) => deliver(value, view).map_err(within)?,
-                (_, None) if matches!(value, Value::Tensor(tensor) if tensor.is_view()) => {
-                    *value = value.owned(budget)?
-                }
-                (_, None) => {}
-            }
-        }
+        finish_outputs(produced, bindings, budget)?;
         bindings.advance_states(produced, dense_inputs, budget)?;
         results.iter_mut().zip(produced.drain(..)).for_each(|(result, value)| *result = Some(value));
         Ok(())
     }
 
-    /// An output of the last run. Later runs leave it as it is.
+    /// An output of the last run. Later runs do not change the returned tensor.
     pub fn output(&self, name: &str) -> Result<Tensor> {
         self.output_value(name)?.as_tensor().cloned().map_err(|error| error.within(format_args!("the output {name:?}")))
     }
 
-    /// Takes an output of the last run out of the model, as a writable view that owns its memory.
-    /// It is copied only if something shares that, such as a constant or another output.
+    /// Moves an output of the last run out of the model, as a writable view that owns its memory. The elements are
+    /// copied only if something else shares that memory, such as a constant or another output.
     pub fn take_output(&mut self, name: &str) -> Result<Tensor> {
-        let (result, output) = (self.output(name)?, self.bindings.output_index(name)?);
+        let result = self.output(name)?;
+        let output = self.bindings.output_index(name)?;
         ensure!(result.dtype() != DType::String, TypeMismatch, "the output {name:?} is of strings, which have no view");
         self.results[output] = None;
-        let is_only_held = self.session.alone_shares(&result);
+        let is_only_held = self.session.is_only_other_owner(&result);
         result.into_writable(is_only_held, &self.budget)
     }
 
-    /// As [`Model::output`], for one that may be a sequence, a map or an empty optional.
+    /// Like [`Model::output`], for an output that may be a sequence, a map or an empty optional.
     pub fn output_value(&self, name: &str) -> Result<Value> {
         let output = self.bindings.output_index(name)?;
         let missing = || error!(NoResult, "the output {name:?} has no value: it needs a successful run");
         let result = self.results[output].as_ref().ok_or_else(missing)?;
         if self.bindings.is_bshd(output) {
-            return Ok(swap_heads_and_time(result.as_tensor()?, &Budget::default())?.into());
+            return Ok(swap_heads_and_sequence(result.as_tensor()?, &Budget::default())?.into());
         }
         result.owned(&Budget::default())
     }
@@ -226,8 +217,24 @@ pub(super) fn start_pool(threads: usize) -> Result<ThreadPool> {
     ThreadPool::new(threads).map_err(|cause| error!(OutOfMemory, "the system refused {threads} threads: {cause}"))
 }
 
-/// Brings a result into the view that is bound to its output, unless it was written there.
-fn deliver(value: &mut Value, view: &mut Tensor) -> Result<()> {
+/// Writes each bound output to its view, and copies each unbound output that aliases the caller's memory.
+fn finish_outputs(outputs: &mut [Value], bindings: &mut Bindings, budget: &Budget) -> Result<()> {
+    for (output, (value, port)) in outputs.iter_mut().zip(&bindings.ports.outputs).enumerate() {
+        let within = |error: Error| error.within(format_args!("the output {:?}", port.name));
+        match (bindings.is_bshd(output), &mut bindings.outputs[output]) {
+            (true, Some(view)) => {
+                copy_to_view(&mut swap_heads_and_sequence(value.as_tensor()?, budget)?.into(), view).map_err(within)?;
+            }
+            (false, Some(view)) => copy_to_view(value, view).map_err(within)?,
+            (_, None) if matches!(value, Value::Tensor(tensor) if tensor.is_view()) => *value = value.owned(budget)?,
+            (_, None) => {}
+        }
+    }
+    Ok(())
+}
+
+/// Copies a result into the view that is bound to its output, unless the run wrote it there directly.
+fn copy_to_view(value: &mut Value, view: &mut Tensor) -> Result<()> {
     let result = value.as_tensor()?;
     ensure!(result.dims() == view.dims(), ShapeMismatch, "it is {result:?}, but is bound to a view of {view:?}");
     if !result.shares_memory_with(view) {
@@ -245,7 +252,7 @@ mod tests {
     use crate::model::{ModelBuilder, ProfileTableBuilder};
     use crate::{CustomCall, ModelDataBuilder};
 
-    /// It gives `y = -x`, and passes `y` to a custom operator that keeps it in `seen`.
+    /// A model that computes `y = -x`, and passes `y` to a custom operator that stores it in `seen`.
     fn negation(seen: Arc<Mutex<Vec<Tensor>>>) -> Model {
         let mut graph = ModelDataBuilder::new(21).unwrap();
         graph.add_input("x", DType::F32, &[Some(2)]).unwrap();

@@ -1,21 +1,21 @@
-//! What Cameo has to say that is no error.
+//! Log messages. Errors are returned, never logged.
 
 use std::fmt;
 use std::sync::Arc;
 
-/// How much a message matters.
+/// The severity of a log message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LogLevel {
-    /// What was chosen or done.
+    /// Reports a choice or an action.
     Info,
-    /// Something works otherwise than it was asked to.
+    /// Something is not working as requested.
     Warning,
 }
 
 type Sink = dyn Fn(LogLevel, &str) + Send + Sync;
 
-/// Where messages go; by default, nowhere.
+/// The destination of log messages. The default discards them.
 #[derive(Clone, Default)]
 pub struct Log(Option<Arc<Sink>>);
 
@@ -24,11 +24,11 @@ impl Log {
         Log(Some(Arc::new(sink)))
     }
 
-    pub fn is_heard(&self) -> bool {
+    pub fn is_enabled(&self) -> bool {
         self.0.is_some()
     }
 
-    pub fn say(&self, level: LogLevel, message: fmt::Arguments) {
+    pub fn emit(&self, level: LogLevel, message: fmt::Arguments) {
         self.0.iter().for_each(|sink| sink(level, &message.to_string()));
     }
 }

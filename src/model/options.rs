@@ -1,4 +1,4 @@
-//! The options of a model, which callers give as text.
+//! Model options, parsed from key-value strings.
 
 use cameo_kernels::host::processors;
 
@@ -9,7 +9,7 @@ use crate::setting::Setting;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// 0 is as many as the process may use.
+    /// 0 means one for each processor that the process may use.
     threads: usize,
     pub backend: Backend,
     pub device: usize,

@@ -1,4 +1,4 @@
-//! The type and dims of each variable, for given inputs and outputs.
+//! Profile tables: the inferred type and dims of each variable, for chosen input shapes and outputs.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
@@ -15,18 +15,18 @@ use crate::runtime::RunOptions;
 use crate::stack::with_room;
 use crate::tensor::{Budget, DType, checked_count};
 
-/// Chooses a model's input shapes and its outputs. The default takes what the model declares.
+/// Chooses a model's input shapes and outputs. The default uses those that the model declares.
 #[derive(Clone, Debug, Default)]
 pub struct ProfileTableBuilder {
     profiles: BTreeMap<String, Port>,
     outputs: Vec<String>,
-    /// The same names.
+    /// The names in `outputs`, for detecting duplicates.
     named: HashSet<String>,
     operators: CustomOperators,
 }
 
 impl ProfileTableBuilder {
-    /// Overrides an input's declared rank and dims; `None` is a dim that varies from run to run.
+    /// Overrides an input's declared rank and dims. A dim of `None` is dynamic.
     pub fn add_input_profile(&mut self, name: &str, dtype: DType, dims: &[Option<usize>]) -> Result<&mut Self> {
         ensure!(!self.profiles.contains_key(name), DuplicateName, "the input {name:?} already has a profile");
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())?;
@@ -35,17 +35,17 @@ impl ProfileTableBuilder {
         Ok(self)
     }
 
-    /// Asks for a variable as an output. Any of the main graph's will do.
+    /// Requests a variable as an output. Any variable of the main graph is allowed.
     pub fn add_output_name(&mut self, name: &str) -> Result<&mut Self> {
         ensure!(self.named.insert(name.into()), DuplicateName, "the output {name:?} was already named");
         self.outputs.push(name.into());
         Ok(self)
     }
 
-    /// Adds an operator, which takes the place of any that Cameo has under that domain and name.
+    /// Registers a custom operator, which overrides any built-in operator with the same domain and name.
     ///
-    /// `prepare` is called at least once for each node when a table is built. It checks the node,
-    /// sets the `ty` of each output and what it knows of their `dims`, and gives the node's kernel.
+    /// `prepare` is called at least once for each node when a table is built. It checks the node, sets each output's
+    /// `ty` and any known `dims`, and returns the node's kernel.
     pub fn add_operator(
         &mut self,
         domain: &str,
@@ -55,31 +55,34 @@ impl ProfileTableBuilder {
         self.operators.add(domain, op_type, Arc::new(prepare)).map(|()| self)
     }
 
-    /// Checks every node that the outputs need, and infers what can be known before a run.
+    /// Checks every node that the outputs need, and runs type and shape inference.
     pub fn build(&self, data: &ModelData) -> Result<ProfileTable> {
         self.build_with(data, &RunOptions::default())
     }
 
-    /// As [`ProfileTableBuilder::build`], unless `options` end it first.
+    /// Like [`ProfileTableBuilder::build`], with cancellation and a timeout from `options`.
     pub fn build_with(&self, data: &ModelData, options: &RunOptions) -> Result<ProfileTable> {
         let document = &*data.document;
         document.expect_room_for_handle()?;
-        if let Some(stray) = self.profiles.keys().find(|name| document.inputs.position(name).is_none()) {
+        if let Some(unknown) = self.profiles.keys().find(|name| document.inputs.position(name).is_none()) {
             return Err(Error::no_such(
                 Reason::InputNotFound,
                 "input",
-                stray,
+                unknown,
                 data.inputs().iter().map(|input| &*input.name),
             ));
         }
         let output_ids = self.output_ids(document)?;
-        let (input_ids, inputs, unused_inputs) = self.inputs(document, &output_ids)?;
+        let SelectedInputs { ids: input_ids, ports: inputs, unused: unused_inputs } =
+            self.inputs(document, &output_ids)?;
         let facts = input_ids.iter().zip(&inputs).map(|(&id, port)| Ok((id, fact(port)?))).collect::<Result<_>>()?;
-        let lowered = options.control("build", ParallelContext::default(), |parallel| {
+        let lowered = options.run_cancellable("build", ParallelContext::default(), |parallel| {
             lower(&document.graph, facts, &output_ids, &self.operators, parallel)
         })?;
-        let mut is_custom = false;
-        document.graph.visit_nodes(&output_ids, &mut |node| is_custom |= self.operators.find(node).is_some());
+        let mut has_custom_operators = false;
+        document
+            .graph
+            .visit_nodes(&output_ids, &mut |node| has_custom_operators |= self.operators.find(node).is_some());
         let output = |(&id, &typed): (&VariableId, &VariableId)| {
             let (name, fact) = (document.graph.name(id), lowered.graph.fact(typed));
             let declared = document.outputs.named(name).cloned().unwrap_or_default();
@@ -100,7 +103,7 @@ impl ProfileTableBuilder {
             input_ids,
             output_ids,
             ports,
-            is_custom,
+            has_custom_operators,
         })))
     }
 
@@ -122,12 +125,13 @@ impl ProfileTableBuilder {
         Ok(ids)
     }
 
-    /// The inputs that the outputs depend on, with their ports, and the ports of the others.
-    fn inputs(&self, document: &Document, outputs: &[VariableId]) -> Result<(Vec<VariableId>, Vec<Port>, Vec<Port>)> {
-        let (graph, mut needed) = (&document.graph, vec![false; document.graph.variables.len()]);
+    /// Applies the profiles to the graph's inputs, and separates the inputs that `outputs` depend on from the rest.
+    fn inputs(&self, document: &Document, outputs: &[VariableId]) -> Result<SelectedInputs> {
+        let graph = &document.graph;
+        let mut needed = vec![false; graph.variables.len()];
         let reads = graph.nodes_behind(outputs).into_iter().flat_map(|node| node.reads());
         reads.chain(outputs.iter().copied()).for_each(|id| needed[id.0] = true);
-        let (mut ids, mut ports, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        let mut selected = SelectedInputs::default();
         for (&id, declared) in graph.inputs.iter().zip(&document.inputs) {
             let port = match self.profiles.get(&declared.name) {
                 Some(profile) if declared.ty.is_some_and(|ty| Some(ty) != profile.ty) => {
@@ -141,14 +145,23 @@ impl ProfileTableBuilder {
                 None => declared.clone(),
             };
             if needed[id.0] {
-                ids.push(id);
-                ports.push(port);
+                selected.ids.push(id);
+                selected.ports.push(port);
             } else {
-                unused.push(port);
+                selected.unused.push(port);
             }
         }
-        Ok((ids, ports, unused))
+        Ok(selected)
     }
+}
+
+#[derive(Default)]
+struct SelectedInputs {
+    /// The inputs that the outputs depend on.
+    ids: Vec<VariableId>,
+    /// The port of each input in `ids`.
+    ports: Vec<Port>,
+    unused: Vec<Port>,
 }
 
 fn fact(port: &Port) -> Result<Fact> {
@@ -166,20 +179,20 @@ pub(super) struct Table {
     pub input_ids: Vec<VariableId>,
     pub output_ids: Vec<VariableId>,
     pub ports: Arc<Ports>,
-    /// Whether a custom operator is among its nodes.
-    pub is_custom: bool,
+    /// Whether any needed node uses a custom operator.
+    pub has_custom_operators: bool,
 }
 
 /// The inputs and outputs of a model that is built from a table.
 pub(super) struct Ports {
     pub inputs: PortList,
-    /// Those that no output needs. FromAttribute one is allowed, and does nothing.
+    /// The inputs that no output needs. Setting one is allowed, and has no effect.
     pub unused_inputs: PortList,
     pub outputs: PortList,
 }
 
 impl Ports {
-    /// A name that is both an input and an output is the input.
+    /// A name that is both an input and an output resolves to the input.
     pub fn named(&self, name: &str) -> Option<&Port> {
         [&self.inputs, &self.unused_inputs, &self.outputs].into_iter().find_map(|ports| ports.named(name))
     }
@@ -195,19 +208,19 @@ impl ProfileTable {
         &self.0.ports.inputs
     }
 
-    /// The outputs that a run gives.
+    /// The outputs that a run produces.
     pub fn outputs(&self) -> &[Port] {
         &self.0.ports.outputs
     }
 
-    /// The places that look like something the optimizer fuses, and why it does not. Each build also logs them.
+    /// The patterns that nearly match a fusion, with the reason why each was not fused. Each build also logs them.
     pub fn missed_fusions(&self) -> Result<Vec<MissedFusion>> {
         let typed = &self.0.lowered.graph;
         typed.expect_room_for_work()?;
         with_room(|| Ok(optimize(&mut typed.clone(), false, Resources::serial(&Budget::default()))?.missed))
     }
 
-    /// What is known of an input, an output, or a variable between them.
+    /// The inferred type and dims of an input, an output or an intermediate variable.
     pub fn variable(&self, name: &str) -> Result<Port> {
         let Table { document, lowered, ports, .. } = &*self.0;
         let inner = || Some(lowered.graph.fact(lowered.variables[document.find(name)?.0]?).port(name));

@@ -1,6 +1,7 @@
-//! State: an output that is an input of the next run. Its value is simply that input's.
+//! States, such as a KV cache: outputs that are fed back as inputs of the next run. A state's value is stored as the
+//! value of its input.
 
-use super::bindings::{Bindings, State, expect_fit};
+use super::bindings::{Bindings, State, expect_fits_port};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::infer::TypedGraph;
 use crate::ops::{Resources, axis_within, copy_part, copy_strided};
@@ -18,16 +19,16 @@ impl Bindings {
         self.expect_unattached(input_name)?;
         ensure!(!self.is_state(input), DuplicateName, "{input_name:?} is already a state");
         let (port, source) = (&self.ports.inputs[input], &self.ports.outputs[output]);
-        let unfit = || format!("the output {output_name:?}, {source}, cannot feed the input {input_name:?}, {port}");
+        let mismatch = || format!("the output {output_name:?}, {source}, cannot feed the input {input_name:?}, {port}");
         let ty = port.ty.filter(|ty| ty.kind == Kind::Tensor && source.ty == port.ty);
-        let ty = ty.ok_or_else(|| error!(TypeMismatch, "{}", unfit()))?;
+        let ty = ty.ok_or_else(|| error!(TypeMismatch, "{}", mismatch()))?;
         let agree = |(a, b): (&Option<usize>, &Option<usize>)| a.zip(*b).is_none_or(|(a, b)| a == b);
         let both = port.dims.as_ref().zip(source.dims.as_ref());
         ensure!(
             both.is_none_or(|(a, b)| a.len() == b.len() && a.iter().zip(b).all(agree)),
             ShapeMismatch,
             "{}",
-            unfit()
+            mismatch()
         );
         let initial = match (initial, port.fixed_dims()) {
             (Some(initial), _) => initial.owned(&Budget::default()),
@@ -41,30 +42,32 @@ impl Bindings {
         Ok(())
     }
 
-    /// Has the graph append to the states in place, where it can.
+    /// Rewrites the graph to append to the states in place where it can, which may switch a state to BSHD.
     pub fn append_in_place(&mut self, graph: &mut TypedGraph) -> Result<()> {
         for index in 0..self.states.len() {
             let State { input, output, .. } = self.states[index];
-            let alone = self.states.iter().filter(|state| state.output == output).count() == 1;
-            let single = self.states[index].initial.dims().first() == Some(&1);
-            if graph.append_in_place(input, output, alone && single)? {
+            let output_is_unshared = self.states.iter().filter(|state| state.output == output).count() == 1;
+            let batch_is_one = self.states[index].initial.dims().first() == Some(&1);
+            if graph.append_in_place(input, output, output_is_unshared && batch_is_one)? {
                 let state = &mut self.states[index];
-                (state.initial, state.bshd) = (swap_heads_and_time(&state.initial, &Budget::default())?, true);
+                state.initial = swap_heads_and_sequence(&state.initial, &Budget::default())?;
+                state.bshd = true;
             }
         }
         self.reset_states();
         Ok(())
     }
 
-    /// Whether the graph gives this output with its time before its heads.
+    /// Whether the graph produces this output as BSHD, although the caller sees BHSD.
     pub fn is_bshd(&self, output: usize) -> bool {
         self.states.iter().any(|state| state.output == output && state.bshd)
     }
 
-    /// From the caller's form of a state to the one that is kept, or back.
-    pub fn reordered(&self, input: usize, tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
-        let (owned, bshd) = (tensor.owned(budget)?, self.states.iter().any(|state| state.input == input && state.bshd));
-        if bshd { swap_heads_and_time(&owned, budget) } else { Ok(owned) }
+    /// Converts a state from the caller's layout to the stored layout, or back.
+    pub fn convert_state_layout(&self, input: usize, tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
+        let owned = tensor.owned(budget)?;
+        let bshd = self.states.iter().any(|state| state.input == input && state.bshd);
+        if bshd { swap_heads_and_sequence(&owned, budget) } else { Ok(owned) }
     }
 
     pub fn is_state(&self, input: usize) -> bool {
@@ -75,7 +78,7 @@ impl Bindings {
         self.states.iter().for_each(|state| self.inputs[state.input] = Some(state.initial.clone().into()));
     }
 
-    /// The position of a state's input.
+    /// The index of a state's input.
     fn find_state(&self, name: &str) -> Result<usize> {
         let names = || self.states.iter().map(|state| &*self.ports.inputs[state.input].name);
         let input = self.ports.inputs.position(name).filter(|&input| self.is_state(input));
@@ -88,29 +91,30 @@ impl Bindings {
 
     pub fn state(&self, name: &str) -> Result<Tensor> {
         let input = self.find_state(name)?;
-        self.reordered(input, self.state_at(input)?, &Budget::default())
+        self.convert_state_layout(input, self.state_at(input)?, &Budget::default())
     }
 
-    /// Of one state, or of all. On failure none has changed.
+    /// Truncates the named state, or every state. On failure no state changes.
     pub fn truncate_states(&mut self, name: Option<&str>, axis: i64, len: usize, budget: &Budget) -> Result<()> {
         let chosen = name.map(|name| self.find_state(name)).transpose()?;
         let states = self.states.iter().filter(|state| chosen.is_none_or(|one| one == state.input));
         let shorten = |&State { input, bshd, .. }: &State| {
-            let (port, kept) = (&self.ports.inputs[input], self.state_at(input)?);
-            if bshd && [2, -2].contains(&axis) && len <= kept.dims()[1] {
-                return Ok((input, truncated(kept, 1, len, budget)?));
+            let (port, stored) = (&self.ports.inputs[input], self.state_at(input)?);
+            // The caller's sequence axis is axis 1 in BSHD, so no transpose is needed.
+            if bshd && [2, -2].contains(&axis) && len <= stored.dims()[1] {
+                return Ok((input, truncated(stored, 1, len, budget)?));
             }
-            let shorter = truncated(&self.reordered(input, kept, budget)?, axis, len, budget)
+            let shorter = truncated(&self.convert_state_layout(input, stored, budget)?, axis, len, budget)
                 .map_err(|error| error.within(format_args!("the state {:?}", port.name)))?;
-            expect_fit(port, "state", &shorter.clone().into())?;
-            Ok((input, self.reordered(input, &shorter, budget)?))
+            expect_fits_port(port, "state", &shorter.clone().into())?;
+            Ok((input, self.convert_state_layout(input, &shorter, budget)?))
         };
         let shortened = states.map(shorten).collect::<Result<Vec<_>>>()?;
         shortened.into_iter().for_each(|(input, tensor)| self.inputs[input] = Some(tensor.into()));
         Ok(())
     }
 
-    /// Frees the room that truncating, or a failed run, left after each state.
+    /// Lets each state append again into the spare capacity that a truncation or a failed run left behind it.
     pub fn reclaim_room(&mut self) {
         for state in &self.states {
             if let Some(Value::Tensor(tensor)) = &mut self.inputs[state.input] {
@@ -119,16 +123,16 @@ impl Bindings {
         }
     }
 
-    /// Takes the states from a run's outputs. On failure none has changed. `next` is empty room to work in.
+    /// Updates the states from a run's outputs. On failure no state changes. `next` is an empty scratch vector.
     pub fn advance_states(&mut self, outputs: &[Value], next: &mut Vec<Value>, budget: &Budget) -> Result<()> {
         for state in &self.states {
             let (port, value) = (&self.ports.inputs[state.input], &outputs[state.output]);
             if !state.bshd {
-                expect_fit(port, "state", value)?;
-            } else if let kept = value.as_tensor()?
-                && !port.admits(&[0, 2, 1, 3].map(|axis| kept.dims()[axis]))
+                expect_fits_port(port, "state", value)?;
+            } else if let stored = value.as_tensor()?
+                && !port.admits(&[0, 2, 1, 3].map(|axis| stored.dims()[axis]))
             {
-                expect_fit(port, "state", &swap_heads_and_time(kept, budget)?.into())?;
+                expect_fits_port(port, "state", &swap_heads_and_sequence(stored, budget)?.into())?;
             }
             next.push(value.as_tensor()?.owned(budget)?.into());
         }
@@ -137,8 +141,8 @@ impl Bindings {
     }
 }
 
-/// A copy of a row-major tensor of four dims, with the second and third swapped.
-pub fn swap_heads_and_time(tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
+/// Copies a row-major 4-D tensor from BHSD to BSHD, or back.
+pub fn swap_heads_and_sequence(tensor: &Tensor, budget: &Budget) -> Result<Tensor> {
     let (mut dims, mut strides) = (Shape::from(tensor.dims()), row_major(tensor.dims()));
     dims.swap(1, 2);
     strides.swap(1, 2);

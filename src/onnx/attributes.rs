@@ -1,27 +1,27 @@
-//! Attributes, other than graphs, and those that a function takes from its call.
+//! Reads node attributes other than subgraphs, and resolves attribute references inside functions.
 
 use std::sync::Arc;
 
 use prost::bytes::Bytes;
 
 use super::proto::{self, kind, text};
-use super::{Weights, ports};
+use super::{TensorReader, ports};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::graph::Attribute;
 use crate::tensor::{Budget, Text, expect_room};
 
-/// An attribute under the name that a node or a call gives it.
-pub type Given<'a> = (&'a [u8], &'a proto::Attribute);
+/// An attribute with the name that its node uses for it. For a resolved reference, that is not the proto's name.
+pub type NamedAttribute<'a> = (&'a [u8], &'a proto::Attribute);
 
-/// The attributes of a call and its function's defaults, sorted by name.
-pub struct Call<'a>(Vec<Given<'a>>);
+/// The attributes of a function call, followed by the function's defaults for the others. Sorted by name.
+pub struct CallAttributes<'a>(Vec<NamedAttribute<'a>>);
 
-impl<'a> Call<'a> {
-    pub fn new(mut given: Vec<Given<'a>>, function: &'a proto::Function) -> Self {
-        given.extend(function.attribute_defaults.iter().map(|attribute| (&attribute.name[..], attribute)));
-        given.sort_by_key(|&(name, _)| name);
-        given.dedup_by_key(|&mut (name, _)| name);
-        Call(given)
+impl<'a> CallAttributes<'a> {
+    pub fn new(mut attributes: Vec<NamedAttribute<'a>>, function: &'a proto::Function) -> Self {
+        attributes.extend(function.attribute_defaults.iter().map(|attribute| (&attribute.name[..], attribute)));
+        attributes.sort_by_key(|&(name, _)| name);
+        attributes.dedup_by_key(|&mut (name, _)| name);
+        CallAttributes(attributes)
     }
 
     fn get(&self, name: &[u8]) -> Option<&'a proto::Attribute> {
@@ -29,9 +29,10 @@ impl<'a> Call<'a> {
     }
 }
 
-/// A node's attributes, with references replaced by those of the call. One that the call lacks is left out.
-pub fn given<'a>(node: &'a proto::Node, call: Option<&Call<'a>>) -> Result<Vec<Given<'a>>> {
-    let mut given = Vec::new();
+/// A node's attributes, with each reference replaced by the call's value. A reference to an attribute that the call
+/// lacks is dropped.
+pub fn resolve<'a>(node: &'a proto::Node, call: Option<&CallAttributes<'a>>) -> Result<Vec<NamedAttribute<'a>>> {
+    let mut attributes = Vec::new();
     for attribute in &node.attribute {
         let value = match call {
             _ if attribute.reference.is_empty() => Some(attribute),
@@ -40,16 +41,16 @@ pub fn given<'a>(node: &'a proto::Node, call: Option<&Call<'a>>) -> Result<Vec<G
                 bail!(InvalidModel, "the attribute {:?} is a reference, outside any function", text(&attribute.name))
             }
         };
-        given.extend(value.map(|value| (&attribute.name[..], value)));
+        attributes.extend(value.map(|value| (&attribute.name[..], value)));
     }
-    Ok(given)
+    Ok(attributes)
 }
 
 pub fn no_value() -> Error {
     error!(InvalidModel, "it has no value")
 }
 
-pub fn value(proto: &proto::Attribute, weights: &Weights) -> Result<Attribute> {
+pub fn value(proto: &proto::Attribute, tensor_reader: &TensorReader) -> Result<Attribute> {
     let string = proto.string.as_deref().unwrap_or_default();
     expect_room(size_of_val(&*proto.floats) + size_of_val(&*proto.ints) + size_of_val(&*proto.strings))?;
     Ok(match kind_of(proto)? {
@@ -59,8 +60,10 @@ pub fn value(proto: &proto::Attribute, weights: &Weights) -> Result<Attribute> {
         kind::FLOATS => Attribute::Floats(proto.floats[..].into()),
         kind::INTS => Attribute::Ints(proto.ints[..].into()),
         kind::STRINGS => Attribute::Texts(texts(&proto.strings)?),
-        kind::TENSOR => Attribute::Tensor(weights.dense(proto.tensor.as_ref().ok_or_else(no_value)?)?),
-        kind::SPARSE_TENSOR => Attribute::Tensor(weights.sparse(proto.sparse_tensor.as_ref().ok_or_else(no_value)?)?),
+        kind::TENSOR => Attribute::Tensor(tensor_reader.dense(proto.tensor.as_ref().ok_or_else(no_value)?)?),
+        kind::SPARSE_TENSOR => {
+            Attribute::Tensor(tensor_reader.sparse(proto.sparse_tensor.as_ref().ok_or_else(no_value)?)?)
+        }
         kind::TYPE => ports::type_of(proto.ty.as_ref().ok_or_else(no_value)?)
             .map_or(Attribute::Other("an unsupported type"), Attribute::Type),
         kind::UNDEFINED => return Err(no_value()),
@@ -68,12 +71,12 @@ pub fn value(proto: &proto::Attribute, weights: &Weights) -> Result<Attribute> {
     })
 }
 
-/// Those that repeat one of the first few share its memory: a forest has a word for each node.
+/// Repeats of the first few distinct strings share memory, because a tree ensemble has a mode string for each node.
 fn texts(strings: &[Bytes]) -> Result<Arc<[Text]>> {
     const MAX_SHARED: usize = 8;
 
-    let (mut texts, mut shared): (Arc<[Text]>, Vec<Text>) =
-        (strings.iter().map(|_| Text::default()).collect(), Vec::new());
+    let mut texts: Arc<[Text]> = strings.iter().map(|_| Text::default()).collect();
+    let mut shared: Vec<Text> = Vec::new();
     for (text, bytes) in Arc::make_mut(&mut texts).iter_mut().zip(strings) {
         if let Some(same) = shared.iter().find(|text| text.as_bytes() == bytes) {
             text.clone_from(same);
@@ -85,7 +88,7 @@ fn texts(strings: &[Bytes]) -> Result<Arc<[Text]>> {
     Ok(texts)
 }
 
-/// The oldest files leave an attribute's kind to be told from its value.
+/// The attribute's type. The oldest files do not state it, so it is then deduced from the field that is set.
 pub fn kind_of(proto: &proto::Attribute) -> Result<i32> {
     let values = [
         (proto.float.is_some(), kind::FLOAT),
@@ -97,12 +100,12 @@ pub fn kind_of(proto: &proto::Attribute) -> Result<i32> {
         (!proto.ints.is_empty(), kind::INTS),
         (!proto.strings.is_empty(), kind::STRINGS),
     ];
-    let mut held = values.into_iter().filter(|&(present, _)| present).map(|(_, kind)| kind).peekable();
+    let mut present_kinds = values.into_iter().filter(|&(present, _)| present).map(|(_, kind)| kind).peekable();
     if proto.kind == kind::UNDEFINED {
-        return Ok(held.next().unwrap_or(kind::UNDEFINED));
+        return Ok(present_kinds.next().unwrap_or(kind::UNDEFINED));
     }
-    // A zero or an empty list may be left out, but must not stand in for a value of another kind.
-    let agrees = held.peek().is_none() || held.any(|kind| kind == proto.kind);
+    // Protobuf may omit a zero or an empty list, so having no value is fine. A value of another type is not.
+    let agrees = present_kinds.peek().is_none() || present_kinds.any(|kind| kind == proto.kind);
     ensure!(agrees, InvalidModel, "its value is not of the type that it states");
     Ok(proto.kind)
 }

@@ -1,4 +1,4 @@
-//! Nodes back to an encoded model, which is how tract takes them.
+//! Encodes nodes as an ONNX model, which is the input that tract takes.
 
 use prost::Message;
 
@@ -15,7 +15,8 @@ pub struct Export {
     declared: Declarations,
 }
 
-/// More fields of a model, which a reader merges with the rest. Our own reader skips them, so `proto` lacks them.
+/// Extra `ModelProto` fields, appended to the encoded model; protobuf decoders merge the two. They are not in `proto`
+/// because Cameo's own reader skips them.
 #[derive(Message)]
 struct Declarations {
     #[prost(message, required, tag = "7")]
@@ -86,20 +87,22 @@ impl Export {
 }
 
 fn attribute(name: &str, value: &Attribute) -> Result<proto::Attribute> {
-    let of = |kind| proto::Attribute { name: name.to_owned().into(), kind, ..Default::default() };
+    let of_kind = |kind| proto::Attribute { name: name.to_owned().into(), kind, ..Default::default() };
     Ok(match value {
-        Attribute::Float(value) => proto::Attribute { float: Some(*value), ..of(kind::FLOAT) },
-        Attribute::Int(value) => proto::Attribute { int: Some(*value), ..of(kind::INT) },
-        Attribute::Text(text) => proto::Attribute { string: Some(text.as_bytes().to_vec().into()), ..of(kind::STRING) },
-        Attribute::Floats(values) => proto::Attribute { floats: values.to_vec(), ..of(kind::FLOATS) },
-        Attribute::Ints(values) => proto::Attribute { ints: values.to_vec(), ..of(kind::INTS) },
+        Attribute::Float(value) => proto::Attribute { float: Some(*value), ..of_kind(kind::FLOAT) },
+        Attribute::Int(value) => proto::Attribute { int: Some(*value), ..of_kind(kind::INT) },
+        Attribute::Text(text) => {
+            proto::Attribute { string: Some(text.as_bytes().to_vec().into()), ..of_kind(kind::STRING) }
+        }
+        Attribute::Floats(values) => proto::Attribute { floats: values.to_vec(), ..of_kind(kind::FLOATS) },
+        Attribute::Ints(values) => proto::Attribute { ints: values.to_vec(), ..of_kind(kind::INTS) },
         Attribute::Texts(texts) => proto::Attribute {
             strings: texts.iter().map(|text| text.as_bytes().to_vec().into()).collect(),
-            ..of(kind::STRINGS)
+            ..of_kind(kind::STRINGS)
         },
         Attribute::Tensor(constant) => {
             let tensor = tensor_to_proto("", &constant.load(&Budget::default())?)?;
-            proto::Attribute { tensor: Some(Box::new(tensor)), ..of(kind::TENSOR) }
+            proto::Attribute { tensor: Some(Box::new(tensor)), ..of_kind(kind::TENSOR) }
         }
         other => bail!(Unsupported, "tract is not given {}, which the attribute {name:?} is", other.kind()),
     })

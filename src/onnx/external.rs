@@ -1,4 +1,4 @@
-//! Finding external data, which must not lead out of the model's folder.
+//! Locates external data, whose paths must not escape the model's folder.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -9,10 +9,12 @@ use super::proto::{self, Span};
 use super::{Store, sniff};
 use crate::error::{Error, Reason, Result, bail, ensure, error};
 
+/// The folder that holds a model's external data, and the files in it that have been referenced so far.
 pub struct Folder {
     path: PathBuf,
-    /// Where the model really is, if it is a link. Hugging Face's cache links every file to a folder of blobs.
-    linked: PathBuf,
+    /// The folder of the link's target, if the model is a symlink. Hugging Face's cache links every file into a folder
+    /// of blobs.
+    link_target: PathBuf,
     files: RefCell<HashMap<String, Arc<Store>>>,
 }
 
@@ -23,17 +25,17 @@ fn resolved(path: &Path) -> Result<PathBuf> {
 impl Folder {
     pub fn at(path: &Path) -> Result<Folder> {
         let path = resolved(if path.as_os_str().is_empty() { Path::new(".") } else { path })?;
-        Ok(Folder { linked: path.clone(), path, files: RefCell::default() })
+        Ok(Folder { link_target: path.clone(), path, files: RefCell::default() })
     }
 
     pub fn of_model(model: &Path) -> Result<Folder> {
         let folder = Folder::at(model.parent().unwrap_or(model))?;
-        // A descriptor's link under /proc leads to no real path.
-        let linked = resolved(model).ok().and_then(|model| model.parent().map(Path::to_owned));
-        Ok(Folder { linked: linked.unwrap_or(folder.linked), ..folder })
+        // A file descriptor's link under /proc may not resolve to a real path.
+        let link_target = resolved(model).ok().and_then(|model| model.parent().map(Path::to_owned));
+        Ok(Folder { link_target: link_target.unwrap_or(folder.link_target), ..folder })
     }
 
-    /// The file and the part of it that a tensor's `external_data` names. `len` is the default length.
+    /// The file and byte range that a tensor's `external_data` names. `len` is the default length.
     pub fn locate(&self, entries: &[proto::Entry], len: u64) -> Result<(Arc<Store>, Span)> {
         let entry = |key: &str| entries.iter().find(|entry| entry.key == key).map(|entry| proto::text(&entry.value));
         let number = |key: &str, default: u64| {
@@ -53,24 +55,24 @@ impl Folder {
         if let Some(store) = self.files.borrow().get(location) {
             return Ok(store.clone());
         }
-        // Models that were saved on Windows have its separators.
+        // Models saved on Windows use backslashes.
         let relative = PathBuf::from(location.replace('\\', "/"));
         ensure!(
-            stays_below(&relative),
+            stays_in_folder(&relative),
             InvalidModel,
             "it lies outside the model's folder; move it there, and save the model again"
         );
         let path = self.find(&relative)?;
-        let inside = path.starts_with(&self.path) || path.starts_with(&self.linked);
+        let inside = path.starts_with(&self.path) || path.starts_with(&self.link_target);
         ensure!(inside, InvalidModel, "it is a link that leads outside the model's folder; put a copy in its place");
         let store = Arc::new(Store::named(path)?);
         self.files.borrow_mut().insert(location.into(), store.clone());
         Ok(store)
     }
 
-    /// Beside the model's path, or else beside the file that this is a link to.
+    /// Looks beside the model's path first, then beside the target of its symlink.
     fn find(&self, relative: &Path) -> Result<PathBuf> {
-        for folder in [&self.path, &self.linked] {
+        for folder in [&self.path, &self.link_target] {
             match resolved(&folder.join(relative)) {
                 Err(error) if error.reason() == Reason::FileNotFound => {}
                 found => return found,
@@ -84,8 +86,8 @@ impl Folder {
     }
 }
 
-/// By its spelling alone, so that a model cannot ask whether a file exists elsewhere.
-fn stays_below(relative: &Path) -> bool {
+/// Checks the path lexically, so that a model cannot probe whether a file exists outside its folder.
+fn stays_in_folder(relative: &Path) -> bool {
     let deeper = |depth: usize, part| match part {
         Component::Normal(_) => Some(depth + 1),
         Component::CurDir => Some(depth),
@@ -96,16 +98,16 @@ fn stays_below(relative: &Path) -> bool {
 }
 
 fn expect_within(store: &Store, span: Span) -> Result<()> {
-    /// Pointers and error pages are smaller, and weights can start with any bytes.
-    const MAX_STAND_IN: u64 = 256 << 10;
+    /// Only small files are sniffed: LFS pointers and error pages are small, and real weights can start with any bytes.
+    const MAX_SNIFFED_BYTES: u64 = 256 << 10;
 
     let (end, size) = (span.offset.saturating_add(span.len), store.len());
     if end <= size {
         return Ok(());
     }
-    let fault = format!("it is truncated: it has {size} bytes, and needs at least {end}");
-    match (size <= MAX_STAND_IN).then(|| sniff::kind(store)).flatten() {
-        Some(kind) => bail!(InvalidModel, "{fault}, and it is {kind}"),
-        None => bail!(InvalidModel, "{fault}; {}", sniff::FETCH_AGAIN),
+    let problem = format!("it is truncated: it has {size} bytes, and needs at least {end}");
+    match (size <= MAX_SNIFFED_BYTES).then(|| sniff::kind(store)).flatten() {
+        Some(kind) => bail!(InvalidModel, "{problem}, and it is {kind}"),
+        None => bail!(InvalidModel, "{problem}; {}", sniff::FETCH_AGAIN),
     }
 }

@@ -1,4 +1,4 @@
-//! The bytes of a model or of its external data, and noticing that they have changed.
+//! Reads the bytes of a model or of its external data, and detects files that change after loading.
 
 use std::fs::{File, Metadata, OpenOptions};
 use std::io;
@@ -10,32 +10,34 @@ use cameo_kernels::threads::ParallelContext;
 use crate::error::{Error, Result, check_cancellation, ensure, error};
 use crate::tensor::{Budget, Buffer};
 
-/// The longest tick of the clock that the kernel dates files by.
+/// The coarsest resolution of the clock that the OS uses for file modification times.
 const FILE_CLOCK_TICK: Duration = Duration::from_millis(if cfg!(windows) { 17 } else { 11 });
 
+/// Random access to the bytes of a model or an external data file.
 pub enum Store {
     Open {
         file: File,
         path: PathBuf,
-        stamp: Stamp,
+        stamp: FileStamp,
     },
-    /// Opened for each read, since a model can have more external files than a process may hold open.
+    /// Reopened for each read, because a model can have more external files than a process may hold open.
     Named {
         path: PathBuf,
-        stamp: Stamp,
+        stamp: FileStamp,
     },
     Memory(Buffer),
 }
 
+/// The metadata that is compared to detect a changed file.
 #[derive(PartialEq)]
-pub struct Stamp {
+pub struct FileStamp {
     len: u64,
     modified: Option<SystemTime>,
 }
 
-impl From<Metadata> for Stamp {
+impl From<Metadata> for FileStamp {
     fn from(metadata: Metadata) -> Self {
-        Stamp { len: metadata.len(), modified: metadata.modified().ok() }
+        FileStamp { len: metadata.len(), modified: metadata.modified().ok() }
     }
 }
 
@@ -43,8 +45,9 @@ fn from_io(error: io::Error) -> Error {
     Error::from_io(&error)
 }
 
-fn open_regular(path: &Path) -> Result<(File, Stamp)> {
-    // Only to open a device can have effects, so it is looked at first, and again in case it was swapped meanwhile.
+fn open_regular(path: &Path) -> Result<(File, FileStamp)> {
+    // Merely opening a device can have side effects, so check before opening, and again after in case the path was
+    // swapped.
     expect_regular(path.metadata())?;
     let mut options = OpenOptions::new();
     // Opening a pipe would wait for its writer.
@@ -54,7 +57,7 @@ fn open_regular(path: &Path) -> Result<(File, Stamp)> {
     expect_regular(file.metadata()).map(|stamp| (file, stamp))
 }
 
-fn expect_regular(metadata: io::Result<Metadata>) -> Result<Stamp> {
+fn expect_regular(metadata: io::Result<Metadata>) -> Result<FileStamp> {
     let metadata = metadata.map_err(from_io)?;
     ensure!(!metadata.is_dir(), NotOnnx, "it is a folder; give the path of a file within it");
     ensure!(
@@ -65,8 +68,8 @@ fn expect_regular(metadata: io::Result<Metadata>) -> Result<Stamp> {
     Ok(metadata.into())
 }
 
-/// Waits until a further write would give the file another date.
-fn settle(stamp: &Stamp) {
+/// Waits until another write would give the file a different modification time.
+fn wait_for_clock_tick(stamp: &FileStamp) {
     if let Some(age) = stamp.modified.and_then(|modified| modified.elapsed().ok()) {
         std::thread::sleep(FILE_CLOCK_TICK.saturating_sub(age));
     }
@@ -75,14 +78,14 @@ fn settle(stamp: &Stamp) {
 impl Store {
     pub fn open(path: &Path) -> Result<Store> {
         let (file, stamp) = open_regular(path)?;
-        settle(&stamp);
+        wait_for_clock_tick(&stamp);
         Ok(Store::Open { file, path: path.into(), stamp })
     }
 
     /// The path must be absolute.
     pub fn named(path: PathBuf) -> Result<Store> {
         let (_, stamp) = open_regular(&path)?;
-        settle(&stamp);
+        wait_for_clock_tick(&stamp);
         Ok(Store::Named { path, stamp })
     }
 
@@ -122,7 +125,7 @@ impl Store {
             Store::Named { path, stamp } => (path.metadata(), path, stamp),
             Store::Memory(_) => return Ok(()),
         };
-        match now.map(Stamp::from) {
+        match now.map(FileStamp::from) {
             Ok(now) if now == *stamp => Ok(()),
             _ => Err(error!(FileChanged, "the file has changed since the model data was made from it").in_file(path)),
         }

@@ -1,4 +1,4 @@
-//! Protos to graphs: resolves names, captures and calls of the model's functions.
+//! Converts protos to graphs: resolves names, subgraph captures and calls of the model's local functions.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,10 +7,11 @@ use std::sync::{Arc, OnceLock};
 use cameo_kernels::threads::ParallelContext;
 use prost::bytes::Bytes;
 
-use super::attributes::{self, Call, Given};
+use super::attributes::{self, CallAttributes, NamedAttribute};
 use super::proto::{self, kind, text};
+use super::scope::Scope;
 use super::sniff::FETCH_AGAIN;
-use super::{Weights, order, ports};
+use super::{TensorReader, ports, toposort};
 use crate::error::{Result, bail, check_cancellation, ensure, error};
 use crate::graph::{
     Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Size, Subgraph, Tally,
@@ -18,18 +19,22 @@ use crate::graph::{
 };
 use crate::limits::MAX_NESTING;
 
-pub fn read_document(model: &proto::Model, weights: &Weights, parallel: ParallelContext) -> Result<Document> {
+pub fn read_document(
+    model: &proto::Model,
+    tensor_reader: &TensorReader,
+    parallel: ParallelContext,
+) -> Result<Document> {
     let proto = model.graph.as_ref().ok_or_else(|| error!(InvalidModel, "it has no graph"))?;
-    // The imports follow the graph in a file, and only the first models had none.
-    let imports = !model.opset_import.is_empty() || model.ir_version < 3;
-    ensure!(imports, InvalidModel, "it imports no operator set, so it is truncated or damaged; {FETCH_AGAIN}");
+    // Opset imports come after the graph in a file, and only models before IR version 3 may lack them.
+    let has_imports = !model.opset_import.is_empty() || model.ir_version < 3;
+    ensure!(has_imports, InvalidModel, "it imports no operator set, so it is truncated or damaged; {FETCH_AGAIN}");
     let functions = model
         .functions
         .iter()
         .map(|function| ((domain(&function.domain), &function.name[..], &function.overload[..]), function));
     let reader = Reader {
         model,
-        weights,
+        tensor_reader,
         parallel,
         opsets: Opsets::new(&model.opset_import),
         functions: functions.collect(),
@@ -37,44 +42,38 @@ pub fn read_document(model: &proto::Model, weights: &Weights, parallel: Parallel
         values: RefCell::default(),
         tally: Tally::default(),
     };
-    let scope = reader.graph(proto, &Setting { opsets: &reader.opsets, call: None, depth: 0 })?;
+    let scope = reader.graph(proto, &ReadContext { opsets: &reader.opsets, call: None, depth: 0 })?;
 
     let texts = [&model.producer_name, &model.producer_version, &model.domain, &model.doc_string].into_iter();
     let texts = texts.chain(proto.input.iter().chain(&proto.output).flat_map(ports::names));
     reader.count_names(texts.chain(model.metadata_props.iter().flat_map(|entry| [&entry.key, &entry.value])))?;
-    let properties = [
-        ("producer_name", text(&model.producer_name)),
-        ("producer_version", text(&model.producer_version)),
-        ("domain", text(&model.domain)),
-        (
-            "model_version",
-            Some(model.model_version)
-                .filter(|&version| version != 0)
-                .map_or(String::new(), |version| version.to_string()),
-        ),
-        ("doc_string", text(&model.doc_string)),
-        ("graph_name", text(&proto.name)),
-        ("graph_doc_string", text(&proto.doc_string)),
-    ];
-    let properties = properties
-        .into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(key, value)| (format!("onnx.{key}"), value));
     Ok(Document {
         graph: scope.graph,
         inputs: proto.input.iter().map(ports::port).collect::<Result<Vec<_>>>()?.into(),
         outputs: proto.output.iter().map(ports::port).collect::<Result<Vec<_>>>()?.into(),
-        metadata: model
-            .metadata_props
-            .iter()
-            .map(|entry| (text(&entry.key), text(&entry.value)))
-            .chain(properties)
-            .collect(),
+        metadata: metadata(model, proto),
         names: OnceLock::new(),
     })
 }
 
-/// The standard's domain has two spellings.
+/// The model's `metadata_props`, followed by the header fields that are set, under keys that start with `onnx.`.
+fn metadata(model: &proto::Model, graph: &proto::Graph) -> Vec<(String, String)> {
+    let model_version = if model.model_version == 0 { String::new() } else { model.model_version.to_string() };
+    let header = [
+        ("producer_name", text(&model.producer_name)),
+        ("producer_version", text(&model.producer_version)),
+        ("domain", text(&model.domain)),
+        ("model_version", model_version),
+        ("doc_string", text(&model.doc_string)),
+        ("graph_name", text(&graph.name)),
+        ("graph_doc_string", text(&graph.doc_string)),
+    ];
+    let header =
+        header.into_iter().filter(|(_, value)| !value.is_empty()).map(|(key, value)| (format!("onnx.{key}"), value));
+    model.metadata_props.iter().map(|entry| (text(&entry.key), text(&entry.value))).chain(header).collect()
+}
+
+/// Normalizes the standard domain, which may be spelled `""` or `"ai.onnx"`.
 fn domain(name: &[u8]) -> &[u8] {
     if name == b"ai.onnx" { STANDARD.as_bytes() } else { name }
 }
@@ -94,13 +93,19 @@ impl<'a> Opsets<'a> {
     }
 
     fn version(&self, domain: &[u8]) -> Option<i64> {
-        // Byte by byte, for the reason that `is_same_domain` gives.
+        // Compares byte by byte to avoid `memcmp`; see `is_same_domain`.
         self.0.binary_search_by(|(other, _)| other.iter().cmp(domain)).ok().map(|index| self.0[index].1)
     }
 }
 
-/// All that a function's body depends on: the function, the depth and the call's attributes. Protos are known by address.
-type BodyKey<'a> = (usize, usize, Vec<(&'a [u8], usize)>);
+/// Everything that an instantiated function body depends on. Protos are identified by their address.
+#[derive(PartialEq, Eq, Hash)]
+struct BodyKey<'a> {
+    function: usize,
+    depth: usize,
+    /// The name and address of each attribute of the call.
+    attributes: Vec<(&'a [u8], usize)>,
+}
 
 fn address<T>(proto: &T) -> usize {
     std::ptr::from_ref(proto).addr()
@@ -108,70 +113,25 @@ fn address<T>(proto: &T) -> usize {
 
 struct Reader<'a> {
     model: &'a proto::Model,
-    weights: &'a Weights,
+    tensor_reader: &'a TensorReader,
     parallel: ParallelContext<'a>,
     opsets: Opsets<'a>,
     functions: HashMap<FunctionKey<'a>, &'a proto::Function>,
-    /// Equal calls share a body, so one that doubles at every level is measured without being made.
+    /// Identical calls share a body, so a model that doubles in size at every level of calls is measured without being
+    /// expanded.
     bodies: RefCell<HashMap<BodyKey<'a>, (Arc<Graph>, Size)>>,
-    /// The attributes and initializers that were read within functions, by address. All calls share them.
+    /// The attributes and initializers that were read inside functions, by proto address. All calls share them.
     values: RefCell<HashMap<usize, Attribute>>,
     tally: Tally,
 }
 
-/// What the nodes of a graph take from their surroundings.
+/// What the nodes of a graph inherit from the enclosing graph or function.
 #[derive(Clone, Copy)]
-struct Setting<'s, 'a> {
+struct ReadContext<'s, 'a> {
     opsets: &'s Opsets<'a>,
-    /// Within a function.
-    call: Option<&'s Call<'a>>,
+    /// Set inside a function body.
+    call: Option<&'s CallAttributes<'a>>,
     depth: usize,
-}
-
-/// A graph being read, and its names.
-#[derive(Default)]
-struct Scope {
-    graph: Graph,
-    names: HashMap<Bytes, VariableId>,
-    /// The names that it takes from outer graphs; `None` if there are no such graphs.
-    captures: Option<Vec<Bytes>>,
-}
-
-impl Scope {
-    fn define(&mut self, name: &Bytes, constant: Option<Constant>) -> Result<VariableId> {
-        let id = self.graph.add_variable(text(name), constant);
-        let fresh = name.is_empty() || self.names.insert(name.clone(), id).is_none();
-        ensure!(fresh, InvalidModel, "the variable {:?} is defined twice", text(name));
-        Ok(id)
-    }
-
-    fn define_inputs<'a>(&mut self, names: impl Iterator<Item = &'a Bytes>) -> Result<()> {
-        self.graph.inputs = names.map(|name| self.define(name, None)).collect::<Result<_>>()?;
-        Ok(())
-    }
-
-    fn initialize(&mut self, name: &Bytes, constant: Result<Constant>) -> Result<()> {
-        let constant = constant.map_err(|error| error.within(format_args!("initializer {:?}", text(name))))?;
-        match self.names.get(name) {
-            // Of two initializers with one name, other runtimes take the last.
-            Some(id) => self.graph.variables[id.0].constant = Some(constant),
-            None => drop(self.define(name, Some(constant))?),
-        }
-        Ok(())
-    }
-
-    fn resolve(&mut self, name: &Bytes) -> Result<VariableId> {
-        if let Some(&id) = self.names.get(name) {
-            return Ok(id);
-        }
-        let Some(captures) = &mut self.captures else {
-            bail!(InvalidModel, "nothing defines the variable {:?}", text(name))
-        };
-        captures.push(name.clone());
-        let id = self.define(name, None)?;
-        self.graph.inputs.push(id);
-        Ok(id)
-    }
 }
 
 /// A node's own name, or else that of its first output.
@@ -179,27 +139,32 @@ fn name_of(node: &proto::Node) -> &Bytes {
     [&node.name].into_iter().chain(&node.output).find(|name| !name.is_empty()).unwrap_or(&node.name)
 }
 
-/// What is not UTF-8 grows threefold.
+/// An upper bound on the size as a `String`: each invalid UTF-8 byte becomes a three-byte replacement character.
 fn size_as_text(name: &Bytes) -> usize {
     if name.is_ascii() { name.len() } else { 3 * name.len() }
 }
 
-/// A list of names without the empty ones at its end.
-fn named(names: &[Bytes]) -> &[Bytes] {
+/// Drops the empty names at the end of a list.
+fn trim_trailing_empty(names: &[Bytes]) -> &[Bytes] {
     &names[..names.iter().rposition(|name| !name.is_empty()).map_or(0, |last| last + 1)]
 }
 
 impl<'a> Reader<'a> {
-    // This and those below stay out of the frames that recurse through subgraphs.
+    // `inline(never)`, here and below, keeps the stack frames small in the recursion through subgraphs.
     #[inline(never)]
     fn count_names<'b>(&self, names: impl Iterator<Item = &'b Bytes>) -> Result<()> {
         let (parts, bytes) = names.fold((0, 0), |(parts, bytes), name| (parts + 1, bytes + size_as_text(name)));
         self.tally.add(Size { nodes: 0, parts, bytes })
     }
 
-    /// What `read` makes of a proto, which is called once however often its function is.
+    /// Reads a proto with `read`. Inside a function the result is cached, so all calls share one value.
     #[inline(never)]
-    fn once<T>(&self, proto: &T, setting: &Setting, read: impl FnOnce() -> Result<Attribute>) -> Result<Attribute> {
+    fn read_cached<T>(
+        &self,
+        proto: &T,
+        context: &ReadContext,
+        read: impl FnOnce() -> Result<Attribute>,
+    ) -> Result<Attribute> {
         check_cancellation(self.parallel)?;
         if let Some(value) = self.values.borrow().get(&address(proto)) {
             return Ok(value.clone());
@@ -207,7 +172,7 @@ impl<'a> Reader<'a> {
         let value = read()?;
         let bytes = if let Attribute::Tensor(constant) = &value { constant.memory() } else { value.bytes() };
         self.tally.add(Size { bytes, ..Size::default() })?;
-        if setting.call.is_some() {
+        if context.call.is_some() {
             self.values.borrow_mut().insert(address(proto), value.clone());
         }
         Ok(value)
@@ -216,40 +181,41 @@ impl<'a> Reader<'a> {
     fn initializer<T>(
         &self,
         proto: &T,
-        setting: &Setting,
-        read: fn(&Weights, &T) -> Result<Constant>,
+        context: &ReadContext,
+        read: fn(&TensorReader, &T) -> Result<Constant>,
     ) -> Result<Constant> {
-        match self.once(proto, setting, || read(self.weights, proto).map(Attribute::Tensor))? {
+        match self.read_cached(proto, context, || read(self.tensor_reader, proto).map(Attribute::Tensor))? {
             Attribute::Tensor(constant) => Ok(constant),
             _ => unreachable!("no attribute lies at the address of a tensor"),
         }
     }
 
-    fn graph(&self, proto: &'a proto::Graph, setting: &Setting<'_, 'a>) -> Result<Scope> {
+    fn graph(&self, proto: &'a proto::Graph, context: &ReadContext<'_, 'a>) -> Result<Scope> {
         let ports = proto.input.iter().chain(&proto.output);
         let tensors = proto.initializer.iter().chain(proto.sparse_initializer.iter().map(|tensor| &tensor.values));
         self.count_names(ports.flat_map(ports::names).chain(tensors.map(|tensor| &tensor.name)))?;
-        let mut scope = Scope { captures: (setting.depth > 0).then(Vec::new), ..Scope::default() };
+        let mut scope = Scope::new(context.depth > 0);
         scope.define_inputs(proto.input.iter().map(|input| &input.name))?;
         scope.graph.input_ranks = proto.input.iter().map(|input| Some(ports::port(input).ok()?.dims?.len())).collect();
         for tensor in &proto.initializer {
-            scope.initialize(&tensor.name, self.initializer(tensor, setting, Weights::dense))?;
+            scope.initialize(&tensor.name, self.initializer(tensor, context, TensorReader::dense))?;
         }
         for tensor in &proto.sparse_initializer {
-            scope.initialize(&tensor.values.name, self.initializer(tensor, setting, Weights::sparse))?;
+            scope.initialize(&tensor.values.name, self.initializer(tensor, context, TensorReader::sparse))?;
         }
-        self.fill(scope, &proto.node, proto.output.iter().map(|output| &output.name), setting)
+        self.read_nodes(scope, &proto.node, proto.output.iter().map(|output| &output.name), context)
     }
 
-    fn fill<'b>(
+    /// Reads the nodes and outputs of a graph or function body into `scope`, and sorts the nodes.
+    fn read_nodes<'b>(
         &self,
         mut scope: Scope,
         nodes: &'a [proto::Node],
         outputs: impl Iterator<Item = &'b Bytes>,
-        setting: &Setting<'_, 'a>,
+        context: &ReadContext<'_, 'a>,
     ) -> Result<Scope> {
         ensure!(
-            setting.depth < MAX_NESTING,
+            context.depth < MAX_NESTING,
             LimitExceeded,
             "graphs and functions are nested more than {MAX_NESTING} deep, or recursive"
         );
@@ -261,22 +227,27 @@ impl<'a> Reader<'a> {
         self.count_names(nodes.iter().flat_map(|node| node.input.iter().chain(&node.output)).chain(attributes))?;
         let mut defined = Vec::with_capacity(nodes.len());
         for node in nodes {
-            defined.push(named(&node.output).iter().map(|name| scope.define(name, None)).collect::<Result<Vec<_>>>()?);
+            defined.push(
+                trim_trailing_empty(&node.output)
+                    .iter()
+                    .map(|name| scope.define(name, None))
+                    .collect::<Result<Vec<_>>>()?,
+            );
         }
         for (proto, outputs) in nodes.iter().zip(defined) {
             let origin = Arc::new(Origin { name: text(name_of(proto)), op_type: text(&proto.op_type) });
-            let node = self.node(proto, origin.clone(), outputs, &mut scope, setting);
-            // A limit is the whole model's, and the path to it would bury the message.
-            let placed = |error: crate::Error| {
+            let node = self.node(proto, origin.clone(), outputs, &mut scope, context);
+            // A limit applies to the whole model, and a path of nested nodes would bury the message.
+            let add_context = |error: crate::Error| {
                 if error.reason() == crate::Reason::LimitExceeded { error } else { error.within(origin) }
             };
-            scope.graph.nodes.push(node.map_err(placed)?);
+            scope.graph.nodes.push(node.map_err(add_context)?);
         }
         for name in outputs {
             let output = scope.resolve(name).map_err(|error| error.within("graph output"))?;
             scope.graph.outputs.push(output);
         }
-        order::sort_nodes(&mut scope.graph)?;
+        toposort::sort_nodes(&mut scope.graph)?;
         Ok(scope)
     }
 
@@ -286,43 +257,41 @@ impl<'a> Reader<'a> {
         origin: Arc<Origin>,
         outputs: Vec<VariableId>,
         scope: &mut Scope,
-        setting: &Setting<'_, 'a>,
+        context: &ReadContext<'_, 'a>,
     ) -> Result<Node> {
         check_cancellation(self.parallel)?;
         ensure!(!proto.op_type.is_empty(), InvalidModel, "it names no operator");
         let input = |name: &Bytes| (!name.is_empty()).then(|| scope.resolve(name)).transpose();
-        let inputs = named(&proto.input).iter().map(input).collect::<Result<_>>()?;
-        let given = attributes::given(proto, setting.call)?;
+        let inputs = trim_trailing_empty(&proto.input).iter().map(input).collect::<Result<_>>()?;
+        let named_attributes = attributes::resolve(proto, context.call)?;
         if let Some(function) = self.functions.get(&(domain(&proto.domain), &proto.op_type[..], &proto.overload[..])) {
-            let body = Subgraph { graph: self.body(function, given, setting.depth + 1)?, captures: Vec::new() };
+            let body = Subgraph {
+                graph: self.function_body(function, named_attributes, context.depth + 1)?,
+                captures: Vec::new(),
+            };
             let attributes = Attributes::default().with("body", Attribute::Graph(body));
-            return Ok(Node {
-                origin,
-                domain: PRIVATE.into(),
-                op_type: CALL.into(),
-                opset: 1,
-                inputs,
-                outputs,
-                attributes,
-            });
+            let (domain, op_type) = (PRIVATE.into(), CALL.into());
+            return Ok(Node { origin, domain, op_type, opset: 1, inputs, outputs, attributes });
         }
 
-        let read = |(name, attribute): Given<'a>| {
-            let (name, nested) = (text(name), attribute.graph.is_some());
-            let placed =
+        let read = |(name, attribute): NamedAttribute<'a>| {
+            let name = text(name);
+            let nested = attribute.graph.is_some();
+            let add_context =
                 |error: crate::Error| if nested { error } else { error.within(format_args!("attribute {name:?}")) };
-            let value = self.attribute(attribute, scope, setting).map_err(placed)?;
+            let value = self.attribute(attribute, scope, context).map_err(add_context)?;
             Ok((name, value))
         };
-        let attributes = Attributes::new(given.into_iter().map(read).collect::<Result<_>>()?)
+        let attributes = Attributes::new(named_attributes.into_iter().map(read).collect::<Result<_>>()?)
             .map_err(|name| error!(InvalidModel, "the attribute {name:?} is given twice"))?;
-        let (opset, domain) = (self.opset(domain(&proto.domain), setting)?, text(domain(&proto.domain)));
+        let opset = self.opset(domain(&proto.domain), context)?;
+        let domain = text(domain(&proto.domain));
         ensure!(domain != PRIVATE, InvalidModel, "the domain {PRIVATE} is Cameo's own");
         Ok(Node { origin, domain, op_type: text(&proto.op_type), opset, inputs, outputs, attributes })
     }
 
-    fn opset(&self, name: &[u8], setting: &Setting) -> Result<i64> {
-        match setting.opsets.version(name).or_else(|| self.opsets.version(name)) {
+    fn opset(&self, name: &[u8], context: &ReadContext) -> Result<i64> {
+        match context.opsets.version(name).or_else(|| self.opsets.version(name)) {
             Some(version) => Ok(version),
             // Tools that add a node often forget its import.
             None if !name.is_empty() || self.model.ir_version < 3 => Ok(1),
@@ -330,10 +299,16 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// A function's body, with the attributes of one call.
+    /// Instantiates a function's body with the attributes of one call.
     #[inline(never)]
-    fn body(&self, function: &'a proto::Function, given: Vec<Given<'a>>, depth: usize) -> Result<Arc<Graph>> {
-        let key = (address(function), depth, given.iter().map(|&(name, value)| (name, address(value))).collect());
+    fn function_body(
+        &self,
+        function: &'a proto::Function,
+        named_attributes: Vec<NamedAttribute<'a>>,
+        depth: usize,
+    ) -> Result<Arc<Graph>> {
+        let attributes = named_attributes.iter().map(|&(name, value)| (name, address(value))).collect();
+        let key = BodyKey { function: address(function), depth, attributes };
         if let Some((graph, size)) = self.bodies.borrow().get(&key) {
             return self.tally.add(*size).map(|()| graph.clone());
         }
@@ -341,11 +316,12 @@ impl<'a> Reader<'a> {
         let defaults = function.attribute_defaults.iter().map(|attribute| &attribute.name);
         let domains = function.opset_import.iter().map(|opset| &opset.domain);
         self.count_names(function.input.iter().chain(&function.output).chain(defaults).chain(domains))?;
-        let (mut scope, opsets, call) =
-            (Scope::default(), Opsets::new(&function.opset_import), Call::new(given, function));
+        let opsets = Opsets::new(&function.opset_import);
+        let call = CallAttributes::new(named_attributes, function);
+        let mut scope = Scope::default();
         scope.define_inputs(function.input.iter())?;
-        let setting = Setting { opsets: &opsets, call: Some(&call), depth };
-        let graph = Arc::new(self.fill(scope, &function.node, function.output.iter(), &setting)?.graph);
+        let context = ReadContext { opsets: &opsets, call: Some(&call), depth };
+        let graph = Arc::new(self.read_nodes(scope, &function.node, function.output.iter(), &context)?.graph);
         let after = self.tally.size();
         let size = Size { nodes: after.nodes - before.nodes, parts: after.parts - before.parts, bytes: 0 };
         self.bodies.borrow_mut().insert(key, (graph.clone(), size));
@@ -356,14 +332,14 @@ impl<'a> Reader<'a> {
         &self,
         proto: &'a proto::Attribute,
         scope: &mut Scope,
-        setting: &Setting<'_, 'a>,
+        context: &ReadContext<'_, 'a>,
     ) -> Result<Attribute> {
         if attributes::kind_of(proto)? != kind::GRAPH {
-            return self.once(proto, setting, || attributes::value(proto, self.weights));
+            return self.read_cached(proto, context, || attributes::value(proto, self.tensor_reader));
         }
         let graph = proto.graph.as_ref().ok_or_else(attributes::no_value)?;
-        let inner = self.graph(graph, &Setting { depth: setting.depth + 1, ..*setting })?;
-        // Each graph on the way out may capture them in turn.
+        let inner = self.graph(graph, &ReadContext { depth: context.depth + 1, ..*context })?;
+        // Each enclosing graph may have to capture these names too.
         self.count_names(inner.captures.iter().flatten())?;
         let captures = inner.captures.iter().flatten().map(|name| scope.resolve(name)).collect::<Result<_>>()?;
         Ok(Attribute::Graph(Subgraph { graph: Arc::new(inner.graph), captures }))

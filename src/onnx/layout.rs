@@ -1,4 +1,4 @@
-//! Which field of which message holds what, for walking a protobuf without decoding it.
+//! The field layout of ONNX's messages, for walking a protobuf without decoding it.
 
 use prost::bytes::Bytes;
 
@@ -20,21 +20,21 @@ pub enum Message {
     Container,
     MapType,
     TensorShape,
-    /// An opset, an entry or a dim.
+    /// A message of two fields: an opset import, a key-value entry or a dim.
     Pair,
 }
 
 #[derive(Clone, Copy)]
 pub enum Field {
     Message(Message),
-    /// A list of variables.
+    /// A list of variable names.
     Names,
     Strings,
-    /// A list of integers that take so many bytes each in memory, and as few as one in the file.
+    /// A list of integers, with the size of one in memory. In the file, each may take a single byte.
     Varints(usize),
     /// A list of floats, as large in memory as in the file.
     Floats,
-    /// Whatever takes no memory of its own.
+    /// A field that needs no allocation.
     Other,
 }
 
@@ -71,7 +71,7 @@ impl Message {
         matches!(self, Function | Graph | Node | Attribute | Tensor)
     }
 
-    /// The bytes of its decoded form, without its lists.
+    /// The size of the decoded struct, excluding its repeated fields.
     pub fn size(self) -> usize {
         match self {
             Message::Model => size_of::<proto::Model>(),
@@ -84,7 +84,7 @@ impl Message {
             Message::ValueInfo => size_of::<proto::ValueInfo>(),
             Message::Type => size_of::<proto::Type>(),
             Message::Pair => 2 * size_of::<Bytes>(),
-            // These lie within their owner.
+            // These are stored inline in their parent.
             Message::TensorType | Message::Container | Message::MapType | Message::TensorShape => 0,
         }
     }

@@ -1,20 +1,21 @@
-//! File bytes to a checked graph, and a graph back to a proto for tract.
+//! Loads an ONNX file into a checked graph, and exports a graph as ONNX for tract.
 
 mod attributes;
-mod census;
-mod compose;
+mod builder;
 #[cfg(feature = "tract")]
 pub mod export;
 mod external;
 mod file;
 mod graphs;
 mod layout;
-mod order;
+mod measure;
 mod ports;
 mod proto;
+mod scope;
 mod skim;
 mod sniff;
 mod tensors;
+mod toposort;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -22,17 +23,17 @@ use std::sync::Arc;
 use cameo_kernels::threads::ParallelContext;
 use prost::Message;
 
-pub use compose::{AttributeValue, ModelDataBuilder};
+pub use builder::{AttributeValue, ModelDataBuilder};
 pub use file::Store;
 use graphs::read_document;
 pub use sniff::kind_of;
-use tensors::Weights;
+use tensors::TensorReader;
 
 use crate::error::{Result, check_cancellation, ensure, error};
 use crate::graph::Document;
 use external::Folder;
 
-/// Reads a model, all but its large weights. The store is what those will be read from.
+/// Reads a model except for its large weights, which are read later from the returned store.
 pub fn open(path: &Path, parallel: ParallelContext) -> Result<(Document, Arc<Store>)> {
     let read = || {
         let store = Arc::new(Store::open(path)?);
@@ -41,7 +42,7 @@ pub fn open(path: &Path, parallel: ParallelContext) -> Result<(Document, Arc<Sto
     read().map_err(|error: crate::Error| error.in_file(path))
 }
 
-/// As [`open`], for a model in memory. It may have external data only if `folder` is given.
+/// Like [`open`], for a model in memory. External data is allowed only if `folder` is given.
 pub fn from_bytes(bytes: &[u8], folder: Option<&Path>, parallel: ParallelContext) -> Result<(Document, Arc<Store>)> {
     let store = Arc::new(Store::copy_of(bytes, parallel)?);
     let folder = folder.map(|folder| Folder::at(folder).map_err(|error| error.in_file(folder))).transpose()?;
@@ -52,7 +53,7 @@ fn decode(store: &Arc<Store>, folder: Option<Folder>, parallel: ParallelContext)
     let explain =
         |error| sniff::kind(store).map_or(error, |kind| error!(NotOnnx, "this is not an ONNX model: it is {kind}"));
     let model = parse(store, parallel).map_err(explain)?;
-    let document = read_document(&model, &Weights::new(Some(store.clone()), folder), parallel)?;
+    let document = read_document(&model, &TensorReader::new(Some(store.clone()), folder), parallel)?;
     drop(model);
     store.check_unchanged().and(document.expect_room_for_handle())?;
     Ok(document)
@@ -60,7 +61,7 @@ fn decode(store: &Arc<Store>, folder: Option<Folder>, parallel: ParallelContext)
 
 fn parse(store: &Store, parallel: ParallelContext) -> Result<proto::Model> {
     let bytes = skim::skim(store, parallel)?;
-    census::expect_decodable(layout::Message::Model, &bytes).and(check_cancellation(parallel))?;
+    measure::expect_decodable(layout::Message::Model, &bytes).and(check_cancellation(parallel))?;
     let model = proto::Model::decode(prost::bytes::Bytes::from(bytes)).map_err(|cause| {
         // prost puts the whole path of fields in front of the cause.
         let cause = cause.to_string();

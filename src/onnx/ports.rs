@@ -1,4 +1,4 @@
-//! The declared types of inputs and outputs.
+//! Reads the declared types and shapes of graph inputs and outputs.
 
 use prost::bytes::Bytes;
 
@@ -12,7 +12,7 @@ pub fn port(info: &proto::ValueInfo) -> Result<Port> {
     let Some(ty) = &info.ty else { return Ok(port) };
     (port.ty, port.optional) = (type_of(ty), ty.optional.is_some());
     if let Some(shape) = shape(info) {
-        // Some exporters write -1 for a dim that varies.
+        // Some exporters write -1 for a dynamic dim.
         let dims: Vec<_> = shape.dim.iter().map(|dim| usize::try_from(dim.value?).ok()).collect();
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())
             .map_err(|error| error.within(format_args!("{:?}", port.name)))?;
@@ -28,7 +28,7 @@ fn shape(info: &proto::ValueInfo) -> Option<&proto::TensorShape> {
     ty.tensor.as_ref()?.shape.as_ref()
 }
 
-/// Its own name, and one for each dim.
+/// The value's name, followed by the name of each dim.
 pub fn names(info: &proto::ValueInfo) -> impl Iterator<Item = &Bytes> {
     [&info.name].into_iter().chain(shape(info).into_iter().flat_map(|shape| &shape.dim).map(|dim| &dim.name))
 }

@@ -1,4 +1,4 @@
-//! The messages of `onnx.proto`, without the fields that a run has no use for.
+//! The messages of `onnx.proto`, without the fields that inference does not need.
 //!
 //! Strings are bytes here, since real files have names and comments that are not UTF-8.
 
@@ -126,7 +126,7 @@ pub struct Attribute {
     /// One of [`kind`].
     #[prost(int32, tag = "20")]
     pub kind: i32,
-    /// In a function's body, the attribute of the call that gives the value.
+    /// `ref_attr_name`: inside a function body, the attribute of the call that supplies the value.
     #[prost(bytes = "bytes", tag = "21")]
     pub reference: Bytes,
     #[prost(message, optional, boxed, tag = "22")]
@@ -177,10 +177,10 @@ pub struct Tensor {
     /// 1 for external data.
     #[prost(int32, tag = "14")]
     pub data_location: i32,
-    /// Not of the standard: what skimming leaves in place of a large `raw_data`.
+    /// Not in the ONNX standard: the location of a large `raw_data` that `skim` left in the file.
     #[prost(message, optional, tag = "536870000")]
     pub skipped: Option<Span>,
-    /// Likewise, in place of a large `float_data`.
+    /// Not in the ONNX standard: the location of a large `float_data` that `skim` left in the file.
     #[prost(message, optional, tag = "536870001")]
     pub skipped_floats: Option<Span>,
 }
@@ -190,7 +190,7 @@ pub const SKIPPED: u32 = 536_870_000;
 /// The tag of [`Tensor::skipped_floats`].
 pub const SKIPPED_FLOATS: u32 = 536_870_001;
 
-/// A part of a file.
+/// A byte range in a file.
 #[derive(Clone, Copy, PartialEq, Message)]
 pub struct Span {
     #[prost(uint64, tag = "1")]
@@ -266,7 +266,7 @@ pub struct Dimension {
     pub name: Bytes,
 }
 
-/// A name as text.
+/// Converts a name to a string, replacing invalid UTF-8.
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }

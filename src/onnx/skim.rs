@@ -1,6 +1,6 @@
-//! Copies a model's protobuf out of its file, leaving large weights behind.
+//! Copies a model's protobuf out of its file, skipping large weights.
 //!
-//! Each is replaced by a [`proto::Span`] that says where it lies.
+//! Each skipped weight is replaced by a [`proto::Span`] with its location in the file.
 
 use cameo_kernels::threads::ParallelContext;
 use prost::encoding::{WireType, encode_key, encode_varint};
@@ -14,6 +14,14 @@ use crate::tensor::{expect_room, expect_room_after};
 
 const READ_AHEAD: u64 = 16 << 10;
 const MAX_VARINT_BYTES: usize = 10;
+
+/// Protobuf's wire types.
+const WIRE_VARINT: u64 = 0;
+const WIRE_FIXED64: u64 = 1;
+const WIRE_LENGTH_DELIMITED: u64 = 2;
+const WIRE_FIXED32: u64 = 5;
+
+/// Field tags of `TensorProto`.
 const FLOAT_DATA: u32 = 4;
 const RAW_DATA: u32 = 9;
 
@@ -26,38 +34,41 @@ struct Reader<'a> {
     store: &'a Store,
     parallel: ParallelContext<'a>,
     position: u64,
+    /// Read-ahead buffer.
     window: Vec<u8>,
     window_start: u64,
     copied: u64,
 }
 
 impl Reader<'_> {
+    /// Returns a copy of the message that runs from the current position to `end`, without its large weights.
     fn message(&mut self, message: Message, end: u64, depth: usize) -> Result<Vec<u8>> {
         let depth = depth + usize::from(message == Message::Graph);
         ensure!(depth <= MAX_NESTING, LimitExceeded, "the model's graphs are nested more than {MAX_NESTING} deep");
         let mut copy = Vec::new();
-        // Packed floats lie as raw data does, unless they are split over several fields.
-        let (mut has_floats, mut skipped_floats) = (false, None);
+        // Packed `float_data` has the same layout as `raw_data`, unless it is split over several fields.
+        let mut has_floats = false;
+        // The start of the skipped `float_data` field, and the span of its payload.
+        let mut skipped_floats = None;
         while self.position < end {
             let start = self.position;
             let key = self.varint(end)?;
             let (tag, wire_type) = (u32::try_from(key >> 3).unwrap_or(0), key & 7);
             let field = message.field(tag);
             if message == Message::Attribute && matches!(field, Field::Floats | Field::Varints(_) | Field::Strings) {
-                // It has no weights, and may have a field for each node of a forest.
+                // A list attribute has no weights, and in a tree ensemble may have a field for each node, so copy the
+                // rest at once.
                 self.copy(start, end, &mut copy)?;
                 self.position = end;
                 break;
             }
+            ensure!(key != 0, InvalidModel, "it is damaged or incomplete, with a zero at byte {start}; {FETCH_AGAIN}");
             let len = match wire_type {
-                0 if key == 0 => {
-                    bail!(InvalidModel, "it is damaged or incomplete, with a zero at byte {start}; {FETCH_AGAIN}")
-                }
                 _ if tag == 0 => bail!(InvalidModel, "it is damaged at byte {start}, or not an ONNX model"),
-                0 => self.varint(end).map(|_| 0)?,
-                1 => 8,
-                2 => self.varint(end)?,
-                5 => 4,
+                WIRE_VARINT => self.varint(end).map(|_| 0)?,
+                WIRE_FIXED64 => 8,
+                WIRE_LENGTH_DELIMITED => self.varint(end)?,
+                WIRE_FIXED32 => 4,
                 _ => bail!(InvalidModel, "it is damaged at byte {start}, or not an ONNX model"),
             };
             let field_end = self.checked_end(len, end)?;
@@ -67,13 +78,16 @@ impl Reader<'_> {
                 reserve(&mut copy, 0)?;
                 prost::encoding::message::encode(proto::SKIPPED, &span, &mut copy);
             } else if message == Message::Tensor && tag == FLOAT_DATA {
+                // A second field means that the data is split, so the first must be copied after all.
                 if let Some((first, proto::Span { offset, len })) = skipped_floats.take() {
                     self.copy(first, offset + len, &mut copy)?;
                 }
-                match !std::mem::replace(&mut has_floats, true) && large {
-                    true => skipped_floats = Some((start, span)),
-                    false => self.copy(start, field_end, &mut copy)?,
+                if large && !has_floats {
+                    skipped_floats = Some((start, span));
+                } else {
+                    self.copy(start, field_end, &mut copy)?;
                 }
+                has_floats = true;
             } else if let Field::Message(child) = field
                 && large
                 && child.may_hold_weights()
@@ -94,7 +108,7 @@ impl Reader<'_> {
         Ok(copy)
     }
 
-    /// The end of the next `len` bytes, which must lie within their message.
+    /// The end offset of the next `len` bytes. Fails if that is past `end`, the end of the enclosing message.
     fn checked_end(&self, len: u64, end: u64) -> Result<u64> {
         let (wanted, size) = (self.position.saturating_add(len), self.store.len());
         match wanted {
@@ -138,18 +152,19 @@ impl Reader<'_> {
             LimitExceeded,
             "the graph is over {MAX_GRAPH_BYTES} bytes without its weights"
         );
-        let (at, len) = (copy.len(), (end - start) as usize);
+        let offset = copy.len();
+        let len = (end - start) as usize;
         reserve(copy, len)?;
         if let Some(bytes) = self.windowed(start, end) {
             copy.extend(bytes);
             return Ok(());
         }
-        copy.resize(at + len, 0);
-        self.store.read(start, &mut copy[at..])
+        copy.resize(offset + len, 0);
+        self.store.read(start, &mut copy[offset..])
     }
 }
 
-/// Makes room for so many bytes, and for the head of a field and a span beside them.
+/// Reserves `more` bytes, plus enough for a field header and a span.
 fn reserve(copy: &mut Vec<u8>, more: usize) -> Result<()> {
     let before = copy.capacity();
     expect_room(more)?;

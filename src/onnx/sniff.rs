@@ -1,10 +1,10 @@
-//! Naming the kinds of file that people mistake for a model.
+//! Recognizes files that people mistake for an ONNX model, to give a helpful error.
 
 use super::Store;
 
 pub const FETCH_AGAIN: &str = "download or copy it again";
 
-/// Bytes at an offset, and what a file with them is.
+/// Magic numbers: the offset, the bytes, and a description of such a file.
 const SIGNATURES: &[(usize, &[u8], &str)] = &[
     (0, b"version https://git-lfs", "a Git LFS pointer; `git lfs pull` fetches the file itself"),
     (0, b"/annex/objects/", "a git-annex pointer; `git annex get` fetches the file itself"),
@@ -43,20 +43,21 @@ const SIGNATURES: &[(usize, &[u8], &str)] = &[
 const PICKLE: &str = "a Python pickle; export the model to ONNX";
 const AS_TEXT: &str = "ONNX written as text; load it with the `onnx` package, and save it as binary";
 
-/// What a file is, if that can be told, and after a semicolon what to do about it.
+/// Describes the file, if its format is recognized: what it is, then a semicolon and what to do about it.
 pub fn kind(store: &Store) -> Option<&'static str> {
     let mut head = vec![0; store.len().min(512) as usize];
     store.read(0, &mut head).ok()?;
     kind_of(&head)
 }
 
-/// As [`kind`], by a file's first bytes.
+/// Like [`kind`], given the file's first bytes.
 pub fn kind_of(head: &[u8]) -> Option<&'static str> {
     let head = head.strip_prefix(b"\xef\xbb\xbf").unwrap_or(head);
-    let signed = SIGNATURES.iter().find(|(at, bytes, _)| head.get(*at..).is_some_and(|rest| rest.starts_with(bytes)));
+    let signature =
+        SIGNATURES.iter().find(|(offset, bytes, _)| head.get(*offset..).is_some_and(|rest| rest.starts_with(bytes)));
     let text = head.trim_ascii_start().to_ascii_lowercase();
     let has = |word: &[u8]| text.windows(word.len()).any(|window| window == word);
-    Some(match signed {
+    Some(match signature {
         Some(&(_, _, kind)) => kind,
         None if head.is_empty() => "empty; download or save it again",
         None if head.iter().all(|&byte| byte == 0) => {

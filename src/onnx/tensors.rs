@@ -1,4 +1,4 @@
-//! Tensors in each of the ways that ONNX stores them.
+//! Reads tensors in each of ONNX's storage forms: inline, raw, external and sparse.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -8,7 +8,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 
 use super::external::Folder;
-use super::{Store, census, layout, proto};
+use super::{Store, layout, measure, proto};
 use crate::error::{Error, Reason, Result, bail, check_cancellation, ensure, error};
 use crate::graph::{Constant, Load};
 use crate::limits::SMALL_TENSOR_BYTES;
@@ -16,36 +16,36 @@ use crate::tensor::{
     Budget, Counted, DType, Shape, Tensor, Text, expect_room, pack_codes, row_major, shape_from_signed, with_stored,
 };
 
-/// Where the data of a model's tensors may lie, other than in their protos.
+/// Turns tensor protos into constants, whose data may be in the proto, the model's file or an external file.
 #[derive(Default)]
-pub struct Weights {
+pub struct TensorReader {
     model: Option<Arc<Store>>,
     folder: Option<Folder>,
 }
 
-/// What is a caller's mistake elsewhere is damage in a file.
-fn as_damage(error: Error) -> Error {
+/// Turns a bad-argument error into `InvalidModel`, because here the arguments came from a file.
+fn as_invalid_model(error: Error) -> Error {
     match error.reason() {
         Reason::InvalidArgument | Reason::SizeMismatch => error!(InvalidModel, "{error}"),
         _ => error,
     }
 }
 
-impl Weights {
+impl TensorReader {
     pub(super) fn new(model: Option<Arc<Store>>, folder: Option<Folder>) -> Self {
-        Weights { model, folder }
+        TensorReader { model, folder }
     }
 
     pub(super) fn dense(&self, proto: &proto::Tensor) -> Result<Constant> {
-        let newer = proto.data_type > DType::ALL.len() as i32;
+        let is_unknown_type = proto.data_type > DType::ALL.len() as i32;
         ensure!(
-            !newer && proto.segment.is_none(),
+            !is_unknown_type && proto.segment.is_none(),
             Unsupported,
             "it is split into segments, or of the unknown type {}",
             proto.data_type
         );
-        let dtype = DType::from_number(proto.data_type.into()).map_err(as_damage)?;
-        let dims = shape_from_signed(&proto.dims).map_err(as_damage)?;
+        let dtype = DType::from_number(proto.data_type.into()).map_err(as_invalid_model)?;
+        let dims = shape_from_signed(&proto.dims).map_err(as_invalid_model)?;
         let needed = dtype.bytes_for(dims.iter().product()) as u64;
         let takes_floats = matches!(dtype, DType::F32 | DType::Complex64) && proto.raw_data.is_empty();
         let skipped = proto.skipped.or(proto.skipped_floats.filter(|_| takes_floats));
@@ -58,7 +58,7 @@ impl Weights {
                 )
             }
             (_, Some((store, span))) => (store.clone(), span),
-            _ => return inline(proto, dtype, &dims).map(Constant::from).map_err(as_damage),
+            _ => return inline(proto, dtype, &dims).map(Constant::from).map_err(as_invalid_model),
         };
         ensure!(dtype != DType::String, InvalidModel, "its strings are stored as raw bytes");
         ensure!(span.len == needed, InvalidModel, "{dtype} of dims {dims:?} takes {needed} bytes, not {}", span.len);
@@ -67,30 +67,30 @@ impl Weights {
             InvalidModel,
             "its data lies past the end of the file"
         );
-        defer_if_large(dtype, &dims, Stored { store, offset: span.offset, dtype, dims: dims.clone() })
+        defer_if_large(dtype, &dims, StoredTensor { store, offset: span.offset, dtype, dims: dims.clone() })
     }
 
     pub(super) fn sparse(&self, proto: &proto::SparseTensor) -> Result<Constant> {
-        let dims = shape_from_signed(&proto.dims).map_err(as_damage)?;
+        let dims = shape_from_signed(&proto.dims).map_err(as_invalid_model)?;
         let load = |proto| self.dense(proto)?.load(&Budget::default());
         let (values, indices) = (load(&proto.values)?, load(&proto.indices)?);
-        // An index is either one number for the whole tensor, or one for each axis.
+        // Each index is either a linear index or one coordinate for each axis.
         let sizes: Shape = match *indices.dims() {
             [count] if count == values.len() => [dims.iter().product()].into_iter().collect(),
             [count, rank] if count == values.len() && rank == dims.len() && rank > 0 => dims.clone(),
             _ => bail!(InvalidModel, "the sparse tensor has values {values:?} and indices {indices:?}"),
         };
         let strides = row_major(&sizes);
-        let place = |index: &[i64]| {
-            let inside = index.iter().zip(&sizes).all(|(&at, &size)| (0..size as i64).contains(&at));
+        let offset_of = |index: &[i64]| {
+            let inside = index.iter().zip(&sizes).all(|(&i, &size)| (0..size as i64).contains(&i));
             ensure!(inside, InvalidModel, "the sparse index {index:?} lies outside the dims {dims:?}");
-            Ok(index.iter().zip(&strides).map(|(&at, &stride)| at as usize * stride as usize).sum())
+            Ok(index.iter().zip(&strides).map(|(&i, &stride)| i as usize * stride as usize).sum())
         };
-        let mut places = Budget::default().vector(values.len(), 0)?;
-        for (at, index) in places.iter_mut().zip(indices.dense().ints()?.chunks(sizes.len())) {
-            *at = place(index)?;
+        let mut offsets = Budget::default().vector(values.len(), 0)?;
+        for (offset, index) in offsets.iter_mut().zip(indices.dense().ints()?.chunks(sizes.len())) {
+            *offset = offset_of(index)?;
         }
-        defer_if_large(values.dtype(), &dims, Sparse { values, places, dims: dims.clone() })
+        defer_if_large(values.dtype(), &dims, Sparse { values, offsets, dims: dims.clone() })
     }
 }
 
@@ -102,19 +102,21 @@ fn defer_if_large(dtype: DType, dims: &[usize], loader: impl Load + 'static) -> 
     }
 }
 
-struct Stored {
+/// A tensor whose raw bytes are in a file, or in the copy of a model that was loaded from memory.
+struct StoredTensor {
     store: Arc<Store>,
     offset: u64,
     dtype: DType,
     dims: Shape,
 }
 
-impl Load for Stored {
+impl Load for StoredTensor {
     fn load(&self, parallel: ParallelContext, budget: &Budget) -> Result<Tensor> {
-        const READ_AT_ONCE: usize = 1 << 20;
+        const READ_CHUNK_BYTES: usize = 1 << 20;
 
-        let (mut tensor, failure) = (Tensor::blank(self.dtype, &self.dims, budget)?, OnceLock::new());
-        parallel.for_each_chunk(tensor.dense_mut().stored(), READ_AT_ONCE, &|start, part| {
+        let mut tensor = Tensor::blank(self.dtype, &self.dims, budget)?;
+        let failure = OnceLock::new();
+        parallel.for_each_chunk(tensor.dense_mut().stored(), READ_CHUNK_BYTES, &|start, part| {
             if let Err(error) = self.store.read(self.offset + start as u64, part) {
                 _ = failure.set(error);
             }
@@ -128,42 +130,46 @@ impl Load for Stored {
     }
 
     fn rows(&self, rows: Range<usize>) -> Option<Constant> {
-        let (dtype, mut dims) = (self.dtype, self.dims.clone());
+        let dtype = self.dtype;
+        let mut dims = self.dims.clone();
         let skipped = rows.start * dims[1..].iter().product::<usize>();
         dims[0] = rows.len();
         let offset = self.offset + dtype.bytes_for(skipped) as u64;
-        let part = Stored { store: self.store.clone(), offset, dtype, dims: dims.clone() };
+        let part = StoredTensor { store: self.store.clone(), offset, dtype, dims: dims.clone() };
         (skipped * dtype.bits()).is_multiple_of(8).then(|| Constant::deferred(dtype, &dims, part))
     }
 }
 
 struct Sparse {
     values: Tensor,
-    places: Counted<usize>,
+    /// The row-major offset of each value.
+    offsets: Counted<usize>,
     dims: Shape,
 }
 
 impl Load for Sparse {
-    fn load(&self, _team: ParallelContext, budget: &Budget) -> Result<Tensor> {
+    fn load(&self, _parallel: ParallelContext, budget: &Budget) -> Result<Tensor> {
         let mut tensor = Tensor::zeros(self.values.dtype(), &self.dims, budget)?;
         with_stored!(self.values.dtype(), T => {
             let dense = tensor.dense_mut().stored::<T>();
-            self.places.iter().zip(self.values.dense().stored::<T>()).for_each(|(&place, value)| dense[place].clone_from(value));
+            for (&offset, value) in self.offsets.iter().zip(self.values.dense().stored::<T>()) {
+                dense[offset].clone_from(value);
+            }
         });
         Ok(tensor)
     }
 
     fn memory(&self) -> usize {
-        Constant::from(self.values.clone()).memory() + size_of_val(&*self.places)
+        Constant::from(self.values.clone()).memory() + size_of_val(&*self.offsets)
     }
 }
 
-/// A tensor whose elements are in its proto.
+/// Reads a tensor whose elements are in the proto itself.
 fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor> {
     use bytemuck::cast_slice as bytes_of;
     let from_bytes = |bytes: &[u8]| Tensor::from_bytes(dtype, dims, bytes);
     let low_bytes = || proto.int32_data.iter().map(|&value| value as u8).collect::<Vec<_>>();
-    // For the copy in a narrower type.
+    // Covers the temporary copy that narrows the elements.
     expect_room(size_of_val(&*proto.int32_data) / 2 + size_of_val(&*proto.uint64_data) / 2)?;
     match dtype {
         DType::String => Tensor::from_strings(dims, &proto.string_data),
@@ -177,7 +183,7 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
         _ if dtype.bits() == 16 => {
             from_bytes(bytes_of(&proto.int32_data.iter().map(|&value| value as u16).collect::<Vec<_>>()))
         }
-        // Unlike the other packed types, these have one element in each number.
+        // Unlike the other packed types, 6-bit types store one element in each int32.
         _ if dtype.bits() == 6 => {
             let mut packed = vec![0; dtype.bytes_for(proto.int32_data.len())];
             pack_codes(6, &low_bytes(), &mut packed);
@@ -188,15 +194,15 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
 }
 
 impl Tensor {
-    /// Decodes an ONNX `TensorProto`, as in a `.pb` file, to its name and its tensor.
+    /// Decodes an ONNX `TensorProto`, such as a `.pb` file, and returns its name and the tensor.
     pub fn from_proto(bytes: &[u8]) -> Result<(String, Tensor)> {
-        census::expect_decodable(layout::Message::Tensor, bytes).and_then(|()| expect_room(bytes.len()))?;
+        measure::expect_decodable(layout::Message::Tensor, bytes).and_then(|()| expect_room(bytes.len()))?;
         let proto = proto::Tensor::decode(bytes)
             .map_err(|cause| error!(InvalidArgument, "this is not an ONNX tensor: {cause}"))?;
-        Ok((proto::text(&proto.name), Weights::default().dense(&proto)?.load(&Budget::default())?))
+        Ok((proto::text(&proto.name), TensorReader::default().dense(&proto)?.load(&Budget::default())?))
     }
 
-    /// Encodes it as an ONNX `TensorProto` of this name.
+    /// Encodes the tensor as an ONNX `TensorProto` called `name`.
     pub fn to_proto(&self, name: &str) -> Result<Vec<u8>> {
         let proto = tensor_to_proto(name, self)?;
         expect_room(proto.encoded_len()).map(|()| proto.encode_to_vec())

@@ -1,66 +1,66 @@
-//! The memory of a run's variables.
+//! The arena that holds a run's intermediate tensors.
 //!
-//! A slot is free when no variable shares its tensor, so views, sequences and subgraphs need no
-//! planning. Each variable remembers its slot: once shapes repeat, a run replays the choices of the
-//! last one and allocates nothing.
+//! A slot is free when no variable shares its tensor, so views, sequences and subgraphs need no memory planning. Each
+//! variable remembers its slot: once shapes repeat, a run reuses the slots of the last run and allocates nothing.
 
 use std::sync::Arc;
 
 use crate::error::Result;
 use crate::tensor::{Budget, DType, Held, Region, Tensor};
 
-/// How many times too large, or too small, a free slot may be and still be chosen.
-const LOOSEST_FIT: usize = 16;
-/// Sizes under this count as this, when a slot is chosen.
-const SMALL: usize = 1 << 10;
+/// A free slot is chosen only if its size is within this factor of the request.
+const MAX_SIZE_RATIO: usize = 16;
+/// When choosing a slot, smaller sizes are rounded up to this.
+const MIN_COMPARED_BYTES: usize = 1 << 10;
 
 pub struct Arena {
-    /// `None` while a node writes to it.
+    /// A slot is `None` while a node writes to it.
     slots: Vec<Option<Held>>,
-    /// For each slot, the most bytes that it was asked for since [`Arena::take_usage`].
+    /// The largest request, in bytes, that each slot has served since [`Arena::take_usage`].
     needed: Vec<usize>,
-    most_slots: usize,
-    /// For the slots that are made or grown in the run under way.
+    max_slots: usize,
+    /// Backs the slots that are created or grown during the current run.
     region: Option<Arc<Region>>,
 }
 
-/// In bytes.
+/// How many bytes are allocated, and how many of those were needed.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
-    pub kept: usize,
+    pub allocated: usize,
     pub needed: usize,
 }
 
 impl std::iter::Sum for Usage {
     fn sum<I: Iterator<Item = Usage>>(parts: I) -> Usage {
-        parts.fold(Usage::default(), |a, b| Usage { kept: a.kept + b.kept, needed: a.needed + b.needed })
+        parts.fold(Usage::default(), |a, b| Usage { allocated: a.allocated + b.allocated, needed: a.needed + b.needed })
     }
 }
 
 impl Arena {
-    pub fn new(most_slots: usize) -> Self {
-        Arena { slots: Vec::new(), needed: Vec::new(), most_slots, region: None }
+    pub fn new(max_slots: usize) -> Self {
+        Arena { slots: Vec::new(), needed: Vec::new(), max_slots, region: None }
     }
 
-    /// Lets go of all slots. Each variable must forget its own.
+    /// Frees all slots. The caller must also reset every variable's slot index.
     pub fn clear(&mut self) {
-        *self = Arena::new(self.most_slots);
+        *self = Arena::new(self.max_slots);
     }
 
-    /// What it keeps, and how much of that was needed since the last call.
+    /// The allocated bytes, and how many were needed since the last call.
     pub fn take_usage(&mut self) -> Usage {
-        let kept = self.slots.iter().flatten().map(Held::capacity).sum();
-        Usage { kept, needed: self.needed.iter_mut().map(std::mem::take).sum() }
+        let allocated = self.slots.iter().flatten().map(Held::capacity).sum();
+        Usage { allocated, needed: self.needed.iter_mut().map(std::mem::take).sum() }
     }
 
-    /// A tensor of arbitrary contents, to be given to [`Arena::keep`] once it is written.
-    /// `slot` is where this variable was last time, and becomes where it is now.
+    /// Returns a tensor with arbitrary contents. Pass it to [`Arena::keep`] once it is written.
+    ///
+    /// `slot` is the slot that this variable used last time, and is updated to the one that it uses now.
     #[inline]
     pub fn take(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
         let bytes = dtype.bytes_for(dims.iter().product());
         let tensor = match slot.and_then(|slot| self.slots[slot].take_if(|held| held.serves(bytes))) {
             Some(held) => held.into_tensor(dtype, dims),
-            None => self.take_anew(slot, dtype, dims, budget)?,
+            None => self.take_slow(slot, dtype, dims, budget)?,
         };
         if let Some(slot) = *slot {
             self.needed[slot] = self.needed[slot].max(bytes);
@@ -69,7 +69,7 @@ impl Arena {
     }
 
     #[cold]
-    fn take_anew(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
+    fn take_slow(&mut self, slot: &mut Option<usize>, dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
         if dtype == DType::String {
             return Tensor::zeros(dtype, dims, budget);
         }
@@ -79,22 +79,23 @@ impl Arena {
             Some(held) if held.serves(bytes) => return Ok(held.into_tensor(dtype, dims)),
             held => held.filter(Held::is_free).map_or(0, |held| held.capacity()),
         };
-        // What outgrows its slot by a little, as a decoder's cache does, will soon do so again.
+        // A tensor that slightly outgrows its slot, like a KV cache, will soon do so again, so grow by at least 25%.
         let budget = budget.within(self.region.get_or_insert_default());
         let held = Held::new(bytes.max(outgrown / 4 * 5), &budget).or_else(|_| Held::new(bytes, &budget))?;
         Ok(held.into_tensor(dtype, dims))
     }
 
-    /// Lets a tensor be written again, as if it had just been taken, if nothing else shares its memory.
-    pub fn release(&mut self, slot: &mut Option<usize>, tensor: &Tensor) -> bool {
-        let is_its = |&slot: &usize| self.slots[slot].as_ref().is_some_and(|held| tensor.is_alone_with(held));
-        let Some(found) = slot.filter(is_its).or_else(|| (0..self.slots.len()).find(is_its)) else { return false };
+    /// Makes `tensor` writable again, as if it came from [`Arena::take`], for an in-place operator. Returns false
+    /// unless its memory belongs to a slot and nothing else shares it.
+    pub fn reuse_in_place(&mut self, slot: &mut Option<usize>, tensor: &Tensor) -> bool {
+        let holds = |&slot: &usize| self.slots[slot].as_ref().is_some_and(|held| tensor.is_alone_with(held));
+        let Some(found) = slot.filter(holds).or_else(|| (0..self.slots.len()).find(holds)) else { return false };
         (self.slots[found], *slot) = (None, Some(found));
         true
     }
 
-    /// Whether nothing shares a tensor's memory but one of the slots.
-    pub fn alone_shares(&self, tensor: &Tensor) -> bool {
+    /// Whether a slot is the only other owner of the tensor's memory.
+    pub fn is_only_other_owner(&self, tensor: &Tensor) -> bool {
         self.slots.iter().flatten().any(|held| tensor.is_alone_with(held))
     }
 
@@ -102,8 +103,8 @@ impl Arena {
         self.slots[slot] = Some(tensor.held());
     }
 
-    /// Ends a run, giving back the memory that its slots have outgrown.
-    pub fn settle(&mut self) {
+    /// Ends a run, and returns the memory that slots have outgrown to the system.
+    pub fn end_run(&mut self) {
         self.region = None;
     }
 
@@ -111,15 +112,16 @@ impl Arena {
         self.slots.get(slot)?.as_ref().filter(|held| held.is_free()).map(Held::capacity)
     }
 
-    /// The tightest free slot that is large enough, else the largest to grow, else a new one.
+    /// Picks the smallest free slot that fits, or else the largest free one to grow, or else a new one.
     fn choose(&mut self, bytes: usize) -> Option<usize> {
         let free = (0..self.slots.len()).filter_map(|slot| Some((self.free_capacity(slot)?, slot)));
-        let full = self.slots.len() >= self.most_slots;
-        let near =
-            free.filter(|&(capacity, _)| full || capacity.max(bytes) / LOOSEST_FIT <= capacity.min(bytes).max(SMALL));
+        let full = self.slots.len() >= self.max_slots;
+        let near = free.filter(|&(capacity, _)| {
+            full || capacity.max(bytes) / MAX_SIZE_RATIO <= capacity.min(bytes).max(MIN_COMPARED_BYTES)
+        });
         let chosen = near.min_by_key(|&(capacity, _)| (capacity < bytes, capacity.abs_diff(bytes)));
         if chosen.is_none() && full {
-            // Whoever holds a tensor for long then keeps it, without the arena's knowing.
+            // Evict a slot that is in use. Its tensor stays with its holder, and the arena stops tracking it.
             return self.slots.iter().rposition(Option::is_some);
         }
         chosen.map(|(_, slot)| slot).or_else(|| {
@@ -156,22 +158,22 @@ mod tests {
         let mut arena = Arena::new(8);
         let mut tensor = written(&mut arena, &mut None, 100);
         let view = tensor.reshaped(&[10, 10]);
-        assert!(!arena.release(&mut None, &tensor));
+        assert!(!arena.reuse_in_place(&mut None, &tensor));
         drop(view);
-        assert!(!arena.release(&mut None, &Tensor::scalar(1.0_f32).unwrap()));
-        assert!(arena.release(&mut None, &tensor));
+        assert!(!arena.reuse_in_place(&mut None, &Tensor::scalar(1.0_f32).unwrap()));
+        assert!(arena.reuse_in_place(&mut None, &tensor));
         tensor.dense_mut();
     }
 
     #[test]
-    fn what_a_caller_holds_does_not_make_the_next_tensor_larger() {
+    fn tensors_held_by_the_caller_do_not_inflate_later_allocations() {
         let (mut arena, mut slot) = (Arena::new(2), None);
         let held: Vec<_> = (0..40).map(|_| written(&mut arena, &mut slot, 100)).collect();
         assert!(held.iter().all(|tensor| tensor.held().capacity() == 400));
     }
 
     #[test]
-    fn a_full_arena_forgets_what_is_held() {
+    fn a_full_arena_evicts_slots_that_are_in_use() {
         let (mut arena, mut slot) = (Arena::new(2), None);
         let held: Vec<_> = (0..10).map(|_| written(&mut arena, &mut slot, 100)).collect();
         assert_eq!(held.into_iter().map(|tensor| tensor.held()).filter(|held| !held.is_free()).count(), 2);

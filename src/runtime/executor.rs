@@ -1,4 +1,4 @@
-//! Subgraph a plan.
+//! Runs a plan step by step.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::Plan;
 use super::arena::{Arena, Usage};
 use super::plan::Step;
-use super::sizing::Sizes;
+use super::shape_cache::ShapeCache;
 use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MAX_ARENA_SLOTS;
@@ -17,14 +17,14 @@ use crate::ops::{Context, Inputs, Resources, Role, Scratch, Workspace};
 use crate::stack::deeper;
 use crate::tensor::{Buffer, DType, Tensor, Value, expect_room};
 
-/// The buffers of one output: the caller may hold the last result while the next is made.
+/// Buffers for each graph output: the caller may hold the last result while the next one is computed.
 const OUTPUT_SLOTS: usize = 2;
-/// Memory is given back after so many runs in a row that each needed under this share of it. Sizes that merely vary
-/// seldom do that, and would pay for it in page faults.
-const SMALL_RUNS: usize = 8;
-const SMALL_SHARE: usize = 4;
-/// Less is not worth giving back.
-const MIN_RELEASED: usize = 4 << 20;
+/// Memory is released after `SHRINK_AFTER_RUNS` consecutive runs that each needed under 1/`SHRINK_RATIO` of it. Sizes
+/// that merely fluctuate seldom trigger this, and would pay for it in page faults.
+const SHRINK_AFTER_RUNS: usize = 8;
+const SHRINK_RATIO: usize = 4;
+/// Fewer bytes than this are not worth releasing.
+const MIN_RELEASED_BYTES: usize = 4 << 20;
 
 /// The state of one clone of a model.
 pub struct Executor {
@@ -33,25 +33,26 @@ pub struct Executor {
     steps: Vec<StepState>,
     memory: Memory,
     stopwatch: Option<Stopwatch>,
-    /// How many runs in a row have needed little of the memory.
+    /// The number of consecutive runs that needed only a small fraction of the memory.
     small_runs: usize,
 }
 
 struct Memory {
     arena: Arena,
-    /// Outputs live apart, so that one which the caller keeps holds no more than itself.
+    /// Each graph output has its own arena, so that a result which the caller keeps does not pin a larger buffer.
     outputs: Vec<Arena>,
     scratch: Scratch,
 }
 
 struct StepState {
-    sizes: Sizes,
+    shapes: ShapeCache,
     slots: SmallVec<[Option<usize>; 1]>,
-    own: Option<Box<dyn Any + Send + Sync>>,
+    /// What the operator keeps between runs, such as a subgraph's executor.
+    operator_state: Option<Box<dyn Any + Send + Sync>>,
 }
 
 impl Executor {
-    /// It takes no memory until its first run, which can report the want of it.
+    /// Allocates nothing until the first run, which can report an allocation failure.
     pub fn new(plan: Arc<Plan>) -> Self {
         let memory = Memory { arena: Arena::new(MAX_ARENA_SLOTS), outputs: Vec::new(), scratch: Scratch::default() };
         Executor { plan, variables: Vec::new(), steps: Vec::new(), memory, stopwatch: None, small_runs: 0 }
@@ -59,15 +60,16 @@ impl Executor {
 
     #[cold]
     fn set_up(&mut self) -> Result<()> {
-        /// What a variable takes: its value, its place in its step's state, and its copies as an input or a result.
+        /// Estimated bytes for each variable: its value, its entry in the step's state, and its copies as an input or
+        /// result.
         const VARIABLE_BYTES: usize = 512;
 
         let Executor { plan, variables, steps, memory, .. } = self;
         expect_room((plan.variable_count + plan.outputs.len()) * VARIABLE_BYTES)?;
         let state = |step: &Step| StepState {
-            sizes: Sizes::new(step.targets.len()),
+            shapes: ShapeCache::new(step.targets.len()),
             slots: smallvec![None; step.targets.len()],
-            own: None,
+            operator_state: None,
         };
         *variables = vec![Value::None; plan.variable_count];
         *steps = plan.steps.iter().map(state).collect();
@@ -75,7 +77,7 @@ impl Executor {
         Ok(())
     }
 
-    /// Starts or stops timing the steps, and gives those that were timed so far.
+    /// Starts or stops timing the steps, and returns the timeline recorded so far.
     pub fn set_timed(&mut self, timed: bool) -> Timeline {
         std::mem::replace(&mut self.stopwatch, timed.then(Stopwatch::new))
             .map(|stopwatch| stopwatch.timeline)
@@ -86,52 +88,55 @@ impl Executor {
         &self.plan
     }
 
-    /// Whether nothing shares a result's memory but an arena of this graph, or of one within it.
-    pub fn alone_shares(&self, result: &Tensor) -> bool {
-        let mut inner = self.steps.iter().filter_map(|step| step.own.as_deref()).flat_map(|state| executors_in(state));
-        self.memory.outputs.iter().chain([&self.memory.arena]).any(|arena| arena.alone_shares(result))
-            || inner.any(|executor| executor.alone_shares(result))
+    /// Whether an arena of this graph or of a subgraph is the only other owner of the result's memory.
+    pub fn is_only_other_owner(&self, result: &Tensor) -> bool {
+        let mut inner =
+            self.steps.iter().filter_map(|step| step.operator_state.as_deref()).flat_map(|state| executors_in(state));
+        self.memory.outputs.iter().chain([&self.memory.arena]).any(|arena| arena.is_only_other_owner(result))
+            || inner.any(|executor| executor.is_only_other_owner(result))
     }
 
-    /// Gives back the memory of earlier runs, unless that is little.
+    /// Releases the memory kept from earlier runs, unless it is under [`MIN_RELEASED_BYTES`].
     pub fn release_memory(&mut self) {
-        if self.take_usage().kept >= MIN_RELEASED {
+        if self.take_usage().allocated >= MIN_RELEASED_BYTES {
             self.free_memory();
         }
     }
 
-    /// For the end of each run of the main graph: gives the memory back once runs have stayed small.
+    /// Releases memory once several runs have needed little of it. Call this after each run of the main graph.
     pub fn shrink_if_oversized(&mut self) {
-        let Usage { kept, needed } = self.take_usage();
-        self.small_runs = if kept >= MIN_RELEASED && needed < kept / SMALL_SHARE { self.small_runs + 1 } else { 0 };
-        if self.small_runs == SMALL_RUNS {
+        let Usage { allocated, needed } = self.take_usage();
+        self.small_runs =
+            if allocated >= MIN_RELEASED_BYTES && needed < allocated / SHRINK_RATIO { self.small_runs + 1 } else { 0 };
+        if self.small_runs == SHRINK_AFTER_RUNS {
             self.free_memory();
         }
     }
 
-    /// Of this graph and those within it.
+    /// The memory usage of this graph and its subgraphs.
     fn take_usage(&mut self) -> Usage {
         let Memory { arena, outputs, scratch } = &mut self.memory;
-        let kept = scratch.buffer.as_ref().map_or(0, Buffer::len);
-        let scratch = Usage { kept, needed: std::mem::take(&mut scratch.needed) };
+        let allocated = scratch.buffer.as_ref().map_or(0, Buffer::len);
+        let scratch = Usage { allocated, needed: std::mem::take(&mut scratch.needed) };
         let arenas = outputs.iter_mut().chain([arena]).map(Arena::take_usage);
         arenas.chain([scratch]).chain(subgraphs(&mut self.steps).map(|inner| deeper(|| inner.take_usage()))).sum()
     }
 
-    /// What nodes keep for themselves stays, so that a random operator goes on with its stream.
+    /// Keeps the operators' own state, so that a random operator continues its sequence.
     fn free_memory(&mut self) {
         let Executor { variables, steps, memory, small_runs, .. } = self;
         variables.fill(Value::None);
         memory.outputs.iter_mut().chain([&mut memory.arena]).for_each(Arena::clear);
-        (memory.scratch, *small_runs) = (Scratch::default(), 0);
+        memory.scratch = Scratch::default();
+        *small_runs = 0;
         steps.iter_mut().for_each(|step| step.slots.fill(None));
         subgraphs(steps).for_each(|inner| deeper(|| inner.free_memory()));
     }
 
     /// Runs the plan on row-major inputs, and appends its outputs to `results`.
     ///
-    /// An output may be written straight into its view in `bound`, if it has one. A result may also
-    /// share the memory of an input, or of another output.
+    /// An output that has a view in `bound` may be written directly into that view. A result may also share memory with
+    /// an input or with another output.
     pub fn run(
         &mut self,
         inputs: impl Iterator<Item = Value>,
@@ -145,7 +150,7 @@ impl Executor {
         self.variables[..self.plan.input_count].iter_mut().zip(inputs).for_each(|(variable, input)| *variable = input);
         let outcome = crate::panic::catch(|| self.run_steps(bound, resources));
         if outcome.is_err() {
-            // The run may have failed for want of this memory.
+            // The failure may have been a lack of memory.
             self.free_memory();
             return outcome;
         }
@@ -160,8 +165,8 @@ impl Executor {
             });
         }
         variables[..plan.input_count].iter_mut().for_each(|input| *input = Value::None);
-        memory.arena.settle();
-        memory.outputs.iter_mut().for_each(Arena::settle);
+        memory.arena.end_run();
+        memory.outputs.iter_mut().for_each(Arena::end_run);
         Ok(())
     }
 
@@ -177,15 +182,15 @@ impl Executor {
             if let Some((stopwatch, start)) = stopwatch.as_mut().zip(start) {
                 stopwatch.record(step, start, Inputs { sources: &step.sources, variables: earlier }, written);
             }
-            step.dying.iter().for_each(|&variable| variables[variable] = Value::None);
+            step.dead_after.iter().for_each(|&variable| variables[variable] = Value::None);
         }
-        // An interrupted kernel leaves its output incomplete.
+        // A cancelled kernel leaves its output incomplete.
         resources.check_cancellation()
     }
 }
 
 fn subgraphs(steps: &mut [StepState]) -> impl Iterator<Item = &mut Executor> {
-    steps.iter_mut().filter_map(|step| step.own.as_deref_mut()).flat_map(|state| executors_in_mut(state))
+    steps.iter_mut().filter_map(|step| step.operator_state.as_deref_mut()).flat_map(|state| executors_in_mut(state))
 }
 
 fn run_step(
@@ -198,26 +203,31 @@ fn run_step(
 ) -> Result<()> {
     let inputs = Inputs { sources: &step.sources, variables };
     if step.role != Role::Contains {
-        state.sizes.update(&*step.operator, inputs)?;
+        state.shapes.update(&*step.operator, inputs)?;
     }
-    let sizes = &state.sizes.dims[..];
+    let output_dims = &state.shapes.dims[..];
     if step.role == Role::Views {
-        let (input, dims) =
-            inputs.value(0).zip(sizes[0].as_ref()).ok_or_else(|| error!(LimitExceeded, "the result is too large"))?;
+        let (input, dims) = inputs
+            .value(0)
+            .zip(output_dims[0].as_ref())
+            .ok_or_else(|| error!(LimitExceeded, "the result is too large"))?;
         written[0] = input.as_tensor()?.reshaped(dims).into();
         return Ok(());
     }
+    // Allocate each output whose dims are known: over a dead input, in a bound view, or from an arena.
     let mut is_empty = true;
-    for (((target, size), slot), value) in step.targets.iter().zip(sizes).zip(&mut state.slots).zip(&mut *written) {
-        is_empty &= size.as_ref().is_some_and(|dims| dims.contains(&0));
-        let Some(dims) = size else { continue };
-        if let Some(spent) = step.spent.map(|variable| &mut variables[variable])
-            && let Value::Tensor(tensor) = spent
+    for (((target, known_dims), slot), value) in
+        step.targets.iter().zip(output_dims).zip(&mut state.slots).zip(&mut *written)
+    {
+        is_empty &= known_dims.as_ref().is_some_and(|dims| dims.contains(&0));
+        let Some(dims) = known_dims else { continue };
+        if let Some(in_place_input) = step.in_place_input.map(|variable| &mut variables[variable])
+            && let Value::Tensor(tensor) = in_place_input
             && tensor.dtype() == DType::F32
             && tensor.dims().iter().eq(dims)
-            && memory.arena.release(slot, tensor)
+            && memory.arena.reuse_in_place(slot, tensor)
         {
-            std::mem::swap(value, spent);
+            std::mem::swap(value, in_place_input);
             continue;
         }
         let view = target.output.and_then(|output| bound.get(output)?.as_ref());
@@ -228,11 +238,13 @@ fn run_step(
     }
     if !is_empty {
         let inputs = Inputs { sources: &step.sources, variables };
-        let workspace = Workspace { scratch: &mut memory.scratch, state: &mut state.own };
+        let workspace = Workspace { scratch: &mut memory.scratch, state: &mut state.operator_state };
         step.operator.run(&mut Context::new(resources, inputs, written, workspace))?;
     }
-    for (((target, size), &slot), value) in step.targets.iter().zip(sizes).zip(&state.slots).zip(&*written) {
-        if let (Some(_), Some(slot), Value::Tensor(tensor)) = (size, slot, value)
+    // Hand the written buffers back to their arenas.
+    for (((target, known_dims), &slot), value) in step.targets.iter().zip(output_dims).zip(&state.slots).zip(&*written)
+    {
+        if let (Some(_), Some(slot), Value::Tensor(tensor)) = (known_dims, slot, value)
             && !tensor.is_view()
         {
             memory.arena(target.output).keep(slot, tensor);
@@ -247,27 +259,31 @@ impl Memory {
     }
 }
 
-/// A subgraph's executor, and room for its outputs.
-pub(super) struct Subgraph(pub Executor, pub Vec<Value>);
+/// The run state of an If branch or a Loop body.
+pub(super) struct SubgraphState {
+    pub executor: Executor,
+    /// A reusable buffer for the outputs.
+    pub results: Vec<Value>,
+}
 
-impl Subgraph {
+impl SubgraphState {
     pub fn new(plan: &Arc<Plan>) -> Self {
-        Subgraph(Executor::new(plan.clone()), Vec::new())
+        SubgraphState { executor: Executor::new(plan.clone()), results: Vec::new() }
     }
 }
 
 /// The executors in a node's state, if it is an If or a Loop.
 fn executors_in(state: &dyn Any) -> impl Iterator<Item = &Executor> {
-    let branches = state.downcast_ref::<[Option<Subgraph>; 2]>().into_iter().flatten().flatten();
-    branches.chain(state.downcast_ref::<Subgraph>()).map(|running| &running.0)
+    let branches = state.downcast_ref::<[Option<SubgraphState>; 2]>().into_iter().flatten().flatten();
+    branches.chain(state.downcast_ref::<SubgraphState>()).map(|subgraph| &subgraph.executor)
 }
 
-/// As [`executors_in`], to change them.
+/// The mutable form of [`executors_in`].
 fn executors_in_mut(state: &mut dyn Any) -> impl Iterator<Item = &mut Executor> {
-    let (branches, body) = if state.is::<Subgraph>() {
-        (None, state.downcast_mut::<Subgraph>())
+    let (branches, body) = if state.is::<SubgraphState>() {
+        (None, state.downcast_mut::<SubgraphState>())
     } else {
-        (state.downcast_mut::<[Option<Subgraph>; 2]>(), None)
+        (state.downcast_mut::<[Option<SubgraphState>; 2]>(), None)
     };
-    branches.into_iter().flatten().flatten().chain(body).map(|running| &mut running.0)
+    branches.into_iter().flatten().flatten().chain(body).map(|subgraph| &mut subgraph.executor)
 }

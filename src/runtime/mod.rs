@@ -1,13 +1,13 @@
-//! Plan, arena, executor, If and Loop.
+//! Turns a typed graph into an execution plan, and runs it.
 
 mod arena;
-mod control;
+mod control_flow;
 mod executor;
-mod gathering;
 mod options;
 mod plan;
 mod planner;
-mod sizing;
+mod scan_output;
+mod shape_cache;
 mod timeline;
 mod weights;
 

@@ -1,4 +1,4 @@
-//! Stopping a run, a load or a build early.
+//! Cancellation and timeouts for a run, a load or a build.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -7,8 +7,8 @@ use cameo_kernels::threads::ParallelContext;
 
 use crate::error::{Error, Result, error};
 
-/// What can end a run, a load or a build early. They are apart from the model, so that a late cancel
-/// cannot hit the next request.
+/// Cancellation and a timeout for a run, a load or a build. The options are separate from the model, so that a late
+/// cancel cannot hit the next request.
 #[derive(Debug, Default)]
 pub struct RunOptions {
     cancelled: AtomicBool,
@@ -20,22 +20,22 @@ impl RunOptions {
         RunOptions { cancelled: AtomicBool::new(false), timeout: None }
     }
 
-    /// Limits the time of each call that has these options; `None` lifts the limit.
+    /// Sets the timeout of each call that uses these options. `None` removes it.
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
         self.timeout = timeout;
     }
 
-    /// Ends every call that has these options, now or later. Any thread may call it.
+    /// Cancels every call that uses these options, now or later. Safe to call from any thread.
     pub fn cancel(&self) {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// When a call that starts now must end.
+    /// The deadline of a call that starts now.
     pub(crate) fn deadline(&self) -> Option<Instant> {
         self.timeout.and_then(|timeout| Instant::now().checked_add(timeout))
     }
 
-    pub(crate) fn is_over(&self, deadline: Option<Instant>) -> bool {
+    pub(crate) fn should_stop(&self, deadline: Option<Instant>) -> bool {
         self.cancelled.load(Ordering::Relaxed) || deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
@@ -48,16 +48,17 @@ impl RunOptions {
         }
     }
 
-    /// Does a "load" or a "build" on a team that these options interrupt.
-    pub(crate) fn control<T>(
+    /// Runs `work`, a "load" or a "build", with a parallel context that these options can cancel.
+    pub(crate) fn run_cancellable<T>(
         &self,
         task: &str,
         parallel: ParallelContext,
         work: impl FnOnce(ParallelContext) -> Result<T>,
     ) -> Result<T> {
         let deadline = self.deadline();
-        let outcome = work(parallel.with_cancellation(&|| self.is_over(deadline)));
-        // Even a success may be incomplete: an If keeps the error of a branch until that is taken.
-        if self.is_over(deadline) { Err(self.interruption(task)) } else { outcome }
+        let outcome = work(parallel.with_cancellation(&|| self.should_stop(deadline)));
+        // Even a success may be incomplete: an If defers a branch's error, including a cancellation, until the branch
+        // is taken.
+        if self.should_stop(deadline) { Err(self.interruption(task)) } else { outcome }
     }
 }

@@ -1,4 +1,4 @@
-//! A graph as a list of steps, with its weights packed and each variable's lifetime known.
+//! The execution plan: a graph as a list of steps, with packed weights and known variable lifetimes.
 
 use std::sync::Arc;
 
@@ -8,15 +8,16 @@ use crate::graph::Origin;
 use crate::ops::{Operator, Role, Source};
 use crate::tensor::{Charge, DType};
 
-/// All that the clones of a model share. Its variables are numbered from its inputs on.
+/// The immutable part of a model, shared by its clones. Variables are numbered with the inputs first.
 pub struct Plan {
     pub(super) steps: Vec<Step>,
     pub(super) variable_count: usize,
     pub(super) input_count: usize,
     pub(super) outputs: Vec<Source>,
-    /// For each output, its variable, unless a later output is the same.
+    /// For each output, the variable that it can be moved out of; `None` for a constant, or if a later output is the
+    /// same variable.
     pub(super) last_uses: Vec<Option<usize>>,
-    /// For the weights that it shares with the model's data, and that no buffer of its own counts.
+    /// Charges the budget for weights that are shared with the model data, which no buffer of the plan accounts for.
     pub(super) _shared_weights: Option<Charge>,
 }
 
@@ -26,17 +27,18 @@ pub(super) struct Step {
     pub kind: &'static str,
     pub role: Role,
     pub sources: Vec<Source>,
-    /// Its outputs are the variables from this one on, and its inputs come before.
+    /// The step's outputs are consecutive variables starting here. Its inputs all have lower numbers.
     pub first_variable: usize,
     pub targets: SmallVec<[Target; 1]>,
-    /// The variables that no later step reads.
-    pub dying: SmallVec<[usize; 4]>,
-    /// One of those whose memory the output may take over.
-    pub spent: Option<usize>,
+    /// The variables that no later step reads, which are freed after this step.
+    pub dead_after: SmallVec<[usize; 4]>,
+    /// A dead input whose memory the output may overwrite.
+    pub in_place_input: Option<usize>,
 }
 
+/// One output of a step.
 pub(super) struct Target {
     pub dtype: DType,
-    /// The output of the graph that has this variable's memory, itself or through views.
+    /// The graph output that uses this variable's memory, directly or through views.
     pub output: Option<usize>,
 }

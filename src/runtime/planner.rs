@@ -1,11 +1,11 @@
-//! Making a [`Plan`] of a typed graph.
+//! Builds a [`Plan`] from a typed graph.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::control::{If, Loop};
+use super::control_flow::{If, Loop};
 use super::plan::{Plan, Step, Target};
 use super::weights::Weights;
 use crate::error::Result;
@@ -27,12 +27,12 @@ impl Plan {
 
     fn with_weights(graph: &TypedGraph, weights: &Weights) -> Plan {
         let variables = graph.inputs.iter().chain(graph.nodes().iter().flat_map(|node| &node.outputs));
-        let planner = Planner { graph, numbers: variables.copied().zip(0..).collect(), weights };
+        let planner = Planner { graph, indices: variables.copied().zip(0..).collect(), weights };
         let mut plan = Plan {
             steps: graph.nodes().iter().map(|node| planner.step(node)).collect(),
             outputs: graph.outputs.iter().map(|&output| planner.source(output, None)).collect(),
             last_uses: vec![None; graph.outputs.len()],
-            variable_count: planner.numbers.len(),
+            variable_count: planner.indices.len(),
             input_count: graph.inputs.len(),
             _shared_weights: None,
         };
@@ -40,37 +40,45 @@ impl Plan {
         plan
     }
 
+    /// Walks the steps backwards to find where each variable is last read, and which ones back a graph output.
     fn find_lifetimes(&mut self) {
-        let (mut read_later, mut output_of) = (vec![false; self.variable_count], vec![None; self.variable_count]);
-        for (output, variable) in
-            self.outputs.iter().enumerate().rev().filter_map(|(output, source)| Some((output, variable(source)?)))
-        {
-            if !std::mem::replace(&mut read_later[variable], true) {
-                (self.last_uses[output], output_of[variable]) = (Some(variable), Some(output));
+        let mut read_later = vec![false; self.variable_count];
+        let mut output_of = vec![None; self.variable_count];
+        for (output, source) in self.outputs.iter().enumerate().rev() {
+            if let Some(variable) = variable(source)
+                && !std::mem::replace(&mut read_later[variable], true)
+            {
+                self.last_uses[output] = Some(variable);
+                output_of[variable] = Some(output);
             }
         }
         for step in self.steps.iter_mut().rev() {
-            let made = step.first_variable..step.first_variable + step.targets.len();
-            step.targets.iter_mut().zip(&output_of[made.clone()]).for_each(|(target, &output)| target.output = output);
+            let produced = step.first_variable..step.first_variable + step.targets.len();
+            step.targets
+                .iter_mut()
+                .zip(&output_of[produced.clone()])
+                .for_each(|(target, &output)| target.output = output);
             if let Some(viewed) = step.sources.first().and_then(variable).filter(|_| step.role == Role::Views) {
                 output_of[viewed] = output_of[viewed].or(step.targets[0].output);
             }
-            let used = made.chain(step.sources.iter().filter_map(variable));
-            step.dying = used.filter(|&variable| !std::mem::replace(&mut read_later[variable], true)).collect();
-            step.spent = step.find_spent();
+            let used = produced.chain(step.sources.iter().filter_map(variable));
+            step.dead_after = used.filter(|&variable| !std::mem::replace(&mut read_later[variable], true)).collect();
+            step.in_place_input = step.find_in_place_input();
         }
     }
 }
 
 impl Step {
-    fn find_spent(&self) -> Option<usize> {
-        // An output of the graph has memory apart.
+    fn find_in_place_input(&self) -> Option<usize> {
+        // A graph output has its own arena, so it is never computed in place.
         let [Target { dtype: DType::F32, output: None }] = self.targets[..] else { return None };
         let variables =
             || self.sources.iter().enumerate().filter_map(|(input, source)| Some((input, variable(source)?)));
         let allowed = variables().filter(|&(input, _)| self.operator.may_overwrite(input));
         let is_read_once = |variable| variables().filter(|&(_, other)| other == variable).count() == 1;
-        allowed.map(|(_, variable)| variable).find(|variable| self.dying.contains(variable) && is_read_once(*variable))
+        allowed
+            .map(|(_, variable)| variable)
+            .find(|variable| self.dead_after.contains(variable) && is_read_once(*variable))
     }
 }
 
@@ -80,14 +88,15 @@ fn variable(source: &Source) -> Option<usize> {
 
 struct Planner<'a> {
     graph: &'a TypedGraph,
-    numbers: HashMap<VariableId, usize>,
+    /// Each variable's index in the plan.
+    indices: HashMap<VariableId, usize>,
     weights: &'a Weights<'a>,
 }
 
 impl Planner<'_> {
     fn source(&self, id: VariableId, reader: Option<(&TypedNode, usize)>) -> Source {
         match self.graph.fact(id).constant() {
-            None => Source::Variable(self.numbers[&id]),
+            None => Source::Variable(self.indices[&id]),
             Some(_) if reader.is_some_and(|(node, input)| input >= node.own_inputs()) => Source::Absent,
             Some(constant) => self.weights.source(constant, reader),
         }
@@ -102,10 +111,10 @@ impl Planner<'_> {
             kind: node.schema.name,
             role: node.schema.role,
             sources: (0..node.inputs.len()).map(source).collect(),
-            first_variable: self.numbers[&node.outputs[0]],
+            first_variable: self.indices[&node.outputs[0]],
             targets: node.outputs.iter().map(target).collect(),
-            dying: SmallVec::new(),
-            spent: None,
+            dead_after: SmallVec::new(),
+            in_place_input: None,
         }
     }
 
@@ -117,8 +126,8 @@ impl Planner<'_> {
                 branches: branches.each_ref().map(|branch| branch.as_ref().map(plan).map_err(Clone::clone)),
             }),
             Action::Loop { body, carried } => {
-                let gathered = node.outputs.iter().skip(*carried).map(|&output| self.graph.fact(output).clone());
-                Arc::new(Loop { body: plan(body), carried: *carried, gathered: gathered.collect() })
+                let scan_facts = node.outputs.iter().skip(*carried).map(|&output| self.graph.fact(output).clone());
+                Arc::new(Loop { body: plan(body), carried: *carried, scan_facts: scan_facts.collect() })
             }
         }
     }

@@ -1,4 +1,4 @@
-//! Loading and packing a model's constants, each once, on all threads.
+//! Loads and prepacks a model's weights in parallel, each of them once.
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -12,16 +12,17 @@ use crate::limits::{MAX_PACKED_FORMS, SMALL_TENSOR_BYTES};
 use crate::ops::{Operator, PackedWeights, Resources, Source};
 use crate::tensor::{Buffer, expect_room};
 
-/// A weight that has under this share of a thread's bytes is left to one thread. Larger ones would
-/// keep the others waiting, and hold too much memory at once in their unpacked form.
-const SMALL_SHARE: usize = 8;
-/// The bytes of a weight that are packed at a time, where it can be packed in pieces.
-const PIECE: usize = 512 << 10;
-/// The bytes of a weight, and its pieces for each thread, that make this worth their copying.
-const MIN_IN_PIECES: usize = 16 << 20;
-const MIN_PIECES: usize = 4;
+/// A weight under 1/`SMALL_WEIGHT_RATIO` of the bytes per thread is packed by a single thread. A larger one uses all
+/// threads, because it would otherwise keep the others waiting, and too many unpacked weights would be in memory at
+/// once.
+const SMALL_WEIGHT_RATIO: usize = 8;
+/// The bytes that are packed at a time, for a weight that can be packed in chunks.
+const CHUNK_BYTES: usize = 512 << 10;
+/// Chunked packing costs an extra copy, which pays off only from this size and this many chunks per thread.
+const MIN_CHUNKED_BYTES: usize = 16 << 20;
+const MIN_CHUNKS_PER_THREAD: usize = 4;
 
-/// One input of a node, whose operator may pack it.
+/// One use of a weight as a node's input. The node's operator may pack it.
 struct Use<'a> {
     node: &'a TypedNode,
     operator: &'a dyn Operator,
@@ -29,13 +30,13 @@ struct Use<'a> {
 }
 
 impl Use<'_> {
-    /// Compares everything that decides how a constant is packed.
-    fn is_like(&self, other: &Use) -> bool {
+    /// Whether both uses pack a constant in the same way.
+    fn packs_like(&self, other: &Use) -> bool {
         self.input == other.input && self.node.has_same_operator(other.node)
     }
 }
 
-/// A node, by its address, and one of its inputs; `None` for an output of a graph.
+/// A node's address and input index; `None` for a graph output.
 type Reader = Option<(usize, usize)>;
 
 fn address(reader: Option<(&TypedNode, usize)>) -> Reader {
@@ -46,23 +47,23 @@ struct Weight<'a> {
     constant: &'a Constant,
     /// The first node that reads it.
     origin: Option<&'a Origin>,
-    /// Those of its uses that differ. `None` takes it as it is.
+    /// The distinct uses. `None` needs the weight unpacked.
     uses: Vec<Option<Use<'a>>>,
-    /// One for each use.
+    /// The packed or unpacked form for each use.
     forms: OnceLock<Result<Vec<Source>>>,
 }
 
 #[derive(Default)]
 pub struct Weights<'a> {
     weights: Vec<Weight<'a>>,
-    /// By the constant's identity.
-    places: HashMap<usize, usize>,
-    /// By a weight's place and its reader, which of its uses that is.
+    /// Maps a constant's identity to its index in `weights`.
+    indices: HashMap<usize, usize>,
+    /// Maps a weight's index and a reader to an index in that weight's `uses`.
     uses: HashMap<(usize, Reader), usize>,
 }
 
 impl<'a> Weights<'a> {
-    /// Those of a graph and its subgraphs, which have only the nodes that they need.
+    /// Loads and packs the weights of a graph and its subgraphs, which must already be pruned.
     pub fn new(graph: &'a TypedGraph, resources: Resources) -> Result<Self> {
         let mut all = Weights::default();
         all.gather(graph);
@@ -76,13 +77,13 @@ impl<'a> Weights<'a> {
         }
     }
 
-    /// A constant as it is, or in the form that an input of a node runs fastest with.
+    /// The form of `constant` that `reader` needs: packed if its operator packs it, and otherwise unchanged.
     pub fn source(&self, constant: &Constant, reader: Option<(&TypedNode, usize)>) -> Source {
-        let place = self.places[&constant.identity()];
-        self.weights[place].forms()[self.uses[&(place, address(reader))]].clone()
+        let index = self.indices[&constant.identity()];
+        self.weights[index].forms()[self.uses[&(index, address(reader))]].clone()
     }
 
-    /// The bytes of the large constants that were in memory before, and are kept as they are.
+    /// The total bytes of the large constants that were already in memory and are used unpacked.
     pub fn shared_bytes(&self) -> usize {
         let is_kept = |weight: &&Weight| {
             weight.constant.loaded().is_some() && weight.forms().iter().any(|form| matches!(form, Source::Constant(_)))
@@ -104,34 +105,37 @@ impl<'a> Weights<'a> {
     }
 
     fn add(&mut self, constant: &'a Constant, reader: Option<(&'a TypedNode, usize)>) {
-        let place = *self.places.entry(constant.identity()).or_insert(self.weights.len());
-        if place == self.weights.len() {
+        let index = *self.indices.entry(constant.identity()).or_insert(self.weights.len());
+        if index == self.weights.len() {
             let origin = reader.map(|(node, _)| &*node.origin);
             self.weights.push(Weight { constant, origin, uses: Vec::new(), forms: OnceLock::new() });
         }
-        self.uses.entry((place, address(reader))).or_insert_with(|| self.weights[place].add(reader.and_then(as_use)));
+        self.uses.entry((index, address(reader))).or_insert_with(|| self.weights[index].add(reader.and_then(as_use)));
     }
 
-    /// Stops at the first failure. The largest come first, so that the later ones fill the memory
-    /// that those were read into.
+    /// Stops at the first failure. The largest weights go first, so that later ones reuse the memory that those were
+    /// read into.
     fn prepare(&self, resources: Resources) {
         let mut queue: Vec<_> = self.weights.iter().collect();
         queue.sort_by_cached_key(|weight| Reverse(weight.constant.bytes()));
         let total = queue.iter().fold(0_usize, |total, weight| total.saturating_add(weight.constant.bytes()));
-        // Whether a model fits a limit must not depend on how its threads meet.
-        let small = if resources.budget.is_limited() { 0 } else { total / resources.parallel.threads() / SMALL_SHARE };
-        let (shared, apart) = queue.split_at(queue.partition_point(|weight| weight.constant.bytes() >= small));
+        // Under a memory limit, pack one weight at a time: whether a model fits must not depend on thread timing.
+        let threshold =
+            if resources.budget.is_limited() { 0 } else { total / resources.parallel.threads() / SMALL_WEIGHT_RATIO };
+        let (large, small) = queue.split_at(queue.partition_point(|weight| weight.constant.bytes() >= threshold));
         let prepare = |weight: &Weight, resources| weight.forms.get_or_init(|| weight.make_forms(resources)).is_ok();
-        if shared.iter().all(|weight| prepare(weight, resources)) {
-            let (next, alone) = (AtomicUsize::new(0), Resources { parallel: resources.parallel.serial(), ..resources });
-            resources.parallel.for_each(resources.parallel.threads(), &|_, _| {
-                while let Some(weight) = apart.get(next.fetch_add(1, Ordering::Relaxed)) {
-                    if !prepare(weight, alone) {
-                        next.store(apart.len(), Ordering::Relaxed);
-                    }
-                }
-            });
+        if !large.iter().all(|weight| prepare(weight, resources)) {
+            return;
         }
+        let next = AtomicUsize::new(0);
+        let serial = Resources { parallel: resources.parallel.serial(), ..resources };
+        resources.parallel.for_each(resources.parallel.threads(), &|_, _| {
+            while let Some(weight) = small.get(next.fetch_add(1, Ordering::Relaxed)) {
+                if !prepare(weight, serial) {
+                    next.store(small.len(), Ordering::Relaxed);
+                }
+            }
+        });
     }
 }
 
@@ -140,10 +144,10 @@ fn as_use((node, input): (&TypedNode, usize)) -> Option<Use<'_>> {
 }
 
 impl<'a> Weight<'a> {
-    /// Returns which of its uses this one is.
+    /// Returns the index of this use in `uses`, and adds it if it is new.
     fn add(&mut self, wanted: Option<Use<'a>>) -> usize {
         let is_wanted = |known: &Option<Use>| match (known, &wanted) {
-            (Some(known), Some(wanted)) => known.is_like(wanted),
+            (Some(known), Some(wanted)) => known.packs_like(wanted),
             _ => known.is_none() && wanted.is_none(),
         };
         match self.uses.iter().position(is_wanted) {
@@ -165,9 +169,9 @@ impl<'a> Weight<'a> {
         let (dtype, dims) = (self.constant.dtype(), self.constant.dims());
         let packed = |buffer| Source::Packed(Arc::new(PackedWeights { dtype, dims: dims.into(), buffer }));
         if let [Some(only)] = &self.uses[..]
-            && let Some(pieces) = only.pieces(self.constant, resources)
+            && let Some(chunks) = only.chunks(self.constant, resources)
         {
-            return Ok(vec![packed(only.pack_pieces(&pieces, resources)?)]);
+            return Ok(vec![packed(only.pack_chunks(&chunks, resources)?)]);
         }
         let tensor = self.constant.load_on(resources.parallel, resources.budget)?;
         let form = |wanted: &Option<Use>| {
@@ -180,33 +184,38 @@ impl<'a> Weight<'a> {
 }
 
 impl Use<'_> {
-    /// The runs of rows in which a large weight can be read and packed, so that it is never in memory twice.
-    fn pieces(&self, constant: &Constant, resources: Resources) -> Option<Vec<Constant>> {
-        let rows = *constant.dims().first().filter(|_| constant.bytes() >= MIN_IN_PIECES)?;
+    /// Splits a large weight into row ranges that are read and packed separately, so that it is never in memory twice.
+    fn chunks(&self, constant: &Constant, resources: Resources) -> Option<Vec<Constant>> {
+        let rows = *constant.dims().first().filter(|_| constant.bytes() >= MIN_CHUNKED_BYTES)?;
         let unit = self.operator.rows_packed_apart(self.input, constant.dtype(), constant.dims(), resources)?;
-        let step = (PIECE / (constant.bytes() / rows).max(1)).max(1).next_multiple_of(unit);
-        let pieces = (0..rows).step_by(step).map(|first| constant.rows(first..rows.min(first + step)));
-        (pieces.len() >= MIN_PIECES * resources.parallel.threads()).then(|| pieces.collect()).flatten()
+        let step = (CHUNK_BYTES / (constant.bytes() / rows).max(1)).max(1).next_multiple_of(unit);
+        let chunks = (0..rows).step_by(step).map(|first| constant.rows(first..rows.min(first + step)));
+        (chunks.len() >= MIN_CHUNKS_PER_THREAD * resources.parallel.threads()).then(|| chunks.collect()).flatten()
     }
 
-    fn pack_pieces(&self, pieces: &[Constant], resources: Resources) -> Result<Buffer> {
-        let pack = |piece: &Constant, parallel| {
-            let (tensor, resources) = (piece.load_on(parallel, resources.budget)?, Resources { parallel, ..resources });
+    fn pack_chunks(&self, chunks: &[Constant], resources: Resources) -> Result<Buffer> {
+        let pack = |chunk: &Constant, parallel| {
+            let tensor = chunk.load_on(parallel, resources.budget)?;
+            let resources = Resources { parallel, ..resources };
             Result::Ok(self.operator.pack(self.input, tensor.dense(), resources)?.expect("it packs this input"))
         };
-        // The two ends tell the length of the whole.
-        let (first, last) =
-            (pack(&pieces[0], resources.parallel)?, pack(&pieces[pieces.len() - 1], resources.parallel)?);
-        let (step, failure) = (first.len(), OnceLock::new());
-        let mut whole = Buffer::blank(step * (pieces.len() - 1) + last.len(), resources.budget)?;
+        // All chunks but the last pack to the same size, so the first and the last give the total.
+        let first = pack(&chunks[0], resources.parallel)?;
+        let last = pack(&chunks[chunks.len() - 1], resources.parallel)?;
+        let step = first.len();
+        let mut whole = Buffer::blank(step * (chunks.len() - 1) + last.len(), resources.budget)?;
         let (start, rest) = whole.bytes_mut().split_at_mut(step);
         let (middle, end) = rest.split_at_mut(rest.len() - last.len());
         start.copy_from_slice(first.bytes());
         end.copy_from_slice(last.bytes());
         drop((first, last));
         let parallel = if resources.budget.is_limited() { resources.parallel.serial() } else { resources.parallel };
-        parallel.for_each_chunk(middle, step, &|at, target| match pack(&pieces[1 + at / step], parallel.serial()) {
-            Ok(piece) => target.copy_from_slice(piece.bytes()),
+        let failure = OnceLock::new();
+        parallel.for_each_chunk(middle, step, &|offset, target| match pack(
+            &chunks[1 + offset / step],
+            parallel.serial(),
+        ) {
+            Ok(chunk) => target.copy_from_slice(chunk.bytes()),
             Err(error) => _ = failure.set(error),
         });
         failure.into_inner().map_or(Ok(whole), Err)

@@ -1,30 +1,38 @@
-//! Checking a plan against the CPU backend. tract rewrites the graph for the GPU, and some of its rewrites are wrong.
+//! Checks a GPU plan against the CPU backend, because some of tract's graph rewrites for the GPU are wrong.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::backend::compiled::shapes_of;
-use crate::backend::vetted::Vetted;
+use crate::backend::vetted::VettedGraph;
 use crate::error::{Result, ensure};
 use crate::ops::Resources;
 use crate::optimize::optimize;
 use crate::runtime::{Executor, Plan};
 use crate::tensor::{DType, Tensor, TensorRef, Types};
 
-/// Of an output's largest value. It leaves room for another order of sums, and for TF32.
+/// Relative to an output's largest value. Allows for a different summation order, and for TF32.
 const TOLERANCE: f64 = 5e-3;
-/// For an output that is all rounding noise.
+/// An absolute floor, for an output that is all rounding noise.
 const MIN_TOLERANCE: f64 = 1e-6;
 
-/// Which kinds of input a plan was right on. A warm-up on zeros proves little, so it does not count for real data.
+/// The kinds of input on which a plan has passed. A warm-up on zeros proves little, so it does not count for real data.
 #[derive(Default)]
 pub struct Checks {
+    /// Passed on inputs that each repeat a single value.
     uniform: AtomicBool,
     varied: AtomicBool,
 }
 
 impl Checks {
-    /// Fails if the CPU backend gives other outputs, unless the plan has passed on such inputs before.
-    pub fn verify(&self, graph: &Vetted, inputs: &[TensorRef], outputs: &[Tensor], resources: Resources) -> Result<()> {
+    /// Fails if the CPU backend gives different outputs. Skipped if the plan has already passed on this kind of input,
+    /// unless an input has a NaN.
+    pub fn verify(
+        &self,
+        graph: &VettedGraph,
+        inputs: &[TensorRef],
+        outputs: &[Tensor],
+        resources: Resources,
+    ) -> Result<()> {
         let passed = if inputs.iter().all(is_uniform) { &self.uniform } else { &self.varied };
         let is_proven = passed.load(Ordering::Relaxed) || self.varied.load(Ordering::Relaxed);
         if !is_proven || inputs.iter().any(has_nan) {
@@ -47,12 +55,12 @@ fn is_uniform(tensor: &TensorRef) -> bool {
     elements.next().is_none_or(|first| elements.all(|element| element == first))
 }
 
-/// Some of the GPU's kernels turn one into a number.
+/// Some GPU kernels turn a NaN into a number.
 fn has_nan(tensor: &TensorRef) -> bool {
     tensor.dtype == DType::F32 && tensor.stored::<f32>().iter().any(|x| x.is_nan())
 }
 
-fn run_on_cpu(graph: &Vetted, inputs: &[TensorRef], resources: Resources) -> Result<Vec<Tensor>> {
+fn run_on_cpu(graph: &VettedGraph, inputs: &[TensorRef], resources: Resources) -> Result<Vec<Tensor>> {
     let mut typed = graph.lower(&shapes_of(inputs), resources.parallel)?.graph;
     optimize(&mut typed, false, resources)?;
     let inputs =
@@ -68,7 +76,7 @@ fn agree(actual: &Tensor, expected: &Tensor) -> Result<bool> {
     }
     let (actual, expected) = (actual.cast(DType::F64)?, expected.cast(DType::F64)?);
     let (actual, expected) = (actual.as_slice::<f64>()?, expected.as_slice::<f64>()?);
-    // A mask's huge values must not excuse errors in the others.
+    // Ignore the huge values of an attention mask, which would hide errors in the other elements.
     let scale = expected.iter().map(|x| x.abs()).filter(|&size| size < 1e9).fold(0.0, f64::max);
     let is_close = |(&a, &b): (&f64, &f64)| {
         let bound = (TOLERANCE * scale.max(b.abs())).max(MIN_TOLERANCE);

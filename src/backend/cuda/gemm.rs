@@ -1,4 +1,4 @@
-//! A GEMM that reports cuBLAS's status. tract-cuda's own drops it, and passes on an output that was never written.
+//! A GEMM that checks cuBLAS's status. tract-cuda's GEMM ignores it, and returns an output that was never written.
 
 use cudarc::cublas::sys::cublasOperation_t::{CUBLAS_OP_N, CUBLAS_OP_T};
 use cudarc::cublas::{Gemm, GemmConfig, StridedBatchedConfig};
@@ -8,10 +8,10 @@ use tract_cuda::ops::{CudaFusedAxisOp, CudaGgmlGemm};
 use tract_gpu::tensor::DeviceTensorExt;
 use tract_onnx::tract_core::internal::*;
 
-/// With no more rows, and an even K, tract-cuda has kernels of its own, whose launches it checks.
+/// Up to this many rows, and with an even K, tract-cuda uses its own kernels and checks their launches.
 const MAX_KERNEL_ROWS: usize = 16;
 
-/// Puts it in the place of each of tract-cuda's, which may lie within a node that first changes its inputs' axes.
+/// Replaces each of tract-cuda's GEMMs with [`CheckedGemm`], including those wrapped in a `CudaFusedAxisOp`.
 pub fn check_gemms(model: &mut TypedModel) {
     for node in &mut model.nodes {
         let op = if node.op_is::<CudaFusedAxisOp>() {
@@ -25,7 +25,7 @@ pub fn check_gemms(model: &mut TypedModel) {
     }
 }
 
-/// The LHS times the transposed RHS. `rewrite` has left them with equal batches.
+/// Computes LHS × RHSᵀ. `rewrite` has made the batch dims of both equal.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct CheckedGemm;
 
@@ -55,25 +55,25 @@ impl EvalOp for CheckedGemm {
         }
         let dims = GgmlGemm.output_shape(lhs.shape(), rhs.shape());
         let output = tract_gpu::turn_handler::make_tensor_for_node(context, f32::datum_type(), &dims)?;
-        // cuBLAS is column-major, so it is asked for the transposed product. `rewrite` has checked that the sizes fit.
-        let [rows, columns, depth] = [n, m, k].map(|size| size as i32);
+        // cuBLAS is column-major, so it computes the transposed result, with M and N swapped. `rewrite` has checked
+        // that the sizes fit in i32.
         let gemm = GemmConfig {
             transa: CUBLAS_OP_T,
             transb: CUBLAS_OP_N,
-            m: rows,
-            n: columns,
-            k: depth,
+            m: n as i32,
+            n: m as i32,
+            k: k as i32,
             alpha: 1f32,
-            lda: depth,
-            ldb: depth,
+            lda: k as i32,
+            ldb: k as i32,
             beta: 0.0,
-            ldc: rows,
+            ldc: n as i32,
         };
         let [stride_a, stride_b, stride_c] = [n * k, m * k, m * n].map(|size| size as i64);
         let config = StridedBatchedConfig { gemm, batch_size: batch as i32, stride_a, stride_b, stride_c };
         tract_cuda::with_cuda_stream(|stream| {
             let (a, b, mut c) = (get_cuda_view(rhs), get_cuda_view(lhs), get_cuda_view_mut(&output));
-            // SAFETY: the tensors are of float32, and have the sizes that the configuration gives.
+            // SAFETY: the tensors are float32, and have the sizes in `config`.
             unsafe {
                 let (a, b) =
                     a.transmute::<f32>(rhs.len()).zip(b.transmute::<f32>(lhs.len())).context("a short input")?;

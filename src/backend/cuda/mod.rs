@@ -1,14 +1,14 @@
-//! tract-cuda on the whole graph.
+//! The `cuda` backend, which runs the whole graph with tract-cuda.
 //!
-//! The graph is vetted and compiled for each set of input shapes, as for the backend `tract`. A model
-//! and its clones take turns on one [`Worker`], which owns all that they have on the GPU.
+//! The graph is vetted and compiled for each set of input shapes, as for the `tract` backend. A model and its clones
+//! share one [`Worker`] thread, which owns all their GPU resources and serializes their runs.
 
 mod check;
 mod gemm;
 mod plan;
 mod probe;
 mod rewrite;
-mod steps;
+mod timeline;
 mod weights;
 mod worker;
 
@@ -16,93 +16,96 @@ use std::sync::Arc;
 
 pub use probe::probe;
 
-use self::plan::{Plan, Running};
+use self::plan::{Plan, RunState};
 use self::weights::Weights;
 use self::worker::Worker;
-use super::compiled::{Plans, attempt, shapes_of};
-use super::vetted::Vetted;
+use super::compiled::{PlanCache, call_tract, shapes_of};
+use super::vetted::VettedGraph;
 use super::{Backend, Program, Session};
 use crate::error::{Error, Reason, Result, error};
 use crate::ops::Resources;
 use crate::runtime::Timeline;
 use crate::tensor::{Shape, Tensor, TensorRef, Value};
 
-/// What a model has on the GPU.
+/// A model's GPU resources, owned by its worker thread.
 #[derive(Default)]
-struct Resident {
-    plans: Plans<Plan>,
+struct GpuResources {
+    plans: PlanCache<Plan>,
     weights: Weights,
-    /// That of the last run, if it succeeded.
-    running: Option<Running>,
+    /// The state of the last run, kept for reuse if that run succeeded.
+    run_state: Option<RunState>,
 }
 
 struct Cuda {
-    graph: Arc<Vetted>,
+    graph: Arc<VettedGraph>,
     worker: Arc<Worker>,
     timeline: Option<Timeline>,
 }
 
 pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session>> {
     probe(program.device)?;
-    let graph = Arc::new(Vetted::new(Backend::Cuda, &program, resources.budget)?);
+    let graph = Arc::new(VettedGraph::new(Backend::Cuda, &program, resources.budget)?);
     let inputs = program.typed.inputs.iter();
     let fixed: Option<Vec<Shape>> = inputs.map(|&id| program.typed.fact(id).fixed_dims()).collect();
     let worker = Arc::new(Worker::new()?);
-    worker.call(|resident| {
+    worker.call(|gpu| {
         start()?;
-        fixed.map_or(Ok(()), |shapes| resident.plan(&graph, shapes, resources).map(drop).map_err(classify))
+        fixed.map_or(Ok(()), |shapes| gpu.plan(&graph, shapes, resources).map(drop).map_err(classify))
     })?;
     Ok(Box::new(Cuda { graph, worker, timeline: None }))
 }
 
-/// Makes tract-cuda's context, which compiles its kernels, and this thread's stream.
+/// Creates tract-cuda's context, which compiles its kernels, and this thread's stream.
 fn start() -> Result<()> {
-    // It reports the context's failures by panicking, and tries again at the next call.
+    // tract-cuda panics if it cannot create the context, and retries on the next call.
     let outcome = crate::panic::intercept(|| tract_cuda::with_cuda_stream(|_| Ok(())));
     outcome.and_then(|started| started.map_err(|cause| format!("{cause:#}"))).map_err(|cause| {
         let words: Vec<&str> = cause.split("Stack backtrace:").take(1).flat_map(str::split_whitespace).collect();
         classify(error!(BackendUnavailable, "CUDA could not be started: {}", words.join(" ")))
     })?;
-    attempt(Weights::intercept_uploads)
+    call_tract(Weights::intercept_uploads)
 }
 
-/// Tells a GPU that is full or broken from a model that it cannot run. tract-cuda passes on many of
-/// NVIDIA's statuses only as text.
+/// Distinguishes a GPU that is out of memory or broken from a model that it cannot run. This matches on the message,
+/// because tract-cuda reports many of NVIDIA's statuses only as text.
 fn classify(error: Error) -> Error {
-    const FULL: [&str; 4] =
+    const OUT_OF_MEMORY: [&str; 4] =
         ["CUDA_ERROR_OUT_OF_MEMORY", "cudaErrorMemoryAllocation", "_ALLOC_FAILED", "_ALLOCATION_FAILED"];
-    const UNFIT: [&str; 3] = ["CUDA_ERROR_INVALID_VALUE", "CUDA_ERROR_NOT_FOUND", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"];
-    const BROKEN: [&str; 3] = ["CUDA_ERROR_", "_EXECUTION_FAILED", "Missing symbol"];
-    let says = |statuses: &[&str]| statuses.iter().any(|status| error.message().contains(status));
+    const MODEL_ERRORS: [&str; 3] =
+        ["CUDA_ERROR_INVALID_VALUE", "CUDA_ERROR_NOT_FOUND", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"];
+    const DEVICE_ERRORS: [&str; 3] = ["CUDA_ERROR_", "_EXECUTION_FAILED", "Missing symbol"];
+    let mentions = |statuses: &[&str]| statuses.iter().any(|status| error.message().contains(status));
     match error.reason() {
-        Reason::Unsupported | Reason::BackendUnavailable if says(&FULL) => {
+        Reason::Unsupported | Reason::BackendUnavailable if mentions(&OUT_OF_MEMORY) => {
             error!(OutOfMemory, "the GPU is out of memory ({error})")
         }
-        Reason::Unsupported if says(&BROKEN) && !says(&UNFIT) => error!(BackendUnavailable, "the GPU failed ({error})"),
+        Reason::Unsupported if mentions(&DEVICE_ERRORS) && !mentions(&MODEL_ERRORS) => {
+            error!(BackendUnavailable, "the GPU failed ({error})")
+        }
         _ => error,
     }
 }
 
-impl Resident {
-    fn plan(&mut self, graph: &Vetted, shapes: Vec<Shape>, resources: Resources) -> Result<Arc<Plan>> {
+impl GpuResources {
+    fn plan(&mut self, graph: &VettedGraph, shapes: Vec<Shape>, resources: Resources) -> Result<Arc<Plan>> {
         self.plans.get(shapes, |shapes| Plan::new(graph.encode(shapes, resources)?, &mut self.weights))
     }
 
     fn run(
         &mut self,
-        graph: &Vetted,
+        graph: &VettedGraph,
         inputs: &[TensorRef],
         resources: Resources,
         timeline: Option<&mut Timeline>,
     ) -> Result<Vec<Tensor>> {
-        // It may have waited for its turn.
+        // The run may have been cancelled while it was queued.
         resources.check_cancellation()?;
         let plan = self.plan(graph, shapes_of(inputs), resources)?;
-        let kept = self.running.take().filter(|running| running.is_of(&plan));
-        let mut running = kept.map_or_else(|| Running::new(plan.clone()), Ok)?;
-        let outputs = running.run(inputs, &graph.output_types, resources, timeline)?;
+        let kept = self.run_state.take().filter(|run_state| run_state.belongs_to(&plan));
+        let mut run_state = kept.map_or_else(|| RunState::new(plan.clone()), Ok)?;
+        let outputs = run_state.run(inputs, &graph.output_types, resources, timeline)?;
         plan.checks.verify(graph, inputs, &outputs, resources)?;
-        self.running = Some(running);
+        self.run_state = Some(run_state);
         Ok(outputs)
     }
 }
@@ -117,8 +120,7 @@ impl Session for Cuda {
     ) -> Result<()> {
         let values: Vec<Value> = inputs.collect();
         let tensors = values.iter().map(|value| value.as_tensor().map(Tensor::dense)).collect::<Result<Vec<_>>>()?;
-        let outputs =
-            self.worker.call(|resident| resident.run(&self.graph, &tensors, resources, self.timeline.as_mut()));
+        let outputs = self.worker.call(|gpu| gpu.run(&self.graph, &tensors, resources, self.timeline.as_mut()));
         results.extend(outputs.map_err(classify)?.into_iter().map(Value::from));
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! A graph on the GPU, for one set of input shapes.
+//! A graph compiled for the GPU, for one set of input shapes.
 
 use std::sync::Arc;
 
@@ -11,9 +11,9 @@ use tract_onnx::tract_core::transform::ModelTransform;
 use super::check::Checks;
 use super::gemm::check_gemms;
 use super::rewrite::{ON_THE_CPU, rewrite};
-use super::steps::Stopwatch;
+use super::timeline::Stopwatch;
 use super::weights::{Uploads, Weights};
-use crate::backend::compiled::{State, attempt, decode, run_state};
+use crate::backend::compiled::{State, call_tract, decode, run_state};
 use crate::error::Result;
 use crate::ops::Resources;
 use crate::runtime::Timeline;
@@ -30,7 +30,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `encoded` is ONNX. The constants that `weights` lacks are uploaded.
+    /// Compiles encoded ONNX, and uploads the constants that `weights` does not have yet.
     pub fn new(encoded: Vec<u8>, weights: &mut Weights) -> Result<Plan> {
         let compile = move || {
             let mut model = decode(&encoded)?;
@@ -47,26 +47,26 @@ impl Plan {
                 None => steps,
             })
         };
-        let (steps, uploads) = weights.share(|| attempt(|| KnobScope::new(KNOBS)?.enter(compile)));
+        let (steps, uploads) = weights.share(|| call_tract(|| KnobScope::new(KNOBS)?.enter(compile)));
         Ok(Plan { steps: Arc::new(steps?), checks: Checks::default(), _uploads: uploads })
     }
 }
 
-/// A plan with its arena and cuDNN's descriptors, which serve from run to run.
-pub struct Running {
+/// A plan with its arena and cuDNN descriptors, which are reused across runs.
+pub struct RunState {
     plan: Arc<Plan>,
     state: State,
-    /// tract's recurrent nodes would otherwise go on from the last run.
+    /// Restored before each run. tract's recurrent nodes would otherwise continue from the last run.
     initial: Vec<Option<Box<dyn OpState>>>,
 }
 
-impl Running {
-    pub fn new(plan: Arc<Plan>) -> Result<Running> {
-        let state = attempt(|| plan.steps.spawn())?;
-        Ok(Running { plan, initial: state.op_states.clone(), state })
+impl RunState {
+    pub fn new(plan: Arc<Plan>) -> Result<RunState> {
+        let state = call_tract(|| plan.steps.spawn())?;
+        Ok(RunState { plan, initial: state.op_states.clone(), state })
     }
 
-    pub fn is_of(&self, plan: &Arc<Plan>) -> bool {
+    pub fn belongs_to(&self, plan: &Arc<Plan>) -> bool {
         Arc::ptr_eq(&self.plan, plan)
     }
 

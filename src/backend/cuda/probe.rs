@@ -1,7 +1,7 @@
-//! Whether this machine has all that tract-cuda needs.
+//! Checks that this machine has everything that tract-cuda needs.
 //!
-//! Left to themselves, cudarc panics at a missing library, reads the structures of another CUDA as those of
-//! its own, and cuDNN aborts the process if one of its parts is missing. So each is opened here first.
+//! cudarc panics on a missing library and misreads the structs of another CUDA version, and cuDNN aborts the process if
+//! one of its sublibraries is missing. So each library is opened and checked here first.
 
 use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::ffi::{CStr, OsStr, c_char, c_int, c_uint};
@@ -18,7 +18,7 @@ const OLDEST_GPU: (c_int, c_int) = (8, 0);
 
 type Status = c_int;
 
-/// Fails with what is missing for a model on the GPU `device`.
+/// Fails, naming what is missing, unless a model can run on the GPU `device`.
 pub fn probe(device: usize) -> Result<()> {
     probe_driver(device)?;
     probe_libraries()?;
@@ -26,7 +26,7 @@ pub fn probe(device: usize) -> Result<()> {
     probe_headers()
 }
 
-/// It is never closed, since NVIDIA's libraries start threads.
+/// A loaded NVIDIA library. It is never closed, because these libraries start threads.
 struct Library {
     title: &'static str,
     file: String,
@@ -34,7 +34,7 @@ struct Library {
 }
 
 fn load(file: impl AsRef<OsStr>) -> Result<ManuallyDrop<libloading::Library>, String> {
-    // SAFETY: the initializers of NVIDIA's libraries ask nothing of their host.
+    // SAFETY: the initializers of NVIDIA's libraries have no preconditions.
     let loaded = unsafe { libloading::Library::new(file.as_ref()) };
     let explain = |error: libloading::Error| std::error::Error::source(&error).unwrap_or(&error).to_string();
     loaded.map(ManuallyDrop::new).map_err(explain)
@@ -46,7 +46,7 @@ fn file_name(stem: &str, version: c_int) -> String {
 }
 
 impl Library {
-    /// Opens the file that cudarc will: the first of its many names that loads.
+    /// Opens the same file that cudarc will: the first of its candidate names that loads.
     fn open(title: &'static str, stem: &str, version: c_int) -> Result<Library> {
         let usual = file_name(stem, version);
         let mut names = cudarc::get_lib_name_candidates(stem).into_iter();
@@ -58,16 +58,16 @@ impl Library {
     /// # Safety
     /// `Function` must be the type of the function `name`.
     unsafe fn function<Function: Copy>(&self, name: &str) -> Result<Function> {
-        // SAFETY: the caller's promise; and the pointer stays valid, since the library stays open.
+        // SAFETY: the caller guarantees the type, and the pointer stays valid because the library is never closed.
         let symbol = unsafe { self.handle.get::<Function>(name) };
         symbol
             .map(|symbol| *symbol)
             .map_err(|_| error!(BackendUnavailable, "{} ({}) lacks {name}", self.title, self.file))
     }
 
-    /// `version` is as CUDA gives it: 1000 × major + 10 × minor.
+    /// `version` is in CUDA's encoding: 1000 × major + 10 × minor.
     fn expect_cuda(&self, version: c_int) -> Result<()> {
-        let (Library { title, file, .. }, found) = (self, spell(version));
+        let (Library { title, file, .. }, found) = (self, format_version(version));
         ensure!(
             version / 1000 == CUDA,
             BackendUnavailable,
@@ -77,14 +77,14 @@ impl Library {
     }
 }
 
-fn spell(version: c_int) -> String {
+fn format_version(version: c_int) -> String {
     format!("{}.{}", version / 1000, version % 1000 / 10)
 }
 
 /// Calls a library's function, with each argument given as `value => its C type`.
 macro_rules! call {
     ($library:expr, $name:ident($($argument:expr => $ty:ty),*) -> $result:ty) => {
-        // SAFETY: each use states the function's signature as NVIDIA's headers do, and passes only numbers and references.
+        // SAFETY: each use declares the signature from NVIDIA's headers, and passes only numbers and references.
         unsafe { $library.function::<unsafe extern "C" fn($($ty),*) -> $result>(stringify!($name))?($($argument),*) }
     };
 }
@@ -100,7 +100,7 @@ fn probe_driver(device: usize) -> Result<()> {
         }
         let mut name: *const c_char = std::ptr::null();
         call!(driver, cuGetErrorName(status => Status, &mut name => &mut *const c_char) -> Status);
-        // SAFETY: the driver gives a string that lasts, or NULL for a status that it does not know.
+        // SAFETY: the driver returns a static string, or NULL for an unknown status.
         let name = if name.is_null() { c"an unknown error" } else { unsafe { CStr::from_ptr(name) } };
         bail!(
             BackendUnavailable,
@@ -118,7 +118,7 @@ fn probe_driver(device: usize) -> Result<()> {
     }
     ensure!(count > 0, BackendUnavailable, "the NVIDIA driver finds no GPU");
     expect(call!(driver, cuDriverGetVersion(&mut version => &mut c_int) -> Status))?;
-    let found = spell(version);
+    let found = format_version(version);
     ensure!(
         version / 1000 >= CUDA,
         BackendUnavailable,
@@ -145,7 +145,7 @@ fn probe_driver(device: usize) -> Result<()> {
 }
 
 fn probe_libraries() -> Result<()> {
-    // A call that fails leaves its version at 0, which is refused.
+    // A failed call leaves the version at 0, which is then rejected.
     let (mut version, mut major, mut minor) = (0, 0, 0);
     let runtime = Library::open("the CUDA runtime", "cudart", CUDA)?;
     call!(runtime, cudaRuntimeGetVersion(&mut version => &mut c_int) -> Status);
@@ -161,7 +161,7 @@ fn probe_cudnn() -> Result<()> {
     let cudnn = Library::open("cuDNN", "cudnn", CUDNN)?;
     let folder = folder_of(&cudnn, "cudnnGetCudartVersion")?;
     for part in ["graph", "ops", "cnn", "heuristic", "engines_precompiled", "engines_runtime_compiled"] {
-        // As cuDNN itself does, look beside it first.
+        // Look in cuDNN's own folder first, as cuDNN does.
         let file = file_name(&format!("cudnn_{part}"), CUDNN);
         if let Err(cause) = load(folder.join(&file)).or_else(|_| load(&file)) {
             bail!(BackendUnavailable, "a part of cuDNN {CUDNN} could not be loaded: {cause}");
@@ -170,9 +170,9 @@ fn probe_cudnn() -> Result<()> {
     cudnn.expect_cuda(call!(cudnn, cudnnGetCudartVersion() -> usize) as c_int)
 }
 
-/// Where the library that has `function` lies; empty if the system does not say.
+/// The folder of the library that exports `function`; empty if the system cannot tell.
 fn folder_of(library: &Library, function: &str) -> Result<PathBuf> {
-    // SAFETY: it is not called.
+    // SAFETY: only the address is used; the function is never called.
     let address = unsafe { library.function::<*const std::ffi::c_void>(function) }?;
     #[cfg(unix)]
     // SAFETY: zeros are a valid `Dl_info`, and a call that succeeds leaves the path of an open library in it.
@@ -187,7 +187,7 @@ fn folder_of(library: &Library, function: &str) -> Result<PathBuf> {
     Ok(PathBuf::new())
 }
 
-/// Looks where tract-cuda does for what its kernels include.
+/// Checks for the headers that tract-cuda's kernels include, in the folders that tract-cuda searches.
 fn probe_headers() -> Result<()> {
     let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().find_map(std::env::var_os);
     let home = PathBuf::from(named.unwrap_or("/usr/local/cuda".into()));

@@ -1,7 +1,7 @@
-//! One copy of each constant on the GPU, for all the plans of a model.
+//! Keeps one copy of each constant on the GPU, shared by all the plans of a model.
 //!
-//! tract-cuda uploads every constant of every plan, after folding and transposing it, through a context that is
-//! global to the process. So that context is wrapped in one that knows the bytes which it has seen before.
+//! tract-cuda uploads every constant of every plan, after folding and transposing it, through a process-wide context.
+//! This module wraps that context in one that deduplicates uploads by their contents.
 
 use std::cell::RefCell;
 use std::hash::BuildHasher;
@@ -12,15 +12,15 @@ use tract_gpu::tensor::{DeviceTensor, OwnedDeviceTensor};
 use tract_onnx::tract_core::internal::*;
 
 pub struct Upload {
-    /// Kept to compare with, since equal hashes prove nothing.
+    /// Kept for a full comparison, because hashes can collide.
     host: Arc<Tensor>,
     device: Box<dyn OwnedDeviceTensor>,
 }
 
-/// Those of one plan. Each lasts as long as some plan has it.
+/// The uploads that one plan uses. An upload lives as long as any plan holds it.
 pub type Uploads = Vec<Arc<Upload>>;
 
-/// By the hashes of their contents.
+/// A model's uploads, keyed by the hash of their contents.
 #[derive(Default)]
 pub struct Weights(HashMap<u64, Weak<Upload>>);
 
@@ -30,7 +30,8 @@ thread_local! {
 }
 
 impl Weights {
-    /// Must follow the making of tract-cuda's context. Outside [`Weights::share`] it changes nothing.
+    /// Installs the wrapper. tract-cuda's context must already exist. Uploads outside [`Weights::share`] are
+    /// unaffected.
     pub fn intercept_uploads() -> TractResult<()> {
         let mut global = DEVICE_CONTEXT.lock().unwrap_or_else(PoisonError::into_inner);
         let context = global.as_mut().context("tract-cuda has made no context")?;
@@ -40,7 +41,7 @@ impl Weights {
         Ok(())
     }
 
-    /// Calls `compile`, which must not panic, and gives the constants that it uploaded or found here.
+    /// Calls `compile`, which must not panic, and also returns the constants that it uploaded or reused.
     pub fn share<T>(&mut self, compile: impl FnOnce() -> T) -> (T, Uploads) {
         self.0.retain(|_, upload| upload.strong_count() > 0);
         SHARING.set(Some((std::mem::take(self), Vec::new())));
@@ -62,7 +63,8 @@ impl Weights {
     }
 }
 
-/// As bytes, so that 0 is not -0, and a NaN is itself. Without the shape, whose dims of 1 vary from plan to plan.
+/// Constants are compared as bytes, so that 0 differs from -0 and a NaN equals itself. The shape is ignored, because
+/// dims of size 1 vary between plans.
 fn contents(tensor: &Tensor) -> (DatumType, &[u8]) {
     (tensor.datum_type(), tensor.as_bytes())
 }

@@ -1,24 +1,25 @@
-//! The threads on which CUDA is called.
+//! The worker threads that make all CUDA calls.
 //!
-//! tract-cuda gives each thread that calls it a stream, handles of cuBLAS and cuDNN, and a current context, and
-//! keeps a run's descriptors there. A host's threads are many, and may have contexts of their own, so they are kept out.
+//! tract-cuda gives each calling thread a stream, cuBLAS and cuDNN handles and a current context, and keeps a run's
+//! descriptors in thread-local storage. The application may have many threads, some with their own CUDA contexts, so
+//! its threads never call CUDA directly.
 
 use std::sync::mpsc::{Sender, channel};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use super::Resident;
+use super::GpuResources;
 use crate::error::{Result, ensure, error};
 
-/// NVRTC compiles on it.
+/// Large, because NVRTC compiles kernels on this stack.
 const STACK_BYTES: usize = 16 << 20;
 
-type Job<'a> = Box<dyn FnOnce(&mut Resident) + Send + 'a>;
+type Job<'a> = Box<dyn FnOnce(&mut GpuResources) + Send + 'a>;
 
-/// The threads that no model has. They never end: cudarc panics if a handle cannot be destroyed, as
-/// after a fault of the GPU, and in a thread's destructor that aborts the process.
+/// Worker threads that no model is using. They never exit: cudarc panics if it cannot destroy a handle, as after a GPU
+/// fault, and a panic in a thread-local destructor aborts the process.
 static IDLE: Mutex<Vec<Sender<Job<'static>>>> = Mutex::new(Vec::new());
 
-/// A thread, and what one model has on the GPU.
+/// A handle to the thread that owns one model's GPU resources.
 pub struct Worker(Sender<Job<'static>>);
 
 impl Worker {
@@ -29,26 +30,26 @@ impl Worker {
         }
         let (jobs, queue) = channel::<Job>();
         let serve = move || {
-            let mut resident = Resident::default();
-            queue.into_iter().for_each(|job| job(&mut resident));
+            let mut gpu = GpuResources::default();
+            queue.into_iter().for_each(|job| job(&mut gpu));
         };
         let thread = std::thread::Builder::new().name("cameo-cuda".into()).stack_size(STACK_BYTES);
         thread.spawn(serve).map_err(|cause| error!(OutOfMemory, "the system refused a thread: {cause}"))?;
         Ok(Worker(jobs))
     }
 
-    /// Has the thread do `work`, after that of earlier callers, and waits for it.
-    pub fn call<T: Send>(&self, work: impl FnOnce(&mut Resident) -> Result<T> + Send) -> Result<T> {
+    /// Queues `work` on the thread and waits for its result.
+    pub fn call<T: Send>(&self, work: impl FnOnce(&mut GpuResources) -> Result<T> + Send) -> Result<T> {
         expect_same_process()?;
         let (finished, end) = channel::<()>();
         let mut outcome = None;
         let slot = &mut outcome;
-        let job: Job = Box::new(move |resident| {
-            *slot = Some(crate::panic::catch(|| work(resident)));
+        let job: Job = Box::new(move |gpu| {
+            *slot = Some(crate::panic::catch(|| work(gpu)));
             drop(finished);
         });
-        // SAFETY: only the lifetime changes. This call does not return until `finished` is dropped,
-        // which is when the job has no more use for what it borrows.
+        // SAFETY: only the lifetime changes. This call does not return until `finished` is dropped, and by then the job
+        // no longer uses anything that it borrows.
         _ = self.0.send(unsafe { std::mem::transmute::<Job<'_>, Job<'static>>(job) });
         _ = end.recv();
         outcome.unwrap_or_else(|| Err(error!(Panic, "a bug in Cameo, please report it: the GPU's thread has ended")))
@@ -57,9 +58,9 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let emptied = self.call(|resident| {
-            *resident = Resident::default();
-            // Freed memory goes back to the driver when the stream is next waited for.
+        let emptied = self.call(|gpu| {
+            *gpu = GpuResources::default();
+            // Freed memory returns to the driver at the next stream synchronization.
             _ = crate::panic::intercept(super::plan::wait_for_gpu);
             Ok(())
         });
@@ -69,7 +70,7 @@ impl Drop for Worker {
     }
 }
 
-/// The child of a `fork` has neither the threads nor a working CUDA.
+/// A forked child has neither the worker threads nor a working CUDA.
 fn expect_same_process() -> Result<()> {
     static FIRST: OnceLock<u32> = OnceLock::new();
     let process = std::process::id();

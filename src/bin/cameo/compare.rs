@@ -1,4 +1,4 @@
-//! Comparing an output with what was expected.
+//! Compares an output with its expected value.
 
 use cameo::{DType, Tensor};
 
@@ -6,15 +6,15 @@ use crate::Result;
 
 #[derive(clap::Args)]
 pub struct Tolerance {
-    /// How far a float may be off, relative to the expected value
+    /// The relative tolerance for floats
     #[arg(long, default_value_t = 1e-3)]
     rtol: f64,
-    /// How far it may be off besides
+    /// The absolute tolerance for floats, added to the relative one
     #[arg(long, default_value_t = 1e-5)]
     atol: f64,
 }
 
-/// The elements of a tensor of floats, or the parts of its complex numbers.
+/// The elements of a float tensor, or the real and imaginary parts of a complex one; `None` for other types.
 pub fn floats(tensor: &Tensor) -> Result<Option<Vec<f64>>> {
     let parts = |dtype| Tensor::from_bytes(dtype, &[2 * tensor.len()], tensor.as_bytes()?);
     let real = match tensor.dtype() {
@@ -27,7 +27,7 @@ pub fn floats(tensor: &Tensor) -> Result<Option<Vec<f64>>> {
 }
 
 impl Tolerance {
-    /// How the two differ, if they do.
+    /// Describes how the tensors differ; `None` if they match.
     pub fn difference(&self, actual: &Tensor, expected: &Tensor) -> Result<Option<String>> {
         if actual.dtype() != expected.dtype() || actual.dims() != expected.dims() {
             return Ok(Some(format!("it is {actual:?}, not {expected:?}")));
@@ -38,14 +38,14 @@ impl Tolerance {
         let close = |a: f64, b: f64| {
             a == b || a.is_nan() && b.is_nan() || b.is_finite() && (a - b).abs() <= self.atol + self.rtol * b.abs()
         };
-        let mut wrong = (0..actual.len()).filter(|&at| !close(actual[at], expected[at]));
-        Ok(wrong.next().map(|at| {
+        let mut wrong = (0..actual.len()).filter(|&index| !close(actual[index], expected[index]));
+        Ok(wrong.next().map(|index| {
             format!(
-                "{} of {} values differ; the first is number {at}: {}, not {}",
+                "{} of {} values differ; the first is number {index}: {}, not {}",
                 1 + wrong.count(),
                 actual.len(),
-                actual[at],
-                expected[at]
+                actual[index],
+                expected[index]
             )
         }))
     }

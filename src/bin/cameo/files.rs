@@ -1,4 +1,4 @@
-//! Tensors in files.
+//! Reads input tensors from files, and writes outputs to files.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,12 +9,12 @@ use crate::photo::{Photo, is_photo};
 use crate::pictures::Pictures;
 use crate::{Result, npy};
 
-/// Whether `Y.npy` and `y.npy` are one file, on the usual file systems.
+/// Whether `Y.npy` and `y.npy` are the same file on this platform's usual file system.
 const IGNORES_CASE: bool = cfg!(any(windows, target_vendor = "apple"));
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
-    /// NumPy's
+    /// NumPy's .npy
     Npy,
     /// ONNX's TensorProto
     Pb,
@@ -22,11 +22,11 @@ pub enum Format {
 
 enum Contents {
     Tensor(Tensor),
-    /// It becomes a tensor once its port is known.
+    /// Converted to a tensor once its port is known.
     Photo(Photo),
 }
 
-/// The contents, and the name that the file gives them. The format is told from the contents.
+/// Returns the tensor name stored in the file, if any, and the contents. The format is detected from the bytes.
 fn read(path: &Path) -> Result<(String, Contents)> {
     match std::fs::read(path)? {
         bytes if bytes.starts_with(npy::MAGIC) => Ok((String::new(), Contents::Tensor(npy::decode(&bytes)?))),
@@ -38,7 +38,7 @@ fn read(path: &Path) -> Result<(String, Contents)> {
     }
 }
 
-/// Reads arguments of the form `[NAME=]FILE`, and gives each tensor the name of its port.
+/// Reads arguments of the form `[NAME=]FILE`, and pairs each tensor with its port's name.
 pub fn read_for_ports(
     arguments: &[PathBuf],
     ports: &[Port],
@@ -47,12 +47,12 @@ pub fn read_for_ports(
 ) -> Result<Vec<(String, Tensor)>> {
     let mut tensors: Vec<(String, Tensor)> = Vec::new();
     let port_named = |name: &str| ports.iter().find(|port| port.name == name);
-    for (place, argument) in arguments.iter().enumerate() {
+    for (position, argument) in arguments.iter().enumerate() {
         let named = argument.to_str().and_then(|text| text.split_once('=')).filter(|_| !argument.exists());
         let path = named.map_or(&**argument, |(_, path)| Path::new(path));
         let in_file = |cause| format!("\"{}\": {cause}", path.display());
         let (stored, contents) = read(path).map_err(in_file)?;
-        let port = port_named(&stored).or(ports.get(place)).map(|port| &*port.name);
+        let port = port_named(&stored).or(ports.get(position)).map(|port| &*port.name);
         let name = named
             .map(|(name, _)| name)
             .or(port)
@@ -62,7 +62,7 @@ pub fn read_for_ports(
         }
         let tensor = match contents {
             Contents::Tensor(tensor) => tensor,
-            // A mistyped name is refused later, with a list of those that exist.
+            // A mistyped name is rejected later, with a list of the valid names.
             Contents::Photo(photo) => {
                 pictures.convert(&photo, port_named(name).unwrap_or(&Port::default())).map_err(in_file)?
             }
@@ -72,10 +72,11 @@ pub fn read_for_ports(
     Ok(tensors)
 }
 
-/// Names come from the model, so they may hold slashes, or be what Windows calls a device, as `aux` is.
+/// Makes a safe file name. An output's name may contain slashes, or be a Windows device name such as `aux`.
 fn file_stem(name: &str) -> String {
-    let suited = |letter: char| if letter.is_alphanumeric() || "-.".contains(letter) { letter } else { '_' };
-    let mut stem: String = name.chars().take(60).map(suited).collect();
+    let sanitize =
+        |character: char| if character.is_alphanumeric() || "-.".contains(character) { character } else { '_' };
+    let mut stem: String = name.chars().take(60).map(sanitize).collect();
     let first_dot = stem.find('.').unwrap_or(stem.len());
     if cfg!(windows) && is_device(&stem[..first_dot].to_uppercase()) {
         stem.insert(first_dot, '_');
@@ -89,7 +90,7 @@ fn is_device(name: &str) -> bool {
         || port.and_then(|number| number.parse().ok()).is_some_and(char::is_numeric)
 }
 
-/// Writes each tensor to a file in `folder`, and gives the paths. Nothing is written unless all can be encoded.
+/// Writes each tensor to a file in `folder`, and returns the paths. Nothing is written unless all can be encoded.
 pub fn write_all(folder: &Path, tensors: &[(String, Tensor)], format: Format) -> Result<Vec<PathBuf>> {
     let mut files: Vec<(PathBuf, Vec<u8>)> = Vec::new();
     let mut stems = HashSet::new();

@@ -1,4 +1,4 @@
-//! `cameo info`.
+//! `cameo info`: describes the backends and a model.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{Report, Result};
 
-/// Show which backends this machine can use; and a model's inputs, outputs and operators, and what of it cannot run or is not fused
+/// Show the usable backends, and a model's inputs, outputs, operators, unsupported parts and missed fusions
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo info model.onnx --json")]
 pub struct Info {
@@ -19,7 +19,8 @@ pub struct Info {
 fn port_json(port: &Port) -> Value {
     let dims =
         port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(-1, |dim| dim as i64)).collect::<Vec<_>>());
-    json!({"name": port.name, "type": port.ty.map(|ty| ty.to_string()), "optional": port.optional, "dims": dims, "dim_names": port.dim_names})
+    let ty = port.ty.map(|ty| ty.to_string());
+    json!({"name": port.name, "type": ty, "optional": port.optional, "dims": dims, "dim_names": port.dim_names})
 }
 
 fn operator_json(OperatorUse { domain, op_type, opset, count, supported, .. }: &OperatorUse) -> Value {
@@ -44,11 +45,12 @@ impl Info {
     }
 }
 
-/// Appends what there is to say of a model to `text`, and gives the same as JSON.
+/// Appends a description of the model to `text`, and returns the same as JSON.
 fn describe(path: &Path, text: &mut String) -> Result<Value> {
     let data = ModelData::open(path)?;
-    let (table, operators) = (ProfileTableBuilder::default().build(&data), data.operators());
-    // What is inferred is surer than what the exporter declared.
+    let table = ProfileTableBuilder::default().build(&data);
+    let operators = data.operators();
+    // Inferred outputs are more reliable than what the exporter declared.
     let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
     let problem = table.as_ref().err().map(|error| error.message());
     let missed = table.as_ref().map_or(Ok(Vec::new()), |table| table.missed_fusions())?;
@@ -77,12 +79,12 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
     )?;
 
     Ok(json!({
-                "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
-                "outputs": outputs.iter().map(port_json).collect::<Value>(),
-                "operators": operators.iter().map(operator_json).collect::<Value>(),
-                "not_fused": missed.iter().map(missed_json).collect::<Value>(),
-                "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
-                "runnable": problem.is_none(),
-                "problem": problem,
+        "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
+        "outputs": outputs.iter().map(port_json).collect::<Value>(),
+        "operators": operators.iter().map(operator_json).collect::<Value>(),
+        "not_fused": missed.iter().map(missed_json).collect::<Value>(),
+        "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
+        "runnable": problem.is_none(),
+        "problem": problem,
     }))
 }

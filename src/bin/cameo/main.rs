@@ -45,7 +45,7 @@ enum Command {
     ManPages(manual::ManPages),
 }
 
-/// What a command has to say, in both forms, and why it fails if it does so all the same.
+/// A command's output, as text and as JSON. With `failure` set, the output is printed and the command then fails.
 struct Report {
     text: String,
     json: serde_json::Value,
@@ -74,8 +74,8 @@ fn fail(message: &str, status: u8) -> ExitCode {
     ExitCode::from(status)
 }
 
-/// The cause in one of clap's messages, and what it suggests; `None` for help and the version.
-fn usage_fault(message: &str) -> Option<String> {
+/// Extracts the cause and the suggestion from a clap error; `None` for the help and version messages.
+fn usage_error(message: &str) -> Option<String> {
     let cause = message.strip_prefix("error: ")?.split("\n\n").next()?;
     let similar =
         message.lines().find_map(|line| line.trim().strip_prefix("tip: ").filter(|tip| tip.contains("similar")));
@@ -85,6 +85,6 @@ fn usage_fault(message: &str) -> Option<String> {
 fn main() -> ExitCode {
     match Arguments::try_parse() {
         Ok(arguments) => execute(arguments).map_or_else(|error| fail(&error.to_string(), 1), |()| ExitCode::SUCCESS),
-        Err(error) => usage_fault(&error.to_string()).map_or_else(|| error.exit(), |fault| fail(&fault, 2)),
+        Err(error) => usage_error(&error.to_string()).map_or_else(|| error.exit(), |message| fail(&message, 2)),
     }
 }

@@ -1,4 +1,4 @@
-//! `cameo completions` and `cameo man-pages`, which describe the tool to a shell and to `man`.
+//! `cameo completions` and `cameo man-pages`: generate shell completions and man pages.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -13,11 +13,11 @@ use crate::{Arguments, Report, Result};
 
 const EXIT_STATUS: &str = "0 on success, 2 for wrong usage, and 1 for any other failure.";
 
-/// Print a script with which a shell completes this tool's arguments
+/// Print a shell completion script
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo completions bash > ~/.local/share/bash-completion/completions/cameo")]
 pub struct Completions {
-    /// The shell that will read it
+    /// The shell to generate it for
     shell: Shell,
 }
 
@@ -34,7 +34,7 @@ impl Completions {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo man-pages ~/.local/share/man/man1")]
 pub struct ManPages {
-    /// Where they go; it is made if it is missing
+    /// The output folder, which is created if it is missing
     folder: PathBuf,
 }
 
@@ -45,7 +45,8 @@ impl ManPages {
         let mut paths = Vec::new();
         for command in std::iter::once(&tool).chain(tool.get_subcommands()) {
             let man = Man::new(command.clone()).source(concat!("Cameo ", env!("CARGO_PKG_VERSION")));
-            let (path, mut page) = (self.folder.join(man.get_filename()), Vec::new());
+            let path = self.folder.join(man.get_filename());
+            let mut page = Vec::new();
             render(&man, command, &mut page)?;
             std::fs::create_dir_all(&self.folder)
                 .and_then(|()| std::fs::write(&path, page))
@@ -56,7 +57,7 @@ impl ManPages {
     }
 }
 
-/// As `Man::render`, which would put the examples under "EXTRA" and has no exit status.
+/// Replaces `Man::render`, which would put the examples under "EXTRA" and omit the exit status.
 fn render(man: &Man, command: &Command, page: &mut impl Write) -> io::Result<()> {
     man.render_title(page)?;
     man.render_name_section(page)?;

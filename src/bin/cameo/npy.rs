@@ -7,7 +7,7 @@ use crate::Result;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 
-/// NumPy's names, without the mark of byte order.
+/// NumPy's type strings, without the byte order prefix.
 const TYPES: &[(&str, DType)] = &[
     ("b1", DType::Bool),
     ("i1", DType::I8),
@@ -58,15 +58,21 @@ pub fn decode(mut bytes: &[u8]) -> Result<Tensor> {
 }
 
 fn from_utf32(bytes: &[u8]) -> Vec<u8> {
-    let letter = |&code: &[u8; 4]| char::from_u32(u32::from_le_bytes(code)).unwrap_or(char::REPLACEMENT_CHARACTER);
-    bytes.as_chunks().0.iter().map(letter).collect::<String>().into()
+    let character = |&code: &[u8; 4]| char::from_u32(u32::from_le_bytes(code)).unwrap_or(char::REPLACEMENT_CHARACTER);
+    bytes.as_chunks().0.iter().map(character).collect::<String>().into()
 }
 
 fn to_row_major(column_major: &[u8], dims: &[usize], width: usize) -> Vec<u8> {
-    let stored_at =
-        |place: usize| dims.iter().rev().fold((0, place), |(at, rest), dim| (at * dim + rest % dim, rest / dim)).0;
+    let source_index = |row_major_index: usize| {
+        let (mut index, mut rest) = (0, row_major_index);
+        for dim in dims.iter().rev() {
+            index = index * dim + rest % dim;
+            rest /= dim;
+        }
+        index
+    };
     (0..column_major.len() / width)
-        .flat_map(|place| &column_major[stored_at(place) * width..][..width])
+        .flat_map(|index| &column_major[source_index(index) * width..][..width])
         .copied()
         .collect()
 }
@@ -78,15 +84,16 @@ pub fn encode(tensor: &Tensor) -> Result<Vec<u8>> {
             let texts: Vec<Vec<char>> =
                 tensor.as_slice::<Text>()?.iter().map(|text| text.to_string_lossy().chars().collect()).collect();
             let width = texts.iter().map(Vec::len).max().unwrap_or(0).max(1);
-            let letters =
-                texts.iter().flat_map(|text| (0..width).map(|at| text.get(at).map_or(0, |&letter| u32::from(letter))));
-            (format!("U{width}"), letters.flat_map(u32::to_le_bytes).collect())
+            let characters = texts
+                .iter()
+                .flat_map(|text| (0..width).map(|index| text.get(index).map_or(0, |&character| u32::from(character))));
+            (format!("U{width}"), characters.flat_map(u32::to_le_bytes).collect())
         }
         None => return Err(format!("NumPy has no {}; use --format pb", tensor.dtype()).into()),
     };
     let dims: String = tensor.dims().iter().map(|dim| format!("{dim}, ")).collect();
     let header = format!("{{'descr': '<{ty}', 'fortran_order': False, 'shape': ({dims}), }}");
-    // The elements start on a multiple of 64, after ten bytes and the header with its newline.
+    // Pad so that the elements start at a multiple of 64, after the ten-byte preamble, the header and its newline.
     let header = format!("{header:width$}\n", width = (header.len() + 11).next_multiple_of(64) - 11);
     Ok([MAGIC, &[1, 0], &u16::try_from(header.len())?.to_le_bytes(), header.as_bytes(), &elements].concat())
 }

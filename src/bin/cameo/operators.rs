@@ -1,4 +1,4 @@
-//! `cameo operators`.
+//! `cameo operators`: lists the supported operators.
 
 use std::fmt::Write;
 
@@ -21,7 +21,13 @@ impl Operators {
                 let (first, last) = (opsets.start(), opsets.end());
                 let range = if first == last { first.to_string() } else { format!("{first}–{last}") };
                 writeln!(text, "| {op_type} | {range} | {types} |")?;
-                rows.push(json!({"domain": domain, "op_type": op_type, "opsets": [first, last], "types": types, "bridged": bridged}));
+                rows.push(json!({
+                    "domain": domain,
+                    "op_type": op_type,
+                    "opsets": [first, last],
+                    "types": types,
+                    "bridged": bridged,
+                }));
             }
         }
         Ok(Report { text, json: rows.into(), failure: None })

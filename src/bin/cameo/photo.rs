@@ -1,4 +1,4 @@
-//! PNG and JPEG files, as upright 8-bit pixels.
+//! Decodes PNG and JPEG files to 8-bit pixels, with their EXIF orientation applied.
 
 use std::io::Cursor;
 
@@ -12,7 +12,7 @@ use crate::Result;
 const PNG: &[u8] = b"\x89PNG";
 const JPEG: &[u8] = b"\xff\xd8\xff";
 
-/// A few bytes of header can ask for any size. The largest cameras stay below this.
+/// A tiny header can claim any size. The largest cameras stay below this limit.
 const MAX_PIXELS: usize = 1 << 28;
 
 pub struct Photo {
@@ -40,12 +40,14 @@ impl Photo {
         Ok(Picture::new(self.format, self.width, self.height, self.width * self.format.bytes(), &self.pixels)?)
     }
 
-    /// Undoes one of EXIF's orientations.
+    /// Rotates and flips the picture as an EXIF orientation says.
     fn upright(self, orientation: u32) -> Photo {
-        let (transposed, mirrored, flipped) =
-            (orientation >= 5, matches!(orientation, 2 | 3 | 7 | 8), matches!(orientation, 3 | 4 | 6 | 7));
+        let transposed = orientation >= 5;
+        let mirrored = matches!(orientation, 2 | 3 | 7 | 8);
+        let flipped = matches!(orientation, 3 | 4 | 6 | 7);
         let (width, height) = if transposed { (self.height, self.width) } else { (self.width, self.height) };
-        let (bytes, mut pixels) = (self.format.bytes(), Vec::with_capacity(self.pixels.len()));
+        let bytes = self.format.bytes();
+        let mut pixels = Vec::with_capacity(self.pixels.len());
         for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| if transposed { (y, x) } else { (x, y) })) {
             let x = if mirrored { self.width - 1 - x } else { x };
             let y = if flipped { self.height - 1 - y } else { y };
@@ -65,7 +67,7 @@ fn orientation(exif: Vec<u8>) -> Option<u32> {
 fn allocate(width: usize, height: usize, bytes: Option<usize>) -> Result<Vec<u8>> {
     let bytes = bytes.filter(|_| width.saturating_mul(height) <= MAX_PIXELS);
     let bytes = bytes.ok_or_else(|| format!("{width} by {height} pixels are over the limit of {MAX_PIXELS}"))?;
-    // Pages of zeros take no memory until pixels reach them.
+    // Zeroed pages take no memory until they are written.
     Ok(bytemuck::try_zeroed_vec(bytes)
         .map_err(|()| format!("the system refused to allocate {bytes} bytes of memory"))?)
 }
@@ -82,7 +84,7 @@ fn png(bytes: &[u8]) -> Result<Decoded> {
     let mut pixels =
         allocate(reader.info().width as usize, reader.info().height as usize, reader.output_buffer_size())?;
     let frame = reader.next_frame(&mut pixels)?;
-    // EXIF data may follow the pixels. They are whole, so nothing else after them matters.
+    // EXIF data may follow the pixels. The pixels are complete, so errors after them are ignored.
     _ = reader.finish();
     let format = match frame.color_type {
         png::ColorType::Rgba => PixelFormat::Rgba,
@@ -100,7 +102,7 @@ fn png(bytes: &[u8]) -> Result<Decoded> {
 fn jpeg(bytes: &[u8]) -> Result<Decoded> {
     let options = DecoderOptions::default().set_strict_mode(false).set_max_width(usize::MAX).set_max_height(usize::MAX);
     let mut decoder = JpegDecoder::new_with_options(ZCursor::new(bytes), options);
-    // This refuses a truncated file, as strict mode would, but lets harmless stray bytes pass.
+    // This rejects a truncated file, as strict mode would, but tolerates harmless stray bytes.
     decoder.set_incremental_mode(true);
     decoder.decode_headers()?;
     let (width, height) = decoder.output_dimensions().ok_or("it states no size")?;

@@ -1,4 +1,4 @@
-//! Pictures as inputs: what the model's port says about the tensor, and what `--picture-option` adds.
+//! Converts pictures to input tensors, using the input's declared type and shape and `--picture-option`.
 
 use cameo::{DType, Error, PixelConverter, Port, Reason, Tensor};
 
@@ -15,7 +15,7 @@ pub struct Pictures {
     settings: Vec<Setting>,
 }
 
-/// The library lists the keys that it knows, and the tool has more.
+/// Appends the tool's own keys to the library's list of known options.
 fn with_our_keys(error: Error) -> String {
     let ours = if error.reason() == Reason::UnknownOption { r#", "size", "mean", "deviation""# } else { "" };
     format!("{error}{ours}")
@@ -45,11 +45,12 @@ impl Pictures {
         Ok(converter.set_normalization(&means, &deviations).map(drop)?)
     }
 
-    /// The tensor takes its type, layout, channels and size from the port, and its size from the picture where that is free.
+    /// The port decides the tensor's type, layout, channels and size. A dynamic height or width is taken from the
+    /// picture.
     pub fn convert(&self, photo: &Photo, port: &Port) -> Result<Tensor> {
-        let unfit = || format!("it is a picture, but {:?} is {port}", port.name);
+        let mismatch = || format!("it is a picture, but {:?} is {port}", port.name);
         let dims = port.dims.as_deref().unwrap_or(&[None; 4]);
-        let &([_, first, middle, last] | [first, middle, last]) = dims else { return Err(unfit().into()) };
+        let &([_, first, middle, last] | [first, middle, last]) = dims else { return Err(mismatch().into()) };
         let could_be_channels = |dim| matches!(dim, Some(1 | 3));
         let channels_last = match self.get("layout") {
             Some(layout) => layout == "nhwc",
@@ -57,7 +58,7 @@ impl Pictures {
         };
         let (channels, height, width) = if channels_last { (last, first, middle) } else { (first, middle, last) };
         if channels.is_some() && !could_be_channels(channels) {
-            return Err(unfit().into());
+            return Err(mismatch().into());
         }
         let (width, height) = self.size()?.unwrap_or((width.unwrap_or(photo.width), height.unwrap_or(photo.height)));
 

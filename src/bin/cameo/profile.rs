@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 
 use crate::Result;
 
-/// The slowest nodes that the text shows.
+/// How many of the slowest rows the text output shows.
 const SHOWN: usize = 25;
 
-/// The totals of some steps.
+/// The totals for a group of steps.
 #[derive(Clone, Default)]
 struct Row {
     name: String,
@@ -36,13 +36,14 @@ impl Row {
     }
 }
 
-/// Appends a table to `text`, the slowest first, and gives all its rows as JSON.
+/// Appends a table to `text`, slowest first, and returns all the rows as JSON.
 fn table(title: &str, mut rows: Vec<Row>, text: &mut String) -> Result<Value> {
     rows.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
     let total: f64 = rows.iter().map(|row| row.seconds).sum();
     writeln!(text, "\n       ms  share  GFLOP/s     GB/s  steps  {title}")?;
     for row in rows.iter().take(SHOWN) {
-        let ([ms, flops, bytes], share) = (row.figures(), 100.0 * row.seconds / total);
+        let [ms, flops, bytes] = row.figures();
+        let share = 100.0 * row.seconds / total;
         writeln!(text, "{ms:9.3} {share:5.1}% {flops:8.1} {bytes:8.1} {:6}  {}", row.steps, row.name.escape_debug())?;
     }
     let as_json = |row: &Row| {
@@ -52,7 +53,7 @@ fn table(title: &str, mut rows: Vec<Row>, text: &mut String) -> Result<Value> {
     Ok(rows.iter().map(as_json).collect())
 }
 
-/// Tables by kind and by node, of each step's median over some runs.
+/// Makes one table by step kind and one by node, from each step's median time over `runs`.
 pub fn describe(runs: &[Timeline], text: &mut String) -> Result<Value> {
     let (mut kinds, mut nodes) = (BTreeMap::new(), Vec::new());
     for index in 0..runs[0].steps.len() {

@@ -1,4 +1,4 @@
-//! `cameo run`.
+//! `cameo run`: runs a model once.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::files::{self, Format};
 use crate::setup::Setup;
 use crate::{Report, Result};
 
-/// The elements of a tensor, or items of a sequence, that the text shows.
+/// How many tensor elements or sequence items the text output shows.
 const SHOWN: usize = 12;
 
 /// Run a model once, and show, save or check its outputs
@@ -28,7 +28,7 @@ pub struct Run {
     /// The format of the saved files
     #[arg(long, value_enum, default_value_t = Format::Npy)]
     format: Format,
-    /// Fail unless the outputs are these, which are given as the inputs are
+    /// Fail unless the outputs match these files, which are specified like the inputs
     #[arg(long, value_name = "[NAME=]FILE", num_args = 1..)]
     expect: Vec<PathBuf>,
     #[command(flatten)]
@@ -40,7 +40,7 @@ fn elements(tensor: &Tensor) -> Result<Vec<serde_json::Value>> {
     let narrow = !matches!(tensor.dtype(), DType::F64 | DType::Complex128);
     let float = |value: f64| match value {
         _ if !value.is_finite() => json!(value.to_string()),
-        // Without the digits that widening would add.
+        // Print as f32, to avoid the extra digits that widening to f64 adds.
         _ if narrow => json!((value as f32).to_string().parse().unwrap_or(value)),
         _ => json!(value),
     };
@@ -58,7 +58,7 @@ fn abridged(items: impl ExactSizeIterator<Item = String>) -> String {
     items.take(SHOWN).chain(more).collect::<Vec<_>>().join(", ")
 }
 
-/// A value as a line of text, and as JSON.
+/// Formats a value as a line of text and as JSON.
 fn describe(value: &Value) -> Result<(String, serde_json::Value)> {
     Ok(match value {
         Value::Tensor(tensor) => {
@@ -84,12 +84,14 @@ fn describe(value: &Value) -> Result<(String, serde_json::Value)> {
 impl Run {
     pub fn execute(self) -> Result<Report> {
         let data = self.setup.open()?;
-        let (inputs, mut model) = (self.setup.read_inputs(&data)?, self.setup.build(&data)?);
+        let inputs = self.setup.read_inputs(&data)?;
+        let mut model = self.setup.build(&data)?;
         let expected = files::read_for_ports(&self.expect, model.outputs(), "output", &Default::default())?;
         inputs.into_iter().try_for_each(|(name, tensor)| model.set_input(&name, tensor))?;
         model.run()?;
 
-        let (mut text, mut outputs, mut failure) = (String::new(), Vec::new(), None);
+        let mut text = String::new();
+        let mut outputs = Vec::new();
         for port in model.outputs() {
             let (line, mut output) = describe(&model.output_value(&port.name)?)?;
             writeln!(text, "{}: {line}", port.name.escape_debug())?;
@@ -97,6 +99,7 @@ impl Run {
             outputs.push(output);
         }
         let mut comparisons = Vec::new();
+        let mut failure = None;
         for (name, tensor) in &expected {
             let difference = self.tolerance.difference(&model.output(name)?, tensor)?;
             writeln!(text, "{}: {}", name.escape_debug(), difference.as_deref().unwrap_or("as expected"))?;

@@ -1,4 +1,4 @@
-//! The flags that take `KEY=VALUE`.
+//! Parses the flags that take `KEY=VALUE`.
 
 /// One of the library's options, with its value.
 #[derive(Clone)]

@@ -1,4 +1,4 @@
-//! The arguments that `run` and `bench` share, and the model that they give.
+//! The arguments that `run` and `bench` share, and the model that is built from them.
 
 use std::path::PathBuf;
 
@@ -13,10 +13,11 @@ use crate::{Result, files};
 pub struct Setup {
     /// The ONNX file
     model: PathBuf,
-    /// Inputs, as .npy, .pb, PNG or JPEG files; one without NAME= goes by the name within it, or by its place
+    /// Inputs, as .npy, .pb, PNG or JPEG files; without NAME=, a file is matched by the name stored in it, or by
+    /// position
     #[arg(value_name = "[NAME=]FILE")]
     inputs: Vec<PathBuf>,
-    /// A variable to give, in place of the declared outputs; may be repeated
+    /// A variable to compute instead of the declared outputs; may be repeated
     #[arg(long = "output", value_name = "NAME")]
     outputs: Vec<String>,
     /// The threads to use; 0 is all
@@ -38,10 +39,10 @@ impl Setup {
 
     pub fn read_inputs(&self, data: &ModelData) -> Result<Vec<(String, Tensor)>> {
         let mut inputs = self.texts.inputs_for(data.inputs())?;
-        let is_left = |port: &&Port| inputs.iter().all(|(name, _)| *name != port.name);
-        let left: Vec<_> = data.inputs().iter().filter(is_left).cloned().collect();
-        // A file that is named for one of the texts' inputs is set later, and so takes its place.
-        inputs.extend(files::read_for_ports(&self.inputs, &left, "input", &self.pictures)?);
+        let is_unset = |port: &&Port| inputs.iter().all(|(name, _)| *name != port.name);
+        let unset: Vec<_> = data.inputs().iter().filter(is_unset).cloned().collect();
+        // A file named for an input that `--text` also fills is set later, so the file wins.
+        inputs.extend(files::read_for_ports(&self.inputs, &unset, "input", &self.pictures)?);
         Ok(inputs)
     }
 

@@ -1,4 +1,4 @@
-//! Texts as inputs.
+//! Converts `--text` arguments to inputs, either tokenized or as a string tensor.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,7 @@ use crate::setting::Setting;
 
 #[derive(clap::Args)]
 pub struct Texts {
-    /// A text for the tokenizer, or else for the model's input of strings; repeat it for a batch
+    /// A text to tokenize, or without --tokenizer to pass to the model's string input; repeat it for a batch
     #[arg(long = "text", value_name = "TEXT", allow_hyphen_values = true)]
     texts: Vec<OsString>,
     /// The second text of a pair; give one for each --text
@@ -45,7 +45,7 @@ impl Texts {
         Ok(open(path, &self.tokenizer_options)?.encode_batch(rows)?.inputs_for(ports)?)
     }
 
-    /// The texts lie along the first axis of the first input that takes strings.
+    /// Puts the texts along the first axis of the model's first string input.
     fn strings_for(&self, ports: &[Port]) -> Result<(String, Tensor)> {
         let port = ports.iter().find(|port| port.ty == Some(DType::String.into()));
         let port = port.ok_or("the model has no input of strings, so --text needs --tokenizer")?;

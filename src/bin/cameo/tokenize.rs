@@ -1,4 +1,4 @@
-//! `cameo tokenize`.
+//! `cameo tokenize`: encodes or decodes lines of standard input.
 
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
@@ -12,7 +12,7 @@ use crate::{Result, texts};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// Print the ids of each line of the standard input
+/// Print the token ids of each line of standard input
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  cameo tokenize tokenizer.json < lines.txt\n  echo 7592 2088 | cameo tokenize tokenizer.json --decode"
@@ -29,31 +29,33 @@ pub struct Tokenize {
 }
 
 impl Tokenize {
-    /// Prints as it reads, a line for a line, so that it can serve a pipe.
+    /// Prints one output line for each input line as it goes, so that it works in an interactive pipe.
     pub fn execute(self, as_json: bool) -> Result<()> {
         let tokenizer = texts::open(&self.file, &self.options)?;
-        match self.filter(&tokenizer, as_json) {
-            Err(fault) if fault.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => Ok(()),
+        match self.process_lines(&tokenizer, as_json) {
+            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => Ok(()),
             outcome => outcome,
         }
     }
 
-    fn filter(&self, tokenizer: &Tokenizer, as_json: bool) -> Result<()> {
-        let (mut input, mut output) = (BufReader::new(io::stdin().lock()), BufWriter::new(io::stdout().lock()));
+    fn process_lines(&self, tokenizer: &Tokenizer, as_json: bool) -> Result<()> {
+        let mut input = BufReader::new(io::stdin().lock());
+        let mut output = BufWriter::new(io::stdout().lock());
         let mut bytes = Vec::new();
         for number in 1u64.. {
+            // Flush before a read that may block.
             if !input.buffer().contains(&b'\n') {
                 output.flush()?;
             }
             bytes.clear();
             input.read_until(b'\n', &mut bytes)?;
-            let line = if number == 1 { without_mark(&bytes)? } else { &bytes };
+            let line = if number == 1 { strip_byte_order_mark(&bytes)? } else { &bytes };
             if line.is_empty() {
                 break;
             }
             let line = line.strip_suffix(b"\n").unwrap_or(line);
-            let answer = if self.decode { decode } else { encode };
-            answer(tokenizer, line.strip_suffix(b"\r").unwrap_or(line), as_json, &mut output).map_err(|cause| {
+            let convert = if self.decode { decode } else { encode };
+            convert(tokenizer, line.strip_suffix(b"\r").unwrap_or(line), as_json, &mut output).map_err(|cause| {
                 if cause.is::<io::Error>() { cause } else { format!("line {number}: {cause}").into() }
             })?;
         }
@@ -61,7 +63,7 @@ impl Tokenize {
     }
 }
 
-fn without_mark(first_line: &[u8]) -> Result<&[u8]> {
+fn strip_byte_order_mark(first_line: &[u8]) -> Result<&[u8]> {
     match first_line {
         [0xff, 0xfe, 1..0x80, 0, _, 0, ..] | [0xfe, 0xff, 0, 1..0x80, 0, ..] => {
             Err("the input is UTF-16; save it as UTF-8".into())
@@ -70,7 +72,7 @@ fn without_mark(first_line: &[u8]) -> Result<&[u8]> {
     }
 }
 
-/// Writes token by token, since a tokenizer's file may pad each line to millions of them.
+/// Writes token by token, because a tokenizer file may pad each line to millions of tokens.
 fn encode(tokenizer: &Tokenizer, line: &[u8], as_json: bool, output: &mut impl Write) -> Result<()> {
     let encoding = tokenizer.encode(line)?;
     let ids = encoding.tensor("input_ids")?;

@@ -1,4 +1,4 @@
-//! The timeline of a run, which also tells the steps on the GPU from those on the CPU.
+//! Per-step profiling of a CUDA run. Each step is labelled as running on the GPU or the CPU.
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
@@ -21,18 +21,18 @@ impl<'a> Stopwatch<'a> {
         Stopwatch { timeline, model, elapsed: Duration::ZERO, step_start: Instant::now() }
     }
 
-    /// Notes that `node` has just ended.
+    /// Records that `node` has just finished.
     pub fn record(&mut self, node: &TypedNode) {
         let duration = self.step_start.elapsed();
         let inputs = node.inputs.iter().map(|input| &self.model.node(input.node).outputs[input.slot]);
         let facts = || inputs.clone().chain(&node.outputs).map(|outlet| &outlet.fact);
-        let place = if facts().any(|fact| fact.as_device_fact().is_some()) { "GPU" } else { "CPU" };
+        let device = if facts().any(|fact| fact.as_device_fact().is_some()) { "GPU" } else { "CPU" };
         let bytes =
             |fact: &TypedFact| fact.shape.volume().as_i64().unwrap_or(0) as u64 * fact.datum_type.size_of() as u64;
         self.timeline.steps.push(StepTime {
             node: node.name.clone(),
             op_type: node.op.name().into(),
-            kind: interned(format!("{place} {}", node.op.name())),
+            kind: interned(format!("{device} {}", node.op.name())),
             start: self.elapsed,
             duration,
             operations: 0,
@@ -42,7 +42,7 @@ impl<'a> Stopwatch<'a> {
     }
 }
 
-/// There are no more kinds than tract has operators.
+/// Leaks each distinct string once. The leak is bounded by the number of tract's operators.
 fn interned(kind: String) -> &'static str {
     static KINDS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
     let mut kinds = KINDS.lock().unwrap_or_else(PoisonError::into_inner);

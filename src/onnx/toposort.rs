@@ -1,4 +1,4 @@
-//! Putting nodes in an order that can run, since not every exporter does.
+//! Sorts nodes topologically, which not every exporter does.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use crate::error::{Result, bail};
 use crate::graph::Graph;
 
-/// Keeps the file's order wherever that works.
+/// Keeps the file's order wherever the dependencies allow. Fails on a cycle.
 pub fn sort_nodes(graph: &mut Graph) -> Result<()> {
     let mut producers = vec![None; graph.variables.len()];
     for (index, node) in graph.nodes.iter().enumerate() {
@@ -18,25 +18,25 @@ pub fn sort_nodes(graph: &mut Graph) -> Result<()> {
         return Ok(());
     }
 
-    let mut readers = vec![Vec::new(); count];
-    (0..count).for_each(|index| sources(index).for_each(|source| readers[source].push(index)));
-    let mut waiting: Vec<usize> = (0..count).map(|index| sources(index).count()).collect();
-    let mut ready: BinaryHeap<_> = (0..count).filter(|&index| waiting[index] == 0).map(Reverse).collect();
+    let mut consumers = vec![Vec::new(); count];
+    (0..count).for_each(|index| sources(index).for_each(|source| consumers[source].push(index)));
+    let mut pending_inputs: Vec<usize> = (0..count).map(|index| sources(index).count()).collect();
+    let mut ready: BinaryHeap<_> = (0..count).filter(|&index| pending_inputs[index] == 0).map(Reverse).collect();
     let mut order = Vec::with_capacity(count);
     while let Some(Reverse(index)) = ready.pop() {
         order.push(index);
-        for &reader in &readers[index] {
-            waiting[reader] -= 1;
-            if waiting[reader] == 0 {
-                ready.push(Reverse(reader));
+        for &consumer in &consumers[index] {
+            pending_inputs[consumer] -= 1;
+            if pending_inputs[consumer] == 0 {
+                ready.push(Reverse(consumer));
             }
         }
     }
-    if let Some(mut stuck) = waiting.iter().position(|&sources| sources > 0) {
-        // Walking back from any stuck node ends up on the cycle itself.
+    if let Some(mut stuck) = pending_inputs.iter().position(|&sources| sources > 0) {
+        // Walking back from any unsorted node leads onto the cycle itself.
         let mut seen = vec![false; count];
         while !std::mem::replace(&mut seen[stuck], true) {
-            stuck = sources(stuck).find(|&source| waiting[source] > 0).unwrap_or(stuck);
+            stuck = sources(stuck).find(|&source| pending_inputs[source] > 0).unwrap_or(stuck);
         }
         bail!(InvalidModel, "the graph has a cycle through {}", graph.nodes[stuck].origin);
     }

@@ -1,4 +1,4 @@
-//! A model that is put together by calls. It becomes a proto, and so is checked as a file is.
+//! Builds a model through API calls. The result is a proto, so it goes through the same checks as a file.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,22 +8,22 @@ use prost::bytes::Bytes;
 
 use super::proto::{self, kind};
 use super::tensors::tensor_to_proto;
-use super::{Store, Weights, read_document};
+use super::{Store, TensorReader, read_document};
 use crate::error::{Result, ensure, error};
 use crate::graph::Document;
 use crate::limits::MAX_NESTING;
 use crate::tensor::{DType, Tensor, checked_count};
 
-/// Puts a graph together, node by node and in any order.
+/// Builds a graph node by node. The nodes may be added in any order.
 #[derive(Clone, Debug)]
 pub struct ModelDataBuilder {
     graph: proto::Graph,
     opsets: Vec<proto::Opset>,
-    /// The names of its inputs, parameters and nodes' outputs.
+    /// The names of all inputs, parameters and node outputs so far.
     defined: HashSet<String>,
-    /// The names of its last node's attributes.
+    /// The attribute names of the last node.
     attributes: HashSet<String>,
-    /// How deeply graphs are nested within it.
+    /// The nesting depth of the subgraphs.
     depth: usize,
 }
 
@@ -45,7 +45,7 @@ pub enum AttributeValue<'a> {
     Strings(&'a [&'a str]),
     /// A tensor.
     Tensor(&'a Tensor),
-    /// A subgraph. It may read the variables around it, and has the opsets of the outermost graph.
+    /// A subgraph. It may read variables of the enclosing graphs, and uses the outermost graph's opsets.
     Graph(&'a ModelDataBuilder),
 }
 
@@ -58,7 +58,7 @@ fn all_bytes(texts: &[&str]) -> Vec<Bytes> {
 }
 
 impl ModelDataBuilder {
-    /// An empty graph, whose standard operators have the meaning that they had at `opset`.
+    /// Creates an empty graph that imports version `opset` of the standard domain.
     pub fn new(opset: i64) -> Result<Self> {
         let mut builder = ModelDataBuilder {
             graph: proto::Graph::default(),
@@ -71,7 +71,7 @@ impl ModelDataBuilder {
         Ok(builder)
     }
 
-    /// Sets the version of a domain's operators, which is otherwise 1.
+    /// Sets a domain's opset version. The default is 1.
     pub fn set_opset(&mut self, domain: &str, version: i64) -> Result<&mut Self> {
         ensure!(version > 0, InvalidArgument, "an opset cannot be {version}");
         let domain = if domain == "ai.onnx" { "" } else { domain };
@@ -80,7 +80,7 @@ impl ModelDataBuilder {
         Ok(self)
     }
 
-    /// Takes all of the names, or none. An empty one is an output that is left out.
+    /// Defines all the names, or none on failure. An empty name is an omitted output.
     fn define(&mut self, names: &[&str]) -> Result<()> {
         let mut fresh = HashSet::new();
         for &name in names.iter().filter(|name| !name.is_empty()) {
@@ -96,7 +96,7 @@ impl ModelDataBuilder {
         self.define(&[name])
     }
 
-    /// Declares the next input; `None` is a dim that varies from run to run.
+    /// Declares the next input. A dim of `None` is dynamic.
     pub fn add_input(&mut self, name: &str, dtype: DType, dims: &[Option<usize>]) -> Result<&mut Self> {
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())?;
         self.define_named(name)?;
@@ -114,7 +114,7 @@ impl ModelDataBuilder {
         self
     }
 
-    /// Adds a constant, as a copy of `value`.
+    /// Adds an initializer that is a copy of `value`.
     pub fn add_parameter(&mut self, name: &str, value: &Tensor) -> Result<&mut Self> {
         let initializer = tensor_to_proto(name, value)?;
         self.define_named(name)?;
@@ -122,7 +122,7 @@ impl ModelDataBuilder {
         Ok(self)
     }
 
-    /// Adds a node. The standard's domain is `""`, and so is the name of an input or output that is left out.
+    /// Adds a node. Use `""` for the standard domain, and as the name of an omitted input or output.
     pub fn add_node(&mut self, domain: &str, op_type: &str, inputs: &[&str], outputs: &[&str]) -> Result<&mut Self> {
         self.define(outputs)?;
         self.attributes = HashSet::new();
@@ -136,25 +136,25 @@ impl ModelDataBuilder {
         Ok(self)
     }
 
-    /// Gives a copy of `value` to the node that was added last.
+    /// Adds a copy of `value` as an attribute of the last node.
     pub fn add_attribute(&mut self, name: &str, value: AttributeValue) -> Result<&mut Self> {
         let node = self.graph.node.last_mut().ok_or_else(|| error!(NoNode, "no node has been added for {name:?}"))?;
         ensure!(!self.attributes.contains(name), DuplicateName, "the node already has the attribute {name:?}");
-        let of = |kind| proto::Attribute { name: bytes(name), kind, ..Default::default() };
+        let of_kind = |kind| proto::Attribute { name: bytes(name), kind, ..Default::default() };
         node.attribute.push(match value {
-            AttributeValue::Int(value) => proto::Attribute { int: Some(value), ..of(kind::INT) },
-            AttributeValue::Float(value) => proto::Attribute { float: Some(value), ..of(kind::FLOAT) },
-            AttributeValue::String(text) => proto::Attribute { string: Some(bytes(text)), ..of(kind::STRING) },
-            AttributeValue::Ints(values) => proto::Attribute { ints: values.into(), ..of(kind::INTS) },
-            AttributeValue::Floats(values) => proto::Attribute { floats: values.into(), ..of(kind::FLOATS) },
-            AttributeValue::Strings(texts) => proto::Attribute { strings: all_bytes(texts), ..of(kind::STRINGS) },
+            AttributeValue::Int(value) => proto::Attribute { int: Some(value), ..of_kind(kind::INT) },
+            AttributeValue::Float(value) => proto::Attribute { float: Some(value), ..of_kind(kind::FLOAT) },
+            AttributeValue::String(text) => proto::Attribute { string: Some(bytes(text)), ..of_kind(kind::STRING) },
+            AttributeValue::Ints(values) => proto::Attribute { ints: values.into(), ..of_kind(kind::INTS) },
+            AttributeValue::Floats(values) => proto::Attribute { floats: values.into(), ..of_kind(kind::FLOATS) },
+            AttributeValue::Strings(texts) => proto::Attribute { strings: all_bytes(texts), ..of_kind(kind::STRINGS) },
             AttributeValue::Tensor(tensor) => {
-                proto::Attribute { tensor: Some(tensor_to_proto("", tensor)?.into()), ..of(kind::TENSOR) }
+                proto::Attribute { tensor: Some(tensor_to_proto("", tensor)?.into()), ..of_kind(kind::TENSOR) }
             }
             AttributeValue::Graph(inner) => {
                 ensure!(inner.depth + 1 < MAX_NESTING, LimitExceeded, "graphs are nested more than {MAX_NESTING} deep");
                 self.depth = self.depth.max(inner.depth + 1);
-                proto::Attribute { graph: Some(inner.graph.clone().into()), ..of(kind::GRAPH) }
+                proto::Attribute { graph: Some(inner.graph.clone().into()), ..of_kind(kind::GRAPH) }
             }
         });
         self.attributes.insert(name.into());
@@ -164,9 +164,8 @@ impl ModelDataBuilder {
     pub(crate) fn read(&self) -> Result<(Document, Arc<Store>)> {
         let model =
             proto::Model { graph: Some(self.graph.clone()), opset_import: self.opsets.clone(), ..Default::default() };
-        Ok((
-            read_document(&model, &Weights::default(), ParallelContext::default())?,
-            Arc::new(Store::copy_of(&[], ParallelContext::default())?),
-        ))
+        let document = read_document(&model, &TensorReader::default(), ParallelContext::default())?;
+        let empty_store = Store::copy_of(&[], ParallelContext::default())?;
+        Ok((document, Arc::new(empty_store)))
     }
 }

@@ -1,4 +1,4 @@
-//! Measuring a protobuf before it is decoded, since two bytes of it can become hundreds.
+//! Measures a protobuf before it is decoded, because two encoded bytes can decode to hundreds.
 
 use prost::bytes::Bytes;
 use prost::encoding::{DecodeContext, WireType, decode_key, decode_varint, skip_field};
@@ -9,49 +9,57 @@ use crate::graph::Size;
 use crate::limits::MAX_NESTING;
 use crate::tensor::expect_room;
 
-/// A subgraph lies three messages deep, and the type of a variable a few more.
+/// Each subgraph adds three levels of messages (graph, node, attribute), and a variable's type a few more.
 const MAX_DEPTH: usize = 3 * MAX_NESTING + 16;
-/// A list has room for four items from its first on, and doubles from there.
-const SHORT_LIST: usize = 4;
-const LONG_LIST: usize = 2;
+/// Capacity to count for a repeated field's first item: a `Vec` starts with room for four.
+const FIRST_ITEM_CAPACITY: usize = 4;
+/// Capacity to count for each later item: a `Vec` doubles as it grows.
+const LATER_ITEM_CAPACITY: usize = 2;
 
-/// Checks that `bytes` are within the limits as a message of this kind, and that the system has the memory to decode them.
+/// Checks that `bytes`, read as `message`, are within the limits, and that there is enough memory to decode them.
 pub fn expect_decodable(message: Message, bytes: &[u8]) -> Result<()> {
-    let mut census = Census::default();
-    census.message(message, bytes, 0)?;
-    expect_room(census.memory)
+    let mut measurement = Measurement::default();
+    measurement.message(message, bytes, 0)?;
+    expect_room(measurement.memory)
 }
 
 #[derive(Default)]
-struct Census {
+struct Measurement {
     size: Size,
     memory: usize,
 }
 
-impl Census {
-    /// What is malformed is left to the decoder, which gets no further than that.
+impl Measurement {
+    /// Stops at a malformed field without an error: the decoder gets no further either, and reports it.
     fn message(&mut self, message: Message, mut bytes: &[u8], depth: usize) -> Result<()> {
         ensure!(
             depth <= MAX_DEPTH,
             LimitExceeded,
             "the model's graphs or types are nested more than {MAX_NESTING} deep"
         );
-        let mut previous = 0;
+        let mut previous_tag = 0;
         while let Some((tag, content)) = next_field(&mut bytes) {
-            let room = if std::mem::replace(&mut previous, tag) == tag { LONG_LIST } else { SHORT_LIST };
+            let capacity = if tag == previous_tag { LATER_ITEM_CAPACITY } else { FIRST_ITEM_CAPACITY };
+            previous_tag = tag;
             let memory = match message.field(tag) {
                 Field::Message(child) => {
-                    *(if child == Message::Node { &mut self.size.nodes } else { &mut self.size.parts }) += 1;
+                    if child == Message::Node {
+                        self.size.nodes += 1;
+                    } else {
+                        self.size.parts += 1;
+                    }
                     self.message(child, content, depth + 1)?;
-                    room * child.size()
+                    capacity * child.size()
                 }
                 Field::Names => {
                     self.size.parts += 1;
-                    room * size_of::<Bytes>()
+                    capacity * size_of::<Bytes>()
                 }
-                Field::Strings => room * size_of::<Bytes>(),
-                Field::Varints(size) => LONG_LIST * size * content.iter().filter(|&&byte| byte < 0x80).count(),
-                Field::Floats => LONG_LIST * content.len(),
+                Field::Strings => capacity * size_of::<Bytes>(),
+                Field::Varints(size) => {
+                    LATER_ITEM_CAPACITY * size * content.iter().filter(|&&byte| byte < 0x80).count()
+                }
+                Field::Floats => LATER_ITEM_CAPACITY * content.len(),
                 Field::Other => 0,
             };
             self.memory = self.memory.saturating_add(memory);
@@ -60,7 +68,7 @@ impl Census {
     }
 }
 
-/// Its tag, and its bytes without their length.
+/// Consumes one field, and returns its tag and its payload without the length prefix.
 #[inline]
 fn next_field<'a>(bytes: &mut &'a [u8]) -> Option<(u32, &'a [u8])> {
     let (tag, wire_type) = (!bytes.is_empty()).then(|| decode_key(bytes).ok())??;
