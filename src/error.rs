@@ -1,4 +1,4 @@
-//! The one error type.
+//! The library's error type, and the macros that build it.
 
 use std::ffi::CStr;
 use std::fmt::{self, Display, Write};
@@ -43,7 +43,7 @@ pub enum Code {
 
 macro_rules! reasons {
     ($($(#[$doc:meta])* $name:ident = $code:ident $text:literal,)*) => {
-        /// The cause of a failure, which tells apart those under one [`Code`].
+        /// The specific cause of a failure, which is finer than its [`Code`].
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         #[non_exhaustive]
         pub enum Reason {
@@ -51,14 +51,14 @@ macro_rules! reasons {
         }
 
         impl Reason {
-            /// The code that it falls under.
+            /// The code that this reason falls under.
             pub fn code(self) -> Code {
                 match self {
                     $(Reason::$name => Code::$code,)*
                 }
             }
 
-            /// Its stable name.
+            /// The reason's stable name, such as `"not_onnx"`.
             pub fn name(self) -> &'static str {
                 self.c_name().to_str().unwrap_or_default()
             }
@@ -75,7 +75,7 @@ macro_rules! reasons {
 reasons! {
     /// The run was cancelled.
     Cancelled = Cancelled c"cancelled",
-    /// A pointer that must not be NULL was.
+    /// A required pointer is NULL.
     NullArgument = InvalidArgument c"null_argument",
     /// An argument is wrong in a way that no other reason covers.
     InvalidArgument = InvalidArgument c"invalid_argument",
@@ -101,7 +101,7 @@ reasons! {
     Misaligned = InvalidArgument c"misaligned",
     /// An output's memory overlaps another buffer, or itself.
     Overlap = InvalidArgument c"overlap",
-    /// A tensor that must be a writable view is not.
+    /// A writable view is required, and the tensor is not one.
     NotWritable = InvalidArgument c"not_writable",
     /// The profile table was built from other model data.
     WrongModelData = InvalidArgument c"wrong_model_data",
@@ -182,9 +182,9 @@ impl Error {
         &self.message
     }
 
-    /// Says where the failure happened.
-    pub(crate) fn within(self, place: impl Display) -> Self {
-        Error { message: format!("{}: {}", abridged(&place, MAX_MESSAGE_BYTES / 16), self.message).into(), ..self }
+    /// Prefixes the message with where the failure happened.
+    pub(crate) fn within(self, location: impl Display) -> Self {
+        Error { message: format!("{}: {}", abridged(&location, MAX_MESSAGE_BYTES / 16), self.message).into(), ..self }
     }
 
     pub(crate) fn from_io(error: &io::Error) -> Self {
@@ -201,7 +201,7 @@ impl Error {
         self.within(format_args!("\"{}\"", path.display()))
     }
 
-    /// The error for a mistyped name, which lists those that exist.
+    /// The error for an unknown name, which lists the `known` names.
     pub(crate) fn no_such<'a>(
         reason: Reason,
         what: &str,
@@ -212,35 +212,37 @@ impl Error {
     }
 }
 
-/// A text with its middle left out if it has more than `most` bytes. A model can make a name or a list any length.
-fn abridged(text: &dyn Display, most: usize) -> String {
-    struct Ends {
+/// Formats `text`, and leaves out its middle if it has more than `max_len` bytes. A model can make a name or a list any
+/// length.
+fn abridged(text: &dyn Display, max_len: usize) -> String {
+    /// Keeps only the first and last `half` bytes of what is written to it.
+    struct HeadAndTail {
         half: usize,
         head: String,
         tail: String,
         len: usize,
     }
 
-    fn last(text: &str, len: usize) -> &str {
+    fn suffix(text: &str, len: usize) -> &str {
         &text[text.ceil_char_boundary(text.len().saturating_sub(len))..]
     }
 
-    impl Write for Ends {
+    impl Write for HeadAndTail {
         fn write_str(&mut self, part: &str) -> fmt::Result {
-            let (early, late) = part.split_at(part.ceil_char_boundary(self.half.saturating_sub(self.len)));
+            let (for_head, for_tail) = part.split_at(part.ceil_char_boundary(self.half.saturating_sub(self.len)));
             self.len += part.len();
-            self.head += early;
-            self.tail += last(late, self.half);
+            self.head += for_head;
+            self.tail += suffix(for_tail, self.half);
             if self.tail.len() > 2 * self.half {
-                self.tail = last(&self.tail, self.half).into();
+                self.tail = suffix(&self.tail, self.half).into();
             }
             Ok(())
         }
     }
 
-    let mut ends = Ends { half: most / 2, head: String::new(), tail: String::new(), len: 0 };
+    let mut ends = HeadAndTail { half: max_len / 2, head: String::new(), tail: String::new(), len: 0 };
     _ = write!(ends, "{text}");
-    ends.head + if ends.len > most { " ... " } else { "" } + last(&ends.tail, ends.half)
+    ends.head + if ends.len > max_len { " ... " } else { "" } + suffix(&ends.tail, ends.half)
 }
 
 /// The first few of `names`, quoted.

@@ -1,4 +1,4 @@
-//! Turning panics into errors, in silence.
+//! Catching panics and turning them into errors, without printing them.
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
@@ -18,26 +18,27 @@ pub fn catch<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
     intercept(body).unwrap_or_else(|text| Err(error!(Panic, "a bug in Cameo, please report it: {text}")))
 }
 
-/// Calls `body`, and gives the message of a panic in it.
+/// Calls `body`, and returns the panic's message if it panics.
 pub fn intercept<T>(body: impl FnOnce() -> T) -> Result<T, String> {
     silence_caught_panics();
-    let outer = CATCHING.replace(true);
+    let was_catching = CATCHING.replace(true);
     // Handles stay usable after a panic: a run marks its results valid only at its end.
     let outcome = panic::catch_unwind(AssertUnwindSafe(body));
-    CATCHING.set(outer);
+    CATCHING.set(was_catching);
     outcome.map_err(|payload| {
         let text = payload.downcast_ref::<String>().map(String::as_str);
         text.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message").into()
     })
 }
 
-/// The panics of a Rust host still reach the hook that it had.
+/// Installs a panic hook that stays silent for the panics that Cameo catches. A Rust host's own panics still reach its
+/// previous hook.
 fn silence_caught_panics() {
     static INSTALLED: Once = Once::new();
     if INSTALLED.is_completed() || std::thread::panicking() {
         return;
     }
-    let _whole = fork::delay();
+    let _no_fork = fork::delay();
     INSTALLED.call_once(|| {
         let previous = panic::take_hook();
         panic::set_hook(Box::new(move |info| {

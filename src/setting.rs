@@ -1,13 +1,15 @@
-//! An option that a caller gives as text, of a model, a tokenizer or a pixel converter.
+//! Parsing of the string options that models, tokenizers and pixel converters take.
 
 use crate::error::{Error, Reason, Result, error, list_names};
 
+/// One key and value, as the caller gave them.
 pub struct Setting<'a> {
     pub key: &'a str,
     pub value: &'a str,
 }
 
 impl Setting<'_> {
+    /// The error for an invalid value. `expected` describes the valid ones.
     pub fn refuse(&self, expected: &str) -> Error {
         error!(InvalidOptionValue, "the option {:?} takes {expected}, not {:?}", self.key, self.value)
     }
@@ -26,8 +28,9 @@ impl Setting<'_> {
         self.one_of(&[("true", true), ("false", false)])
     }
 
-    pub fn up_to(&self, most: usize) -> Result<usize> {
-        let number = self.value.parse().ok().filter(|&number| number <= most);
-        number.ok_or_else(|| self.refuse(&format!("a number from 0 to {most}")))
+    /// Parses an integer from 0 to `max`.
+    pub fn up_to(&self, max: usize) -> Result<usize> {
+        let number = self.value.parse().ok().filter(|&number| number <= max);
+        number.ok_or_else(|| self.refuse(&format!("a number from 0 to {max}")))
     }
 }

@@ -1,17 +1,18 @@
-//! Room for recursion on a host's thread, whose stack may be as small as 128 KiB. Where too little is
-//! left, the work goes on in a stack that is mapped for it.
+//! Stack growth for recursion. A host's thread may have as little as 128 KiB of stack; when too little is left, the
+//! work continues on a newly mapped stack.
 
-/// Of a stack that is mapped. Only the pages that are used take memory.
-const SPARE: usize = 2 << 20;
+/// The size of a newly mapped stack. Only the pages that are used take memory.
+const NEW_STACK_BYTES: usize = 2 << 20;
 
-/// For one level of our own recursion, whose last must still have room for any one operator.
-/// A graph needs many levels to leave the host's stack, so runs and callbacks seldom do.
+/// Runs one level of Cameo's own recursion, with enough stack for any single operator at the deepest level. A graph
+/// needs many levels to exhaust the host's stack, so runs and callbacks seldom leave it.
 #[inline]
 pub fn deeper<T>(level: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(72 << 10, SPARE, level)
+    stacker::maybe_grow(72 << 10, NEW_STACK_BYTES, level)
 }
 
-/// For work that recurses, within some limit, where [`deeper`] cannot be put: in other crates, or in many places.
+/// Runs work whose recursion is bounded but cannot call [`deeper`] at each level, because it is in another crate or
+/// spread over many functions.
 pub fn with_room<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(SPARE / 2, SPARE, work)
+    stacker::maybe_grow(NEW_STACK_BYTES / 2, NEW_STACK_BYTES, work)
 }

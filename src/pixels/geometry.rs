@@ -1,8 +1,8 @@
-//! Where a picture lands in a tensor. Pairs are a width and a height, or an x and a y.
+//! Where a resized, cropped or padded picture lands in a tensor. Pairs are `[width, height]` or `[x, y]`.
 
 use std::ops::Range;
 
-/// What to do about a picture of another shape than the tensor's.
+/// How to fit a picture whose aspect ratio differs from the tensor's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fit {
     Stretch,
@@ -10,7 +10,7 @@ pub enum Fit {
     Letterbox,
 }
 
-/// How the excess, or the padding, is shared between two sides.
+/// How the cropping or padding is divided between two opposite sides.
 #[derive(Clone, Copy, Debug)]
 pub enum Align {
     /// An odd pixel goes to the right or the bottom.
@@ -20,25 +20,25 @@ pub enum Align {
     TopLeft,
 }
 
-/// The way back from a point of the tensor to the picture: `x * scale[0] + offset[0]`, and likewise for y.
-/// The origin is the top left corner of the first pixel.
+/// Maps a point of the tensor back to the picture: `x * scale[0] + offset[0]` and `y * scale[1] + offset[1]`. The
+/// origin is the top left corner of the first pixel.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PixelMapping {
-    /// The picture's pixels for each of the tensor's, across and down.
+    /// Picture pixels for each tensor pixel, along x and y.
     pub scale: [f64; 2],
     /// Where the tensor's corner lies in the picture; negative where there is padding.
     pub offset: [f64; 2],
 }
 
-/// One axis of a picture that is resized and laid over a tensor.
-pub struct Span {
+/// The resizing, cropping and padding along one axis.
+pub struct AxisLayout {
     original: usize,
     resized: u64,
-    /// The resized pixels that are cut off before the tensor starts.
-    cut: u64,
+    /// How many resized pixels are cropped before the tensor starts.
+    cropped: u64,
     /// The tensor's pixels that are not padding.
-    pub covered: Range<usize>,
+    pub target_range: Range<usize>,
 }
 
 impl Fit {
@@ -58,8 +58,8 @@ impl Fit {
     }
 }
 
-impl Span {
-    pub fn new(original: usize, resized: u64, tensor: usize, fit: Fit, align: Align) -> Span {
+impl AxisLayout {
+    pub fn new(original: usize, resized: u64, tensor: usize, fit: Fit, align: Align) -> AxisLayout {
         let difference = resized.abs_diff(tensor as u64);
         let before = match align {
             Align::Centre => difference / 2,
@@ -69,9 +69,9 @@ impl Span {
             Align::TopLeft => 0,
         };
         if resized >= tensor as u64 {
-            Span { original, resized, cut: before, covered: 0..tensor }
+            AxisLayout { original, resized, cropped: before, target_range: 0..tensor }
         } else {
-            Span { original, resized, cut: 0, covered: before as usize..(before + resized) as usize }
+            AxisLayout { original, resized, cropped: 0, target_range: before as usize..(before + resized) as usize }
         }
     }
 
@@ -79,19 +79,19 @@ impl Span {
         self.original as f64 / self.resized as f64
     }
 
-    /// The pixels that resizing takes away.
+    /// How many pixels resizing removes; negative when it enlarges.
     pub fn shrinkage(&self) -> i64 {
         self.original as i64 - self.resized as i64
     }
 
     pub fn offset(&self) -> f64 {
-        (self.cut as f64 - self.covered.start as f64) * self.scale()
+        (self.cropped as f64 - self.target_range.start as f64) * self.scale()
     }
 
     /// The part of the picture that the tensor shows.
-    pub fn shown(&self) -> Range<f64> {
-        // The product first, so that the picture's edge comes out exact.
+    pub fn source_range(&self) -> Range<f64> {
+        // Multiply before dividing, so that the picture's edge comes out exact.
         let original = |resized: u64| (resized * self.original as u64) as f64 / self.resized as f64;
-        original(self.cut)..original(self.cut + self.covered.len() as u64)
+        original(self.cropped)..original(self.cropped + self.target_range.len() as u64)
     }
 }

@@ -1,4 +1,4 @@
-//! Pictures to tensors: resizing, cropping or padding, and normalizing.
+//! Image preprocessing: resizing, cropping or padding, and normalizing pictures into tensors.
 
 mod geometry;
 mod options;
@@ -11,14 +11,15 @@ pub use picture::{Picture, PixelFormat};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_RESIZED_PIXELS;
 use crate::tensor::{Budget, DType, Tensor, expect_bytes};
-use geometry::{Fit, Span};
+use geometry::{AxisLayout, Fit};
 use options::Options;
 use picture::check_size;
 use resize::ChannelResizer;
 
+/// The number of values of an 8-bit channel.
 const LEVELS: usize = 256;
 
-/// How pictures of any size and format become tensors of one type and shape; see `docs/pixels.md`.
+/// Converts pictures of any size and format to tensors of one type and shape; see `docs/pixels.md`.
 ///
 /// ```
 /// use cameo::{DType, Picture, PixelConverter, PixelFormat};
@@ -35,7 +36,7 @@ pub struct PixelConverter {
     dtype: DType,
     size: [usize; 2],
     options: Options,
-    /// A mean and a deviation for each channel, or one pair for all.
+    /// A mean and a standard deviation for each channel, or one pair for all.
     normalization: Vec<(f32, f32)>,
 }
 
@@ -44,7 +45,8 @@ fn is_float(dtype: DType) -> bool {
 }
 
 impl PixelConverter {
-    /// For tensors of floats, which run from 0 to 1 by default, or of `uint8` or `int32`, which hold the levels.
+    /// Makes a converter to a float type, with values from 0 to 1 by default, or to `uint8` or `int32`, with values
+    /// from 0 to 255.
     pub fn new(dtype: DType, width: usize, height: usize) -> Result<Self> {
         ensure!(
             is_float(dtype) || matches!(dtype, DType::U8 | DType::I32),
@@ -89,7 +91,7 @@ impl PixelConverter {
         Ok(self)
     }
 
-    /// A batch of one picture.
+    /// Converts a picture to a tensor with a batch size of 1.
     pub fn convert(&self, picture: Picture) -> Result<Tensor> {
         let mut tensor = Tensor::zeros(self.dtype, &self.dims(), &Budget::default())?;
         self.convert_into(picture, tensor.dense_mut().stored()).map(|()| tensor)
@@ -106,19 +108,20 @@ impl PixelConverter {
         }
     }
 
-    /// The way back from the tensor to a picture of this size.
+    /// The mapping from tensor coordinates back to a picture of this size.
     pub fn mapping(&self, width: usize, height: usize) -> Result<PixelMapping> {
         check_size([width, height], "picture")?;
-        let [x, y] = self.spans([width, height])?;
+        let [x, y] = self.layouts([width, height])?;
         Ok(PixelMapping { scale: [x.scale(), y.scale()], offset: [x.offset(), y.offset()] })
     }
 
     fn dims(&self) -> [usize; 4] {
-        let ([width, height], channels) = (self.size, self.options.channels.len());
+        let [width, height] = self.size;
+        let channels = self.options.channels.len();
         if self.options.channels_last { [1, height, width, channels] } else { [1, channels, height, width] }
     }
 
-    fn spans(&self, picture: [usize; 2]) -> Result<[Span; 2]> {
+    fn layouts(&self, picture: [usize; 2]) -> Result<[AxisLayout; 2]> {
         let Options { fit, shorter_side, align, .. } = self.options;
         ensure!(
             shorter_side == 0 || fit == Fit::Crop,
@@ -126,39 +129,45 @@ impl PixelConverter {
             "the option \"shorter_side\" needs \"fit\" to be \"crop\""
         );
         let resized = fit.resized(picture, if shorter_side == 0 { self.size } else { [shorter_side; 2] });
-        Ok([0, 1].map(|axis| Span::new(picture[axis], resized[axis], self.size[axis], fit, align)))
+        Ok([0, 1].map(|axis| AxisLayout::new(picture[axis], resized[axis], self.size[axis], fit, align)))
     }
 
-    /// For each channel, the element that each level becomes.
-    fn tables(&self) -> Result<Tensor> {
-        let (channels, pairs) = (self.options.channels.len(), self.normalization.len());
+    /// A lookup table for each channel, from an 8-bit value to the normalized tensor element.
+    fn lookup_tables(&self) -> Result<Tensor> {
+        let channels = self.options.channels.len();
+        let pairs = self.normalization.len();
         ensure!(pairs <= channels, InvalidArgument, "there are {pairs} means and deviations for one grey channel");
-        let value = |at: usize| {
-            let (mean, deviation) = self.normalization[at / LEVELS % pairs];
-            let unit = (at % LEVELS * usize::from(self.options.white)) as f64 / 255.0;
-            (unit - f64::from(mean)) / f64::from(deviation)
+        let value = |index: usize| {
+            let (mean, deviation) = self.normalization[index / LEVELS % pairs];
+            let scaled = (index % LEVELS * usize::from(self.options.white)) as f64 / 255.0;
+            (scaled - f64::from(mean)) / f64::from(deviation)
         };
         Tensor::list(&(0..channels * LEVELS).map(value).collect::<Vec<_>>())?.cast(self.dtype)
     }
 
     /// Elements are moved as `BYTES` bytes each, so the buffer may have any alignment.
     fn write<const BYTES: usize>(&self, picture: Picture, buffer: &mut [u8]) -> Result<()> {
-        let (spans, tables) = (self.spans(picture.size)?, self.tables()?);
+        let layouts = self.layouts(picture.size)?;
+        let tables = self.lookup_tables()?;
         let tables = tables.as_bytes()?.as_chunks::<BYTES>().0.as_chunks::<LEVELS>().0;
-        let mut resizer = ChannelResizer::new(picture, &spans, self.options.filter)?;
+        let mut resizer = ChannelResizer::new(picture, &layouts, self.options.filter)?;
 
-        let ([width, height], [x, y], elements) = (self.size, &spans, buffer.as_chunks_mut::<BYTES>().0);
-        let (channel_step, step) = if self.options.channels_last { (1, tables.len()) } else { (width * height, 1) };
-        let padded = [x.covered.len(), y.covered.len()] != self.size;
+        let [width, height] = self.size;
+        let [x, y] = &layouts;
+        let elements = buffer.as_chunks_mut::<BYTES>().0;
+        let (channel_stride, pixel_stride) =
+            if self.options.channels_last { (1, tables.len()) } else { (width * height, 1) };
+        let padded = [x.target_range.len(), y.target_range.len()] != self.size;
         for (index, (&channel, table)) in self.options.channels.iter().zip(tables).enumerate() {
-            let elements = &mut elements[index * channel_step..];
+            let elements = &mut elements[index * channel_stride..];
             if padded {
                 let pad = table[usize::from(self.options.pad())];
-                elements.iter_mut().step_by(step).take(width * height).for_each(|element| *element = pad);
+                elements.iter_mut().step_by(pixel_stride).take(width * height).for_each(|element| *element = pad);
             }
-            for (levels, row) in resizer.resize(channel).zip(y.covered.clone()) {
-                let row = elements[(row * width + x.covered.start) * step..].iter_mut().step_by(step);
-                row.zip(levels).for_each(|(element, &level)| *element = table[usize::from(level as u8)]);
+            for (values, row) in resizer.resize(channel).zip(y.target_range.clone()) {
+                let row =
+                    elements[(row * width + x.target_range.start) * pixel_stride..].iter_mut().step_by(pixel_stride);
+                row.zip(values).for_each(|(element, &value)| *element = table[usize::from(value as u8)]);
             }
         }
         Ok(())

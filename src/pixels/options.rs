@@ -1,4 +1,4 @@
-//! A converter's options, from their keys and values.
+//! The options of a pixel converter, parsed from string keys and values.
 
 use fast_image_resize::{FilterType, ResizeAlg};
 
@@ -30,12 +30,12 @@ pub struct Options {
     pub channels: &'static [Channel],
     pub channels_last: bool,
     pub fit: Fit,
-    /// 0 is just enough to cover the tensor.
+    /// The length that the shorter side is resized to before cropping; 0 means just large enough to cover the tensor.
     pub shorter_side: usize,
     pub align: Align,
     pad: Option<u8>,
     pub filter: ResizeAlg,
-    /// What level 255 stands for, before the mean and the deviation apply.
+    /// The value that 255 is scaled to, before normalization.
     pub white: u8,
 }
 

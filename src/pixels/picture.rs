@@ -1,4 +1,4 @@
-//! The caller's pixels.
+//! A borrowed picture in the caller's memory, and its pixel formats.
 
 use crate::error::{Result, ensure};
 use crate::limits::MAX_PICTURE_SIDE;
@@ -7,7 +7,7 @@ use crate::limits::MAX_PICTURE_SIDE;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum PixelFormat {
-    /// One level, from black to white.
+    /// One byte, from black to white.
     Grey,
     /// Red, green, blue.
     Rgb,
@@ -29,7 +29,7 @@ pub enum Channel {
 }
 
 impl PixelFormat {
-    /// The bytes of one pixel.
+    /// The size of one pixel in bytes.
     pub fn bytes(self) -> usize {
         match self {
             PixelFormat::Grey => 1,
@@ -59,7 +59,7 @@ pub fn check_size([width, height]: [usize; 2], what: &str) -> Result<()> {
 }
 
 impl<'a> Picture<'a> {
-    /// `stride` is the bytes from one row's start to the next's. The last row needs no padding.
+    /// `stride` is the distance in bytes between the starts of two rows. The last row needs no padding.
     pub fn new(format: PixelFormat, width: usize, height: usize, stride: usize, pixels: &'a [u8]) -> Result<Self> {
         check_size([width, height], "picture")?;
         let row = width * format.bytes();
@@ -78,35 +78,35 @@ impl<'a> Picture<'a> {
         Ok(Picture { format, size: [width, height], stride, pixels })
     }
 
-    /// Fills `levels` with one channel of a row, from this pixel on.
-    pub(super) fn read_row(&self, [x, y]: [usize; 2], channel: Channel, levels: &mut [u16]) {
+    /// Fills `values` with one channel of row `y`, starting at column `x`.
+    pub(super) fn read_row(&self, [x, y]: [usize; 2], channel: Channel, values: &mut [u16]) {
         let row = &self.pixels[y * self.stride + x * self.format.bytes()..];
         match self.format {
-            PixelFormat::Grey => read(row, levels, |&[grey]| grey),
-            PixelFormat::Rgb => read_colour::<3, 0, 2>(row, channel, levels),
-            PixelFormat::Bgr => read_colour::<3, 2, 0>(row, channel, levels),
-            PixelFormat::Rgba => read_colour::<4, 0, 2>(row, channel, levels),
-            PixelFormat::Bgra => read_colour::<4, 2, 0>(row, channel, levels),
+            PixelFormat::Grey => read(row, values, |&[grey]| grey),
+            PixelFormat::Rgb => read_colour::<3, 0, 2>(row, channel, values),
+            PixelFormat::Bgr => read_colour::<3, 2, 0>(row, channel, values),
+            PixelFormat::Rgba => read_colour::<4, 0, 2>(row, channel, values),
+            PixelFormat::Bgra => read_colour::<4, 2, 0>(row, channel, values),
         }
     }
 }
 
-fn read<const BYTES: usize>(row: &[u8], levels: &mut [u16], level_of: impl Fn(&[u8; BYTES]) -> u8) {
-    for (level, pixel) in levels.iter_mut().zip(row.as_chunks().0) {
-        *level = level_of(pixel).into();
+fn read<const BYTES: usize>(row: &[u8], values: &mut [u16], value_of: impl Fn(&[u8; BYTES]) -> u8) {
+    for (value, pixel) in values.iter_mut().zip(row.as_chunks().0) {
+        *value = value_of(pixel).into();
     }
 }
 
 fn read_colour<const BYTES: usize, const RED: usize, const BLUE: usize>(
     row: &[u8],
     channel: Channel,
-    levels: &mut [u16],
+    values: &mut [u16],
 ) {
     match channel {
-        Channel::Red => read::<BYTES>(row, levels, |pixel| pixel[RED]),
-        Channel::Green => read::<BYTES>(row, levels, |pixel| pixel[1]),
-        Channel::Blue => read::<BYTES>(row, levels, |pixel| pixel[BLUE]),
-        Channel::Luma => read::<BYTES>(row, levels, |pixel| luma([pixel[RED], pixel[1], pixel[BLUE]].map(u32::from))),
+        Channel::Red => read::<BYTES>(row, values, |pixel| pixel[RED]),
+        Channel::Green => read::<BYTES>(row, values, |pixel| pixel[1]),
+        Channel::Blue => read::<BYTES>(row, values, |pixel| pixel[BLUE]),
+        Channel::Luma => read::<BYTES>(row, values, |pixel| luma([pixel[RED], pixel[1], pixel[BLUE]].map(u32::from))),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tensors as `ndarray`'s arrays, and arrays as tensors, without a copy.
+//! Zero-copy conversion between tensors and `ndarray`'s arrays.
 
 use ndarray::{ArrayBase, ArrayView, ArrayViewD, Data, Dimension, IxDyn, ShapeBuilder};
 
@@ -28,16 +28,18 @@ impl Tensor {
 
     /// A tensor over an array's memory, which it keeps alive: an `Array`, an `ArcArray`, or a view of static data.
     ///
-    /// Any strides will do but negative ones. Strings are not taken; see [`Tensor::from_slice`].
+    /// Strides must not be negative. Strings are not supported; see [`Tensor::from_slice`].
     pub fn from_array<T, S, D>(array: ArrayBase<S, D>) -> Result<Tensor>
     where
         T: Element,
         S: Data<Elem = T> + Send + 'static,
         D: Dimension + 'static,
     {
-        let (data, dims, strides) = (array.as_ptr(), array.shape().to_vec(), byte_strides(&array.view())?);
+        let data = array.as_ptr();
+        let dims = array.shape().to_vec();
+        let strides = byte_strides(&array.view())?;
         // SAFETY: moving an array leaves its elements where they are, and they are not written while it is held here.
-        unsafe { over_elements(data, dims, &strides, Some(Box::new(move || drop(array)))) }
+        unsafe { read_only_view(data, dims, &strides, Some(Box::new(move || drop(array)))) }
     }
 
     /// As [`Tensor::from_array`], for borrowed elements.
@@ -47,14 +49,14 @@ impl Tensor {
     /// again, and an output may be one.
     pub unsafe fn from_array_view<T: Element, D: Dimension>(array: ArrayView<T, D>) -> Result<Tensor> {
         // SAFETY: the caller's promise.
-        unsafe { over_elements(array.as_ptr(), array.shape().to_vec(), &byte_strides(&array)?, None) }
+        unsafe { read_only_view(array.as_ptr(), array.shape().to_vec(), &byte_strides(&array)?, None) }
     }
 }
 
 fn byte_strides<T, D: Dimension>(array: &ArrayView<T, D>) -> Result<List<usize>> {
-    // An axis that is never stepped along may have any stride.
-    let used = |(&stride, &dim): (&isize, &usize)| if dim > 1 && !array.is_empty() { stride } else { 0 };
-    let strides: List<_> = array.strides().iter().zip(array.shape()).map(used).collect();
+    // An axis of size 1, or any axis of an empty array, may have any stride.
+    let effective_stride = |(&stride, &dim): (&isize, &usize)| if dim > 1 && !array.is_empty() { stride } else { 0 };
+    let strides: List<_> = array.strides().iter().zip(array.shape()).map(effective_stride).collect();
     ensure!(
         strides.iter().all(|&stride| stride >= 0),
         InvalidArgument,
@@ -64,8 +66,8 @@ fn byte_strides<T, D: Dimension>(array: &ArrayView<T, D>) -> Result<List<usize>>
 }
 
 /// # Safety
-/// As for [`Tensor::from_raw_view`], of all that the strides reach.
-unsafe fn over_elements<T: Element>(
+/// As for [`Tensor::from_raw_view`], for all the memory that the strides reach.
+unsafe fn read_only_view<T: Element>(
     data: *const T,
     dims: Vec<usize>,
     strides: &[usize],
@@ -89,7 +91,7 @@ mod tests {
     }
 
     #[test]
-    fn an_array_goes_there_and_back_without_a_copy_in_any_layout() {
+    fn an_array_round_trips_without_a_copy_in_any_layout() {
         let sliced = counting().slice_move(s![.., 1.., ..;2]).into_dyn();
         let empty = counting().slice_move(s![.., ..0, ..;-1]).into_dyn();
         for array in [counting(), counting().reversed_axes(), sliced, empty, arr0(7).into_dyn()] {
@@ -110,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_array_is_let_go_with_the_last_clone() {
+    fn a_shared_array_is_released_with_the_last_clone() {
         let array = counting().into_shared();
         let clone = Tensor::from_array(array.clone()).unwrap().clone();
         assert!(!array.is_unique());

@@ -1,4 +1,4 @@
-//! Row-major tensors in somebody else's memory, as operators see them.
+//! Borrowed row-major tensors, which are what operators read and write.
 
 use super::element::{Data, DataMut};
 use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, expect_room, with_type};
@@ -39,7 +39,7 @@ impl<'a> TensorRef<'a> {
         expect_type::<T>(self.dtype).map(|()| self.stored())
     }
 
-    /// The elements as any type of their size.
+    /// Reinterprets the elements as `T`, without checking the element type.
     pub fn stored<T: Stored>(self) -> &'a [T] {
         T::from_data(self.data)
     }
@@ -62,6 +62,7 @@ impl<'a> TensorRef<'a> {
         Ok(self.single()?.ints()?[0])
     }
 
+    /// Checks that the tensor has exactly one element.
     pub fn single(self) -> Result<Self> {
         ensure!(self.len() == 1, ShapeMismatch, "expected a single value, found dims {:?}", self.dims);
         Ok(self)
@@ -87,12 +88,12 @@ impl<'a> TensorMut<'a> {
         expect_type::<T>(self.dtype).map(|()| self.stored())
     }
 
-    /// The elements as any type of their size.
+    /// Reinterprets the elements as `T`, without checking the element type.
     pub fn stored<T: Stored>(self) -> &'a mut [T] {
         T::from_data_mut(self.data)
     }
 
-    /// Copies a tensor of the same type and count.
+    /// Copies from a tensor of the same type and element count.
     pub fn copy_from(self, source: TensorRef) {
         match self.data {
             DataMut::Bytes(bytes) => bytes.copy_from_slice(source.stored()),

@@ -1,7 +1,7 @@
 //! Conversion between the real element types.
 //!
-//! Values pass in short blocks through whichever of `f32`, `f64`, `i64` and `u64` holds the source
-//! exactly, so each is rounded once, and the code grows with the number of types, not its square.
+//! Values are converted in short blocks, via whichever of `f32`, `f64`, `i64` and `u64` holds the source exactly. So
+//! each value is rounded once, and the code grows linearly with the number of types rather than quadratically.
 
 use half::slice::HalfFloatSliceExt;
 use half::{bf16, f16};
@@ -16,7 +16,7 @@ use crate::error::{Result, ensure};
 const BLOCK: usize = 256;
 
 impl TensorRef<'_> {
-    /// The elements of a tensor of any real type.
+    /// The elements of a tensor of any real type, as `f64`.
     pub fn floats(self) -> Result<List<f64>> {
         self.expect_room_for_list()?;
         let mut floats = smallvec::smallvec![0.0; self.len()];
@@ -36,7 +36,9 @@ impl TensorRef<'_> {
         Ok(copy)
     }
 }
-const SMALL: Types = Types::PACKED.and(Types::FLOAT8);
+
+/// The types that have no Rust equivalent, and are handled as bit patterns.
+const NARROW_TYPES: Types = Types::PACKED.and(Types::FLOAT8);
 
 /// Converts as ONNX's `Cast` does by default.
 pub fn convert(source: TensorRef, target: TensorMut) -> Result<()> {
@@ -51,16 +53,18 @@ pub fn convert_with(source: TensorRef, target: TensorMut, overflow: Overflow) ->
         _ if from == to => target.copy_from(source),
         (DType::F16, DType::F32) => source.stored::<f16>().convert_to_f32_slice(target.stored()),
         (DType::F32, DType::F16) => target.stored::<f16>().convert_from_f32_slice(source.stored()),
-        // The casts of pictures, sums and masks, which the compiler vectorizes when nothing lies between.
-        (DType::U8, DType::F32) => each::<u8, f32>(source.stored(), target.stored(), f32::from),
-        (DType::I8, DType::F32) => each::<i8, f32>(source.stored(), target.stored(), f32::from),
-        (DType::I32, DType::F32) => each::<i32, f32>(source.stored(), target.stored(), |value| value as f32),
-        (DType::Bool, DType::F32) => each::<u8, f32>(source.stored(), target.stored(), |byte| byte.min(1).into()),
-        (DType::F32, DType::Bool) => each::<f32, u8>(source.stored(), target.stored(), |value| (value != 0.0).into()),
-        (DType::F64, _) => through::<f64>(source, target, overflow)?,
-        (DType::U64, _) => through::<u64>(source, target, overflow)?,
-        _ if Types::INTEGERS.has(from) => through::<i64>(source, target, overflow)?,
-        _ => through::<f32>(source, target, overflow)?,
+        // Direct loops, which the compiler vectorizes, for the common casts of images, integer sums and masks.
+        (DType::U8, DType::F32) => map_slice::<u8, f32>(source.stored(), target.stored(), f32::from),
+        (DType::I8, DType::F32) => map_slice::<i8, f32>(source.stored(), target.stored(), f32::from),
+        (DType::I32, DType::F32) => map_slice::<i32, f32>(source.stored(), target.stored(), |value| value as f32),
+        (DType::Bool, DType::F32) => map_slice::<u8, f32>(source.stored(), target.stored(), |byte| byte.min(1).into()),
+        (DType::F32, DType::Bool) => {
+            map_slice::<f32, u8>(source.stored(), target.stored(), |value| (value != 0.0).into())
+        }
+        (DType::F64, _) => convert_via::<f64>(source, target, overflow)?,
+        (DType::U64, _) => convert_via::<u64>(source, target, overflow)?,
+        _ if Types::INTEGERS.has(from) => convert_via::<i64>(source, target, overflow)?,
+        _ => convert_via::<f32>(source, target, overflow)?,
     }
     Ok(())
 }
@@ -73,74 +77,80 @@ fn cast<A: Number, B: Number>(value: A) -> B {
     }
 }
 
-fn through<W: Number>(source: TensorRef, target: TensorMut, overflow: Overflow) -> Result<()> {
-    let (count, dtype, bytes) = (source.len(), target.dtype, target.stored::<u8>());
+/// Converts via the intermediate type `W`.
+fn convert_via<W: Number>(source: TensorRef, target: TensorMut, overflow: Overflow) -> Result<()> {
+    let count = source.len();
+    let dtype = target.dtype;
+    let bytes = target.stored::<u8>();
     let mut block = [W::ZERO; BLOCK];
     for start in (0..count).step_by(BLOCK) {
         let block = &mut block[..BLOCK.min(count - start)];
-        let part = |dtype: DType| dtype.bytes_for(start)..dtype.bytes_for(start + block.len());
-        let (from, to) = (part(source.dtype), part(dtype));
-        read(source.dtype, &source.stored::<u8>()[from], block)?;
-        write(dtype, block, &mut bytes[to], overflow)?;
+        let byte_range = |dtype: DType| dtype.bytes_for(start)..dtype.bytes_for(start + block.len());
+        let (from, to) = (byte_range(source.dtype), byte_range(dtype));
+        read_block(source.dtype, &source.stored::<u8>()[from], block)?;
+        write_block(dtype, block, &mut bytes[to], overflow)?;
     }
     Ok(())
 }
 
-fn each<A: Copy, B>(from: &[A], to: &mut [B], function: impl Fn(A) -> B) {
+fn map_slice<A: Copy, B>(from: &[A], to: &mut [B], function: impl Fn(A) -> B) {
     to.iter_mut().zip(from).for_each(|(to, &from)| *to = function(from));
 }
 
-fn read<W: Number>(dtype: DType, bytes: &[u8], block: &mut [W]) -> Result<()> {
+fn read_block<W: Number>(dtype: DType, bytes: &[u8], block: &mut [W]) -> Result<()> {
     use bytemuck::cast_slice as typed;
     match dtype {
-        DType::Bool => each(bytes, block, |byte| cast(u8::from(byte != 0))),
-        DType::F16 => each(typed(bytes), block, |value: f16| cast(value.to_f32())),
-        DType::BF16 => each(typed(bytes), block, |value: bf16| cast(value.to_f32())),
-        _ if SMALL.has(dtype) => {
-            let (codes, unused) = (&mut [0; BLOCK][..block.len()], 8 - dtype.bits());
-            unpack_codes(dtype.bits(), bytes, codes);
+        DType::Bool => map_slice(bytes, block, |byte| cast(u8::from(byte != 0))),
+        DType::F16 => map_slice(typed(bytes), block, |value: f16| cast(value.to_f32())),
+        DType::BF16 => map_slice(typed(bytes), block, |value: bf16| cast(value.to_f32())),
+        _ if NARROW_TYPES.has(dtype) => {
+            let patterns = &mut [0; BLOCK][..block.len()];
+            let unused_bits = 8 - dtype.bits();
+            unpack_codes(dtype.bits(), bytes, patterns);
             match dtype {
-                DType::U4 | DType::U2 => each(codes, block, cast),
-                DType::I4 | DType::I2 => each(codes, block, |code| cast((code << unused) as i8 >> unused)),
-                _ => each(codes, block, |code| cast(minifloat::decode(dtype, code))),
+                DType::U4 | DType::U2 => map_slice(patterns, block, cast),
+                DType::I4 | DType::I2 => {
+                    map_slice(patterns, block, |pattern| cast((pattern << unused_bits) as i8 >> unused_bits))
+                }
+                _ => map_slice(patterns, block, |pattern| cast(minifloat::decode(dtype, pattern))),
             }
         }
-        _ => with_type!(dtype, T in numbers => each(typed::<u8, T>(bytes), block, cast)),
+        _ => with_type!(dtype, T in numbers => map_slice(typed::<u8, T>(bytes), block, cast)),
     }
     Ok(())
 }
 
-fn write<W: Number>(dtype: DType, block: &[W], bytes: &mut [u8], overflow: Overflow) -> Result<()> {
+fn write_block<W: Number>(dtype: DType, block: &[W], bytes: &mut [u8], overflow: Overflow) -> Result<()> {
     use bytemuck::cast_slice_mut as typed;
     match dtype {
-        DType::Bool => each(block, typed(bytes), |value| Bool::from(value != W::ZERO)),
-        DType::F16 => each(block, typed(bytes), |value| f16::from_f32(round_to_odd(value.to_f64()))),
-        DType::BF16 => each(block, typed(bytes), |value| bf16::from_f32(round_to_odd(value.to_f64()))),
-        _ if SMALL.has(dtype) => {
-            let codes = &mut [0; BLOCK][..block.len()];
+        DType::Bool => map_slice(block, typed(bytes), |value| Bool::from(value != W::ZERO)),
+        DType::F16 => map_slice(block, typed(bytes), |value| f16::from_f32(round_to_odd(value.to_f64()))),
+        DType::BF16 => map_slice(block, typed(bytes), |value| bf16::from_f32(round_to_odd(value.to_f64()))),
+        _ if NARROW_TYPES.has(dtype) => {
+            let patterns = &mut [0; BLOCK][..block.len()];
             match dtype {
                 DType::U4 | DType::I4 | DType::U2 | DType::I2 if W::IS_FLOAT => {
-                    each(block, codes, |value| small_integer(dtype, value.to_f64()));
+                    map_slice(block, patterns, |value| to_sub_byte_integer(dtype, value.to_f64()));
                 }
-                DType::U4 | DType::I4 | DType::U2 | DType::I2 => each(block, codes, cast),
-                _ => each(block, codes, |value| minifloat::encode(dtype, value.to_f64(), overflow)),
+                DType::U4 | DType::I4 | DType::U2 | DType::I2 => map_slice(block, patterns, cast),
+                _ => map_slice(block, patterns, |value| minifloat::encode(dtype, value.to_f64(), overflow)),
             }
-            pack_codes(dtype.bits(), codes, bytes);
+            pack_codes(dtype.bits(), patterns, bytes);
         }
-        _ => with_type!(dtype, T in numbers => each(block, typed::<u8, T>(bytes), cast)),
+        _ => with_type!(dtype, T in numbers => map_slice(block, typed::<u8, T>(bytes), cast)),
     }
     Ok(())
 }
 
 /// Rounds towards zero. The standard leaves a float out of range undefined, and its tests expect 0.
-fn small_integer(dtype: DType, value: f64) -> u8 {
+fn to_sub_byte_integer(dtype: DType, value: f64) -> u8 {
     let count = f64::from(1 << dtype.bits());
-    let least = if matches!(dtype, DType::I4 | DType::I2) { -count / 2.0 } else { 0.0 };
-    if (least..least + count).contains(&value.trunc()) { cast(value) } else { 0 }
+    let min = if matches!(dtype, DType::I4 | DType::I2) { -count / 2.0 } else { 0.0 };
+    if (min..min + count).contains(&value.trunc()) { cast(value) } else { 0 }
 }
 
-/// An `f32` that rounds to 16 bits as `value` itself would: an inexact one gets an odd last bit,
-/// so that it cannot be mistaken for a tie.
+/// Rounds to an `f32` that then rounds to 16 bits as `value` itself would. An inexact result gets an odd last bit, so
+/// that it cannot be mistaken for a tie.
 fn round_to_odd(value: f64) -> f32 {
     let nearest = value as f32;
     match nearest.to_bits() {

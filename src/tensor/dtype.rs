@@ -17,7 +17,7 @@ macro_rules! dtypes {
             /// Every type, in the order of their numbers.
             pub const ALL: &[DType] = &[$(DType::$name),*];
 
-            /// Its name in messages.
+            /// The type's name in messages, such as `float32`.
             pub fn name(self) -> &'static str {
                 self.name_with_nul().trim_end_matches('\0')
             }
@@ -28,8 +28,8 @@ macro_rules! dtypes {
                 }
             }
 
-            /// The bits of one element; 0 for strings. Elements under a byte are packed, the
-            /// first in the lowest bits.
+            /// The size of one element in bits; 0 for strings. Sub-byte elements are packed, with the first in the
+            /// lowest bits.
             pub fn bits(self) -> usize {
                 match self {
                     $(DType::$name => $bits,)*
@@ -71,7 +71,7 @@ dtypes! {
 }
 
 impl DType {
-    /// The type with this number.
+    /// The type with this `TensorProto.DataType` number.
     pub(crate) fn from_number(number: i64) -> Result<DType> {
         let found = DType::ALL.iter().find(|&&dtype| dtype as i64 == number);
         found.copied().ok_or_else(|| error!(InvalidArgument, "{number} is not the number of an element type"))
@@ -87,7 +87,7 @@ impl DType {
         if self == DType::String { count.saturating_mul(size_of::<super::Text>()) } else { self.bytes_for(count) }
     }
 
-    /// The number that an element's address must be a multiple of.
+    /// The required alignment of an element, in bytes.
     pub fn alignment(self) -> usize {
         let parts = if Types::COMPLEX.has(self) { 2 } else { 1 };
         (self.bits() / 8 / parts).max(1)
@@ -132,6 +132,7 @@ impl Types {
         }
     }
 
+    /// The union of the two sets.
     pub const fn and(self, other: Types) -> Types {
         Types(self.0 | other.0)
     }

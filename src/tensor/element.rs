@@ -1,4 +1,4 @@
-//! The Rust types of elements, and the macros that choose one from a [`DType`].
+//! The Rust types of elements, and the macros that dispatch on a [`DType`].
 
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
@@ -28,7 +28,7 @@ pub trait Stored: Clone + Default + PartialEq + Send + Sync + 'static {
 
 /// The Rust type of one [`DType`].
 pub trait Element: Stored {
-    /// That type.
+    /// The element type that this Rust type represents.
     const DTYPE: DType;
 }
 
@@ -67,7 +67,7 @@ stored_as_bytes!(Complex<f32> = Complex64, Complex<f64> = Complex128, [u8; 8], [
 pub struct Bool(u8);
 
 impl Bool {
-    /// Its truth.
+    /// The value as a `bool`.
     pub fn get(self) -> bool {
         self.0 != 0
     }
@@ -99,8 +99,7 @@ impl Element for Text {
     const DTYPE: DType = DType::String;
 }
 
-/// Evaluates `$body` with `$T` as whichever of the listed element types `$dtype` is. Any other
-/// returns an error.
+/// Evaluates `$body` with `$T` bound to the Rust type of `$dtype`. Returns an error if that type is not in the list.
 macro_rules! with_type {
     ($dtype:expr, $T:ident in [$($type:ty),*] => $body:expr) => {
         match $dtype {

@@ -1,11 +1,11 @@
-//! The floats of eight bits and fewer.
+//! Encoding and decoding of the float8, float6 and float4 types.
 
 use super::DType;
 
 /// What a conversion does with values that the target cannot hold.
 #[derive(Clone, Copy, Debug)]
 pub struct Overflow {
-    /// Whether they become the largest finite value, rather than infinity or NaN.
+    /// Whether such values become the largest finite value, rather than infinity or NaN.
     pub saturate: bool,
     /// How `float8e8m0`, which has only powers of two, rounds.
     pub power_rounding: PowerRounding,
@@ -24,23 +24,23 @@ impl Default for Overflow {
     }
 }
 
-/// What a format's highest codes mean.
+/// How a format encodes infinity and NaN.
 #[derive(Clone, Copy, PartialEq)]
 enum Specials {
     /// Infinity and NaN, as in IEEE 754.
     Ieee,
-    /// The highest code of either sign is NaN.
+    /// The highest bit pattern of either sign is NaN.
     HighestIsNan,
-    /// The code of -0 is NaN.
+    /// The bit pattern of -0 is NaN.
     NegativeZeroIsNan,
-    /// Every code is a number.
+    /// Every bit pattern is a finite number.
     None,
 }
 
-/// A sign, an exponent and a mantissa.
+/// The layout of a format with a sign, an exponent and a mantissa.
 #[derive(Clone, Copy)]
 struct Format {
-    sign: u8,
+    sign_mask: u8,
     mantissa_bits: i32,
     bias: i32,
     specials: Specials,
@@ -58,68 +58,68 @@ impl Format {
             DType::F4E2M1 => (1, 1, Specials::None),
             _ => unreachable!("{dtype} is no small float"),
         };
-        Format { sign: 1 << (dtype.bits() - 1), mantissa_bits, bias, specials }
+        Format { sign_mask: 1 << (dtype.bits() - 1), mantissa_bits, bias, specials }
     }
 
-    /// The code of the largest finite value.
-    fn largest(self) -> u8 {
+    /// The bit pattern of the largest finite value.
+    fn max_finite(self) -> u8 {
         match self.specials {
-            Specials::Ieee => self.sign - 1 - (1 << self.mantissa_bits),
-            Specials::HighestIsNan => self.sign - 2,
-            Specials::NegativeZeroIsNan | Specials::None => self.sign - 1,
+            Specials::Ieee => self.sign_mask - 1 - (1 << self.mantissa_bits),
+            Specials::HighestIsNan => self.sign_mask - 2,
+            Specials::NegativeZeroIsNan | Specials::None => self.sign_mask - 1,
         }
     }
 }
 
-pub(super) fn decode(dtype: DType, code: u8) -> f64 {
+pub(super) fn decode(dtype: DType, bits: u8) -> f64 {
     if dtype == DType::F8E8M0 {
-        return if code == u8::MAX { f64::NAN } else { libm::ldexp(1.0, i32::from(code) - 127) };
+        return if bits == u8::MAX { f64::NAN } else { libm::ldexp(1.0, i32::from(bits) - 127) };
     }
     let format = Format::of(dtype);
-    let size = code & (format.sign - 1);
-    let (exponent, mantissa) =
-        (i32::from(size) >> format.mantissa_bits, i32::from(size) & ((1 << format.mantissa_bits) - 1));
+    let abs_bits = bits & (format.sign_mask - 1);
+    let exponent = i32::from(abs_bits) >> format.mantissa_bits;
+    let mantissa = i32::from(abs_bits) & ((1 << format.mantissa_bits) - 1);
     let magnitude = match format.specials {
-        Specials::NegativeZeroIsNan if code == format.sign => f64::NAN,
-        Specials::Ieee if size == format.largest() + 1 => f64::INFINITY,
-        _ if size > format.largest() => f64::NAN,
+        Specials::NegativeZeroIsNan if bits == format.sign_mask => f64::NAN,
+        Specials::Ieee if abs_bits == format.max_finite() + 1 => f64::INFINITY,
+        _ if abs_bits > format.max_finite() => f64::NAN,
         _ => {
-            let leading = if exponent == 0 { 0 } else { 1 << format.mantissa_bits };
-            libm::ldexp((leading + mantissa).into(), exponent.max(1) - format.bias - format.mantissa_bits)
+            let implicit_bit = if exponent == 0 { 0 } else { 1 << format.mantissa_bits };
+            libm::ldexp((implicit_bit + mantissa).into(), exponent.max(1) - format.bias - format.mantissa_bits)
         }
     };
-    if code & format.sign == 0 { magnitude } else { -magnitude }
+    if bits & format.sign_mask == 0 { magnitude } else { -magnitude }
 }
 
-/// Rounds to the nearest value, and to the even one of two.
+/// Rounds to nearest, with ties to even.
 pub(super) fn encode(dtype: DType, value: f64, overflow: Overflow) -> u8 {
     if dtype == DType::F8E8M0 {
-        return encode_power(value, overflow);
+        return encode_e8m0(value, overflow);
     }
     let format = Format::of(dtype);
-    let sign = if value.is_sign_negative() { format.sign } else { 0 };
+    let sign = if value.is_sign_negative() { format.sign_mask } else { 0 };
     let nan = match format.specials {
-        Specials::Ieee | Specials::HighestIsNan => sign | (format.sign - 1),
-        Specials::NegativeZeroIsNan | Specials::None => format.sign,
+        Specials::Ieee | Specials::HighestIsNan => sign | (format.sign_mask - 1),
+        Specials::NegativeZeroIsNan | Specials::None => format.sign_mask,
     };
     if value.is_nan() {
         return nan;
     }
     let magnitude = value.abs().min(1e30);
     let exponent = if magnitude == 0.0 { i32::MIN } else { libm::ilogb(magnitude) }.max(1 - format.bias);
-    let steps = libm::ldexp(magnitude, format.mantissa_bits - exponent).round_ties_even() as i32;
+    let significand = libm::ldexp(magnitude, format.mantissa_bits - exponent).round_ties_even() as i32;
     // A mantissa that rounds up to 2 carries into the exponent by itself.
-    let size = ((exponent + format.bias - 1) << format.mantissa_bits) + steps;
+    let abs_bits = ((exponent + format.bias - 1) << format.mantissa_bits) + significand;
     match format.specials {
-        Specials::NegativeZeroIsNan if size == 0 => 0,
-        _ if size <= format.largest().into() => sign | size as u8,
-        specials if overflow.saturate || specials == Specials::None => sign | format.largest(),
-        Specials::Ieee => sign | (format.largest() + 1),
+        Specials::NegativeZeroIsNan if abs_bits == 0 => 0,
+        _ if abs_bits <= format.max_finite().into() => sign | abs_bits as u8,
+        specials if overflow.saturate || specials == Specials::None => sign | format.max_finite(),
+        Specials::Ieee => sign | (format.max_finite() + 1),
         _ => nan,
     }
 }
 
-fn encode_power(value: f64, overflow: Overflow) -> u8 {
+fn encode_e8m0(value: f64, overflow: Overflow) -> u8 {
     if value.is_nan() {
         return u8::MAX;
     }
@@ -130,8 +130,8 @@ fn encode_power(value: f64, overflow: Overflow) -> u8 {
         PowerRounding::Nearest => half_mantissa >= 0.75,
     };
     match exponent + 126 + i32::from(up) {
-        code @ 0..=254 => code as u8,
-        code if overflow.saturate => code.clamp(0, 254) as u8,
+        bits @ 0..=254 => bits as u8,
+        bits if overflow.saturate => bits.clamp(0, 254) as u8,
         _ => u8::MAX,
     }
 }
@@ -140,7 +140,7 @@ fn encode_power(value: f64, overflow: Overflow) -> u8 {
 mod tests {
     use super::*;
 
-    const LARGEST: [(DType, f64); 8] = [
+    const MAX_FINITE: [(DType, f64); 8] = [
         (DType::F8E4M3FN, 448.0),
         (DType::F8E4M3FNUZ, 240.0),
         (DType::F8E5M2, 57344.0),
@@ -152,13 +152,13 @@ mod tests {
     ];
 
     #[test]
-    fn every_finite_code_comes_back_and_overflow_saturates() {
-        for (dtype, largest) in LARGEST {
-            for code in (0..1u32 << dtype.bits()).map(|code| code as u8).filter(|&code| decode(dtype, code).is_finite())
+    fn every_finite_value_round_trips_and_overflow_saturates() {
+        for (dtype, max_finite) in MAX_FINITE {
+            for bits in (0..1u32 << dtype.bits()).map(|bits| bits as u8).filter(|&bits| decode(dtype, bits).is_finite())
             {
-                assert_eq!(encode(dtype, decode(dtype, code), Overflow::default()), code, "{dtype}");
+                assert_eq!(encode(dtype, decode(dtype, bits), Overflow::default()), bits, "{dtype}");
             }
-            assert_eq!(decode(dtype, encode(dtype, f64::INFINITY, Overflow::default())), largest, "{dtype}");
+            assert_eq!(decode(dtype, encode(dtype, f64::INFINITY, Overflow::default())), max_finite, "{dtype}");
         }
     }
 

@@ -1,24 +1,26 @@
-//! Element types, storage, strides, sequences and maps.
+//! Tensors and other values: element types, storage, strides, sequences, maps, and memory accounting.
 
 mod array;
-mod available;
+mod available_memory;
 mod borrowed;
+mod budget;
+mod buffer;
 mod convert;
 mod dtype;
 mod element;
-mod growing;
+mod growable;
+mod headroom;
 mod held;
-mod memory;
 mod minifloat;
 mod number;
 mod packed;
-mod quota;
+mod process_limit;
 mod region;
-mod room;
 mod shape;
 mod text;
 mod value;
 mod view;
+mod walk;
 
 use std::ffi::CStr;
 use std::fmt;
@@ -29,32 +31,32 @@ use half::{bf16, f16};
 use num_complex::Complex;
 
 pub use borrowed::{TensorMut, TensorRef};
+pub use budget::{Budget, Charge, Counted};
+pub use buffer::Buffer;
 pub use convert::{convert, convert_with};
 pub use dtype::{DType, Types};
 pub use element::{Bool, Data, DataMut, Element, Stored};
 pub(crate) use element::{with_stored, with_type};
+pub use headroom::{expect_room, expect_room_after, refused};
 pub use held::Held;
-pub use memory::{Budget, Buffer, Charge, Counted};
 pub use minifloat::{Overflow, PowerRounding};
 pub use number::Number;
 pub use packed::{pack_codes, unpack_codes};
 pub use region::Region;
-pub use room::{expect_room, expect_room_after, refused};
-pub use shape::{
-    List, Shape, Strides, Walk, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis,
-};
+pub use shape::{List, Shape, Strides, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis};
 pub use text::Text;
 pub use value::{Kind, Map, Sequence, Type, Value};
 pub use view::RawView;
+pub use walk::Walk;
 
 use crate::error::{Result, ensure, error};
-use growing::Growing;
+use growable::Growable;
 use view::View;
 
 /// An array of elements of one type. Clones share its memory.
 ///
-/// One that the library made is row-major and never changes. A *view* is one over the caller's
-/// memory: see [`Tensor::from_raw_view`].
+/// A tensor that the library made is row-major and immutable. A *view* is a tensor over the caller's memory: see
+/// [`Tensor::from_raw_view`].
 pub struct Tensor {
     dtype: DType,
     dims: Shape,
@@ -63,17 +65,17 @@ pub struct Tensor {
 
 impl Clone for Tensor {
     fn clone(&self) -> Self {
-        // The list's own clone goes item by item.
+        // `from_slice` copies the dims at once, whereas `SmallVec::clone` goes item by item.
         Tensor { dtype: self.dtype, dims: Shape::from_slice(&self.dims), storage: self.storage.clone() }
     }
 }
 
 enum Storage {
-    /// May be longer than the tensor, having been made for an earlier one.
+    /// The buffer may be longer than the tensor, if it was allocated for an earlier one.
     Owned(Buffer),
     Texts(Counted<Text>),
-    Foreign(View),
-    Growing(Growing),
+    View(View),
+    Growable(Growable),
 }
 
 impl Tensor {
@@ -96,9 +98,10 @@ impl Tensor {
         Ok(tensor)
     }
 
-    /// Copies `strings`, which are as many as the dims take.
+    /// Copies `strings`, one for each element.
     pub(crate) fn from_strings(dims: &[usize], strings: &[impl AsRef<[u8]>]) -> Result<Tensor> {
-        let (count, budget) = (checked_count(dims)?, Budget::default());
+        let count = checked_count(dims)?;
+        let budget = Budget::default();
         ensure!(count == strings.len(), SizeMismatch, "dims {dims:?} take {count} strings, not {}", strings.len());
         let mut tensor = Tensor::zeros(DType::String, dims, &budget)?;
         for (text, bytes) in tensor.dense_mut().stored().iter_mut().zip(strings) {
@@ -126,7 +129,7 @@ impl Tensor {
         Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(storage) })
     }
 
-    /// Of arbitrary contents, for whoever writes every byte. The type is not that of strings.
+    /// A tensor with arbitrary contents, for a caller that overwrites every byte. `dtype` must not be string.
     pub(crate) fn blank(dtype: DType, dims: &[usize], budget: &Budget) -> Result<Tensor> {
         let buffer = Buffer::blank(dtype.bytes_for(checked_count(dims)?), budget)?;
         Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(Storage::Owned(buffer)) })
@@ -136,7 +139,7 @@ impl Tensor {
         Arc::ptr_eq(&self.storage, &other.storage)
     }
 
-    /// The same elements under other dims of the same count.
+    /// Shares the elements under new dims with the same element count.
     #[inline]
     pub(crate) fn reshaped(&self, dims: &[usize]) -> Tensor {
         assert!(self.is_row_major() && dims.iter().product::<usize>() == self.len());
@@ -148,7 +151,7 @@ impl Tensor {
         self.dtype
     }
 
-    /// Its size along each axis; none for a scalar.
+    /// The size of each axis; empty for a scalar.
     pub fn dims(&self) -> &[usize] {
         &self.dims
     }
@@ -199,16 +202,16 @@ impl Tensor {
         Ok(self.dense())
     }
 
-    /// The tensor must be row-major.
+    /// Borrows the elements. The tensor must be row-major.
     #[inline]
     pub(crate) fn dense(&self) -> TensorRef<'_> {
         let len = self.dtype.bytes_for(self.len());
         let data = match &*self.storage {
             Storage::Owned(buffer) => Data::Bytes(&buffer.bytes()[..len]),
             Storage::Texts(texts) => Data::Texts(texts),
-            // SAFETY: it is this tensor's size.
-            Storage::Growing(growing) => Data::Bytes(unsafe { growing.prefix(len) }),
-            Storage::Foreign(view) => {
+            // SAFETY: `len` is the size of this tensor, which has this storage.
+            Storage::Growable(growable) => Data::Bytes(unsafe { growable.prefix(len) }),
+            Storage::View(view) => {
                 assert!(self.is_row_major());
                 Data::Bytes(view.bytes())
             }
@@ -216,13 +219,14 @@ impl Tensor {
         TensorRef { dtype: self.dtype, dims: &self.dims, data }
     }
 
-    /// The tensor must be fresh from the library, or a view bound to the output that is being written.
+    /// Borrows the elements for writing. The tensor must own its memory and have no clones, or be a view bound to the
+    /// output that is being written.
     #[inline]
     pub(crate) fn dense_mut(&mut self) -> TensorMut<'_> {
         let len = self.dtype.bytes_for(self.len());
         let data = if self.is_view() {
-            // SAFETY: a model checks that a bound view overlaps nothing else, and the view's maker
-            // promised to leave it alone during the run.
+            // SAFETY: a model checks that a bound view overlaps nothing else, and the view's creator promised not to
+            // access it during the run.
             DataMut::Bytes(unsafe { self.view().expect("it is a view").bytes_mut() })
         } else {
             match Arc::get_mut(&mut self.storage) {
@@ -234,10 +238,10 @@ impl Tensor {
         TensorMut { dtype: self.dtype, dims: &self.dims, data }
     }
 
-    /// The addresses from its first byte to its last; none for strings.
+    /// The address range from the first byte to the last; empty for strings.
     pub(crate) fn memory(&self) -> Range<*const u8> {
         match &*self.storage {
-            Storage::Foreign(view) => view.range(),
+            Storage::View(view) => view.range(),
             _ => self.dense().stored::<u8>().as_ptr_range(),
         }
     }

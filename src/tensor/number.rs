@@ -6,7 +6,7 @@ use super::Element;
 pub trait Number: Element + Copy + PartialOrd {
     const ZERO: Self;
     const ONE: Self;
-    /// Under every other value; minus infinity for floats.
+    /// The minimum value; minus infinity for floats.
     const LOWEST: Self;
     const HIGHEST: Self;
     const IS_FLOAT: bool;
@@ -14,9 +14,9 @@ pub trait Number: Element + Copy + PartialOrd {
     fn plus(self, other: Self) -> Self;
     fn minus(self, other: Self) -> Self;
     fn times(self, other: Self) -> Self;
-    /// Rounds integers towards zero, and gives 0 for their division by it.
+    /// Division. Integers round towards zero, and integer division by zero gives 0.
     fn over(self, other: Self) -> Self;
-    /// Has the sign of `self`; 0 for an integer's division by zero.
+    /// The remainder, with the sign of `self`. An integer divisor of zero gives 0.
     fn remainder(self, other: Self) -> Self;
     fn to_f64(self) -> f64;
     fn to_i64(self) -> i64;
@@ -28,17 +28,18 @@ pub trait Number: Element + Copy + PartialOrd {
         self.partial_cmp(&self).is_none()
     }
 
+    /// The absolute value.
     fn magnitude(self) -> Self {
         // Adding zero turns -0 into 0.
         if self < Self::ZERO { Self::ZERO.minus(self) } else { self.plus(Self::ZERO) }
     }
 
-    /// NaN if either is.
+    /// The maximum, or NaN if either value is NaN.
     fn larger(self, other: Self) -> Self {
         if self > other || self.is_nan() { self } else { other }
     }
 
-    /// NaN if either is.
+    /// The minimum, or NaN if either value is NaN.
     fn smaller(self, other: Self) -> Self {
         if self < other || self.is_nan() { self } else { other }
     }

@@ -1,120 +1,126 @@
-//! Huge pages, shared out among the buffers that one build or one run makes.
+//! A pool of huge pages for the buffers of one build or one run.
 //!
-//! A huge page faults in several times sooner than its small pages would, and takes one entry of
-//! the TLB. Few buffers fill one, so they lie side by side. What one of them frees is used again
-//! without a fault while the region lasts, and goes back to the system when it ends.
+//! A huge page faults in several times faster than the equivalent small pages, and takes one TLB entry. Few buffers
+//! fill a huge page, so buffers are packed side by side. Freed pages are reused without a fault while the region lives,
+//! and go back to the system when it is dropped.
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use system::{has_addresses_to_spare, map, page_size, unmap};
+use system::{has_unlimited_address_space, map, page_size, unmap};
 
-use super::expect_room_after;
+use super::headroom::expect_room_after;
 
 const HUGE_PAGE: usize = 2 << 20;
-/// The addresses that are reserved at a time. They take no memory until they are written.
-const RESERVED: usize = 64 << 20;
+/// How much address space is mapped at a time. It takes no memory until it is written.
+const MAPPING_BYTES: usize = 64 << 20;
 /// Smaller buffers would waste too much of their last page.
-const MIN_BUFFER: usize = 32 << 10;
+const MIN_BUFFER_BYTES: usize = 32 << 10;
 
 #[derive(Debug, Default)]
-pub struct Region(Mutex<Stock>);
+pub struct Region(Mutex<FreeList>);
 
 #[derive(Debug, Default)]
-struct Stock {
-    /// The bytes that were asked for so far.
-    asked: usize,
-    /// In order of address, and none touching the next.
-    free: Vec<Span>,
+struct FreeList {
+    /// The total bytes requested so far.
+    requested: usize,
+    /// The free spans, sorted by address. Adjacent spans are merged where [`Span::is_continued_by`] allows.
+    spans: Vec<Span>,
 }
 
 #[derive(Debug)]
 struct Span {
     addresses: Range<usize>,
-    /// From here on it has never been written, and so is zero.
-    fresh: usize,
+    /// The address from which the span has never been written, and so is zero.
+    untouched_from: usize,
 }
 
-/// Whole pages, which may outlast their region.
+/// An allocation of whole pages, which may outlive its region.
 pub struct Pages {
     addresses: Range<usize>,
-    home: Weak<Region>,
+    region: Weak<Region>,
 }
 
 impl Region {
-    fn stock(&self) -> MutexGuard<'_, Stock> {
+    fn free_list(&self) -> MutexGuard<'_, FreeList> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// At least `len` bytes, and how many of the first ones may not be zero. `None` leaves the
-    /// request to the allocator, as for all that come before half a huge page's worth, so that a small
-    /// model stays small.
-    pub fn take(self: &Arc<Self>, len: usize) -> Option<(Pages, usize)> {
-        if len < MIN_BUFFER {
+    /// Allocates at least `len` bytes, and also returns the length of the prefix that may not be zero.
+    ///
+    /// `None` leaves the request to the global allocator. That is the answer to every request until they add up to half
+    /// a huge page, so that a small model stays small.
+    pub fn allocate(self: &Arc<Self>, len: usize) -> Option<(Pages, usize)> {
+        if len < MIN_BUFFER_BYTES {
             return None;
         }
-        let (len, mut stock) = (len.checked_next_multiple_of(page_size()?)?, self.stock());
-        stock.asked = stock.asked.saturating_add(len);
-        if stock.asked < HUGE_PAGE / 2 {
+        let len = len.checked_next_multiple_of(page_size()?)?;
+        let mut free_list = self.free_list();
+        free_list.requested = free_list.requested.saturating_add(len);
+        if free_list.requested < HUGE_PAGE / 2 {
             return None;
         }
-        if stock.best_fit(len).is_none() {
-            let reserved = if has_addresses_to_spare() { len.max(RESERVED) } else { len };
+        if free_list.best_fit(len).is_none() {
+            let reserved = if has_unlimited_address_space() { len.max(MAPPING_BYTES) } else { len };
             let addresses = map(reserved.checked_next_multiple_of(HUGE_PAGE)?)?;
             if expect_room_after(addresses.len()).is_err() {
-                // SAFETY: they were just mapped, and are not handed out.
+                // SAFETY: these pages were just mapped, and have not been handed out.
                 unsafe { unmap(addresses) };
                 return None;
             }
-            stock.insert(Span { fresh: addresses.start, addresses });
+            free_list.insert(Span { untouched_from: addresses.start, addresses });
         }
-        let index = stock.best_fit(len)?;
-        let span = &mut stock.free[index];
+        let index = free_list.best_fit(len)?;
+        let span = &mut free_list.spans[index];
         let start = span.addresses.start;
-        let written = (span.fresh - start).min(len);
-        (span.addresses.start, span.fresh) = (start + len, span.fresh.max(start + len));
+        let dirty_len = (span.untouched_from - start).min(len);
+        span.addresses.start = start + len;
+        span.untouched_from = span.untouched_from.max(start + len);
         if span.addresses.is_empty() {
-            stock.free.remove(index);
+            free_list.spans.remove(index);
         }
-        Some((Pages { addresses: start..start + len, home: Arc::downgrade(self) }, written))
+        Some((Pages { addresses: start..start + len, region: Arc::downgrade(self) }, dirty_len))
     }
 }
 
-impl Stock {
-    /// The span that needs the fewest new pages, and then the tightest.
+impl FreeList {
+    /// The index of the span that needs the fewest untouched pages; among equals, the smallest.
     fn best_fit(&self, len: usize) -> Option<usize> {
-        let fitting = self.free.iter().enumerate().filter(|(_, span)| span.addresses.len() >= len);
-        let cost = |span: &Span| ((span.addresses.start + len).saturating_sub(span.fresh), span.addresses.len());
+        let fitting = self.spans.iter().enumerate().filter(|(_, span)| span.addresses.len() >= len);
+        let cost =
+            |span: &Span| ((span.addresses.start + len).saturating_sub(span.untouched_from), span.addresses.len());
         fitting.min_by_key(|(_, span)| cost(span)).map(|(index, _)| index)
     }
 
     fn insert(&mut self, mut span: Span) {
-        let index = self.free.partition_point(|other| other.addresses.start < span.addresses.start);
-        if self.free.get(index).is_some_and(|next| span.is_continued_by(next)) {
-            span.join(self.free.remove(index));
+        let index = self.spans.partition_point(|other| other.addresses.start < span.addresses.start);
+        if self.spans.get(index).is_some_and(|next| span.is_continued_by(next)) {
+            span.join(self.spans.remove(index));
         }
-        match self.free[..index].last_mut().filter(|previous| previous.is_continued_by(&span)) {
+        match self.spans[..index].last_mut().filter(|previous| previous.is_continued_by(&span)) {
             Some(previous) => previous.join(span),
-            None => self.free.insert(index, span),
+            None => self.spans.insert(index, span),
         }
     }
 }
 
 impl Span {
-    /// Fresh pages never come before written ones, where they would be cleared for nothing.
+    /// Whether `next` can be merged onto this span. Untouched pages never go before written ones, where they would be
+    /// zeroed needlessly.
     fn is_continued_by(&self, next: &Span) -> bool {
-        self.addresses.end == next.addresses.start && self.fresh == self.addresses.end
+        self.addresses.end == next.addresses.start && self.untouched_from == self.addresses.end
     }
 
     fn join(&mut self, next: Span) {
-        (self.addresses.end, self.fresh) = (next.addresses.end, next.fresh);
+        self.addresses.end = next.addresses.end;
+        self.untouched_from = next.untouched_from;
     }
 }
 
-impl Drop for Stock {
+impl Drop for FreeList {
     fn drop(&mut self) {
         // SAFETY: free spans were mapped here, and no buffer has any part of them.
-        self.free.drain(..).for_each(|span| unsafe { unmap(span.addresses) });
+        self.spans.drain(..).for_each(|span| unsafe { unmap(span.addresses) });
     }
 }
 
@@ -123,24 +129,24 @@ impl Pages {
         std::ptr::with_exposed_provenance_mut(self.addresses.start)
     }
 
-    /// Has them go back to the system as soon as they are dropped.
-    pub fn leave_region(&mut self) {
-        self.home = Weak::new();
+    /// Makes the pages go back to the system when they are dropped, rather than to their region.
+    pub fn unmap_on_drop(&mut self) {
+        self.region = Weak::new();
     }
 }
 
 impl Drop for Pages {
     fn drop(&mut self) {
         let addresses = self.addresses.clone();
-        match self.home.upgrade() {
-            Some(region) => region.stock().insert(Span { fresh: addresses.end, addresses }),
-            // SAFETY: these pages are its own.
+        match self.region.upgrade() {
+            Some(region) => region.free_list().insert(Span { untouched_from: addresses.end, addresses }),
+            // SAFETY: `self` owns these pages.
             None => unsafe { unmap(addresses) },
         }
     }
 }
 
-/// Asks for huge pages where whole ones lie within some memory.
+/// Advises the system to use huge pages for those that fit entirely within this memory.
 pub fn prefer_huge_pages(start: *mut u8, len: usize) {
     let skipped = start.addr().wrapping_neg() % HUGE_PAGE;
     let whole = len.saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
@@ -155,19 +161,19 @@ mod system {
 
     use super::{HUGE_PAGE, Range};
 
-    /// Longer than all the small pages of a huge one take.
+    /// Longer than faulting in a huge page's worth of small pages takes.
     const SLOW_FAULT: Duration = Duration::from_millis(2);
 
     pub fn page_size() -> Option<usize> {
-        // SAFETY: it only reads a setting.
+        // SAFETY: `sysconf` only reads a system parameter.
         usize::try_from(unsafe { libc::sysconf(libc::_SC_PAGESIZE) }).ok()
     }
 
-    /// Whether pages that are never written count against no limit of the process.
-    pub fn has_addresses_to_spare() -> bool {
+    /// Whether the process can map untouched pages without using up a resource limit.
+    pub fn has_unlimited_address_space() -> bool {
         [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().all(|resource| {
             let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-            // SAFETY: it only writes to `limit`.
+            // SAFETY: `getrlimit` only writes to `limit`.
             unsafe { libc::getrlimit(resource, &mut limit) == 0 && limit.rlim_cur == libc::RLIM_INFINITY }
         })
     }
@@ -177,12 +183,12 @@ mod system {
         unsafe { libc::madvise(start.cast(), len, libc::MADV_HUGEPAGE) };
     }
 
-    /// Times the fault of one huge page. It is slow where the system must first compact its memory, or
-    /// get it back from a hypervisor, while small pages are still at hand.
+    /// Times the fault of one huge page. The fault is slow when the system must first compact memory, or reclaim it
+    /// from a hypervisor, although small pages are still available.
     ///
     /// # Safety
     /// `page` must be the start of a huge page's worth of new memory.
-    unsafe fn huge_page_comes_quickly(page: *mut u8) -> bool {
+    unsafe fn huge_page_faults_quickly(page: *mut u8) -> bool {
         advise_huge_pages(page, HUGE_PAGE);
         let began = Instant::now();
         // SAFETY: the caller's promise. The byte is zero already.
@@ -190,7 +196,7 @@ mod system {
         began.elapsed() < SLOW_FAULT
     }
 
-    /// New memory that starts on a huge page. `len` is a positive multiple of one.
+    /// Maps new memory, aligned to a huge page. `len` must be a positive multiple of [`HUGE_PAGE`].
     pub fn map(len: usize) -> Option<Range<usize>> {
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the system chooses addresses that nothing uses.
@@ -203,8 +209,8 @@ mod system {
             unmap(start + len..first + len + HUGE_PAGE);
         }
         let page = mapped.with_addr(start).cast();
-        // SAFETY: it was just mapped, and is not handed out.
-        if unsafe { huge_page_comes_quickly(page) } {
+        // SAFETY: the page was just mapped, and has not been handed out.
+        if unsafe { huge_page_faults_quickly(page) } {
             advise_huge_pages(page, len);
         }
         Some(start..start + len)
@@ -218,7 +224,7 @@ mod system {
     }
 }
 
-/// Other systems give no huge pages for the asking, so their allocator serves every buffer.
+/// Other systems do not give huge pages on request, so the global allocator serves every buffer there.
 #[cfg(not(target_os = "linux"))]
 mod system {
     use super::Range;
@@ -227,7 +233,7 @@ mod system {
         None
     }
 
-    pub fn has_addresses_to_spare() -> bool {
+    pub fn has_unlimited_address_space() -> bool {
         false
     }
 
@@ -248,23 +254,24 @@ mod tests {
     #[test]
     fn a_small_model_takes_no_huge_page() {
         let region = Arc::new(Region::default());
-        assert!((0..3).all(|_| region.take(HUGE_PAGE / 8).is_none()));
-        assert!(region.take(HUGE_PAGE / 8).is_some());
+        assert!((0..3).all(|_| region.allocate(HUGE_PAGE / 8).is_none()));
+        assert!(region.allocate(HUGE_PAGE / 8).is_some());
     }
 
     #[test]
-    fn neighbours_that_are_freed_serve_a_larger_buffer() {
+    fn adjacent_freed_spans_merge() {
         let region = Arc::new(Region::default());
-        let [first, second, _third] = [(); 3].map(|()| region.take(HUGE_PAGE).unwrap().0);
+        let [first, second, _third] = [(); 3].map(|()| region.allocate(HUGE_PAGE).unwrap().0);
         let start = first.as_ptr();
         drop((second, first));
-        let (both, written) = region.take(2 * HUGE_PAGE).unwrap();
-        assert_eq!((both.as_ptr(), written), (start, 2 * HUGE_PAGE));
+        let (both, dirty_len) = region.allocate(2 * HUGE_PAGE).unwrap();
+        assert_eq!((both.as_ptr(), dirty_len), (start, 2 * HUGE_PAGE));
     }
 
     #[test]
-    fn buffers_start_as_zeros_lie_apart_and_outlast_their_region() {
-        let (budget, mut held) = (Budget::default().within(&Arc::default()), Vec::new());
+    fn buffers_are_zeroed_and_disjoint_and_outlive_their_region() {
+        let budget = Budget::default().within(&Arc::default());
+        let mut held = Vec::new();
         for round in 1..100_usize {
             let mut buffer = Buffer::new(round * 7919 % 101 * 10_001, &budget).unwrap();
             assert!(buffer.bytes() == vec![0; buffer.len()]);

@@ -9,43 +9,43 @@ use std::sync::Arc;
 use super::{Budget, Charge};
 use crate::error::Result;
 
-/// What a string takes beside its bytes.
+/// The bytes of memory that a string takes in addition to its contents.
 const OVERHEAD: usize = 96;
 
 /// An element of a string tensor: any bytes, cheap to clone, and followed by a NUL for C's sake.
 #[derive(Clone, Default)]
-pub struct Text(Option<Arc<Body>>);
+pub struct Text(Option<Arc<Inner>>);
 
-struct Body {
+struct Inner {
     with_nul: Box<[u8]>,
-    /// A string outlives the tensor that it was made for, so it counts by itself.
+    /// A string can outlive the tensor that it was made for, so it has its own charge.
     _charge: Option<Charge>,
 }
 
 impl Text {
-    /// The parts, joined. It counts against `budget` for as long as any tensor has it.
+    /// Concatenates `parts`. The string counts against `budget` for as long as any tensor holds it.
     pub(crate) fn joined(parts: &[&[u8]], budget: &Budget) -> Result<Text> {
         let len: usize = parts.iter().map(|part| part.len()).sum();
-        Ok(Text::of_parts(parts, (len > 0).then(|| budget.reserve(len + OVERHEAD)).transpose()?))
+        Ok(Text::from_parts(parts, (len > 0).then(|| budget.reserve(len + OVERHEAD)).transpose()?))
     }
 
     pub(crate) fn copied(bytes: impl AsRef<[u8]>, budget: &Budget) -> Result<Text> {
         Text::joined(&[bytes.as_ref()], budget)
     }
 
-    fn of_parts(parts: &[&[u8]], _charge: Option<Charge>) -> Text {
+    fn from_parts(parts: &[&[u8]], _charge: Option<Charge>) -> Text {
         let len: usize = parts.iter().map(|part| part.len()).sum();
         Text((len > 0).then(|| {
             let mut with_nul = Vec::with_capacity(len + 1);
             parts.iter().for_each(|part| with_nul.extend_from_slice(part));
             with_nul.push(0);
-            Arc::new(Body { with_nul: with_nul.into(), _charge })
+            Arc::new(Inner { with_nul: with_nul.into(), _charge })
         }))
     }
 
     /// Its bytes, without the closing NUL.
     pub fn as_bytes(&self) -> &[u8] {
-        let with_nul = self.0.as_ref().map_or(&b"\0"[..], |body| &body.with_nul);
+        let with_nul = self.0.as_ref().map_or(&b"\0"[..], |inner| &inner.with_nul);
         &with_nul[..with_nul.len() - 1]
     }
 
@@ -54,7 +54,8 @@ impl Text {
         String::from_utf8_lossy(self.as_bytes())
     }
 
-    /// The bytes of all these. Strings may share them, so this can be far more than the memory that they take.
+    /// The total length of `texts`. Strings may share their bytes, so this can be far more than the memory that they
+    /// take.
     pub(crate) fn total_bytes(texts: &[Text]) -> usize {
         texts.iter().fold(0, |total, text| text.as_bytes().len().saturating_add(total))
     }
@@ -62,7 +63,7 @@ impl Text {
 
 impl<T: AsRef<[u8]>> From<T> for Text {
     fn from(bytes: T) -> Self {
-        Text::of_parts(&[bytes.as_ref()], None)
+        Text::from_parts(&[bytes.as_ref()], None)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Tensors over the caller's memory, and what can be asked about a layout.
+//! Views, which are tensors over the caller's memory, and queries about a tensor's layout.
 
 use std::ffi::CString;
 use std::ops::Range;
@@ -16,25 +16,25 @@ pub struct RawView<'a> {
     pub dtype: DType,
     /// The size along each axis.
     pub dims: &'a [usize],
-    /// The bytes between neighbours along each axis, each a multiple of the element's size;
-    /// `None` for row-major order.
+    /// The stride of each axis in bytes, each a multiple of the element size; `None` for row-major order.
     pub strides: Option<&'a [usize]>,
     /// A name for each axis, or none.
     pub(crate) dim_names: Vec<CString>,
     /// The first element.
     pub data: *mut u8,
-    /// The bytes at `data`: exactly those of the elements, or with strides, at least all that they reach.
+    /// The size of the memory at `data` in bytes. Without strides it must match the elements exactly; with strides it
+    /// must cover all that they reach.
     pub size: usize,
     /// Whether the view may be bound to an output.
     pub writable: bool,
-    /// Called once, when the last clone of the tensor is dropped; never if making it fails.
+    /// Called once, when the last clone of the tensor is dropped; never called if creating the tensor fails.
     pub release: Option<Box<dyn FnOnce() + Send>>,
     /// See [`Tensor::is_taken`].
     pub(crate) taken: bool,
 }
 
 impl<'a> RawView<'a> {
-    /// Read-only, in row-major order, and with nothing to release. Set its fields to change that.
+    /// A read-only, row-major view with no release callback. Set the fields to change that.
     pub fn new(dtype: DType, dims: &'a [usize], data: *mut u8, size: usize) -> Self {
         RawView {
             dtype,
@@ -54,7 +54,7 @@ pub(super) struct View {
     data: *mut u8,
     /// The bytes from the first element to the end of the last.
     extent: usize,
-    /// In bytes.
+    /// Strides in bytes.
     strides: List<usize>,
     row_major: bool,
     writable: bool,
@@ -65,7 +65,7 @@ pub(super) struct View {
 
 // SAFETY: whoever makes a view promises that any thread may use its memory.
 unsafe impl Send for View {}
-// SAFETY: likewise.
+// SAFETY: the same promise covers use from several threads.
 unsafe impl Sync for View {}
 
 impl View {
@@ -96,7 +96,7 @@ impl Drop for View {
     }
 }
 
-fn row_major_bytes(dtype: DType, dims: &[usize]) -> List<usize> {
+fn row_major_byte_strides(dtype: DType, dims: &[usize]) -> List<usize> {
     row_major(dims).iter().map(|&stride| stride as usize * (dtype.bits() / 8)).collect()
 }
 
@@ -105,7 +105,7 @@ fn is_dense(dtype: DType, dims: &[usize], strides: &[usize], fastest_first: impl
     dims.contains(&0) || fastest_first.filter(|&axis| dims[axis] != 1).try_fold(dtype.bits() / 8, step).is_some()
 }
 
-/// The bytes that a layout reaches.
+/// Validates a layout, and returns the bytes from its first element to the end of its last.
 fn checked_extent(dtype: DType, dims: &[usize], strides: Option<&[usize]>) -> Result<usize> {
     let count = checked_count(dims)?;
     let Some(strides) = strides else { return Ok(dtype.bytes_for(count)) };
@@ -139,14 +139,14 @@ impl Tensor {
         let named = dim_names.is_empty() || dim_names.len() == dims.len();
         ensure!(named, InvalidArgument, "{} names were given for {} dims", dim_names.len(), dims.len());
 
-        let strides = strides.map_or_else(|| row_major_bytes(dtype, dims), List::from);
+        let strides = strides.map_or_else(|| row_major_byte_strides(dtype, dims), List::from);
         let row_major = dtype.is_packed() || is_dense(dtype, dims, &strides, (0..dims.len()).rev());
         let view = View { data, extent, strides, row_major, writable, taken, dim_names, release: Mutex::new(release) };
-        Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(Storage::Foreign(view)) })
+        Ok(Tensor { dtype, dims: dims.into(), storage: Arc::new(Storage::View(view)) })
     }
 
     pub(super) fn view(&self) -> Option<&View> {
-        if let Storage::Foreign(view) = &*self.storage { Some(view) } else { None }
+        if let Storage::View(view) = &*self.storage { Some(view) } else { None }
     }
 
     /// Whether its memory is the caller's.
@@ -154,15 +154,15 @@ impl Tensor {
         self.view().is_some()
     }
 
-    /// Whether it is a view that was taken from a model. Safe code makes those, so nobody has promised to
-    /// leave it alone while a run writes to it.
+    /// Whether this is a view from `Model::take_output`. Safe code creates such views, so nobody has promised not to
+    /// access one while a run writes to it.
     pub(crate) fn is_taken(&self) -> bool {
         self.view().is_some_and(|view| view.taken)
     }
 
     pub(crate) fn has_clones(&self) -> bool {
         let has_clones = Arc::strong_count(&self.storage) > 1;
-        // What other threads read before they dropped theirs must come before our writes.
+        // Reads that other threads made before dropping their clones must happen before our writes.
         std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
         has_clones
     }
@@ -172,21 +172,21 @@ impl Tensor {
         self.view().is_some_and(|view| view.writable)
     }
 
-    /// The bytes between neighbours along each axis; zeros for strings and packed types.
+    /// The stride of each axis in bytes; zeros for strings and packed types.
     pub fn strides(&self) -> Vec<usize> {
         self.byte_strides().to_vec()
     }
 
     pub(crate) fn byte_strides(&self) -> List<usize> {
-        self.view().map_or_else(|| row_major_bytes(self.dtype, &self.dims), |view| view.strides.clone())
+        self.view().map_or_else(|| row_major_byte_strides(self.dtype, &self.dims), |view| view.strides.clone())
     }
 
-    /// Whether its elements lie without gaps, the last index running fastest.
+    /// Whether its elements are contiguous, with the last index varying fastest.
     pub fn is_row_major(&self) -> bool {
         self.view().is_none_or(|view| view.row_major)
     }
 
-    /// Whether its elements lie without gaps, the first index running fastest.
+    /// Whether its elements are contiguous, with the first index varying fastest.
     pub fn is_column_major(&self) -> bool {
         let orders_agree = self.is_empty() || self.dims.iter().filter(|&&dim| dim > 1).count() < 2;
         if orders_agree || !self.is_view() || self.dtype.is_packed() {
@@ -210,7 +210,7 @@ impl Tensor {
         !self.is_empty() && !self.is_row_major() && axes.iter().try_fold(self.dtype.bits() / 8, step).is_none()
     }
 
-    /// Whether the two share any address between their first and last bytes.
+    /// Whether the address ranges of the two tensors overlap, counting the gaps between strided elements.
     pub(crate) fn overlaps(&self, other: &Tensor) -> bool {
         let (a, b) = (self.memory(), other.memory());
         a.start.max(b.start) < a.end.min(b.end)

@@ -1,157 +1,129 @@
-//! Rows of tokens: truncated, framed by special tokens, and padded.
+//! A batch of encoded texts: truncation, post-processing, padding, and the tensors that a model takes.
 
 use std::ops::Range;
 
-use super::Definition;
-use super::memory::Meter;
+use super::memory::MemoryTracker;
+use super::models::Token;
+use super::normalized::Offsets;
 use super::options::{Options, Side, Truncation};
-use super::prepare::{Span, Token, Worker};
+use super::pipeline::{BatchTokenizer, Pipeline};
+use super::post_processor::{PostProcessor, Template, TemplatePiece, TrimOffsets, apply_options};
 use crate::error::{Error, Reason, Result, ensure, error, list_names};
 use crate::graph::Port;
 use crate::model::Model;
 use crate::tensor::{Budget, DType, Tensor, Type};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Content {
-    Special(u32),
-    /// The first text of a row, or the second.
-    Text(usize),
-}
-
-/// The contents of a row, each with its type id.
-pub type Template = Vec<(Content, u32)>;
-
-pub struct Framing {
-    pub single: Template,
-    pub pair: Template,
-    pub trim: Option<Trim>,
-}
-
-/// Leaves the spaces around a token out of its offsets.
+/// A token at one position of a row.
 #[derive(Clone, Copy)]
-pub struct Trim {
-    pub keeps_first_space: bool,
-}
-
-impl Default for Framing {
-    fn default() -> Self {
-        let (first, second) = ((Content::Text(0), 0), (Content::Text(1), 1));
-        Framing { single: vec![first], pair: vec![first, second], trim: None }
-    }
-}
-
-impl Framing {
-    pub fn special_ids(&self) -> impl Iterator<Item = u32> {
-        self.single.iter().chain(&self.pair).filter_map(|&(content, _)| match content {
-            Content::Special(id) => Some(id),
-            Content::Text(_) => None,
-        })
-    }
-}
-
-impl Trim {
-    fn apply(self, span: Span, text: &[u8]) -> Span {
-        let covered = text.get(span.start as usize..span.end as usize).unwrap_or_default();
-        let leading = covered.iter().take_while(|&&byte| byte == b' ').count() as u32;
-        let trailing = covered.iter().rev().take_while(|&&byte| byte == b' ').count() as u32;
-        let start = if self.keeps_first_space && span.start == 0 && leading == 1 { 0 } else { span.start + leading };
-        Span { start, end: start.max(span.end - trailing) }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Cell {
+struct Entry {
     token: Token,
     type_id: u32,
-    /// The text that it comes from, or -1.
-    sequence: i8,
+    /// Which text of the row the token comes from; -1 for padding and for the template's special tokens.
+    sequence_id: i8,
 }
 
-impl Cell {
-    fn special(id: u32, type_id: u32) -> Cell {
-        Cell { token: Token { id, span: Span::default() }, type_id, sequence: -1 }
+impl Entry {
+    fn special(id: u32, type_id: u32) -> Entry {
+        Entry { token: Token { id, offsets: Offsets::default() }, type_id, sequence_id: -1 }
     }
 }
 
 /// A batch of encoded texts, padded to one length.
 pub struct Encoding {
-    /// Without the padding.
-    cells: Vec<Cell>,
+    /// The tokens of all rows, without padding.
+    entries: Vec<Entry>,
+    /// The range of each row in `entries`.
     rows: Vec<Range<usize>>,
     truncated_counts: Vec<usize>,
-    width: usize,
-    padding: Cell,
+    padded_len: usize,
+    padding: Entry,
     padding_side: Side,
-    meter: Meter,
+    memory: MemoryTracker,
 }
 
 const TENSORS: [&str; 5] = ["input_ids", "attention_mask", "token_type_ids", "sequence_ids", "offsets"];
 
-/// What models call the first three tensors.
+/// The input names that models use for each of the first three [`TENSORS`].
 const INPUT_NAMES: [&[&str]; 3] =
     [&["input_ids"], &["attention_mask", "input_mask"], &["token_type_ids", "segment_ids"]];
 
 impl Encoding {
     pub(super) fn new(
-        definition: &Definition,
+        pipeline: &Pipeline,
         options: &Options,
         rows: &mut dyn Iterator<Item = (&[u8], Option<&[u8]>)>,
     ) -> Result<Encoding> {
-        let padding = Cell::special(options.pad_token, options.pad_type_id);
+        let padding = Entry::special(options.pad_token, options.pad_type_id);
         let mut encoding = Encoding {
-            cells: Vec::new(),
+            entries: Vec::new(),
             rows: Vec::new(),
             truncated_counts: Vec::new(),
-            width: 0,
+            padded_len: 0,
             padding,
             padding_side: options.padding_side,
-            meter: Meter::default(),
+            memory: MemoryTracker::default(),
         };
-        let Framing { single, pair, trim } = &definition.framing;
-        let templates = [single, pair].map(|template| with_options(template, options));
-        let mut worker = Worker::new(definition, options.literal_special_tokens);
+        let PostProcessor { single, pair, trim } = &pipeline.post_processor;
+        let [single, pair] = [single, pair].map(|template| apply_options(template, options));
+        let mut tokenizer = BatchTokenizer::new(pipeline, options.literal_special_tokens);
         let mut tokens = [Vec::new(), Vec::new()];
         for (row, (first, second)) in rows.enumerate() {
-            let in_row = |fault: Error| fault.within(format_args!("text {row}"));
-            let (template, texts) = (&templates[usize::from(second.is_some())], [first, second.unwrap_or_default()]);
+            let in_row = |error: Error| error.within(format_args!("text {row}"));
+            let template = if second.is_some() { &pair } else { &single };
+            let texts = [first, second.unwrap_or_default()];
             for (text, tokens) in texts.iter().zip(&mut tokens) {
-                worker.tokenize(text, tokens).map_err(in_row)?;
+                tokenizer.tokenize(text, tokens).map_err(in_row)?;
             }
-            let specials = template.iter().filter(|(content, _)| matches!(content, Content::Special(_))).count();
-            let kept = kept_lengths([tokens[0].len(), tokens[1].len()], specials, options).map_err(in_row)?;
-            let start = encoding.cells.len();
-            for &(content, type_id) in template {
-                match content {
-                    Content::Special(id) => encoding.meter.push(&mut encoding.cells, Cell::special(id, type_id))?,
-                    Content::Text(which) => {
-                        let all = &tokens[which];
-                        let skipped = if options.truncation_side == Side::Left { all.len() - kept[which] } else { 0 };
-                        encoding.meter.reserve(&mut encoding.cells, kept[which])?;
-                        encoding.cells.extend(all[skipped..][..kept[which]].iter().map(|&Token { id, span }| {
-                            let span = trim.map_or(span, |trim| trim.apply(span, texts[which]));
-                            Cell { token: Token { id, span }, type_id, sequence: which as i8 }
-                        }));
-                    }
-                }
-            }
-            encoding.meter.push(&mut encoding.rows, start..encoding.cells.len())?;
-            let truncated = tokens[0].len() + tokens[1].len() - kept[0] - kept[1];
-            encoding.meter.push(&mut encoding.truncated_counts, truncated)?;
+
+            let specials = template.iter().filter(|(piece, _)| matches!(piece, TemplatePiece::SpecialToken(_))).count();
+            let lengths = [tokens[0].len(), tokens[1].len()];
+            let kept = truncated_lengths(lengths, specials, options).map_err(in_row)?;
+            let kept_tokens =
+                [0, 1].map(|sequence| truncate(&tokens[sequence], kept[sequence], options.truncation_side));
+
+            encoding.push_row(template, texts, kept_tokens, *trim)?;
+            encoding.memory.push(&mut encoding.truncated_counts, lengths[0] + lengths[1] - kept[0] - kept[1])?;
         }
         let longest = encoding.rows.iter().map(Range::len).max().unwrap_or(0);
-        encoding.width = longest.max(options.pad_to).next_multiple_of(options.pad_to_multiple_of.max(1));
+        encoding.padded_len = longest.max(options.pad_to).next_multiple_of(options.pad_to_multiple_of.max(1));
         Ok(encoding)
+    }
+
+    /// Appends a row, by filling `template` with the tokens of the two texts.
+    fn push_row(
+        &mut self,
+        template: &Template,
+        texts: [&[u8]; 2],
+        tokens: [&[Token]; 2],
+        trim: Option<TrimOffsets>,
+    ) -> Result<()> {
+        let start = self.entries.len();
+        for &(piece, type_id) in template {
+            match piece {
+                TemplatePiece::SpecialToken(id) => self.memory.push(&mut self.entries, Entry::special(id, type_id))?,
+                TemplatePiece::Sequence(sequence) => {
+                    self.memory.reserve(&mut self.entries, tokens[sequence].len())?;
+                    self.entries.extend(tokens[sequence].iter().map(|&Token { id, offsets }| {
+                        let offsets = trim.map_or(offsets, |trim| trim.apply(offsets, texts[sequence]));
+                        Entry { token: Token { id, offsets }, type_id, sequence_id: sequence as i8 }
+                    }));
+                }
+            }
+        }
+        self.memory.push(&mut self.rows, start..self.entries.len())
     }
 
     /// One of its int64 tensors: `input_ids`, `attention_mask`, `token_type_ids` and `sequence_ids`
     /// of dims `[rows, length]`, or `offsets` of dims `[rows, length, 2]`.
     pub fn tensor(&self, name: &str) -> Result<Tensor> {
         match name {
-            "input_ids" => self.table(|cell, _| [cell.token.id.into()]),
-            "attention_mask" => self.table(|_, real| [real.into()]),
-            "token_type_ids" => self.table(|cell, _| [cell.type_id.into()]),
-            "sequence_ids" => self.table(|cell, _| [cell.sequence.into()]),
-            "offsets" => self.table(|cell, _| [cell.token.span.start.into(), cell.token.span.end.into()]),
+            "input_ids" => self.build_tensor(|entry, _| [entry.token.id.into()]),
+            "attention_mask" => self.build_tensor(|_, is_token| [is_token.into()]),
+            "token_type_ids" => self.build_tensor(|entry, _| [entry.type_id.into()]),
+            "sequence_ids" => self.build_tensor(|entry, _| [entry.sequence_id.into()]),
+            "offsets" => {
+                self.build_tensor(|entry, _| [entry.token.offsets.start.into(), entry.token.offsets.end.into()])
+            }
             _ => Err(Error::no_such(Reason::VariableNotFound, "tensor", name, TENSORS)),
         }
     }
@@ -161,9 +133,9 @@ impl Encoding {
         &self.truncated_counts
     }
 
-    /// The ids, the mask and the type ids, for those of a model's inputs that have their names, and
-    /// in the inputs' element types.
-    #[doc(hidden)] // For the tool, which has its inputs before its model.
+    /// The ids, attention mask and type ids for whichever of a model's inputs are named for them, cast to the element
+    /// types of those inputs.
+    #[doc(hidden)] // For the command-line tool, which needs its inputs before it builds the model.
     pub fn inputs_for(&self, ports: &[Port]) -> Result<Vec<(String, Tensor)>> {
         if !ports.iter().any(|port| INPUT_NAMES[0].contains(&&*port.name)) {
             let names = list_names(ports.iter().map(|port| &*port.name));
@@ -171,11 +143,11 @@ impl Encoding {
         }
         let mut inputs = Vec::new();
         for port in ports {
-            let Some(which) = INPUT_NAMES.iter().position(|names| names.contains(&&*port.name)) else { continue };
-            let tensor = self.tensor(TENSORS[which])?;
+            let Some(index) = INPUT_NAMES.iter().position(|names| names.contains(&&*port.name)) else { continue };
+            let tensor = self.tensor(TENSORS[index])?;
             let tensor = match port.ty {
-                // Only a mask fits any type.
-                Some(Type { dtype, .. }) if dtype == DType::I32 || (which == 1 && dtype != DType::I64) => {
+                // Ids are cast only to int32, but a mask fits any type.
+                Some(Type { dtype, .. }) if dtype == DType::I32 || (index == 1 && dtype != DType::I64) => {
                     tensor.cast(dtype)?
                 }
                 _ => tensor,
@@ -185,16 +157,17 @@ impl Encoding {
         Ok(inputs)
     }
 
-    /// `values` is told whether a cell is real, or padding.
-    fn table<const N: usize>(&self, values: impl Fn(&Cell, bool) -> [i64; N]) -> Result<Tensor> {
-        let dims = [self.rows.len(), self.width, N];
+    /// Builds a padded tensor with `N` values for each position. `values` gets each entry, and `false` if it is
+    /// padding.
+    fn build_tensor<const N: usize>(&self, values: impl Fn(&Entry, bool) -> [i64; N]) -> Result<Tensor> {
+        let dims = [self.rows.len(), self.padded_len, N];
         let mut tensor = Tensor::zeros(DType::I64, &dims[..if N == 1 { 2 } else { 3 }], &Budget::default())?;
         let (targets, _) = tensor.dense_mut().stored::<i64>().as_chunks_mut::<N>();
         targets.fill(values(&self.padding, false));
-        for (target, row) in targets.chunks_mut(self.width.max(1)).zip(&self.rows) {
-            let start = if self.padding_side == Side::Left { self.width - row.len() } else { 0 };
-            for (target, cell) in target[start..].iter_mut().zip(&self.cells[row.clone()]) {
-                *target = values(cell, true);
+        for (target, row) in targets.chunks_mut(self.padded_len.max(1)).zip(&self.rows) {
+            let start = if self.padding_side == Side::Left { self.padded_len - row.len() } else { 0 };
+            for (target, entry) in target[start..].iter_mut().zip(&self.entries[row.clone()]) {
+                *target = values(entry, true);
             }
         }
         Ok(tensor)
@@ -202,41 +175,42 @@ impl Encoding {
 }
 
 impl Model {
-    /// Sets those that it has of the inputs `input_ids`, `attention_mask` and `token_type_ids`.
-    /// After a failure, some may be set.
+    /// Sets whichever of the inputs `input_ids`, `attention_mask` and `token_type_ids` the model has. After a failure,
+    /// some of them may be set.
     pub fn set_encoding(&mut self, encoding: &Encoding) -> Result<()> {
         encoding.inputs_for(self.inputs())?.into_iter().try_for_each(|(name, tensor)| self.set_input(&name, tensor))
     }
 }
 
-fn with_options(template: &Template, options: &Options) -> Template {
-    let special = |id: Option<u32>, beside: Option<&(Content, u32)>| Some((Content::Special(id?), beside?.1));
-    let (first, last) = (special(options.first_token, template.first()), special(options.last_token, template.last()));
-    let wanted = |(content, _): &&(Content, u32)| options.add_special_tokens || matches!(content, Content::Text(_));
-    first.into_iter().chain(template.iter().filter(wanted).copied()).chain(last).collect()
+/// Keeps `len` tokens, and drops the rest from `side`.
+fn truncate(tokens: &[Token], len: usize, side: Side) -> &[Token] {
+    match side {
+        Side::Left => &tokens[tokens.len() - len..],
+        Side::Right => &tokens[..len],
+    }
 }
 
-/// How many tokens of each text fit beside the special ones.
-fn kept_lengths([first, second]: [usize; 2], specials: usize, options: &Options) -> Result<[usize; 2]> {
-    let most = options.max_length;
-    if most == 0 || first + second + specials <= most {
+/// How many tokens of each text to keep, so that they fit in `max_length` along with the special tokens.
+fn truncated_lengths([first, second]: [usize; 2], specials: usize, options: &Options) -> Result<[usize; 2]> {
+    let max = options.max_length;
+    if max == 0 || first + second + specials <= max {
         return Ok([first, second]);
     }
-    ensure!(specials <= most, InvalidArgument, "a max_length of {most} cannot hold the {specials} special tokens");
-    let room = most - specials;
-    let beside = |whole: usize| {
+    ensure!(specials <= max, InvalidArgument, "a max_length of {max} cannot hold the {specials} special tokens");
+    let available = max - specials;
+    let remaining_after = |untruncated: usize| {
         ensure!(
-            whole < room,
+            untruncated < available,
             InvalidArgument,
-            "a max_length of {most} leaves no room beside the {whole} tokens that may not be truncated"
+            "a max_length of {max} leaves no room beside the {untruncated} tokens that may not be truncated"
         );
-        Ok::<_, Error>(room - whole)
+        Ok::<_, Error>(available - untruncated)
     };
-    let shorter = first.min(second).min(room / 2);
+    let shorter = first.min(second).min(available / 2);
     Ok(match options.truncation {
-        Truncation::LongestFirst if first > second => [room - shorter, shorter],
-        Truncation::LongestFirst => [shorter, room - shorter],
-        Truncation::OnlyFirst => [beside(second)?, second],
-        Truncation::OnlySecond => [first, beside(first)?],
+        Truncation::LongestFirst if first > second => [available - shorter, shorter],
+        Truncation::LongestFirst => [shorter, available - shorter],
+        Truncation::OnlyFirst => [remaining_after(second)?, second],
+        Truncation::OnlySecond => [first, remaining_after(first)?],
     })
 }

@@ -1,17 +1,18 @@
-//! Growing collections within the default memory limit. A byte of text can take hundreds in memory.
+//! Fallible growth of collections, within the default memory limit. One byte of text can need hundreds of bytes of
+//! memory.
 
 use std::collections::{BinaryHeap, TryReserveError};
 
 use crate::error::Result;
 use crate::tensor::{Budget, Charge, refused};
 
-/// A smaller collection is not worth counting.
-const MIN_COUNTED_BYTES: usize = 64 << 10;
+/// Smaller collections are not worth tracking.
+const MIN_TRACKED_BYTES: usize = 64 << 10;
 
 pub trait Growable {
     const ITEM_BYTES: usize;
     fn len_and_capacity(&self) -> (usize, usize);
-    fn try_reserve_more(&mut self, more: usize) -> Result<(), TryReserveError>;
+    fn try_grow(&mut self, additional: usize) -> Result<(), TryReserveError>;
 }
 
 macro_rules! growable {
@@ -24,8 +25,8 @@ macro_rules! growable {
                 (self.len(), self.capacity())
             }
 
-            fn try_reserve_more(&mut self, more: usize) -> Result<(), TryReserveError> {
-                self.try_reserve_exact(more)
+            fn try_grow(&mut self, additional: usize) -> Result<(), TryReserveError> {
+                self.try_reserve_exact(additional)
             }
         }
     };
@@ -35,18 +36,18 @@ growable!([T] Vec<T>, T);
 growable!([T: Ord] BinaryHeap<T>, T);
 growable!([] String, u8);
 
-/// Counts the capacity that it gives to collections against the default budget, until it is dropped.
+/// Grows collections, and charges the added capacity to the default budget until the tracker is dropped.
 #[derive(Default)]
-pub struct Meter {
+pub struct MemoryTracker {
     charges: Vec<Charge>,
 }
 
-impl Meter {
-    /// Makes room for so many more items.
+impl MemoryTracker {
+    /// Ensures capacity for `additional` more items.
     #[inline]
-    pub fn reserve(&mut self, items: &mut impl Growable, more: usize) -> Result<()> {
+    pub fn reserve(&mut self, items: &mut impl Growable, additional: usize) -> Result<()> {
         let (len, capacity) = items.len_and_capacity();
-        if more <= capacity - len { Ok(()) } else { self.grow(items, more) }
+        if additional <= capacity - len { Ok(()) } else { self.grow(items, additional) }
     }
 
     #[inline]
@@ -55,13 +56,13 @@ impl Meter {
     }
 
     #[cold]
-    fn grow<C: Growable>(&mut self, items: &mut C, more: usize) -> Result<()> {
+    fn grow<C: Growable>(&mut self, items: &mut C, additional: usize) -> Result<()> {
         let (len, capacity) = items.len_and_capacity();
-        let wanted = len.saturating_add(more).max(capacity + capacity / 2).max(32);
-        let bytes = wanted.saturating_mul(C::ITEM_BYTES);
-        if bytes >= MIN_COUNTED_BYTES {
+        let new_capacity = len.saturating_add(additional).max(capacity + capacity / 2).max(32);
+        let bytes = new_capacity.saturating_mul(C::ITEM_BYTES);
+        if bytes >= MIN_TRACKED_BYTES {
             self.charges.push(Budget::default().reserve(bytes - capacity * C::ITEM_BYTES)?);
         }
-        items.try_reserve_more(wanted - len).map_err(|_| refused(bytes))
+        items.try_grow(new_capacity - len).map_err(|_| refused(bytes))
     }
 }

@@ -1,16 +1,26 @@
-//! Text to ids and back, and pooling.
+//! Tokenizers, and pooling of token embeddings.
 //!
-//! Both file formats are `read` into one [`Definition`]. A text passes through its `prepare` stages,
-//! which leave words; `pieces` cuts those into tokens; and `encoding` frames, truncates and pads them.
+//! The structure follows Hugging Face's `tokenizers`. Both file formats `load` into one [`Pipeline`], which takes a
+//! text through `added_tokens`, `normalizers`, `pre_tokenizers` and one of the `models`. Then `encoding` truncates the
+//! tokens, applies the `post_processor` and pads them. `decoders` turn ids back into text.
+//!
+//! As in SentencePiece, a *piece* is the string of a token in the vocabulary.
 
-mod decode;
+mod added_tokens;
+mod byte_level;
+mod decoders;
 mod encoding;
+mod load;
 mod memory;
+mod models;
+mod normalized;
+mod normalizers;
 mod options;
-mod pieces;
+mod pattern;
+mod pipeline;
 mod pooling;
-mod prepare;
-mod read;
+mod post_processor;
+mod pre_tokenizers;
 mod regex;
 mod trie;
 mod vocabulary;
@@ -18,28 +28,18 @@ mod vocabulary;
 use std::path::Path;
 use std::sync::Arc;
 
-pub use decode::Decoder;
+pub use decoders::Decoder;
 pub use encoding::Encoding;
 pub use pooling::Pooling;
 
 use crate::error::{Result, error};
 use options::Options;
-use vocabulary::Vocabulary;
-
-/// What a tokenizer file says.
-struct Definition {
-    vocabulary: Vocabulary,
-    stages: Vec<prepare::Stage>,
-    model: pieces::TokenizerModel,
-    framing: encoding::Framing,
-    /// A decoder that Cameo lacks does not keep a file from encoding.
-    decoding: Result<decode::Decoding>,
-}
+use pipeline::Pipeline;
 
 /// Turns text into a model's ids, and back. A clone shares the vocabulary, and has options of its own.
 #[derive(Clone)]
 pub struct Tokenizer {
-    definition: Arc<Definition>,
+    pipeline: Arc<Pipeline>,
     options: Options,
 }
 
@@ -47,54 +47,54 @@ impl Tokenizer {
     /// Reads Hugging Face's `tokenizer.json` or SentencePiece's `.model`, told apart by content.
     pub fn open(path: impl AsRef<Path>) -> Result<Tokenizer> {
         let path = path.as_ref();
-        read::file(path).and_then(|bytes| Tokenizer::from_bytes(&bytes)).map_err(|fault| fault.in_file(path))
+        load::read_file(path).and_then(|bytes| Tokenizer::from_bytes(&bytes)).map_err(|error| error.in_file(path))
     }
 
     /// As [`Tokenizer::open`], from memory.
     pub fn from_bytes(bytes: &[u8]) -> Result<Tokenizer> {
-        read::tokenizer(bytes).map(|(definition, options)| Tokenizer { definition: Arc::new(definition), options })
+        load::from_bytes(bytes).map(|(pipeline, options)| Tokenizer { pipeline: Arc::new(pipeline), options })
     }
 
     /// Sets one of the options that `docs/text.md` lists.
     pub fn set_option(&mut self, key: &str, value: &str) -> Result<&mut Self> {
-        self.options.set(key, value, &self.definition.vocabulary).map(|()| self)
+        self.options.set(key, value, &self.pipeline.vocabulary).map(|()| self)
     }
 
     /// One more than the largest id.
     pub fn piece_count(&self) -> usize {
-        self.definition.vocabulary.len()
+        self.pipeline.vocabulary.len()
     }
 
-    /// A piece as the vocabulary spells it. A NUL follows it in memory.
+    /// The piece, or token string, with this id. A NUL follows it in memory.
     pub fn piece(&self, id: i64) -> Result<&str> {
-        self.definition.vocabulary.checked_piece(id)
+        self.pipeline.vocabulary.checked_piece(id)
     }
 
     /// The id of a piece.
     pub fn id(&self, piece: impl AsRef<[u8]>) -> Result<i64> {
         let piece = piece.as_ref();
-        let id = self.definition.vocabulary.id(piece).map(i64::from);
+        let id = self.pipeline.vocabulary.id(piece).map(i64::from);
         id.ok_or_else(|| error!(PieceNotFound, "there is no piece {:?}", String::from_utf8_lossy(piece)))
     }
 
-    /// Encodes one text. Each byte of it that is not UTF-8 becomes U+FFFD.
+    /// Encodes one text. Each byte that is not valid UTF-8 becomes U+FFFD.
     pub fn encode(&self, text: impl AsRef<[u8]>) -> Result<Encoding> {
         self.encode_batch([(text.as_ref(), None)])
     }
 
     /// Encodes a row for each text, or pair of texts.
     pub fn encode_batch<'a>(&self, rows: impl IntoIterator<Item = (&'a [u8], Option<&'a [u8]>)>) -> Result<Encoding> {
-        Encoding::new(&self.definition, &self.options, &mut rows.into_iter())
+        Encoding::new(&self.pipeline, &self.options, &mut rows.into_iter())
     }
 
-    /// The text that these ids spell. Those past the vocabulary are skipped, and a negative one is an error.
+    /// Decodes ids to text. Ids past the vocabulary are skipped, and a negative id is an error.
     pub fn decode(&self, ids: &[i64]) -> Result<String> {
         let mut decoder = self.decoder()?;
         let text = decoder.push(ids)?;
         Ok(text + &decoder.finish()?)
     }
 
-    /// A decoder for ids that come a few at a time.
+    /// Makes a streaming decoder, for ids that arrive a few at a time.
     pub fn decoder(&self) -> Result<Decoder> {
         Decoder::new(self.clone())
     }

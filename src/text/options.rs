@@ -1,4 +1,4 @@
-//! The options of a tokenizer. Its file gives the defaults, and callers give changes as text.
+//! The options of a tokenizer. The tokenizer's file gives the defaults, and callers override them with strings.
 
 use super::vocabulary::Vocabulary;
 use crate::error::Result;
@@ -21,7 +21,7 @@ pub enum Truncation {
     OnlySecond,
 }
 
-/// A length of 0 asks for nothing.
+/// A length of 0 turns that kind of truncation or padding off.
 #[derive(Clone, Default)]
 pub struct Options {
     pub add_special_tokens: bool,

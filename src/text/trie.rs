@@ -1,15 +1,15 @@
-//! A trie of bytes in a double array: a step costs one addition and one comparison.
+//! A double-array trie over bytes. Following an edge costs one addition and one comparison.
 
 use std::ops::Range;
 
 const NONE: u32 = u32::MAX;
 
-/// How far back from the array's end a hole is still worth trying.
+/// How many slots at the end of the array are searched for free space while building.
 const SEARCHED_SLOTS: usize = 512;
 
 #[derive(Clone, Copy)]
 struct Slot {
-    /// The child for a byte is at this place plus the byte.
+    /// The child for a byte is at the index `base + byte`.
     base: u32,
     parent: u32,
     value: u32,
@@ -17,7 +17,7 @@ struct Slot {
 
 const FREE: Slot = Slot { base: 0, parent: NONE, value: NONE };
 
-/// The place that some bytes lead to.
+/// A node of the trie, as the index of its slot.
 #[derive(Clone, Copy)]
 pub struct Node(u32);
 
@@ -28,7 +28,7 @@ pub struct Trie {
 }
 
 impl Trie {
-    /// Of equal keys, the last counts.
+    /// If a key occurs more than once, its last value wins.
     pub fn new<'a>(entries: impl IntoIterator<Item = (&'a str, u32)>) -> Trie {
         Trie::build(entries.into_iter().map(|(key, value)| (key.as_bytes(), value)).collect())
     }
@@ -38,10 +38,11 @@ impl Trie {
         // No child lies in the first 256 slots, so that no base is negative.
         let mut trie = Trie { slots: vec![FREE; 256] };
         let mut first_free = 256;
-        let mut waiting = vec![(0, 0, 0..entries.len())];
+        // Each item is a node, its depth, and the range of the entries under it.
+        let mut stack = vec![(0, 0, 0..entries.len())];
         let mut children: Vec<(usize, Range<usize>)> = Vec::new();
-        while let Some((node, depth, below)) = waiting.pop() {
-            for index in below {
+        while let Some((node, depth, subtree)) = stack.pop() {
+            for index in subtree {
                 let (key, value) = entries[index];
                 match (key.get(depth).map(|&byte| usize::from(byte)), children.last_mut()) {
                     (None, _) => trie.slots[node].value = value,
@@ -49,34 +50,34 @@ impl Trie {
                     (Some(byte), _) => children.push((byte, index..index + 1)),
                 }
             }
-            let Some(&(least, _)) = children.first() else { continue };
+            let Some(&(min_byte, _)) = children.first() else { continue };
             first_free = first_free.max(trie.slots.len().saturating_sub(SEARCHED_SLOTS));
             while !trie.is_free(first_free) {
                 first_free += 1;
             }
-            let mut base = first_free - least;
+            let mut base = first_free - min_byte;
             while !children.iter().all(|(byte, _)| trie.is_free(base + byte)) {
                 base += 1;
             }
             trie.slots[node].base = base as u32;
-            for (byte, below) in children.drain(..).rev() {
+            for (byte, subtree) in children.drain(..).rev() {
                 trie.slots.resize(trie.slots.len().max(base + byte + 1), FREE);
                 trie.slots[base + byte].parent = node as u32;
-                waiting.push((base + byte, depth + 1, below));
+                stack.push((base + byte, depth + 1, subtree));
             }
         }
         trie.slots.shrink_to_fit();
         trie
     }
 
-    fn is_free(&self, place: usize) -> bool {
-        self.slots.get(place).is_none_or(|slot| slot.parent == NONE)
+    fn is_free(&self, index: usize) -> bool {
+        self.slots.get(index).is_none_or(|slot| slot.parent == NONE)
     }
 
     #[inline]
     fn child(&self, node: Node, byte: u8) -> Option<Node> {
-        let place = self.slots[node.0 as usize].base.wrapping_add(byte.into());
-        (self.slots.get(place as usize)?.parent == node.0).then_some(Node(place))
+        let index = self.slots[node.0 as usize].base.wrapping_add(byte.into());
+        (self.slots.get(index as usize)?.parent == node.0).then_some(Node(index))
     }
 
     #[inline]
@@ -115,7 +116,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn finds_every_key_and_no_other() {
+    fn finds_exactly_the_inserted_keys() {
         let keys: Vec<String> = (0..5000u32).map(|number| format!("{}é\0", number * 7)).collect();
         let trie = Trie::new(keys.iter().map(String::as_str).zip(0..));
         assert!(keys.iter().zip(0..).all(|(key, value)| trie.get(key.as_bytes()) == Some(value)));

@@ -27,9 +27,9 @@ pub enum Kind {
 /// The type of a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Type {
-    /// How it holds its elements.
+    /// The kind of container.
     pub kind: Kind,
-    /// Their type.
+    /// The element type.
     pub dtype: DType,
 }
 
@@ -100,18 +100,18 @@ impl Value {
         }
     }
 
-    /// What it is, for a message.
+    /// Describes the value's type for an error message.
     pub(crate) fn describe(&self) -> String {
         self.ty().map_or("an empty optional".into(), |ty| ty.to_string())
     }
 
-    /// The tensor that it is.
+    /// The value as a tensor, or an error if it is of another kind.
     pub fn as_tensor(&self) -> Result<&Tensor> {
         let Value::Tensor(tensor) = self else { bail!(TypeMismatch, "expected a tensor, found {}", self.describe()) };
         Ok(tensor)
     }
 
-    /// The sequence that it is.
+    /// The value as a sequence, or an error if it is of another kind.
     pub fn as_sequence(&self) -> Result<&Sequence> {
         let Value::Sequence(items) = self else {
             bail!(TypeMismatch, "expected a sequence, found {}", self.describe())
@@ -119,7 +119,7 @@ impl Value {
         Ok(items)
     }
 
-    /// The map that it is.
+    /// The value as a map, or an error if it is of another kind.
     pub fn as_map(&self) -> Result<&Map> {
         let Value::Map(map) = self else { bail!(TypeMismatch, "expected a map, found {}", self.describe()) };
         Ok(map)

@@ -1,5 +1,5 @@
-//! A backtracking matcher. It remembers how each loop fared at each position, across all matches in a text, so
-//! that no loop runs over the same text twice. A limit on steps stops the patterns that are slow even so.
+//! A backtracking matcher. It memoizes the outcome of each loop at each position, across all matches in a text, so that
+//! no loop scans the same text twice. A limit on steps stops the patterns that are still slow.
 
 use std::ops::Range;
 
@@ -7,12 +7,12 @@ use super::program::{Instruction, Label, Program};
 use super::tree::Direction;
 use crate::error::{Error, Result, error};
 use crate::limits::{MAX_PATTERN_CHOICES, MAX_PATTERN_STEPS};
-use crate::text::memory::Meter;
+use crate::text::memory::MemoryTracker;
 
-/// A text counts as so many bytes longer, so that a short one has room too.
-const GRACE_BYTES: usize = 4;
+/// Added to a text's length when computing the limits for each byte, so that short texts get enough steps too.
+const SLACK_BYTES: usize = 4;
 
-/// What to do on the way back from a failure.
+/// An entry of the backtracking stack, which is acted on when a failure pops it.
 #[derive(Clone, Copy)]
 enum Frame {
     Retry { label: Label, at: u32 },
@@ -29,33 +29,35 @@ pub struct Backtracker<'a> {
     text: &'a str,
     stack: Vec<Frame>,
     memo: Vec<u8>,
+    /// For each loop that can match the empty string, the position where its current iteration started.
     marks: Vec<u32>,
     steps_left: usize,
     max_frames: usize,
-    meter: Meter,
+    memory: MemoryTracker,
 }
 
 #[cold]
-fn too_costly(limit: usize, what: &str) -> Error {
+fn limit_error(limit: usize, what: &str) -> Error {
     error!(LimitExceeded, "a pattern of the tokenizer needs over {limit} {what} for each byte of the text")
 }
 
 impl<'a> Backtracker<'a> {
     pub fn new(program: &'a Program, text: &'a str) -> Result<Self> {
-        let (mut meter, mut memo) = (Meter::default(), Vec::new());
+        let mut memory = MemoryTracker::default();
+        let mut memo = Vec::new();
         let memo_bytes = (text.len() + 1).saturating_mul(program.memo_count as usize).div_ceil(4);
-        meter.reserve(&mut memo, memo_bytes)?;
+        memory.reserve(&mut memo, memo_bytes)?;
         memo.resize(memo_bytes, 0);
-        let for_each_byte = |limit: usize| limit.saturating_mul(text.len() + GRACE_BYTES);
+        let scale_to_text = |limit: usize| limit.saturating_mul(text.len() + SLACK_BYTES);
         Ok(Backtracker {
             program,
             text,
             stack: Vec::new(),
             memo,
             marks: vec![0; program.mark_count as usize],
-            steps_left: for_each_byte(MAX_PATTERN_STEPS),
-            max_frames: for_each_byte(MAX_PATTERN_CHOICES),
-            meter,
+            steps_left: scale_to_text(MAX_PATTERN_STEPS),
+            max_frames: scale_to_text(MAX_PATTERN_CHOICES),
+            memory,
         })
     }
 
@@ -70,21 +72,22 @@ impl<'a> Backtracker<'a> {
         Ok(None)
     }
 
-    /// Where the first match from this instruction ends. A lookaround gets any position, as it needs none.
+    /// Runs the program from `label`, and returns the end of the first match. For a lookaround, only success or failure
+    /// is meaningful, and the position is arbitrary.
     fn run(&mut self, mut label: Label, mut at: usize, is_lookaround: bool) -> Result<Option<usize>> {
         let base = self.stack.len();
         loop {
-            self.steps_left = self.steps_left.checked_sub(1).ok_or_else(|| too_costly(MAX_PATTERN_STEPS, "steps"))?;
+            self.steps_left = self.steps_left.checked_sub(1).ok_or_else(|| limit_error(MAX_PATTERN_STEPS, "steps"))?;
             let next = match self.program.instructions[label as usize] {
                 Instruction::Match => break,
                 Instruction::Char { class, direction, next } => {
-                    self.step_over(class, direction, at).map(|at| (next, at))
+                    self.match_char(class, direction, at).map(|at| (next, at))
                 }
                 Instruction::Split(first, second) => {
                     self.push(Frame::Retry { label: second, at: at as u32 })?;
                     Some((first, at))
                 }
-                Instruction::Memo { index, next } => match self.recall(index, at) {
+                Instruction::Memo { index, next } => match self.memoized(index, at) {
                     FAILS => None,
                     SUCCEEDS => break,
                     _ => {
@@ -119,23 +122,23 @@ impl<'a> Backtracker<'a> {
     }
 
     #[inline]
-    fn step_over(&self, class: u32, direction: Direction, at: usize) -> Option<usize> {
-        let (one, past) = match direction {
-            Direction::Ahead => self.text[at..].chars().next().map(|one| (one, at + one.len_utf8()))?,
-            Direction::Behind => self.text[..at].chars().next_back().map(|one| (one, at - one.len_utf8()))?,
+    fn match_char(&self, class: u32, direction: Direction, at: usize) -> Option<usize> {
+        let (c, past) = match direction {
+            Direction::Ahead => self.text[at..].chars().next().map(|c| (c, at + c.len_utf8()))?,
+            Direction::Behind => self.text[..at].chars().next_back().map(|c| (c, at - c.len_utf8()))?,
         };
-        self.program.classes[class as usize].contains(one).then_some(past)
+        self.program.classes[class as usize].contains(c).then_some(past)
     }
 
     #[inline]
     fn push(&mut self, frame: Frame) -> Result<()> {
         if self.stack.len() == self.max_frames {
-            return Err(too_costly(MAX_PATTERN_CHOICES, "open choices"));
+            return Err(limit_error(MAX_PATTERN_CHOICES, "open choices"));
         }
-        self.meter.push(&mut self.stack, frame)
+        self.memory.push(&mut self.stack, frame)
     }
 
-    /// The latest choice above `base` that is still open.
+    /// Unwinds the stack to the latest untried alternative above `base`, and returns where to resume.
     #[inline]
     fn backtrack(&mut self, base: usize) -> Option<(Label, usize)> {
         while self.stack.len() > base {
@@ -148,22 +151,22 @@ impl<'a> Backtracker<'a> {
         None
     }
 
-    /// A byte of the memo, and a shift within it.
+    /// The byte index and the bit shift of a memo entry.
     #[inline]
-    fn memo_place(&self, index: u32, at: usize) -> (usize, usize) {
+    fn memo_position(&self, index: u32, at: usize) -> (usize, usize) {
         let entry = at * self.program.memo_count as usize + index as usize;
         (entry / 4, entry % 4 * 2)
     }
 
     #[inline]
-    fn recall(&self, index: u32, at: usize) -> u8 {
-        let (byte, shift) = self.memo_place(index, at);
+    fn memoized(&self, index: u32, at: usize) -> u8 {
+        let (byte, shift) = self.memo_position(index, at);
         (self.memo[byte] >> shift) & (FAILS | SUCCEEDS)
     }
 
     #[inline]
     fn record(&mut self, index: u32, at: usize, outcome: u8) {
-        let (byte, shift) = self.memo_place(index, at);
+        let (byte, shift) = self.memo_position(index, at);
         self.memo[byte] |= outcome << shift;
     }
 }

@@ -13,21 +13,23 @@ use super::parse::parse;
 use super::tree::{Direction, Node, Quantifier};
 use crate::limits::MAX_PATTERN_SIZE;
 
-/// The end of most language models' patterns, and their only lookahead.
-const LAST_SPACE_GOES_ON: &str = r"\s+(?!\S)|\s+";
+/// The last two alternatives of most language models' patterns, and their only lookahead. They match a run of
+/// whitespace, but leave its last character to the word that follows.
+const WHITESPACE_TAIL: &str = r"\s+(?!\S)|\s+";
 
 const MAX_NFA_BYTES: usize = 10 << 20;
 const CACHE_BYTES: usize = 4 << 20;
-/// A search may read far past its match, and the next reads that again. The DFA gives up after so many passes.
+/// A search may read far past its match, and the next search reads those bytes again. The DFA gives up once it has read
+/// the text this many times over.
 const MAX_PASSES: usize = 64;
 
-type NoCache = fn() -> Option<Cache>;
+type CacheFactory = fn() -> Option<Cache>;
 
-/// It never matches an empty text.
+/// Built only for patterns that cannot match the empty string.
 pub struct Dfa {
-    /// A second pattern, if it has one, is a run of whitespace that leaves its last character to what follows.
+    /// Pattern 1, if present, is the `\s+` of [`WHITESPACE_TAIL`], whose lookahead [`DfaSearch::find`] emulates.
     regex: Regex,
-    caches: Pool<Option<Cache>, NoCache>,
+    caches: Pool<Option<Cache>, CacheFactory>,
 }
 
 impl Dfa {
@@ -35,14 +37,14 @@ impl Dfa {
         if tree.can_be_empty() {
             return None;
         }
-        let Ok(Node::Alternation(tail)) = parse(LAST_SPACE_GOES_ON) else { return None };
-        let mut room = MAX_PATTERN_SIZE;
+        let Ok(Node::Alternation(tail)) = parse(WHITESPACE_TAIL) else { return None };
+        let mut ranges_left = MAX_PATTERN_SIZE;
         let patterns = match tree {
             Node::Alternation(branches) if branches.ends_with(&tail) => {
                 let head = &branches[..branches.len() - tail.len()];
-                vec![alternation(head, &mut room)?, lower(tail.last()?, &mut room)?]
+                vec![alternation(head, &mut ranges_left)?, to_hir(tail.last()?, &mut ranges_left)?]
             }
-            _ => vec![lower(tree, &mut room)?],
+            _ => vec![to_hir(tree, &mut ranges_left)?],
         };
         let build = |reverse, kind| {
             let config =
@@ -58,29 +60,32 @@ impl Dfa {
     }
 }
 
-/// `None` for what a DFA cannot match as Oniguruma does, or once the classes have more ranges than `room`.
-fn lower(node: &Node, room: &mut usize) -> Option<Hir> {
+/// Converts a node to `regex-syntax`'s HIR. Returns `None` if a DFA cannot match it as Oniguruma does, or if its
+/// classes have more than `ranges_left` ranges.
+fn to_hir(node: &Node, ranges_left: &mut usize) -> Option<Hir> {
     match node {
         Node::Class(class) => {
-            *room = room.checked_sub(class.ranges().len())?;
+            *ranges_left = ranges_left.checked_sub(class.ranges().len())?;
             Some(Hir::class(Class::Unicode((**class).clone())))
         }
-        Node::Concat(parts) => parts.iter().map(|part| lower(part, room)).collect::<Option<_>>().map(Hir::concat),
-        Node::Alternation(branches) => alternation(branches, room),
-        // The two end a loop differently after an empty iteration.
+        Node::Concat(parts) => {
+            parts.iter().map(|part| to_hir(part, ranges_left)).collect::<Option<_>>().map(Hir::concat)
+        }
+        Node::Alternation(branches) => alternation(branches, ranges_left),
+        // The DFA and Oniguruma end a loop differently after an empty iteration.
         Node::Repeat(body, Quantifier { max: None, .. }) if body.can_be_empty() => None,
         &Node::Repeat(ref body, Quantifier { min, max, greedy }) => {
-            Some(Hir::repetition(Repetition { min, max, greedy, sub: Box::new(lower(body, room)?) }))
+            Some(Hir::repetition(Repetition { min, max, greedy, sub: Box::new(to_hir(body, ranges_left)?) }))
         }
-        _ if *node == Node::any_but("").absent(Direction::Behind) => Some(Hir::look(Look::Start)),
-        _ if *node == Node::any_but("").absent(Direction::Ahead) => Some(Hir::look(Look::End)),
-        _ if *node == Node::any_but("\n").absent(Direction::Ahead) => Some(Hir::look(Look::EndLF)),
+        _ if *node == Node::any_but("").negative_lookaround(Direction::Behind) => Some(Hir::look(Look::Start)),
+        _ if *node == Node::any_but("").negative_lookaround(Direction::Ahead) => Some(Hir::look(Look::End)),
+        _ if *node == Node::any_but("\n").negative_lookaround(Direction::Ahead) => Some(Hir::look(Look::EndLF)),
         Node::Look { .. } | Node::Atomic(_) => None,
     }
 }
 
-fn alternation(branches: &[Node], room: &mut usize) -> Option<Hir> {
-    let mut branches = branches.iter().map(|branch| lower(branch, room)).collect::<Option<Vec<_>>>()?;
+fn alternation(branches: &[Node], ranges_left: &mut usize) -> Option<Hir> {
+    let mut branches = branches.iter().map(|branch| to_hir(branch, ranges_left)).collect::<Option<Vec<_>>>()?;
     // Keeps `Hir` from factoring out a common prefix, which changes the match that `a?ab|a?.` prefers.
     if branches.iter().all(|branch| matches!(branch.kind(), HirKind::Concat(_))) {
         branches.push(Hir::fail());
@@ -97,10 +102,10 @@ impl From<MatchError> for GaveUp {
     }
 }
 
-/// The searches of one text.
+/// The state of the searches in one text.
 pub struct DfaSearch<'a> {
     regex: &'a Regex,
-    cache: PoolGuard<'a, Option<Cache>, NoCache>,
+    cache: PoolGuard<'a, Option<Cache>, CacheFactory>,
     text: &'a str,
     bytes_left: usize,
 }
@@ -125,9 +130,10 @@ impl<'a> DfaSearch<'a> {
             return Err(GaveUp);
         }
         let cache = self.cache.get_or_insert_with(|| regex.create_cache());
-        let (read, clears) = (cache.forward().search_total_len(), cache.forward().clear_count());
+        let read_before = cache.forward().search_total_len();
+        let clears = cache.forward().clear_count();
         let input = Input::new(text).range(from..);
-        // Most patterns match everywhere, and then there is no start to search for.
+        // Most patterns match at every position, so an anchored search usually avoids the reverse search for the start.
         let anchored = input.clone().anchored(Anchored::Yes);
         let (range, pattern) = match regex.forward().try_search_fwd(cache.as_parts_mut().0, &anchored)? {
             Some(found) => (from..found.offset(), found.pattern()),
@@ -136,13 +142,14 @@ impl<'a> DfaSearch<'a> {
                 None => return Ok(None),
             },
         };
-        // A cache that was cleared has lost its count.
+        // Clearing the cache resets its count of bytes read.
         let is_counted = cache.forward().clear_count() == clears;
-        let read = if is_counted { cache.forward().search_total_len().saturating_sub(read) } else { text.len() - from };
+        let read =
+            if is_counted { cache.forward().search_total_len().saturating_sub(read_before) } else { text.len() - from };
         self.bytes_left = self.bytes_left.saturating_sub(read);
 
-        let last = text.floor_char_boundary(range.end - 1);
-        let gives_back = pattern.as_usize() == 1 && range.end < text.len() && last > range.start;
-        Ok(Some(if gives_back { range.start..last } else { range }))
+        let last_char = text.floor_char_boundary(range.end - 1);
+        let drops_last_space = pattern.as_usize() == 1 && range.end < text.len() && last_char > range.start;
+        Ok(Some(if drops_last_space { range.start..last_char } else { range }))
     }
 }

@@ -1,9 +1,9 @@
 //! Regular expressions that match as Oniguruma's do in `tokenizers`, in time linear in the text.
 //!
-//! `regex-syntax` does the parsing. Most patterns run on a lazy DFA of `regex-automata`. Those with lookaround or
-//! possessive repetition run on a memoizing backtracker, which also takes over a text that the DFA keeps rescanning.
-//! It is our own because `fancy-regex` has a fixed stack, which a long run of spaces overflows, and limits the work
-//! of one match only, so that a whole text can take quadratic time.
+//! `regex-syntax` does the parsing. Most patterns run on a lazy DFA from `regex-automata`. Patterns with lookaround or
+//! possessive repetition run on a memoizing backtracker, which also takes over when the DFA keeps rescanning a text.
+//! The backtracker is Cameo's own because `fancy-regex` has a fixed stack, which a long run of spaces overflows, and
+//! limits only the work of each match, so that a whole text can take quadratic time.
 
 mod backtrack;
 mod dfa;
@@ -26,15 +26,15 @@ pub struct Regex {
 }
 
 impl Regex {
-    /// From the syntax of Oniguruma.
+    /// Compiles a pattern in Oniguruma's syntax.
     pub fn new(source: &str) -> Result<Regex> {
         ensure!(source.len() <= MAX_PATTERN_BYTES, LimitExceeded, "a pattern is longer than {MAX_PATTERN_BYTES} bytes");
         let compile = |tree: Node| Ok(Regex { program: Program::new(&tree)?, dfa: Dfa::new(&tree) });
-        parse::parse(source).and_then(compile).map_err(|fault| fault.within(format_args!("the pattern {source:?}")))
+        parse::parse(source).and_then(compile).map_err(|error| error.within(format_args!("the pattern {source:?}")))
     }
 
-    /// Visits the matches from left to right. An empty one does not count right after another.
-    pub fn each_match(&self, text: &str, mut visit: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
+    /// Visits the matches from left to right. An empty match directly after another match is skipped.
+    pub fn for_each_match(&self, text: &str, mut visit: impl FnMut(Range<usize>) -> Result<()>) -> Result<()> {
         let mut from = 0;
         if let Some(dfa) = &self.dfa {
             let mut search = DfaSearch::new(dfa, text);
@@ -49,7 +49,8 @@ impl Regex {
                 }
             }
         }
-        let (mut backtracker, mut last_end) = (Backtracker::new(&self.program, text)?, None);
+        let mut backtracker = Backtracker::new(&self.program, text)?;
+        let mut last_end = None;
         while let Some(found) = backtracker.find(from)? {
             if found.is_empty() && last_end == Some(found.end) {
                 let Some(skipped) = text[from..].chars().next() else { break };

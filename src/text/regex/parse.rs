@@ -1,6 +1,6 @@
 //! Oniguruma's syntax, read with the parser of `regex-syntax`.
 //!
-//! Where the two read a pattern differently, it gets Oniguruma's meaning or is refused.
+//! Where the two syntaxes disagree, a pattern gets Oniguruma's meaning or is rejected.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -16,16 +16,16 @@ use crate::error::{Error, Result, ensure, error};
 /// The groups that `regex-syntax` lacks.
 #[derive(Clone, Copy)]
 enum Extension {
-    Present(Direction),
-    Absent(Direction),
+    Positive(Direction),
+    Negative(Direction),
     Atomic,
 }
 
 const EXTENSIONS: [(&str, Extension); 5] = [
-    ("(?=", Extension::Present(Ahead)),
-    ("(?!", Extension::Absent(Ahead)),
-    ("(?<=", Extension::Present(Behind)),
-    ("(?<!", Extension::Absent(Behind)),
+    ("(?=", Extension::Positive(Ahead)),
+    ("(?!", Extension::Negative(Ahead)),
+    ("(?<=", Extension::Positive(Behind)),
+    ("(?<!", Extension::Negative(Behind)),
     ("(?>", Extension::Atomic),
 ];
 
@@ -36,17 +36,20 @@ const LATIN_1_NUMBERS: &str = "²³¹¼½¾";
 
 pub fn parse(source: &str) -> Result<Node> {
     let rest = source.strip_prefix("(?i)");
-    let (pattern, extensions) = with_plain_groups(rest.unwrap_or(source));
-    let ast = ast::parse::Parser::new().parse(&pattern).map_err(|fault| error!(Unsupported, "{}", fault.kind()))?;
+    let (pattern, extensions) = rewrite_extensions(rest.unwrap_or(source));
+    let ast = ast::parse::Parser::new().parse(&pattern).map_err(|error| error!(Unsupported, "{}", error.kind()))?;
     let mut translator = Translator { pattern: &pattern, extensions, classes: BTreeMap::new() };
     let tree = translator.node(&ast, rest.is_some())?;
     ensure!(translator.extensions.is_empty(), Unsupported, "its brackets are ambiguous");
     Ok(tree)
 }
 
-/// Turns each extension into a plain group, and notes where that starts. Drops the backslashes that mean nothing.
-fn with_plain_groups(mut rest: &str) -> (String, BTreeMap<usize, Extension>) {
-    let (mut pattern, mut extensions, mut open_brackets) = (String::new(), BTreeMap::new(), 0usize);
+/// Rewrites each extension as a non-capturing group, and records the group's offset. Also drops the backslashes that
+/// have no meaning in Oniguruma.
+fn rewrite_extensions(mut rest: &str) -> (String, BTreeMap<usize, Extension>) {
+    let mut pattern = String::new();
+    let mut extensions = BTreeMap::new();
+    let mut open_brackets = 0usize;
     loop {
         let extension = EXTENSIONS.iter().find(|(opening, _)| open_brackets == 0 && rest.starts_with(opening));
         if let Some(&(opening, extension)) = extension {
@@ -62,7 +65,7 @@ fn with_plain_groups(mut rest: &str) -> (String, BTreeMap<usize, Extension>) {
             (Some('\\'), Some(_)) => 0..2,
             (Some('['), _) => {
                 open_brackets += 1;
-                // A bracket that would close an empty class is a member of it.
+                // A `]` right after `[` or `[^` is a member of the class.
                 0..["[^]", "[]"].iter().find(|start| rest.starts_with(**start)).map_or(1, |start| start.len())
             }
             (Some(']'), _) => {
@@ -82,9 +85,9 @@ fn unsupported(what: &str) -> Error {
 
 struct Translator<'a> {
     pattern: &'a str,
-    /// Those not yet met, by their offsets.
+    /// The extension groups that have not been translated yet, by their offsets in `pattern`.
     extensions: BTreeMap<usize, Extension>,
-    /// By their text, and whether case is ignored.
+    /// A cache of classes, keyed by their source text and whether case is ignored.
     classes: BTreeMap<(&'a str, bool), Rc<ClassUnicode>>,
 }
 
@@ -99,10 +102,14 @@ impl<'a> Translator<'a> {
             Ast::Empty(_) => Ok(Node::Concat(Vec::new())),
             Ast::Flags(_) => Err(unsupported("a flag outside a group")),
             Ast::Dot(_) => Ok(Node::any_but("\n")),
-            Ast::Literal(one) => self.class(text, ignores_case, |_| Ok(folded(range(one, one)?, ignores_case))),
+            Ast::Literal(literal) => {
+                self.class(text, ignores_case, |_| Ok(case_folded(range(literal, literal)?, ignores_case)))
+            }
             // Oniguruma ignores case only in literals and between brackets.
             Ast::ClassUnicode(class) => self.class(text, false, |this| this.property(class)),
-            Ast::ClassPerl(class) => self.class(text, false, |_| perl(&class.kind, class.negated, LATIN_1_NUMBERS)),
+            Ast::ClassPerl(class) => {
+                self.class(text, false, |_| perl_class(&class.kind, class.negated, LATIN_1_NUMBERS))
+            }
             Ast::ClassBracketed(class) => self.class(text, ignores_case, |this| this.bracketed(class, ignores_case)),
             Ast::Assertion(assertion) => self.assertion(&assertion.kind),
             Ast::Repetition(repetition) => self.repetition(repetition, ignores_case),
@@ -128,8 +135,8 @@ impl<'a> Translator<'a> {
         let body = self.node(&group.ast, ignores_case)?;
         Ok(match self.extensions.remove(&group.span.start.offset) {
             None => body,
-            Some(Extension::Present(direction)) => body.present(direction),
-            Some(Extension::Absent(direction)) => body.absent(direction),
+            Some(Extension::Positive(direction)) => body.lookaround(direction),
+            Some(Extension::Negative(direction)) => body.negative_lookaround(direction),
             Some(Extension::Atomic) => body.atomic(),
         })
     }
@@ -144,7 +151,8 @@ impl<'a> Translator<'a> {
             if matches!(*inner.ast, Ast::Repetition(_)) || !greedy {
                 return Err(unsupported("a run of three quantifiers"));
             }
-            // After braces, or after a lazy quantifier, a plus is one more repetition.
+            // A `+` makes the quantifier before it possessive, but after braces or a lazy quantifier it is another
+            // repetition.
             if op.kind == RepetitionKind::OneOrMore && matches!(self.text(&inner.op.span), "?" | "*" | "+") {
                 return Ok(body.atomic());
             }
@@ -166,22 +174,24 @@ impl<'a> Translator<'a> {
 
     fn assertion(&mut self, kind: &AssertionKind) -> Result<Node> {
         Ok(match kind {
-            AssertionKind::StartText => Node::any_but("").absent(Behind),
-            AssertionKind::EndText => Node::any_but("").absent(Ahead),
+            AssertionKind::StartText => Node::any_but("").negative_lookaround(Behind),
+            AssertionKind::EndText => Node::any_but("").negative_lookaround(Ahead),
             // No line starts after a final line feed.
             AssertionKind::StartLine => {
-                Node::Concat(vec![Node::any_but("\n").absent(Behind), Node::any_but("").present(Ahead)])
+                Node::Concat(vec![Node::any_but("\n").negative_lookaround(Behind), Node::any_but("").lookaround(Ahead)])
             }
-            AssertionKind::EndLine => Node::any_but("\n").absent(Ahead),
+            AssertionKind::EndLine => Node::any_but("\n").negative_lookaround(Ahead),
             AssertionKind::WordBoundary => self.word_boundary()?,
-            AssertionKind::NotWordBoundary => self.word_boundary()?.absent(Ahead),
+            AssertionKind::NotWordBoundary => self.word_boundary()?.negative_lookaround(Ahead),
             _ => return Err(unsupported(r"\b with braces")),
         })
     }
 
     fn word_boundary(&mut self) -> Result<Node> {
-        let word = self.class(r"\w", false, |_| perl(&ClassPerlKind::Word, false, LATIN_1_NUMBERS))?;
-        let side = |inside, outside| Node::Concat(vec![word.clone().present(inside), word.clone().absent(outside)]);
+        let word = self.class(r"\w", false, |_| perl_class(&ClassPerlKind::Word, false, LATIN_1_NUMBERS))?;
+        let side = |inside, outside| {
+            Node::Concat(vec![word.clone().lookaround(inside), word.clone().negative_lookaround(outside)])
+        };
         Ok(Node::Alternation(vec![side(Behind, Ahead), side(Ahead, Behind)]))
     }
 
@@ -199,7 +209,7 @@ impl<'a> Translator<'a> {
     }
 
     fn bracketed(&self, class: &ast::ClassBracketed, ignores_case: bool) -> Result<ClassUnicode> {
-        Ok(negated_if(class.negated, folded(self.set(&class.kind)?, ignores_case)))
+        Ok(negated_if(class.negated, case_folded(self.set(&class.kind)?, ignores_case)))
     }
 
     fn set(&self, set: &ClassSet) -> Result<ClassUnicode> {
@@ -217,11 +227,11 @@ impl<'a> Translator<'a> {
     fn item(&self, item: &ClassSetItem) -> Result<ClassUnicode> {
         match item {
             ClassSetItem::Empty(_) => Ok(ClassUnicode::empty()),
-            ClassSetItem::Literal(one) => range(one, one),
+            ClassSetItem::Literal(literal) => range(literal, literal),
             ClassSetItem::Range(ends) => range(&ends.start, &ends.end),
             ClassSetItem::Ascii(_) => Err(unsupported("a POSIX class")),
             ClassSetItem::Unicode(class) => self.property(class),
-            ClassSetItem::Perl(class) => perl(&class.kind, class.negated, ""),
+            ClassSetItem::Perl(class) => perl_class(&class.kind, class.negated, ""),
             ClassSetItem::Bracketed(class) => self.bracketed(class, false),
             ClassSetItem::Union(union) => {
                 let mut class = ClassUnicode::empty();
@@ -239,7 +249,8 @@ impl<'a> Translator<'a> {
     }
 }
 
-/// Oniguruma takes `\x80` and above for bytes. No character starts with one of the first 64.
+/// The class of a range of literals. Oniguruma reads `\x80` and above as raw bytes. No character starts with `\x80` to
+/// `\xbf`, so those match nothing.
 fn range(first: &ast::Literal, last: &ast::Literal) -> Result<ClassUnicode> {
     let is_byte = |end: &ast::Literal| end.kind == LiteralKind::HexFixed(HexLiteralKind::X) && !end.c.is_ascii();
     for end in [first, last] {
@@ -254,14 +265,14 @@ fn range(first: &ast::Literal, last: &ast::Literal) -> Result<ClassUnicode> {
     Ok(ClassUnicode::new((first.c <= last).then(|| ClassUnicodeRange::new(first.c, last))))
 }
 
-fn perl(kind: &ClassPerlKind, negated: bool, more_word_characters: &str) -> Result<ClassUnicode> {
+fn perl_class(kind: &ClassPerlKind, negated: bool, extra_word_characters: &str) -> Result<ClassUnicode> {
     let class = match kind {
         ClassPerlKind::Digit => unicode_table(r"\d")?,
         ClassPerlKind::Space => unicode_table(r"\s")?,
         ClassPerlKind::Word => {
             let mut class = unicode_table(r"\w")?;
             class.difference(&class_of(JOINERS));
-            class.union(&class_of(more_word_characters));
+            class.union(&class_of(extra_word_characters));
             class
         }
     };
@@ -278,7 +289,7 @@ fn unicode_table(escape: &str) -> Result<ClassUnicode> {
     }
 }
 
-fn folded(mut class: ClassUnicode, ignores_case: bool) -> ClassUnicode {
+fn case_folded(mut class: ClassUnicode, ignores_case: bool) -> ClassUnicode {
     if ignores_case {
         class.case_fold_simple();
     }

@@ -9,7 +9,7 @@ use super::tree::{Direction, Node, Quantifier};
 use crate::error::{Result, ensure};
 use crate::limits::MAX_PATTERN_SIZE;
 
-/// Each costs two bits for each byte of a text. Further loops go without a memo.
+/// Each memoized loop costs two bits for each byte of a text. Any further loops are not memoized.
 const MAX_MEMOS: u32 = 64;
 
 /// The index of an instruction.
@@ -27,7 +27,7 @@ pub enum Instruction {
         direction: Direction,
         next: Label,
     },
-    /// Tries the first, and the second if that fails.
+    /// Tries the first label, and backtracks to the second if that fails.
     Split(Label, Label),
     /// The head of a loop, whose outcome at each position is remembered.
     Memo {
@@ -43,7 +43,7 @@ pub enum Instruction {
         body: Label,
         next: Label,
     },
-    /// Notes where an iteration starts.
+    /// Records the position where an iteration starts.
     Mark {
         index: u32,
         next: Label,
@@ -68,13 +68,13 @@ impl CharSet {
     }
 
     #[inline]
-    pub fn contains(&self, one: char) -> bool {
-        self.ascii.get(one as usize).copied().unwrap_or_else(|| in_ranges(&self.ranges, one))
+    pub fn contains(&self, c: char) -> bool {
+        self.ascii.get(c as usize).copied().unwrap_or_else(|| in_ranges(&self.ranges, c))
     }
 }
 
-fn in_ranges(ranges: &[ClassUnicodeRange], one: char) -> bool {
-    ranges.get(ranges.partition_point(|range| range.end() < one)).is_some_and(|range| range.start() <= one)
+fn in_ranges(ranges: &[ClassUnicodeRange], c: char) -> bool {
+    ranges.get(ranges.partition_point(|range| range.end() < c)).is_some_and(|range| range.start() <= c)
 }
 
 #[derive(Default)]
@@ -99,7 +99,8 @@ impl Program {
 struct Scope {
     /// A lookbehind is matched backwards.
     direction: Direction,
-    /// Not within a loop that can iterate on nothing, where an outcome also depends on the iteration's start.
+    /// False inside a loop whose body can match the empty string, where an outcome also depends on where the iteration
+    /// started.
     memoizes: bool,
 }
 
@@ -107,7 +108,7 @@ struct Scope {
 struct Compiler {
     program: Program,
     class_indices: BTreeMap<*const ClassUnicode, u32>,
-    /// Nodes and ranges so far.
+    /// The number of nodes and class ranges compiled so far.
     size: usize,
 }
 
@@ -117,7 +118,7 @@ impl Compiler {
         self.program.instructions.len() as Label - 1
     }
 
-    /// Gives the start of instructions that match the node, and then go to `next`.
+    /// Emits instructions that match `node` and then jump to `next`. Returns the label of the first one.
     fn compile(&mut self, node: &Node, scope: Scope, next: Label) -> Result<Label> {
         self.size += 1;
         ensure!(self.size <= MAX_PATTERN_SIZE, LimitExceeded, "it is too large to compile");
@@ -171,11 +172,11 @@ impl Compiler {
                 start = self.add(choice(again));
             }
         } else {
-            // The choice is written once the body has a label.
+            // A placeholder, which becomes the loop's `Split` once the body has a label.
             let split = self.add(Instruction::Match);
-            start = self.memoized(split, scope);
+            start = self.add_memo(split, scope);
             let again = if body.can_be_empty() {
-                self.checking_progress(body, scope, start, exit)?
+                self.compile_with_progress_check(body, scope, start, exit)?
             } else {
                 let again = self.compile(body, scope, start)?;
                 if min > 0 {
@@ -188,7 +189,7 @@ impl Compiler {
         (0..min).try_fold(start, |next, _| self.compile(body, scope, next))
     }
 
-    fn memoized(&mut self, next: Label, scope: Scope) -> Label {
+    fn add_memo(&mut self, next: Label, scope: Scope) -> Label {
         let index = self.program.memo_count;
         if !scope.memoizes || index == MAX_MEMOS {
             return next;
@@ -197,7 +198,7 @@ impl Compiler {
         self.add(Instruction::Memo { index, next })
     }
 
-    fn checking_progress(&mut self, body: &Node, scope: Scope, again: Label, exit: Label) -> Result<Label> {
+    fn compile_with_progress_check(&mut self, body: &Node, scope: Scope, again: Label, exit: Label) -> Result<Label> {
         let index = self.program.mark_count;
         self.program.mark_count += 1;
         let check = self.add(Instruction::Progress { index, again, exit });

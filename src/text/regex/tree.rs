@@ -1,4 +1,4 @@
-//! A parsed pattern. Anchors and word boundaries are spelled as lookaround.
+//! The syntax tree of a pattern. Anchors and word boundaries are expressed as lookaround.
 
 use std::rc::Rc;
 
@@ -12,7 +12,7 @@ pub enum Direction {
 
 #[derive(Clone, PartialEq)]
 pub enum Node {
-    /// One character. A class that the pattern repeats is shared, since it may take kilobytes.
+    /// One character of a class. A class that occurs several times in a pattern is shared, since it may take kilobytes.
     Class(Rc<ClassUnicode>),
     Concat(Vec<Node>),
     Alternation(Vec<Node>),
@@ -22,7 +22,7 @@ pub enum Node {
         direction: Direction,
         negated: bool,
     },
-    /// Only its first match counts.
+    /// An atomic group, which is never backtracked into once it has matched.
     Atomic(Box<Node>),
 }
 
@@ -34,22 +34,22 @@ pub struct Quantifier {
 }
 
 pub fn class_of(chars: &str) -> ClassUnicode {
-    ClassUnicode::new(chars.chars().map(|one| ClassUnicodeRange::new(one, one)))
+    ClassUnicode::new(chars.chars().map(|c| ClassUnicodeRange::new(c, c)))
 }
 
 impl Node {
-    /// Any character but these.
+    /// Matches any character that is not in `chars`.
     pub fn any_but(chars: &str) -> Node {
         let mut class = class_of(chars);
         class.negate();
         Node::Class(Rc::new(class))
     }
 
-    pub fn present(self, direction: Direction) -> Node {
+    pub fn lookaround(self, direction: Direction) -> Node {
         Node::Look { body: Box::new(self), direction, negated: false }
     }
 
-    pub fn absent(self, direction: Direction) -> Node {
+    pub fn negative_lookaround(self, direction: Direction) -> Node {
         Node::Look { body: Box::new(self), direction, negated: true }
     }
 
@@ -57,7 +57,7 @@ impl Node {
         match &self {
             // `x++` is `x+(?!x)`, whose failures the backtracker can memoize.
             Node::Repeat(body, Quantifier { max: None, greedy: true, .. }) if matches!(**body, Node::Class(_)) => {
-                let end = Node::clone(body).absent(Direction::Ahead);
+                let end = Node::clone(body).negative_lookaround(Direction::Ahead);
                 Node::Concat(vec![self, end])
             }
             _ => Node::Atomic(Box::new(self)),

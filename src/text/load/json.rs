@@ -1,10 +1,10 @@
-//! JSON values that know their names, for messages.
+//! Typed access to JSON values, with error messages that name the field.
 
 use serde_json::Value;
 
 use crate::error::{Error, Result, error, list_names};
 
-/// A value, or null for one that is missing.
+/// A JSON value and its key. A missing field has the value null.
 #[derive(Clone, Copy)]
 pub struct Field<'a> {
     pub value: &'a Value,
@@ -20,12 +20,12 @@ impl<'a> Field<'a> {
         (!self.value.is_null()).then_some(self)
     }
 
-    /// Reads it, unless it is missing.
+    /// Reads the field with `read`, or returns `None` if it is missing.
     pub fn optional<T>(self, read: impl FnOnce(Self) -> Result<T>) -> Result<Option<T>> {
         self.present().map(read).transpose()
     }
 
-    pub fn wrong(self, expected: &str) -> Error {
+    pub fn invalid(self, expected: &str) -> Error {
         let found = match self.value {
             Value::Null => "nothing".into(),
             Value::Array(items) => format!("a list of {}", items.len()),
@@ -36,15 +36,15 @@ impl<'a> Field<'a> {
     }
 
     pub fn text(self) -> Result<&'a str> {
-        self.value.as_str().ok_or_else(|| self.wrong("a string"))
+        self.value.as_str().ok_or_else(|| self.invalid("a string"))
     }
 
     pub fn char(self) -> Result<char> {
-        self.text()?.parse().map_err(|_| self.wrong("one character"))
+        self.text()?.parse().map_err(|_| self.invalid("one character"))
     }
 
     pub fn flag(self) -> Result<bool> {
-        self.value.as_bool().ok_or_else(|| self.wrong("true or false"))
+        self.value.as_bool().ok_or_else(|| self.invalid("true or false"))
     }
 
     pub fn flag_or(self, default: bool) -> Result<bool> {
@@ -52,32 +52,32 @@ impl<'a> Field<'a> {
     }
 
     pub fn float(self) -> Result<f64> {
-        self.value.as_f64().ok_or_else(|| self.wrong("a number"))
+        self.value.as_f64().ok_or_else(|| self.invalid("a number"))
     }
 
     pub fn count(self) -> Result<usize> {
-        self.value.as_u64().and_then(|count| count.try_into().ok()).ok_or_else(|| self.wrong("a whole number"))
+        self.value.as_u64().and_then(|count| count.try_into().ok()).ok_or_else(|| self.invalid("a whole number"))
     }
 
     pub fn id(self) -> Result<u32> {
         let id = self.value.as_u64().filter(|&id| id <= i32::MAX as u64);
-        id.map(|id| id as u32).ok_or_else(|| self.wrong("an id"))
+        id.map(|id| id as u32).ok_or_else(|| self.invalid("an id"))
     }
 
     pub fn items(self) -> Result<impl Iterator<Item = Field<'a>>> {
-        let items = self.value.as_array().ok_or_else(|| self.wrong("a list"))?;
+        let items = self.value.as_array().ok_or_else(|| self.invalid("a list"))?;
         Ok(items.iter().map(move |value| Field { value, ..self }))
     }
 
     pub fn pair(self) -> Result<[Field<'a>; 2]> {
         match self.value.as_array().map(Vec::as_slice) {
             Some([first, second]) => Ok([first, second].map(|value| Field { value, ..self })),
-            _ => Err(self.wrong("a list of 2")),
+            _ => Err(self.invalid("a list of 2")),
         }
     }
 
     pub fn one_of<T: Copy>(self, choices: &[(&str, T)]) -> Result<T> {
         let found = choices.iter().find(|(name, _)| self.value == name).map(|&(_, choice)| choice);
-        found.ok_or_else(|| self.wrong(&format!("one of {}", list_names(choices.iter().map(|&(name, _)| name)))))
+        found.ok_or_else(|| self.invalid(&format!("one of {}", list_names(choices.iter().map(|&(name, _)| name)))))
     }
 }

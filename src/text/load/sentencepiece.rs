@@ -1,17 +1,20 @@
-//! SentencePiece's `.model`.
+//! Loading SentencePiece's `.model`. The messages are the parts of `sentencepiece_model.proto` that Cameo uses.
+//!
+//! The names of these messages and their fields appear in the errors for a damaged file.
 
 use prost::Message;
 
 use super::reserve_for_parsing;
 use crate::error::{Result, bail, ensure, error};
-use crate::text::Definition;
-use crate::text::decode::{Decoding, Step};
-use crate::text::encoding::Framing;
+use crate::text::decoders::{DecoderConfig, DecoderStep};
+use crate::text::models::{SentencePieceBpe, TokenizerModel, Unigram, UnknownHandler};
+use crate::text::normalizers::{self, CharsMap, Replacements, SentencePieceNormalizer};
 use crate::text::options::Options;
-use crate::text::pieces::{ScoredBpe, TokenizerModel, Unigram, Unknown};
-use crate::text::prepare::{Changes, CharMap, Pattern, Rewrite, SPACE_SYMBOL, SentenceRules, Stage};
+use crate::text::pattern::Pattern;
+use crate::text::pipeline::{Pipeline, Stage};
+use crate::text::post_processor::PostProcessor;
 use crate::text::trie::Trie;
-use crate::text::vocabulary::Vocabulary;
+use crate::text::vocabulary::{SPACE_SYMBOL, Vocabulary};
 
 #[derive(Message)]
 struct File {
@@ -35,6 +38,7 @@ struct Piece {
     kind: Option<i32>,
 }
 
+// The types of a piece.
 const NORMAL: i32 = 1;
 const UNKNOWN: i32 = 2;
 const CONTROL: i32 = 3;
@@ -56,6 +60,7 @@ struct Trainer {
     pad_piece: Option<String>,
 }
 
+// The types of a model.
 const UNIGRAM: i32 = 1;
 const BPE: i32 = 2;
 
@@ -71,37 +76,37 @@ struct Normalizer {
     escapes_spaces: Option<bool>,
 }
 
-pub fn read(bytes: &[u8]) -> Result<(Definition, Options)> {
+pub fn read(bytes: &[u8]) -> Result<(Pipeline, Options)> {
     let damaged = |cause: &dyn ToString| {
         error!(InvalidTokenizer, "the SentencePiece model is damaged or cut short: {}", cause.to_string())
     };
-    // Each piece starts with this tag.
+    // A line feed is the protobuf tag that starts each piece.
     let _charge = reserve_for_parsing(bytes, |byte| if byte == b'\n' { 128 } else { 4 })?;
-    let File { pieces, trainer, normalizer, denormalizer } = File::decode(bytes).map_err(|fault| damaged(&fault))?;
+    let File { pieces, trainer, normalizer, denormalizer } = File::decode(bytes).map_err(|error| damaged(&error))?;
     let (trainer, normalizer) = trainer.zip(normalizer).ok_or_else(|| damaged(&"its settings are missing"))?;
     let vocabulary = vocabulary(&pieces, trainer.byte_fallback)?;
     let unknown = unknown(&pieces, &trainer, &vocabulary)?;
-    let map = (!normalizer.map.is_empty()).then(|| CharMap::new(&normalizer.map)).transpose()?;
-    let rules = SentenceRules {
-        changes: Changes::new(map, user_symbols(&pieces)),
+    let map = (!normalizer.map.is_empty()).then(|| CharsMap::new(&normalizer.map)).transpose()?;
+    let text_normalizer = SentencePieceNormalizer {
+        replacements: Replacements::new(map, user_symbols(&pieces)),
         space: if normalizer.escapes_spaces() { SPACE_SYMBOL } else { ' ' },
-        collapses_spaces: normalizer.collapses_spaces(),
-        space_before: normalizer.dummy_prefix() && !trainer.space_is_suffix,
-        space_after: normalizer.dummy_prefix() && trainer.space_is_suffix,
+        remove_extra_whitespaces: normalizer.collapses_spaces(),
+        dummy_prefix: normalizer.dummy_prefix() && !trainer.space_is_suffix,
+        dummy_suffix: normalizer.dummy_prefix() && trainer.space_is_suffix,
     };
-    let decoding = match denormalizer.filter(|rules| !rules.map.is_empty()) {
+    let decoder = match denormalizer.filter(|spec| !spec.map.is_empty()) {
         Some(_) => Err(error!(Unsupported, "decoding with a denormalization map is not supported")),
-        None => Ok(decoding(&trainer, &normalizer, unknown.id)),
+        None => Ok(decoder(&trainer, &normalizer, unknown.id)),
     };
     let model = match trainer.algorithm() {
-        UNIGRAM => TokenizerModel::SingleUnigram(unigram(&pieces, unknown)),
-        BPE => TokenizerModel::ScoredBpe(bpe(&pieces, &vocabulary, unknown)?),
+        UNIGRAM => TokenizerModel::SentencePieceUnigram(unigram(&pieces, unknown)),
+        BPE => TokenizerModel::SentencePieceBpe(bpe(&pieces, &vocabulary, unknown)?),
         _ => bail!(Unsupported, "only SentencePiece's unigram and BPE models are supported, not word or char"),
     };
     let mut options = Options::new(&vocabulary);
     options.pad_token = vocabulary.id(trainer.pad_piece().as_bytes()).unwrap_or(options.pad_token);
-    let stages = vec![Stage::Rewrite(Rewrite::Sentence(rules))];
-    Ok((Definition { vocabulary, stages, model, framing: Framing::default(), decoding }, options))
+    let stages = vec![Stage::Normalize(normalizers::Normalizer::SentencePiece(text_normalizer))];
+    Ok((Pipeline { vocabulary, stages, model, post_processor: PostProcessor::default(), decoder }, options))
 }
 
 fn vocabulary(pieces: &[Piece], has_byte_fallback: bool) -> Result<Vocabulary> {
@@ -114,71 +119,71 @@ fn vocabulary(pieces: &[Piece], has_byte_fallback: bool) -> Result<Vocabulary> {
         ensure!(vocabulary.id(text.as_bytes()) == Some(id), InvalidTokenizer, "the piece {text:?} is listed twice");
         match piece.kind() {
             CONTROL => vocabulary.mark_special(id),
-            USER_DEFINED => vocabulary.reserve_unless_plain(id, has_byte_fallback),
+            USER_DEFINED => vocabulary.reserve_unless_plain_text(id, has_byte_fallback),
             _ => {}
         }
     }
     Ok(vocabulary)
 }
 
-fn unknown(pieces: &[Piece], trainer: &Trainer, vocabulary: &Vocabulary) -> Result<Unknown> {
+fn unknown(pieces: &[Piece], trainer: &Trainer, vocabulary: &Vocabulary) -> Result<UnknownHandler> {
     let id = pieces.iter().position(|piece| piece.kind() == UNKNOWN).map(|id| id as u32);
-    let bytes = if trainer.byte_fallback { vocabulary.byte_ids() } else { Vec::new() };
-    ensure!(bytes.iter().all(Option::is_some), InvalidTokenizer, "the model falls back on bytes, but lacks some");
+    let byte_ids = if trainer.byte_fallback { vocabulary.byte_ids() } else { Vec::new() };
+    ensure!(byte_ids.iter().all(Option::is_some), InvalidTokenizer, "the model falls back on bytes, but lacks some");
     ensure!(id.is_some() || trainer.byte_fallback, InvalidTokenizer, "the model has no unknown piece");
-    Ok(Unknown { id, bytes })
+    Ok(UnknownHandler { id, byte_ids })
 }
 
 fn user_symbols(pieces: &[Piece]) -> Trie {
-    let chosen = pieces.iter().zip(0..).filter(|(piece, _)| piece.kind() == USER_DEFINED);
-    Trie::new(chosen.map(|(piece, id)| (piece.text.as_str(), id)))
+    let user_defined = pieces.iter().zip(0..).filter(|(piece, _)| piece.kind() == USER_DEFINED);
+    Trie::new(user_defined.map(|(piece, id)| (piece.text.as_str(), id)))
 }
 
-fn unigram(pieces: &[Piece], unknown: Unknown) -> Unigram<f32> {
+fn unigram(pieces: &[Piece], unknown: UnknownHandler) -> Unigram<f32> {
     let score = |piece: &Piece| match piece.kind() {
         NORMAL => piece.score,
-        // Better than any other way to spell it.
+        // This beats any other segmentation of the same text.
         USER_DEFINED => (0.1 * (piece.text.len() - 1) as f64) as f32,
         _ => f32::NAN,
     };
-    let worst_score = pieces.iter().filter(|piece| piece.kind() == NORMAL).map(score).fold(f32::MAX, f32::min);
-    Unigram { scores: pieces.iter().map(score).collect(), worst_score, unknown }
+    let min_score = pieces.iter().filter(|piece| piece.kind() == NORMAL).map(score).fold(f32::MAX, f32::min);
+    Unigram { scores: pieces.iter().map(score).collect(), min_score, unknown }
 }
 
-fn bpe(pieces: &[Piece], vocabulary: &Vocabulary, unknown: Unknown) -> Result<ScoredBpe> {
+fn bpe(pieces: &[Piece], vocabulary: &Vocabulary, unknown: UnknownHandler) -> Result<SentencePieceBpe> {
     let rank = |piece: &Piece| {
-        // The bits of a float, in an order that falls as it rises.
+        // Maps the score to an integer that decreases as the score increases.
         let bits = piece.score.to_bits();
         let rank = if piece.score.is_sign_negative() { bits } else { i32::MAX as u32 - bits };
         matches!(piece.kind(), NORMAL | USER_DEFINED).then_some(rank)
     };
     let ranks: Vec<_> = pieces.iter().map(rank).collect();
     let is_normal = |text: &str| vocabulary.id(text.as_bytes()).is_some_and(|id| ranks[id as usize].is_some());
-    // SentencePiece merges through an unused piece, and takes it apart afterwards.
+    // SentencePiece can merge into an unused piece, and splits it again afterwards.
     for Piece { text, .. } in pieces.iter().filter(|piece| piece.kind() == UNUSED) {
         let is_symbol = |text: &str| text.chars().nth(1).is_none() || is_normal(text);
         let reachable = text.char_indices().skip(1).any(|(at, _)| is_symbol(&text[..at]) && is_symbol(&text[at..]));
         ensure!(!reachable, Unsupported, "merging through an unused piece, such as {text:?}, is not supported");
     }
     let spans_words = |piece: &Piece| piece.text.trim_start_matches(SPACE_SYMBOL).contains(SPACE_SYMBOL);
-    let words_are_apart = is_normal(&SPACE_SYMBOL.to_string())
+    let pieces_stay_within_words = is_normal(&SPACE_SYMBOL.to_string())
         && !pieces.iter().any(|piece| piece.kind() == NORMAL && spans_words(piece));
-    Ok(ScoredBpe {
+    Ok(SentencePieceBpe {
         ranks,
         user_symbols: user_symbols(pieces),
-        boundary: words_are_apart.then_some(SPACE_SYMBOL),
+        boundary: pieces_stay_within_words.then_some(SPACE_SYMBOL),
         unknown,
     })
 }
 
-fn decoding(trainer: &Trainer, normalizer: &Normalizer, unknown: Option<u32>) -> Decoding {
+fn decoder(trainer: &Trainer, normalizer: &Normalizer, unknown: Option<u32>) -> DecoderConfig {
     let collapses = normalizer.collapses_spaces();
     let steps = [
         (normalizer.dummy_prefix() || collapses)
-            .then_some(Step::DummyPrefix { symbol: SPACE_SYMBOL, once: !collapses }),
-        Some(Step::Replace(Pattern::Char(SPACE_SYMBOL), " ".into())),
-        trainer.byte_fallback.then_some(Step::ByteFallback),
+            .then_some(DecoderStep::DummyPrefix { symbol: SPACE_SYMBOL, once: !collapses }),
+        Some(DecoderStep::Replace(Pattern::Char(SPACE_SYMBOL), " ".into())),
+        trainer.byte_fallback.then_some(DecoderStep::ByteFallback),
     ];
     let unknown = unknown.map(|id| (id, trainer.unknown_surface().into()));
-    Decoding { steps: steps.into_iter().flatten().collect(), unknown }
+    DecoderConfig { steps: steps.into_iter().flatten().collect(), unknown }
 }
