@@ -2,97 +2,99 @@
 
 use std::sync::Arc;
 
-use super::request::Request;
+use super::pending::PendingNode;
 use super::{Action, TypedGraph, TypedNode, build, fold};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{
     AttributeReader, Cast, Contents, Decomposition, Fact, Facts, Implementation, Instance, OpType, Operator, Role,
-    Unsettled,
+    Unsettled, Wire,
 };
 use crate::tensor::{DType, Tensor, Type, Types, expect_room_after};
 
 impl TypedGraph {
-    /// Adds a node, or whatever stands for it, and gives its outputs.
-    pub(super) fn add(&mut self, mut request: Request) -> Result<Vec<VariableId>> {
+    /// Adds a node, or its decomposition or folded value, and returns its outputs.
+    pub(super) fn add(&mut self, mut pending: PendingNode) -> Result<Vec<VariableId>> {
         self.expect_room_to_grow()?;
-        self.move_attributes_to_inputs(&mut request)?;
-        let (schema, origin, attributes) = (request.schema, request.origin.clone(), request.attributes.clone());
-        schema.check(&Facts::new(&self.facts_of(&request.inputs), request.outputs))?;
-        let reader = AttributeReader::new(schema.name, request.opset, &attributes, request.outputs);
-        let (outputs, dtypes) = match schema.implementation {
-            Implementation::Native(read) => {
-                let operator = Instance::parsed(read(&reader)?, request.opset, attributes.clone());
+        self.move_attributes_to_inputs(&mut pending)?;
+        pending.schema.check(&Facts::new(&self.facts_of(&pending.inputs), pending.outputs))?;
+        let attributes = pending.attributes.clone();
+        let reader = AttributeReader::new(pending.schema.name, pending.opset, &attributes, pending.outputs);
+        match pending.schema.implementation {
+            Implementation::Native(parse) => {
+                let operator = Instance::parsed(parse(&reader)?, pending.opset, attributes.clone());
                 reader.expect_all_read()?;
-                return self.add_operator(request, operator);
+                self.add_operator(pending, operator)
             }
-            Implementation::Decomposed(decompose) => {
-                let narrow = request.inputs.first().copied().flatten().map(|first| self.fact(first).dtype());
-                let inputs = self.widened_inputs(&request)?;
-                let outputs = build(self, &origin, |body| {
-                    decompose(&Decomposition {
-                        body,
-                        inputs: inputs.iter().map(|input| input.map(|id| body.wire(id))).collect(),
-                        reader: &reader,
-                    })
-                    .map(|outputs| outputs.iter().map(|output| output.id).collect::<Vec<_>>())
-                })?;
-                reader.expect_all_read()?;
-                ensure!(
-                    outputs.len() >= request.outputs,
-                    InvalidModel,
-                    "it has {} outputs, and gives {}",
-                    request.outputs,
-                    outputs.len()
-                );
-                let restored = |&id: &VariableId| match (self.fact(id).dtype(), narrow) {
-                    (DType::F32, Some(narrow)) if schema.carrier(narrow) != narrow => narrow,
-                    (dtype, _) => dtype,
-                };
-                let dtypes: Vec<_> = outputs[..request.outputs].iter().map(restored).collect();
-                (outputs, dtypes)
-            }
+            Implementation::Decomposed(decompose) => self.add_decomposition(&pending, &reader, decompose),
             Implementation::Control(_) => unreachable!("subgraphs are lowered with the graph around them"),
-            Implementation::Supplied => {
-                unreachable!("neither a model nor an OpType can name {}", schema.name)
-            }
+            Implementation::Supplied => unreachable!("neither a model nor an OpType can name {}", pending.schema.name),
+        }
+    }
+
+    /// Adds the nodes that `decompose` builds in place of `pending`.
+    fn add_decomposition(
+        &mut self,
+        pending: &PendingNode,
+        reader: &AttributeReader,
+        decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>,
+    ) -> Result<Vec<VariableId>> {
+        let input_dtype = pending.inputs.first().copied().flatten().map(|first| self.fact(first).dtype());
+        let inputs = self.widen_inputs(pending)?;
+        let outputs = build(self, &pending.origin, |body| {
+            let outputs = decompose(&Decomposition { body, inputs: body.wires(&inputs), reader })?;
+            Ok(outputs.iter().map(|output| output.id).collect::<Vec<_>>())
+        })?;
+        reader.expect_all_read()?;
+        ensure!(
+            outputs.len() >= pending.outputs,
+            InvalidModel,
+            "it has {} outputs, and gives {}",
+            pending.outputs,
+            outputs.len()
+        );
+        // If the first input was widened to f32, the f32 outputs go back to its type.
+        let model_dtype = |&id: &VariableId| match (self.fact(id).dtype(), input_dtype) {
+            (DType::F32, Some(narrow)) if pending.schema.carrier(narrow) != narrow => narrow,
+            (dtype, _) => dtype,
         };
-        self.narrowed(&origin, outputs, dtypes)
+        let dtypes = outputs[..pending.outputs].iter().map(model_dtype).collect();
+        self.narrow_outputs(&pending.origin, outputs, dtypes)
     }
 
-    /// Adds a node whose operator was built as a value.
-    pub(super) fn add_supplied(&mut self, request: Request, operator: Instance) -> Result<Vec<VariableId>> {
+    /// Adds a node whose operator was constructed directly.
+    pub(super) fn add_supplied(&mut self, pending: PendingNode, operator: Instance) -> Result<Vec<VariableId>> {
         self.expect_room_to_grow()?;
-        request.schema.check(&Facts::new(&self.facts_of(&request.inputs), request.outputs))?;
-        self.add_operator(request, operator)
+        pending.schema.check(&Facts::new(&self.facts_of(&pending.inputs), pending.outputs))?;
+        self.add_operator(pending, operator)
     }
 
-    /// Adds a node that has its operator, and has been checked against its schema.
-    pub(super) fn add_operator(&mut self, mut request: Request, operator: Instance) -> Result<Vec<VariableId>> {
-        let stated = self.output_types(&request, &*operator)?;
-        request.inputs = self.widened_inputs(&request)?;
-        let facts = self.infer(&request, &*operator)?;
-        let origin = request.origin.clone();
-        let outputs = match fold::fold(self, &request, &operator, &facts) {
+    /// Adds a node that has been checked against its schema: infers its outputs, and folds it if possible.
+    pub(super) fn add_operator(&mut self, mut pending: PendingNode, operator: Instance) -> Result<Vec<VariableId>> {
+        let model_types = self.output_types(&pending, &*operator)?;
+        pending.inputs = self.widen_inputs(&pending)?;
+        let facts = self.infer(&pending, &*operator)?;
+        let origin = pending.origin.clone();
+        let outputs = match fold::fold(self, &pending, &operator, &facts) {
             Some(constants) => constants.into_iter().map(|constant| self.add_constant(constant)).collect(),
             None => {
                 let outputs: Vec<_> = facts.into_iter().map(|fact| self.add_variable(fact)).collect();
-                self.push(request.into_node(Action::Operator(operator), outputs.clone()));
+                self.push(pending.into_node(Action::Operator(operator), outputs.clone()));
                 outputs
             }
         };
-        self.narrowed(&origin, outputs, stated.iter().map(|ty| ty.dtype).collect())
+        self.narrow_outputs(&origin, outputs, model_types.iter().map(|ty| ty.dtype).collect())
     }
 
-    fn output_types(&self, request: &Request, operator: &dyn Operator) -> Result<Vec<Type>> {
-        let inputs = self.facts_of(&request.inputs);
-        (0..request.outputs).map(|output| operator.output_type(output, &Facts::new(&inputs, request.outputs))).collect()
+    fn output_types(&self, pending: &PendingNode, operator: &dyn Operator) -> Result<Vec<Type>> {
+        let inputs = self.facts_of(&pending.inputs);
+        (0..pending.outputs).map(|output| operator.output_type(output, &Facts::new(&inputs, pending.outputs))).collect()
     }
 
-    fn infer(&self, request: &Request, operator: &dyn Operator) -> Result<Vec<Fact>> {
-        let inputs = self.facts_of(&request.inputs);
-        let inputs = Facts::new(&inputs, request.outputs);
+    fn infer(&self, pending: &PendingNode, operator: &dyn Operator) -> Result<Vec<Fact>> {
+        let inputs = self.facts_of(&pending.inputs);
+        let inputs = Facts::new(&inputs, pending.outputs);
         let shapes = match operator.infer(&inputs) {
             Ok(shapes) => shapes,
             Err(Unsettled::Unknown) => smallvec::smallvec![None],
@@ -100,13 +102,13 @@ impl TypedGraph {
         };
         let fact = |(output, ty): (usize, Type)| Fact::new(ty, shapes[output.min(shapes.len() - 1)].clone()).settled();
         let mut facts =
-            self.output_types(request, operator)?.into_iter().enumerate().map(fact).collect::<Result<Vec<_>>>()?;
+            self.output_types(pending, operator)?.into_iter().enumerate().map(fact).collect::<Result<Vec<_>>>()?;
         if operator.gives_empty_container(&inputs) {
             facts.iter_mut().for_each(|fact| fact.contents = Contents::Vacant);
         }
         if let [fact] = &mut facts[..]
             && Types::of(&[DType::I64, DType::I32, DType::Bool]).has(fact.dtype())
-            && request.schema.role != Role::Contains
+            && pending.schema.role != Role::Contains
             && let Some(dims) = fact.fixed_dims().filter(|dims| dims.len() <= 1)
             && DType::I64.bytes_for(dims.iter().product()) <= SMALL_TENSOR_BYTES
             && let Ok(contents) = operator.contents(&inputs)
@@ -114,17 +116,17 @@ impl TypedGraph {
         {
             fact.contents = Contents::Dims(contents.into_vec());
         }
-        // Until now the new dims were shared with it, and so counted as nobody's.
+        // `Fact::memory` does not count shared dims, so release this reference to them first.
         drop(shapes);
         expect_room_after(facts.iter().map(Fact::memory).sum())?;
         Ok(facts)
     }
 
-    fn move_attributes_to_inputs(&mut self, request: &mut Request) -> Result<()> {
-        for &(name, input) in request.schema.attributes_as_inputs {
-            let Some(attribute) = request.attributes.remove(name) else { continue };
+    fn move_attributes_to_inputs(&mut self, pending: &mut PendingNode) -> Result<()> {
+        for &(name, input) in pending.schema.attributes_as_inputs {
+            let Some(attribute) = pending.attributes.remove(name) else { continue };
             let data =
-                request.inputs.first().copied().flatten().ok_or_else(|| error!(InvalidModel, "input 0 is missing"))?;
+                pending.inputs.first().copied().flatten().ok_or_else(|| error!(InvalidModel, "input 0 is missing"))?;
             let tensor = match &attribute {
                 Attribute::Int(value) => Tensor::list(&[*value]),
                 Attribute::Ints(values) => Tensor::list(values),
@@ -132,33 +134,34 @@ impl TypedGraph {
                 Attribute::Floats(values) => Tensor::list(values),
                 other => Err(error!(InvalidModel, "the attribute {name:?} cannot be {}", other.kind())),
             }?;
-            request.inputs.resize(request.inputs.len().max(input + 1), None);
+            pending.inputs.resize(pending.inputs.len().max(input + 1), None);
             ensure!(
-                request.inputs[input].is_none(),
+                pending.inputs[input].is_none(),
                 InvalidModel,
                 "it has {name:?} both as an attribute and as an input"
             );
-            request.inputs[input] = Some(self.add_constant(tensor.into()));
+            pending.inputs[input] = Some(self.add_constant(tensor.into()));
         }
         Ok(())
     }
 
-    /// The inputs in the types that the operator takes them in.
-    fn widened_inputs(&mut self, request: &Request) -> Result<Vec<Option<VariableId>>> {
+    /// Casts the inputs to the types that the operator computes in.
+    fn widen_inputs(&mut self, pending: &PendingNode) -> Result<Vec<Option<VariableId>>> {
         let mut widen = |id: VariableId| {
-            let (dtype, carrier) = (self.fact(id).dtype(), request.schema.carrier(self.fact(id).dtype()));
-            // A chain of operators stays in the wider type, unless the model itself casts.
+            let (dtype, carrier) = (self.fact(id).dtype(), pending.schema.carrier(self.fact(id).dtype()));
+            // A chain of operators stays in the wider type, unless the model itself casts in between.
             let is_implicit_cast = |node: &&TypedNode| node.downcast::<Cast>().is_some_and(|cast| cast.is_implicit);
             match self.producer(id).filter(is_implicit_cast).and_then(|node| node.input(0)) {
                 _ if carrier == dtype => Ok(id),
                 Some(wide) => Ok(wide),
-                None => self.convert(&request.origin, OpType::Cast, id, carrier),
+                None => self.convert(&pending.origin, OpType::Cast, id, carrier),
             }
         };
-        request.inputs.iter().map(|input| input.map(&mut widen).transpose()).collect()
+        pending.inputs.iter().map(|input| input.map(&mut widen).transpose()).collect()
     }
 
-    fn narrowed(
+    /// Casts the outputs back to `dtypes`, the types that they have in the model.
+    fn narrow_outputs(
         &mut self,
         origin: &Arc<Origin>,
         outputs: Vec<VariableId>,
@@ -171,6 +174,6 @@ impl TypedGraph {
     }
 
     fn convert(&mut self, origin: &Arc<Origin>, op_type: OpType, id: VariableId, to: DType) -> Result<VariableId> {
-        Ok(self.add(Request::newest(origin, op_type, vec![Some(id)], Attributes::default().with("to", to), 1))?[0])
+        Ok(self.add(PendingNode::newest(origin, op_type, vec![Some(id)], Attributes::default().with("to", to), 1))?[0])
     }
 }

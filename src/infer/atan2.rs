@@ -1,7 +1,8 @@
-//! Finding atan2, which ONNX lacks.
+//! Recognizes atan2, which ONNX lacks, and defines it at the origin.
 //!
-//! Exporters spell it as `Atan(Div(y, x))` with corrections for the quadrant. That is NaN at the origin, where the source
-//! model's atan2 is 0, and a spectrum's empty bins lie there. This is part of lowering, so that it holds without the optimizer.
+//! Exporters write it as `Atan(Div(y, x))` with corrections for the quadrant. That is NaN at the origin, where the
+//! source framework's atan2 is 0, and the empty bins of a spectrum lie exactly there. This is part of lowering so that
+//! it also applies when the optimizer is off.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -19,62 +20,66 @@ pub struct Atan2 {
     x: VariableId,
 }
 
-/// What is known of a variable, from the nodes around it.
+/// How a variable is produced and consumed.
 #[derive(Clone, Copy, Default)]
-struct Context {
-    /// The variable that it is a copy or a cast of.
+struct Usage {
+    /// The variable that this one is a copy or a cast of.
     source: Option<VariableId>,
-    /// Its dividend and divisor.
+    /// The dividend and divisor, if a Div produces this variable.
     quotient: Option<[VariableId; 2]>,
     is_from_spectrum: bool,
     is_compared: bool,
     is_corrected: bool,
 }
 
-fn is_among(node: &Node, op_types: &[&str]) -> bool {
+fn is_one_of(node: &Node, op_types: &[&str]) -> bool {
     node.domain == STANDARD && op_types.contains(&node.op_type.as_str())
 }
 
-/// By the output of its Atan. A quotient counts if it comes from a Fourier transform, or has the corrections.
+/// Finds each atan2, keyed by the output of its Atan. A quotient qualifies if both operands come from a Fourier
+/// transform, or if the graph applies the quadrant corrections.
 #[inline(never)]
 pub fn find_atan2(graph: &Graph) -> HashMap<VariableId, Atan2> {
-    let mut atans = graph.nodes.iter().filter(|node| is_among(node, &["Atan"])).peekable();
+    let mut atans = graph.nodes.iter().filter(|node| is_one_of(node, &["Atan"])).peekable();
     if atans.peek().is_none() {
         return HashMap::new();
     }
-    let contexts = contexts_of(graph);
-    let context = |id: VariableId| contexts[contexts[id.0].source.unwrap_or(id).0];
+    let usages = find_usages(graph);
+    let usage = |id: VariableId| usages[usages[id.0].source.unwrap_or(id).0];
     let as_atan2 = |atan: &Node| {
-        let (angle, [y, x]) = (*atan.outputs.first()?, context((*atan.inputs.first()?)?).quotient?);
-        let is_phase = context(y).is_from_spectrum && context(x).is_from_spectrum;
-        (is_phase || (context(x).is_compared && context(angle).is_corrected)).then_some((angle, Atan2 { y, x }))
+        let (angle, [y, x]) = (*atan.outputs.first()?, usage((*atan.inputs.first()?)?).quotient?);
+        let is_phase = usage(y).is_from_spectrum && usage(x).is_from_spectrum;
+        (is_phase || (usage(x).is_compared && usage(angle).is_corrected)).then_some((angle, Atan2 { y, x }))
     };
     atans.filter_map(as_atan2).collect()
 }
 
-fn contexts_of(graph: &Graph) -> Vec<Context> {
-    let mut contexts = vec![Context::default(); graph.variables.len()];
+fn find_usages(graph: &Graph) -> Vec<Usage> {
+    let mut usages = vec![Usage::default(); graph.variables.len()];
     for node in &graph.nodes {
-        let inputs: Vec<_> = node.inputs.iter().flatten().map(|&id| contexts[id.0].source.unwrap_or(id)).collect();
-        let mut made = Context { is_from_spectrum: is_among(node, &["DFT", "STFT"]), ..Context::default() };
+        let inputs: Vec<_> = node.inputs.iter().flatten().map(|&id| usages[id.0].source.unwrap_or(id)).collect();
+        let mut output_usage = Usage { is_from_spectrum: is_one_of(node, &["DFT", "STFT"]), ..Usage::default() };
         for input in &inputs {
-            let context = &mut contexts[input.0];
-            made.is_from_spectrum |= context.is_from_spectrum;
-            context.is_compared |= is_among(node, COMPARISONS);
-            context.is_corrected |= is_among(node, CORRECTIONS);
+            let usage = &mut usages[input.0];
+            output_usage.is_from_spectrum |= usage.is_from_spectrum;
+            usage.is_compared |= is_one_of(node, COMPARISONS);
+            usage.is_corrected |= is_one_of(node, CORRECTIONS);
         }
         match node.inputs[..] {
-            [Some(_), ..] if is_among(node, &["Cast", "CastLike", "Identity"]) => made.source = Some(inputs[0]),
-            [Some(y), Some(x)] if is_among(node, &["Div"]) => made.quotient = Some([y, x]),
+            [Some(_), ..] if is_one_of(node, &["Cast", "CastLike", "Identity"]) => {
+                output_usage.source = Some(inputs[0])
+            }
+            [Some(y), Some(x)] if is_one_of(node, &["Div"]) => output_usage.quotient = Some([y, x]),
             _ => {}
         }
-        node.outputs.iter().for_each(|output| contexts[output.0] = made);
+        node.outputs.iter().for_each(|output| usages[output.0] = output_usage);
     }
-    contexts
+    usages
 }
 
 impl Atan2 {
-    /// `angle`, with 0 where both operands are 0. `variables` has what the model's variables became.
+    /// Returns `angle`, replaced by 0 where both operands are 0. `variables` maps the model's variables to those of
+    /// `typed`.
     #[inline(never)]
     pub fn define_at_origin(
         &self,

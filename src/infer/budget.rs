@@ -1,4 +1,4 @@
-//! How much constant folding a model may ask for: a few bytes of it can describe any amount.
+//! The limit on constant folding. A few bytes of model can describe an arbitrarily large computation.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,7 @@ use super::fold::{Folded, MAX_EAGER_BYTES};
 use crate::graph::Constant;
 use crate::limits::{FOLDING_BYTES, FOLDING_BYTES_PER_WEIGHT_BYTE, FOLDING_WORK, FOLDING_WORK_PER_WEIGHT_BYTE};
 
-/// What is left for computing constants.
+/// The work and memory still available for computing constants.
 pub struct FoldingBudget {
     /// In elements read and written.
     work: usize,
@@ -15,7 +15,8 @@ pub struct FoldingBudget {
 }
 
 impl FoldingBudget {
-    /// Takes the cost of loading a constant for a moment, if there is enough left.
+    /// Charges the work of loading a constant temporarily. Returns false, and charges nothing, if the budget is too
+    /// small.
     pub fn take_reading(&mut self, constant: &Constant) -> bool {
         let fits = constant.work() <= self.work && constant.largest().bytes() <= self.bytes;
         if fits {
@@ -24,7 +25,7 @@ impl FoldingBudget {
         fits
     }
 
-    /// Takes the cost of loading and keeping a constant, if there is enough left.
+    /// Charges the work of loading a constant and the memory to keep it. Returns false if the budget is too small.
     pub fn take(&mut self, constant: &Constant) -> bool {
         let fits = self.take_reading(constant);
         if fits {
@@ -35,7 +36,7 @@ impl FoldingBudget {
 }
 
 impl TypedGraph {
-    /// In proportion to the weights that the model stores for this graph.
+    /// A budget proportional to the size of the weights that the model stores for this graph.
     pub fn folding_budget(&self) -> FoldingBudget {
         let (mut graphs, mut constants) = (vec![self], Vec::new());
         while let Some(graph) = graphs.pop() {
@@ -60,7 +61,7 @@ impl TypedGraph {
 fn stored_bytes(constant: &Constant) -> usize {
     match constant.memory() {
         _ if constant.is_in_file() => constant.bytes(),
-        // It may be the result of a node, which takes a few bytes of the model.
+        // A small constant may be the folded result of a node, which takes only a few bytes of the model.
         ..=MAX_EAGER_BYTES => 0,
         held => held,
     }

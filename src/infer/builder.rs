@@ -1,23 +1,24 @@
-//! Letting a decomposition or a pass add nodes to a typed graph.
+//! The [`Builder`] through which decompositions and passes add nodes to a typed graph.
 
 use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::request::Request;
+use super::pending::PendingNode;
 use super::{TypedGraph, TypedNode};
 use crate::error::{Error, Result};
 use crate::graph::{Attributes, Constant, Origin, VariableId};
 use crate::ops::{Body, Builder, Fact, Instance, OpType, PrivateOp, Wire, registry};
 use crate::tensor::DType;
 
-/// Calls `add_nodes`, whose nodes are named after `origin`. The first of them to fail is the error.
+/// Calls `add_nodes` with a builder whose nodes are named after `origin`. Returns the error of the first node that
+/// fails.
 #[inline(never)]
 pub fn build<T>(graph: &mut TypedGraph, origin: &Arc<Origin>, add_nodes: impl FnOnce(Body) -> Result<T>) -> Result<T> {
     Editor::edit(graph, origin, |editor| add_nodes(editor.body))
 }
 
-/// A [`Body`] that can also copy the graph's own nodes, as passes do.
+/// A [`Body`] that can also copy existing nodes of the graph, as passes need to.
 #[derive(Clone, Copy)]
 pub struct Editor<'a> {
     body: Body<'a>,
@@ -25,7 +26,7 @@ pub struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    /// As [`build`].
+    /// Like [`build`], but passes an `Editor`.
     pub fn edit<T>(
         graph: &mut TypedGraph,
         origin: &Arc<Origin>,
@@ -36,7 +37,7 @@ impl<'a> Editor<'a> {
         builder.failure.into_inner().map_or(result, Err)
     }
 
-    /// Adds a node that has the operator of `node`, on other inputs.
+    /// Adds a node with the same operator as `node` and different inputs.
     pub fn copy(self, node: &TypedNode, inputs: &[Option<Wire<'a>>]) -> Vec<Wire<'a>> {
         (self.copier)(node, Wire::ids(inputs)).into_iter().map(|id| self.wire(id)).collect()
     }
@@ -59,10 +60,11 @@ struct GraphBuilder<'a> {
 impl GraphBuilder<'_> {
     fn copy(&self, node: &TypedNode, inputs: Vec<Option<VariableId>>) -> Vec<VariableId> {
         let operator = node.operator().expect("control flow is not copied").clone();
-        let request = Request::without_attributes(self.origin, node.schema, inputs, node.outputs.len());
-        self.attempt(node.outputs.len(), |graph| graph.add_supplied(request, operator))
+        let pending = PendingNode::without_attributes(self.origin, node.schema, inputs, node.outputs.len());
+        self.attempt(node.outputs.len(), |graph| graph.add_supplied(pending, operator))
     }
 
+    /// Runs `step` unless an earlier one failed. After a failure, returns `count` placeholder variables.
     fn attempt(&self, count: usize, step: impl FnOnce(&mut TypedGraph) -> Result<Vec<VariableId>>) -> Vec<VariableId> {
         let (mut graph, mut failure) = (self.graph.borrow_mut(), self.failure.borrow_mut());
         let outputs =
@@ -79,12 +81,12 @@ impl Builder for GraphBuilder<'_> {
         attributes: Attributes,
         outputs: usize,
     ) -> Vec<VariableId> {
-        self.attempt(outputs, |graph| graph.add(Request::newest(self.origin, op_type, inputs, attributes, outputs)))
+        self.attempt(outputs, |graph| graph.add(PendingNode::newest(self.origin, op_type, inputs, attributes, outputs)))
     }
 
     fn apply(&self, op: PrivateOp, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId {
-        let request = Request::without_attributes(self.origin, registry::private(op), inputs, 1);
-        self.attempt(1, |graph| graph.add_supplied(request, operator))[0]
+        let pending = PendingNode::without_attributes(self.origin, registry::private(op), inputs, 1);
+        self.attempt(1, |graph| graph.add_supplied(pending, operator))[0]
     }
 
     fn constant(&self, constant: Result<Constant>) -> VariableId {

@@ -1,17 +1,17 @@
-//! Lowering the nodes that have subgraphs: calls and If here, loops beside.
+//! Lowering of nodes with subgraphs. Function calls and If are here; loops have their own modules.
 //!
-//! This recurses once for each level of nesting, on the caller's stack. So no kind of node is inlined
-//! into the frames that all others pass through.
+//! Lowering recurses once per level of nesting, on the caller's stack. The handlers are `#[inline(never)]` to keep the
+//! stack frames of the recursion small.
 
 use super::lower::Lowering;
-use super::request::Request;
+use super::pending::PendingNode;
 use super::{Action, TypedGraph};
 use crate::error::{Reason, Result, ensure};
 use crate::graph::{Subgraph, VariableId};
 use crate::ops::{AttributeReader, Control, Facts};
 use crate::tensor::Types;
 
-/// A subgraph, and what feeds the inputs that it captures.
+/// A subgraph, and the variables of the enclosing graph that it captures.
 pub struct Closure {
     pub subgraph: Subgraph,
     pub captures: Vec<Option<VariableId>>,
@@ -37,31 +37,31 @@ impl Closure {
 }
 
 impl Lowering<'_> {
-    pub(super) fn control(
+    pub(super) fn lower_control_flow(
         &self,
         kind: Control,
         typed: &mut TypedGraph,
-        request: Request,
+        pending: PendingNode,
         variables: &[Option<VariableId>],
     ) -> Result<Vec<VariableId>> {
-        request.schema.check(&Facts::new(&typed.facts_of(&request.inputs), request.outputs))?;
-        let attributes = request.attributes.clone();
-        let reader = AttributeReader::new(request.schema.name, request.opset, &attributes, request.outputs);
+        pending.schema.check(&Facts::new(&typed.facts_of(&pending.inputs), pending.outputs))?;
+        let attributes = pending.attributes.clone();
+        let reader = AttributeReader::new(pending.schema.name, pending.opset, &attributes, pending.outputs);
         let closure = |name| Closure::read(&reader, name, variables);
         let outputs = match kind {
-            Control::Call => self.call(typed, &request, closure("body")?),
-            Control::If => self.branch(typed, request, [closure("then_branch")?, closure("else_branch")?]),
-            Control::Scan if request.opset < 9 => self.batched_scan(typed, &request, &reader, &closure("body")?),
-            Control::Scan => self.scan(typed, &request, &reader, &closure("body")?),
-            Control::SequenceMap => self.map(typed, &request, &closure("body")?),
-            Control::FlexAttention => self.flex_attention(typed, &request, &reader, closure),
-            Control::Loop => self.repeat(typed, request, closure("body")?),
+            Control::Call => self.lower_call(typed, &pending, closure("body")?),
+            Control::If => self.lower_if(typed, pending, [closure("then_branch")?, closure("else_branch")?]),
+            Control::Scan if pending.opset < 9 => self.lower_batched_scan(typed, &pending, &reader, &closure("body")?),
+            Control::Scan => self.lower_scan(typed, &pending, &reader, &closure("body")?),
+            Control::SequenceMap => self.lower_sequence_map(typed, &pending, &closure("body")?),
+            Control::FlexAttention => self.lower_flex_attention(typed, &pending, &reader, closure),
+            Control::Loop => self.lower_loop(typed, pending, closure("body")?),
         }?;
         reader.expect_all_read().map(|()| outputs)
     }
 
-    /// Adds the nodes of a closure to a graph in which its captures are `captures`.
-    pub(super) fn apply(
+    /// Adds the closure's nodes to `typed`, binding its inputs to `inputs` and its captures to `captures`.
+    pub(super) fn inline_closure(
         &self,
         typed: &mut TypedGraph,
         closure: &Closure,
@@ -72,34 +72,39 @@ impl Lowering<'_> {
         self.inline(typed, &closure.subgraph.graph, &inputs)
     }
 
-    /// A branch as a typed graph of its own, whose inputs are its captures.
-    fn separate(&self, outer: &TypedGraph, closure: &Closure) -> Result<TypedGraph> {
+    /// Lowers a branch of an If to a separate graph, whose inputs are the branch's captures.
+    fn lower_branch(&self, outer: &TypedGraph, closure: &Closure) -> Result<TypedGraph> {
         let mut typed = TypedGraph::default();
         let captures: Vec<_> =
             closure.captures.iter().map(|id| id.map(|id| typed.add_input(outer.fact(id).clone()))).collect();
-        typed.outputs = self.apply(&mut typed, closure, &[], &captures)?;
+        typed.outputs = self.inline_closure(&mut typed, closure, &[], &captures)?;
         Ok(typed)
     }
 
-    fn call(&self, typed: &mut TypedGraph, request: &Request, function: Closure) -> Result<Vec<VariableId>> {
-        function.expect_arity(function.subgraph.graph.inputs.len().max(request.inputs.len()), request.outputs)?;
-        self.inline(typed, &function.subgraph.graph, &request.inputs)
+    fn lower_call(&self, typed: &mut TypedGraph, pending: &PendingNode, function: Closure) -> Result<Vec<VariableId>> {
+        function.expect_arity(function.subgraph.graph.inputs.len().max(pending.inputs.len()), pending.outputs)?;
+        self.inline(typed, &function.subgraph.graph, &pending.inputs)
     }
 
     #[inline(never)]
-    fn branch(&self, typed: &mut TypedGraph, mut request: Request, closures: [Closure; 2]) -> Result<Vec<VariableId>> {
-        Facts::new(&typed.facts_of(&request.inputs), 0).expect_type(0, Types::BOOL)?;
-        closures.iter().try_for_each(|closure| closure.expect_arity(0, request.outputs))?;
-        if let Some(condition) = request.inputs[0].and_then(|condition| typed.fact(condition).single()) {
+    fn lower_if(
+        &self,
+        typed: &mut TypedGraph,
+        mut pending: PendingNode,
+        closures: [Closure; 2],
+    ) -> Result<Vec<VariableId>> {
+        Facts::new(&typed.facts_of(&pending.inputs), 0).expect_type(0, Types::BOOL)?;
+        closures.iter().try_for_each(|closure| closure.expect_arity(0, pending.outputs))?;
+        if let Some(condition) = pending.inputs[0].and_then(|condition| typed.fact(condition).single()) {
             let taken = &closures[usize::from(condition == 0.0)];
             return self.inline(typed, &taken.subgraph.graph, &taken.captures);
         }
-        let branches = closures.each_ref().map(|closure| self.separate(typed, closure));
-        // Exporters leave in branches that are only valid for other shapes than these.
-        let for_other_shapes =
+        let branches = closures.each_ref().map(|closure| self.lower_branch(typed, closure));
+        // Exporters leave in branches that are valid only for other input shapes.
+        let is_shape_error =
             |error: &crate::Error| matches!(error.reason(), Reason::ShapeMismatch | Reason::IndexOutOfRange);
         if let Some(error) =
-            branches.iter().filter_map(|branch| branch.as_ref().err()).find(|error| !for_other_shapes(error))
+            branches.iter().filter_map(|branch| branch.as_ref().err()).find(|error| !is_shape_error(error))
         {
             return Err(error.clone());
         }
@@ -109,14 +114,14 @@ impl Lowering<'_> {
             [Err(error), _] => return Err(error.clone()),
         };
         let mut outputs = Vec::new();
-        for (&a, &b) in first.outputs.iter().zip(&second.outputs).take(request.outputs) {
+        for (&a, &b) in first.outputs.iter().zip(&second.outputs).take(pending.outputs) {
             let (a, b) = (first.fact(a), second.fact(b));
             ensure!(a.ty == b.ty, TypeMismatch, "one branch gives {}, and the other {}", a.ty, b.ty);
             outputs.push(typed.add_variable(a.either(b).settled()?));
         }
         let usable = closures.iter().zip(&branches).filter(|(_, branch)| branch.is_ok());
-        request.inputs.extend(usable.flat_map(|(closure, _)| closure.present_captures()));
-        typed.push(request.into_node(Action::If(Box::new(branches)), outputs.clone()));
+        pending.inputs.extend(usable.flat_map(|(closure, _)| closure.present_captures()));
+        typed.push(pending.into_node(Action::If(Box::new(branches)), outputs.clone()));
         Ok(outputs)
     }
 }

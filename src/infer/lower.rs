@@ -1,11 +1,11 @@
-//! From a model's graph to a typed one.
+//! Lowering: converts a model's graph into a typed graph.
 
 use std::collections::BTreeMap;
 
 use cameo_kernels::threads::ParallelContext;
 
 use super::atan2::find_atan2;
-use super::request::Request;
+use super::pending::PendingNode;
 use super::{Action, TypedGraph};
 use crate::error::{Result, check_cancellation, ensure, error};
 use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};
@@ -14,20 +14,20 @@ use crate::ops::{CUSTOM, CustomOperators, Fact, Implementation, Instance, custom
 use crate::stack::deeper;
 use crate::tensor::expect_room;
 
-/// How many times its attributes' size an operator may take while it reads them.
-const READING: usize = 8;
+/// While an operator parses its attributes, it may use this many times their size in memory.
+const ATTRIBUTE_MEMORY_FACTOR: usize = 8;
 
-/// The domains of the nodes that ONNX Runtime makes for the memory layout of one processor.
+/// Domains of the nodes that ONNX Runtime creates for one processor's memory layout.
 const OPTIMIZED_DOMAINS: &[&str] = &["com.microsoft.nchwc", "com.ms.internal.nhwc"];
 
 pub struct Lowered {
     pub graph: TypedGraph,
-    /// What each variable of the model became; `None` if no output needs it.
+    /// Maps each variable of the model to a variable of `graph`, or to `None` if no output needs it.
     pub variables: Vec<Option<VariableId>>,
 }
 
-/// The part of `graph` that computes `outputs` from `inputs`. Any other variable that it needs
-/// must have an initializer.
+/// Lowers the part of `graph` that computes `outputs` from `inputs`. Any other variable that it needs must have an
+/// initializer.
 pub fn lower(
     graph: &Graph,
     inputs: Vec<(VariableId, Fact)>,
@@ -43,15 +43,15 @@ pub fn lower(
         missing.join("; ")
     );
     let lowering = Lowering { custom, parallel, tally: Tally::default() };
-    let (mut typed, mut variables) = (TypedGraph::default(), lowering.variables_of(graph)?);
+    let (mut typed, mut variables) = (TypedGraph::default(), lowering.new_variable_map(graph)?);
     for (id, fact) in inputs {
         variables[id.0] = Some(typed.add_input(fact.settled()?));
     }
-    typed.outputs = lowering.nodes(&mut typed, graph, &mut variables, outputs)?;
+    typed.outputs = lowering.lower_nodes(&mut typed, graph, &mut variables, outputs)?;
     Ok(Lowered { graph: typed, variables })
 }
 
-/// Describes each operator behind `outputs` that the registry lacks.
+/// Describes each operator that `outputs` depend on and that is neither registered nor custom.
 fn missing_operators(graph: &Graph, outputs: &[VariableId], custom: &CustomOperators) -> Vec<String> {
     let mut missing = BTreeMap::new();
     graph.visit_nodes(outputs, &mut |node| {
@@ -69,8 +69,8 @@ fn missing_operators(graph: &Graph, outputs: &[VariableId], custom: &CustomOpera
     missing.into_iter().map(describe).chain(is_optimized.then(|| advice.into())).collect()
 }
 
-/// An operator reads its attributes whole, and no budget counts them.
-fn expect_in_proportion(name: &str, attribute: &Attribute) -> Result<()> {
+/// Rejects a sparse attribute that expands too much. Operators load attributes as dense tensors, outside any budget.
+fn check_sparse_attribute(name: &str, attribute: &Attribute) -> Result<()> {
     let Attribute::Tensor(tensor) = attribute else { return Ok(()) };
     let (dense, stored) = (tensor.bytes(), tensor.memory());
     ensure!(
@@ -84,37 +84,39 @@ fn expect_in_proportion(name: &str, attribute: &Attribute) -> Result<()> {
 pub(super) struct Lowering<'a> {
     custom: &'a CustomOperators,
     parallel: ParallelContext<'a>,
-    /// A loop's body may be lowered several times, and so each loop within it.
+    /// The running total that is held to the graph size limits. Loop bodies, and loops nested in them, may be lowered
+    /// several times.
     tally: Tally,
 }
 
 impl Lowering<'_> {
-    /// Room for what each variable of a graph becomes. Nodes that no output needs count too, as they are walked.
-    fn variables_of(&self, graph: &Graph) -> Result<Vec<Option<VariableId>>> {
+    /// Creates the map from the variables of `graph` to typed ones. Unneeded nodes count towards the limits too, since
+    /// they are traversed.
+    fn new_variable_map(&self, graph: &Graph) -> Result<Vec<Option<VariableId>>> {
         let parts = graph.variables.len() + graph.inputs.len() + graph.outputs.len();
         self.tally.add(Size { nodes: graph.nodes.len(), parts, bytes: 0 })?;
         Ok(vec![None; graph.variables.len()])
     }
 
-    /// Counts a node before its operator reads it.
+    /// Counts a node towards the limits before its attributes are parsed.
     #[inline(never)]
-    fn count(&self, node: &Node) -> Result<()> {
+    fn count_node(&self, node: &Node) -> Result<()> {
         check_cancellation(self.parallel)?;
-        // A Constant's tensor is a weight, which nothing reads yet.
+        // A Constant node's tensor is a weight, which is not loaded yet.
         let is_read = |value: &Attribute| node.op_type != "Constant" || !matches!(value, Attribute::Tensor(_));
         for (name, value) in node.attributes.iter().filter(|(_, value)| is_read(value)) {
-            expect_in_proportion(name, value)?;
+            check_sparse_attribute(name, value)?;
         }
         let bytes =
             node.attributes.iter().map(|(name, value)| name.len() + if is_read(value) { value.bytes() } else { 0 });
         let bytes = bytes.fold(0, usize::saturating_add);
         self.tally.add(Size { nodes: 0, parts: node.inputs.len() + node.attributes.iter().len(), bytes })?;
-        expect_room(READING.saturating_mul(bytes))
+        expect_room(ATTRIBUTE_MEMORY_FACTOR.saturating_mul(bytes))
     }
 
-    /// Counts what `make` adds to a graph.
+    /// Calls `make`, and counts what it adds to the graph towards the limits.
     #[inline(never)]
-    fn counted<T>(&self, typed: &mut TypedGraph, make: impl FnOnce(&mut TypedGraph) -> Result<T>) -> Result<T> {
+    fn count_additions<T>(&self, typed: &mut TypedGraph, make: impl FnOnce(&mut TypedGraph) -> Result<T>) -> Result<T> {
         let (variables, nodes) = (typed.facts.len(), typed.nodes.len());
         let made = make(typed)?;
         let facts =
@@ -126,8 +128,8 @@ impl Lowering<'_> {
         self.tally.add(Size { nodes: 0, parts: typed.facts.len() - variables, bytes }).map(|()| made)
     }
 
-    /// Adds the nodes of `graph` to `typed`, and gives what its `outputs` became.
-    fn nodes(
+    /// Adds the nodes of `graph` to `typed`, and returns the typed variables for `outputs`.
+    fn lower_nodes(
         &self,
         typed: &mut TypedGraph,
         graph: &Graph,
@@ -141,7 +143,8 @@ impl Lowering<'_> {
         let atan2s = find_atan2(graph);
         for node in graph.nodes_behind(outputs) {
             node.reads().for_each(|id| define_constant(typed, variables, id));
-            let mut results = self.node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
+            let mut results =
+                self.lower_node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
             if let Some(atan2) = node.outputs.first().and_then(|angle| atan2s.get(angle)) {
                 results[0] = atan2.define_at_origin(typed, &node.origin, variables, results[0])?;
             }
@@ -156,17 +159,17 @@ impl Lowering<'_> {
             .collect()
     }
 
-    fn node(
+    fn lower_node(
         &self,
         typed: &mut TypedGraph,
         graph: &Graph,
         node: &Node,
         variables: &[Option<VariableId>],
     ) -> Result<Vec<VariableId>> {
-        self.count(node)?;
-        let rule = self.custom.find(node);
-        let schema = rule.map(|_| CUSTOM).or_else(|| registry::find(&node.domain, &node.op_type, node.opset));
-        let request = Request {
+        self.count_node(node)?;
+        let custom_infer = self.custom.find(node);
+        let schema = custom_infer.map(|_| CUSTOM).or_else(|| registry::find(&node.domain, &node.op_type, node.opset));
+        let pending = PendingNode {
             origin: node.origin.clone(),
             schema: schema.expect("missing operators were reported"),
             opset: node.opset,
@@ -174,30 +177,31 @@ impl Lowering<'_> {
             inputs: node.inputs.iter().map(|input| variables[input.as_ref()?.0]).collect(),
             outputs: node.outputs.len(),
         };
-        if let Some(rule) = rule {
-            self.counted(typed, |typed| {
+        if let Some(custom_infer) = custom_infer {
+            self.count_additions(typed, |typed| {
                 let described =
                     |input: &Option<VariableId>| Some((graph.name((*input)?), typed.fact(variables[(*input)?.0]?)));
-                let operator = custom_operator(rule, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
-                let operator = Instance::parsed(operator, request.opset, request.attributes.clone());
-                typed.add_operator(request, operator)
+                let operator =
+                    custom_operator(custom_infer, node, &node.inputs.iter().map(described).collect::<Vec<_>>())?;
+                let operator = Instance::parsed(operator, pending.opset, pending.attributes.clone());
+                typed.add_operator(pending, operator)
             })
-        } else if let Implementation::Control(kind) = request.schema.implementation {
-            self.control(kind, typed, request, variables)
+        } else if let Implementation::Control(kind) = pending.schema.implementation {
+            self.lower_control_flow(kind, typed, pending, variables)
         } else {
-            self.counted(typed, |typed| typed.add(request))
+            self.count_additions(typed, |typed| typed.add(pending))
         }
     }
 
-    /// Adds the nodes of a subgraph to the graph around it. An input that is `None` is absent.
+    /// Adds the nodes of a subgraph to the enclosing graph. An input that is `None` is absent.
     pub(super) fn inline(
         &self,
         typed: &mut TypedGraph,
         graph: &Graph,
         inputs: &[Option<VariableId>],
     ) -> Result<Vec<VariableId>> {
-        let mut variables = self.variables_of(graph)?;
+        let mut variables = self.new_variable_map(graph)?;
         graph.inputs.iter().zip(inputs).for_each(|(input, &given)| variables[input.0] = given);
-        deeper(|| self.nodes(typed, graph, &mut variables, &graph.outputs))
+        deeper(|| self.lower_nodes(typed, graph, &mut variables, &graph.outputs))
     }
 }

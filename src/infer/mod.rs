@@ -1,7 +1,7 @@
-//! Types and symbolic dims of a whole graph.
+//! Type and shape inference for a whole graph, with constant folding.
 //!
-//! [`lower`] turns a model's graph into a [`TypedGraph`], a node at a time. Each node is checked,
-//! expanded or given its operator, inferred, and folded if its result is already known.
+//! [`lower`] converts a model's graph into a [`TypedGraph`], one node at a time. Each node is checked against its
+//! schema, then either decomposed or given an operator. Its outputs are inferred, and folded if they are constant.
 
 mod add;
 mod atan2;
@@ -10,10 +10,10 @@ mod builder;
 mod control;
 mod flex;
 mod fold;
-mod growth;
-mod looping;
+mod in_place_append;
+mod loops;
 mod lower;
-mod request;
+mod pending;
 mod scan;
 mod unfold;
 
@@ -32,23 +32,23 @@ use crate::ops::{Fact, Facts, Instance, Operator, Schema};
 use crate::tensor::expect_room;
 use crate::{Error, Result};
 
-/// About what a variable and its node take, and what a copy, a pass or a plan adds for them.
+/// Approximate memory for a variable and its node, including what a copy, a pass or a plan adds for them.
 const VARIABLE_BYTES: usize = 1 << 10;
-/// Likewise, for each reading of a variable.
+/// Approximate memory for each use of a variable, on the same basis as [`VARIABLE_BYTES`].
 const READ_BYTES: usize = 256;
 
-/// A graph of nodes that can run, with what is known of each variable. Constants have no node.
+/// A graph of runnable nodes, with a [`Fact`] for each variable. Constants have no node.
 #[derive(Clone, Default)]
 pub struct TypedGraph {
     facts: Vec<Fact>,
-    /// For each variable, the index of the node that gives it.
+    /// For each variable, the index of the node that produces it.
     producers: Vec<Option<usize>>,
     nodes: Vec<TypedNode>,
     pub inputs: Vec<VariableId>,
     pub outputs: Vec<VariableId>,
-    /// How many folded nodes make little of each large constant, by its identity.
+    /// For each large constant, by identity, the number of folded nodes that load it to produce a small result.
     folded_reads: HashMap<usize, usize>,
-    /// How many variables it had when the system last had room for as many again.
+    /// The number of variables at the last check that there is memory for as many again.
     checked_variables: usize,
     /// The sum of [`Fact::memory`].
     fact_bytes: usize,
@@ -63,15 +63,16 @@ pub struct TypedNode {
     pub outputs: Vec<VariableId>,
 }
 
+/// What a node does when it runs.
 #[derive(Clone)]
 pub enum Action {
     Operator(Instance),
-    /// The inputs are the condition, then those of each branch. A branch that cannot work with
-    /// these inputs is the error that taking it gives.
+    /// The node's inputs are the condition, followed by the captures of each branch. A branch that is invalid for these
+    /// inputs holds the error to report if it is taken.
     If(Box<[Result<TypedGraph, Error>; 2]>),
-    /// The inputs are the count, the condition, `carried` first values, and the body's captures.
-    /// The body takes the turn's number in place of the first two. It gives its condition, the
-    /// carried values, and results, which are stacked unless their output is a sequence.
+    /// The node's inputs are the trip count, the condition, `carried` initial values, and the body's captures. The body
+    /// takes the iteration number in place of the first two. It returns its condition, the loop-carried values and the
+    /// scan outputs, which are stacked unless the node's output is a sequence.
     Loop {
         body: Box<TypedGraph>,
         carried: usize,
@@ -84,7 +85,7 @@ impl TypedNode {
         if let Action::Operator(operator) = &self.action { Some(operator) } else { None }
     }
 
-    /// Its operator, if that is a `T`.
+    /// The node's operator, if it is a `T`.
     pub fn downcast<T: Operator>(&self) -> Option<&T> {
         self.operator()?.downcast()
     }
@@ -104,7 +105,7 @@ impl TypedNode {
         same_schema && self.operator().zip(other.operator()).is_some_and(|(a, b)| a.equals(b))
     }
 
-    /// The same node with a changed copy of its operator.
+    /// A copy of the node with a different operator.
     pub fn with_operator(&self, operator: Instance) -> TypedNode {
         TypedNode { action: Action::Operator(operator), ..self.clone() }
     }
@@ -121,7 +122,7 @@ impl TypedNode {
         }
     }
 
-    /// How many of its inputs are its own. A subgraph has its own form of a constant that it captures.
+    /// The number of inputs that are not captures. A subgraph keeps its own copy of each constant that it captures.
     pub fn own_inputs(&self) -> usize {
         match self.action {
             Action::Operator(_) => self.inputs.len(),
@@ -157,7 +158,7 @@ impl TypedGraph {
         inputs.iter().map(|input| input.map(|id| self.fact(id))).collect()
     }
 
-    /// Asks a node's operator something that depends on what is known of its inputs.
+    /// Calls `query` with the node's operator and the facts of its inputs. Returns `None` for control flow.
     pub fn query<'n, T>(
         &self,
         node: &'n TypedNode,
@@ -171,7 +172,7 @@ impl TypedGraph {
         node.schema.elementwise.then(|| self.query(node, |operator, inputs| operator.activation(inputs)))?
     }
 
-    /// Checks that the system has the memory for a copy of it, a pass over it, or its plan.
+    /// Checks that the system has enough memory to copy the graph, run a pass over it, or plan it.
     pub fn expect_room_for_work(&self) -> Result<()> {
         expect_room(2 * self.memory())
     }
@@ -186,7 +187,8 @@ impl TypedGraph {
         variables + self.fact_bytes + nodes + self.outputs.len() * READ_BYTES
     }
 
-    /// Checks now and then that it is within the limits and its lists can double, since one node can be expanded into any number.
+    /// Periodically checks that the graph is within the limits and that there is memory for it to double, since one
+    /// node can decompose into any number of nodes.
     fn expect_room_to_grow(&mut self) -> Result<()> {
         const STEP: usize = 256;
 
@@ -229,7 +231,7 @@ impl TypedGraph {
         }
     }
 
-    /// Removes all nodes, and gives those that the outputs depend on. The variables stay.
+    /// Removes all nodes, and returns those that the outputs depend on. The variables remain.
     pub fn take_needed_nodes(&mut self) -> Vec<TypedNode> {
         let mut needed = vec![false; self.facts.len()];
         self.outputs.iter().for_each(|output| needed[output.0] = true);

@@ -1,4 +1,4 @@
-//! Turning the constants that are over the folding budget back into nodes, so that a run computes them.
+//! Turns constants that exceed the folding budget back into nodes, so that they are computed at run time.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -12,19 +12,19 @@ use crate::ops::{Context, Fact, Facts, Inferred, Instance, Operator, Role, Schem
 const DENSIFY: &Schema = &Schema::private("Densify").role(Role::Contains);
 
 impl TypedGraph {
-    /// Keeps as many constants as the budget allows, in the order of their use.
+    /// Keeps as many constants as the budget allows, in order of use, and unfolds the rest.
     pub fn unfold_over_budget(&mut self) {
-        Unfolder { budget: self.folding_budget(), verdicts: HashMap::new() }.unfold_graph(self);
+        Unfolder { budget: self.folding_budget(), decisions: HashMap::new() }.unfold_graph(self);
     }
 }
 
 struct Unfolder {
     budget: FoldingBudget,
-    /// Whether each constant stays one, by its identity.
-    verdicts: HashMap<usize, (Constant, bool)>,
+    /// Whether each constant stays folded, keyed by its identity.
+    decisions: HashMap<usize, (Constant, bool)>,
 }
 
-/// The variable of one graph that each unfolded constant became, by its identity.
+/// Maps the identity of each unfolded constant to the variable that replaces it in one graph.
 type Unfolded = HashMap<usize, VariableId>;
 
 impl Unfolder {
@@ -45,16 +45,17 @@ impl Unfolder {
 
     fn keeps(&mut self, constant: &Constant) -> bool {
         let is_stored = constant.loaded().is_some() || constant.is_in_file();
-        let judge = || (constant.clone(), self.budget.take(constant));
-        is_stored || self.verdicts.entry(constant.identity()).or_insert_with(judge).1
+        let decide = || (constant.clone(), self.budget.take(constant));
+        is_stored || self.decisions.entry(constant.identity()).or_insert_with(decide).1
     }
 
-    /// The variable itself, unless it is a constant over the budget.
+    /// Returns `id`, unless it is a constant that exceeds the budget. In that case, adds a node that computes the
+    /// constant and returns its output.
     fn replacement(
         &mut self,
         graph: &mut TypedGraph,
         id: VariableId,
-        reader: &Arc<Origin>,
+        origin: &Arc<Origin>,
         unfolded: &mut Unfolded,
     ) -> VariableId {
         let Some(constant) = graph.fact(id).constant().filter(|constant| !self.keeps(constant)).cloned() else {
@@ -71,7 +72,7 @@ impl Unfolder {
                 }
                 (node, output)
             }
-            None => (densifying(graph, &constant, reader), 0),
+            None => (densify_node(graph, &constant, origin), 0),
         };
         let variable = node.outputs[output];
         unfolded.insert(constant.identity(), variable);
@@ -80,7 +81,7 @@ impl Unfolder {
     }
 }
 
-fn densifying(graph: &mut TypedGraph, sparse: &Constant, origin: &Arc<Origin>) -> TypedNode {
+fn densify_node(graph: &mut TypedGraph, sparse: &Constant, origin: &Arc<Origin>) -> TypedNode {
     TypedNode {
         origin: origin.clone(),
         schema: DENSIFY,
@@ -90,7 +91,7 @@ fn densifying(graph: &mut TypedGraph, sparse: &Constant, origin: &Arc<Origin>) -
     }
 }
 
-/// Gives the dense form of a sparse constant, whose values are in memory.
+/// Expands a sparse constant, whose values are in memory, to a dense tensor.
 #[derive(PartialEq)]
 struct Densify(Constant);
 

@@ -1,4 +1,4 @@
-//! Operators that the caller supplies.
+//! Custom operators, which the caller implements.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,32 +8,32 @@ use super::prelude::*;
 use crate::graph::{Attribute, Node, Port};
 use crate::tensor::{Budget, Kind};
 
-/// It counts as random, since the caller's code may be anything: its nodes are never folded or merged.
+/// Marked as random because the caller's code may do anything, so custom nodes are never folded or merged.
 pub const CUSTOM: &Schema = &Schema::private("Custom").role(Role::Contains).inputs(0, MANY).outputs(MANY).random();
 
-/// What is known of a node of a custom operator before a run.
+/// What is known about a custom operator's node before a run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CustomNode {
-    /// The version of its domain that the model imports.
+    /// The opset version that the model imports for the node's domain.
     pub opset: i64,
-    /// The type and dims of each input; `None` for one that is left out.
+    /// The type and dims of each input, or `None` for an absent input.
     pub inputs: Vec<Option<Port>>,
     /// The value of each input that is a small constant.
     pub constants: Vec<Option<Tensor>>,
-    /// Its attributes, each as a tensor: a number or a string is a scalar, and a list has one dim.
+    /// The node's attributes as tensors: a number or a string is a scalar, and a list is 1-D.
     pub attributes: BTreeMap<String, Tensor>,
 }
 
 /// Runs one node. The clones of a model may call it at the same time.
 pub type CustomKernel = Box<dyn Fn(&mut CustomCall) -> Result<()> + Send + Sync>;
 
-/// Checks a node, sets the type of each output and what it knows of their dims, and gives the kernel.
-pub type CustomRule = dyn Fn(&CustomNode, &mut [Port]) -> Result<CustomKernel> + Send + Sync;
+/// Checks a node, sets the type and any known dims of each output, and returns the kernel.
+pub type CustomInfer = dyn Fn(&CustomNode, &mut [Port]) -> Result<CustomKernel> + Send + Sync;
 
 /// Custom operators, by domain and name.
 #[derive(Clone, Default)]
-pub struct CustomOperators(BTreeMap<String, BTreeMap<String, Arc<CustomRule>>>);
+pub struct CustomOperators(BTreeMap<String, BTreeMap<String, Arc<CustomInfer>>>);
 
 impl fmt::Debug for CustomOperators {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -42,16 +42,16 @@ impl fmt::Debug for CustomOperators {
 }
 
 impl CustomOperators {
-    pub fn add(&mut self, domain: &str, op_type: &str, rule: Arc<CustomRule>) -> Result<()> {
+    pub fn add(&mut self, domain: &str, op_type: &str, infer: Arc<CustomInfer>) -> Result<()> {
         ensure!(domain != PRIVATE, InvalidArgument, "the domain {PRIVATE} is Cameo's own");
         let operators = self.0.entry(if domain == "ai.onnx" { "" } else { domain }.into()).or_default();
         ensure!(!operators.contains_key(op_type), DuplicateName, "the operator {op_type:?} was already added");
-        operators.insert(op_type.into(), rule);
+        operators.insert(op_type.into(), infer);
         Ok(())
     }
 
-    pub fn find(&self, node: &Node) -> Option<&CustomRule> {
-        self.0.get(&node.domain)?.get(&node.op_type).map(|rule| &**rule)
+    pub fn find(&self, node: &Node) -> Option<&CustomInfer> {
+        self.0.get(&node.domain)?.get(&node.op_type).map(|infer| &**infer)
     }
 }
 
@@ -68,8 +68,8 @@ fn as_tensor(name: &str, attribute: &Attribute) -> Result<Tensor> {
     }
 }
 
-/// The operator for a node whose inputs have these names and facts.
-pub fn custom_operator(rule: &CustomRule, node: &Node, inputs: &[Option<(&str, &Fact)>]) -> Built {
+/// Builds the operator for a custom node whose inputs have these names and facts.
+pub fn custom_operator(infer: &CustomInfer, node: &Node, inputs: &[Option<(&str, &Fact)>]) -> Built {
     if let Some((name, fact)) = inputs.iter().flatten().find(|(_, fact)| fact.ty.kind != Kind::Tensor) {
         bail!(Unsupported, "the input {name:?} is a {}, and custom operators take only tensors", fact.ty);
     }
@@ -81,7 +81,7 @@ pub fn custom_operator(rule: &CustomRule, node: &Node, inputs: &[Option<(&str, &
         attributes: attributes.collect::<Result<_>>()?,
     };
     let mut outputs = vec![Port::default(); node.outputs.len()];
-    let kernel = rule(&described, &mut outputs)?;
+    let kernel = infer(&described, &mut outputs)?;
     let dtype = |(output, port): (usize, &Port)| {
         let ty = port.ty.filter(|ty| ty.kind == Kind::Tensor);
         ty.map(|ty| ty.dtype).ok_or_else(|| error!(InvalidArgument, "the operator gave output {output} no tensor type"))
@@ -91,7 +91,8 @@ pub fn custom_operator(rule: &CustomRule, node: &Node, inputs: &[Option<(&str, &
 
 struct Custom {
     kernel: CustomKernel,
-    /// What the rule promised. Later nodes rely on it, so each run is held to it.
+    /// The outputs as the caller's shape inference declared them. Later nodes rely on these, so every run is checked
+    /// against them.
     outputs: Vec<Port>,
     dtypes: Vec<DType>,
 }
@@ -106,9 +107,10 @@ impl Operator for Custom {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        // The kernel may keep a clone, and the next run writes to a view that is bound to an output.
-        let lasting = |tensor: &Tensor| if tensor.is_taken() { tensor.owned(cx.budget()) } else { Ok(tensor.clone()) };
-        let input = |input| cx.inputs().value(input).map(|value| lasting(value.as_tensor()?)).transpose();
+        // The kernel may keep a clone of an input, and the next run overwrites a view that is bound to an output.
+        let retainable =
+            |tensor: &Tensor| if tensor.is_taken() { tensor.owned(cx.budget()) } else { Ok(tensor.clone()) };
+        let input = |input| cx.inputs().value(input).map(|value| retainable(value.as_tensor()?)).transpose();
         let tensors = (0..cx.input_count()).map(input).collect::<Result<Vec<_>>>()?;
         let inputs = tensors.iter().map(Option::as_ref).collect();
         let outputs = vec![None; self.outputs.len()];
@@ -121,7 +123,7 @@ impl Operator for Custom {
     }
 }
 
-/// One run of a node of a custom operator, which must give each output once.
+/// One call of a custom operator's kernel, which must set each output exactly once.
 pub struct CustomCall<'a> {
     operator: &'a Custom,
     resources: Resources<'a>,
@@ -130,7 +132,7 @@ pub struct CustomCall<'a> {
 }
 
 impl<'a> CustomCall<'a> {
-    /// Its inputs, in row-major order; `None` for one that is left out.
+    /// The inputs, in row-major order. An absent input is `None`.
     pub fn inputs(&self) -> &[Option<&'a Tensor>] {
         &self.inputs
     }
@@ -140,8 +142,8 @@ impl<'a> CustomCall<'a> {
         self.resources.check_cancellation()
     }
 
-    /// Checks that an output is still to be given, and may have these dims. Returns its type.
-    fn expect_due(&self, output: usize, dims: &[usize]) -> Result<DType> {
+    /// Checks that an output has not been set yet and may have these dims. Returns its element type.
+    fn check_output(&self, output: usize, dims: &[usize]) -> Result<DType> {
         let count = self.outputs.len();
         ensure!(output < count, IndexOutOfRange, "there is no output {output}: there are {count}");
         ensure!(self.outputs[output].is_none(), DuplicateName, "output {output} was already given");
@@ -150,27 +152,31 @@ impl<'a> CustomCall<'a> {
         Ok(self.operator.dtypes[output])
     }
 
-    /// Gives an output as a tensor, which is copied only if it is a view.
+    /// Sets an output to a tensor, which is copied only if it is a view.
     pub fn set_output(&mut self, output: usize, tensor: &Tensor) -> Result<()> {
-        let dtype = self.expect_due(output, tensor.dims())?;
+        let dtype = self.check_output(output, tensor.dims())?;
         ensure!(dtype == tensor.dtype(), TypeMismatch, "output {output} was inferred as {dtype}, but is {tensor:?}");
         self.outputs[output] = Some(tensor.owned(self.resources.budget)?);
         Ok(())
     }
 
     fn allocate(&mut self, output: usize, dims: &[usize]) -> Result<TensorMut<'_>> {
-        let tensor = Tensor::zeros(self.expect_due(output, dims)?, dims, self.resources.budget)?;
+        let tensor = Tensor::zeros(self.check_output(output, dims)?, dims, self.resources.budget)?;
         Ok(self.outputs[output].insert(tensor).dense_mut())
     }
 
-    /// Gives an output as zeros, to be overwritten.
+    /// Allocates an output filled with zeros, and returns its elements for the kernel to overwrite.
     pub fn allocate_output<T: Element>(&mut self, output: usize, dims: &[usize]) -> Result<&mut [T]> {
         self.allocate(output, dims)?.values()
     }
 
-    /// As [`CustomCall::allocate_output`], as bytes with the layout of ONNX's `raw_data`.
+    /// Like [`CustomCall::allocate_output`], but returns bytes in the layout of ONNX's `raw_data`.
     pub fn allocate_output_bytes(&mut self, output: usize, dims: &[usize]) -> Result<&mut [u8]> {
-        ensure!(self.expect_due(output, dims)? != DType::String, TypeMismatch, "strings are not stored as plain bytes");
+        ensure!(
+            self.check_output(output, dims)? != DType::String,
+            TypeMismatch,
+            "strings are not stored as plain bytes"
+        );
         Ok(self.allocate(output, dims)?.stored())
     }
 }

@@ -9,6 +9,6 @@ pub const TRAINING: &str = "ai.onnx.preview.training";
 pub const CAMEO: &str = "ai.cameo";
 pub const TENSORFLOW: &str = "ai.onnx.converters.tensorflow";
 
-/// The newest opset of each domain whose meanings are known.
+/// The newest supported opset of each domain.
 pub const DOMAINS: &[(&str, i64)] =
     &[(STANDARD, 29), (PRIVATE, 1), (ML, 5), (MICROSOFT, 1), (PREVIEW, 1), (TRAINING, 1), (CAMEO, 1), (TENSORFLOW, 1)];

@@ -1,10 +1,10 @@
-//! The forms that operators had in opset 6 and earlier, written as today's.
+//! Operators of opset 6 and earlier, decomposed into their current forms.
 
 use super::prelude::*;
 
 type Decompose = for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>;
 
-/// Today's operator sees to the element types.
+/// Element types are passed through unchanged, since the current operator handles them.
 const fn legacy(name: &'static str, types: Types, decompose: Decompose) -> Schema {
     Schema::decomposed(name, 1, decompose).role(Role::Converts).of(types).alike(1)
 }
@@ -57,10 +57,11 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
     }),
 ]];
 
-/// The dims of the second operand line up with those of the first from `axis` on, or else with its last ones.
+/// Legacy broadcasting: the second operand's dims line up with the first's starting at `axis`, or else with its
+/// trailing dims.
 fn broadcast_from_axis<'a>(node: &Decomposition<'a>, op_type: OpType) -> Result<Vec<Wire<'a>>> {
     let ([a, mut b], broadcasts) = (node.first(), node.get_or("broadcast", false)?);
-    // Caffe2, where the rule comes from, writes -1 for no axis.
+    // Caffe2, where this convention comes from, writes -1 for no axis.
     if let Some(axis) = node.get::<i64>("axis")?.filter(|&axis| axis != -1)
         && (broadcasts || b.rank()? < a.rank()?)
     {
@@ -69,18 +70,22 @@ fn broadcast_from_axis<'a>(node: &Decomposition<'a>, op_type: OpType) -> Result<
     node.body.node(op_type, &[Some(a), Some(b)], Attributes::default()).done()
 }
 
-/// `x` with dims of 1 appended, so that it broadcasts to `rank` dims from `axis` on.
+/// Appends dims of 1 to `x`, so that it broadcasts against `rank` dims starting at `axis`.
 fn aligned(x: Wire, rank: usize, axis: i64) -> Result<Wire> {
-    let own = x.rank()?;
-    if own <= rank && x.fact().fixed_dims().is_some_and(|dims| dims.iter().all(|&dim| dim == 1)) {
+    let x_rank = x.rank()?;
+    if x_rank <= rank && x.fact().fixed_dims().is_some_and(|dims| dims.iter().all(|&dim| dim == 1)) {
         return Ok(x);
     }
-    let room = rank - axis_within(axis, rank)?;
-    ensure!(own <= room, ShapeMismatch, "an operand of {own} dims does not fit one of {rank} from axis {axis} on");
-    Ok(x.unsqueeze((own as i64..room as i64).collect::<Vec<_>>()))
+    let max_rank = rank - axis_within(axis, rank)?;
+    ensure!(
+        x_rank <= max_rank,
+        ShapeMismatch,
+        "an operand of {x_rank} dims does not fit one of {rank} from axis {axis} on"
+    );
+    Ok(x.unsqueeze((x_rank as i64..max_rank as i64).collect::<Vec<_>>()))
 }
 
-/// The type was named by a string.
+/// In the old Cast, `to` is the name of the type.
 fn cast<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     const NAMES: &[(&str, DType)] = &[
         ("FLOAT", DType::F32),
@@ -100,12 +105,12 @@ fn cast<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     node.input(0).cast(if is_named { node.choice("to", NAMES)? } else { node.required("to")? }).done()
 }
 
-/// The experimental forerunner of ConstantOfShape. PyTorch made the first state of a recurrent layer with it.
+/// The experimental predecessor of ConstantOfShape. PyTorch used it for the initial state of recurrent layers.
 fn constant_fill<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (stated, is_shape) = (node.list::<i64>("shape")?, node.get_or("input_as_shape", false)?);
+    let (shape, is_shape) = (node.list::<i64>("shape")?, node.get_or("input_as_shape", false)?);
     let dims = match node.optional(0) {
-        None => node.body.list(&stated),
-        Some(_) if !stated.is_empty() => bail!(InvalidModel, "it has both an input and the attribute \"shape\""),
+        None => node.body.list(&shape),
+        Some(_) if !shape.is_empty() => bail!(InvalidModel, "it has both an input and the attribute \"shape\""),
         Some(list) if is_shape => list.cast(DType::I64),
         Some(x) => x.shape(),
     };
@@ -114,24 +119,25 @@ fn constant_fill<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     call!(Expand(value, dims)).done()
 }
 
-/// A node without `is_test` does not train, as the standard's version converter has it.
+/// A node without `is_test` is in inference mode, as in ONNX's version converter.
 fn dropout<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (x, count) = (node.input(0), node.outputs);
-    let (ratio, training) =
-        (node.body.scalar(node.get_or("ratio", 0.5f32)?), node.body.scalar(Bool::from(!node.get_or("is_test", true)?)));
+    let ratio = node.body.scalar(node.get_or("ratio", 0.5f32)?);
+    let training = node.body.scalar(Bool::from(!node.get_or("is_test", true)?));
     Ok(call!(count of Dropout(x, ratio, training)).into_iter().map(|output| output.cast(x.dtype())).collect())
 }
 
-/// A list of slopes has one for each channel.
+/// In the old PRelu, a 1-D slope has one value per channel.
 fn prelu<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, slope] = node.first();
     let by_channel = slope.rank()? == 1 && !slope.known_dim(0).differs(x.known_dim(1));
     call!(PRelu(x, if by_channel { slope.along_channels_of(x) } else { slope })).done()
 }
 
-/// It repeated along one axis.
+/// The old Tile repeats along a single axis.
 fn tile<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, [count, axis]) = (node.input(0), [1, 2].map(|input| node.input(input).cast(DType::I64).reshape([1])));
+    let x = node.input(0);
+    let [count, axis] = [1, 2].map(|input| node.input(input).cast(DType::I64).reshape([1]));
     let once = node.body.list(&vec![1i64; x.rank()?]);
     call!(Tile(x, call!(ScatterElements(once, axis, count)))).done()
 }

@@ -1,4 +1,4 @@
-//! Operators by family, and their registry.
+//! The operators, grouped by family, and their registry. To add an operator, start with the `framework` module.
 
 mod attention;
 mod containers;
@@ -38,7 +38,7 @@ pub use normalize::{LayerNorm, Softmax};
 pub use quantized::{Dequantize, PackedMatMulNBits, QuantizedGemm, integer_conv};
 pub use reduce::{Reduce, ReduceKind};
 
-/// What every family is written with.
+/// The imports that every operator family uses.
 mod prelude {
     pub use smallvec::smallvec;
 
@@ -52,6 +52,6 @@ mod prelude {
     };
     pub(crate) use crate::tensor::{with_stored, with_type};
 
-    /// The elements that one thread takes at a time, in work that is bound by memory.
+    /// The number of elements per parallel task, for memory-bound work.
     pub const TASK: usize = 1 << 15;
 }

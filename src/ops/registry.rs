@@ -1,4 +1,4 @@
-//! Every operator, by domain, name and opset.
+//! The registry, which finds an operator's schema by domain, name and opset.
 
 use std::collections::HashMap;
 
@@ -42,7 +42,7 @@ static FAMILIES: &[&[&[Schema]]] = &[
 ];
 
 fn by_name() -> &'static HashMap<&'static str, Vec<&'static Schema>> {
-    // It has no lock that a fork could leave held.
+    // `OnceBox` has no lock that a fork could leave held.
     static BY_NAME: OnceBox<HashMap<&str, Vec<&Schema>>> = OnceBox::new();
     BY_NAME.get_or_init(|| {
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
@@ -68,7 +68,8 @@ pub fn find(domain: &str, op_type: &str, opset: i64) -> Option<&'static Schema> 
         .copied()
 }
 
-/// The newest schema of an operator, from the first of [`DOMAINS`] that has its name, and that domain's newest opset.
+/// The newest schema of an operator, from the first of [`DOMAINS`] that has its name. Also returns that domain's newest
+/// opset.
 pub fn newest(op_type: OpType) -> (&'static Schema, i64) {
     let found = DOMAINS.iter().find_map(|&(domain, opset)| Some((find(domain, op_type.name(), opset)?, opset)));
     found.expect("a test checks that each OpType is registered")

@@ -1,6 +1,6 @@
-//! A Concat that leaves room after its result, for a state that grows from run to run.
+//! `Append`: a Concat that leaves spare capacity after its result, for a state that grows from run to run.
 
-use crate::ops::layout::{join, joined_dims};
+use crate::ops::layout::{concat_dims, concat_into};
 use crate::ops::prelude::*;
 
 pub const APPEND: Schema = Schema::private("Append").role(Role::Contains).inputs(1, MANY).of(Append::TYPES);
@@ -20,7 +20,7 @@ impl Buildable for Append {
 
 impl Operator for Append {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
+        one(concat_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -30,7 +30,7 @@ impl Operator for Append {
         let (first, axis) = (cx.value(0).as_tensor()?, axis_within(self.axis, dims.len())?);
         let parts = (0..cx.input_count()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
         if dims[..axis].iter().any(|&dim| dim != 1) && !dims.contains(&0) {
-            return join(cx.resources, parts, axis, cx.emit(0, first.dtype(), &dims)?);
+            return concat_into(cx.resources, parts, axis, cx.emit(0, first.dtype(), &dims)?);
         }
         cx.set(0, first.appended(parts.skip(1).map(TensorRef::stored), &dims, cx.budget())?);
         Ok(())

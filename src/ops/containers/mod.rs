@@ -1,15 +1,15 @@
-//! Sequences, optionals, and tensors that grow.
+//! Sequences, optionals, and tensors that grow in place.
 
 mod append;
 mod optional;
-mod pieces;
 mod sequence;
+mod split_concat;
 
 pub use append::Append;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[&[append::APPEND], optional::SCHEMAS, pieces::SCHEMAS, sequence::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] = &[&[append::APPEND], optional::SCHEMAS, split_concat::SCHEMAS, sequence::SCHEMAS];
 
 const fn container(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Contains).alike(0)

@@ -1,4 +1,4 @@
-//! Optionals. One that has a value is just that value.
+//! Optionals. An optional that has a value is represented by the value itself.
 
 use super::{container, scalar};
 use crate::ops::prelude::*;
@@ -10,7 +10,7 @@ pub const SCHEMAS: &[Schema] = &[
     container("OptionalHasElement", 15, |_| plain_giving(DType::Bool, scalar, has_element)).inputs(0, 1),
 ];
 
-/// The type of the value that it lacks, if it has no input.
+/// Holds the `type` attribute, which gives the type of an empty optional.
 struct Optional(Option<Type>);
 
 impl Operator for Optional {

@@ -1,4 +1,4 @@
-//! Making, reading and changing sequences. Items are shared, never copied.
+//! Operators that create, read and modify sequences. Items are shared, never copied.
 
 use super::{container, expect_tensor, scalar};
 use crate::ops::prelude::*;
@@ -13,7 +13,7 @@ pub const SCHEMAS: &[Schema] = &[
     container("SequenceErase", 11, |_| built(Erase)).inputs(1, 2),
 ];
 
-/// A sequence of the inputs. The element type is for when there are none.
+/// Builds a sequence of the inputs. Holds the element type to use when there are none.
 struct Construct(DType);
 
 impl Operator for Construct {
@@ -54,7 +54,7 @@ impl Operator for Length {
     }
 }
 
-/// The position that an input gives, or else `default`.
+/// Reads an optional position input.
 fn position(cx: &Context, input: usize, default: i64) -> Result<i64> {
     cx.inputs().value(input).map_or(Ok(default), |position| position.as_tensor()?.dense().int())
 }
@@ -94,8 +94,8 @@ impl Operator for Insert {
         let sequence = cx.value(0).as_sequence()?;
         let len = sequence.items().len();
         let position = position(cx, 2, len as i64)?;
-        let at = if position == len as i64 { len } else { index_within(position, len)? };
-        cx.set(0, sequence.with(at, cx.value(1).clone(), cx.budget())?);
+        let index = if position == len as i64 { len } else { index_within(position, len)? };
+        cx.set(0, sequence.with(index, cx.value(1).clone(), cx.budget())?);
         Ok(())
     }
 }
@@ -113,8 +113,8 @@ impl Operator for Erase {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let sequence = cx.value(0).as_sequence()?;
-        let at = index_within(position(cx, 1, -1)?, sequence.items().len())?;
-        cx.set(0, sequence.without(at, cx.budget())?);
+        let index = index_within(position(cx, 1, -1)?, sequence.items().len())?;
+        cx.set(0, sequence.without(index, cx.budget())?);
         Ok(())
     }
 }

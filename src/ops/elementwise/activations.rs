@@ -1,47 +1,44 @@
-//! The functions that kernels can apply as their last step.
+//! Activations and other unary functions that can be fused into a kernel's epilogue.
 
 use cameo_kernels::elementwise::activation::Activation;
 
-use super::{map, map_runs};
+use super::{map, map_chunks};
 use crate::ops::prelude::*;
 
-const fn function(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
+const fn unary(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).elementwise()
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    function("Abs", 1, |_| built(Unary(Activation::Abs))).of(Types::NUMBERS),
+    unary("Abs", 1, |_| built(Unary(Activation::Abs))).of(Types::NUMBERS),
     Schema::private("Unary").elementwise(),
-    function("Clip", 1, |_| built(Clip))
-        .of(Types::NUMBERS)
-        .inputs(1, 3)
-        .attributes_as_inputs(&[("min", 1), ("max", 2)]),
-    function("Cos", 7, |_| built(Unary(Activation::Cos))),
-    function("Elu", 1, |reader| built(Unary(Activation::Elu(reader.get_or("alpha", 1.0)?, 1.0)))),
-    function("Erf", 1, |_| built(Unary(Activation::Erf))).of(Types::NUMBERS),
-    function("Exp", 1, |_| built(Unary(Activation::Exp))),
-    function("Gelu", 20, |reader| {
+    unary("Clip", 1, |_| built(Clip)).of(Types::NUMBERS).inputs(1, 3).attributes_as_inputs(&[("min", 1), ("max", 2)]),
+    unary("Cos", 7, |_| built(Unary(Activation::Cos))),
+    unary("Elu", 1, |reader| built(Unary(Activation::Elu(reader.get_or("alpha", 1.0)?, 1.0)))),
+    unary("Erf", 1, |_| built(Unary(Activation::Erf))).of(Types::NUMBERS),
+    unary("Exp", 1, |_| built(Unary(Activation::Exp))),
+    unary("Gelu", 20, |reader| {
         built(Unary(reader.choice("approximate", &[("none", Activation::Gelu), ("tanh", Activation::GeluTanh)])?))
     }),
-    function("HardSigmoid", 1, |reader| {
+    unary("HardSigmoid", 1, |reader| {
         built(Unary(Activation::HardSigmoid(reader.get_or("alpha", 0.2)?, reader.get_or("beta", 0.5)?)))
     }),
-    function("HardSwish", 14, |_| built(Unary(Activation::HardSwish))),
-    function("LeakyRelu", 1, |reader| built(Unary(Activation::LeakyRelu(reader.get_or("alpha", 0.01)?)))),
-    function("Log", 1, |_| built(Unary(Activation::Log))),
-    function("Mish", 18, |_| built(Unary(Activation::Mish))),
-    function("Neg", 1, |_| built(Unary(Activation::Negative))).of(Types::NUMBERS),
-    function("Reciprocal", 1, |_| built(Unary(Activation::Reciprocal))),
-    function("Relu", 1, |_| built(Unary(Activation::RELU))).of(Types::NUMBERS),
-    function("Selu", 6, |reader| {
+    unary("HardSwish", 14, |_| built(Unary(Activation::HardSwish))),
+    unary("LeakyRelu", 1, |reader| built(Unary(Activation::LeakyRelu(reader.get_or("alpha", 0.01)?)))),
+    unary("Log", 1, |_| built(Unary(Activation::Log))),
+    unary("Mish", 18, |_| built(Unary(Activation::Mish))),
+    unary("Neg", 1, |_| built(Unary(Activation::Negative))).of(Types::NUMBERS),
+    unary("Reciprocal", 1, |_| built(Unary(Activation::Reciprocal))),
+    unary("Relu", 1, |_| built(Unary(Activation::RELU))).of(Types::NUMBERS),
+    unary("Selu", 6, |reader| {
         built(Unary(Activation::Elu(reader.get_or("alpha", 1.673_263_2)?, reader.get_or("gamma", 1.050_701)?)))
     }),
-    function("Sigmoid", 1, |_| built(Unary(Activation::Sigmoid))),
-    function("Sin", 7, |_| built(Unary(Activation::Sin))),
-    function("Softplus", 1, |_| built(Unary(Activation::Softplus))),
-    function("Sqrt", 1, |_| built(Unary(Activation::Sqrt))),
-    function("Swish", 24, |reader| built(Unary(Activation::Swish(reader.get_or("alpha", 1.0)?)))),
-    function("Tanh", 1, |_| built(Unary(Activation::Tanh))),
+    unary("Sigmoid", 1, |_| built(Unary(Activation::Sigmoid))),
+    unary("Sin", 7, |_| built(Unary(Activation::Sin))),
+    unary("Softplus", 1, |_| built(Unary(Activation::Softplus))),
+    unary("Sqrt", 1, |_| built(Unary(Activation::Sqrt))),
+    unary("Swish", 24, |reader| built(Unary(Activation::Swish(reader.get_or("alpha", 1.0)?)))),
+    unary("Tanh", 1, |_| built(Unary(Activation::Tanh))),
 ];
 
 fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
@@ -50,9 +47,10 @@ fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
         cx.parallel().for_each_chunk(cx.results(0)?, TASK, &|_, chunk| activation.apply(isa, chunk));
         return Ok(());
     }
-    map_runs(cx, &|input, output| activation.map(isa, input, output))
+    map_chunks(cx, &|input, output| activation.map(isa, input, output))
 }
 
+/// Applies one [`Activation`] to each element.
 #[derive(PartialEq)]
 pub struct Unary(pub Activation);
 

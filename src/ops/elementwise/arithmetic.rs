@@ -1,4 +1,4 @@
-//! Functions of two or more numbers.
+//! Arithmetic operators with two or more inputs.
 
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::elementwise::arithmetic::Arithmetic;
@@ -29,17 +29,18 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Mean", 1, |node| (fold(node, OpType::Add) / node.inputs.len() as f64).done()).inputs(1, MANY),
 ];
 
+/// Combines all inputs from left to right with the binary operator `op_type`.
 fn fold<'a>(node: &Decomposition<'a>, op_type: OpType) -> Wire<'a> {
     node.inputs[1..]
         .iter()
         .fold(node.input(0), |total, &next| node.body.node(op_type, &[Some(total), next], Attributes::default()))
 }
 
-fn leaky<T: Number>(x: T, slope: T) -> T {
+fn prelu<T: Number>(x: T, slope: T) -> T {
     if x < T::ZERO { x.times(slope) } else { x }
 }
 
-fn expect_divisors<T: Number>(cx: &Context) -> Result<()> {
+fn check_divisors<T: Number>(cx: &Context) -> Result<()> {
     ensure!(T::IS_FLOAT || !cx.values::<T>(1)?.contains(&T::ZERO), InvalidValue, "an integer is divided by zero");
     Ok(())
 }
@@ -78,10 +79,10 @@ impl Operator for Binary {
             Arithmetic::Add => zip(cx, T::plus),
             Arithmetic::Sub => zip(cx, T::minus),
             Arithmetic::Mul => zip(cx, T::times),
-            Arithmetic::Div => expect_divisors::<T>(cx).and_then(|()| zip(cx, T::over)),
+            Arithmetic::Div => check_divisors::<T>(cx).and_then(|()| zip(cx, T::over)),
             Arithmetic::Larger => zip(cx, T::larger),
             Arithmetic::Smaller => zip(cx, T::smaller),
-            Arithmetic::Leaky => zip(cx, leaky::<T>),
+            Arithmetic::Leaky => zip(cx, prelu::<T>),
         })
     }
 }
@@ -106,7 +107,7 @@ impl Operator for Mod {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         with_type!(cx.dtype(0), T in numbers => {
-            expect_divisors::<T>(cx)?;
+            check_divisors::<T>(cx)?;
             let remainder: fn(T, T) -> T = if self.truncated { T::remainder } else { floored_remainder };
             zip(cx, remainder)
         })
@@ -116,7 +117,7 @@ impl Operator for Mod {
 fn pow<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [base, exponent] = node.first();
     let (dtype, fact) = (base.dtype(), exponent.fact());
-    // An exponent of a higher rank would add dims to the result.
+    // An exponent of higher rank would add dims to the result.
     match fact.single().filter(|_| fact.rank() <= Some(base.fact().rank().unwrap_or(0))) {
         Some(1.0) => base,
         Some(2.0) => base * base,
@@ -148,7 +149,9 @@ fn integer_power<T: Number>(base: T, exponent: T) -> T {
     if exponent < T::ZERO && base.magnitude() != T::ONE {
         return T::ZERO;
     }
-    let (mut result, mut square, mut bits) = (T::ONE, base, exponent.to_i64() as u64);
+    let mut result = T::ONE;
+    let mut square = base;
+    let mut bits = exponent.to_i64() as u64;
     while bits > 0 {
         result = if bits & 1 == 1 { result.times(square) } else { result };
         (square, bits) = (square.times(square), bits >> 1);

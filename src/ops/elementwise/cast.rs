@@ -1,4 +1,4 @@
-//! Changing the element type.
+//! Cast, CastLike and BitCast.
 
 use std::sync::OnceLock;
 
@@ -24,7 +24,7 @@ pub const SCHEMAS: &[Schema] = &[
 pub struct Cast {
     to: DType,
     overflow: Overflow,
-    /// Whether Cameo added it, to go from the type that an operator computed in back to the model's.
+    /// Whether Cameo inserted this cast, to convert from an operator's compute type back to the model's type.
     pub is_implicit: bool,
 }
 
@@ -40,10 +40,10 @@ impl Cast {
         built(Cast { to, overflow, is_implicit })
     }
 
-    fn in_parts(&self, cx: &Context, input: TensorRef, output: TensorMut) -> Result<()> {
-        let (part_bytes, failure) = (self.to.bytes_for(TASK), OnceLock::new());
-        cx.parallel().for_each_chunk(output.stored::<u8>(), part_bytes, &|start, bytes| {
-            let first = start / part_bytes * TASK;
+    fn convert_in_parallel(&self, cx: &Context, input: TensorRef, output: TensorMut) -> Result<()> {
+        let (chunk_bytes, failure) = (self.to.bytes_for(TASK), OnceLock::new());
+        cx.parallel().for_each_chunk(output.stored::<u8>(), chunk_bytes, &|start, bytes| {
+            let first = start / chunk_bytes * TASK;
             let (dims, dtype) = (&[TASK.min(input.len() - first)], input.dtype);
             let source = &input.stored::<u8>()[dtype.bytes_for(first)..][..dtype.bytes_for(dims[0])];
             let target = TensorMut { dtype: self.to, dims, data: DataMut::Bytes(bytes) };
@@ -67,7 +67,7 @@ impl Operator for Cast {
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
-        // A size that varies may not fit 32 bits.
+        // A symbolic size may not fit in 32 bits.
         let wrapped = |dim: Dim| dim.fixed().map_or(Dim::Unknown, |value| (value as i32).into());
         match self.to {
             DType::I64 => inputs.short_list(0),
@@ -81,28 +81,28 @@ impl Operator for Cast {
         match (input.dtype, self.to) {
             (from, to) if from == to => convert(input, output),
             (DType::String, DType::I64) => {
-                parse(cx, output.values()?, |text| text.parse().ok().or(Some(number(text)? as i64)))
+                parse(cx, output.values()?, |text| text.parse().ok().or(Some(parse_f64(text)? as i64)))
             }
             (DType::String, DType::U64) => {
-                parse(cx, output.values()?, |text| text.parse().ok().or(Some(number(text)? as u64)))
+                parse(cx, output.values()?, |text| text.parse().ok().or(Some(parse_f64(text)? as u64)))
             }
             (DType::String, _) => {
                 let numbers = cx.scratch::<f64>(input.len())?;
-                parse(cx, numbers, number)?;
+                parse(cx, numbers, parse_f64)?;
                 convert_with(TensorRef::of(input.dims, numbers), output, self.overflow)
             }
-            (_, DType::String) => print(cx, output.values()?),
-            _ if input.len() > TASK => self.in_parts(cx, input, output),
+            (_, DType::String) => format_numbers(cx, output.values()?),
+            _ if input.len() > TASK => self.convert_in_parallel(cx, input, output),
             _ => convert_with(input, output, self.overflow),
         }
     }
 }
 
-fn number(text: &str) -> Option<f64> {
+fn parse_f64(text: &str) -> Option<f64> {
     text.parse().ok()
 }
 
-/// Of reading or writing one number, in operations on plain elements.
+/// The cost of parsing or formatting one number, in simple element operations.
 const TEXT_COST: usize = 64;
 
 fn parse<T>(cx: &Context, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -> Result<()> {
@@ -114,8 +114,8 @@ fn parse<T>(cx: &Context, numbers: &mut [T], read: impl Fn(&str) -> Option<T>) -
     Ok(())
 }
 
-/// Floats get the fewest digits that read back as the same number.
-fn print(cx: &Context, texts: &mut [Text]) -> Result<()> {
+/// Floats are written with the fewest digits that round-trip.
+fn format_numbers(cx: &Context, texts: &mut [Text]) -> Result<()> {
     let input = cx.input(0);
     let carrier = match input.dtype {
         DType::F64 | DType::U64 => input.dtype,

@@ -1,4 +1,4 @@
-//! Several element-wise operators on floats, in one pass over memory.
+//! Fused element-wise operators: a chain of float32 operations in one pass over memory.
 
 use std::array::from_fn;
 
@@ -10,20 +10,20 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] =
     &[Schema::private("FusedElementwise").of(Types::F32).inputs(1, FusedElementwise::MAX_INPUTS)];
 
-/// The elements that go through all steps before the next do, so that they stay in the first level of cache.
+/// The number of elements that go through all steps together, so that they stay in the L1 cache.
 const BLOCK: usize = 2048;
 
-/// What is done next to the running value.
+/// One operation on the running value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ElementwiseStep {
     Apply(Activation),
-    /// The value is the left operand, and the input of this number the right.
+    /// `value op input`, where the input is given by its index.
     Left(Arithmetic, usize),
-    /// The value is the right operand, and the input of this number the left.
+    /// `input op value`, where the input is given by its index.
     Right(Arithmetic, usize),
 }
 
-/// The running value starts as the first input. All inputs broadcast together.
+/// A chain of steps whose running value starts as the first input. All inputs broadcast together.
 #[derive(PartialEq)]
 pub struct FusedElementwise(pub Vec<ElementwiseStep>);
 
@@ -41,7 +41,10 @@ impl Operator for FusedElementwise {
     }
 
     fn may_overwrite(&self, input: usize) -> bool {
-        let reads = |step: &ElementwiseStep| matches!(*step, ElementwiseStep::Left(_, other) | ElementwiseStep::Right(_, other) if other == input);
+        let reads = |step: &ElementwiseStep| match *step {
+            ElementwiseStep::Left(_, other) | ElementwiseStep::Right(_, other) => other == input,
+            ElementwiseStep::Apply(_) => false,
+        };
         !self.0[1..].iter().any(reads)
     }
 
@@ -50,7 +53,7 @@ impl Operator for FusedElementwise {
     }
 }
 
-/// Runs the steps on a node's inputs, of which there are at most `N`.
+/// Runs the steps on a node that has at most `N` inputs.
 pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) -> Result<()> {
     let (isa, output) = (cx.isa(), cx.output(0)?);
     let inputs: [_; N] = from_fn(|input| cx.optional(input));
@@ -62,9 +65,10 @@ pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) ->
         walk.for_blocks(
             start..start + chunk.len(),
             if steps.len() > 1 { BLOCK } else { TASK },
-            |places, width, offsets| {
-                let block = &mut chunk[places];
-                // An input that has been overwritten is the block, and so is the value from the first step on.
+            |range, width, offsets| {
+                let block = &mut chunk[range];
+                // An operand of `None` means the output block. It holds any overwritten input, and the running value
+                // after the first step.
                 let operand = |input: usize| {
                     inputs[input].map(|_| Operand {
                         values: &values[input][offsets[input] as usize..],
@@ -86,7 +90,7 @@ pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) ->
                             activation.map(isa, &value.values[..block.len()], block);
                         }
                         (ElementwiseStep::Apply(activation), value) => {
-                            // The larger of a value and itself is a copy.
+                            // `max(x, x)` broadcasts the value into the block.
                             Arithmetic::Larger.map_rows(isa, [value; 2], width, block);
                             activation.apply(isa, block);
                         }

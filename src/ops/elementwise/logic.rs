@@ -1,4 +1,4 @@
-//! Comparisons, truth values, bits, and choosing by a condition.
+//! Comparisons, logical and bitwise operators, and Where.
 
 use std::hint::select_unpredictable;
 
@@ -12,20 +12,26 @@ const fn binary(name: &'static str, since: i64, types: Types, build: fn(&Attribu
 macro_rules! comparison {
     ($name:literal, $since:literal, $relation:tt) => {
         binary($name, $since, Types::NUMBERS, |_| {
-            plain_giving(DType::Bool, broadcast_dims, |cx| with_type!(cx.dtype(0), T in numbers => zip(cx, |a: T, b: T| Bool::from(a $relation b))))
+            plain_giving(DType::Bool, broadcast_dims, |cx| {
+                with_type!(cx.dtype(0), T in numbers => zip(cx, |a: T, b: T| Bool::from(a $relation b)))
+            })
         })
     };
 }
 
-macro_rules! connective {
+macro_rules! logical {
     ($name:literal, $operator:tt) => {
-        binary($name, 7, Types::BOOL, |_| plain(broadcast_dims, |cx| zip(cx, |a: Bool, b: Bool| Bool::from(a.get() $operator b.get()))))
+        binary($name, 7, Types::BOOL, |_| {
+            plain(broadcast_dims, |cx| zip(cx, |a: Bool, b: Bool| Bool::from(a.get() $operator b.get())))
+        })
     };
 }
 
 macro_rules! bitwise {
     ($name:literal, $operator:tt) => {
-        binary($name, 18, Types::INTEGERS, |_| plain(broadcast_dims, |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |a: T, b: T| a $operator b))))
+        binary($name, 18, Types::INTEGERS, |_| {
+            plain(broadcast_dims, |cx| with_type!(cx.dtype(0), T in integers => zip(cx, |a: T, b: T| a $operator b)))
+        })
     };
 }
 
@@ -41,9 +47,9 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GreaterOrEqual", 12, |node| call!(LessOrEqual(node.input(1), node.input(0))).done())
         .of(Types::NUMBERS)
         .inputs(2, 2),
-    connective!("And", &),
-    connective!("Or", |),
-    connective!("Xor", ^),
+    logical!("And", &),
+    logical!("Or", |),
+    logical!("Xor", ^),
     Schema::native("Not", 1, |_| plain(same_dims, |cx| map(cx, |x: Bool| Bool::from(!x.get()))))
         .of(Types::BOOL)
         .elementwise(),
@@ -56,18 +62,18 @@ pub const SCHEMAS: &[Schema] = &[
     .of(Types::INTEGERS)
     .elementwise(),
     binary("BitShift", 11, Types::INTEGERS, bit_shift),
-    Schema::decomposed("IsNaN", 9, |node| call!(IsNaNNative(computable(node.input(0)))).done()).of(ANY_FLOATS),
+    Schema::decomposed("IsNaN", 9, |node| call!(IsNaNNative(widen_float8(node.input(0)))).done()).of(ANY_FLOATS),
     Schema::native("IsNaNNative", 1, |_| built(IsNan)).within(PRIVATE).elementwise(),
     Schema::decomposed("IsInf", 10, is_inf).of(ANY_FLOATS),
     Schema::native("Where", 9, |_| built(Where)).role(Role::Moves).inputs(3, 3).alike(1).elementwise(),
 ];
 
-fn computable(x: Wire) -> Wire {
+fn widen_float8(x: Wire) -> Wire {
     if Types::FLOAT8.has(x.dtype()) { x.cast(DType::F32) } else { x }
 }
 
 fn is_inf<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let x = computable(node.input(0));
+    let x = widen_float8(node.input(0));
     match (node.get_or("detect_negative", true)?, node.get_or("detect_positive", true)?) {
         (true, true) => call!(Equal(call!(Abs(x)), x.like(f64::INFINITY))),
         (false, true) => call!(Equal(x, x.like(f64::INFINITY))),
@@ -77,7 +83,7 @@ fn is_inf<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     .done()
 }
 
-/// A shift by the width or more, or by a negative count, moves every bit out.
+/// A shift by the bit width or more, or by a negative count, shifts out every bit.
 fn bit_shift(reader: &AttributeReader) -> Built {
     reader.required::<Text>("direction")?;
     let left: Kernel =
@@ -116,7 +122,7 @@ impl Operator for Equal {
     }
 }
 
-/// Of float32 or float64.
+/// IsNaN for float32 and float64. Narrower types are widened first.
 pub struct IsNan;
 
 impl Operator for IsNan {
@@ -155,24 +161,24 @@ impl Operator for Where {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        with_stored!(cx.dtype(1), T => choose::<T>(cx))
+        with_stored!(cx.dtype(1), T => select_elements::<T>(cx))
     }
 }
 
-fn choose<T: Stored>(cx: &mut Context) -> Result<()> {
+fn select_elements<T: Stored>(cx: &mut Context) -> Result<()> {
     let output = cx.output(0)?;
     let strides = [0, 1, 2].map(|input| broadcast_strides(cx.dims(input), output.dims.len()));
     let walk = Walk::new(output.dims, strides.each_ref().map(|strides| &strides[..]));
     let (conditions, if_true, if_false) = (cx.values::<Bool>(0)?, cx.input(1).stored::<T>(), cx.input(2).stored::<T>());
     cx.parallel().for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
-        walk.for_runs(start..start + chunk.len(), |places, offsets| {
+        walk.for_runs(start..start + chunk.len(), |range, offsets| {
             let [condition, a, b] = offsets.map(|offset| offset as usize);
-            let (run, conditions, a, b) =
-                (chunk[places].iter_mut(), &conditions[condition..], &if_true[a..], &if_false[b..]);
+            let run = chunk[range].iter_mut();
+            let (conditions, a, b) = (&conditions[condition..], &if_true[a..], &if_false[b..]);
             let set = |to: &mut T, condition: &Bool, a: &T, b: &T| {
                 *to = select_unpredictable(condition.get(), a.clone(), b.clone())
             };
-            // The usual layouts have loops of their own, which the compiler vectorizes.
+            // The common broadcast patterns have their own loops, which the compiler vectorizes.
             match walk.steps.map(|step| step as usize) {
                 [1, 1, 1] => {
                     run.zip(conditions).zip(a).zip(b).for_each(|(((to, condition), a), b)| set(to, condition, a, b))
@@ -186,7 +192,7 @@ fn choose<T: Stored>(cx: &mut Context) -> Result<()> {
                 },
                 steps => run
                     .enumerate()
-                    .for_each(|(at, to)| set(to, &conditions[at * steps[0]], &a[at * steps[1]], &b[at * steps[2]])),
+                    .for_each(|(i, to)| set(to, &conditions[i * steps[0]], &a[i * steps[1]], &b[i * steps[2]])),
             }
         });
     });

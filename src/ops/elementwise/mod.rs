@@ -1,4 +1,4 @@
-//! Operators that treat each element on its own.
+//! Element-wise operators, and the map and zip loops that they share.
 
 mod activations;
 mod arithmetic;
@@ -17,41 +17,43 @@ use super::prelude::*;
 pub const SCHEMAS: &[&[Schema]] =
     &[activations::SCHEMAS, arithmetic::SCHEMAS, cast::SCHEMAS, fused::SCHEMAS, logic::SCHEMAS, unary::SCHEMAS];
 
-/// Sets the output from the first input, by a kernel for stretches of equal length.
-fn map_runs<A: Element, O: Element>(cx: &mut Context, kernel: &(dyn Fn(&[A], &mut [O]) + Sync)) -> Result<()> {
+/// Computes the output from the first input, by calling `kernel` on matching chunks in parallel.
+fn map_chunks<A: Element, O: Element>(cx: &mut Context, kernel: &(dyn Fn(&[A], &mut [O]) + Sync)) -> Result<()> {
     let input = cx.values::<A>(0)?;
     cx.parallel()
         .for_each_chunk(cx.results::<O>(0)?, TASK, &|start, chunk| kernel(&input[start..][..chunk.len()], chunk));
     Ok(())
 }
 
+/// Applies `function` to each element of the first input.
 pub fn map<A: Element + Copy, O: Element>(cx: &mut Context, function: impl Fn(A) -> O + Sync) -> Result<()> {
-    map_runs(cx, &|input: &[A], output: &mut [O]| {
+    map_chunks(cx, &|input: &[A], output: &mut [O]| {
         output.iter_mut().zip(input).for_each(|(to, &from)| *to = function(from))
     })
 }
 
-/// A kernel whose operands are each as long as its output, or one value that stands for all.
+/// A binary kernel. Each operand is either as long as the output, or a single value to broadcast.
 type PairKernel<'a, T, O> = dyn Fn(&[T], &[T], &mut [O]) + Sync + 'a;
 
-/// Sets `output` from two tensors that broadcast to it.
+/// Computes `output` from two tensors that broadcast to it.
 pub fn zip_into<T: Element, O: Element>(
     resources: Resources,
     [a, b]: [TensorRef; 2],
     output: TensorMut,
     kernel: &PairKernel<T, O>,
 ) -> Result<()> {
-    let (dims, left, right) = (output.dims, a.values::<T>()?, b.values::<T>()?);
+    let (dims, lhs, rhs) = (output.dims, a.values::<T>()?, b.values::<T>()?);
     let walk = Walk::new(dims, [&broadcast_strides(a.dims, dims.len()), &broadcast_strides(b.dims, dims.len())]);
     resources.parallel.for_each_chunk(output.values::<O>()?, TASK, &|start, chunk| {
-        walk.for_runs(start..start + chunk.len(), |places, [in_left, in_right]| {
-            let [left_len, right_len] = walk.steps.map(|step| if step == 0 { 1 } else { places.len() });
-            kernel(&left[in_left as usize..][..left_len], &right[in_right as usize..][..right_len], &mut chunk[places]);
+        walk.for_runs(start..start + chunk.len(), |range, [lhs_offset, rhs_offset]| {
+            let [lhs_len, rhs_len] = walk.steps.map(|step| if step == 0 { 1 } else { range.len() });
+            kernel(&lhs[lhs_offset as usize..][..lhs_len], &rhs[rhs_offset as usize..][..rhs_len], &mut chunk[range]);
         });
     });
     Ok(())
 }
 
+/// Applies `function` to each pair of elements of the first two inputs, with broadcasting.
 pub fn zip<T: Element, O: Element>(cx: &mut Context, function: impl Fn(T, T) -> O + Sync) -> Result<()> {
     zip_into(
         cx.resources,
@@ -69,9 +71,10 @@ pub fn zip<T: Element, O: Element>(cx: &mut Context, function: impl Fn(T, T) -> 
     )
 }
 
-/// The contents of the first `N` inputs, broadcast together and combined by `function`.
+/// Helps to implement [`Operator::contents`]: broadcasts the symbolic elements of the first `N` inputs, and combines
+/// them with `function`.
 fn zip_contents<const N: usize>(inputs: &Facts, function: impl Fn([&Dim; N]) -> Dim) -> Inferred<Dims> {
     let lists = (0..N).map(|input| inputs.short_list(input)).collect::<Inferred<Vec<_>>>()?;
     let len = lists.iter().map(Dims::len).find(|&len| len != 1).unwrap_or(1);
-    Ok((0..len).map(|at| function(std::array::from_fn(|input| &lists[input][at % lists[input].len()]))).collect())
+    Ok((0..len).map(|i| function(std::array::from_fn(|input| &lists[input][i % lists[input].len()]))).collect())
 }

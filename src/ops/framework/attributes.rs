@@ -1,4 +1,4 @@
-//! Reading a node's attributes. One that nobody reads is an error, so none is silently ignored.
+//! Typed access to a node's attributes.
 
 use std::cell::RefCell;
 use std::fmt::Display;
@@ -8,10 +8,12 @@ use crate::error::{Result, bail, ensure, error};
 use crate::graph::{Attribute, Attributes, Constant, Subgraph};
 use crate::tensor::{Budget, DType, Tensor, Text, Type};
 
+/// Reads a node's attributes and records which ones were read. An attribute that the operator never reads makes the
+/// node unsupported, so none is ignored by accident.
 pub struct AttributeReader<'a> {
     pub op_type: &'a str,
     pub opset: i64,
-    /// How many outputs the node has.
+    /// The number of outputs that the node has.
     pub outputs: usize,
     attributes: &'a Attributes,
     read: RefCell<Vec<bool>>,
@@ -29,7 +31,7 @@ impl PartialEq for BitExact {
 
 /// A type that attributes can be read as.
 pub trait FromAttribute: Sized {
-    /// What the attribute must be, for a message.
+    /// Describes the expected kind of attribute in error messages.
     const KIND: &'static str;
 
     fn from_attribute(attribute: &Attribute) -> Option<Self>;
@@ -75,6 +77,7 @@ impl<'a> AttributeReader<'a> {
         }
     }
 
+    /// Returns the attribute without converting it, and marks it as read.
     pub fn raw(&self, name: &str) -> Option<&'a Attribute> {
         self.read.borrow_mut()[self.attributes.position(name)?] = true;
         self.attributes.get(name)
@@ -97,12 +100,12 @@ impl<'a> AttributeReader<'a> {
         self.get(name)?.ok_or_else(|| error!(InvalidModel, "the attribute {name:?} is missing"))
     }
 
-    /// An element type, unless it is left out or 0, the standard's number for an undefined one.
+    /// Reads an element type. Returns `None` if the attribute is absent or 0, which is ONNX's `UNDEFINED`.
     pub fn dtype(&self, name: &str) -> Result<Option<DType>> {
         if self.get_or(name, 0i64)? == 0 { Ok(None) } else { self.get(name) }
     }
 
-    /// Refuses any value of these attributes but the one that they have when they are left out.
+    /// Fails if any of these attributes is set to a value other than `default`.
     pub fn expect_default<T: FromAttribute + Copy + PartialEq + Display>(
         &self,
         names: &[&str],
@@ -115,7 +118,7 @@ impl<'a> AttributeReader<'a> {
         Ok(())
     }
 
-    /// A list, which is empty if it is not given.
+    /// Reads a list attribute. An absent one is an empty list.
     pub fn list<T>(&self, name: &str) -> Result<Vec<T>>
     where
         Vec<T>: FromAttribute,
@@ -123,7 +126,8 @@ impl<'a> AttributeReader<'a> {
         self.get_or(name, Vec::new())
     }
 
-    /// A count that must be positive, and small enough to multiply by a size.
+    /// Reads a count in `1..=i32::MAX`, which is small enough to multiply by a size. It is required if `default` is
+    /// `None`.
     pub fn positive(&self, name: &str, default: Option<usize>) -> Result<usize> {
         let value = default.map_or_else(|| self.required(name), |default| self.get_or(name, default))?;
         ensure!((1..=i32::MAX as usize).contains(&value), InvalidModel, "the attribute {name:?} cannot be {value}");
@@ -134,7 +138,7 @@ impl<'a> AttributeReader<'a> {
         self.get::<Constant>(name)?.map(|constant| constant.load(&Budget::default())).transpose()
     }
 
-    /// The choice that a string names. The first is the default.
+    /// Maps a string attribute to one of `choices`, ignoring case. The first choice is the default.
     pub fn choice<T: Copy>(&self, name: &str, choices: &[(&str, T)]) -> Result<T> {
         let Some(text) = self.get::<String>(name)?.filter(|text| !text.is_empty()) else { return Ok(choices[0].1) };
         let found = choices.iter().find(|(choice, _)| choice.eq_ignore_ascii_case(&text));
@@ -149,7 +153,8 @@ impl<'a> AttributeReader<'a> {
         names.iter().for_each(|name| _ = self.raw(name));
     }
 
-    /// Those not yet read, to be passed on to another node.
+    /// Marks all remaining attributes as read and returns them, so that a decomposition can forward them to another
+    /// node.
     pub fn take_unread(&self) -> Attributes {
         let unread: Vec<_> = self.unread().collect();
         self.read.borrow_mut().fill(true);
@@ -161,6 +166,7 @@ impl<'a> AttributeReader<'a> {
         self.attributes.iter().zip(read).filter(|&(_, read)| !read).map(|(attribute, _)| attribute)
     }
 
+    /// Fails if an attribute was never read. The obsolete `consumed_inputs` is exempt.
     pub fn expect_all_read(&self) -> Result<()> {
         match self.unread().find(|(name, _)| *name != "consumed_inputs") {
             Some((name, _)) => bail!(Unsupported, "the attribute {name:?} is not supported"),

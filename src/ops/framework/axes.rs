@@ -1,20 +1,21 @@
-//! Axes and indices, which count from the end when negative, and broadcasting.
+//! Helpers for axes and indices, which count from the end when negative, and for broadcasting.
 
 use super::{Dim, Dims, Facts, Shown};
 use crate::error::{Result, ensure, error};
 use crate::tensor::List;
 
 #[inline]
-fn counted_from_end(index: i64, len: usize) -> Option<usize> {
+fn resolve_index(index: i64, len: usize) -> Option<usize> {
     usize::try_from(if index < 0 { index + len as i64 } else { index }).ok().filter(|&index| index < len)
 }
 
+/// Resolves a possibly negative axis to one in `0..rank`.
 pub fn axis_within(axis: i64, rank: usize) -> Result<usize> {
-    counted_from_end(axis, rank)
+    resolve_index(axis, rank)
         .ok_or_else(|| error!(ShapeMismatch, "the axis {axis} is out of range for a rank of {rank}"))
 }
 
-/// The axes, in their order; none may come twice.
+/// Resolves each axis as [`axis_within`] does, keeping the order. Duplicates are an error.
 pub fn axes_within(axes: &[i64], rank: usize) -> Result<List<usize>> {
     let mut found = List::new();
     for &axis in axes {
@@ -25,9 +26,10 @@ pub fn axes_within(axes: &[i64], rank: usize) -> Result<List<usize>> {
     Ok(found)
 }
 
+/// Resolves a possibly negative index to one in `0..len`.
 #[inline]
 pub fn index_within(index: i64, len: usize) -> Result<usize> {
-    counted_from_end(index, len)
+    resolve_index(index, len)
         .ok_or_else(|| error!(IndexOutOfRange, "the index {index} is out of range for a size of {len}"))
 }
 
@@ -43,13 +45,16 @@ pub fn broadcast(a: &[Dim], b: &[Dim]) -> Result<Dims> {
     Ok(dims)
 }
 
-/// Where `axes` of a tensor are in its source, if the tensor is that source transposed by `order`.
+/// Maps `axes` of a Transpose's output to the corresponding axes of its input. `order` is the permutation.
 pub fn source_axes(order: &[i64], axes: &[i64]) -> Option<Vec<i64>> {
     Some(axes_within(axes, order.len()).ok()?.iter().map(|&axis| order[axis]).collect())
 }
 
-/// The axis of an input that lines up with `rows`, which is dim number `from_end` of what it broadcasts to, counted from 1.
-/// It is `Some(None)` if the input is absent or the same for all rows, and `None` if only a run can tell.
+/// Helps to implement [`Operator::row_axes`](super::Operator::row_axes) for an input that is broadcast. Finds the
+/// input's axis that lines up with `rows`, which is the `from_end`th dim from the end of the broadcast shape, counting
+/// from 1.
+///
+/// Returns `Some(None)` if the input is absent or the same for all rows, and `None` if that is only known at run time.
 pub fn broadcast_row_axis(inputs: &Facts, input: usize, rows: &Dim, from_end: usize) -> Option<Option<usize>> {
     if !inputs.has(input) {
         return Some(None);

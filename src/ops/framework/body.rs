@@ -1,6 +1,6 @@
-//! Writing an operator, or a rewrite, as other nodes.
+//! The graph builder that decompositions and optimizer passes use to express an operator as other nodes.
 //!
-//! The builder keeps the first error to itself and goes on with dummies, so a formula needs no `?`.
+//! The builder records the first error and carries on with placeholder variables, so building needs no `?`.
 
 use std::ops::{Add, Deref, Div, Mul, Neg, Sub};
 
@@ -9,7 +9,7 @@ use crate::error::{Result, ensure, error};
 use crate::graph::{Attributes, Constant, VariableId};
 use crate::tensor::{DType, Element, Tensor};
 
-/// A graph that nodes are being added to.
+/// The interface to the graph that a [`Body`] adds nodes to. The `infer` module implements it.
 pub trait Builder {
     /// Adds a node of the newest opset, whose operator is parsed from `attributes`.
     fn node(
@@ -19,21 +19,22 @@ pub trait Builder {
         attributes: Attributes,
         outputs: usize,
     ) -> Vec<VariableId>;
-    /// Adds a node of one output, whose operator is given.
+    /// Adds a single-output node from an operator that is already constructed.
     fn apply(&self, op: PrivateOp, operator: Instance, inputs: Vec<Option<VariableId>>) -> VariableId;
     fn constant(&self, constant: Result<Constant>) -> VariableId;
     fn fact(&self, id: VariableId) -> Fact;
 }
 
-/// An operator that can be added to a graph as a value, with [`Body::apply`].
+/// A private operator that can be constructed directly and added to a graph with [`Body::apply`].
 pub trait Buildable: Operator + PartialEq {
     const OP: PrivateOp;
 }
 
+/// A copyable handle for adding nodes and constants to a graph.
 #[derive(Clone, Copy)]
 pub struct Body<'a>(pub &'a dyn Builder);
 
-/// A variable of a graph that is being built.
+/// A variable of a graph that is being built. Its methods and arithmetic operators add nodes to that graph.
 #[derive(Clone, Copy)]
 pub struct Wire<'a> {
     pub body: Body<'a>,
@@ -49,6 +50,7 @@ impl<'a> Body<'a> {
         ids.iter().map(|id| id.map(|id| self.wire(id))).collect()
     }
 
+    /// Adds a node with `outputs` outputs. [`call!`] is the short form.
     pub fn nodes(
         self,
         op_type: OpType,
@@ -59,15 +61,17 @@ impl<'a> Body<'a> {
         self.0.node(op_type, Wire::ids(inputs), attributes, outputs).into_iter().map(|id| self.wire(id)).collect()
     }
 
+    /// Adds a node with one output.
     pub fn node(self, op_type: OpType, inputs: &[Option<Wire<'a>>], attributes: Attributes) -> Wire<'a> {
         self.nodes(op_type, inputs, attributes, 1)[0]
     }
 
-    /// Adds a node from an operator's value, rather than from its attributes.
+    /// Adds a node from an operator that is already constructed, rather than from attributes.
     pub fn apply<T: Buildable>(self, operator: T, inputs: &[Option<Wire<'a>>]) -> Wire<'a> {
         self.wire(self.0.apply(T::OP, Instance::new(operator), Wire::ids(inputs)))
     }
 
+    /// Adds a constant tensor. An error is recorded like that of a failed node.
     pub fn tensor(self, tensor: Result<Tensor>) -> Wire<'a> {
         self.wire(self.0.constant(tensor.map(Constant::from)))
     }
@@ -80,6 +84,7 @@ impl<'a> Body<'a> {
         self.tensor(Tensor::scalar(value))
     }
 
+    /// Adds a 1-D constant.
     pub fn list<T: Element>(self, values: &[T]) -> Wire<'a> {
         self.tensor(Tensor::list(values))
     }
@@ -93,7 +98,7 @@ impl<'a> Body<'a> {
     }
 }
 
-/// What [`call!`] takes as an input. Integers become constants of int64.
+/// A value that [`call!`] accepts as an input. Integers become int64 constants.
 pub trait Operand<'a> {
     fn wired(self, body: Body<'a>) -> Option<Wire<'a>>;
 }
@@ -129,7 +134,7 @@ impl<'a> Operand<'a> for Vec<i64> {
 }
 
 /// Adds a node: `call!(Gather(x, indices), axis = 1)`. The first input must be a [`Wire`].
-/// With `call!(2 of Split(x), axis = 0)` it gives that many outputs.
+/// `call!(2 of Split(x), axis = 0)` adds a node with two outputs, and returns them as a `Vec`.
 macro_rules! call {
     ($op_type:ident($($input:expr),+) $(, $name:ident = $value:expr)*) => {
         $crate::ops::call!(1 of $op_type($($input),+) $(, $name = $value)*)[0]
@@ -144,7 +149,7 @@ macro_rules! call {
 pub(crate) use call;
 
 impl<'a> Wire<'a> {
-    /// A node's inputs, without the absent ones at the end.
+    /// The variable IDs of a node's inputs, without trailing absent ones.
     pub fn ids(inputs: &[Option<Wire>]) -> Vec<Option<VariableId>> {
         let given = inputs.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         inputs[..given].iter().map(|input| input.map(|wire| wire.id)).collect()
@@ -158,7 +163,7 @@ impl<'a> Wire<'a> {
         self.fact().dtype()
     }
 
-    /// For an operator that cannot be prepared without it.
+    /// The rank. Fails if it is not known at build time, so use it only where a decomposition cannot do without it.
     pub fn rank(self) -> Result<usize> {
         self.fact().rank().ok_or_else(|| {
             error!(
@@ -168,18 +173,18 @@ impl<'a> Wire<'a> {
         })
     }
 
-    /// What is known of its size along an axis.
+    /// The size along `axis`, as far as it is known at build time.
     pub fn known_dim(self, axis: i64) -> Dim {
         let dims = self.fact().dims.unwrap_or_default();
         super::axis_within(axis, dims.len()).map_or(Dim::Unknown, |axis| dims[axis].clone())
     }
 
-    /// What is known of the one integer that it is.
+    /// The value of this single-element integer tensor, as far as it is known at build time.
     pub fn known_value(self) -> Dim {
         super::Facts::new(&[Some(&self.fact())], 0).count(0).unwrap_or(Dim::Unknown)
     }
 
-    /// Itself, unless it is known not to broadcast to the dims of `whole`.
+    /// Returns `self`, or fails if its dims are known not to broadcast to those of `whole`.
     pub fn no_larger_than(self, whole: Wire) -> Result<Wire<'a>> {
         let (Some(dims), Some(whole)) = (self.fact().dims, whole.fact().dims) else { return Ok(self) };
         let exceeds = |(dim, limit): (&Dim, &Dim)| dim.differs(1) && dim.differs(limit);
@@ -188,7 +193,7 @@ impl<'a> Wire<'a> {
         Ok(self)
     }
 
-    /// A scalar of its element type.
+    /// A scalar constant with the same element type as `self`.
     pub fn like(self, value: f64) -> Wire<'a> {
         self.body.scalar(value).cast(self.dtype())
     }
@@ -201,22 +206,22 @@ impl<'a> Wire<'a> {
         call!(Shape(self))
     }
 
-    /// Its size along an axis, as a list of one.
+    /// The run-time size along `axis`, as a 1-D tensor with one element.
     pub fn dim(self, axis: i64) -> Wire<'a> {
         call!(Gather(self.shape(), [axis]))
     }
 
-    /// Its axes from `first` on, as a list.
+    /// The axes `first..rank`, as a 1-D tensor.
     pub fn axes_from(self, first: i64) -> Wire<'a> {
         call!(Range(self.body.scalar(first), call!(Size(self.shape())), 1))
     }
 
-    /// A dim of 0 is kept from this tensor, and one of -1 is what remains.
+    /// ONNX's Reshape: a 0 copies the input's dim, and a -1 is inferred.
     pub fn reshape(self, dims: impl Operand<'a>) -> Wire<'a> {
         call!(Reshape(self, dims))
     }
 
-    /// To the dims that are the lists `parts` joined; 0 among them means 0.
+    /// Reshapes to the concatenation of the 1-D tensors `parts`. A 0 is a real size (`allowzero`).
     pub fn reshape_to(self, parts: &[Wire<'a>]) -> Wire<'a> {
         call!(Reshape(self, self.body.concat(parts, 0)), allowzero = true)
     }
@@ -233,17 +238,17 @@ impl<'a> Wire<'a> {
         call!(Slice(self, start, end, [axis]))
     }
 
-    /// This list, shaped to run along axis 1 of `images`.
+    /// Unsqueezes this 1-D tensor so that it broadcasts along the channels (axis 1) of `images`.
     pub fn along_channels_of(self, images: Wire<'a>) -> Wire<'a> {
         self.unsqueeze(images.axes_from(2) - 1.0)
     }
 
-    /// The sum with a term that may be absent.
+    /// Adds an optional term, such as a bias.
     pub fn plus(self, term: Option<Wire<'a>>) -> Wire<'a> {
         term.map_or(self, |term| self + term)
     }
 
-    /// The result of an expansion that has this one output.
+    /// Wraps this variable as the return value of a single-output decomposition.
     pub fn done(self) -> Result<Vec<Wire<'a>>> {
         Ok(vec![self])
     }
@@ -279,7 +284,7 @@ impl<'a> Neg for Wire<'a> {
     }
 }
 
-/// A node that is to be replaced by others. It reads attributes as its [`AttributeReader`] do.
+/// The node that a decomposition replaces with other nodes. It dereferences to its [`AttributeReader`].
 pub struct Decomposition<'a> {
     pub body: Body<'a>,
     pub inputs: Vec<Option<Wire<'a>>>,
@@ -287,6 +292,7 @@ pub struct Decomposition<'a> {
 }
 
 impl<'a> Decomposition<'a> {
+    /// A required input. Panics if it is absent.
     pub fn input(&self, input: usize) -> Wire<'a> {
         self.optional(input).expect("the schema requires this input")
     }
@@ -295,12 +301,12 @@ impl<'a> Decomposition<'a> {
         self.inputs.get(input).copied().flatten()
     }
 
-    /// The first inputs, which are required.
+    /// The first `N` inputs, all of which must be required.
     pub fn first<const N: usize>(&self) -> [Wire<'a>; N] {
         std::array::from_fn(|input| self.input(input))
     }
 
-    /// A float attribute, widened for use in a formula.
+    /// Reads a float attribute as `f64`, the scalar type of [`Wire`] arithmetic.
     pub fn number(&self, name: &str, default: f32) -> Result<f64> {
         self.get_or(name, default).map(f64::from)
     }

@@ -1,4 +1,4 @@
-//! What an operator has while it runs.
+//! The [`Context`] that gives a running operator its inputs, outputs, scratch memory and threads.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -10,7 +10,7 @@ use cameo_kernels::threads::ParallelContext;
 use crate::error::{Result, check_cancellation, error};
 use crate::tensor::{Budget, Buffer, DType, Element, Shape, Tensor, TensorMut, TensorRef, Value};
 
-/// The threads and the memory that work may use.
+/// The instruction set, threads and memory budget that a computation may use.
 #[derive(Clone, Copy)]
 pub struct Resources<'a> {
     pub isa: Isa,
@@ -19,7 +19,7 @@ pub struct Resources<'a> {
 }
 
 impl<'a> Resources<'a> {
-    /// The calling thread alone.
+    /// Resources that use only the calling thread.
     pub fn serial(budget: &'a Budget) -> Self {
         Resources { isa: Isa::best(), parallel: ParallelContext::default(), budget }
     }
@@ -30,7 +30,8 @@ impl<'a> Resources<'a> {
     }
 }
 
-/// What [`Operator::pack`](super::Operator::pack) made of a constant.
+/// A constant input in the form that [`Operator::pack`](super::Operator::pack) returned, with its original type and
+/// dims.
 pub struct PackedWeights {
     pub dtype: DType,
     pub dims: Shape,
@@ -54,7 +55,7 @@ pub struct Inputs<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    /// `None` if it is absent or packed.
+    /// Returns `None` if the input is absent or packed.
     #[inline]
     pub fn value(self, input: usize) -> Option<&'a Value> {
         match self.sources.get(input)? {
@@ -81,26 +82,29 @@ impl<'a> Inputs<'a> {
     }
 }
 
-/// The temporary memory that all nodes share.
+/// Temporary memory that all nodes share.
 #[derive(Default)]
 pub struct Scratch {
     pub buffer: Option<Buffer>,
-    /// The most bytes that it was asked for, since this was last cleared.
+    /// The largest request, in bytes, since this field was last reset.
     pub needed: usize,
 }
 
 /// Memory that outlasts one run of a node.
 pub struct Workspace<'a> {
     pub scratch: &'a mut Scratch,
-    /// This node's own, in one clone of the model.
+    /// This node's persistent state. Each clone of the model has its own.
     pub state: &'a mut Option<Box<dyn Any + Send + Sync>>,
 }
 
-/// Borrows that it gives out do not hold the context itself, so that several can be had at once.
+/// The argument of [`Operator::run`](super::Operator::run).
+///
+/// The slices and tensors that it returns do not borrow the context, so an operator can hold several at once.
 pub struct Context<'a> {
     pub resources: Resources<'a>,
     inputs: Inputs<'a>,
-    /// Those not yet given out. Each whose dims the rule gave is a tensor of arbitrary contents.
+    /// The outputs that have not been handed out yet. Each one with inferred dims is already allocated, with arbitrary
+    /// contents.
     outputs: &'a mut [Value],
     output_count: usize,
     scratch: Option<&'a mut Scratch>,
@@ -134,7 +138,8 @@ impl<'a> Context<'a> {
         self.inputs
     }
 
-    /// Whether an input has become the output, as [`Operator::may_overwrite`](super::Operator::may_overwrite) allows.
+    /// Whether the output has taken over this input's memory, as
+    /// [`Operator::may_overwrite`](super::Operator::may_overwrite) allows.
     pub fn is_overwritten(&self, input: usize) -> bool {
         matches!(self.inputs.value(input), Some(Value::None))
     }
@@ -147,22 +152,25 @@ impl<'a> Context<'a> {
         self.output_count
     }
 
-    /// An input of any kind; an empty optional if it is absent.
+    /// An input of any kind: tensor, sequence, map or optional. An absent input is an empty optional.
     #[inline]
     pub fn value(&self, input: usize) -> &'a Value {
         self.inputs.value(input).unwrap_or(const { &Value::None })
     }
 
+    /// An optional tensor input.
     #[inline]
     pub fn optional(&self, input: usize) -> Option<TensorRef<'a>> {
         if let Value::Tensor(tensor) = self.value(input) { Some(tensor.dense()) } else { None }
     }
 
+    /// A required tensor input. Panics if it is absent.
     #[inline]
     pub fn input(&self, input: usize) -> TensorRef<'a> {
         self.optional(input).expect("the schema requires this input")
     }
 
+    /// The elements of a required tensor input.
     #[inline]
     pub fn values<T: Element>(&self, input: usize) -> Result<&'a [T]> {
         self.input(input).values()
@@ -193,7 +201,8 @@ impl<'a> Context<'a> {
         taken
     }
 
-    /// An output whose dims the rule gave.
+    /// An output that is already allocated with the dims from shape inference. Outputs must be taken in order, each
+    /// once.
     #[inline]
     pub fn output(&mut self, output: usize) -> Result<TensorMut<'a>> {
         match self.take(output) {
@@ -202,16 +211,17 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// The elements of [`Context::output`].
     pub fn results<T: Element>(&mut self, output: usize) -> Result<&'a mut [T]> {
         self.output(output)?.values()
     }
 
-    /// As [`Context::results`], for an output that the node may not have.
+    /// Like [`Context::results`], for an optional output.
     pub fn optional_results<T: Element>(&mut self, output: usize) -> Result<Option<&'a mut [T]>> {
         (output < self.output_count).then(|| self.results(output)).transpose()
     }
 
-    /// A zeroed output whose dims depend on the data.
+    /// Allocates a zeroed output whose dims depend on the data.
     pub fn emit(&mut self, output: usize, dtype: DType, dims: &[usize]) -> Result<TensorMut<'a>> {
         let (tensor, slot) = (Tensor::zeros(dtype, dims, self.budget())?, self.take(output));
         *slot = tensor.into();
@@ -226,7 +236,7 @@ impl<'a> Context<'a> {
         }
     }
 
-    /// Memory of arbitrary contents. It can be had once in a run.
+    /// Scratch memory for `len` elements, with arbitrary contents. Call this at most once per run.
     pub fn scratch<T: Pod>(&mut self, len: usize) -> Result<&'a mut [T]> {
         let Scratch { buffer, needed } = self.scratch.take().expect("scratch memory is taken once");
         let bytes = len.saturating_mul(size_of::<T>());
@@ -234,9 +244,9 @@ impl<'a> Context<'a> {
         Ok(bytemuck::cast_slice_mut(&mut Buffer::grow(buffer, bytes, self.budget())?.bytes_mut()[..bytes]))
     }
 
-    /// What the node keeps from run to run. It can be had once in a run.
-    pub fn state<T: Any + Send + Sync>(&mut self, first: impl FnOnce() -> T) -> &'a mut T {
-        let state = self.state.take().expect("the state is taken once").get_or_insert_with(|| Box::new(first()));
+    /// The state that the node keeps between runs, created by `init` on first use. Call this at most once per run.
+    pub fn state<T: Any + Send + Sync>(&mut self, init: impl FnOnce() -> T) -> &'a mut T {
+        let state = self.state.take().expect("the state is taken once").get_or_insert_with(|| Box::new(init()));
         state.downcast_mut().expect("a node's state has one type")
     }
 }

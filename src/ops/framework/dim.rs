@@ -1,4 +1,4 @@
-//! A size, or an element of a shape, as far as it is known.
+//! Symbolic dims: sizes and shape elements that may be unknown until run time.
 
 use std::fmt;
 use std::ops::{Add, Mul, Sub};
@@ -7,12 +7,13 @@ use std::sync::Arc;
 use super::polynomial::{Atom, Polynomial};
 use crate::tensor::List;
 
-/// Arithmetic never fails: what overflows, or grows too long, is unknown.
+/// A size, or an element of a shape tensor. Arithmetic never fails: a result that overflows or grows too complex is
+/// `Unknown`.
 #[derive(Clone, Debug)]
 pub enum Dim {
     Fixed(i64),
     Symbolic(Arc<Polynomial>),
-    /// Not even equal to itself.
+    /// Unequal to every dim, including itself.
     Unknown,
 }
 
@@ -22,11 +23,12 @@ pub fn dims_of(sizes: &[usize]) -> Dims {
     sizes.iter().map(|&size| Dim::from(size)).collect()
 }
 
+/// The number of elements in a tensor with these dims.
 pub fn product(dims: &[Dim]) -> Dim {
     dims.iter().fold(Dim::Fixed(1), |product, dim| product * dim)
 }
 
-/// Whether the two are equal in every run.
+/// Two dims are equal only if they are provably equal in every run.
 impl PartialEq for Dim {
     fn eq(&self, other: &Dim) -> bool {
         match (self, other) {
@@ -38,7 +40,7 @@ impl PartialEq for Dim {
 }
 
 impl Dim {
-    /// A size that is equal to no other.
+    /// A new symbol, which is equal only to itself.
     pub fn fresh() -> Dim {
         Polynomial::of(Atom::fresh()).into()
     }
@@ -47,7 +49,7 @@ impl Dim {
         if let Dim::Fixed(value) = self { Some(*value) } else { None }
     }
 
-    /// About the bytes that it takes and shares with no other.
+    /// Approximate bytes of memory used, not counting a polynomial that is shared.
     pub fn memory(&self) -> usize {
         const PART_BYTES: usize = 192;
 
@@ -57,11 +59,12 @@ impl Dim {
         }
     }
 
+    /// Whether the dim is known to be `value`.
     pub fn is(&self, value: i64) -> bool {
         self.fixed() == Some(value)
     }
 
-    /// Whether the two are fixed, and unequal.
+    /// Whether both dims are fixed and unequal. Shape checks use this, so that they pass until a mismatch is certain.
     pub fn differs(&self, other: impl Into<Dim>) -> bool {
         self.fixed().zip(other.into().fixed()).is_some_and(|(a, b)| a != b)
     }
@@ -94,22 +97,22 @@ impl Dim {
         }
     }
 
-    /// The quotient by a positive number, rounded down.
+    /// Divides by a positive number, rounding down.
     pub fn div_floor(&self, divisor: i64) -> Dim {
         match self {
             Dim::Fixed(value) => Dim::Fixed(value.div_euclid(divisor)),
-            _ => self.polynomial().and_then(|polynomial| polynomial.divided(divisor)).into(),
+            _ => self.polynomial().and_then(|polynomial| polynomial.div_floor(divisor)).into(),
         }
     }
 
-    /// The quotient by a positive number, rounded up.
+    /// Divides by a positive number, rounding up.
     pub fn div_ceil(&self, divisor: i64) -> Dim {
         (self - 1).div_floor(divisor) + 1
     }
 
-    /// The quotient; unknown unless there is plainly no remainder.
+    /// Divides exactly. The result is unknown unless there is provably no remainder.
     pub fn div_exact(&self, divisor: &Dim) -> Dim {
-        self.combine(divisor, |a, b| (a.checked_rem(b)? == 0).then(|| a / b), Polynomial::divided_exactly)
+        self.combine(divisor, |a, b| (a.checked_rem(b)? == 0).then(|| a / b), Polynomial::div_exact)
     }
 
     pub fn at_least_zero(&self) -> Dim {
@@ -128,13 +131,14 @@ impl Dim {
             _ if self.is_never_negative() && other.is_never_negative() => self.combine(
                 other,
                 |_, _| None,
-                |a, b| Polynomial::of(Atom::Smaller(a.min(b).clone().into(), a.max(b).clone().into())),
+                |a, b| Polynomial::of(Atom::Min(a.min(b).clone().into(), a.max(b).clone().into())),
             ),
             _ => Dim::Unknown,
         }
     }
 
-    /// The more telling of two dims that a valid run has equal; `None` if they cannot be.
+    /// Merges two dims that must be equal at run time, keeping the more specific. Returns `None` if they cannot be
+    /// equal.
     pub fn unify(&self, other: &Dim) -> Option<Dim> {
         match (self, other) {
             _ if self.differs(other) => None,
@@ -143,7 +147,7 @@ impl Dim {
         }
     }
 
-    /// What the two broadcast to; `None` if they cannot.
+    /// The dim that the two broadcast to, or `None` if they are incompatible.
     pub fn broadcast(&self, other: &Dim) -> Option<Dim> {
         fn members(dim: &Polynomial) -> &[Polynomial] {
             if let Some(Atom::Broadcast(members)) = dim.as_atom() { members } else { std::slice::from_ref(dim) }
@@ -218,9 +222,9 @@ macro_rules! arithmetic {
 }
 
 arithmetic! {
-    Add add checked_add Polynomial::plus;
-    Sub sub checked_sub |a, b| a.plus(&b.times(&Polynomial::constant(-1))?);
-    Mul mul checked_mul Polynomial::times;
+    Add add checked_add Polynomial::checked_add;
+    Sub sub checked_sub |a, b| a.checked_add(&b.checked_mul(&Polynomial::constant(-1))?);
+    Mul mul checked_mul Polynomial::checked_mul;
 }
 
 impl fmt::Display for Dim {
@@ -229,7 +233,7 @@ impl fmt::Display for Dim {
     }
 }
 
-/// Dims in a message.
+/// Formats dims for an error message, such as `[2, ?, 3]`.
 pub struct Shown<'a>(pub &'a [Dim]);
 
 impl fmt::Display for Shown<'_> {
@@ -255,7 +259,7 @@ mod tests {
     }
 
     #[test]
-    fn what_may_differ_is_not_equal() {
+    fn dims_that_may_differ_are_not_equal() {
         let length = Dim::fresh();
         assert_ne!(length, Dim::fresh());
         assert_ne!(length.div_floor(2) * 2, length);

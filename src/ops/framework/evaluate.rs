@@ -1,4 +1,4 @@
-//! Sizing a node's outputs from its actual inputs, and running one node on its own.
+//! Run-time shape inference, and running a single node outside a plan.
 
 use smallvec::SmallVec;
 
@@ -9,14 +9,14 @@ use super::{
 use crate::error::{Result, bail, ensure};
 use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count, expect_room};
 
-/// From so many inputs and outputs on, their facts take memory that is worth asking for.
-const WIDE: usize = 64;
+/// With this many inputs and outputs or more, a node's facts are large enough to check for memory first.
+const WIDE_NODE: usize = 64;
 
-/// Sets the dims of each output, or `None` where they depend on the data. Returns the inputs on
-/// whose elements they depend.
+/// Runs shape inference on concrete inputs. Sets each of `sizes` to an output's dims, or to `None` if they depend on
+/// the data. Returns the inputs whose values were read.
 pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<Read> {
     let mut facts: SmallVec<[Option<Fact>; 6]> = SmallVec::new();
-    if let width @ WIDE.. = inputs.sources.len() + sizes.len() {
+    if let width @ WIDE_NODE.. = inputs.sources.len() + sizes.len() {
         expect_room(4 * width * size_of::<Fact>())?;
     }
     for input in 0..inputs.sources.len() {
@@ -52,7 +52,7 @@ pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option
     Ok(facts.read_so_far())
 }
 
-/// Runs a node that takes and gives tensors, whose outputs have the element types `dtypes`.
+/// Runs a node whose inputs and outputs are all tensors. `dtypes` are the element types of the outputs.
 pub fn evaluate(
     operator: &dyn Operator,
     role: Role,

@@ -1,4 +1,4 @@
-//! What is known of a variable, and how an inference rule asks for it.
+//! Facts about variables, and the accessors that shape inference uses to query them.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -11,23 +11,25 @@ use crate::graph::{Constant, Port};
 use crate::limits::{MAX_DIMS, MAX_LIST_ITEMS};
 use crate::tensor::{DType, Kind, List, Tensor, TensorRef, Type, Types, expect_room, expect_room_after};
 
+/// What is known about a variable: its type, its dims and perhaps its value.
 #[derive(Clone, Debug)]
 pub struct Fact {
     pub ty: Type,
-    /// `None` where the rank is unknown. Of a sequence, what all its items have in common.
+    /// `None` if the rank is unknown. For a sequence, the dims that all its items have in common.
     pub dims: Option<Dims>,
     pub contents: Contents,
 }
 
+/// What is known about a variable's value.
 #[derive(Clone, Debug)]
 pub enum Contents {
     Unknown,
     Constant(Constant),
-    /// The few integers of a tensor of one dim or none.
+    /// The symbolic elements of a small integer tensor of rank 0 or 1, such as a shape.
     Dims(Vec<Dim>),
-    /// Its value in the run under way.
+    /// The actual value in the current run.
     Tensor(Tensor),
-    /// A sequence without items, or an optional without a value, which is at odds with no dims.
+    /// An empty sequence or an empty optional, which is compatible with any dims.
     Vacant,
 }
 
@@ -54,6 +56,7 @@ impl Fact {
         self.dims.as_ref().map(|dims| dims.len())
     }
 
+    /// The dims, if all of them are known numbers.
     pub fn fixed_dims(&self) -> Option<List<usize>> {
         self.dims.as_ref()?.iter().map(|dim| usize::try_from(dim.fixed()?).ok()).collect()
     }
@@ -62,6 +65,7 @@ impl Fact {
         if let Contents::Constant(constant) = &self.contents { Some(constant) } else { None }
     }
 
+    /// The value, if it is known and already in memory.
     pub fn tensor(&self) -> Option<TensorRef<'_>> {
         match &self.contents {
             Contents::Constant(constant) => constant.loaded().map(Tensor::dense),
@@ -70,22 +74,23 @@ impl Fact {
         }
     }
 
-    /// Its value, if it is known and has one element.
+    /// The value, if it is known and has exactly one element.
     pub fn single(&self) -> Option<f64> {
         self.tensor().filter(|tensor| tensor.len() == 1)?.float().ok()
     }
 
-    /// About the bytes of its dims, and of its elements if those are dims too.
+    /// Approximate bytes of memory used by the dims and by any symbolic elements.
     pub fn memory(&self) -> usize {
         let elements = if let Contents::Dims(elements) = &self.contents { &elements[..] } else { &[] };
         self.dims.iter().flatten().chain(elements).map(Dim::memory).sum()
     }
 
+    /// Whether the variable is known to be an empty sequence or an empty optional.
     pub fn is_vacant(&self) -> bool {
         matches!(self.contents, Contents::Vacant)
     }
 
-    /// What a caller is told of it.
+    /// Describes the variable for the public API.
     pub fn port(&self, name: &str) -> Port {
         let dims = self.dims.as_ref().filter(|_| self.ty.kind == Kind::Tensor);
         let dims = dims.map(|dims| dims.iter().map(|dim| dim.fixed().map(|dim| dim as usize)).collect());
@@ -96,7 +101,8 @@ impl Fact {
         port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(Dim::Unknown, Dim::from)).collect())
     }
 
-    /// What holds of a variable that is either this or `other`, of the same type.
+    /// The fact for a variable that may be either `self` or `other`, such as an output of If. Both must have the same
+    /// type.
     pub fn either(&self, other: &Fact) -> Fact {
         match (self.is_vacant(), other.is_vacant()) {
             (true, true) => return self.clone(),
@@ -109,7 +115,7 @@ impl Fact {
         Fact::new(self.ty, both.map(|(a, b)| a.iter().zip(b).map(common).collect()))
     }
 
-    /// Checks a tensor's dims, and gives each unknown one a symbol, so that it can be followed.
+    /// Validates a tensor's dims, and replaces each unknown one with a new symbol so that later nodes can track it.
     pub fn settled(mut self) -> Result<Fact> {
         let Some(dims) = self.dims.as_mut().filter(|_| self.ty.kind == Kind::Tensor) else { return Ok(self) };
         ensure!(
@@ -131,11 +137,11 @@ impl Fact {
     }
 }
 
-/// Why a rule gave no answer.
+/// Why shape inference gave no result.
 pub enum Unsettled {
-    /// It needs more than is known.
+    /// It needs information that is not available yet. This is not an error.
     Unknown,
-    /// No run can succeed.
+    /// The inputs are invalid, so no run can succeed.
     Error(Error),
 }
 
@@ -145,25 +151,27 @@ impl From<Error> for Unsettled {
     }
 }
 
+/// A result of shape inference. Use `?` to give up on anything that is not known yet.
 pub type Inferred<T> = Result<T, Unsettled>;
 
-/// The dims of each output, or `None` where its rank is unknown. Outputs past the end are like the last.
+/// The dims of each output, or `None` if its rank is unknown. The last entry also applies to any further outputs.
 pub type Shapes = SmallVec<[Option<Dims>; 1]>;
 
-/// Says that every output has these dims.
+/// The result of shape inference when every output has the same dims.
 pub fn one(dims: impl IntoIterator<Item = Dim>) -> Inferred<Shapes> {
     Ok(smallvec::smallvec![Some(dims.into_iter().collect())])
 }
 
-/// The facts of a node's inputs. Asking for one that is absent is a bug, and panics.
+/// The facts of a node's inputs, as shape inference sees them. Asking about an absent input is a bug, and panics.
 pub struct Facts<'a> {
     facts: &'a [Option<&'a Fact>],
-    /// How many outputs the node has.
+    /// The number of outputs that the node has.
     pub outputs: usize,
     read: Cell<Read>,
 }
 
-/// The inputs whose elements a rule asked for: a bit for each, the last standing for all further ones.
+/// The set of inputs whose values shape inference read. It has one bit per input; the last bit covers all further
+/// inputs.
 #[derive(Clone, Copy, Default)]
 pub struct Read(u64);
 
@@ -195,6 +203,7 @@ impl<'a> Facts<'a> {
         self.fact(input)
     }
 
+    /// The inputs whose values have been read. Shape inference must be repeated when one of those values changes.
     pub fn read_so_far(&self) -> Read {
         self.read.get()
     }
@@ -207,7 +216,7 @@ impl<'a> Facts<'a> {
         self.ty(input).dtype
     }
 
-    /// Checks the element type of an input, if that is present.
+    /// Checks the element type of an input, if it is present.
     pub fn expect_type(&self, input: usize, types: Types) -> Result<()> {
         let allowed = !self.has(input) || types.has(self.dtype(input));
         allowed
@@ -219,18 +228,18 @@ impl<'a> Facts<'a> {
         self.fact(input).dims.as_deref().ok_or(Unsettled::Unknown)
     }
 
-    /// Says that every output has the dims that these inputs, or their items, have in common.
+    /// The result of shape inference when every output has the dims that these inputs, or their items, have in common.
     pub fn common_dims(&self, inputs: Range<usize>) -> Inferred<Shapes> {
         let common = self.facts[inputs].iter().flatten().map(|&fact| fact.clone()).reduce(|a, b| a.either(&b));
         Ok(smallvec::smallvec![common.and_then(|fact| fact.dims)])
     }
 
-    /// A copy of the dims, to be changed.
+    /// An owned copy of an input's dims, for the caller to modify.
     pub fn own_dims(&self, input: usize) -> Inferred<Dims> {
         Ok(self.dims(input)?.iter().cloned().collect())
     }
 
-    /// The dims of an input that must have `N` of them.
+    /// The dims of an input that must have rank `N`. They are all unknown if the rank is.
     pub fn ranked<const N: usize>(&self, input: usize) -> Inferred<[Dim; N]> {
         let Ok(dims) = self.dims(input) else { return Ok(std::array::from_fn(|_| Dim::Unknown)) };
         ensure!(
@@ -242,7 +251,7 @@ impl<'a> Facts<'a> {
         Ok(std::array::from_fn(|axis| dims[axis].clone()))
     }
 
-    /// Checks the dims of an input, if that is present.
+    /// Checks the dims of an input, if it is present.
     pub fn expect_dims(&self, input: usize, expected: &[Dim]) -> Result<()> {
         let Some(dims) = self.has(input).then(|| self.dims(input).ok()).flatten() else { return Ok(()) };
         let fits =
@@ -251,11 +260,12 @@ impl<'a> Facts<'a> {
         Ok(())
     }
 
+    /// The value of an input, if it is known.
     pub fn tensor(&self, input: usize) -> Inferred<TensorRef<'a>> {
         self.read(input).tensor().ok_or(Unsettled::Unknown)
     }
 
-    /// The elements of a list of integers, such as a shape, each as far as it is known.
+    /// The elements of an integer tensor, such as a shape. Each may be symbolic or unknown.
     pub fn list(&self, input: usize) -> Inferred<Dims> {
         self.expect_type(input, Types::INTEGERS.and(Types::BOOL))?;
         let fact = self.read(input);
@@ -265,7 +275,7 @@ impl<'a> Facts<'a> {
                 LimitExceeded,
                 "input {input} lists {len} numbers, over the limit of {MAX_LIST_ITEMS}"
             );
-            // Rules make a few more lists of this one.
+            // Shape inference makes a few copies of the list.
             expect_room(8 * len * size_of::<Dim>())?;
         }
         match (&fact.contents, fact.tensor()) {
@@ -281,7 +291,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// As [`Facts::list`], for [`Operator::contents`](super::Operator::contents): only of a short list or a scalar.
+    /// Like [`Facts::list`], but only for a scalar or a short 1-D tensor. For use in
+    /// [`Operator::contents`](super::Operator::contents).
     pub fn short_list(&self, input: usize) -> Inferred<Dims> {
         match self.dims(input)? {
             [] => self.list(input),
@@ -290,7 +301,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// The one element of an integer tensor, as far as it is known.
+    /// The value of a single-element integer tensor. It may be symbolic or unknown.
     pub fn count(&self, input: usize) -> Inferred<Dim> {
         match self.list(input) {
             Ok(list) if list.len() == 1 => Ok(list[0].clone()),
@@ -302,7 +313,7 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// The elements of a list of integers, all of them known.
+    /// The elements of an integer tensor, if all of them are known numbers.
     pub fn ints(&self, input: usize) -> Inferred<List<i64>> {
         self.list(input)?.iter().map(Dim::fixed).collect::<Option<_>>().ok_or(Unsettled::Unknown)
     }

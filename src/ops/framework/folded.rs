@@ -1,10 +1,10 @@
-//! The node behind a constant that folding has deferred.
+//! The node that computes a lazily folded constant.
 
 use super::operator::{Instance, Operator};
 use super::schema::Schema;
 use crate::graph::Constant;
 
-/// A node whose inputs are all constant. Looking through it spares computing a weight that is only rearranged.
+/// A node whose inputs are all constant. A pass can inspect it to avoid computing a weight that is only rearranged.
 pub struct FoldedNode {
     pub schema: &'static Schema,
     pub operator: Instance,

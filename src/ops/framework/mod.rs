@@ -1,4 +1,14 @@
-//! What an operator is, and what one is written with: schemas, attributes, shape inference and decompositions.
+//! The framework for writing operators: schemas, attributes, shape inference and decompositions.
+//!
+//! To add an operator, add a [`Schema`] to the `SCHEMAS` list of its family. There are three ways to implement it:
+//!
+//! - As a decomposition into other operators, with [`Schema::decomposed`] and [`call!`]. Shape inference, constant
+//!   folding and fusion then need no further code. See `LpNormalization` in `ops/normalize`.
+//! - As a type that implements [`Operator`], with [`Schema::native`]. Its constructor parses the attributes from an
+//!   [`AttributeReader`], [`Operator::infer`] checks the input [`Facts`] and returns the output dims, and
+//!   [`Operator::run`] computes the outputs through a [`Context`]. See `Gather` in `ops/layout`.
+//! - If it has no attributes, as a shape inference function and a kernel passed to [`plain`]. See `Tile` in
+//!   `ops/layout`.
 
 mod attributes;
 mod axes;

@@ -14,106 +14,116 @@ use crate::error::Result;
 use crate::graph::Attributes;
 use crate::tensor::{Buffer, DType, TensorRef, Type};
 
-/// One node's computation. A value of the type holds the node's parsed attributes.
+/// The computation of one node. The implementing type holds the node's parsed attributes.
+///
+/// Only [`Operator::infer`] and [`Operator::run`] are required. Most other methods enable optimizations.
 pub trait Operator: Any + Send + Sync {
+    /// The type of an output. By default, that of the first input.
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         Ok(inputs.ty(0))
     }
 
-    /// The dims of the outputs. It is called with what is known when a model is prepared, and with
-    /// everything before a run, so [`Operator::run`] may rely on whatever it checks.
+    /// Shape inference: checks the inputs and returns the dims of the outputs. It is called with symbolic dims when the
+    /// model is built and with concrete dims before a run, so [`Operator::run`] may rely on whatever it checks.
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes>;
 
-    /// The elements of a short list of integers, such as a shape, without running.
+    /// Data propagation: the symbolic elements of an output that is a short list of integers, such as a shape.
     fn contents(&self, _inputs: &Facts) -> Inferred<Dims> {
         Err(Unsettled::Unknown)
     }
 
-    /// The function that it applies to each element of its first input, if kernels have it.
+    /// The function that the operator applies to each element of its first input, if it is a fusable [`Activation`].
     fn activation(&self, _inputs: &Facts) -> Option<Activation> {
         None
     }
 
-    /// The rows (along the first axis) of its first input, if they are all that it gives. Only those of a
-    /// weight are then read from its file.
+    /// If the output is just a range of rows (along the first axis) of the first input, returns that range. When the
+    /// input is a weight, only those rows are then read from its file.
     fn rows_taken(&self, _inputs: &Facts) -> Option<Range<usize>> {
         None
     }
 
-    /// The function that it applies to each pair of elements of its two inputs, if kernels have it.
+    /// The function that the operator applies to each pair of elements of its two inputs, if it is a fusable
+    /// [`Arithmetic`].
     fn arithmetic(&self) -> Option<Arithmetic> {
         None
     }
 
-    /// Itself, if its kernel can apply an epilogue, and has no activation in it yet.
+    /// Returns `self` if the kernel supports an epilogue and no activation has been fused into it yet.
     fn open_epilogue(&self, _inputs: &Facts) -> Option<&dyn TakesEpilogue> {
         None
     }
 
-    /// Itself, if it can work on its inputs with their axes in any order. Element-wise operators need not say so.
+    /// Returns `self` if a Transpose of the data can be moved past the operator. Element-wise operators need not
+    /// implement this.
     fn any_layout(&self) -> Option<&dyn AnyLayout> {
         None
     }
 
-    /// `Some` if it works row by row: each slice along `axis` of an output of these dims needs only that slice of its
-    /// inputs. Element-wise operators need not say so.
+    /// Returns `Some` if the operator works row by row: each slice along `axis` of an output with the dims `output`
+    /// depends only on the matching slice of the inputs. Element-wise operators need not implement this.
     fn row_axes(&self, _inputs: &Facts, _output: &[Dim], _axis: usize) -> Option<RowAxes> {
         None
     }
 
-    /// Whether it gives a sequence without items, or an optional without a value.
+    /// Whether the output is an empty sequence or an empty optional.
     fn gives_empty_container(&self, _inputs: &Facts) -> bool {
         false
     }
 
-    /// A form of a constant input that runs faster. The run then has only this, and the dims.
-    /// It must not rely on the checks in [`Operator::infer`], which an input of unknown rank puts off until the run.
+    /// Prepacks a constant input into a form that runs faster. The run then sees only the packed buffer and the dims.
+    ///
+    /// This must not rely on the checks in [`Operator::infer`]: an input of unknown rank delays them until the run.
     fn pack(&self, _input: usize, _weights: TensorRef, _resources: Resources) -> Result<Option<Buffer>> {
         Ok(None)
     }
 
-    /// If runs of a multiple of so many rows (along the first axis) can be packed apart, and joined in
-    /// their order. A large weight is then never in memory twice.
+    /// Returns `Some(n)` if chunks of a multiple of `n` rows (along the first axis) can be packed separately and then
+    /// concatenated. A large weight is then never in memory twice.
     fn rows_packed_apart(&self, _input: usize, _dtype: DType, _dims: &[usize], _resources: Resources) -> Option<usize> {
         None
     }
 
-    /// Whether its one output may take over the memory of this input, if both are `f32` of the same dims
-    /// and nothing else needs it. [`Operator::run`] then finds the input absent, and its elements in the output.
+    /// Whether the single output may be computed in place in this input, when both are `f32` with the same dims and
+    /// nothing else needs the input. [`Operator::run`] then finds the input absent, and its elements in the output.
     fn may_overwrite(&self, _input: usize) -> bool {
         false
     }
 
-    /// Its multiply-adds for a first output of so many elements, which are not 0. An absent input has no dims.
+    /// The number of multiply-adds needed for a first output of `results` elements, which is never 0. An absent input
+    /// has no dims.
     fn multiply_adds(&self, _input_dims: &[&[usize]], _results: usize) -> usize {
         0
     }
 
-    /// The bytes that it holds, where its attributes' own size does not tell.
+    /// The bytes of memory that the operator holds, if the size of its attributes does not reflect that.
     fn memory(&self) -> usize {
         0
     }
 
-    /// Writes every element of every output, unless the team is interrupted. Work that can be long goes
-    /// in the team's tasks, or counts itself on a [`CancellationCheck`](cameo_kernels::threads::CancellationCheck).
+    /// Computes the outputs. It must write every element of every output, unless the run is cancelled. To stay
+    /// cancellable, long work must run as tasks of the parallel context, or poll a
+    /// [`CancellationCheck`](cameo_kernels::threads::CancellationCheck).
     fn run(&self, cx: &mut Context) -> Result<()>;
 }
 
+/// The result of constructing an operator from a node's attributes.
 pub type Built = Result<Box<dyn Operator>>;
 
+/// Boxes an operator as a successful [`Built`].
 pub fn built(operator: impl Operator + 'static) -> Built {
     Ok(Box::new(operator))
 }
 
-/// For each input, the axis that runs along the output's rows; `None` where every row needs all of that input.
+/// For each input, the axis that corresponds to the output's rows, or `None` if every row needs the whole input.
 pub type RowAxes = Vec<Option<usize>>;
 
-/// A GEMM or convolution whose kernel ends with `activation(result + bias + residual)`. Its weights are input 1, the bias
-/// input 2 and the residual input 3.
+/// A GEMM or convolution with the epilogue `activation(result + bias + residual)`. The weights are input 1, the bias is
+/// input 2 and the residual is input 3.
 pub trait TakesEpilogue {
     fn with_activation(&self, activation: Activation) -> Instance;
 
-    /// The axis of its float32 weights that runs along the output channels.
+    /// The output-channel axis of the float32 weights.
     fn output_channel_axis(&self) -> usize {
         0
     }
@@ -121,10 +131,11 @@ pub trait TakesEpilogue {
 
 /// An operator that a Transpose of its data can be moved past.
 pub trait AnyLayout {
-    /// How to get the same result from `source`, where its data is `source` transposed by `order`.
+    /// The node's data input is `Transpose(source, perm = order)`. Returns the changes that let the node read `source`
+    /// directly, or `None` if it cannot.
     fn on_source(&self, inputs: &Facts, order: &[i64]) -> Option<Relayout>;
 
-    /// Whether moving the Transpose pays even if no other one lies ahead to cancel it.
+    /// Whether moving the Transpose pays off even if no later Transpose cancels it.
     fn prefers_channels_last(&self) -> bool {
         false
     }
@@ -132,11 +143,11 @@ pub trait AnyLayout {
 
 /// What changes in a node when a Transpose is moved past it.
 pub struct Relayout {
-    /// `None` if it stays the same.
+    /// The replacement operator, or `None` to keep the current one.
     pub operator: Option<Instance>,
-    /// The number of an input that lists axes, and its new value.
+    /// The index of an input that lists axes, and its new value.
     pub axes_input: Option<(usize, Vec<i64>)>,
-    /// The order by which the new outputs are transposed to give the old ones.
+    /// The permutation that turns the new outputs into the old ones.
     pub output_order: Vec<i64>,
 }
 
@@ -154,7 +165,7 @@ impl Relayout {
     }
 }
 
-/// The order that is left once a reduction has dropped these axes of its source.
+/// The permutation that remains of `order` after a reduction has removed the axes `dropped` of the Transpose's input.
 pub fn order_without(order: &[i64], dropped: &[i64]) -> Vec<i64> {
     let renumbered = |&axis: &i64| axis - dropped.iter().filter(|&&gone| gone < axis).count() as i64;
     order.iter().filter(|axis| !dropped.contains(axis)).map(renumbered).collect()
@@ -169,17 +180,20 @@ pub struct Instance {
 
 #[derive(Clone)]
 enum Equality {
-    /// By the attributes that it was parsed from, so that few operators need `PartialEq`.
+    /// Compares the opset and attributes that the operator was parsed from, so that few operators need `PartialEq`.
     Attributes(Arc<(i64, Attributes)>),
+    /// Compares the operators with their own `PartialEq`.
     Value(fn(&dyn Any, &dyn Any) -> bool),
 }
 
 impl Instance {
+    /// Wraps an operator that was constructed directly.
     pub fn new<T: Operator + PartialEq>(operator: T) -> Self {
         let equality = Equality::Value(|a, b| a.downcast_ref::<T>() == b.downcast_ref::<T>());
         Instance { operator: Arc::new(operator), equality }
     }
 
+    /// Wraps an operator that was parsed from `attributes`.
     pub fn parsed(operator: Box<dyn Operator>, opset: i64, attributes: Attributes) -> Self {
         Instance { operator: operator.into(), equality: Equality::Attributes(Arc::new((opset, attributes))) }
     }
@@ -192,7 +206,7 @@ impl Instance {
         self.operator.clone()
     }
 
-    /// Both must be of one schema.
+    /// Both instances must belong to the same schema.
     pub fn equals(&self, other: &Instance) -> bool {
         match (&self.equality, &other.equality) {
             (Equality::Attributes(a), Equality::Attributes(b)) => a == b,
@@ -210,7 +224,7 @@ impl Deref for Instance {
 }
 
 impl<'a> Context<'a> {
-    /// An input as `operator` packs it. One that is not constant is packed now, into `spare`.
+    /// Returns an input in its packed form. An input that is not constant is packed now, and stored in `spare`.
     pub fn packed<'b>(
         &self,
         operator: &impl Operator,

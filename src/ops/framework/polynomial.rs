@@ -1,19 +1,19 @@
-//! Sums of products of sizes, in a normal form, so that equal ones compare equal.
+//! Polynomials over symbolic dims, kept in a normal form so that equal expressions compare equal.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::limits::MAX_DIM_PARTS;
 
-/// An integer that is never negative, and that algebra cannot take apart.
+/// A non-negative integer that the polynomial arithmetic treats as opaque.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Atom {
     Symbol(u64),
-    /// Rounded down; the divisor is positive.
+    /// Floor division by a positive number.
     Quotient(Arc<Polynomial>, i64),
-    Smaller(Arc<Polynomial>, Arc<Polynomial>),
+    Min(Arc<Polynomial>, Arc<Polynomial>),
     AtLeastZero(Arc<Polynomial>),
-    /// Of sorted, distinct dims: the one that is not 1.
+    /// The result of broadcasting these dims together: the one that is not 1. They are sorted and distinct.
     Broadcast(Arc<[Polynomial]>),
 }
 
@@ -27,7 +27,7 @@ impl Atom {
         1 + match self {
             Atom::Symbol(_) => 0,
             Atom::Quotient(inner, _) | Atom::AtLeastZero(inner) => inner.parts(),
-            Atom::Smaller(a, b) => a.parts() + b.parts(),
+            Atom::Min(a, b) => a.parts() + b.parts(),
             Atom::Broadcast(members) => members.iter().map(Polynomial::parts).sum(),
         }
     }
@@ -36,7 +36,8 @@ impl Atom {
 /// Sorted factors, and a coefficient that is not zero.
 type Term = (Vec<Atom>, i64);
 
-/// Terms sorted by their factors. An operation gives `None` on overflow, or past the limit on size.
+/// A sum of terms, sorted by their factors. Operations return `None` on overflow, or if the result exceeds
+/// [`MAX_DIM_PARTS`].
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Polynomial(Vec<Term>);
 
@@ -46,10 +47,10 @@ impl Polynomial {
     }
 
     pub fn of(atom: Atom) -> Option<Self> {
-        Polynomial::normal(vec![(vec![atom], 1)])
+        Polynomial::normalized(vec![(vec![atom], 1)])
     }
 
-    fn normal(mut terms: Vec<Term>) -> Option<Self> {
+    fn normalized(mut terms: Vec<Term>) -> Option<Self> {
         terms.iter_mut().for_each(|(factors, _)| factors.sort());
         terms.sort();
         let mut merged: Vec<Term> = Vec::new();
@@ -63,6 +64,7 @@ impl Polynomial {
         Some(Polynomial(merged)).filter(|polynomial| polynomial.parts() <= MAX_DIM_PARTS)
     }
 
+    /// The size of the expression, which [`MAX_DIM_PARTS`] limits.
     pub fn parts(&self) -> usize {
         self.0.iter().map(|(factors, _)| factors.iter().map(Atom::parts).sum::<usize>().max(1)).sum()
     }
@@ -89,20 +91,20 @@ impl Polynomial {
         self.0.iter().all(|&(_, coefficient)| coefficient > 0)
     }
 
-    pub fn plus(&self, other: &Self) -> Option<Self> {
-        Polynomial::normal([&self.0[..], &other.0].concat())
+    pub fn checked_add(&self, other: &Self) -> Option<Self> {
+        Polynomial::normalized([&self.0[..], &other.0].concat())
     }
 
-    pub fn times(&self, other: &Self) -> Option<Self> {
+    pub fn checked_mul(&self, other: &Self) -> Option<Self> {
         let pairs = self
             .0
             .iter()
             .flat_map(|a| other.0.iter().map(move |b| Some(([&a.0[..], &b.0].concat(), a.1.checked_mul(b.1)?))));
-        Polynomial::normal(pairs.collect::<Option<_>>()?)
+        Polynomial::normalized(pairs.collect::<Option<_>>()?)
     }
 
-    /// The quotient, where the divisor is one term that divides each of these.
-    pub fn divided_exactly(&self, divisor: &Self) -> Option<Self> {
+    /// Divides exactly. The divisor must equal `self`, or be a single term that divides every term.
+    pub fn div_exact(&self, divisor: &Self) -> Option<Self> {
         if self == divisor {
             return Some(Polynomial::constant(1));
         }
@@ -114,13 +116,13 @@ impl Polynomial {
             }
             (coefficient.checked_rem(*by)? == 0).then(|| (factors, coefficient / by))
         };
-        Polynomial::normal(self.0.iter().map(divide).collect::<Option<_>>()?)
+        Polynomial::normalized(self.0.iter().map(divide).collect::<Option<_>>()?)
     }
 
-    /// The quotient by a positive number, rounded down.
-    pub fn divided(&self, divisor: i64) -> Option<Self> {
+    /// Divides by a positive number, rounding down.
+    pub fn div_floor(&self, divisor: i64) -> Option<Self> {
         let part = |take: fn(i64, i64) -> i64| {
-            Polynomial::normal(
+            Polynomial::normalized(
                 self.0.iter().map(|(factors, coefficient)| (factors.clone(), take(*coefficient, divisor))).collect(),
             )
         };
@@ -128,7 +130,7 @@ impl Polynomial {
         if rest.as_constant().is_some() {
             Some(whole)
         } else {
-            whole.plus(&Polynomial::of(Atom::Quotient(rest.into(), divisor))?)
+            whole.checked_add(&Polynomial::of(Atom::Quotient(rest.into(), divisor))?)
         }
     }
 }

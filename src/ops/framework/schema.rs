@@ -1,29 +1,30 @@
-//! An entry of the registry: what a node must be like, and how it becomes something that runs.
+//! Operator schemas: which nodes an operator accepts, and how it is implemented.
 
 use super::{AttributeReader, Built, Decomposition, Facts, Wire};
 use crate::error::{Result, ensure};
 use crate::graph::{PRIVATE, STANDARD};
 use crate::tensor::{DType, Kind, Types};
 
-/// No limit on a count of inputs or outputs.
+/// An unlimited number of inputs or outputs.
 pub const MANY: usize = usize::MAX;
 
+/// How a node becomes something that can run.
 #[derive(Clone, Copy)]
 pub enum Implementation {
-    /// An operator of its own.
+    /// A function that parses the attributes into an [`Operator`](super::Operator).
     Native(fn(&AttributeReader) -> Built),
-    /// Other nodes, which give its outputs.
+    /// A function that builds the node's outputs from other operators.
     Decomposed(for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>),
-    /// It has subgraphs, which the layers above see to.
+    /// The node has subgraphs, and the `infer` module lowers it.
     Control(Control),
-    /// It has no attributes to parse: whoever adds the node supplies its operator.
+    /// There are no attributes to parse: the code that adds the node supplies the operator.
     Supplied,
 }
 
 /// The operators that have subgraphs.
 #[derive(Clone, Copy)]
 pub enum Control {
-    /// Of one of the model's own functions.
+    /// A call to one of the model's local functions.
     Call,
     If,
     Loop,
@@ -32,42 +33,47 @@ pub enum Control {
     FlexAttention,
 }
 
-/// What an operator does with the elements of its inputs.
+/// What an operator does with the elements of its inputs. This decides which types are converted for it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// Arithmetic. 16-bit floats reach it as `f32`.
+    /// Does arithmetic on them. 16-bit floats are widened to `f32` first.
     Computes,
-    /// Copies them. Packed types reach it as `f32`.
+    /// Only copies them. Packed sub-byte types are widened to `f32` first.
     Moves,
-    /// Takes every type as it is.
+    /// Handles every element type itself, so nothing is widened.
     Converts,
-    /// Its output is its first input under other dims, so it never runs.
+    /// Returns its first input with different dims. The output shares the input's memory, so the operator never runs.
     Views,
-    /// Takes or gives sequences, maps or optionals. It makes its outputs itself.
+    /// Takes or returns sequences, maps or optionals, and allocates its outputs itself.
     Contains,
 }
 
+/// A registry entry for one version of an operator. Start from [`Schema::native`] or [`Schema::decomposed`], and chain
+/// the builder methods.
 #[derive(Clone, Copy)]
 pub struct Schema {
     pub domain: &'static str,
     pub name: &'static str,
-    /// The first opset whose meaning it has.
+    /// The first opset that this schema applies to.
     pub since: i64,
     pub implementation: Implementation,
     pub role: Role,
-    /// Of its first input.
+    /// The element types allowed for the first input.
     pub types: Types,
-    /// Attributes of older opsets that later became inputs, and which inputs.
+    /// Attributes of older opsets that later became inputs, each with the index of that input.
     pub attributes_as_inputs: &'static [(&'static str, usize)],
     /// Whether equal inputs can give different outputs.
     pub random: bool,
-    /// Whether each element of its output depends only on the inputs' elements at the same place.
+    /// Whether each output element depends only on the input elements at the same position.
     pub elementwise: bool,
-    /// Whether each element of its output is a copy of one in its [data inputs](Schema::data_inputs).
+    /// Whether each output element is a copy of an element of the [data inputs](Schema::data_inputs).
     pub copies: bool,
     linear_time: bool,
+    /// The minimum and maximum number of inputs.
     inputs: (usize, usize),
+    /// The maximum number of outputs.
     outputs: usize,
+    /// See [`Schema::alike`].
     alike: usize,
 }
 
@@ -104,34 +110,37 @@ impl Schema {
         Schema::new(name, since, Implementation::Decomposed(decompose))
     }
 
-    /// One of Cameo's own operators, which is built as a value and never parsed.
+    /// One of Cameo's private operators, which is constructed directly and never parsed from attributes.
     pub const fn private(name: &'static str) -> Self {
         Schema::new(name, 1, Implementation::Supplied).within(PRIVATE)
     }
 
+    /// Sets the operator's domain.
     pub const fn within(self, domain: &'static str) -> Self {
         Schema { domain, ..self }
     }
 
-    /// The first `least` are required.
-    pub const fn inputs(self, least: usize, most: usize) -> Self {
-        Schema { inputs: (least, most), ..self }
+    /// Sets the allowed number of inputs. The first `min` are required.
+    pub const fn inputs(self, min: usize, max: usize) -> Self {
+        Schema { inputs: (min, max), ..self }
     }
 
-    pub const fn outputs(self, most: usize) -> Self {
-        Schema { outputs: most, ..self }
+    /// Sets the maximum number of outputs.
+    pub const fn outputs(self, max: usize) -> Self {
+        Schema { outputs: max, ..self }
     }
 
-    /// How many inputs, from the first on, must have one type. By default all.
+    /// Requires the first `alike` inputs to have the same type. By default all inputs must.
     pub const fn alike(self, alike: usize) -> Self {
         Schema { alike, ..self }
     }
 
+    /// Sets the element types allowed for the first input.
     pub const fn of(self, types: Types) -> Self {
         Schema { types, ..self }
     }
 
-    /// Any role but computing is for all types, unless [`Schema::of`] follows.
+    /// Sets the role, and allows all element types. To restrict them, call [`Schema::of`] afterwards.
     pub const fn role(self, role: Role) -> Self {
         Schema { role, types: Types::ALL, copies: matches!(role, Role::Views), ..self }
     }
@@ -152,7 +161,7 @@ impl Schema {
         Schema { copies: true, ..self }
     }
 
-    /// How many of a node's `count` inputs are data, from the first on. The others say what to do with it.
+    /// How many of a node's `count` inputs are data. Those come first; the rest are parameters such as axes or indices.
     pub fn data_inputs(&self, count: usize) -> usize {
         if self.elementwise { count } else { count.min(self.alike) }
     }
@@ -162,13 +171,13 @@ impl Schema {
         Schema { linear_time: true, ..self }
     }
 
-    /// Whether its time is about in proportion to the size of its inputs and outputs. Only these and the operators
-    /// that count their multiply-adds are folded.
+    /// Whether the run time is roughly proportional to the size of the inputs and outputs. Constant folding applies
+    /// only to such operators, and to those that report their multiply-adds.
     pub fn takes_linear_time(&self) -> bool {
         self.linear_time || self.elementwise || matches!(self.role, Role::Moves | Role::Converts | Role::Views)
     }
 
-    /// The type in which elements of `dtype` reach the operator.
+    /// The type that inputs of `dtype` are widened to before the operator sees them.
     pub fn carrier(&self, dtype: DType) -> DType {
         match self.role {
             Role::Computes if Types::HALVES.has(dtype) => DType::F32,
@@ -177,9 +186,15 @@ impl Schema {
         }
     }
 
+    /// Checks the number and types of a node's inputs, and the number of its outputs.
     pub fn check(&self, inputs: &Facts) -> Result<()> {
-        let (least, most) = self.inputs;
-        ensure!(inputs.len() <= most, InvalidModel, "it has {} inputs, and takes at most {most}", inputs.len());
+        let (min_inputs, max_inputs) = self.inputs;
+        ensure!(
+            inputs.len() <= max_inputs,
+            InvalidModel,
+            "it has {} inputs, and takes at most {max_inputs}",
+            inputs.len()
+        );
         ensure!(
             inputs.outputs <= self.outputs,
             InvalidModel,
@@ -187,7 +202,7 @@ impl Schema {
             inputs.outputs,
             self.outputs
         );
-        let required = if most == MANY && self.alike == MANY { inputs.len().max(least) } else { least };
+        let required = if max_inputs == MANY && self.alike == MANY { inputs.len().max(min_inputs) } else { min_inputs };
         for input in 0..inputs.len().max(required) {
             if !inputs.has(input) {
                 ensure!(input >= required, InvalidModel, "input {input} is missing");
@@ -199,11 +214,17 @@ impl Schema {
                 TypeMismatch,
                 "input {input} is a {ty}, not a tensor"
             );
-            let unlike = input < self.alike && inputs.has(0) && ty != inputs.ty(0);
-            ensure!(!unlike, TypeMismatch, "input {input} is {ty}, but input 0 is {}", inputs.ty(0));
+            let differs_from_first = input < self.alike && inputs.has(0) && ty != inputs.ty(0);
+            ensure!(!differs_from_first, TypeMismatch, "input {input} is {ty}, but input 0 is {}", inputs.ty(0));
         }
-        let taken = !inputs.has(0) || self.types.has(inputs.dtype(0));
-        ensure!(taken, Unsupported, "the element type {} is not supported, only: {}", inputs.dtype(0), self.types);
+        let is_supported = !inputs.has(0) || self.types.has(inputs.dtype(0));
+        ensure!(
+            is_supported,
+            Unsupported,
+            "the element type {} is not supported, only: {}",
+            inputs.dtype(0),
+            self.types
+        );
         Ok(())
     }
 }

@@ -1,21 +1,22 @@
-//! Sorting that a run's interruption stops, leaving the items in any order.
+//! Sorting and selection that stop when the run is cancelled, leaving the items in an arbitrary order.
 
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, RandomState};
 
 use cameo_kernels::threads::ParallelContext;
 
-/// So many plain numbers take the standard library a few milliseconds at most.
-const AT_ONCE: usize = 1 << 15;
-/// The items among which a pivot is the median.
-const SAMPLE: usize = 15;
+/// The most work done between cancellation checks. The standard library sorts this many numbers in a few milliseconds.
+const MAX_UNCHECKED_WORK: usize = 1 << 15;
+/// The pivot is the median of this many items.
+const PIVOT_SAMPLE: usize = 15;
 
+/// A cancellable quicksort and quickselect.
 #[derive(Clone, Copy)]
 pub struct Sorter<'a, F> {
     pub parallel: ParallelContext<'a>,
-    /// The elements that one comparison may read.
+    /// The number of elements that one comparison may read.
     pub cost: usize,
-    /// No two items may be equal by it.
+    /// The comparator. No two items may compare equal.
     pub order: F,
 }
 
@@ -36,7 +37,7 @@ impl<F> Sorter<'_, F> {
         items.sort_unstable_by(&self.order);
     }
 
-    /// Puts the item of this rank in its place, with all lesser ones before it.
+    /// Moves the item that sorts at index `rank` to that index, with all smaller items before it.
     pub fn select<T: Copy>(&self, mut items: &mut [T], mut rank: usize)
     where
         F: Fn(&T, &T) -> Ordering,
@@ -52,27 +53,31 @@ impl<F> Sorter<'_, F> {
     }
 
     fn is_long<T>(&self, items: &[T]) -> bool {
-        items.len() > SAMPLE && items.len().saturating_mul(self.cost) > AT_ONCE
+        items.len() > PIVOT_SAMPLE && items.len().saturating_mul(self.cost) > MAX_UNCHECKED_WORK
     }
 
-    /// The place of a pivot, with the lesser items moved before it. The sample is random, so that no input is slow.
+    /// Partitions around a pivot and returns its index, or `None` if cancelled. The sample is random, so that no input
+    /// is reliably slow.
     fn partition<T: Copy>(&self, items: &mut [T]) -> Option<usize>
     where
         F: Fn(&T, &T) -> Ordering,
     {
-        let (random, last) = (RandomState::new(), items.len() - 1);
-        (0..SAMPLE).for_each(|at| items.swap(at, random.hash_one(at) as usize % (last + 1)));
-        items[..SAMPLE].sort_unstable_by(&self.order);
-        items.swap(SAMPLE / 2, last);
-        let (pivot, mut lesser, step) = (items[last], 0, AT_ONCE.div_ceil(self.cost.max(1)));
+        let random = RandomState::new();
+        let last = items.len() - 1;
+        (0..PIVOT_SAMPLE).for_each(|i| items.swap(i, random.hash_one(i) as usize % (last + 1)));
+        items[..PIVOT_SAMPLE].sort_unstable_by(&self.order);
+        items.swap(PIVOT_SAMPLE / 2, last);
+        let pivot = items[last];
+        let step = MAX_UNCHECKED_WORK.div_ceil(self.cost.max(1));
+        let mut lesser = 0;
         for start in (0..last).step_by(step) {
             if self.parallel.is_cancelled() {
                 return None;
             }
-            // Without a branch, which could not be predicted.
-            for at in start..last.min(start + step) {
-                let is_lesser = (self.order)(&items[at], &pivot).is_lt();
-                items.swap(at, lesser);
+            // Branchless, since the comparison is unpredictable.
+            for i in start..last.min(start + step) {
+                let is_lesser = (self.order)(&items[i], &pivot).is_lt();
+                items.swap(i, lesser);
                 lesser += usize::from(is_lesser);
             }
         }
@@ -87,9 +92,9 @@ mod tests {
 
     #[test]
     fn long_lists_are_sorted_and_selected_from() {
-        for (len, cost) in [(1, 1), (16, AT_ONCE), (1000, 500), (3 * AT_ONCE, 1)] {
+        for (len, cost) in [(1, 1), (16, MAX_UNCHECKED_WORK), (1000, 500), (3 * MAX_UNCHECKED_WORK, 1)] {
             let sorter = Sorter { parallel: ParallelContext::default(), cost, order: usize::cmp };
-            let shuffled: Vec<usize> = (0..len).map(|at| at * 7919 % len).collect();
+            let shuffled: Vec<usize> = (0..len).map(|i| i * 7919 % len).collect();
             for rank in [0, len / 3, len - 1] {
                 let mut items = shuffled.clone();
                 sorter.select(&mut items, rank);
@@ -101,8 +106,8 @@ mod tests {
     }
 
     #[test]
-    fn an_interrupted_sort_stops() {
-        let mut items: Vec<usize> = (0..3 * AT_ONCE).rev().collect();
+    fn a_cancelled_sort_stops() {
+        let mut items: Vec<usize> = (0..3 * MAX_UNCHECKED_WORK).rev().collect();
         Sorter { parallel: ParallelContext::default().with_cancellation(&|| true), cost: 1, order: usize::cmp }
             .sort(&mut items);
         assert!(!items.is_sorted());

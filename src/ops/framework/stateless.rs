@@ -1,4 +1,4 @@
-//! Operators without attributes, written as two functions, and the commonest shape inference.
+//! Operators without attributes, written as two functions, and the most common shape inference functions.
 
 use super::axes::broadcast;
 use super::context::Context;
@@ -8,26 +8,30 @@ use super::operator::{Built, Operator, built};
 use crate::error::Result;
 use crate::tensor::{DType, Type};
 
+/// A function that implements [`Operator::infer`].
 pub type InferShapes = fn(&Facts) -> Inferred<Shapes>;
+/// A function that implements [`Operator::run`].
 pub type Kernel = fn(&mut Context) -> Result<()>;
 
 /// An operator without attributes.
-struct Plain {
-    /// Of its outputs, unless that is the first input's.
+struct Stateless {
+    /// The element type of the outputs, or `None` for that of the first input.
     dtype: Option<DType>,
     infer: InferShapes,
     run: Kernel,
 }
 
+/// Builds an operator without attributes, whose outputs have the type of its first input.
 pub fn plain(infer: InferShapes, run: Kernel) -> Built {
-    built(Plain { dtype: None, infer, run })
+    built(Stateless { dtype: None, infer, run })
 }
 
+/// Like [`plain`], with outputs of the element type `dtype`.
 pub fn plain_giving(dtype: DType, infer: InferShapes, run: Kernel) -> Built {
-    built(Plain { dtype: Some(dtype), infer, run })
+    built(Stateless { dtype: Some(dtype), infer, run })
 }
 
-impl Operator for Plain {
+impl Operator for Stateless {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         Ok(self.dtype.map_or_else(|| inputs.ty(0), Type::from))
     }

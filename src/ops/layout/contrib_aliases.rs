@@ -1,4 +1,4 @@
-//! Operators that converters took from `com.microsoft` before the standard had them.
+//! Contrib aliases: `com.microsoft` operators that converters used before the standard had equivalents.
 
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;

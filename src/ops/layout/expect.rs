@@ -1,4 +1,4 @@
-//! Checking an operand's dims in a formula, where broadcasting would hide a mistake.
+//! Shape assertions for decompositions, where broadcasting would otherwise hide invalid dims.
 
 use crate::ops::prelude::*;
 
@@ -9,17 +9,17 @@ pub const SCHEMAS: &[Schema] =
         .alike(1)
         .within(PRIVATE)];
 
-/// In the dims that are expected, a size that may be any.
+/// A wildcard in the expected dims, which matches any size.
 pub const ANY: i64 = -1;
 
-/// `x`, which must have the dims that are the lists `parts` joined. It costs a run nothing if that is plain before.
+/// Returns `x` after asserting that its dims equal the concatenation of the 1-D tensors `parts`. `name` appears in the
+/// error. No node is added if the assertion can be proven at build time.
 pub fn expect<'a>(x: Wire<'a>, name: &str, parts: &[Wire<'a>]) -> Wire<'a> {
     let expected = x.body.concat(parts, 0);
-    let proven =
-        x.fact().dims.zip(Facts::new(&[Some(&expected.fact())], 0).list(0).ok()).is_some_and(|(dims, list)| {
-            dims.len() == list.len()
-                && dims.iter().zip(&list).all(|(dim, expected)| expected.is(ANY) || dim == expected)
-        });
+    let expected_dims = Facts::new(&[Some(&expected.fact())], 0).list(0).ok();
+    let proven = x.fact().dims.zip(expected_dims).is_some_and(|(dims, list)| {
+        dims.len() == list.len() && dims.iter().zip(&list).all(|(dim, expected)| expected.is(ANY) || dim == expected)
+    });
     if proven { x } else { call!(ExpectDims(x, expected), name = name) }
 }
 

@@ -1,10 +1,11 @@
-//! `GatherDims`: a list of constants and of dims of its inputs. It stands for a Shape that is taken apart and joined again.
+//! `GatherDims`: builds a shape from constants and dims of its inputs. It replaces a Shape that is sliced apart and
+//! concatenated again.
 
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::private("GatherDims").role(Role::Converts).inputs(1, MANY).alike(1)];
 
-/// Where one item of the list comes from.
+/// Where one element of the output comes from.
 #[derive(PartialEq)]
 pub enum DimSource {
     Constant(i64),

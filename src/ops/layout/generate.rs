@@ -1,4 +1,4 @@
-//! Tensors made from a few numbers.
+//! Operators that generate tensors: Constant, ConstantOfShape, Range, EyeLike and OneHot.
 
 use crate::graph::Constant;
 use crate::ops::prelude::*;
@@ -73,14 +73,14 @@ impl Operator for Range {
         with_type!(cx.dtype(0), T in numbers => {
             let (start, step) = (cx.values::<T>(0)?[0], cx.values::<T>(2)?[0]);
             cx.parallel().for_each_chunk(cx.results::<T>(0)?, TASK, &|first, chunk| {
-                (first as i64..).zip(chunk).for_each(|(at, to)| *to = start.plus(T::from_i64(at).times(step)));
+                (first as i64..).zip(chunk).for_each(|(i, to)| *to = start.plus(T::from_i64(i).times(step)));
             });
         });
         Ok(())
     }
 }
 
-/// The integers from 0 to under `count`.
+/// The integers `0..count`, as a 1-D tensor.
 pub fn up_to(count: Wire) -> Wire {
     call!(Range(count.like(0.0), count.reshape([]), count.like(1.0)))
 }
@@ -88,13 +88,15 @@ pub fn up_to(count: Wire) -> Wire {
 fn eye_like<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let x = node.input(0);
     ensure!(x.fact().rank().is_none_or(|rank| rank == 2), ShapeMismatch, "its input must have 2 dims");
-    let ones_at = up_to(x.dim(0)).unsqueeze([1]) + node.body.scalar(node.get_or::<i64>("k", 0)?);
-    call!(Equal(ones_at, up_to(x.dim(1)))).cast(node.get_or("dtype", x.dtype())?).done()
+    let diagonal_columns = up_to(x.dim(0)).unsqueeze([1]) + node.body.scalar(node.get_or::<i64>("k", 0)?);
+    call!(Equal(diagonal_columns, up_to(x.dim(1)))).cast(node.get_or("dtype", x.dtype())?).done()
 }
 
 fn one_hot<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([indices, depth, values], axis) = (node.first(), node.get_or::<i64>("axis", -1)?);
-    let (indices, depth) = (indices.cast(DType::I64).unsqueeze([axis]), depth.cast(DType::I64).reshape([]));
+    let [indices, depth, values] = node.first();
+    let axis = node.get_or::<i64>("axis", -1)?;
+    let indices = indices.cast(DType::I64).unsqueeze([axis]);
+    let depth = depth.cast(DType::I64).reshape([]);
     let indices =
         if node.opset >= 11 { call!(Where(call!(Less(indices, 0)), indices + depth, indices)) } else { indices };
     let later_axes = if axis < 0 {

@@ -1,24 +1,24 @@
-//! Operators that make, move and pick elements without computing on them.
+//! Data movement operators, which create, rearrange and select elements without computing on them.
 
+mod concat;
 mod contrib_aliases;
 mod elements;
 mod expect;
 mod gather;
 mod gather_dims;
 mod generate;
-mod join;
 mod pad;
 mod reshape;
 mod scatter;
 mod slice;
 mod transpose;
 
+pub use concat::{Concat, Split, concat_dims, concat_into, copy_part};
 pub use elements::GatherElements;
 pub use expect::{ANY, ExpectDims, expect, expect_rank};
 pub use gather::Gather;
 pub use gather_dims::{DimSource, GatherDims};
 pub use generate::up_to;
-pub use join::{Concat, Split, copy_part, join, joined_dims};
 pub use pad::Pad;
 pub use reshape::{ChannelsLastReshape, Reshape, ShapeOf};
 pub use scatter::Scatter;
@@ -35,7 +35,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
     contrib_aliases::SCHEMAS,
     gather::SCHEMAS,
     generate::SCHEMAS,
-    join::SCHEMAS,
+    concat::SCHEMAS,
     gather_dims::SCHEMAS,
     pad::SCHEMAS,
     reshape::SCHEMAS,
@@ -44,12 +44,12 @@ pub const SCHEMAS: &[&[Schema]] = &[
     transpose::SCHEMAS,
 ];
 
-/// An operator whose first input is data of any type, and whose others say what to do with it.
-const fn mover(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
+/// The schema of an operator whose first input is data of any type, and whose other inputs are parameters.
+const fn data_movement(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
     Schema::native(name, since, build).role(Role::Moves).alike(1)
 }
 
-/// Fills `output` by a walk through `input` that starts at element `origin`.
+/// Fills `output` by following the strides of `walk` through `input`, starting at element `origin`.
 pub fn copy_strided(
     resources: Resources,
     input: TensorRef,
@@ -64,12 +64,14 @@ pub fn copy_strided(
         return Ok(());
     }
     with_stored!(input.dtype, T => {
-        resources.parallel.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| walk.gather(input.stored::<T>(), origin, start, chunk));
+        resources.parallel.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
+            walk.gather(input.stored::<T>(), origin, start, chunk)
+        });
     });
     Ok(())
 }
 
-/// The elements of a tensor of indices, which are nearly always int64 already.
+/// An input of indices as int64, which it nearly always is already. Other types are converted in scratch memory.
 pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
     let tensor = cx.input(input);
     if tensor.dtype == DType::I64 {
@@ -80,24 +82,24 @@ pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
     Ok(wide)
 }
 
-/// Fails unless every index names a place within `len`.
-fn expect_within(resources: Resources, indices: &[i64], len: usize) -> Result<()> {
-    for stretch in resources.parallel.cancellable_ranges(indices.len()) {
-        indices[stretch].iter().try_for_each(|&index| index_within(index, len).map(drop))?;
+/// Fails unless every index is in `-len..len`.
+fn check_indices(resources: Resources, indices: &[i64], len: usize) -> Result<()> {
+    for range in resources.parallel.cancellable_ranges(indices.len()) {
+        indices[range].iter().try_for_each(|&index| index_within(index, len).map(drop))?;
     }
     resources.check_cancellation()
 }
 
-/// The place that an index names, once it is known to be within `len`.
+/// Resolves a possibly negative index that has passed [`check_indices`].
 #[inline]
-fn from_start(index: i64, len: usize) -> usize {
+fn resolve_index(index: i64, len: usize) -> usize {
     (index as usize).wrapping_add(if index < 0 { len } else { 0 })
 }
 
-/// Sets each of `output` to the element of `row` that its index names.
+/// Sets `output[i]` to `row[indices[i]]`.
 #[inline]
-fn pick<T: Clone>(row: &[T], indices: &[i64], output: &mut [T]) {
+fn gather_row<T: Clone>(row: &[T], indices: &[i64], output: &mut [T]) {
     for (to, &index) in output.iter_mut().zip(indices) {
-        to.clone_from(row.get(index as usize).unwrap_or_else(|| &row[from_start(index, row.len())]));
+        to.clone_from(row.get(index as usize).unwrap_or_else(|| &row[resolve_index(index, row.len())]));
     }
 }

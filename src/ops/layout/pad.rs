@@ -1,13 +1,14 @@
-//! Padding and cropping.
+//! Pad and CenterCropPad.
 
-use super::mover;
+use super::data_movement;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Pad", 2, Pad::read).inputs(2, 4).attributes_as_inputs(&[("pads", 1), ("value", 2)]),
+    data_movement("Pad", 2, Pad::read).inputs(2, 4).attributes_as_inputs(&[("pads", 1), ("value", 2)]),
     Schema::decomposed("CenterCropPad", 18, center_crop_pad).role(Role::Moves).inputs(2, 2).alike(1),
 ];
 
+/// The operator is just its `mode` attribute.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Pad {
     Constant,
@@ -16,10 +17,16 @@ pub enum Pad {
     Wrap,
 }
 
-/// A size, the size once it is padded, and the pads.
-type Axis = (usize, usize, [i64; 2]);
+/// One axis of a tensor that is being padded.
+#[derive(Clone, Copy, PartialEq)]
+struct Axis {
+    input_len: usize,
+    output_len: usize,
+    /// The pads before and after the data. Negative ones crop.
+    pads: [i64; 2],
+}
 
-/// The pads before and after each axis.
+/// Regroups ONNX's `pads` list as `[before, after]` for each axis.
 fn pads_by_axis<T: Clone>(pads: &[T], axes: Option<List<i64>>, rank: usize, zero: T) -> Result<List<[T; 2]>> {
     let axes = axes.map_or_else(|| Ok((0..rank).collect()), |axes| axes_within(&axes, rank))?;
     ensure!(
@@ -31,13 +38,13 @@ fn pads_by_axis<T: Clone>(pads: &[T], axes: Option<List<i64>>, rank: usize, zero
         pads.len()
     );
     let mut by_axis: List<_> = smallvec![[zero.clone(), zero]; rank];
-    axes.iter().enumerate().for_each(|(at, &axis)| by_axis[axis] = [pads[at].clone(), pads[axes.len() + at].clone()]);
+    axes.iter().enumerate().for_each(|(i, &axis)| by_axis[axis] = [pads[i].clone(), pads[axes.len() + i].clone()]);
     Ok(by_axis)
 }
 
-/// What negative pads leave of a dim.
-fn kept(dim: usize, pads: [i64; 2]) -> i64 {
-    pads.iter().fold(dim as i64, |kept, &pad| kept.saturating_add(pad.min(0)))
+/// The size of a dim after negative pads have cropped it.
+fn cropped_len(dim: usize, pads: [i64; 2]) -> i64 {
+    pads.iter().fold(dim as i64, |len, &pad| len.saturating_add(pad.min(0)))
 }
 
 impl Pad {
@@ -45,7 +52,7 @@ impl Pad {
     const VALUE: usize = 2;
     const AXES: usize = 3;
 
-    /// The pads before and after each axis, if they are known and filled with zeros.
+    /// The pads before and after each axis, if they are known and the padding is a constant zero.
     pub fn zero_padding(self, inputs: &Facts) -> Option<List<[i64; 2]>> {
         let is_zero = |value: TensorRef| value.len() == 1 && value.float().is_ok_and(|value| value == 0.0);
         if self != Pad::Constant || inputs.has(Pad::VALUE) && !inputs.tensor(Pad::VALUE).is_ok_and(is_zero) {
@@ -62,43 +69,49 @@ impl Pad {
         )?)
     }
 
-    /// Where a place of the output comes from along a dim, if not from the constant. Negative pads crop first.
-    fn source(self, place: usize, dim: usize, [before, after]: [i64; 2]) -> Option<usize> {
-        let (first, kept, place) =
-            (before.min(0).saturating_neg(), kept(dim, [before, after]), place as i64 - before.max(0));
+    /// Maps an output position along an axis to an input position, or to `None` for the constant value. Negative pads
+    /// crop first.
+    fn source(self, position: usize, dim: usize, [before, after]: [i64; 2]) -> Option<usize> {
+        let first = before.min(0).saturating_neg();
+        let len = cropped_len(dim, [before, after]);
+        let position = position as i64 - before.max(0);
         let within = match self {
-            _ if (0..kept).contains(&place) => place,
+            _ if (0..len).contains(&position) => position,
             Pad::Constant => return None,
-            Pad::Edge => place.clamp(0, kept - 1),
-            Pad::Wrap => place.rem_euclid(kept),
-            Pad::Reflect => kept - 1 - (place.rem_euclid((2 * kept - 2).max(1)) - (kept - 1)).abs(),
+            Pad::Edge => position.clamp(0, len - 1),
+            Pad::Wrap => position.rem_euclid(len),
+            Pad::Reflect => len - 1 - (position.rem_euclid((2 * len - 2).max(1)) - (len - 1)).abs(),
         };
         Some((first + within) as usize)
     }
 
-    /// Fills `output` from `input`, both of which are what is left of their tensors at some axis. The output
-    /// has the places from `first` on along that axis, with `item_len` elements at each.
+    /// Pads recursively along `axes`. `input` is one whole sub-tensor over those axes. `output` covers the positions
+    /// from `first` on along the outermost of them, with `item_len` elements per position.
     fn fill<T: Clone>(self, input: &[T], output: &mut [T], [first, item_len]: [usize; 2], axes: &[Axis], value: &T) {
-        let [(dim, padded, pads), inner_axes @ ..] = axes else { unreachable!("an axis is padded") };
-        let (inner, last) = (input.len() / (*dim).max(1), first + output.len() / item_len);
-        // At the last padded axis, what is kept is one run.
+        let [Axis { input_len, output_len, pads }, ref inner_axes @ ..] = *axes else {
+            unreachable!("an axis is padded")
+        };
+        let inner = input.len() / input_len.max(1);
+        let last = first + output.len() / item_len;
+        // Along the innermost padded axis the data is contiguous, so positions `start..end` take a single copy.
         let start = pads[0].clamp(first as i64, last as i64) as usize;
         let end = if inner_axes.is_empty() {
-            (*padded as i64 - pads[1].max(0)).clamp(start as i64, last as i64) as usize
+            (output_len as i64 - pads[1].max(0)).clamp(start as i64, last as i64) as usize
         } else {
             start
         };
-        if let Some(source) = self.source(start, *dim, *pads).filter(|_| start < end) {
+        if let Some(source) = self.source(start, input_len, pads).filter(|_| start < end) {
             output[(start - first) * inner..(end - first) * inner]
                 .clone_from_slice(&input[source * inner..][..(end - start) * inner]);
         }
-        for place in (first..start).chain(end..last) {
-            let item = &mut output[(place - first) * item_len..][..item_len];
-            match (self.source(place, *dim, *pads).map(|source| &input[source * inner..][..inner]), inner_axes) {
+        for position in (first..start).chain(end..last) {
+            let item = &mut output[(position - first) * item_len..][..item_len];
+            let source = self.source(position, input_len, pads).map(|source| &input[source * inner..][..inner]);
+            match (source, inner_axes) {
                 (None, _) => item.fill(value.clone()),
                 (Some(source), []) => item.clone_from_slice(source),
-                (Some(source), [(_, padded, _), ..]) => {
-                    self.fill(source, item, [0, item_len / padded], inner_axes, value)
+                (Some(source), [next, ..]) => {
+                    self.fill(source, item, [0, item_len / next.output_len], inner_axes, value)
                 }
             }
         }
@@ -144,19 +157,22 @@ impl Operator for Pad {
             0,
         )?;
         ensure!(
-            *self == Pad::Constant || input.dims.iter().zip(&pads).all(|(&dim, &pads)| kept(dim, pads) > 0),
+            *self == Pad::Constant || input.dims.iter().zip(&pads).all(|(&dim, &pads)| cropped_len(dim, pads) > 0),
             ShapeMismatch,
             "a tensor that is empty, or cropped to nothing, can only be padded with a constant"
         );
         let padded_axes = pads.iter().rposition(|&pads| pads != [0, 0]).map_or(0, |last| last + 1);
-        let axes = (0..padded_axes).map(|axis| (input.dims[axis], output.dims[axis], pads[axis]));
-        let axes: List<Axis> = axes.filter(|&axis| axis != (1, 1, [0, 0])).collect();
-        let Some(item_len) = axes.first().map(|&(_, padded, _)| output.len() / padded) else {
+        let axes: List<Axis> = (0..padded_axes)
+            .map(|axis| Axis { input_len: input.dims[axis], output_len: output.dims[axis], pads: pads[axis] })
+            .filter(|&axis| axis != Axis { input_len: 1, output_len: 1, pads: [0, 0] })
+            .collect();
+        let Some(item_len) = axes.first().map(|axis| output.len() / axis.output_len) else {
             output.copy_from(input);
             return Ok(());
         };
         with_stored!(input.dtype, T => {
-            let value = cx.optional(Pad::VALUE).and_then(|value| value.stored::<T>().first().cloned()).unwrap_or_default();
+            let value = cx.optional(Pad::VALUE).and_then(|value| value.stored::<T>().first().cloned());
+            let value = value.unwrap_or_default();
             cx.parallel().for_each_chunk(output.stored(), TASK.next_multiple_of(item_len), &|start, items| {
                 self.fill(input.stored::<T>(), items, [start / item_len, item_len], &axes, &value);
             });

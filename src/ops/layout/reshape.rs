@@ -1,4 +1,4 @@
-//! Asking for a tensor's dims, and giving it others.
+//! Operators that query or change a tensor's dims: Shape, Size, Reshape, Flatten, Squeeze and Unsqueeze.
 
 use crate::ops::prelude::*;
 
@@ -21,7 +21,7 @@ pub const SCHEMAS: &[Schema] = &[
 ];
 
 pub struct Reshape {
-    /// Whether a 0 in the target is a size, rather than a copy of the input's dim.
+    /// The `allowzero` attribute: whether a 0 in the target shape is a size, rather than a copy of the input's dim.
     pub zero_is_size: bool,
 }
 
@@ -75,11 +75,11 @@ impl Operator for View {
     }
 }
 
-/// A `Reshape` that keeps the batch, the channels and the pixels apart. Its list of dims has the channels
-/// before the pixels, and its input and output have them last.
+/// A `Reshape` of a channels-last tensor that does not mix the batch, channel and spatial dims. The target shape is
+/// given in channels-first order.
 #[derive(PartialEq)]
 pub struct ChannelsLastReshape {
-    /// How many axes the channels take, in the input and in the output.
+    /// The number of axes that the channels span, in the input and in the output.
     pub channel_axes: [usize; 2],
     pub zero_is_size: bool,
 }
@@ -105,53 +105,55 @@ impl Operator for ChannelsLastReshape {
     }
 }
 
+/// The dims that Reshape gives. `input` is `None` if its rank is unknown.
 fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<Dims> {
-    let refusal =
+    let mismatch =
         || error!(ShapeMismatch, "dims {} cannot be reshaped to {}", Shown(input.unwrap_or_default()), Shown(target));
-    let (mut dims, mut remaining) = (Dims::new(), None);
+    let (mut dims, mut inferred_axis) = (Dims::new(), None);
     for (axis, dim) in target.iter().enumerate() {
         dims.push(match dim {
             Dim::Fixed(0) if !zero_is_size => {
-                input.map_or(Some(&Dim::Unknown), |input| input.get(axis)).ok_or_else(refusal)?.clone()
+                input.map_or(Some(&Dim::Unknown), |input| input.get(axis)).ok_or_else(mismatch)?.clone()
             }
-            Dim::Fixed(-1) if remaining.replace(axis).is_none() => Dim::Fixed(1),
-            Dim::Fixed(..0) => return Err(refusal()),
+            Dim::Fixed(-1) if inferred_axis.replace(axis).is_none() => Dim::Fixed(1),
+            Dim::Fixed(..0) => return Err(mismatch()),
             Dim::Fixed(_) => dim.clone(),
             _ if dim.is_never_negative() && (zero_is_size || is_size_even_if_zero(input, target, axis)) => dim.clone(),
             _ => Dim::Unknown,
         });
     }
-    let (count, stated) = (input.map_or(Dim::Unknown, product), product(&dims));
+    let (count, target_count) = (input.map_or(Dim::Unknown, product), product(&dims));
     let all_fixed = input.is_some_and(|input| input.iter().chain(&dims).all(|dim| dim.fixed().is_some()));
-    if let Some(axis) = remaining {
-        dims[axis] = count.div_exact(&stated);
-        // With an empty dim kept from the input, the other dims still tell what remains.
-        if let Some(input) = input.filter(|_| stated.is(0) && !zero_is_size) {
+    if let Some(axis) = inferred_axis {
+        dims[axis] = count.div_exact(&target_count);
+        // If an empty dim was copied from the input, the other dims still determine the -1.
+        if let Some(input) = input.filter(|_| target_count.is(0) && !zero_is_size) {
             let others = |dims: &[Dim], skipped: Option<usize>| {
                 let kept = dims
                     .iter()
                     .enumerate()
-                    .filter(|&(at, _)| Some(at) != skipped && !target.get(at).is_some_and(|dim| dim.is(0)));
+                    .filter(|&(i, _)| Some(i) != skipped && !target.get(i).is_some_and(|dim| dim.is(0)));
                 kept.fold(Dim::Fixed(1), |product, (_, dim)| product * dim)
             };
             dims[axis] = others(input, None).div_exact(&others(&dims, Some(axis)));
         }
     }
-    if all_fixed && product(&dims) != count { Err(refusal()) } else { Ok(dims) }
+    if all_fixed && product(&dims) != count { Err(mismatch()) } else { Ok(dims) }
 }
 
-/// Whether a computed dim of a Reshape's target is the result's, although a 0 there would copy the input's dim.
+/// Whether a symbolic dim of Reshape's target is certain to be the output's dim, although a 0 there would copy the
+/// input's dim instead.
 fn is_size_even_if_zero(input: Option<&[Dim]>, target: &[Dim], axis: usize) -> bool {
     let dim = &target[axis];
     if (dim - 1).is_never_negative() {
         return true;
     }
     let Some(input) = input else { return false };
-    // There is nothing to copy and the run fails, or what is copied is 0 too.
+    // Either there is no dim to copy and the run fails, or the copied dim is 0 too.
     if input.get(axis).is_none_or(|copied| !matches!(copied.div_exact(dim), Dim::Unknown)) {
         return true;
     }
-    // Where neighbouring dims are only split or joined, a 0 means an empty input, which a copied dim does not fit.
+    // If adjacent dims are only split or merged, a 0 implies an empty input, and a copied dim would make the run fail.
     let leading = product(&target[..=axis]);
     product(input) == product(target) && (1..=input.len()).any(|count| product(&input[..count]) == leading)
 }
@@ -171,18 +173,17 @@ fn squeeze(dims: &[Dim], axes: Option<&[i64]>) -> Inferred<Shapes> {
     one((0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis].clone()))
 }
 
-/// `Shape`.
+/// The `Shape` operator.
 pub struct ShapeOf {
     start: i64,
     end: i64,
 }
 
 impl ShapeOf {
-    /// Those of the dims that it gives.
+    /// The slice of `dims` that the `start` and `end` attributes select.
     pub fn part<'a, T>(&self, dims: &'a [T]) -> &'a [T] {
         let rank = dims.len() as i64;
-        let [start, end] =
-            [self.start, self.end].map(|at| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize);
+        let [start, end] = [self.start, self.end].map(|i| (if i < 0 { i + rank } else { i }).clamp(0, rank) as usize);
         &dims[start..end.max(start)]
     }
 }

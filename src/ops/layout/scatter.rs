@@ -1,4 +1,4 @@
-//! Writing updates into a copy of a tensor, at given indices.
+//! The Scatter operators, which write updates into a copy of a tensor at given indices.
 
 use std::ops::Range;
 
@@ -6,9 +6,9 @@ use cameo_kernels::threads::ParallelContext;
 
 use num_complex::{Complex32, Complex64};
 
-use super::elements::{Places, Run, element_dims};
-use super::gather::{tuple_dims, tuple_places};
-use super::{from_start, indices};
+use super::elements::{ElementOffsets, Run, element_index_dims};
+use super::gather::{nd_gather_dims, nd_offsets};
+use super::{indices, resolve_index};
 use crate::ops::prelude::*;
 
 const fn scatter(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
@@ -39,18 +39,18 @@ enum Reduction {
 
 #[derive(Clone, PartialEq)]
 pub struct Scatter {
-    /// `None` where the indices are tuples.
+    /// The axis of ScatterElements, or `None` for ScatterND.
     axis: Option<i64>,
     reduction: Reduction,
 }
 
-/// As a value it is the private form, which broadcasts its indices.
+/// When constructed directly, it is the private form, which broadcasts its indices.
 impl Buildable for Scatter {
     const OP: PrivateOp = PrivateOp::BroadcastScatterElements;
 }
 
 impl Scatter {
-    /// Whether it is ScatterElements, and not ScatterND.
+    /// True for ScatterElements, false for ScatterND.
     pub fn is_by_element(&self) -> bool {
         self.axis.is_some()
     }
@@ -62,40 +62,41 @@ impl Scatter {
     }
 }
 
-/// Where the updates go.
-#[allow(clippy::large_enum_variant)] // There is one, on the stack.
+/// The output offsets that the updates are written to.
+#[allow(clippy::large_enum_variant)] // Only one value exists at a time, on the stack.
 enum Targets<'a> {
-    Elements(Places<'a>),
-    /// Runs of one length, from these places on.
-    Runs(&'a [i64], usize),
+    Elements(ElementOffsets<'a>),
+    /// The start offset of each slice, and the length that all slices share.
+    Slices(&'a [i64], usize),
 }
 
 impl Targets<'_> {
-    /// Calls `visit` with runs of the `count` updates, in order, and the place of the first.
+    /// Calls `visit` in order for each contiguous run of the `count` updates, with the output offset of its first
+    /// element.
     #[inline]
     fn for_each(&self, parallel: ParallelContext, count: usize, mut visit: impl FnMut(Range<usize>, usize)) {
         match self {
-            Targets::Elements(places) => parallel.cancellable_ranges(count).for_each(|stretch| {
-                let start = stretch.start;
-                places.for_runs(stretch, |run, places| match (start + run.start..start + run.end, places) {
-                    (run, Run::From(first)) => visit(run, first),
-                    (run, Run::Within(first, len, indices)) => {
-                        run.zip(indices).for_each(|(at, &index)| visit(at..at + 1, first + from_start(index, len)));
+            Targets::Elements(offsets) => parallel.cancellable_ranges(count).for_each(|range| {
+                let start = range.start;
+                offsets.for_runs(range, |run, offsets| match (start + run.start..start + run.end, offsets) {
+                    (run, Run::Contiguous(first)) => visit(run, first),
+                    (run, Run::InRow { start: row, len, indices }) => {
+                        run.zip(indices).for_each(|(i, &index)| visit(i..i + 1, row + resolve_index(index, len)));
                     }
-                    (run, Run::Each(mut each)) => run.for_each(|at| visit(at..at + 1, each.advance())),
+                    (run, Run::Strided(mut next)) => run.for_each(|i| visit(i..i + 1, next.advance())),
                 });
             }),
-            Targets::Runs(places, len) => {
+            Targets::Slices(offsets, len) => {
                 parallel
-                    .until_cancelled(places.iter().enumerate(), *len)
-                    .for_each(|(at, &place)| visit(at * len..(at + 1) * len, place as usize));
+                    .until_cancelled(offsets.iter().enumerate(), *len)
+                    .for_each(|(i, &offset)| visit(i * len..(i + 1) * len, offset as usize));
             }
         }
     }
 }
 
-/// Copies the data, unless the output has taken over its memory.
-fn start_from_data<T: Stored>(cx: &Context, output: &mut [T]) {
+/// Copies the data input to the output, unless the operator runs in place.
+fn copy_data<T: Stored>(cx: &Context, output: &mut [T]) {
     if let Some(data) = cx.optional(0).map(TensorRef::stored::<T>) {
         cx.parallel()
             .for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
@@ -104,20 +105,20 @@ fn start_from_data<T: Stored>(cx: &Context, output: &mut [T]) {
 
 fn update<T: Stored>(cx: &Context, output: TensorMut, targets: &Targets, combine: impl Fn(T, T) -> T) -> Result<()> {
     let (updates, output) = (cx.input(2).stored::<T>(), output.stored::<T>());
-    start_from_data(cx, output);
-    targets.for_each(cx.parallel(), updates.len(), |run, place| {
-        output[place..].iter_mut().zip(&updates[run]).for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
+    copy_data(cx, output);
+    targets.for_each(cx.parallel(), updates.len(), |run, offset| {
+        output[offset..].iter_mut().zip(&updates[run]).for_each(|(old, new)| *old = combine(old.clone(), new.clone()));
     });
     Ok(())
 }
 
-/// Sets each element that has updates to the mean of those and itself.
+/// Sets each updated element to the mean of its updates and its original value.
 fn average<T: Number + Stored>(cx: &Context, output: &mut [T], targets: &Targets) -> Result<()> {
     let updates = cx.values::<T>(2)?;
-    start_from_data(cx, output);
+    copy_data(cx, output);
     let mut sorted = cx.budget().vector(updates.len(), (0, 0))?;
     targets.for_each(cx.parallel(), updates.len(), |run, first| {
-        run.zip(first..).for_each(|(at, place)| sorted[at] = (place, at))
+        run.zip(first..).for_each(|(i, offset)| sorted[i] = (offset, i))
     });
     cx.resources.check_cancellation()?;
     Sorter { parallel: cx.parallel(), cost: 1, order: <(usize, usize)>::cmp }.sort(&mut sorted);
@@ -128,7 +129,7 @@ fn average<T: Number + Stored>(cx: &Context, output: &mut [T], targets: &Targets
     Ok(())
 }
 
-/// Integers are rounded down. No sum overflows on the way.
+/// The mean, computed without intermediate overflow. Integers are rounded down.
 fn mean<T: Number>(terms: impl Iterator<Item = T> + Clone) -> T {
     let count = terms.clone().count();
     if !T::IS_FLOAT {
@@ -155,8 +156,8 @@ impl Operator for Scatter {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let updates = match self.axis {
-            Some(axis) => element_dims(inputs, axis, 3),
-            None => tuple_dims(inputs, 0),
+            Some(axis) => element_index_dims(inputs, axis, 3),
+            None => nd_gather_dims(inputs, 0),
         };
         match updates {
             Ok(dims) => inputs.expect_dims(2, &dims)?,
@@ -172,20 +173,20 @@ impl Operator for Scatter {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let output = cx.output(0)?;
-        let places = &match self.axis {
-            Some(axis) => Targets::Elements(Places::new(cx, output.dims, axis, cx.dims(2))?),
-            None => tuple_places(cx, output.dims, 0).map(|(places, len)| Targets::Runs(places, len))?,
+        let targets = &match self.axis {
+            Some(axis) => Targets::Elements(ElementOffsets::new(cx, output.dims, axis, cx.dims(2))?),
+            None => nd_offsets(cx, output.dims, 0).map(|(offsets, len)| Targets::Slices(offsets, len))?,
         };
         match (self.reduction, cx.dtype(0)) {
-            (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, output, places, |_, new: T| new)),
-            (Reduction::Mean, dtype) => with_type!(dtype, T in numbers => average::<T>(cx, output.values()?, places)),
+            (Reduction::Replace, dtype) => with_stored!(dtype, T => update(cx, output, targets, |_, new: T| new)),
+            (Reduction::Mean, dtype) => with_type!(dtype, T in numbers => average::<T>(cx, output.values()?, targets)),
             (reduction, dtype) if Types::COMPLEX.has(dtype) => with_type!(dtype, T in [Complex32, Complex64] => {
-                update(cx, output, places, |a: T, b| if reduction == Reduction::Add { a + b } else { a * b })
+                update(cx, output, targets, |a: T, b| if reduction == Reduction::Add { a + b } else { a * b })
             }),
             (Reduction::Add | Reduction::Max, DType::Bool) => {
-                update(cx, output, places, |a: Bool, b| (a.get() || b.get()).into())
+                update(cx, output, targets, |a: Bool, b| (a.get() || b.get()).into())
             }
-            (_, DType::Bool) => update(cx, output, places, |a: Bool, b| (a.get() && b.get()).into()),
+            (_, DType::Bool) => update(cx, output, targets, |a: Bool, b| (a.get() && b.get()).into()),
             (reduction, dtype) => with_type!(dtype, T in numbers => {
                 let combine: fn(T, T) -> T = match reduction {
                     Reduction::Add => T::plus,
@@ -193,13 +194,13 @@ impl Operator for Scatter {
                     Reduction::Max => T::larger,
                     _ => T::smaller,
                 };
-                update(cx, output, places, combine)
+                update(cx, output, targets, combine)
             }),
         }
     }
 }
 
-/// Writes new steps into a cache of fixed length, each batch at a place of its own.
+/// Writes new time steps into a fixed-length cache, at a separate position for each batch item.
 struct TensorScatter {
     axis: i64,
     circular: bool,
@@ -229,16 +230,21 @@ impl Operator for TensorScatter {
         let (cache, updates) = (cx.input(0), cx.input(1));
         let starts = cx.optional(2).map(|_| indices(cx, 2)).transpose()?;
         let axis = axis_within(self.axis, cache.rank())?;
-        let ([outer, len, inner], steps) = (split_at_axis(cache.dims, axis), updates.dims[axis]);
+        let [outer, len, inner] = split_at_axis(cache.dims, axis);
+        let steps = updates.dims[axis];
         with_stored!(cache.dtype, T => {
             let output = cx.output(0)?.stored::<T>();
             output.clone_from_slice(cache.stored());
-            for (at, item) in updates.stored::<T>().chunks_exact(inner).enumerate() {
-                let start = starts.map_or(0, |starts| starts[at / steps / (outer / cache.dims[0])]);
-                let place = start.saturating_add((at % steps) as i64);
-                let place = if self.circular { place.rem_euclid(len as i64) } else { place };
-                ensure!((0..len as i64).contains(&place), IndexOutOfRange, "the place {place} lies outside a cache of length {len}");
-                output[(at / steps * len + place as usize) * inner..][..inner].clone_from_slice(item);
+            for (i, item) in updates.stored::<T>().chunks_exact(inner).enumerate() {
+                let start = starts.map_or(0, |starts| starts[i / steps / (outer / cache.dims[0])]);
+                let position = start.saturating_add((i % steps) as i64);
+                let position = if self.circular { position.rem_euclid(len as i64) } else { position };
+                ensure!(
+                    (0..len as i64).contains(&position),
+                    IndexOutOfRange,
+                    "the place {position} lies outside a cache of length {len}"
+                );
+                output[(i / steps * len + position as usize) * inner..][..inner].clone_from_slice(item);
             }
         });
         Ok(())

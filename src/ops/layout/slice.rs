@@ -1,19 +1,19 @@
-//! Taking regular parts of a tensor.
+//! Slice, Trilu and ReverseSequence.
 
 use std::ops::Range;
 
-use super::{copy_strided, indices, mover};
+use super::{copy_strided, data_movement, indices};
 use crate::limits::MAX_ELEMENTS;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Slice", 1, |_| built(Slice)).copies().inputs(3, 5).attributes_as_inputs(&[
+    data_movement("Slice", 1, |_| built(Slice)).copies().inputs(3, 5).attributes_as_inputs(&[
         ("starts", 1),
         ("ends", 2),
         ("axes", 3),
     ]),
-    mover("Trilu", 14, |reader| built(Trilu { upper: reader.get_or("upper", true)? })).inputs(1, 2),
-    mover("ReverseSequence", 10, ReverseSequence::read).inputs(2, 2),
+    data_movement("Trilu", 14, |reader| built(Trilu { upper: reader.get_or("upper", true)? })).inputs(1, 2),
+    data_movement("ReverseSequence", 10, ReverseSequence::read).inputs(2, 2),
 ];
 
 pub struct Slice;
@@ -25,9 +25,9 @@ impl Slice {
     pub const STEPS: usize = 4;
 }
 
-/// The first place and the count of a slice along a dim of size `dim`.
-fn span(dim: i64, start: i64, end: i64, step: i64) -> (i64, i64) {
-    let [start, end] = [start, end].map(|at| if at < 0 { at + dim } else { at });
+/// The first index and the length of a slice along a dim of size `dim`.
+fn slice_range(dim: i64, start: i64, end: i64, step: i64) -> (i64, i64) {
+    let [start, end] = [start, end].map(|bound| if bound < 0 { bound + dim } else { bound });
     let (first, distance) = if step > 0 {
         (start.clamp(0, dim), end.clamp(0, dim) - start.clamp(0, dim))
     } else {
@@ -37,22 +37,22 @@ fn span(dim: i64, start: i64, end: i64, step: i64) -> (i64, i64) {
     (first, (distance.max(0) as u64).div_ceil(step.unsigned_abs()) as i64)
 }
 
-/// As [`span`], for dims that need not be fixed.
-fn count(dim: &Dim, start: &Dim, end: &Dim, step: i64) -> Dim {
+/// The length of a slice, as in [`slice_range`], for dims that may be symbolic.
+fn slice_len(dim: &Dim, start: &Dim, end: &Dim, step: i64) -> Dim {
     if let (Some(dim), Some(start), Some(end)) = (dim.fixed(), start.fixed(), end.fixed()) {
-        return Dim::Fixed(span(dim, start, end, step).1);
+        return Dim::Fixed(slice_range(dim, start, end, step).1);
     }
-    let place = |at: &Dim| match at {
+    let clamped = |bound: &Dim| match bound {
         // Exporters write "to the end" as the largest integer.
-        Dim::Fixed(at) if *at >= MAX_ELEMENTS as i64 => dim.clone(),
-        _ if at.is_never_negative() => at.min(dim),
-        _ if (at * -1 - 1).is_never_negative() => (dim + at).at_least_zero(),
+        Dim::Fixed(bound) if *bound >= MAX_ELEMENTS as i64 => dim.clone(),
+        _ if bound.is_never_negative() => bound.min(dim),
+        _ if (bound * -1 - 1).is_never_negative() => (dim + bound).at_least_zero(),
         _ => Dim::Unknown,
     };
-    if step > 0 { (place(end) - place(start)).at_least_zero().div_ceil(step) } else { Dim::Unknown }
+    if step > 0 { (clamped(end) - clamped(start)).at_least_zero().div_ceil(step) } else { Dim::Unknown }
 }
 
-/// Each axis that is sliced, with its step.
+/// Pairs each sliced axis with its step, applying the defaults.
 fn axes_and_steps(
     rank: usize,
     count: usize,
@@ -89,8 +89,8 @@ impl Operator for Slice {
                 ends.len()
             );
             let sliced = axes_and_steps(dims.len(), starts.len(), inputs.optional_ints(3)?, inputs.optional_ints(4)?)?;
-            for (at, (axis, step)) in sliced.into_iter().enumerate() {
-                dims[axis] = count(&dims[axis], &starts[at], &ends[at], step);
+            for (i, (axis, step)) in sliced.into_iter().enumerate() {
+                dims[axis] = slice_len(&dims[axis], &starts[i], &ends[i], step);
             }
             Inferred::Ok(())
         };
@@ -106,15 +106,15 @@ impl Operator for Slice {
             return Err(Unsettled::Unknown);
         };
         ensure!(*step != 0, InvalidValue, "a step is zero");
-        let (first, count) = span(list.len() as i64, *start, *end, *step);
-        Ok((0..count).map(|at| list[(first + at * step) as usize].clone()).collect())
+        let (first, count) = slice_range(list.len() as i64, *start, *end, *step);
+        Ok((0..count).map(|i| list[(first + i * step) as usize].clone()).collect())
     }
 
     fn rows_taken(&self, inputs: &Facts) -> Option<Range<usize>> {
         let (dims, starts, ends) = (inputs.dims(0).ok()?, inputs.ints(1).ok()?, inputs.ints(2).ok()?);
         let (axes, steps) = (inputs.optional_ints(3).ok()?, inputs.optional_ints(4).ok()?);
         let [(0, 1)] = axes_and_steps(dims.len(), starts.len(), axes, steps).ok()?[..] else { return None };
-        let (first, count) = span(dims[0].fixed()?, starts[0], *ends.first()?, 1);
+        let (first, count) = slice_range(dims[0].fixed()?, starts[0], *ends.first()?, 1);
         Some(first as usize..(first + count) as usize)
     }
 
@@ -123,13 +123,14 @@ impl Operator for Slice {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (input, starts, ends) = (cx.input(0), cx.input(1).ints()?, cx.input(2).ints()?);
+        let input = cx.input(0);
+        let (starts, ends) = (cx.input(Slice::STARTS).ints()?, cx.input(Slice::ENDS).ints()?);
         let optional = |input: usize| cx.optional(input).map(TensorRef::ints).transpose();
-        let (mut origin, mut strides) = (0, row_major(input.dims));
-        for (at, (axis, step)) in
-            axes_and_steps(input.rank(), starts.len(), optional(3)?, optional(4)?)?.into_iter().enumerate()
-        {
-            let (first, count) = span(input.dims[axis] as i64, starts[at], ends[at], step);
+        let sliced = axes_and_steps(input.rank(), starts.len(), optional(Slice::AXES)?, optional(Slice::STEPS)?)?;
+        let mut origin = 0;
+        let mut strides = row_major(input.dims);
+        for (i, (axis, step)) in sliced.into_iter().enumerate() {
+            let (first, count) = slice_range(input.dims[axis] as i64, starts[i], ends[i], step);
             origin += first as usize * strides[axis] as usize;
             strides[axis] *= if count > 1 { step as isize } else { 1 };
         }
@@ -154,7 +155,8 @@ impl Operator for Trilu {
         with_stored!(input.dtype, T => {
             let rows = cx.output(0)?.stored::<T>().chunks_mut(width).zip(input.stored::<T>().chunks(width));
             for (row, (to, from)) in cx.parallel().until_cancelled(rows.enumerate(), width) {
-                let edge = diagonal.saturating_add((row % height + usize::from(!self.upper)) as i64).clamp(0, width as i64) as usize;
+                let edge = diagonal.saturating_add((row % height + usize::from(!self.upper)) as i64);
+                let edge = edge.clamp(0, width as i64) as usize;
                 to.clone_from_slice(from);
                 to[if self.upper { 0..edge } else { edge..width }].fill(T::default());
             }
@@ -185,18 +187,20 @@ impl Operator for ReverseSequence {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, lengths) = (cx.input(0), indices(cx, 1)?);
-        let ([_, second, inner], steps) = (split_at_axis(input.dims, 1), input.dims[1 - self.batch_axis]);
+        let [_, second, inner] = split_at_axis(input.dims, 1);
+        let steps = input.dims[1 - self.batch_axis];
         ensure!(
             lengths.iter().all(|length| (0..=steps as i64).contains(length)),
             IndexOutOfRange,
             "a length is not within 0 and {steps}"
         );
         with_stored!(input.dtype, T => {
-            for (at, item) in cx.parallel().until_cancelled(cx.output(0)?.stored::<T>().chunks_mut(inner).enumerate(), inner) {
-                let mut place = [at / second, at % second];
-                let (length, step) = (lengths[place[self.batch_axis]] as usize, &mut place[1 - self.batch_axis]);
+            let items = cx.output(0)?.stored::<T>().chunks_mut(inner);
+            for (i, item) in cx.parallel().until_cancelled(items.enumerate(), inner) {
+                let mut index = [i / second, i % second];
+                let (length, step) = (lengths[index[self.batch_axis]] as usize, &mut index[1 - self.batch_axis]);
                 *step = if *step < length { length - 1 - *step } else { *step };
-                item.clone_from_slice(&input.stored::<T>()[(place[0] * second + place[1]) * inner..][..inner]);
+                item.clone_from_slice(&input.stored::<T>()[(index[0] * second + index[1]) * inner..][..inner]);
             }
         });
         Ok(())

@@ -1,26 +1,28 @@
-//! Reordering and repeating along axes.
+//! Operators that permute or repeat along axes: Transpose, Expand, Tile, DepthToSpace and SpaceToDepth.
 
-use super::{copy_strided, mover};
+use super::{copy_strided, data_movement};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Transpose", 1, |reader| built(Transpose(reader.get("perm")?))).copies(),
-    mover("Expand", 8, |_| built(Expand)).inputs(2, 2),
-    mover("Tile", 6, |_| plain(tiled_dims, tile)).inputs(2, 2),
+    data_movement("Transpose", 1, |reader| built(Transpose(reader.get("perm")?))).copies(),
+    data_movement("Expand", 8, |_| built(Expand)).inputs(2, 2),
+    data_movement("Tile", 6, |_| plain(tiled_dims, tile)).inputs(2, 2),
     Schema::decomposed("DepthToSpace", 1, depth_to_space).role(Role::Moves),
     Schema::decomposed("SpaceToDepth", 1, space_to_depth).role(Role::Moves),
 ];
 
-/// The transposition that undoes `order`.
+/// The inverse of the permutation `order`.
 pub fn inverse_order(order: &[i64]) -> Vec<i64> {
     let mut inverse = vec![0; order.len()];
     (0..).zip(order).for_each(|(to, &from)| inverse[from as usize] = to);
     inverse
 }
 
+/// Holds the `perm` attribute. Without it, the axes are reversed.
 pub struct Transpose(Option<Vec<i64>>);
 
 impl Transpose {
+    /// The permutation for an input of this rank.
     pub fn order(&self, rank: usize) -> Result<List<usize>> {
         let Some(order) = &self.0 else { return Ok((0..rank).rev().collect()) };
         ensure!(order.len() == rank, ShapeMismatch, "the order {order:?} is not one of {rank} axes");
@@ -81,8 +83,9 @@ fn tile(cx: &mut Context) -> Result<()> {
     copy_strided(cx.resources, input, 0, &Walk::new(&dims, [&strides]), output)
 }
 
-/// The block's size as a list of one, and whether the channels vary slower than the places in a block.
-fn block<'a>(node: &Decomposition<'a>) -> Result<(Wire<'a>, bool)> {
+/// Reads `blocksize` as a one-element tensor, and whether the mode is CRD, in which the channel varies more slowly than
+/// the position within a block.
+fn read_block<'a>(node: &Decomposition<'a>) -> Result<(Wire<'a>, bool)> {
     ensure!(node.input(0).fact().rank().is_none_or(|rank| rank == 4), ShapeMismatch, "its input must have 4 dims");
     Ok((
         node.body.list(&[node.positive("blocksize", None)? as i64]),
@@ -91,7 +94,8 @@ fn block<'a>(node: &Decomposition<'a>) -> Result<(Wire<'a>, bool)> {
 }
 
 fn depth_to_space<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, (block, channels_first)) = (node.input(0), block(node)?);
+    let x = node.input(0);
+    let (block, channels_first) = read_block(node)?;
     let [batch, channels, height, width] = [x.dim(0), x.dim(1) / (block * block), x.dim(2), x.dim(3)];
     let spread = if channels_first {
         x.reshape_to(&[batch, channels, block, block, height, width]).transpose([0, 1, 4, 2, 5, 3])
@@ -102,7 +106,8 @@ fn depth_to_space<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 fn space_to_depth<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, (block, channels_first)) = (node.input(0), block(node)?);
+    let x = node.input(0);
+    let (block, channels_first) = read_block(node)?;
     let [batch, channels, height, width] = [x.dim(0), x.dim(1), x.dim(2) / block, x.dim(3) / block];
     let blocks = x.reshape_to(&[batch, channels, height, block, width, block]);
     let order = if channels_first { [0, 1, 3, 5, 2, 4] } else { [0, 3, 5, 1, 2, 4] };

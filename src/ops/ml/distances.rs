@@ -1,4 +1,4 @@
-//! The distances between the rows of two matrices.
+//! CDist: pairwise distances between the rows of two matrices.
 
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
@@ -6,8 +6,8 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("CDist", 1, |node| {
         let squares = call!(SquaredDistances(node.input(0), node.input(1)));
-        let rooted = node.choice("metric", &[("sqeuclidean", false), ("euclidean", true)])?;
-        if rooted { call!(Sqrt(squares)) } else { squares }.done()
+        let is_euclidean = node.choice("metric", &[("sqeuclidean", false), ("euclidean", true)])?;
+        if is_euclidean { call!(Sqrt(squares)) } else { squares }.done()
     })
     .within(MICROSOFT)
     .inputs(2, 2),
@@ -35,7 +35,7 @@ fn squared_distances(cx: &mut Context) -> Result<()> {
     Ok(())
 }
 
-/// From the differences, since `a² - 2ab + b²` loses the distances between points far from zero.
+/// Sums the squared differences directly, since `a² - 2ab + b²` loses precision for points far from the origin.
 fn squared_distance<T: Number>(a: &[T], b: &[T]) -> T {
     const LANES: usize = 8;
     let add = |sums: &mut [T; LANES], a: &[T], b: &[T]| {
@@ -43,7 +43,9 @@ fn squared_distance<T: Number>(a: &[T], b: &[T]) -> T {
             *sum = sum.plus(a.minus(b).times(a.minus(b)));
         }
     };
-    let ((a, a_rest), (b, b_rest), mut sums) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>(), [T::ZERO; LANES]);
+    let (a, a_rest) = a.as_chunks::<LANES>();
+    let (b, b_rest) = b.as_chunks::<LANES>();
+    let mut sums = [T::ZERO; LANES];
     a.iter().zip(b).for_each(|(a, b)| add(&mut sums, a, b));
     add(&mut sums, a_rest, b_rest);
     sums.into_iter().fold(T::ZERO, T::plus)

@@ -1,4 +1,4 @@
-//! Finding values in a list of keys.
+//! Hash lookup of values in a list of keys.
 
 use std::collections::HashMap;
 
@@ -25,52 +25,53 @@ impl Key {
 
     fn for_each(tensor: TensorRef, mut visit: impl FnMut(usize, Key)) -> Result<()> {
         if tensor.dtype == DType::String {
-            tensor.stored::<Text>().iter().enumerate().for_each(|(at, text)| visit(at, Key::Text(text.clone())));
+            tensor.stored::<Text>().iter().enumerate().for_each(|(i, text)| visit(i, Key::Text(text.clone())));
         } else {
             with_type!(tensor.dtype, T in numbers => {
-                tensor.stored::<T>().iter().enumerate().for_each(|(at, &value)| visit(at, Key::of_number(value)));
+                tensor.stored::<T>().iter().enumerate().for_each(|(i, &value)| visit(i, Key::of_number(value)));
             });
         }
         Ok(())
     }
 }
 
-/// The place of each key in a list; of one that is repeated, the last.
+/// Maps each key to its index in a list. A repeated key maps to its last occurrence.
 pub struct Index {
     dtype: DType,
-    places: HashMap<Key, i64>,
+    indices: HashMap<Key, i64>,
 }
 
 impl Index {
-    /// The place of what is not a key. `Gather` takes it for the last item, where a default goes.
+    /// The index of a value that is not a key. `Gather` reads it as the last item, which is where the default goes.
     pub const ABSENT: i64 = -1;
 
-    /// The most that one takes. A table's size is a power of two, and some of it stays empty.
+    /// An upper bound on the memory used. A hash table's capacity is a power of two, and part of it stays empty.
     fn memory(keys: TensorRef) -> usize {
         keys.len().saturating_mul(3 * size_of::<(Key, i64)>())
     }
 
     pub fn new(keys: TensorRef) -> Result<Index> {
         crate::tensor::expect_room(Index::memory(keys))?;
-        let mut places = HashMap::with_capacity(keys.len());
-        Key::for_each(keys, |at, key| _ = places.insert(key, at as i64))?;
-        Ok(Index { dtype: keys.dtype, places })
+        let mut indices = HashMap::with_capacity(keys.len());
+        Key::for_each(keys, |i, key| _ = indices.insert(key, i as i64))?;
+        Ok(Index { dtype: keys.dtype, indices })
     }
 
-    /// Checks that elements of `dtype` can be among the keys.
+    /// Checks that elements of `dtype` can be compared with the keys.
     pub fn expect_type(&self, dtype: DType) -> Result<()> {
-        let alike =
+        let same_kind =
             [Types::STRING, Types::INTEGERS, Types::FLOATS].iter().any(|kind| kind.has(dtype) && kind.has(self.dtype));
-        ensure!(alike, TypeMismatch, "its input is {dtype}, but its keys are {}", self.dtype);
+        ensure!(same_kind, TypeMismatch, "its input is {dtype}, but its keys are {}", self.dtype);
         Ok(())
     }
 
-    pub fn find(&self, values: TensorRef, places: &mut [i64]) -> Result<()> {
-        Key::for_each(values, |at, key| places[at] = self.places.get(&key).copied().unwrap_or(Index::ABSENT))
+    /// Sets `indices` to the index of each of `values` among the keys, or to [`Index::ABSENT`].
+    pub fn find(&self, values: TensorRef, indices: &mut [i64]) -> Result<()> {
+        Key::for_each(values, |i, key| indices[i] = self.indices.get(&key).copied().unwrap_or(Index::ABSENT))
     }
 }
 
-/// The place of each element among keys, which are an attribute or else input 1.
+/// Outputs the index of each element among the keys, which come from an attribute or from input 1.
 struct Lookup {
     index: Option<Index>,
     /// Whether an element that is not a key is an error.
@@ -96,18 +97,18 @@ impl Operator for Lookup {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let places = cx.results::<i64>(0)?;
+        let indices = cx.results::<i64>(0)?;
         match &self.index {
-            Some(index) => index.find(cx.input(0), places)?,
+            Some(index) => index.find(cx.input(0), indices)?,
             None => {
-                let _index = cx.budget().charge(Index::memory(cx.input(1)))?;
-                Index::new(cx.input(1))?.find(cx.input(0), places)?
+                let _charge = cx.budget().charge(Index::memory(cx.input(1)))?;
+                Index::new(cx.input(1))?.find(cx.input(0), indices)?
             }
         }
         if self.strict
-            && let Some(at) = places.iter().position(|&place| place == Index::ABSENT)
+            && let Some(i) = indices.iter().position(|&index| index == Index::ABSENT)
         {
-            bail!(InvalidValue, "element {at} of its input is of an unknown category");
+            bail!(InvalidValue, "element {i} of its input is of an unknown category");
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
-//! From maps to tensors, and back.
+//! Conversions between maps and tensors: CastMap, DictVectorizer and ZipMap.
 
-use super::{model, typed_list};
+use super::{ml_op, typed_list};
 use crate::ops::domains::ML;
 use crate::ops::prelude::*;
 use crate::tensor::{Kind, Map, Sequence};
 
 pub const SCHEMAS: &[Schema] = &[
-    model("CastMap", 1, cast_map).role(Role::Contains),
-    model("DictVectorizer", 1, vectorize).role(Role::Contains),
+    ml_op("CastMap", 1, cast_map).role(Role::Contains),
+    ml_op("DictVectorizer", 1, vectorize).role(Role::Contains),
     Schema::native("ZipMap", 1, |reader| {
         built(ZipMap(typed_list(reader, &["classlabels_strings", "classlabels_int64s"])?))
     })
@@ -17,17 +17,18 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::native("MapEntries", 1, |_| built(MapEntries)).within(PRIVATE).role(Role::Contains).outputs(2),
 ];
 
-/// One row, with the value of each key that is `wanted`.
-fn spread<'a>(keys: Wire<'a>, values: Wire<'a>, wanted: Wire<'a>, absent: &str) -> Result<Vec<Wire<'a>>> {
+/// Builds one row with the map's value for each of the `wanted` keys. A missing key gives 0, or `default` for strings.
+fn dense_row<'a>(keys: Wire<'a>, values: Wire<'a>, wanted: Wire<'a>, default: &str) -> Result<Vec<Wire<'a>>> {
     let (body, dtype) = (keys.body, values.dtype());
-    let absent = if dtype == DType::String { body.list(&[Text::from(absent)]) } else { body.list(&[0i64]).cast(dtype) };
-    call!(Gather(body.concat(&[values, absent], 0), call!(Lookup(wanted, keys)))).unsqueeze([0]).done()
+    let default =
+        if dtype == DType::String { body.list(&[Text::from(default)]) } else { body.list(&[0i64]).cast(dtype) };
+    call!(Gather(body.concat(&[values, default], 0), call!(Lookup(wanted, keys)))).unsqueeze([0]).done()
 }
 
 fn vectorize<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (entries, vocabulary) =
-        (call!(2 of MapEntries(node.input(0))), typed_list(node, &["string_vocabulary", "int64_vocabulary"])?);
-    spread(entries[0], entries[1], node.body.tensor(Ok(vocabulary)), "")
+    let entries = call!(2 of MapEntries(node.input(0)));
+    let vocabulary = typed_list(node, &["string_vocabulary", "int64_vocabulary"])?;
+    dense_row(entries[0], entries[1], node.body.tensor(Ok(vocabulary)), "")
 }
 
 fn cast_map<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -40,11 +41,11 @@ fn cast_map<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     if node.choice("map_form", &[("DENSE", true), ("SPARSE", false)])? {
         return values.unsqueeze([0]).done();
     }
-    // The standard names no padding for strings. This is ONNX Runtime's.
-    spread(keys, values, call!(Range(node.body.scalar(0i64), len as i64, 1)), "0.f")
+    // The standard specifies no padding for strings. This value is ONNX Runtime's.
+    dense_row(keys, values, call!(Range(node.body.scalar(0i64), len as i64, 1)), "0.f")
 }
 
-/// A map's keys and values; in the order of the keys, if they are int64.
+/// Outputs a map's keys and values as tensors, sorted by key if the keys are int64.
 struct MapEntries;
 
 impl Operator for MapEntries {
@@ -60,22 +61,22 @@ impl Operator for MapEntries {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let map = cx.value(0).as_map()?;
         let mut order = cx.budget().vector(map.keys().len(), 0)?;
-        order.iter_mut().zip(0..).for_each(|(place, at)| *place = at);
+        order.iter_mut().zip(0..).for_each(|(index, i)| *index = i);
         if let Ok(keys) = map.keys().as_slice::<i64>() {
-            order.sort_unstable_by_key(|&at| (keys[at], at));
+            order.sort_unstable_by_key(|&i| (keys[i], i));
         }
         for (output, list) in [map.keys().dense(), map.values().dense()].into_iter().take(cx.output_count()).enumerate()
         {
             with_stored!(list.dtype, T => {
                 let sorted = cx.emit(output, list.dtype, list.dims)?.stored::<T>();
-                sorted.iter_mut().zip(&*order).for_each(|(to, &at)| to.clone_from(&list.stored::<T>()[at]));
+                sorted.iter_mut().zip(&*order).for_each(|(to, &i)| to.clone_from(&list.stored::<T>()[i]));
             });
         }
         Ok(())
     }
 }
 
-/// A map for each row, with these keys.
+/// Turns each row into a map. Holds the keys.
 struct ZipMap(Tensor);
 
 impl ZipMap {

@@ -1,4 +1,4 @@
-//! Classic machine learning: the domain `ai.onnx.ml`.
+//! Classical machine learning: the `ai.onnx.ml` domain.
 
 mod distances;
 mod encoders;
@@ -28,8 +28,8 @@ pub const SCHEMAS: &[&[Schema]] = &[
 
 const FEATURES: Types = Types::of(&[DType::F32, DType::F64, DType::I64, DType::I32]);
 
-/// An operator of this domain, on numeric features.
-const fn model(
+/// The schema of a decomposed `ai.onnx.ml` operator on numeric features.
+const fn ml_op(
     name: &'static str,
     since: i64,
     decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>,
@@ -37,8 +37,8 @@ const fn model(
     Schema::decomposed(name, since, decompose).within(ML).of(FEATURES)
 }
 
-/// A matrix with a row for each sample. A list is one sample.
-fn samples(x: Wire) -> Result<Wire> {
+/// Returns `x` as a `[samples, features]` matrix. A 1-D input is one sample.
+fn as_sample_matrix(x: Wire) -> Result<Wire> {
     match x.fact().dims {
         Some(dims) if dims.len() == 2 => Ok(x),
         Some(dims) if dims.len() != 1 => {
@@ -48,21 +48,21 @@ fn samples(x: Wire) -> Result<Wire> {
     }
 }
 
-/// Doubles as they are, and all else as floats.
-fn real(x: Wire) -> Wire {
+/// Keeps f64, and casts every other type to f32.
+fn as_float(x: Wire) -> Wire {
     if x.dtype() == DType::F64 { x } else { x.cast(DType::F32) }
 }
 
-/// The attribute `name` as a matrix of `rows` rows.
-fn matrix<'a>(node: &Decomposition<'a>, name: &str, rows: usize) -> Result<Wire<'a>> {
+/// Reads the attribute `name` as a constant matrix with `rows` rows.
+fn matrix_attribute<'a>(node: &Decomposition<'a>, name: &str, rows: usize) -> Result<Wire<'a>> {
     let values = node.list::<f32>(name)?;
     let fits = !values.is_empty() && values.len().is_multiple_of(rows);
     ensure!(fits, InvalidModel, "the attribute {name:?} has {} values, which do not make {rows} rows", values.len());
     Ok(node.body.tensor(Tensor::from_slice(&[rows, values.len() / rows], &values)))
 }
 
-/// A list that must have `len` items.
-fn list_of<T>(reader: &AttributeReader, name: &str, len: usize) -> Result<Vec<T>>
+/// Reads a list attribute that must have `len` items.
+fn list_with_len<T>(reader: &AttributeReader, name: &str, len: usize) -> Result<Vec<T>>
 where
     Vec<T>: FromAttribute,
 {
@@ -74,7 +74,7 @@ fn expect_len<T>(name: &str, list: Vec<T>, len: usize) -> Result<Vec<T>> {
     Ok(list)
 }
 
-/// The one among some attributes, each a list of another type, that has any items.
+/// Reads a list that can be given as any one of several attributes, each of a different type. Empty ones are ignored.
 pub(super) fn typed_list(reader: &AttributeReader, names: &[&str]) -> Result<Tensor> {
     use crate::graph::Attribute;
 

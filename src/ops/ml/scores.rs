@@ -1,4 +1,4 @@
-//! From a model's raw scores to its outputs.
+//! Turns a model's raw scores into probabilities and class labels.
 
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
@@ -7,7 +7,7 @@ use crate::ops::prelude::*;
 
 /// The attribute `post_transform`.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Transform {
+pub enum PostTransform {
     None,
     Softmax,
     Logistic,
@@ -15,48 +15,48 @@ pub enum Transform {
     Probit,
 }
 
-impl Transform {
-    /// In the order of their numbers.
-    pub const NAMES: [(&str, Transform); 5] = [
-        ("NONE", Transform::None),
-        ("SOFTMAX", Transform::Softmax),
-        ("LOGISTIC", Transform::Logistic),
-        ("SOFTMAX_ZERO", Transform::SoftmaxZero),
-        ("PROBIT", Transform::Probit),
+impl PostTransform {
+    /// Ordered by the integer values that TreeEnsemble uses.
+    pub const NAMES: [(&str, PostTransform); 5] = [
+        ("NONE", PostTransform::None),
+        ("SOFTMAX", PostTransform::Softmax),
+        ("LOGISTIC", PostTransform::Logistic),
+        ("SOFTMAX_ZERO", PostTransform::SoftmaxZero),
+        ("PROBIT", PostTransform::Probit),
     ];
 
-    pub fn read(reader: &AttributeReader) -> Result<Transform> {
-        reader.choice("post_transform", &Transform::NAMES)
+    pub fn read(reader: &AttributeReader) -> Result<PostTransform> {
+        reader.choice("post_transform", &PostTransform::NAMES)
     }
 
     pub fn apply(self, scores: Wire) -> Wire {
         match self {
-            Transform::None => scores,
-            Transform::Softmax => call!(Softmax(scores)),
-            Transform::Logistic => call!(Sigmoid(scores)),
-            Transform::SoftmaxZero => softmax_without_zeros(scores),
-            Transform::Probit => probit(scores.cast(DType::F64)).cast(scores.dtype()),
+            PostTransform::None => scores,
+            PostTransform::Softmax => call!(Softmax(scores)),
+            PostTransform::Logistic => call!(Sigmoid(scores)),
+            PostTransform::SoftmaxZero => softmax_zero(scores),
+            PostTransform::Probit => probit(scores.cast(DType::F64)).cast(scores.dtype()),
         }
     }
 
-    /// The scores of two classes, from that of the second. Unless the transform says which it is,
-    /// that is a probability if `probability`, and else a margin.
-    pub fn apply_to_pair(self, second: Wire, probability: bool) -> Wire {
-        let complement = self == Transform::Probit || (self == Transform::None && probability);
+    /// Computes the scores of both classes from the score of the second. If the transform does not imply the kind of
+    /// score, `is_probability` says whether it is a probability or a margin.
+    pub fn apply_to_pair(self, second: Wire, is_probability: bool) -> Wire {
+        let complement = self == PostTransform::Probit || (self == PostTransform::None && is_probability);
         let first = if complement { second.like(1.0) - second } else { -second };
         self.apply(second.body.concat(&[first, second], 1))
     }
 }
 
-/// A row of zeros alone gives NaN.
-fn softmax_without_zeros(scores: Wire) -> Wire {
+/// Softmax over the non-zero scores. A row of only zeros gives NaN.
+fn softmax_zero(scores: Wire) -> Wire {
     let zero = call!(LessOrEqual(call!(Abs(scores)), scores.like(1e-7)));
     let kept = call!(Where(zero, scores.like(f64::NEG_INFINITY), scores));
-    let powers = call!(Exp(kept - call!(ReduceMax(kept, [1]))));
-    powers / call!(ReduceSum(powers, [1]))
+    let exponentials = call!(Exp(kept - call!(ReduceMax(kept, [1]))));
+    exponentials / call!(ReduceSum(exponentials, [1]))
 }
 
-/// By Winitzki's approximation of the inverse error function, which the standard's evaluator uses.
+/// Uses Winitzki's approximation of the inverse error function, as ONNX's reference evaluator does.
 fn probit(probabilities: Wire) -> Wire {
     const A: f64 = 0.147;
     let x = probabilities * 2.0 - 1.0;
@@ -72,24 +72,24 @@ pub struct Classes<'a> {
 }
 
 impl<'a> Classes<'a> {
-    /// `integers` names the attribute that has them unless they are strings.
+    /// `integers` is the name of the attribute that holds the labels when they are not strings.
     pub fn read(node: &Decomposition<'a>, integers: &str) -> Result<Self> {
         let labels = typed_list(node, &["classlabels_strings", integers])?;
         ensure!(!labels.is_empty(), InvalidModel, "it has no class labels");
         Ok(Classes { count: labels.len(), labels: node.body.tensor(Ok(labels)) })
     }
 
-    pub fn at(&self, places: Wire<'a>) -> Wire<'a> {
-        call!(Gather(self.labels, places))
+    pub fn labels_at(&self, indices: Wire<'a>) -> Wire<'a> {
+        call!(Gather(self.labels, indices))
     }
 
     /// The label of each row's highest score.
-    pub fn best(&self, scores: Wire<'a>) -> Wire<'a> {
-        self.at(call!(ArgMax(scores), axis = 1, keepdims = false))
+    pub fn by_max_score(&self, scores: Wire<'a>) -> Wire<'a> {
+        self.labels_at(call!(ArgMax(scores), axis = 1, keepdims = false))
     }
 
-    /// The second label where a column of scores is over `threshold`, and else the first.
-    pub fn either(&self, scores: Wire<'a>, threshold: f64) -> Wire<'a> {
-        self.at(call!(Greater(call!(Squeeze(scores, [1])), scores.like(threshold))).cast(DType::I64))
+    /// The second label where the single column of `scores` exceeds `threshold`, and the first label elsewhere.
+    pub fn by_threshold(&self, scores: Wire<'a>, threshold: f64) -> Wire<'a> {
+        self.labels_at(call!(Greater(call!(Squeeze(scores, [1])), scores.like(threshold))).cast(DType::I64))
     }
 }

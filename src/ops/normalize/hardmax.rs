@@ -8,7 +8,7 @@ pub const SCHEMAS: &[Schema] = &[Schema::native("Hardmax", 1, Hardmax::read).lin
 
 struct Hardmax {
     axis: i64,
-    /// Before opset 13 it runs over all the dims from the axis on.
+    /// Before opset 13, the dims from `axis` on are flattened into one.
     flattens: bool,
 }
 
@@ -19,21 +19,21 @@ impl Hardmax {
     }
 }
 
-/// The first of the largest elements at `places`. NaN wins, as in ArgMax.
-fn arg_max<T: Number>(lane: ArrayView1<T>, places: impl Iterator<Item = usize>) -> usize {
+/// The index of the first maximum among `indices`. NaN wins, as in ArgMax.
+fn arg_max<T: Number>(lane: ArrayView1<T>, indices: impl Iterator<Item = usize>) -> usize {
     let beats = |value: T, best: T| value > best || (value.is_nan() && !best.is_nan());
-    places.fold(0, |best, place| if beats(lane[place], lane[best]) { place } else { best })
+    indices.fold(0, |best, index| if beats(lane[index], lane[best]) { index } else { best })
 }
 
-fn mark<T: Number>(cx: &mut Context, len: usize, inner: usize) -> Result<()> {
+fn hardmax<T: Number>(cx: &mut Context, len: usize, inner: usize) -> Result<()> {
     let (parallel, input, block) = (cx.parallel(), cx.values::<T>(0)?, len * inner);
-    parallel.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(block), &|start, marks| {
-        parallel.cancellable_ranges(marks.len()).for_each(|stretch| marks[stretch].fill(T::ZERO));
-        let blocks = ArrayView3::from_shape((marks.len() / block, len, inner), &input[start..][..marks.len()])
+    parallel.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(block), &|start, output| {
+        parallel.cancellable_ranges(output.len()).for_each(|range| output[range].fill(T::ZERO));
+        let blocks = ArrayView3::from_shape((output.len() / block, len, inner), &input[start..][..output.len()])
             .expect("a task has whole blocks");
-        for (at, lane) in parallel.until_cancelled(blocks.lanes(Axis(1)).into_iter().enumerate(), len) {
-            let place = arg_max(lane, parallel.cancellable_ranges(len).flatten());
-            marks[at / inner * block + place * inner + at % inner] = T::ONE;
+        for (i, lane) in parallel.until_cancelled(blocks.lanes(Axis(1)).into_iter().enumerate(), len) {
+            let index = arg_max(lane, parallel.cancellable_ranges(len).flatten());
+            output[i / inner * block + index * inner + i % inner] = T::ONE;
         }
     });
     Ok(())
@@ -48,6 +48,6 @@ impl Operator for Hardmax {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let [_, len, inner] = split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?);
         let (len, inner) = if self.flattens { (len * inner, 1) } else { (len, inner) };
-        with_type!(cx.dtype(0), T in floats => mark::<T>(cx, len, inner))
+        with_type!(cx.dtype(0), T in floats => hardmax::<T>(cx, len, inner))
     }
 }

@@ -1,4 +1,4 @@
-//! Local response normalization, in a time that does not grow with the window.
+//! Local response normalization. Its run time does not depend on the window size.
 
 use ndarray::{ArrayView2, ArrayView3, ArrayViewMut1, ArrayViewMut2, ArrayViewMut3, Axis};
 
@@ -6,7 +6,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::native("LRN", 1, Lrn::read)];
 
-/// The pixels whose running sums are kept at once.
+/// The number of pixels whose running sums are kept at once.
 const TILE: usize = 256;
 
 struct Lrn {
@@ -27,10 +27,12 @@ impl Lrn {
         })
     }
 
-    /// Sums the squares in each channel's window, for a tile of channels by pixels. It asks `should_continue` at each channel.
+    /// Sums the squares in each channel's window, for a tile of channels by pixels. Polls `should_continue` once per
+    /// channel.
     ///
-    /// The padded channels are cut into blocks of the window's width, so a window is a suffix of one block and a
-    /// prefix of the next. Unlike a sliding sum this never subtracts, so a huge value or a NaN stays in its windows.
+    /// The padded channels are cut into blocks as wide as the window, so each window is a suffix of one block plus a
+    /// prefix of the next. Unlike a sliding sum this never subtracts, so a huge value or a NaN affects only its own
+    /// windows.
     fn sum_squares<T: Number>(
         &self,
         x: ArrayView2<T>,
@@ -39,7 +41,8 @@ impl Lrn {
     ) {
         let (channels, pixels) = x.dim();
         let [before, after] = [(self.size - 1) / 2, self.size / 2].map(|reach| reach.min(channels - 1));
-        let (width, mut running) = (before + 1 + after, [0.0; TILE]);
+        let width = before + 1 + after;
+        let mut running = [0.0; TILE];
         let mut running = ArrayViewMut1::from(&mut running[..pixels]);
         let add = |running: &mut ArrayViewMut1<f64>, channel: usize| {
             running.zip_mut_with(&x.row(channel), |sum, x| *sum += x.to_f64() * x.to_f64());
@@ -66,17 +69,18 @@ impl Lrn {
     }
 
     fn normalize<T: Number>(&self, cx: &mut Context) -> Result<()> {
-        /// Of starting on a row of a tile, in operations on single elements.
+        /// The overhead of starting a row of a tile, in simple element operations.
         const ROW_COST: usize = 16;
-        let (parallel, input, [_, channels, pixels]) =
-            (cx.parallel(), cx.values::<T>(0)?, split_at_axis(cx.dims(0), 1));
+        let parallel = cx.parallel();
+        let input = cx.values::<T>(0)?;
+        let [_, channels, pixels] = split_at_axis(cx.dims(0), 1);
         let sums = cx.scratch::<f64>(input.len())?;
         parallel.for_each_chunk(sums, TASK.next_multiple_of(channels * pixels), &|start, sums| {
-            let (dims, mut check) =
-                ((sums.len() / (channels * pixels), channels, pixels), parallel.cancellation_check());
+            let dims = (sums.len() / (channels * pixels), channels, pixels);
+            let mut check = parallel.cancellation_check();
             let x = ArrayView3::from_shape(dims, &input[start..][..sums.len()]).expect("a task has whole images");
             let mut sums = ArrayViewMut3::from_shape(dims, sums).expect("a task has whole images");
-            // Rows that lie far apart count for more, since each may be the first to touch its page.
+            // Rows that lie far apart cost more, since each may be the first to touch its page.
             let mut should_continue = || check.should_continue(ROW_COST + pixels);
             for (x, mut sums) in x.outer_iter().zip(sums.outer_iter_mut()) {
                 for (x, sums) in x.axis_chunks_iter(Axis(1), TILE).zip(sums.axis_chunks_iter_mut(Axis(1), TILE)) {

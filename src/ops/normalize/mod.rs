@@ -1,4 +1,4 @@
-//! Softmax and Hardmax, and normalizing by a mean, a deviation or neighbouring channels.
+//! Normalization operators, Softmax and Hardmax.
 
 mod groups;
 mod hardmax;

@@ -1,4 +1,4 @@
-//! The normalizations that subtract a mean and divide by a deviation.
+//! Layer, RMS, instance, group, batch, mean-variance and Lp normalization.
 
 use cameo_kernels::reduce::normalization;
 
@@ -17,12 +17,12 @@ pub const SCHEMAS: &[Schema] = &[
         .inputs(2, 2)
         .alike(1),
     Schema::decomposed("InstanceNormalization", 1, |node| {
-        in_groups(node, [node.input(0).dim(1), node.body.list(&[1i64])], false)
+        group_normalization(node, [node.input(0).dim(1), node.body.list(&[1i64])], false)
     })
     .inputs(3, 3),
     Schema::decomposed("GroupNormalization", 18, |node| {
         let groups = node.body.list(&[node.positive("num_groups", None)? as i64]);
-        in_groups(node, [groups, node.input(0).dim(1) / groups], node.opset < 21)
+        group_normalization(node, [groups, node.input(0).dim(1) / groups], node.opset < 21)
     })
     .inputs(3, 3),
     Schema::decomposed("BatchNormalization", 1, batch_normalization)
@@ -31,18 +31,18 @@ pub const SCHEMAS: &[Schema] = &[
         .inputs(5, 5)
         .outputs(5)
         .alike(1),
-    Schema::decomposed("MeanVarianceNormalization", 1, early_mean_variance_normalization),
+    Schema::decomposed("MeanVarianceNormalization", 1, legacy_mean_variance_normalization),
     Schema::decomposed("MeanVarianceNormalization", 9, mean_variance_normalization),
     Schema::decomposed("LpNormalization", 1, lp_normalization),
     Schema::private("LayerNorm").linear_time().inputs(1, 3),
 ];
 
-/// Normalizes over the dims from an axis on. Inputs 1 and 2 are a factor and a term for each place.
+/// Normalizes over the dims from `axis` on. Optional inputs 1 and 2 are the element-wise scale and bias.
 #[derive(Clone, Copy, PartialEq)]
 pub struct LayerNorm {
     pub axis: i64,
     pub epsilon: f32,
-    /// Whether it subtracts the mean. Without that it is RMSNorm.
+    /// True for LayerNorm, which subtracts the mean, and false for RMSNorm.
     pub centred: bool,
 }
 
@@ -55,28 +55,29 @@ impl LayerNorm {
     pub const BIAS: usize = 2;
 
     fn row_f64(&self, row: &[f64], [scale, bias]: [Option<&[f64]>; 2], results: &mut [f64]) {
-        /// Times this, the square of any number is finite.
+        /// Scaling by this keeps the square of any finite number finite.
         const SHRINK: f64 = f64::from_bits((1023 - 600) << 52);
         fn average(row: &[f64], term: impl Fn(f64) -> f64) -> f64 {
             row.iter().map(|&x| term(x)).sum::<f64>() / row.len() as f64
         }
         let unit = if row.iter().any(|x| x.abs() > 1e140) { SHRINK } else { 1.0 };
         let mean = if self.centred { average(row, |x| x * unit) } else { 0.0 };
-        // What the mean has lost to rounding is all that a constant row would have left.
-        let rest = if self.centred { average(row, |x| x * unit - mean) } else { 0.0 };
-        let centred = |x: f64| x * unit - mean - rest;
+        // The rounding error of the mean. Without this correction, a constant row would normalize to that error instead
+        // of 0.
+        let residual = if self.centred { average(row, |x| x * unit - mean) } else { 0.0 };
+        let centred = |x: f64| x * unit - mean - residual;
         let deviation = match average(row, |x| centred(x).powi(2)) {
             0.0 => f64::from(self.epsilon).sqrt() * unit,
             variance => (variance + f64::from(self.epsilon) * unit * unit).sqrt(),
         };
-        for (at, (to, &x)) in results.iter_mut().zip(row).enumerate() {
-            let normal = centred(x) / deviation;
-            *to = normal * scale.map_or(1.0, |scale| scale[at]) + bias.map_or(0.0, |bias| bias[at]);
+        for (i, (to, &x)) in results.iter_mut().zip(row).enumerate() {
+            let normalized = centred(x) / deviation;
+            *to = normalized * scale.map_or(1.0, |scale| scale[i]) + bias.map_or(0.0, |bias| bias[i]);
         }
     }
 }
 
-fn in_rows<T: Number>(cx: &mut Context, width: usize, kernel: impl Fn(&[T], &mut [T]) + Sync) -> Result<()> {
+fn for_each_row_chunk<T: Number>(cx: &mut Context, width: usize, kernel: impl Fn(&[T], &mut [T]) + Sync) -> Result<()> {
     let input = cx.values::<T>(0)?;
     cx.parallel().for_each_chunk(cx.results::<T>(0)?, (TASK / 2).next_multiple_of(width), &|start, rows| {
         kernel(&input[start..][..rows.len()], rows);
@@ -100,7 +101,7 @@ impl Operator for LayerNorm {
         let (isa, width) = (cx.isa(), cx.dims(0)[axis_within(self.axis, cx.dims(0).len())?..].iter().product());
         if cx.dtype(0) == DType::F64 {
             let affine = [cx.optional_values(1)?, cx.optional_values(2)?];
-            return in_rows(cx, width, |rows, results| {
+            return for_each_row_chunk(cx, width, |rows, results| {
                 rows.chunks(width).zip(results.chunks_mut(width)).for_each(|(row, to)| self.row_f64(row, affine, to));
             });
         }
@@ -110,12 +111,13 @@ impl Operator for LayerNorm {
             epsilon: self.epsilon,
             centred: self.centred,
         };
-        in_rows(cx, width, |rows, results| kernel.rows(isa, rows, results, width))
+        for_each_row_chunk(cx, width, |rows, results| kernel.rows(isa, rows, results, width))
     }
 }
 
-/// Done twice, it also takes off the rounding error of the first mean, which is all that a constant `x` would have left.
-fn less_mean<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
+/// Applying this twice also removes the rounding error of the first mean, which is all that would remain of a constant
+/// `x`.
+fn subtract_mean<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
     x - call!(ReduceMean(x, axes))
 }
 
@@ -126,15 +128,17 @@ fn magnitude<'a>(x: Wire<'a>, axes: Wire<'a>) -> Wire<'a> {
 }
 
 fn layer_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, axis, epsilon) = (node.input(0), node.get_or::<i64>("axis", -1)?, node.get_or("epsilon", 1e-5f32)?);
-    let normal = node.body.apply(LayerNorm { axis, epsilon, centred: true }, &[Some(x)]);
+    let x = node.input(0);
+    let axis = node.get_or::<i64>("axis", -1)?;
+    let epsilon = node.get_or("epsilon", 1e-5f32)?;
+    let normalized = node.body.apply(LayerNorm { axis, epsilon, centred: true }, &[Some(x)]);
     let affine = |list: Wire<'a>| list.cast(x.dtype()).no_larger_than(x);
-    let mut outputs = vec![(normal * affine(node.input(1))?).plus(node.optional(2).map(affine).transpose()?)];
+    let mut outputs = vec![(normalized * affine(node.input(1))?).plus(node.optional(2).map(affine).transpose()?)];
     let x = x.cast(node.dtype("stash_type")?.unwrap_or(DType::F32));
     if node.outputs > 1 {
         let axes = if axis < 0 { call!(Range(node.body.scalar(axis), 0, 1)) } else { x.axes_from(axis) };
         let mean = call!(ReduceMean(x, axes));
-        let centred = less_mean(x - mean, axes);
+        let centred = subtract_mean(x - mean, axes);
         let variance = call!(ReduceMean(centred * centred, axes));
         outputs.extend([mean, call!(Reciprocal(call!(Sqrt(variance + f64::from(epsilon)))))]);
     }
@@ -145,12 +149,13 @@ fn rms_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, scale] = node.first();
     node.ignore(&["stash_type"]);
     let (axis, epsilon) = (node.get_or::<i64>("axis", -1)?, node.get_or("epsilon", 1e-5f32)?);
-    let normal = node.body.apply(LayerNorm { axis, epsilon, centred: false }, &[Some(x)]);
-    (normal.cast(scale.dtype()) * scale.no_larger_than(x)?).done()
+    let normalized = node.body.apply(LayerNorm { axis, epsilon, centred: false }, &[Some(x)]);
+    (normalized.cast(scale.dtype()) * scale.no_larger_than(x)?).done()
 }
 
-/// Normalizes each image's channels in `groups` groups. The scale and bias are of each group, or of each channel.
-fn in_groups<'a>(
+/// Normalizes the channels of each image in `groups` groups. The scale and bias are per group if `affine_by_group`, and
+/// otherwise per channel.
+fn group_normalization<'a>(
     node: &Decomposition<'a>,
     [groups, group_size]: [Wire<'a>; 2],
     affine_by_group: bool,
@@ -160,32 +165,34 @@ fn in_groups<'a>(
     let pixels = call!(ReduceProd(call!(Shape(x), start = 2)));
     let grouped = x.reshape_to(&[x.dim(0), groups, group_size * pixels]);
     let epsilon = node.get_or("epsilon", 1e-5f32)?;
-    let normal = node.body.apply(LayerNorm { axis: -1, epsilon, centred: true }, &[Some(grouped)]);
+    let normalized = node.body.apply(LayerNorm { axis: -1, epsilon, centred: true }, &[Some(grouped)]);
     if affine_by_group {
-        (normal * scale.unsqueeze([1]) + bias.unsqueeze([1])).reshape_to(&[x.shape()]).done()
+        (normalized * scale.unsqueeze([1]) + bias.unsqueeze([1])).reshape_to(&[x.shape()]).done()
     } else {
-        (normal.reshape_to(&[x.shape()]) * scale.along_channels_of(x) + bias.along_channels_of(x)).done()
+        (normalized.reshape_to(&[x.shape()]) * scale.along_channels_of(x) + bias.along_channels_of(x)).done()
     }
 }
 
 /// Whether a BatchNormalization takes its statistics from the batch.
 fn is_training(node: &Decomposition) -> Result<bool> {
     let is_test = if node.opset < 7 { node.get::<bool>("is_test")? } else { None };
-    // Until `training_mode` came, further outputs said so, whether anything reads them or not.
+    // Before `training_mode` existed, having extra outputs implied training, whether or not anything reads them.
     let implied = is_test.map_or(node.opset < 14 && node.outputs > 1, |is_test| !is_test);
     node.get_or("training_mode", implied)
 }
 
-/// Its further outputs are the running mean and variance, the mean that it subtracted, and, as in Caffe2 and ONNX
-/// Runtime, one over the deviation that it divided by.
+/// The extra outputs are the running mean, the running variance, the mean that was subtracted and, as in Caffe2 and
+/// ONNX Runtime, the inverse of the standard deviation that was used.
 fn batch_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let wide = if node.input(0).dtype() == DType::F64 { DType::F64 } else { DType::F32 };
     let [x, scale, bias, mut mean, mut variance] = node.first().map(|input| input.cast(wide));
-    let (momentum, mut running) = (node.number("momentum", 0.9)?, [mean, variance]);
-    // With `spatial` = 0 the parameters may have all the dims of an image. Many exporters still give one for each channel.
+    let momentum = node.number("momentum", 0.9)?;
+    let mut running = [mean, variance];
+    // With `spatial` = 0 the parameters may have all the dims of an image, though many exporters still give one value
+    // per channel.
     let rank_of = |x: Wire<'a>| call!(Size(x.shape()));
-    let own_axes = if node.get_or("spatial", true)? { node.body.scalar(1i64) } else { rank_of(mean) };
-    let shared_axes = call!(Range(own_axes + 1.0, rank_of(x), 1));
+    let parameter_rank = if node.get_or("spatial", true)? { node.body.scalar(1i64) } else { rank_of(mean) };
+    let shared_axes = call!(Range(parameter_rank + 1.0, rank_of(x), 1));
     if is_training(node)? {
         let axes = node.body.concat(&[node.body.list(&[0i64]), shared_axes], 0);
         let centred = x - call!(ReduceMean(x, axes));
@@ -194,9 +201,10 @@ fn batch_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
             [(running[0], mean), (running[1], variance)].map(|(old, new)| old * momentum + new * (1.0 - momentum));
     }
     let deviation = call!(Sqrt(variance + node.number("epsilon", 1e-5)?));
-    let factor = scale / deviation;
-    let [factor, term] = [factor, bias - mean * factor].map(|parameter| parameter.unsqueeze(shared_axes - 1.0));
-    let mut outputs = vec![(x * factor + term).cast(node.input(0).dtype())];
+    let multiplier = scale / deviation;
+    let [multiplier, offset] =
+        [multiplier, bias - mean * multiplier].map(|parameter| parameter.unsqueeze(shared_axes - 1.0));
+    let mut outputs = vec![(x * multiplier + offset).cast(node.input(0).dtype())];
     if node.outputs > 1 {
         let statistics = [running[0], running[1], mean, call!(Reciprocal(deviation))];
         outputs.extend(statistics.map(|statistic| statistic.cast(node.input(3).dtype())));
@@ -206,16 +214,16 @@ fn batch_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 
 fn mean_variance_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let axes = node.body.list(&node.get_or("axes", vec![0i64, 2, 3])?);
-    let centred = less_mean(less_mean(node.input(0), axes), axes);
+    let centred = subtract_mean(subtract_mean(node.input(0), axes), axes);
     let unit = magnitude(centred, axes);
     let scaled = centred / unit;
     let deviation = call!(Sqrt(call!(ReduceMean(scaled * scaled, axes)))) * unit;
     (centred / (deviation + node.number("epsilon", 1e-9)?)).done()
 }
 
-fn early_mean_variance_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, axes) =
-        (node.input(0), if node.get_or("across_channels", false)? { vec![0, 1, 2, 3] } else { vec![0i64, 2, 3] });
+fn legacy_mean_variance_normalization<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let x = node.input(0);
+    let axes = if node.get_or("across_channels", false)? { vec![0, 1, 2, 3] } else { vec![0i64, 2, 3] };
     if node.get_or("normalize_variance", true)? {
         call!(MeanVarianceNormalization(x), axes = axes)
     } else {

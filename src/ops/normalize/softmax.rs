@@ -1,4 +1,4 @@
-//! Softmax and its logarithm.
+//! Softmax and LogSoftmax.
 
 use cameo_kernels::Isa;
 use cameo_kernels::reduce::normalization::{log_softmax, softmax};
@@ -14,7 +14,7 @@ pub const SCHEMAS: &[Schema] = &[
 #[derive(PartialEq)]
 pub struct Softmax {
     pub axis: i64,
-    /// Before opset 13 it runs over all the dims from the axis on.
+    /// Before opset 13, the dims from `axis` on are flattened into one.
     flattens: bool,
     pub logarithm: bool,
 }
@@ -33,7 +33,7 @@ impl Softmax {
         for (row, results) in input.chunks(width).zip(output.chunks_mut(width)) {
             let largest = row.iter().copied().fold(f64::NEG_INFINITY, f64::max);
             let total: f64 = row.iter().map(|x| (x - largest).exp()).sum();
-            // A dominant term would round the others away.
+            // Sum the other terms separately, since a dominant term would round them away.
             let others = || row.iter().filter(|&&x| x != largest).map(|x| (x - largest).exp()).sum::<f64>();
             let log_total = if self.logarithm && total < 2.0 { others().ln_1p() } else { total.ln() };
             let result = |x: f64| if self.logarithm { x - largest - log_total } else { (x - largest).exp() / total };
@@ -42,14 +42,17 @@ impl Softmax {
     }
 }
 
-/// Applies `kernel`, which takes whole rows, along an axis of `width` whose neighbours are `inner` apart.
+/// Applies a row-wise `kernel` along an axis with length `width` and stride `inner`.
 fn along_axis<T: Number + bytemuck::Pod>(
     cx: &mut Context,
     width: usize,
     inner: usize,
     kernel: &(dyn Fn(&[T], &mut [T]) + Sync),
 ) -> Result<()> {
-    let (parallel, input, output, block) = (cx.parallel(), cx.values::<T>(0)?, cx.results::<T>(0)?, width * inner);
+    let parallel = cx.parallel();
+    let input = cx.values::<T>(0)?;
+    let output = cx.results::<T>(0)?;
+    let block = width * inner;
     let along_rows = |input: &[T], output: &mut [T]| {
         let task = (TASK / 4).next_multiple_of(width);
         parallel.for_each_chunk(output, task, &|start, rows| kernel(&input[start..][..rows.len()], rows));
@@ -58,15 +61,15 @@ fn along_axis<T: Number + bytemuck::Pod>(
         along_rows(input, output);
         return Ok(());
     }
-    // The axis is moved last, and back again.
+    // Transpose so that the axis is last, apply the kernel, and transpose back.
     let (rows, results) = cx.scratch::<T>(2 * input.len())?.split_at_mut(input.len());
-    let swap = |from: &[T], [height, width]: [usize; 2], to: &mut [T]| {
+    let transpose = |from: &[T], [height, width]: [usize; 2], to: &mut [T]| {
         let walk = Walk::new(&[from.len() / block, width, height], [&[block as isize, 1, width as isize]]);
         copy_strided(cx.resources, TensorRef::of(&[from.len()], from), 0, &walk, TensorMut::of(&[from.len()], to))
     };
-    swap(input, [width, inner], rows)?;
+    transpose(input, [width, inner], rows)?;
     along_rows(rows, results);
-    swap(results, [inner, width], output)
+    transpose(results, [inner, width], output)
 }
 
 impl AnyLayout for Softmax {
@@ -90,7 +93,8 @@ impl Operator for Softmax {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (isa, [_, width, inner]) = (cx.isa(), split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?));
+        let isa = cx.isa();
+        let [_, width, inner] = split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?);
         let (width, inner) = if self.flattens { (width * inner, 1) } else { (width, inner) };
         match cx.dtype(0) {
             DType::F32 => along_axis(cx, width, inner, &|input, output| self.rows_f32(isa, input, output, width)),

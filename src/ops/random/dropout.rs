@@ -1,4 +1,4 @@
-//! `Dropout`, which does nothing unless it is told that it trains.
+//! `Dropout`, which is the identity unless `training_mode` is set.
 
 use super::Seed;
 use crate::ops::prelude::*;
@@ -33,7 +33,7 @@ fn dropout<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     Ok(vec![(x.cast(wide) * mask.cast(wide) * scale).cast(x.dtype()), mask])
 }
 
-/// Its inputs are a shape, and the chance of each element to be false.
+/// Generates a boolean mask. The inputs are its shape, and the probability that each element is false.
 struct Mask(Seed);
 
 impl Operator for Mask {

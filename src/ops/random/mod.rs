@@ -1,5 +1,5 @@
-//! Random numbers. Each node has a generator of its own in each clone of a model, which goes on
-//! from run to run, and after one that failed.
+//! Random operators. Each node has its own generator in each clone of a model. The generator's state carries over from
+//! run to run, including runs that fail.
 
 mod dropout;
 mod generator;
@@ -17,7 +17,7 @@ pub const SCHEMAS: &[&[Schema]] = &[dropout::SCHEMAS, multinomial::SCHEMAS, nois
 struct Seed(Option<u32>);
 
 impl Seed {
-    /// `Dropout` has an integer, and the others a float.
+    /// The seed is an integer in `Dropout`, and a float in the other operators.
     fn read(reader: &AttributeReader) -> Result<Self> {
         if let Some(&Attribute::Int(seed)) = reader.raw("seed") {
             return Ok(Seed(Some(seed as u32)));
@@ -28,11 +28,11 @@ impl Seed {
 
     fn generator<'a>(self, cx: &mut Context<'a>) -> &'a mut Generator {
         let generator = cx.state(|| Generator::new(self.0));
-        generator.renew_after_fork();
+        generator.reseed_after_fork();
         generator
     }
 
-    /// Sets each element of the output to what `draw` gives.
+    /// Fills the output with samples from `draw`.
     fn fill<T: Element>(self, cx: &mut Context, draw: impl Fn(&mut Generator) -> T) -> Result<()> {
         let generator = self.generator(cx);
         for chunk in cx.results::<T>(0)?.chunks_mut(TASK) {

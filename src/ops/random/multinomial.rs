@@ -1,4 +1,4 @@
-//! Classes drawn by their logits.
+//! Multinomial: samples class indices from logits.
 
 use super::Seed;
 use crate::ops::prelude::*;
@@ -20,13 +20,13 @@ impl Multinomial {
 
     fn sample<T: Number, Class: Number>(&self, cx: &mut Context) -> Result<()> {
         let (logits, classes, generator) = (cx.values::<T>(0)?, cx.dims(0)[1], self.seed.generator(cx));
-        let bounds = cx.scratch::<f64>(classes)?;
+        let cumulative = cx.scratch::<f64>(classes)?;
         for (row, samples) in cx.results::<Class>(0)?.chunks_mut(self.samples).enumerate() {
             let logits = &logits[row * classes..][..classes];
             let largest = logits.iter().copied().fold(T::LOWEST, T::larger).to_f64();
             ensure!(largest.is_finite(), InvalidValue, "the largest logit of row {row} is {largest}");
             let mut total = 0.0;
-            for (bound, logit) in bounds.iter_mut().zip(logits) {
+            for (bound, logit) in cumulative.iter_mut().zip(logits) {
                 total += (logit.to_f64() - largest).exp();
                 *bound = total;
             }
@@ -34,7 +34,7 @@ impl Multinomial {
                 cx.resources.check_cancellation()?;
                 chunk.fill_with(|| {
                     let point = generator.uniform() * total;
-                    Class::from_u64(bounds[..classes - 1].partition_point(|&bound| bound <= point) as u64)
+                    Class::from_u64(cumulative[..classes - 1].partition_point(|&bound| bound <= point) as u64)
                 });
             }
         }
@@ -53,6 +53,8 @@ impl Operator for Multinomial {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        with_type!(cx.dtype(0), T in floats => with_type!(self.dtype, Class in [i32, i64] => self.sample::<T, Class>(cx)))
+        with_type!(cx.dtype(0), T in floats => {
+            with_type!(self.dtype, Class in [i32, i64] => self.sample::<T, Class>(cx))
+        })
     }
 }

@@ -1,5 +1,5 @@
-//! Recurrent layers. Each direction becomes one product for the inputs of all steps, and a
-//! `Recurrence` that goes through them.
+//! RNN, GRU and LSTM. Each direction decomposes into one matmul that projects the inputs of all time steps, and a
+//! `Recurrence` that runs the steps.
 
 mod cells;
 mod functions;
@@ -19,13 +19,15 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
 
 const LENGTHS: usize = 4;
 
-/// The size of the state, checked against what is known of the inputs' dims.
+/// Returns the hidden size, after checking it against the known dims of the inputs.
 fn hidden_size(node: &Decomposition, kind: Kind, directions: usize, batch_first: bool) -> Result<usize> {
     let known = node.input(2).known_dim(-1).fixed().map(|size| size as usize);
     let hidden = node.positive("hidden_size", known)?;
     let x = node.input(0);
     let [steps, batch] = if batch_first { [1, 0] } else { [0, 1] }.map(|axis| x.known_dim(axis));
-    let (features, size, directions) = (x.known_dim(2), Dim::from(hidden), Dim::from(directions));
+    let features = x.known_dim(2);
+    let size = Dim::from(hidden);
+    let directions = Dim::from(directions);
     let gates = &size * kind.gates();
     let state = if batch_first { vec![&batch, &directions, &size] } else { vec![&directions, &batch, &size] };
     let (biases, peepholes) = (&gates * 2, &size * 3);
@@ -49,8 +51,10 @@ fn hidden_size(node: &Decomposition, kind: Kind, directions: usize, batch_first:
 
 fn layer<'a>(node: &Decomposition<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
     let choices = [("forward", &[false][..]), ("reverse", &[true]), ("bidirectional", &[false, true])];
-    let (reversed, batch_first) = (node.choice("direction", &choices)?, node.get_or("layout", false)?);
-    let (directions, hidden) = (reversed.len(), hidden_size(node, kind, reversed.len(), batch_first)?);
+    let reversed = node.choice("direction", &choices)?;
+    let batch_first = node.get_or("layout", false)?;
+    let directions = reversed.len();
+    let hidden = hidden_size(node, kind, directions, batch_first)?;
     node.ignore(&["output_sequence"]);
     let attributes =
         node.take_unread().with("kind", node.op_type).with("hidden_size", hidden).with("directions", directions);
@@ -69,7 +73,7 @@ fn layer<'a>(node: &Decomposition<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
         let (mut weights, mut state_bias) = (part(node.input(2), 0), biases.as_ref().map(|biases| biases[1]));
         let (mut candidate_weights, mut candidate_bias) = (None, None);
         if kind == Kind::Gru {
-            // The reset gate comes between the state and the candidate, which so has a product of its own.
+            // The reset gate sits between the state and the candidate, so the candidate needs its own matmul.
             let split = |whole: Wire<'a>| call!(2 of Split(whole, [2 * hidden as i64, hidden as i64]));
             let (parts, bias_parts) = (split(weights), state_bias.map(split));
             (weights, candidate_weights) = (parts[0], Some(parts[1]));

@@ -1,13 +1,16 @@
-//! Operators that combine or order the elements along axes.
+//! Reductions, cumulative sums, and operators that rank or sort along an axis.
 
-mod ranking;
-mod running;
-mod totals;
+mod argmax;
+mod cumulative;
+mod ordering;
+mod reductions;
+mod topk;
 mod unique;
 
-pub use ranking::{integer_key, sort_key};
-pub use totals::{Reduce, ReduceKind};
+pub use ordering::{integer_key, sort_key};
+pub use reductions::{Reduce, ReduceKind};
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[ranking::SCHEMAS, running::SCHEMAS, totals::SCHEMAS, unique::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] =
+    &[argmax::SCHEMAS, topk::SCHEMAS, cumulative::SCHEMAS, reductions::SCHEMAS, unique::SCHEMAS];

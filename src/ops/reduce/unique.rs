@@ -1,16 +1,16 @@
-//! The distinct elements of a tensor, or its distinct slices along an axis.
+//! Unique: the distinct elements of a tensor, or its distinct slices along an axis.
 
 use std::cmp::Ordering;
 
-use super::ranking::ascending;
+use super::ordering::ascending;
 use crate::ops::prelude::*;
 
 const ORDERED: Types = Types::NUMBERS.and(Types::STRING);
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Unique", 11, unique).of(ORDERED.and(Types::BOOL)).outputs(4),
-    Schema::native("GroupEqual", 1, |reader| {
-        built(GroupEqual { axis: reader.required("axis")?, sorted: reader.required("sorted")? })
+    Schema::native("UniqueIndices", 1, |reader| {
+        built(UniqueIndices { axis: reader.required("axis")?, sorted: reader.required("sorted")? })
     })
     .linear_time()
     .of(ORDERED)
@@ -22,25 +22,26 @@ fn unique<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (x, axis) =
         node.get::<i64>("axis")?.map_or_else(|| (node.input(0).reshape([-1]), 0), |axis| (node.input(0), axis));
     let keys = if x.dtype() == DType::Bool { x.cast(DType::U8) } else { x };
-    let mut outputs = call!(3 of GroupEqual(keys), axis = axis, sorted = node.get_or("sorted", true)?);
+    let mut outputs = call!(3 of UniqueIndices(keys), axis = axis, sorted = node.get_or("sorted", true)?);
     outputs.insert(0, call!(Gather(x, outputs[0]), axis = axis));
     Ok(outputs)
 }
 
-/// Gives the first slice of each group of equal ones, the group of each slice, and the size of each group.
-struct GroupEqual {
+/// Groups equal slices. Outputs the index of each group's first slice, the group of each slice, and the size of each
+/// group.
+struct UniqueIndices {
     axis: i64,
-    /// Whether the groups are in the order of their values, rather than of their first slices.
+    /// Whether the groups are ordered by value, rather than by first occurrence.
     sorted: bool,
 }
 
 fn compare_slices<T: PartialOrd>(values: &[T], [outer, len, inner]: [usize; 3], a: usize, b: usize) -> Ordering {
-    let element = |slice: usize, at: usize| &values[(at / inner * len + slice) * inner + at % inner];
-    let mut orders = (0..outer * inner).map(|at| ascending(element(a, at), element(b, at)));
+    let element = |slice: usize, i: usize| &values[(i / inner * len + slice) * inner + i % inner];
+    let mut orders = (0..outer * inner).map(|i| ascending(element(a, i), element(b, i)));
     orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 
-impl Operator for GroupEqual {
+impl Operator for UniqueIndices {
     fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
         Ok(DType::I64.into())
     }
@@ -56,11 +57,12 @@ impl Operator for GroupEqual {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let input = cx.input(0);
         let sizes = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
-        let compare: &dyn Fn(usize, usize) -> Ordering = with_type!(input.dtype, T in numbers, Text => &move |a, b| compare_slices(input.stored::<T>(), sizes, a, b));
+        let compare: &dyn Fn(usize, usize) -> Ordering = with_type!(
+            input.dtype, T in numbers, Text => &move |a, b| compare_slices(input.stored::<T>(), sizes, a, b)
+        );
         let slices = cx.scratch::<usize>(sizes[1])?;
         let (parallel, cost) = (cx.parallel(), sizes[0] * sizes[2]);
-        parallel
-            .for_each_chunk(slices, TASK, &|start, part| part.iter_mut().zip(start..).for_each(|(to, at)| *to = at));
+        parallel.for_each_chunk(slices, TASK, &|start, part| part.iter_mut().zip(start..).for_each(|(to, i)| *to = i));
         cx.resources.check_cancellation()?;
         Sorter { parallel, cost, order: |a: &usize, b: &usize| compare(*a, *b).then(a.cmp(b)) }.sort(slices);
 
@@ -76,17 +78,17 @@ impl Operator for GroupEqual {
             Sorter { parallel, cost: 1, order: |a: &&[usize], b: &&[usize]| a[0].cmp(&b[0]) }.sort(&mut groups);
         }
         let count = [groups.len()];
-        let firsts = cx.emit(0, DType::I64, &count)?.values::<i64>()?;
-        let group_of = cx.results::<i64>(1)?;
+        let first_indices = cx.emit(0, DType::I64, &count)?.values::<i64>()?;
+        let inverse_indices = cx.results::<i64>(1)?;
         let counts = cx.emit(2, DType::I64, &count)?.values::<i64>()?;
         let mut check = parallel.cancellation_check();
-        for (number, group) in groups.iter().enumerate() {
-            (firsts[number], counts[number]) = (group[0] as i64, group.len() as i64);
+        for (group_index, group) in groups.iter().enumerate() {
+            (first_indices[group_index], counts[group_index]) = (group[0] as i64, group.len() as i64);
             for &slice in *group {
                 if !check.should_continue(1) {
                     return Ok(());
                 }
-                group_of[slice] = number as i64;
+                inverse_indices[slice] = group_index as i64;
             }
         }
         Ok(())

@@ -1,7 +1,7 @@
-//! Forward FFTs of any length, in float64, that can be stopped.
+//! Cancellable forward FFTs of any length, in float64.
 //!
-//! rustfft can be stopped neither while it plans nor while it transforms, so it is given only short lengths.
-//! A longer transform is made of those: by Stockham's passes, or by Bluestein's method if it has a large prime factor.
+//! rustfft cannot be cancelled while it plans or transforms, so it is used only for short lengths. Longer transforms
+//! are built from short ones by Stockham's algorithm, or by Bluestein's if the length has a large prime factor.
 
 use std::f64::consts::TAU;
 use std::sync::Arc;
@@ -14,9 +14,9 @@ use rustfft::FftPlannerScalar;
 use crate::error::Result;
 use crate::tensor::{Budget, Charge, Counted};
 
-/// The longest that rustfft is given: some milliseconds of work, also for a prime.
+/// The longest transform passed to rustfft. It takes a few milliseconds, even for a prime length.
 const MAX_SHORT_LEN: usize = 1 << 14;
-/// Of one point of a short transform, in operations on single elements.
+/// The cost per point of a short transform, in simple element operations.
 pub const POINT_COST: usize = 16;
 
 pub struct Fft {
@@ -54,7 +54,7 @@ impl Fft {
         }
     }
 
-    /// Transforms `signal` in place, unless the team is interrupted.
+    /// Transforms `signal` in place, unless the run is cancelled.
     pub fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], parallel: ParallelContext) {
         match &self.method {
             Method::Short(short) => short.fft.process_with_scratch(signal, scratch),
@@ -64,7 +64,7 @@ impl Fft {
     }
 }
 
-/// Sets each point to a function of its index, until the team is interrupted.
+/// Sets each point to a function of its index and old value, stopping early if the run is cancelled.
 pub fn fill(points: &mut [Complex64], parallel: ParallelContext, mut value: impl FnMut(usize, Complex64) -> Complex64) {
     parallel.cancellable_ranges(points.len()).flatten().for_each(|index| points[index] = value(index, points[index]));
 }
@@ -83,7 +83,7 @@ impl Short {
     }
 }
 
-/// The powers of exp(-2πi / order), each as a product from two tables of about √order.
+/// The powers of exp(-2πi / order). Each is the product of entries from two tables of about √order entries.
 struct Twiddles {
     coarse: Counted<Complex64>,
     fine: Counted<Complex64>,
@@ -104,7 +104,7 @@ impl Twiddles {
         Ok(Twiddles { coarse: table(order.div_ceil(step), step)?, fine: table(step, 1)?, fine_bits })
     }
 
-    /// `exponent` is under the order.
+    /// `exponent` must be less than the order.
     fn power(&self, exponent: usize) -> Complex64 {
         self.coarse[exponent >> self.fine_bits] * self.fine[exponent & (self.fine.len() - 1)]
     }
@@ -118,7 +118,7 @@ struct Stockham {
 }
 
 impl Stockham {
-    /// `None` if `len` has a prime factor that is too long.
+    /// Returns `None` if `len` has a prime factor greater than [`MAX_SHORT_LEN`].
     fn new(len: usize, budget: &Budget) -> Result<Option<Stockham>> {
         let (mut radices, mut rest) = (Vec::new(), len);
         while rest > 1 {
@@ -130,8 +130,8 @@ impl Stockham {
     }
 
     fn scratch_len(&self) -> usize {
-        let of_pass = self.radices.iter().map(|Short { fft, .. }| fft.len() + fft.get_inplace_scratch_len());
-        self.len + of_pass.max().unwrap_or(0)
+        let pass_lens = self.radices.iter().map(|Short { fft, .. }| fft.len() + fft.get_inplace_scratch_len());
+        self.len + pass_lens.max().unwrap_or(0)
     }
 
     fn apply(&self, signal: &mut [Complex64], scratch: &mut [Complex64], parallel: ParallelContext) {
@@ -146,7 +146,7 @@ impl Stockham {
         }
     }
 
-    /// Joins transforms of the length `done`, as many at a time as `butterfly` is long.
+    /// Combines transforms of length `done` into transforms of length `done * butterfly.len()`.
     fn pass(
         &self,
         butterfly: &dyn rustfft::Fft<f64>,
@@ -176,7 +176,7 @@ impl Stockham {
 struct Bluestein {
     len: usize,
     padded: Stockham,
-    /// Of twice the length.
+    /// Twiddles of order `2 * len`.
     twiddles: Twiddles,
 }
 

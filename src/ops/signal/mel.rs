@@ -1,11 +1,11 @@
-//! The matrix that takes a spectrum to the mel scale.
+//! MelWeightMatrix: the triangular filter bank that maps a spectrum to the mel scale.
 
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("MelWeightMatrix", 17, |node| {
         node.body
-            .node(OpType::MelTriangles, &node.inputs, Attributes::default())
+            .node(OpType::MelFilterBank, &node.inputs, Attributes::default())
             .cast(node.get_or("output_datatype", DType::F32)?)
             .done()
     })
@@ -13,7 +13,7 @@ pub const SCHEMAS: &[Schema] = &[
     .of(Types::INTEGERS)
     .inputs(5, 5)
     .alike(1),
-    Schema::native("MelTriangles", 1, |_| plain_giving(DType::F64, dims, triangles))
+    Schema::native("MelFilterBank", 1, |_| plain_giving(DType::F64, dims, filter_bank))
         .linear_time()
         .of(Types::INTEGERS)
         .inputs(5, 5)
@@ -25,9 +25,10 @@ fn dims(inputs: &Facts) -> Inferred<Shapes> {
     one([inputs.count(1)?.div_floor(2) + 1, inputs.count(0)?])
 }
 
-fn triangles(cx: &mut Context) -> Result<()> {
-    let (length, rate, lowest, highest) =
-        (cx.input(1).float()?, cx.input(2).float()?, cx.input(3).float()?, cx.input(4).float()?);
+fn filter_bank(cx: &mut Context) -> Result<()> {
+    let length = cx.input(1).float()?;
+    let rate = cx.input(2).float()?;
+    let (lowest, highest) = (cx.input(3).float()?, cx.input(4).float()?);
     let output = cx.output(0)?;
     let (bins, bands, weights) = (output.dims[0], output.dims[1], output.values::<f64>()?);
     let bin = |hertz: f64| ((length + 1.0) * hertz / rate).floor();
@@ -45,8 +46,8 @@ fn triangles(cx: &mut Context) -> Result<()> {
     weights.fill(0.0);
     for band in 0..bands {
         let [start, peak, end] = [band, band + 1, band + 2].map(edge);
-        (start..peak).for_each(|at| weights[at * bands + band] = (at - start) as f64 / (peak - start) as f64);
-        (peak..end).for_each(|at| weights[at * bands + band] = (end - at) as f64 / (end - peak) as f64);
+        (start..peak).for_each(|i| weights[i * bands + band] = (i - start) as f64 / (peak - start) as f64);
+        (peak..end).for_each(|i| weights[i * bands + band] = (end - i) as f64 / (end - peak) as f64);
         weights[peak * bands + band] = 1.0;
     }
     Ok(())

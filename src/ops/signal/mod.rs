@@ -1,11 +1,11 @@
-//! Signal processing.
+//! Signal processing: Fourier transforms, window functions and mel filter banks.
 
+mod complex_fft;
+mod dft;
 mod fft;
-mod fourier;
 mod mel;
-mod spectrum;
-mod tapers;
+mod windows;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] = &[fourier::SCHEMAS, mel::SCHEMAS, spectrum::SCHEMAS, tapers::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] = &[dft::SCHEMAS, mel::SCHEMAS, complex_fft::SCHEMAS, windows::SCHEMAS];

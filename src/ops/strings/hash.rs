@@ -1,4 +1,4 @@
-//! The 32-bit MurmurHash3 of each element, with which features are hashed into columns.
+//! MurmurHash3: the 32-bit hash of each element, used for feature hashing.
 
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;

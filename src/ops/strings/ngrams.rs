@@ -1,4 +1,4 @@
-//! Counting the n-grams of rows of tokens.
+//! TfIdfVectorizer, which counts n-grams in rows of tokens.
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
@@ -9,7 +9,7 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] =
     &[Schema::native("TfIdfVectorizer", 9, Vectorizer::read).of(Types::of(&[DType::String, DType::I32, DType::I64]))];
 
-/// The n-grams that are counted, by their tokens one after another. Node 0 is the root.
+/// The n-grams to count, as a trie over their tokens. Node 0 is the root.
 struct Trie {
     children: HashMap<(usize, i64), usize>,
     /// For each node, the column of the n-gram that ends there.
@@ -29,7 +29,7 @@ impl Trie {
         Ok(())
     }
 
-    /// The nodes that tokens lead through.
+    /// The nodes visited by following `tokens` from the root, for as long as they match.
     fn path(&self, tokens: impl Iterator<Item = i64>) -> impl Iterator<Item = usize> {
         tokens.take_while(|&token| token != Index::ABSENT).scan(0, |node, token| {
             *node = *self.children.get(&(*node, token))?;
@@ -39,14 +39,15 @@ impl Trie {
 }
 
 struct Vectorizer {
-    /// A token is known by its place in the pool.
+    /// Maps each token to its index in the pool, which serves as its ID.
     pool: Index,
     ngrams: Trie,
-    most_skipped: usize,
+    max_skip_count: usize,
     columns: usize,
-    /// The most that a count can be.
-    ceiling: f32,
-    /// Of each column, or none. The standard's evaluator has them so, though its text says of each n-gram.
+    /// Counts saturate at this value, which is 1 in IDF mode.
+    max_count: f32,
+    /// One weight per column, or empty. This follows ONNX's reference evaluator, although the specification says one
+    /// per n-gram.
     weights: Vec<f32>,
 }
 
@@ -55,34 +56,41 @@ impl Vectorizer {
         let pool = typed_list(reader, &["pool_strings", "pool_int64s"])?;
         let (index, mut tokens) = (Index::new(pool.dense())?, vec![0; pool.len()]);
         index.find(pool.dense(), &mut tokens)?;
-        let places = |name: &str| -> Result<Vec<usize>> {
-            let place =
-                |place| usize::try_from(place).map_err(|_| error!(InvalidModel, "{name:?} cannot have {place}"));
-            reader.required::<Vec<i64>>(name)?.into_iter().map(place).collect()
+        let index_list = |name: &str| -> Result<Vec<usize>> {
+            let to_index =
+                |value| usize::try_from(value).map_err(|_| error!(InvalidModel, "{name:?} cannot have {value}"));
+            reader.required::<Vec<i64>>(name)?.into_iter().map(to_index).collect()
         };
-        let (least, most) = (reader.positive("min_gram_length", None)?, reader.positive("max_gram_length", None)?);
-        ensure!(least <= most, InvalidModel, "its min_gram_length, {least}, is over its max_gram_length, {most}");
-        let column_of_each = places("ngram_indexes")?;
-        let ngrams = Vectorizer::ngrams(&tokens, &places("ngram_counts")?, &column_of_each, least..=most)?;
-        let columns = column_of_each.iter().max().map_or(0, |last| last + 1);
+        let min_length = reader.positive("min_gram_length", None)?;
+        let max_length = reader.positive("max_gram_length", None)?;
+        ensure!(
+            min_length <= max_length,
+            InvalidModel,
+            "its min_gram_length, {min_length}, is over its max_gram_length, {max_length}"
+        );
+        let ngram_columns = index_list("ngram_indexes")?;
+        let ngrams =
+            Vectorizer::ngrams(&tokens, &index_list("ngram_counts")?, &ngram_columns, min_length..=max_length)?;
+        let columns = ngram_columns.iter().max().map_or(0, |last| last + 1);
         crate::tensor::checked_count(&[columns])?;
 
         let modes = [("TF", (f32::INFINITY, false)), ("IDF", (1.0, true)), ("TFIDF", (f32::INFINITY, true))];
-        let ((ceiling, weighted), mut weights) = (reader.choice("mode", &modes)?, reader.list::<f32>("weights")?);
+        let (max_count, weighted) = reader.choice("mode", &modes)?;
+        let mut weights = reader.list::<f32>("weights")?;
         weights.retain(|_| weighted);
         let enough = weights.is_empty() || weights.len() >= columns;
         ensure!(enough, InvalidModel, "it has {} weights for {columns} columns", weights.len());
         built(Vectorizer {
             pool: index,
             ngrams,
-            most_skipped: reader.required("max_skip_count")?,
+            max_skip_count: reader.required("max_skip_count")?,
             columns,
-            ceiling,
+            max_count,
             weights,
         })
     }
 
-    /// `starts` has where in `tokens` the n-grams of each length start.
+    /// `starts[n - 1]` is the offset in `tokens` where the n-grams of length n begin.
     fn ngrams(tokens: &[i64], starts: &[usize], columns: &[usize], lengths: RangeInclusive<usize>) -> Result<Trie> {
         let (mut trie, mut columns) = (Trie { children: HashMap::new(), columns: vec![None] }, columns.iter());
         for (length, &start) in (1..).zip(starts) {
@@ -100,7 +108,7 @@ impl Vectorizer {
     }
 
     fn count(&self, tokens: &[i64], counts: &mut [f32], resources: Resources) -> Result<()> {
-        for skipped in (0..tokens.len()).take(self.most_skipped + 1) {
+        for skipped in (0..tokens.len()).take(self.max_skip_count + 1) {
             resources.check_cancellation()?;
             let mut check = resources.parallel.cancellation_check();
             for start in 0..tokens.len() {
@@ -111,7 +119,7 @@ impl Vectorizer {
                 let path = self.ngrams.path(steps.take_while(|_| check.should_continue(1)));
                 // A single token is the same with any skip, and counts once.
                 let found = path.skip(skipped.min(1)).filter_map(|node| self.ngrams.columns[node]);
-                found.for_each(|column| counts[column] = (counts[column] + 1.0).min(self.ceiling));
+                found.for_each(|column| counts[column] = (counts[column] + 1.0).min(self.max_count));
             }
         }
         Ok(())

@@ -1,23 +1,24 @@
-//! Regular expressions in the syntax of RE2. A search takes time linear in the text.
+//! Regular expressions in RE2 syntax, and RegexFullMatch. A search takes time linear in the length of the text.
 
 use std::ops::Range;
 
 use regex_automata::meta::Regex;
 use regex_automata::{Anchored, Input, MatchKind};
 
-use super::{on_strings, utf8};
+use super::{string_op, utf8};
 use crate::limits::{MAX_GRAPH_BYTES, MAX_PATTERN_BYTES};
 use crate::ops::prelude::*;
 use crate::stack::with_room;
 use crate::tensor::expect_room;
 
-pub const SCHEMAS: &[Schema] = &[on_strings("RegexFullMatch", 20, |reader| {
+pub const SCHEMAS: &[Schema] = &[string_op("RegexFullMatch", 20, |reader| {
     built(FullMatch(Pattern::new(&reader.get_or("pattern", Text::default())?)?))
 })];
 
-/// What compiling a pattern may take: the crate's own limit on an automaton, several times over, and more for each byte.
-const COMPILING: usize = 64 << 20;
-const COMPILING_EACH_BYTE: usize = 4 << 10;
+/// The memory that compiling a pattern may take: several times the crate's limit on an automaton, plus an amount per
+/// byte of pattern.
+const COMPILE_BYTES: usize = 64 << 20;
+const COMPILE_BYTES_PER_PATTERN_BYTE: usize = 4 << 10;
 
 pub struct Pattern {
     leftmost: Regex,
@@ -28,7 +29,7 @@ impl Pattern {
     pub fn new(source: &Text) -> Result<Pattern> {
         let fits = source.as_bytes().len() <= MAX_PATTERN_BYTES;
         ensure!(fits, LimitExceeded, "a pattern is longer than {MAX_PATTERN_BYTES} bytes");
-        expect_room(COMPILING + COMPILING_EACH_BYTE * source.as_bytes().len())?;
+        expect_room(COMPILE_BYTES + COMPILE_BYTES_PER_PATTERN_BYTE * source.as_bytes().len())?;
         let translated = Translator { rest: utf8(source)? }
             .pattern()
             .map_err(|fault| fault.within(format_args!("the pattern {source:?}")))?;
@@ -50,6 +51,7 @@ impl Pattern {
         Ok(Pattern { leftmost: compile(MatchKind::LeftmostFirst)?, longest: compile(MatchKind::All)? })
     }
 
+    /// Compiles several patterns, with a limit on their total memory.
     pub fn all(sources: &[Text]) -> Result<Vec<Pattern>> {
         let mut total = 0;
         let compile = |source| {
@@ -65,20 +67,20 @@ impl Pattern {
         self.leftmost.memory_usage() + self.longest.memory_usage()
     }
 
-    /// Where the longest match that begins at `start` ends.
-    fn end_from(&self, text: &[u8], start: usize) -> Option<usize> {
+    /// The end of the longest match that begins at `start`.
+    fn longest_match_end(&self, text: &[u8], start: usize) -> Option<usize> {
         Some(self.longest.search_half(&Input::new(text).range(start..).anchored(Anchored::Yes))?.offset())
     }
 
-    /// The longest of the leftmost matches from byte `from` on.
+    /// The leftmost-longest match at or after byte `from`.
     pub fn find(&self, text: &str, from: usize) -> Option<Range<usize>> {
         let start = self.leftmost.search(&Input::new(text).range(from..))?.start();
-        Some(start..self.end_from(text.as_bytes(), start)?)
+        Some(start..self.longest_match_end(text.as_bytes(), start)?)
     }
 }
 
-/// Rewrites a pattern for `regex_automata`, where `\d`, `\s`, `\w` and `\b` would be of Unicode,
-/// and where braces, `\<`, and `[`, `&&` or `--` in a class have meanings that RE2 does not give them.
+/// Translates an RE2 pattern for `regex_automata`. That crate makes `\d`, `\s`, `\w` and `\b` Unicode-aware, and gives
+/// meanings that RE2 lacks to braces, to `\<`, and to `[`, `&&` and `--` in a class.
 struct Translator<'a> {
     rest: &'a str,
 }
@@ -109,15 +111,15 @@ impl<'a> Translator<'a> {
         self.rest.strip_prefix(prefix).inspect(|&rest| self.rest = rest).is_some()
     }
 
-    /// Takes what comes before `end`, or else everything.
-    fn until(&mut self, end: &str) -> &'a str {
+    /// Consumes and returns the text before `end`, or all remaining text if there is no `end`.
+    fn take_until(&mut self, end: &str) -> &'a str {
         let taken;
         (taken, self.rest) = self.rest.split_once(end).unwrap_or((self.rest, ""));
         taken
     }
 
-    /// What comes next, as far as it is of these characters.
-    fn ahead(&self, allowed: impl Fn(char) -> bool) -> (&'a str, &'a str) {
+    /// Splits the remaining text at the first character that is not `allowed`, without consuming it.
+    fn peek_while(&self, allowed: impl Fn(char) -> bool) -> (&'a str, &'a str) {
         self.rest.split_at(self.rest.find(|next| !allowed(next)).unwrap_or(self.rest.len()))
     }
 
@@ -125,14 +127,16 @@ impl<'a> Translator<'a> {
         let mut translated = String::new();
         while !self.rest.is_empty() {
             translated += &match self.next()? {
-                '\\' if self.eat("Q") => self.until(r"\E").chars().map(|next| Atom::Literal(next).text()).collect(),
+                '\\' if self.eat("Q") => {
+                    self.take_until(r"\E").chars().map(|next| Atom::Literal(next).text()).collect()
+                }
                 '\\' if self.eat("b") => r"(?-u:\b)".into(),
                 '\\' if self.eat("B") => r"(?-u:\B)".into(),
                 '\\' => self.escape()?.text(),
                 '[' => self.class()?,
-                '{' if !self.counts_follow() => r"\{".into(),
+                '{' if !self.repetition_follows() => r"\{".into(),
                 '(' if self.eat("?") => {
-                    let (flags, _) = self.ahead(|next| next.is_ascii_alphabetic() || next == '-');
+                    let (flags, _) = self.peek_while(|next| next.is_ascii_alphabetic() || next == '-');
                     ensure!(!flags.contains(['u', 'x', 'R']), InvalidModel, "RE2 has no flags (?{flags})");
                     "(?".into()
                 }
@@ -142,8 +146,9 @@ impl<'a> Translator<'a> {
         Ok(translated)
     }
 
-    fn counts_follow(&self) -> bool {
-        let (counts, after) = self.ahead(|next| next.is_ascii_digit() || next == ',');
+    /// Whether the `{` just consumed opens a counted repetition, such as `{2,5}`.
+    fn repetition_follows(&self) -> bool {
+        let (counts, after) = self.peek_while(|next| next.is_ascii_digit() || next == ',');
         after.starts_with('}') && counts.starts_with(|first| first != ',') && counts.matches(',').count() <= 1
     }
 
@@ -152,7 +157,7 @@ impl<'a> Translator<'a> {
         let letter = self.next()?;
         let class =
             |members: &str| Atom::Syntax(format!("[{}{members}]", if letter.is_uppercase() { "^" } else { "" }));
-        let coded = |digits: &str, radix| {
+        let code_point = |digits: &str, radix| {
             let literal = u32::from_str_radix(digits, radix).ok().and_then(char::from_u32);
             literal.map(Atom::Literal).ok_or_else(|| error!(InvalidModel, "{digits:?} is not the code of a character"))
         };
@@ -160,15 +165,15 @@ impl<'a> Translator<'a> {
             'd' | 'D' => class("0-9"),
             's' | 'S' => class(r"\t\n\f\r "),
             'w' | 'W' => class("0-9A-Za-z_"),
-            'p' | 'P' if self.eat("{^") => class(&format!(r"\P{{{}}}", self.until("}"))),
-            'p' | 'P' if self.eat("{") => class(&format!(r"\p{{{}}}", self.until("}"))),
+            'p' | 'P' if self.eat("{^") => class(&format!(r"\P{{{}}}", self.take_until("}"))),
+            'p' | 'P' if self.eat("{") => class(&format!(r"\p{{{}}}", self.take_until("}"))),
             'p' | 'P' => class(&format!(r"\p{}", self.next()?)),
-            'x' if self.eat("{") => coded(self.until("}"), 16)?,
-            'x' => coded(&String::from_iter([self.next()?, self.next()?]), 16)?,
+            'x' if self.eat("{") => code_point(self.take_until("}"), 16)?,
+            'x' => code_point(&String::from_iter([self.next()?, self.next()?]), 16)?,
             '0'..='7' if letter == '0' || self.rest.starts_with(is_octal) => {
                 let more;
-                (more, self.rest) = self.rest.split_at(self.ahead(is_octal).0.len().min(2));
-                coded(&format!("{letter}{more}"), 8)?
+                (more, self.rest) = self.rest.split_at(self.peek_while(is_octal).0.len().min(2));
+                code_point(&format!("{letter}{more}"), 8)?
             }
             'A' | 'z' => Atom::Syntax(format!(r"\{letter}")),
             'C' => bail!(Unsupported, r"\C, which matches a part of a character, is not supported"),
@@ -186,7 +191,7 @@ impl<'a> Translator<'a> {
     fn member(&mut self) -> Result<Atom> {
         let named = self.rest.starts_with("[:") && self.rest[2..].contains(":]");
         match self.next()? {
-            '[' if named => Ok(Atom::Syntax(format!("[{}:]", self.until(":]")))),
+            '[' if named => Ok(Atom::Syntax(format!("[{}:]", self.take_until(":]")))),
             '\\' => self.escape(),
             literal => Ok(Atom::Literal(literal)),
         }
@@ -196,9 +201,9 @@ impl<'a> Translator<'a> {
         let mut class = String::from(if self.eat("^") { "[^" } else { "[" });
         loop {
             let member = self.member()?;
-            let ranges = matches!(member, Atom::Literal(_)) && !self.rest.starts_with("-]") && self.eat("-");
+            let is_range = matches!(member, Atom::Literal(_)) && !self.rest.starts_with("-]") && self.eat("-");
             class += &member.text();
-            if ranges {
+            if is_range {
                 class = class + "-" + &self.member()?.text();
             }
             if self.eat("]") {
@@ -226,7 +231,7 @@ impl Operator for FullMatch {
     fn run(&self, cx: &mut Context) -> Result<()> {
         for (matched, text) in cx.results::<Bool>(0)?.iter_mut().zip(cx.values::<Text>(0)?) {
             cx.resources.check_cancellation()?;
-            *matched = (self.0.end_from(text.as_bytes(), 0) == Some(text.as_bytes().len())).into();
+            *matched = (self.0.longest_match_end(text.as_bytes(), 0) == Some(text.as_bytes().len())).into();
         }
         Ok(())
     }

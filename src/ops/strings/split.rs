@@ -1,21 +1,21 @@
-//! Cutting each string into pieces, which go along a new last axis.
+//! StringSplit and Tokenizer, which split each string into pieces along a new last axis.
 
 use super::pattern::Pattern;
-use super::{afford, on_strings, utf8};
+use super::{reserve_text, string_op, utf8};
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 use crate::tensor::{Charge, expect_room};
 
 pub const SCHEMAS: &[Schema] = &[
-    on_strings("StringSplit", 20, |reader| {
+    string_op("StringSplit", 20, |reader| {
         let splits = usize::try_from(reader.get_or("maxsplit", -1i64)?).unwrap_or(usize::MAX);
         built(StringSplit {
             delimiter: utf8(&reader.get_or("delimiter", Text::default())?)?.into(),
-            most_pieces: splits.saturating_add(1),
+            max_pieces: splits.saturating_add(1),
         })
     })
     .outputs(2),
-    on_strings("Tokenizer", 1, Tokenizer::read).within(MICROSOFT),
+    string_op("Tokenizer", 1, Tokenizer::read).within(MICROSOFT),
 ];
 
 fn dims_of_pieces(inputs: &Facts) -> Inferred<Dims> {
@@ -24,18 +24,18 @@ fn dims_of_pieces(inputs: &Facts) -> Inferred<Dims> {
 
 type Pieces<'a> = Vec<&'a str>;
 
-/// The pieces of each string of input 0, and the charge for those lists.
-fn cut_all<'a>(cx: &Context<'a>, cut: impl Fn(&'a str) -> Result<Pieces<'a>>) -> Result<(Vec<Pieces<'a>>, Charge)> {
-    /// What a list takes however short it is, in pieces.
-    const MIN_LIST: usize = 8;
+/// Splits each string of input 0. Also returns the memory charge for the resulting lists.
+fn split_all<'a>(cx: &Context<'a>, split: impl Fn(&'a str) -> Result<Pieces<'a>>) -> Result<(Vec<Pieces<'a>>, Charge)> {
+    /// The minimum memory of a list, measured in pieces.
+    const LIST_OVERHEAD: usize = 8;
 
     let texts = cx.values::<Text>(0)?;
     // At worst, each byte becomes a piece.
-    let bytes = Text::total_bytes(texts).saturating_add(MIN_LIST * texts.len()).saturating_mul(size_of::<&str>());
-    let charge = afford(cx, bytes)?;
+    let bytes = Text::total_bytes(texts).saturating_add(LIST_OVERHEAD * texts.len()).saturating_mul(size_of::<&str>());
+    let charge = reserve_text(cx, bytes)?;
     // A list doubles as it grows, and is copied for each separator.
     expect_room(4 * bytes)?;
-    let rows = texts.iter().map(|text| cx.resources.check_cancellation().and_then(|()| cut(utf8(text)?)));
+    let rows = texts.iter().map(|text| cx.resources.check_cancellation().and_then(|()| split(utf8(text)?)));
     Ok((rows.collect::<Result<_>>()?, charge))
 }
 
@@ -52,20 +52,20 @@ fn emit_padded(cx: &mut Context, rows: &[Vec<&str>], padding: &Text) -> Result<(
 }
 
 struct StringSplit {
-    /// If it is empty, any run of whitespace.
+    /// An empty delimiter splits on any run of whitespace.
     delimiter: String,
-    most_pieces: usize,
+    max_pieces: usize,
 }
 
 impl StringSplit {
     fn pieces<'a>(&self, text: &'a str) -> Vec<&'a str> {
         if !self.delimiter.is_empty() {
-            return text.splitn(self.most_pieces, &self.delimiter).collect();
+            return text.splitn(self.max_pieces, &self.delimiter).collect();
         }
         let (mut pieces, mut rest) = (Vec::new(), text.trim());
         while !rest.is_empty() {
-            let cut = rest.split_once(char::is_whitespace).filter(|_| pieces.len() + 1 < self.most_pieces);
-            let (piece, after) = cut.unwrap_or((rest, ""));
+            let split = rest.split_once(char::is_whitespace).filter(|_| pieces.len() + 1 < self.max_pieces);
+            let (piece, after) = split.unwrap_or((rest, ""));
             pieces.push(piece);
             rest = after.trim_start();
         }
@@ -83,7 +83,7 @@ impl Operator for StringSplit {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (rows, _lists) = cut_all(cx, |text| Ok(self.pieces(text)))?;
+        let (rows, _charge) = split_all(cx, |text| Ok(self.pieces(text)))?;
         emit_padded(cx, &rows, &Text::default())?;
         let counts = cx.optional_results::<i64>(1)?.unwrap_or_default();
         counts.iter_mut().zip(&rows).for_each(|(count, row)| *count = row.len() as i64);
@@ -94,22 +94,22 @@ impl Operator for StringSplit {
 enum Tokens {
     Characters,
     Matches(Pattern),
-    /// What each separator in turn leaves.
+    /// The text that remains after splitting on each separator in turn.
     Between(Vec<Pattern>),
 }
 
 struct Tokenizer {
     tokens: Tokens,
-    least_characters: usize,
-    /// Whether the tokens go between the characters for the start and the end of text.
-    marked: bool,
+    min_characters: usize,
+    /// Whether to wrap the tokens in the start-of-text and end-of-text characters.
+    add_markers: bool,
     padding: Text,
 }
 
 impl Tokenizer {
     fn read(reader: &AttributeReader) -> Built {
-        let (separators, expression) =
-            (reader.list::<Text>("separators")?, reader.get_or("tokenexp", Text::default())?);
+        let separators = reader.list::<Text>("separators")?;
+        let expression = reader.get_or("tokenexp", Text::default())?;
         let tokens = match (&separators[..], expression.as_bytes()) {
             ([], b"") => bail!(InvalidModel, "it needs one of the attributes separators, tokenexp"),
             ([], b".") => Tokens::Characters,
@@ -117,19 +117,19 @@ impl Tokenizer {
             ([only], _) if only.as_bytes().is_empty() => Tokens::Characters,
             _ => Tokens::Between(Pattern::all(&separators)?),
         };
-        let least_characters = reader.positive("mincharnum", None)?;
-        let possible = least_characters == 1 || !matches!(tokens, Tokens::Characters);
-        ensure!(possible, InvalidModel, "tokens of one character cannot have a mincharnum of {least_characters}");
+        let min_characters = reader.positive("mincharnum", None)?;
+        let possible = min_characters == 1 || !matches!(tokens, Tokens::Characters);
+        ensure!(possible, InvalidModel, "tokens of one character cannot have a mincharnum of {min_characters}");
         built(Tokenizer {
             tokens,
-            least_characters,
-            marked: reader.required("mark")?,
+            min_characters,
+            add_markers: reader.required("mark")?,
             padding: reader.required("pad_value")?,
         })
     }
 
     fn long_enough(&self, token: &str) -> bool {
-        token.chars().nth(self.least_characters - 1).is_some()
+        token.chars().nth(self.min_characters - 1).is_some()
     }
 
     fn matches<'a>(&self, text: &'a str, pattern: &Pattern, resources: Resources) -> Result<Vec<&'a str>> {
@@ -175,12 +175,12 @@ impl Operator for Tokenizer {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let resources = cx.resources;
-        let (mut rows, _lists) = cut_all(cx, |text| match &self.tokens {
+        let (mut rows, _charge) = split_all(cx, |text| match &self.tokens {
             Tokens::Characters => Ok(text.split_inclusive(|_| true).collect()),
             Tokens::Matches(pattern) => self.matches(text, pattern, resources),
             Tokens::Between(all) => all.iter().try_fold(vec![text], |texts, next| self.between(texts, next, resources)),
         })?;
-        if self.marked && rows.iter().any(|row| !row.is_empty()) {
+        if self.add_markers && rows.iter().any(|row| !row.is_empty()) {
             rows.iter_mut().for_each(|row| *row = [&["\u{2}"], &row[..], &["\u{3}"]].concat());
         }
         emit_padded(cx, &rows, &self.padding)

@@ -1,4 +1,4 @@
-//! Losses, and the steps of optimizers.
+//! Training operators: losses and optimizer steps.
 
 mod losses;
 mod optimizers;

@@ -1,4 +1,4 @@
-//! One step of gradient descent, for any number of tensors.
+//! Adagrad, Adam and Momentum: one optimizer step for any number of tensors.
 
 use crate::ops::domains::TRAINING;
 use crate::ops::prelude::*;
@@ -18,13 +18,13 @@ fn rate_and_count<'a>(node: &Decomposition<'a>) -> [Wire<'a>; 2] {
     node.first().map(|scalar| scalar.cast(DType::F64).reshape([]))
 }
 
-/// `later` after the first step, and 1 in it.
+/// Returns 1 in the first step, and `later` in all later steps.
 fn after_first<'a>(count: Wire<'a>, later: Wire<'a>) -> Wire<'a> {
     call!(Where(call!(Greater(count, count.like(0.0))), later, later.like(1.0)))
 }
 
-/// The inputs after the first two are the tensors, their gradients, and then their accumulators,
-/// kind by kind. `step` takes a tensor with its accumulators, and its regularized gradient.
+/// Applies `step` to each tensor. After the first two inputs come all the tensors, then all the gradients, then each
+/// kind of accumulator. `step` takes a tensor with its accumulators, and its regularized gradient.
 fn update_each<'a, const N: usize>(
     node: &Decomposition<'a>,
     step: impl Fn([Wire<'a>; N], Wire<'a>) -> [Wire<'a>; N],
@@ -34,8 +34,8 @@ fn update_each<'a, const N: usize>(
     let complete = count > 0 && node.inputs.len() == 2 + count * (N + 1);
     ensure!(complete, InvalidModel, "it must have {} inputs for each tensor, after the first two", N + 1);
     let update = |tensor: usize| {
-        let own = std::array::from_fn(|kind| inputs[tensor + if kind == 0 { 0 } else { (kind + 1) * count }]);
-        step(own, inputs[tensor] * norm + inputs[count + tensor])
+        let state = std::array::from_fn(|kind| inputs[tensor + if kind == 0 { 0 } else { (kind + 1) * count }]);
+        step(state, inputs[tensor] * norm + inputs[count + tensor])
     };
     let updated: Vec<_> = (0..count).map(update).collect();
     Ok((0..N).flat_map(|kind| updated.iter().map(move |results| results[kind])).collect())
@@ -51,10 +51,12 @@ fn adagrad<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 fn adam<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([rate, count], alpha, beta) = (rate_and_count(node), node.number("alpha", 0.9)?, node.number("beta", 0.999)?);
-    let (epsilon, shrink) = (node.number("epsilon", 1e-6)?, 1.0 - node.number("norm_coefficient_post", 0.0)?);
-    let gathered = |decay: f64| count.like(1.0) - call!(Pow(count.like(decay), count));
-    let rate = rate * after_first(count, call!(Sqrt(gathered(beta))) / gathered(alpha));
+    let [rate, count] = rate_and_count(node);
+    let (alpha, beta) = (node.number("alpha", 0.9)?, node.number("beta", 0.999)?);
+    let epsilon = node.number("epsilon", 1e-6)?;
+    let shrink = 1.0 - node.number("norm_coefficient_post", 0.0)?;
+    let bias_correction = |decay: f64| count.like(1.0) - call!(Pow(count.like(decay), count));
+    let rate = rate * after_first(count, call!(Sqrt(bias_correction(beta))) / bias_correction(alpha));
     update_each(node, |[x, mean, squares], gradient| {
         let mean = mean * alpha + gradient * (1.0 - alpha);
         let squares = squares * beta + gradient * gradient * (1.0 - beta);

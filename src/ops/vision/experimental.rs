@@ -1,4 +1,4 @@
-//! Operators that left the standard with opset 10, and that models of that time still have.
+//! Experimental operators that were removed from the standard in opset 10, but still appear in models of that time.
 
 use crate::ops::prelude::*;
 
@@ -19,6 +19,7 @@ pub const SCHEMAS: &[Schema] = &[
     .alike(1),
 ];
 
+/// Computes `alpha * function(beta * x)`.
 fn scaled_around<'a>(node: &Decomposition<'a>, function: OpType) -> Result<Vec<Wire<'a>>> {
     let (alpha, beta) = (f64::from(node.required::<f32>("alpha")?), f64::from(node.required::<f32>("beta")?));
     (node.body.node(function, &[Some(node.input(0) * beta)], Attributes::default()) * alpha).done()
@@ -38,6 +39,6 @@ fn crop<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     };
     let (start, full) = (node.body.list(&[top, left]), call!(Shape(images), start = 2));
     let size = if size.is_empty() { full - start - node.body.list(&[bottom, right]) } else { node.body.list(&size) };
-    // Slice would pass over a crop that leaves the image; the reshaping does not.
+    // Slice would clamp a crop that extends past the image. The Reshape turns that into an error.
     call!(Slice(images, start, start + size, [2, 3])).reshape_to(&[call!(Shape(images), end = 2), size]).done()
 }

@@ -1,14 +1,14 @@
-//! The weights with which pixels enter a value between them.
+//! Interpolation filters, which weight the pixels around a sample point.
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Filter {
     Linear,
-    /// Keys's cubic, with its slope at a distance of one pixel.
+    /// The Keys cubic. The parameter `a` is its slope at a distance of one pixel.
     Cubic(f64),
 }
 
 impl Filter {
-    /// The distance from which on the weight is zero.
+    /// The weight is zero at this distance and beyond.
     pub fn radius(self) -> usize {
         if self == Filter::Linear { 1 } else { 2 }
     }

@@ -1,24 +1,21 @@
-//! Resampling images, and detection.
+//! Image resampling and object detection operators.
 
 mod experimental;
 mod filter;
 mod grid;
-mod regions;
+mod nms;
 mod resize;
-mod suppression;
+mod roi;
 
-use std::ops::Range;
-
-use std::ops::{Add, Div, Mul, Sub};
+use std::ops::{Add, Div, Mul, Range, Sub};
 
 use cameo_kernels::Isa;
 
 use super::prelude::*;
 
-pub const SCHEMAS: &[&[Schema]] =
-    &[experimental::SCHEMAS, grid::SCHEMAS, regions::SCHEMAS, resize::SCHEMAS, suppression::SCHEMAS];
+pub const SCHEMAS: &[&[Schema]] = &[experimental::SCHEMAS, grid::SCHEMAS, roi::SCHEMAS, resize::SCHEMAS, nms::SCHEMAS];
 
-/// A float that formulas can be written in.
+/// `f32` or `f64`, with arithmetic operators for use in generic code.
 trait Real: Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
     const HALF: Self;
 
@@ -26,8 +23,8 @@ trait Real: Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self
         Self::from_i64(count as i64)
     }
 
-    /// Sets some `columns` of each row of `width` in `output` to a weighted sum of rows of `source`. `taps` has equally
-    /// many for each: the number of a row, and its weight.
+    /// Sets `columns` of each row of `output` to a weighted sum of rows of `source`. All rows are `width` long. `taps`
+    /// has the same number of (source row, weight) pairs for each output row.
     fn blend_rows(
         _isa: Isa,
         taps: &[(usize, Self)],
@@ -38,8 +35,8 @@ trait Real: Number + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self
     ) {
         let count = taps.len() / (output.len() / width);
         output.chunks_mut(width).for_each(|row| row[columns.clone()].fill(Self::ZERO));
-        for (at, &(row, weight)) in taps.iter().enumerate() {
-            let sums = output[at / count * width..][columns.clone()].iter_mut();
+        for (i, &(row, weight)) in taps.iter().enumerate() {
+            let sums = output[i / count * width..][columns.clone()].iter_mut();
             sums.zip(&source[row * width + columns.start..]).for_each(|(sum, &term)| *sum = *sum + weight * term);
         }
     }

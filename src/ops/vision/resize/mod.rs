@@ -1,28 +1,24 @@
-//! Resize, and Upsample before it.
+//! Resize, and its predecessor Upsample.
 
 mod separable;
 mod tables;
 
 use separable::Pass;
-use tables::{Blending, Rounding, Stretch, Transformation};
+use tables::{AxisMapping, CoordinateMode, Interpolation, Rounding};
 
 use super::Real;
 use super::filter::Filter;
 use crate::ops::prelude::*;
 
-const RESIZED: Types = Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX);
+const TYPES: Types = Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX);
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("Upsample", 7, by_scales)
-        .of(RESIZED)
-        .inputs(2, 2)
-        .alike(1)
-        .attributes_as_inputs(&[("scales", 1)]),
-    Schema::decomposed("Resize", 10, by_scales).of(RESIZED).inputs(2, 2).alike(1),
-    Schema::native("Resize", 11, Resize::read).linear_time().of(RESIZED).inputs(1, 4).alike(1),
+    Schema::decomposed("Upsample", 7, by_scales).of(TYPES).inputs(2, 2).alike(1).attributes_as_inputs(&[("scales", 1)]),
+    Schema::decomposed("Resize", 10, by_scales).of(TYPES).inputs(2, 2).alike(1),
+    Schema::native("Resize", 11, Resize::read).linear_time().of(TYPES).inputs(1, 4).alike(1),
 ];
 
-const REGION: usize = 1;
+const ROI: usize = 1;
 const SCALES: usize = 2;
 const SIZES: usize = 3;
 
@@ -33,25 +29,25 @@ fn by_scales<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         .done()
 }
 
-/// How the one scale of all axes is chosen, where the aspect ratio is kept.
+/// How the single scale for all axes is chosen when the aspect ratio is kept.
 #[derive(Clone, Copy, PartialEq)]
-enum Policy {
+enum AspectRatioPolicy {
     NotLarger,
     NotSmaller,
 }
 
 #[derive(PartialEq)]
 struct Resize {
-    /// `None` for the nearest pixel.
-    blending: Option<Blending>,
+    /// `None` for nearest-neighbour resizing.
+    interpolation: Option<Interpolation>,
     rounding: Rounding,
-    transformation: Transformation,
+    coordinate_mode: CoordinateMode,
     extrapolation: BitExact,
     axes: Option<Vec<i64>>,
-    policy: Option<Policy>,
+    policy: Option<AspectRatioPolicy>,
 }
 
-/// The size times the scale, rounded down. The product is of single precision, so that 0.7 of 10 is 7.
+/// `size * scale`, rounded down. The multiplication is in single precision, so that 10 × 0.7 is 7.
 fn scaled(size: &Dim, scale: f64) -> Dim {
     match size.fixed() {
         _ if scale.fract() == 0.0 => size * scale as i64,
@@ -61,12 +57,12 @@ fn scaled(size: &Dim, scale: f64) -> Dim {
     }
 }
 
-fn common_scale(policy: Policy, sizes: &[i64], dims: impl Iterator<Item = i64>) -> f64 {
-    let choose = if policy == Policy::NotLarger { f64::min } else { f64::max };
+fn common_scale(policy: AspectRatioPolicy, sizes: &[i64], dims: impl Iterator<Item = i64>) -> f64 {
+    let choose = if policy == AspectRatioPolicy::NotLarger { f64::min } else { f64::max };
     sizes.iter().zip(dims).map(|(&size, dim)| size as f64 / dim as f64).reduce(choose).unwrap_or(1.0)
 }
 
-/// Whether an input is there. Exporters write an empty tensor for one that is not.
+/// Whether an optional input is present. Exporters write an empty tensor for an absent one.
 fn is_given(inputs: &Facts, input: usize) -> Inferred<bool> {
     Ok(inputs.has(input) && product(inputs.dims(input)?).fixed().ok_or(Unsettled::Unknown)? > 0)
 }
@@ -84,21 +80,28 @@ impl Resize {
             ("ceil", Rounding::Up),
             ("simple", Rounding::ByDirection),
         ];
-        let transformations = [
-            ("half_pixel", Transformation::HalfPixel),
-            ("half_pixel_symmetric", Transformation::HalfPixelSymmetric),
-            ("pytorch_half_pixel", Transformation::PytorchHalfPixel),
-            ("align_corners", Transformation::AlignCorners),
-            ("asymmetric", Transformation::Asymmetric),
-            ("tf_half_pixel_for_nn", Transformation::TfHalfPixel),
-            ("tf_crop_and_resize", Transformation::Crop),
+        let coordinate_modes = [
+            ("half_pixel", CoordinateMode::HalfPixel),
+            ("half_pixel_symmetric", CoordinateMode::HalfPixelSymmetric),
+            ("pytorch_half_pixel", CoordinateMode::PytorchHalfPixel),
+            ("align_corners", CoordinateMode::AlignCorners),
+            ("asymmetric", CoordinateMode::Asymmetric),
+            ("tf_half_pixel_for_nn", CoordinateMode::TfHalfPixel),
+            ("tf_crop_and_resize", CoordinateMode::Crop),
         ];
-        let policies =
-            [("stretch", None), ("not_larger", Some(Policy::NotLarger)), ("not_smaller", Some(Policy::NotSmaller))];
+        let policies = [
+            ("stretch", None),
+            ("not_larger", Some(AspectRatioPolicy::NotLarger)),
+            ("not_smaller", Some(AspectRatioPolicy::NotSmaller)),
+        ];
         built(Resize {
-            blending: reader.choice("mode", &filters)?.map(|filter| Blending { filter, antialias, exclude_outside }),
+            interpolation: reader.choice("mode", &filters)?.map(|filter| Interpolation {
+                filter,
+                antialias,
+                exclude_outside,
+            }),
             rounding: reader.choice("nearest_mode", &roundings)?,
-            transformation: reader.choice("coordinate_transformation_mode", &transformations)?,
+            coordinate_mode: reader.choice("coordinate_transformation_mode", &coordinate_modes)?,
             extrapolation: BitExact(reader.get_or("extrapolation_value", 0.0)?),
             axes: reader.get::<Vec<i64>>("axes")?.filter(|axes| !axes.is_empty()),
             policy: reader.choice("keep_aspect_ratio_policy", &policies)?,
@@ -109,13 +112,13 @@ impl Resize {
         self.axes.as_ref().map_or_else(|| Ok((0..rank).collect()), |axes| axes_within(axes, rank))
     }
 
-    /// What becomes of `dims`, which are those of the resized axes.
+    /// The output sizes of the resized axes, whose input sizes are `dims`.
     fn new_dims(&self, inputs: &Facts, dims: &[Dim]) -> Inferred<Dims> {
         let (by_scales, by_sizes) = (is_given(inputs, SCALES)?, is_given(inputs, SIZES)?);
         ensure!(by_scales != by_sizes, InvalidModel, "it needs either scales or sizes, and not both");
         inputs.expect_dims(if by_scales { SCALES } else { SIZES }, &[dims.len().into()])?;
-        if self.transformation == Transformation::Crop && is_given(inputs, REGION)? {
-            inputs.expect_dims(REGION, &[(2 * dims.len()).into()])?;
+        if self.coordinate_mode == CoordinateMode::Crop && is_given(inputs, ROI)? {
+            inputs.expect_dims(ROI, &[(2 * dims.len()).into()])?;
         }
         if by_scales {
             inputs.expect_type(SCALES, Types::F32)?;
@@ -132,11 +135,12 @@ impl Resize {
         Ok(dims.iter().map(|&dim| Dim::Fixed((scale * dim as f64).round() as i64)).collect())
     }
 
-    /// One for each axis of the tensor.
-    fn stretches(&self, cx: &Context, output: &[usize]) -> Result<Vec<Stretch>> {
-        let (input, transformation) = (cx.dims(0), self.transformation);
+    /// The coordinate mapping for each axis of the tensor.
+    fn mappings(&self, cx: &Context, output: &[usize]) -> Result<Vec<AxisMapping>> {
+        let (input, coordinate_mode) = (cx.dims(0), self.coordinate_mode);
         ensure!(!input.contains(&0), ShapeMismatch, "an empty tensor of dims {input:?} cannot become {output:?}");
-        let (axes, given) = (self.axes(input.len())?, |input| cx.optional(input).filter(|tensor| tensor.len() > 0));
+        let axes = self.axes(input.len())?;
+        let given = |input| cx.optional(input).filter(|tensor| tensor.len() > 0);
         let scales = match (given(SCALES), self.policy) {
             (Some(scales), _) => scales.floats()?,
             (None, None) => axes.iter().map(|&axis| output[axis] as f64 / input[axis] as f64).collect(),
@@ -145,36 +149,37 @@ impl Resize {
                 smallvec![common_scale(policy, &cx.input(SIZES).ints()?, dims); axes.len()]
             }
         };
-        let crop =
-            given(REGION).filter(|_| transformation == Transformation::Crop).map(TensorRef::floats).transpose()?;
-        let stretch = |axis: usize| {
-            let at = axes.iter().position(|&resized| resized == axis);
-            let region = at.zip(crop.as_ref()).map_or([0.0, 1.0], |(at, crop)| [crop[at], crop[axes.len() + at]]);
-            let scale = at.map_or(1.0, |at| scales[at]);
-            Stretch { transformation, input: input[axis], output: output[axis], scale, region }
+        let crop = given(ROI).filter(|_| coordinate_mode == CoordinateMode::Crop).map(TensorRef::floats).transpose()?;
+        let mapping = |axis: usize| {
+            let i = axes.iter().position(|&resized| resized == axis);
+            let region = i.zip(crop.as_ref()).map_or([0.0, 1.0], |(i, crop)| [crop[i], crop[axes.len() + i]]);
+            let scale = i.map_or(1.0, |i| scales[i]);
+            AxisMapping { coordinate_mode, input: input[axis], output: output[axis], scale, region }
         };
-        Ok((0..input.len()).map(stretch).collect())
+        Ok((0..input.len()).map(mapping).collect())
     }
 
-    fn pick<T: Stored>(
+    fn resize_nearest<T: Stored>(
         &self,
         cx: &mut Context,
-        stretches: &[Stretch],
+        mappings: &[AxisMapping],
         passes: &[Pass],
         output: &mut [T],
     ) -> Result<()> {
-        let (dtype, len, mut outside) = (cx.dtype(0), separable::spare_len(passes), T::default());
-        if self.transformation == Transformation::Crop && dtype != DType::String {
+        let dtype = cx.dtype(0);
+        let len = separable::scratch_len(passes);
+        let mut outside = T::default();
+        if self.coordinate_mode == CoordinateMode::Crop && dtype != DType::String {
             outside = Tensor::scalar(self.extrapolation.0)?.cast(dtype)?.dense().stored::<T>()[0].clone();
         }
-        let spare = if dtype == DType::String {
+        let scratch = if dtype == DType::String {
             &mut cx.budget().vector(len, T::default())?[..]
         } else {
             TensorMut::of::<u8>(&[], cx.scratch(len * size_of::<T>())?).stored()
         };
-        separable::chain(passes, cx.input(0).stored(), spare, output, |pass, from, to| {
-            let places = stretches[pass.axis].nearest(dtype, self.rounding, cx.budget())?;
-            pass.pick(cx.parallel(), &places, &outside, from, to);
+        separable::run_passes(passes, cx.input(0).stored(), scratch, output, |pass, from, to| {
+            let indices = mappings[pass.axis].nearest(dtype, self.rounding, cx.budget())?;
+            pass.gather(cx.parallel(), &indices, &outside, from, to);
             Ok(())
         })
     }
@@ -189,7 +194,7 @@ impl AnyLayout for Resize {
 
 impl Operator for Resize {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        if self.blending.is_some() {
+        if self.interpolation.is_some() {
             inputs.expect_type(0, Types::NUMBERS)?;
         }
         let mut dims = match (inputs.own_dims(0), &self.axes) {
@@ -211,20 +216,21 @@ impl Operator for Resize {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, output) = (cx.input(0), cx.output(0)?);
-        let stretches = self.stretches(cx, output.dims)?;
-        let changed = (0..input.rank()).filter(|&axis| !stretches[axis].changes_nothing());
+        let mappings = self.mappings(cx, output.dims)?;
+        let changed = (0..input.rank()).filter(|&axis| !mappings[axis].is_identity());
         let passes = separable::plan(input.dims, output.dims, changed);
-        let Some(blending) = self.blending else {
-            return with_stored!(input.dtype, T => self.pick::<T>(cx, &stretches, &passes, output.stored()));
+        let Some(interpolation) = self.interpolation else {
+            return with_stored!(input.dtype, T => self.resize_nearest::<T>(cx, &mappings, &passes, output.stored()));
         };
-        let blend = Blend { blending, stretches: &stretches, passes: &passes, outside: self.extrapolation.0 };
+        let interpolator =
+            Interpolator { interpolation, mappings: &mappings, passes: &passes, outside: self.extrapolation.0 };
         match input.dtype {
-            DType::F32 => blend.floats::<f32>(cx, input.values()?, output.values()?),
-            DType::F64 => blend.floats::<f64>(cx, input.values()?, output.values()?),
+            DType::F32 => interpolator.run::<f32>(cx, input.values()?, output.values()?),
+            DType::F64 => interpolator.run::<f64>(cx, input.values()?, output.values()?),
             dtype => {
-                let (wide, mut results) =
-                    (input.to_type(DType::F64, cx.budget())?, cx.budget().vector(output.len(), 0.0)?);
-                blend.floats::<f64>(cx, wide.dense().values()?, &mut results)?;
+                let wide = input.to_type(DType::F64, cx.budget())?;
+                let mut results = cx.budget().vector(output.len(), 0.0)?;
+                interpolator.run::<f64>(cx, wide.dense().values()?, &mut results)?;
                 with_type!(dtype, T in integers => {
                     let rounded = results.iter().map(|result| result.round_ties_even() as T);
                     output.values::<T>()?.iter_mut().zip(rounded).for_each(|(to, result)| *to = result);
@@ -235,18 +241,18 @@ impl Operator for Resize {
     }
 }
 
-struct Blend<'a> {
-    blending: Blending,
-    stretches: &'a [Stretch],
+struct Interpolator<'a> {
+    interpolation: Interpolation,
+    mappings: &'a [AxisMapping],
     passes: &'a [Pass],
     outside: f32,
 }
 
-impl Blend<'_> {
-    fn floats<T: Real + bytemuck::Pod>(&self, cx: &mut Context, input: &[T], output: &mut [T]) -> Result<()> {
-        let spare = cx.scratch(separable::spare_len(self.passes))?;
-        separable::chain(self.passes, input, spare, output, |pass, from, to| {
-            let taps = self.stretches[pass.axis].taps(self.blending, cx.budget())?;
+impl Interpolator<'_> {
+    fn run<T: Real + bytemuck::Pod>(&self, cx: &mut Context, input: &[T], output: &mut [T]) -> Result<()> {
+        let scratch = cx.scratch(separable::scratch_len(self.passes))?;
+        separable::run_passes(self.passes, input, scratch, output, |pass, from, to| {
+            let taps = self.mappings[pass.axis].taps(self.interpolation, cx.budget())?;
             pass.blend(cx.resources, &taps, T::from_f64(self.outside.into()), from, to);
             Ok(())
         })

@@ -1,27 +1,27 @@
-//! Resampling one axis after another, each from a table.
+//! Separable resampling: one pass per axis, each driven by a table of source indices.
 
 use cameo_kernels::threads::ParallelContext;
 
 use crate::ops::prelude::*;
 use crate::ops::vision::Real;
 
-/// The place, in a table, of a result that lies outside the input.
+/// The table entry for an output position that lies outside the input.
 pub const OUTSIDE: usize = usize::MAX;
-/// The products between two looks at whether the run was cancelled, since one row may blend the whole input.
-const MAX_BLEND: usize = 1 << 22;
+/// The work between cancellation checks. They are needed within a row, since one row may blend the whole input.
+const MULTIPLY_ADDS_PER_CHECK: usize = 1 << 22;
 
-/// One axis to resample. Around it, the tensor is `[any, input, inner]` before and `[any, output, inner]` after.
+/// Resamples one axis, turning an `[outer, input, inner]` tensor into an `[outer, output, inner]` one.
 pub struct Pass {
     pub axis: usize,
     input: usize,
     output: usize,
     inner: usize,
-    /// The elements after it.
+    /// The number of elements in the result of this pass.
     len: usize,
 }
 
-/// The passes from one size to another. Axes shrink first and grow last, and the passes with the most
-/// elements are those along outer axes, which work on long rows.
+/// Orders the passes. Shrinking axes come first and growing ones last, and the passes with the most elements are those
+/// along outer axes, which work on long rows.
 pub fn plan(input: &[usize], output: &[usize], axes: impl Iterator<Item = usize>) -> List<Pass> {
     let (mut axes, mut dims): (List<usize>, Shape) = (axes.collect(), input.into());
     axes.sort_by_key(|&axis| if output[axis] <= input[axis] { axis } else { usize::MAX - axis });
@@ -33,17 +33,17 @@ pub fn plan(input: &[usize], output: &[usize], axes: impl Iterator<Item = usize>
     axes.into_iter().map(pass).collect()
 }
 
-/// The elements of spare memory for [`chain`].
-pub fn spare_len(passes: &[Pass]) -> usize {
+/// The number of scratch elements that [`run_passes`] needs.
+pub fn scratch_len(passes: &[Pass]) -> usize {
     let between = &passes[..passes.len().saturating_sub(1)];
     between.iter().map(|pass| pass.len).max().unwrap_or(0) * between.len().min(2)
 }
 
-/// Calls `apply(pass, from, to)` for each pass, so that they lead from `input` to `output`.
-pub fn chain<T: Clone>(
+/// Calls `apply(pass, from, to)` for each pass in order, keeping intermediate results in `scratch`.
+pub fn run_passes<T: Clone>(
     passes: &[Pass],
     input: &[T],
-    spare: &mut [T],
+    scratch: &mut [T],
     output: &mut [T],
     apply: impl Fn(&Pass, &[T], &mut [T]) -> Result<()>,
 ) -> Result<()> {
@@ -51,7 +51,7 @@ pub fn chain<T: Clone>(
         output.clone_from_slice(input);
         return Ok(());
     };
-    let (mut next, mut done) = spare.split_at_mut(spare.len() / earlier.len().clamp(1, 2));
+    let (mut next, mut done) = scratch.split_at_mut(scratch.len() / earlier.len().clamp(1, 2));
     for (number, pass) in earlier.iter().enumerate() {
         apply(pass, if number == 0 { input } else { done }, &mut next[..pass.len])?;
         (next, done) = (done, next);
@@ -60,8 +60,8 @@ pub fn chain<T: Clone>(
 }
 
 impl Pass {
-    /// Calls `fill(first, block, rows)` to write all rows: those from number `first` on of one block of the input.
-    /// Each element reads so many `taps`.
+    /// Writes all rows of `to` in parallel. `fill(first, block, rows)` computes the output rows from index `first` on,
+    /// for one `[input, inner]` block. `taps` is the number of reads per element, which sizes the tasks.
     fn for_rows<T: Send + Sync>(
         &self,
         parallel: ParallelContext,
@@ -84,35 +84,43 @@ impl Pass {
         );
     }
 
-    /// Copies each row from one of `places`.
-    pub fn pick<T: Stored>(&self, parallel: ParallelContext, places: &[usize], outside: &T, from: &[T], to: &mut [T]) {
+    /// Copies each output row from the input row that `indices` gives for it.
+    pub fn gather<T: Stored>(
+        &self,
+        parallel: ParallelContext,
+        indices: &[usize],
+        outside: &T,
+        from: &[T],
+        to: &mut [T],
+    ) {
         self.for_rows(parallel, 1, from, to, |first, block, rows| {
             if self.inner == 1 {
-                let pairs = rows.iter_mut().zip(&places[first..]);
-                return pairs.for_each(|(result, &place)| result.clone_from(block.get(place).unwrap_or(outside)));
+                let pairs = rows.iter_mut().zip(&indices[first..]);
+                return pairs.for_each(|(result, &index)| result.clone_from(block.get(index).unwrap_or(outside)));
             }
-            for (row, &place) in rows.chunks_exact_mut(self.inner).zip(&places[first..]) {
-                match place {
+            for (row, &index) in rows.chunks_exact_mut(self.inner).zip(&indices[first..]) {
+                match index {
                     OUTSIDE => row.fill(outside.clone()),
-                    _ => row.clone_from_slice(&block[place * self.inner..][..self.inner]),
+                    _ => row.clone_from_slice(&block[index * self.inner..][..self.inner]),
                 }
             }
         });
     }
 
-    /// Makes each row a weighted sum. `taps` has equally many places and weights for each.
+    /// Computes each output row as a weighted sum. `taps` has the same number of (index, weight) pairs for each row.
     pub fn blend<T: Real>(&self, resources: Resources, taps: &[(usize, T)], outside: T, from: &[T], to: &mut [T]) {
-        let (width, is_cropped) = (taps.len() / self.output, taps.iter().any(|&(place, _)| place == OUTSIDE));
+        let (width, is_cropped) = (taps.len() / self.output, taps.iter().any(|&(index, _)| index == OUTSIDE));
         self.for_rows(resources.parallel, width, from, to, |first, block, rows| {
             let taps = &taps[first * width..];
             let blend_rows = |taps: &[(usize, T)], rows: &mut [T]| {
-                let strip = (MAX_BLEND / taps.len().max(1)).max(1).next_multiple_of(64);
-                for start in resources.parallel.until_cancelled((0..self.inner).step_by(strip), MAX_BLEND) {
+                let strip = (MULTIPLY_ADDS_PER_CHECK / taps.len().max(1)).max(1).next_multiple_of(64);
+                for start in resources.parallel.until_cancelled((0..self.inner).step_by(strip), MULTIPLY_ADDS_PER_CHECK)
+                {
                     T::blend_rows(resources.isa, taps, block, self.inner, start..self.inner.min(start + strip), rows);
                 }
             };
             match (self.inner, width) {
-                // With the width a constant, the sum is unrolled.
+                // A constant width lets the compiler unroll the sum.
                 (1, 2) => blend_elements(taps, 2, outside, block, rows),
                 (1, 4) => blend_elements(taps, 4, outside, block, rows),
                 (1, _) => blend_elements(taps, width, outside, block, rows),
@@ -135,7 +143,7 @@ fn blend_elements<T: Real>(taps: &[(usize, T)], width: usize, outside: T, block:
     for (result, taps) in results.iter_mut().zip(taps.chunks_exact(width)) {
         *result = match taps[0].0 {
             OUTSIDE => outside,
-            _ => taps.iter().fold(T::ZERO, |sum, &(place, weight)| sum + weight * block[place]),
+            _ => taps.iter().fold(T::ZERO, |sum, &(index, weight)| sum + weight * block[index]),
         };
     }
 }

@@ -1,4 +1,4 @@
-//! Sums, means, products and extremes over some axes, and what is built from them.
+//! The Reduce operators: ReduceSum, ReduceMean, ReduceMax and the rest.
 
 use cameo_kernels::reduce::reduction::Reduction;
 use cameo_kernels::threads::ParallelContext;
@@ -18,24 +18,30 @@ pub const SCHEMAS: &[Schema] = &[
         .of(Types::NUMBERS.and(Types::BOOL)),
     reduction(Schema::native("ReduceMin", 1, |reader| Reduce::read(reader, ReduceKind::Min)))
         .of(Types::NUMBERS.and(Types::BOOL)),
-    reduction(Schema::decomposed("ReduceL1", 1, |node| summed(node, call!(Abs(node.input(0)))).done())),
+    reduction(Schema::decomposed("ReduceL1", 1, |node| reduce_sum(node, call!(Abs(node.input(0)))).done())),
     reduction(Schema::native("ReduceSumSquare", 1, |reader| Reduce::read(reader, ReduceKind::Squares))),
     reduction(Schema::decomposed("ReduceL2", 1, |node| {
-        in_floats(node, |x| {
+        compute_as_float(node, |x| {
             Ok(call!(Sqrt(node.body.node(OpType::ReduceSumSquare, &[Some(x), node.optional(1)], node.take_unread()))))
         })
     })),
-    reduction(Schema::decomposed("ReduceLogSum", 1, |node| in_floats(node, |x| Ok(call!(Log(summed(node, x))))))),
-    reduction(Schema::decomposed("ReduceLogSumExp", 1, |node| in_floats(node, |x| log_sum_exp(node, x)))),
+    reduction(Schema::decomposed("ReduceLogSum", 1, |node| {
+        compute_as_float(node, |x| Ok(call!(Log(reduce_sum(node, x)))))
+    })),
+    reduction(Schema::decomposed("ReduceLogSumExp", 1, |node| compute_as_float(node, |x| log_sum_exp(node, x)))),
 ];
 
-fn summed<'a>(node: &Decomposition<'a>, terms: Wire<'a>) -> Wire<'a> {
+fn reduce_sum<'a>(node: &Decomposition<'a>, terms: Wire<'a>) -> Wire<'a> {
     node.body.node(OpType::ReduceSum, &[Some(terms), node.optional(1)], node.take_unread())
 }
 
-fn in_floats<'a>(node: &Decomposition<'a>, formula: impl Fn(Wire<'a>) -> Result<Wire<'a>>) -> Result<Vec<Wire<'a>>> {
+/// Applies `compute` to the input, going through f64 if the input is an integer.
+fn compute_as_float<'a>(
+    node: &Decomposition<'a>,
+    compute: impl Fn(Wire<'a>) -> Result<Wire<'a>>,
+) -> Result<Vec<Wire<'a>>> {
     let x = node.input(0);
-    formula(if Types::INTEGERS.has(x.dtype()) { x.cast(DType::F64) } else { x })?.cast(x.dtype()).done()
+    compute(if Types::INTEGERS.has(x.dtype()) { x.cast(DType::F64) } else { x })?.cast(x.dtype()).done()
 }
 
 fn log_sum_exp<'a>(node: &Decomposition<'a>, x: Wire<'a>) -> Result<Wire<'a>> {
@@ -60,8 +66,8 @@ pub enum ReduceKind {
 pub struct Reduce {
     pub kind: ReduceKind,
     pub keep_dims: bool,
-    /// Whether no axes mean none, rather than all.
-    none_by_default: bool,
+    /// Whether an empty list of axes reduces nothing, rather than everything.
+    noop_with_empty_axes: bool,
 }
 
 impl Reduce {
@@ -69,14 +75,14 @@ impl Reduce {
         built(Reduce {
             kind,
             keep_dims: reader.get_or("keepdims", true)?,
-            none_by_default: reader.get_or("noop_with_empty_axes", false)?,
+            noop_with_empty_axes: reader.get_or("noop_with_empty_axes", false)?,
         })
     }
 
     /// Whether each axis is reduced.
     fn reduced(&self, axes: Option<List<i64>>, rank: usize) -> Result<List<bool>> {
         let axes = axes.unwrap_or_default();
-        let mut reduced: List<bool> = smallvec![axes.is_empty() && !self.none_by_default; rank];
+        let mut reduced: List<bool> = smallvec![axes.is_empty() && !self.noop_with_empty_axes; rank];
         axes.iter().try_for_each(|&axis| axis_within(axis, rank).map(|axis| reduced[axis] = true))?;
         Ok(reduced)
     }
@@ -91,9 +97,9 @@ impl Reduce {
         }
     }
 
-    /// Reduces the middle axis of `[any, len, inner]`.
-    fn floats(&self, cx: &Context, kernel: Reduction, input: &[f32], inner: usize, output: &mut [f32]) {
-        /// Fewer columns than this would leave a thread only parts of the lines that memory is fetched in.
+    /// Reduces the middle axis of `[outer, len, inner]`.
+    fn reduce_f32(&self, cx: &Context, kernel: Reduction, input: &[f32], inner: usize, output: &mut [f32]) {
+        /// With fewer columns than this, a thread would use only part of each cache line that it fetches.
         const MIN_COLUMNS: usize = 64;
         let (isa, parallel, len) = (cx.isa(), cx.parallel(), input.len() / output.len());
         let task = (TASK / len.max(1)).max(1).next_multiple_of(inner.min(MIN_COLUMNS));
@@ -114,7 +120,7 @@ impl Reduce {
         });
     }
 
-    /// Sets `results` from `rows`, each of which is as long as it.
+    /// Reduces `rows`, each as long as `results`, element by element into `results`.
     fn combine<T: Number>(&self, parallel: ParallelContext, rows: &[T], results: &mut [T]) {
         fn fold<T: Number>(
             parallel: ParallelContext,
@@ -152,8 +158,8 @@ impl Reduce {
     }
 }
 
-/// Calls `combine` with each block of `len` rows of `inner` elements, and the place of its result.
-fn each_block<T: Stored>(
+/// Calls `combine` with each `[len, inner]` block of the input, and the `inner` output elements that it reduces to.
+fn for_each_block<T: Stored>(
     cx: &Context,
     input: TensorRef,
     output: TensorMut,
@@ -163,8 +169,8 @@ fn each_block<T: Stored>(
     let (input, output) = (input.stored::<T>(), output.stored::<T>());
     let len = input.len() / output.len();
     cx.parallel().for_each_chunk(output, (TASK / len.max(1)).max(1).next_multiple_of(inner), &|start, chunk| {
-        for (results, at) in chunk.chunks_mut(inner).zip((start..).step_by(inner)) {
-            combine(&input[at * len..][..inner * len], results);
+        for (results, i) in chunk.chunks_mut(inner).zip((start..).step_by(inner)) {
+            combine(&input[i * len..][..inner * len], results);
         }
     });
 }
@@ -188,14 +194,14 @@ impl Operator for Reduce {
             Err(Unsettled::Unknown) if self.keep_dims => return one(dims.iter().map(|_| Dim::Unknown)),
             axes => axes?,
         };
-        let left = |(dim, reduced): (&Dim, bool)| {
+        let output_dim = |(dim, reduced): (&Dim, bool)| {
             if reduced { self.keep_dims.then_some(Dim::Fixed(1)) } else { Some(dim.clone()) }
         };
-        one(dims.iter().zip(self.reduced(axes, dims.len())?).filter_map(left))
+        one(dims.iter().zip(self.reduced(axes, dims.len())?).filter_map(output_dim))
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
-        let whole_product = self.kind == ReduceKind::Product && !self.none_by_default;
+        let whole_product = self.kind == ReduceKind::Product && !self.noop_with_empty_axes;
         if whole_product { Ok(smallvec![product(&inputs.short_list(0)?)]) } else { Err(Unsettled::Unknown) }
     }
 
@@ -206,9 +212,10 @@ impl Operator for Reduce {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (mut input, output) = (cx.input(0), cx.output(0)?);
         let reduced = self.reduced(cx.optional(1).map(TensorRef::ints).transpose()?, input.rank())?;
+        // View the input as `[outer, reduced, inner]`, ignoring axes of size 1.
         let axes: List<usize> = (0..input.rank()).filter(|&axis| input.dims[axis] != 1).collect();
-        let after_first: &[usize] = &axes[axes.iter().position(|&axis| reduced[axis]).unwrap_or(0)..];
-        let inner_axes = &after_first[after_first.iter().take_while(|&&axis| reduced[axis]).count()..];
+        let after_outer: &[usize] = &axes[axes.iter().position(|&axis| reduced[axis]).unwrap_or(0)..];
+        let inner_axes = &after_outer[after_outer.iter().take_while(|&&axis| reduced[axis]).count()..];
         let mut inner = inner_axes.iter().map(|&axis| input.dims[axis]).product();
         if inner_axes.iter().any(|&axis| reduced[axis]) {
             // The reduced axes are not adjacent, so they are first moved to the end.
@@ -226,13 +233,15 @@ impl Operator for Reduce {
             (input.data, inner) = (crate::tensor::Data::Bytes(moved), 1);
         }
         match (input.dtype, self.kernel()) {
-            (DType::F32, Some(kernel)) => self.floats(cx, kernel, input.values()?, inner, output.values()?),
-            (DType::Bool, _) => each_block::<u8>(cx, input, output, inner, |rows, results| {
+            (DType::F32, Some(kernel)) => self.reduce_f32(cx, kernel, input.values()?, inner, output.values()?),
+            (DType::Bool, _) => for_each_block::<u8>(cx, input, output, inner, |rows, results| {
                 self.combine(cx.parallel(), rows, results);
                 results.iter_mut().for_each(|result| *result = (*result).min(1));
             }),
             (dtype, _) => {
-                with_type!(dtype, T in numbers => each_block::<T>(cx, input, output, inner, |rows, results| self.combine(cx.parallel(), rows, results)))
+                with_type!(dtype, T in numbers => for_each_block::<T>(cx, input, output, inner, |rows, results| {
+                    self.combine(cx.parallel(), rows, results)
+                }))
             }
         }
         Ok(())

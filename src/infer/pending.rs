@@ -1,4 +1,4 @@
-//! A node on its way into a typed graph.
+//! A node that is about to be added to a typed graph.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use super::{Action, TypedNode};
 use crate::graph::{Attributes, Origin, VariableId};
 use crate::ops::{OpType, Schema, registry};
 
-/// A node that is yet to be checked.
+/// A node that has not been checked against its schema yet.
 #[derive(Clone)]
-pub struct Request {
+pub struct PendingNode {
     pub origin: Arc<Origin>,
     pub schema: &'static Schema,
     pub opset: i64,
@@ -17,7 +17,8 @@ pub struct Request {
     pub outputs: usize,
 }
 
-impl Request {
+impl PendingNode {
+    /// A node of the newest opset that has `op_type`.
     pub fn newest(
         origin: &Arc<Origin>,
         op_type: OpType,
@@ -26,17 +27,17 @@ impl Request {
         outputs: usize,
     ) -> Self {
         let (schema, opset) = registry::newest(op_type);
-        Request { origin: origin.clone(), schema, opset, attributes, inputs, outputs }
+        PendingNode { origin: origin.clone(), schema, opset, attributes, inputs, outputs }
     }
 
-    /// For a node whose operator is supplied.
+    /// A node whose operator is constructed directly.
     pub fn without_attributes(
         origin: &Arc<Origin>,
         schema: &'static Schema,
         inputs: Vec<Option<VariableId>>,
         outputs: usize,
     ) -> Self {
-        Request {
+        PendingNode {
             origin: origin.clone(),
             schema,
             opset: schema.since,
@@ -47,7 +48,7 @@ impl Request {
     }
 
     pub fn into_node(self, action: Action, outputs: Vec<VariableId>) -> TypedNode {
-        let Request { origin, schema, inputs, .. } = self;
+        let PendingNode { origin, schema, inputs, .. } = self;
         TypedNode { origin, schema, action, inputs, outputs }
     }
 }

@@ -1,4 +1,4 @@
-//! Finding the states that can be appended to in place.
+//! Rewrites a graph so that a growing state, such as a KV cache, is appended to in place.
 
 use std::sync::Arc;
 
@@ -7,17 +7,17 @@ use crate::error::Result;
 use crate::graph::VariableId;
 use crate::ops::{Append, Body, Concat, Dim, axis_within};
 
-/// Between `[batch, heads, time, size]` and `[batch, time, heads, size]`.
+/// The permutation between the BHSD and BSHD layouts.
 const SWAP_SEQUENCE_AND_HEADS: [i64; 4] = [0, 2, 1, 3];
 
 impl TypedGraph {
-    /// If an output is an input with more joined to the end of its memory, has the Concat that
-    /// gives it leave room for the next time. Both are given by their position.
+    /// If output number `output` is input number `input` with more data concatenated at the end of its memory, replaces
+    /// that Concat with an [`Append`], which leaves spare capacity for the next run.
     ///
-    /// A cache of several heads has such an end once its time comes before its heads. If `may_swap`
-    /// allows it, the graph then takes and gives it in that order, and the answer is true.
+    /// A multi-head cache grows at the end of its memory only in the BSHD layout. If `may_swap` is set, a BHSD cache is
+    /// converted: the graph then takes and returns it as BSHD, and the result is true.
     pub fn append_in_place(&mut self, input: usize, output: usize, may_swap: bool) -> Result<bool> {
-        let Some((concat, axis)) = self.lengthening(self.inputs[input], self.outputs[output]) else { return Ok(false) };
+        let Some((concat, axis)) = self.find_concat(self.inputs[input], self.outputs[output]) else { return Ok(false) };
         let dims = self.fact(self.inputs[input]).dims.as_deref().unwrap_or_default();
         let swaps = may_swap && matches!((dims, axis), ([_, heads, Dim::Symbolic(_), _], 2) if !heads.is(1));
         let joined = self.fact(concat.outputs[0]).dims.iter().flatten();
@@ -25,7 +25,9 @@ impl TypedGraph {
             return Ok(false);
         }
         let swap = |body: Body, id| if swaps { body.wire(id).transpose(SWAP_SEQUENCE_AND_HEADS).id } else { id };
-        let (past, nodes, origin) = (self.inputs[input], self.take_needed_nodes(), Arc::clone(&concat.origin));
+        let past = self.inputs[input];
+        let nodes = self.take_needed_nodes();
+        let origin = Arc::clone(&concat.origin);
         if swaps {
             let mut fact = self.fact(past).clone();
             fact.dims.iter_mut().for_each(|dims| dims.swap(1, 2));
@@ -55,8 +57,8 @@ impl TypedGraph {
         Ok(swaps)
     }
 
-    /// The Concat that makes `present` of `past` and more, and its axis.
-    fn lengthening(&self, past: VariableId, present: VariableId) -> Option<(TypedNode, usize)> {
+    /// The Concat that computes `present` by extending `past`, and its axis.
+    fn find_concat(&self, past: VariableId, present: VariableId) -> Option<(TypedNode, usize)> {
         let concat = self.producer(present).filter(|node| node.input(0) == Some(past))?;
         let fact = self.fact(present);
         let axis = axis_within(concat.downcast::<Concat>()?.axis, fact.rank()?).ok()?;

@@ -1,58 +1,58 @@
-//! Lowering loops: finding what is known of the carried variables in every turn.
+//! Lowering of loops. Facts about the loop-carried variables are weakened until they hold in every iteration.
 
 use super::control::Closure;
 use super::lower::Lowering;
-use super::request::Request;
+use super::pending::PendingNode;
 use super::{Action, TypedGraph, build};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::VariableId;
 use crate::ops::{Contents, Dim, Dims, Fact, Facts};
 use crate::tensor::{Bool, DType, Kind, Types};
 
-/// A loop, but for its body. Its outputs are the carried variables, then one for each result of a turn.
-pub struct Repetition<'a> {
+/// A loop without its body. Its outputs are the loop-carried variables, followed by the scan outputs.
+pub struct Loop<'a> {
     pub count: Option<VariableId>,
     pub condition: Option<VariableId>,
-    /// The first values of the carried variables.
+    /// The initial values of the loop-carried variables.
     pub carried: &'a [VariableId],
-    /// What the body reads of the graph around it; `None` is absent.
+    /// The variables of the enclosing graph that the body reads. `None` is an absent one.
     pub captures: &'a [Option<VariableId>],
     pub outputs: usize,
-    /// Whether the results of the turns make sequences, rather than being stacked.
-    pub listed: bool,
+    /// Whether the per-iteration results are collected into sequences, rather than stacked into tensors.
+    pub outputs_sequences: bool,
 }
 
-/// What a body has, as variables of its own graph.
-pub struct Turn {
+/// The inputs of a loop body, as variables of the body's graph.
+pub struct Iteration {
     pub number: VariableId,
-    /// True, or else the turn would not be taken.
+    /// Always true, since the iteration would not run otherwise.
     pub condition: VariableId,
     pub carried: Vec<VariableId>,
     pub captures: Vec<Option<VariableId>>,
 }
 
-/// Adds a body's nodes, and gives its condition, its carried variables and its results.
-pub type BodyRule<'a> = &'a dyn Fn(&mut TypedGraph, Turn) -> Result<Vec<VariableId>>;
+/// Adds the nodes of a loop body. Returns its condition, its loop-carried variables and its scan outputs.
+pub type BuildBody<'a> = &'a dyn Fn(&mut TypedGraph, Iteration) -> Result<Vec<VariableId>>;
 
-impl Repetition<'_> {
-    /// Adds the loop as a node that stands for `request`.
-    pub fn add(&self, typed: &mut TypedGraph, request: &Request, rule: BodyRule) -> Result<Vec<VariableId>> {
+impl Loop<'_> {
+    /// Adds the loop to `typed` in place of `pending`. The body is lowered again until the facts reach a fixed point.
+    pub fn add(&self, typed: &mut TypedGraph, pending: &PendingNode, build_body: BuildBody) -> Result<Vec<VariableId>> {
         let mut state: Vec<Fact> = self.carried.iter().map(|&id| typed.fact(id).clone()).collect();
         state.iter_mut().filter(|fact| !fact.is_vacant()).for_each(|fact| fact.contents = Contents::Unknown);
         let body = loop {
-            let body = self.body(typed, request, &state, rule)?;
+            let body = self.lower_body(typed, pending, &state, build_body)?;
             if !generalize(&mut state, body.outputs[1..].iter().map(|&output| body.fact(output)))? {
                 break body;
             }
         };
-        self.push(typed, request, state, body)
+        self.push(typed, pending, state, body)
     }
 
     #[inline(never)]
     fn push(
         &self,
         typed: &mut TypedGraph,
-        request: &Request,
+        pending: &PendingNode,
         state: Vec<Fact>,
         mut body: TypedGraph,
     ) -> Result<Vec<VariableId>> {
@@ -60,57 +60,71 @@ impl Repetition<'_> {
         let condition = body.fact(body.outputs[0]);
         ensure!(condition.ty == DType::Bool.into(), TypeMismatch, "its body's condition is {}, not bool", condition.ty);
 
-        let turns = self.turns(typed, condition);
-        let results = body.outputs[1 + state.len()..].iter().map(|&result| self.gathered(body.fact(result), &turns));
+        let trip_count = self.trip_count(typed, condition);
+        let results =
+            body.outputs[1 + state.len()..].iter().map(|&result| self.scan_output_fact(body.fact(result), &trip_count));
         let facts = state.into_iter().map(Ok).chain(results).take(self.outputs);
         let outputs = facts.map(|fact| Ok(typed.add_variable(fact?.settled()?))).collect::<Result<Vec<_>>>()?;
         let others = self.carried.iter().chain(self.captures.iter().flatten()).copied().map(Some);
         let inputs = [self.count, self.condition].into_iter().chain(others).collect();
         let action = Action::Loop { body: Box::new(body), carried: self.carried.len() };
-        typed.push(Request { inputs, ..request.clone() }.into_node(action, outputs.clone()));
+        typed.push(PendingNode { inputs, ..pending.clone() }.into_node(action, outputs.clone()));
         Ok(outputs)
     }
 
-    fn body(&self, outer: &TypedGraph, request: &Request, state: &[Fact], rule: BodyRule) -> Result<TypedGraph> {
+    fn lower_body(
+        &self,
+        outer: &TypedGraph,
+        pending: &PendingNode,
+        state: &[Fact],
+        build_body: BuildBody,
+    ) -> Result<TypedGraph> {
         let mut body = TypedGraph::default();
-        let turn = self.turn(&mut body, outer, request, state)?;
-        body.outputs = rule(&mut body, turn)?;
+        let iteration = self.add_body_inputs(&mut body, outer, pending, state)?;
+        body.outputs = build_body(&mut body, iteration)?;
         Ok(body)
     }
 
     #[inline(never)]
-    fn turn(&self, body: &mut TypedGraph, outer: &TypedGraph, request: &Request, state: &[Fact]) -> Result<Turn> {
-        Ok(Turn {
+    fn add_body_inputs(
+        &self,
+        body: &mut TypedGraph,
+        outer: &TypedGraph,
+        pending: &PendingNode,
+        state: &[Fact],
+    ) -> Result<Iteration> {
+        Ok(Iteration {
             number: body.add_input(Fact::new(DType::I64.into(), Some(Dims::new()))),
-            condition: build(body, &request.origin, |body| Ok(body.scalar(Bool::from(true)).id))?,
+            condition: build(body, &pending.origin, |body| Ok(body.scalar(Bool::from(true)).id))?,
             carried: state.iter().map(|fact| Ok(body.add_input(fact.clone().settled()?))).collect::<Result<_>>()?,
             captures: self.captures.iter().map(|id| id.map(|id| body.add_input(outer.fact(id).clone()))).collect(),
         })
     }
 
-    /// How many turns it takes, given its body's condition.
-    fn turns(&self, typed: &TypedGraph, condition: &Fact) -> Dim {
+    /// The number of iterations, given the fact of the condition that the body returns.
+    fn trip_count(&self, typed: &TypedGraph, condition: &Fact) -> Dim {
         let holds = |fact: &Fact| fact.single() == Some(1.0);
         let count = self.count.filter(|_| holds(condition) && self.condition.is_none_or(|id| holds(typed.fact(id))));
         let count = count.and_then(|id| Facts::new(&[Some(typed.fact(id))], 0).count(0).ok());
         count.filter(|count| !matches!(count, Dim::Unknown)).map_or_else(Dim::fresh, |count| count.at_least_zero())
     }
 
-    /// What is known of the results of all turns together.
-    fn gathered(&self, result: &Fact, turns: &Dim) -> Result<Fact> {
-        // A symbol of the body stands for a different size in each turn, so it must not get out.
+    /// The fact of a scan output, given that of the result of one iteration.
+    fn scan_output_fact(&self, result: &Fact, trip_count: &Dim) -> Result<Fact> {
+        // A symbol from the body can have a different value in each iteration, so it must not escape the loop.
         let dims = result.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.fixed().map_or(Dim::Unknown, Dim::Fixed)));
         match result.ty.kind {
-            _ if self.listed => Ok(Fact::new(result.ty.sequence()?, dims.map(Iterator::collect))),
+            _ if self.outputs_sequences => Ok(Fact::new(result.ty.sequence()?, dims.map(Iterator::collect))),
             Kind::Tensor => {
-                Ok(Fact::new(result.ty, dims.map(|dims| [turns.clone()].into_iter().chain(dims).collect())))
+                Ok(Fact::new(result.ty, dims.map(|dims| [trip_count.clone()].into_iter().chain(dims).collect())))
             }
             _ => bail!(TypeMismatch, "a scanned output must be a tensor, not a {}", result.ty),
         }
     }
 }
 
-/// Weakens the facts of the carried variables until they hold after a turn too. Returns whether any changed.
+/// Weakens the facts of the loop-carried variables so that they also hold after an iteration. Returns whether any
+/// changed.
 #[inline(never)]
 fn generalize<'a>(state: &mut [Fact], after: impl Iterator<Item = &'a Fact>) -> Result<bool> {
     let known = |fact: &Fact| {
@@ -133,28 +147,35 @@ pub fn all_present(inputs: &[Option<VariableId>]) -> Result<Vec<VariableId>> {
 
 impl Lowering<'_> {
     #[inline(never)]
-    pub(super) fn repeat(
+    pub(super) fn lower_loop(
         &self,
         typed: &mut TypedGraph,
-        mut request: Request,
+        mut pending: PendingNode,
         body: Closure,
     ) -> Result<Vec<VariableId>> {
-        request.inputs.resize(request.inputs.len().max(2), None);
-        let inputs = typed.facts_of(&request.inputs);
+        pending.inputs.resize(pending.inputs.len().max(2), None);
+        let inputs = typed.facts_of(&pending.inputs);
         let controls = Facts::new(&inputs, 0);
         controls.expect_type(0, Types::INTEGERS).and(controls.expect_type(1, Types::BOOL))?;
-        let carried = &all_present(&request.inputs[2..])?;
-        body.expect_arity(2 + carried.len(), 1 + carried.len().max(request.outputs))?;
-        let (count, condition, outputs) = (request.inputs[0], request.inputs[1], request.outputs);
-        let repetition = Repetition { count, condition, carried, captures: &body.captures, outputs, listed: false };
-        repetition.add(typed, &request, &|typed, turn| {
-            // Some bodies declare the two scalars as lists of one, and compute with them as such.
-            let controls = build(typed, &request.origin, |builder| {
-                let declared = [turn.number, turn.condition].into_iter().zip(&body.subgraph.graph.input_ranks);
+        let carried = &all_present(&pending.inputs[2..])?;
+        body.expect_arity(2 + carried.len(), 1 + carried.len().max(pending.outputs))?;
+        let loop_node = Loop {
+            count: pending.inputs[0],
+            condition: pending.inputs[1],
+            carried,
+            captures: &body.captures,
+            outputs: pending.outputs,
+            outputs_sequences: false,
+        };
+        loop_node.add(typed, &pending, &|typed, iteration| {
+            // Some bodies declare the iteration number and the condition with dims `[1]`, and rely on that rank.
+            let controls = build(typed, &pending.origin, |builder| {
+                let declared =
+                    [iteration.number, iteration.condition].into_iter().zip(&body.subgraph.graph.input_ranks);
                 let shaped = |(id, rank): (_, &_)| if *rank == Some(1) { builder.wire(id).reshape([1]).id } else { id };
                 Ok(declared.map(shaped).collect::<Vec<_>>())
             })?;
-            self.apply(typed, &body, &[controls, turn.carried].concat(), &turn.captures)
+            self.inline_closure(typed, &body, &[controls, iteration.carried].concat(), &iteration.captures)
         })
     }
 }

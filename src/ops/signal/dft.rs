@@ -1,4 +1,4 @@
-//! DFT and STFT, as cutting and padding around a whole, complex transform.
+//! DFT and STFT, decomposed into slicing and padding around a full complex FFT.
 
 use crate::ops::layout::{expect, up_to};
 use crate::ops::prelude::*;
@@ -8,42 +8,45 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("STFT", 17, stft).inputs(2, 4).alike(1),
 ];
 
-/// Cuts an axis to `length`, a list of one, or fills it up with zeros.
-fn fitted<'a>(x: Wire<'a>, axis: i64, length: Wire<'a>) -> Wire<'a> {
+/// Truncates or zero-pads an axis to `length`, which is a one-element tensor.
+fn pad_or_truncate<'a>(x: Wire<'a>, axis: i64, length: Wire<'a>) -> Wire<'a> {
     call!(Pad(x, x.body.concat(&[x.body.list(&[0i64]), length - x.dim(axis)], 0), None, [axis]))
 }
 
-/// The transform along the last axis but one, whose last is the real part and perhaps the imaginary.
+/// Transforms along the second-to-last axis. The last axis holds the real part and, optionally, the imaginary part.
 fn transform<'a>(x: Wire<'a>, length: Wire<'a>, inverse: bool, one_sided: bool) -> Result<Wire<'a>> {
     ensure!(
         x.known_dim(-1).fixed().is_none_or(|parts| matches!(parts, 1 | 2)),
         ShapeMismatch,
         "the last dim of its input must be 1 or 2"
     );
-    let (x, bins) = (fitted(x, -1, x.body.list(&[2i64])), length / 2.0 + 1.0);
+    let (x, bins) = (pad_or_truncate(x, -1, x.body.list(&[2i64])), length / 2.0 + 1.0);
     if !(inverse && one_sided) {
-        let spectrum = call!(ComplexFourier(fitted(x, -2, length)), inverse = inverse);
+        let spectrum = call!(ComplexFft(pad_or_truncate(x, -2, length)), inverse = inverse);
         return Ok(if one_sided { spectrum.slice(-2, [0], bins) } else { spectrum });
     }
-    // The other half of a real signal's spectrum is the mirrored conjugate of this one.
-    let half = fitted(x, -2, bins);
+    // The other half of a real signal's spectrum is the mirrored conjugate of the given half.
+    let half = pad_or_truncate(x, -2, bins);
     let mirrored =
         call!(Slice(half, (length - 1.0) / 2.0, [0], [-2], [-1])) * x.body.list(&[1.0f32, -1.0]).cast(x.dtype());
-    Ok(call!(ComplexFourier(x.body.concat(&[half, mirrored], -2)), inverse = true).slice(-1, [0], [1]))
+    Ok(call!(ComplexFft(x.body.concat(&[half, mirrored], -2)), inverse = true).slice(-1, [0], [1]))
 }
 
 fn dft<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let (x, inverse, one_sided) = (node.input(0), node.get_or("inverse", false)?, node.get_or("onesided", false)?);
-    let stated = node.get_or("axis", if node.opset < 20 { 1i64 } else { -2 })?;
-    let axis = node.optional(2).unwrap_or_else(|| node.body.scalar(stated)).cast(DType::I64).reshape([1]);
-    // The axis may be known only in a run, so the others are gathered into one on each side of it.
-    let (dims, axis) = (x.shape(), call!(Where(call!(Less(axis, 0)), axis + call!(Size(x.shape())), axis)));
+    let x = node.input(0);
+    let inverse = node.get_or("inverse", false)?;
+    let one_sided = node.get_or("onesided", false)?;
+    let axis_attribute = node.get_or("axis", if node.opset < 20 { 1i64 } else { -2 })?;
+    let axis = node.optional(2).unwrap_or_else(|| node.body.scalar(axis_attribute)).cast(DType::I64).reshape([1]);
+    // The axis may be known only at run time, so the dims on each side of it are flattened into one.
+    let dims = x.shape();
+    let axis = call!(Where(call!(Less(axis, 0)), axis + call!(Size(x.shape())), axis));
     let [before, after] = [dims.slice(0, [0], axis), dims.slice(0, axis + 1.0, [-1])];
     let size = call!(Gather(dims.slice(0, [0], [-1]), axis));
     let signals =
         x.reshape_to(&[call!(ReduceProd(before)), size, call!(ReduceProd(after)), x.dim(-1)]).transpose([0, 2, 1, 3]);
-    let whole = if inverse && one_sided { (size - 1.0) * 2.0 } else { size };
-    let length = node.optional(1).map_or(whole, |length| length.cast(DType::I64).reshape([1]));
+    let default_length = if inverse && one_sided { (size - 1.0) * 2.0 } else { size };
+    let length = node.optional(1).map_or(default_length, |length| length.cast(DType::I64).reshape([1]));
     let result = transform(signals, length, inverse, one_sided)?.transpose([0, 2, 1, 3]);
     result.reshape_to(&[before, result.dim(1), after, result.dim(3)]).done()
 }

@@ -1,4 +1,4 @@
-//! The windows that are sums of cosines.
+//! The cosine-sum window functions: Blackman, Hamming and Hann.
 
 use std::f64::consts::TAU;
 

@@ -1,8 +1,8 @@
-//! `AsString`: numbers as C's `printf` writes them in the C locale.
+//! `AsString`: formats numbers as C's `printf` does in the C locale.
 
 use num_complex::Complex;
 
-use super::afford;
+use super::reserve_text;
 use crate::ops::domains::{CAMEO, TENSORFLOW};
 use crate::ops::prelude::*;
 
@@ -11,7 +11,7 @@ const AS_STRING: Schema =
 
 pub const SCHEMAS: &[Schema] = &[AS_STRING.within(CAMEO), AS_STRING.within(TENSORFLOW)];
 
-/// A double has no more digits than this, before and after its point, that are not zero.
+/// A double has at most this many non-zero digits, before and after the decimal point together.
 const EXACT_DIGITS: usize = 1100;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,9 +70,9 @@ impl Format {
         }
     }
 
-    fn truth(&self, value: Bool) -> String {
+    fn boolean(&self, value: Bool) -> String {
         let word = if value.get() { "true" } else { "false" };
-        self.padded("", self.precision.and_then(|most| word.get(..most)).unwrap_or(word), false)
+        self.padded("", self.precision.and_then(|max_len| word.get(..max_len)).unwrap_or(word), false)
     }
 
     fn integer(&self, value: i128, signed: bool) -> String {
@@ -106,7 +106,7 @@ impl Format {
         format!("({},{})", self.float(value.re.to_f64()), self.float(value.im.to_f64()))
     }
 
-    /// The bytes that the attributes can add to one element.
+    /// The most bytes that the width and precision can add to one element.
     fn added_bytes(&self, dtype: DType) -> usize {
         let trimmed = dtype == DType::Bool || (self.notation == Notation::Shortest && self.flag != Some(b'#'));
         let digits = self.precision.filter(|_| !trimmed).unwrap_or(0);
@@ -114,7 +114,7 @@ impl Format {
     }
 }
 
-/// Digits, and a power of ten if there is to be one.
+/// The digits, and the exponent if the notation has one.
 type Decimal = (String, Option<i32>);
 
 fn fixed(magnitude: f64, decimals: usize) -> Decimal {
@@ -157,10 +157,10 @@ impl Operator for Format {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        // The one that is being written is there three times over.
-        afford(cx, self.added_bytes(cx.dtype(0)).saturating_mul(cx.input(0).len() + 2))?;
+        // The string being formatted exists in three copies at once.
+        reserve_text(cx, self.added_bytes(cx.dtype(0)).saturating_mul(cx.input(0).len() + 2))?;
         match cx.dtype(0) {
-            DType::Bool => print_each(cx, |value| self.truth(value)),
+            DType::Bool => print_each(cx, |value| self.boolean(value)),
             DType::F32 => print_each(cx, |value: f32| self.float(value.into())),
             DType::F64 => print_each(cx, |value| self.float(value)),
             DType::Complex64 => print_each(cx, |value| self.complex::<f32>(value)),

@@ -1,7 +1,7 @@
-//! Cutting a tensor into a sequence, and joining one.
+//! SplitToSequence and ConcatFromSequence.
 
 use super::{container, expect_tensor};
-use crate::ops::layout::{copy_part, join, joined_dims};
+use crate::ops::layout::{concat_dims, concat_into, copy_part};
 use crate::ops::prelude::*;
 use crate::tensor::{Kind, Sequence, Value, shape_from_signed};
 
@@ -9,12 +9,12 @@ const UNPACKED: Types = Types::ALL.without(Types::PACKED);
 
 pub const SCHEMAS: &[Schema] = &[
     container("SplitToSequence", 11, |reader| {
-        built(Split { axis: reader.get_or("axis", 0)?, keep_axis: reader.get_or("keepdims", true)? })
+        built(SplitToSequence { axis: reader.get_or("axis", 0)?, keep_dims: reader.get_or("keepdims", true)? })
     })
     .inputs(1, 2)
     .of(UNPACKED),
     container("ConcatFromSequence", 11, |reader| {
-        built(Join { axis: reader.required("axis")?, stack: reader.get_or("new_axis", false)? })
+        built(ConcatFromSequence { axis: reader.required("axis")?, new_axis: reader.get_or("new_axis", false)? })
     })
     .of(UNPACKED),
     Schema::native("CommonLength", 1, |_| plain(common_length, copy_first))
@@ -23,13 +23,14 @@ pub const SCHEMAS: &[Schema] = &[
         .of(Types::INTEGERS),
 ];
 
-struct Split {
+struct SplitToSequence {
     axis: i64,
-    /// It counts only where no sizes are given.
-    keep_axis: bool,
+    /// Applies only when no sizes are given.
+    keep_dims: bool,
 }
 
-/// The sizes of the parts of `whole`: those in a list, or as many as it takes of a scalar.
+/// The sizes of the parts that `whole` is split into. `split` either lists them, or is a scalar size for all but the
+/// last.
 fn part_sizes(whole: usize, split: Option<TensorRef>) -> Result<Box<dyn Iterator<Item = usize>>> {
     if let Some(list) = split.filter(|split| split.rank() > 0) {
         let sizes = list.ints()?;
@@ -49,7 +50,7 @@ fn part_sizes(whole: usize, split: Option<TensorRef>) -> Result<Box<dyn Iterator
     Ok(Box::new((0..whole.div_ceil(size)).map(move |part| size.min(whole - part * size))))
 }
 
-/// The size that all parts have, where that is known.
+/// The size that all parts share, if that is known.
 fn common_size(whole: &Dim, inputs: &Facts) -> Inferred<Dim> {
     let sizes = inputs.list(1)?;
     let Some(first) = sizes.first().filter(|first| first.is_never_negative()) else { return Ok(Dim::Unknown) };
@@ -60,7 +61,7 @@ fn common_size(whole: &Dim, inputs: &Facts) -> Inferred<Dim> {
     Ok(if even { first.clone() } else { Dim::Unknown })
 }
 
-impl Operator for Split {
+impl Operator for SplitToSequence {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         expect_tensor(inputs, 0, UNPACKED).and(expect_tensor(inputs, 1, Types::INTEGERS))?;
         inputs.ty(0).sequence()
@@ -69,7 +70,7 @@ impl Operator for Split {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
         let axis = axis_within(self.axis, dims.len())?;
-        match (inputs.has(1), self.keep_axis) {
+        match (inputs.has(1), self.keep_dims) {
             (true, _) => dims[axis] = common_size(&dims[axis], inputs).unwrap_or(Dim::Unknown),
             (false, true) => dims[axis] = Dim::Fixed(1),
             (false, false) => drop(dims.remove(axis)),
@@ -91,7 +92,7 @@ impl Operator for Split {
             if !part.is_empty() {
                 copy_part(cx.resources, input, axis, first, part.dense_mut())?;
             }
-            if split.is_none() && !self.keep_axis {
+            if split.is_none() && !self.keep_dims {
                 dims.remove(axis);
             }
             first += size;
@@ -103,24 +104,24 @@ impl Operator for Split {
     }
 }
 
-struct Join {
+struct ConcatFromSequence {
     axis: i64,
-    /// Whether the axis is a new one.
-    stack: bool,
+    /// Whether the items are stacked along a new axis.
+    new_axis: bool,
 }
 
-impl Join {
-    /// The dims of an item as a part of the result, and the axis.
-    fn placed(&self, mut dims: Dims) -> Result<(Dims, usize)> {
-        let axis = axis_within(self.axis, dims.len() + usize::from(self.stack))?;
-        if self.stack {
+impl ConcatFromSequence {
+    /// The dims of an item as a part of the result, and the axis to concatenate along.
+    fn part_dims(&self, mut dims: Dims) -> Result<(Dims, usize)> {
+        let axis = axis_within(self.axis, dims.len() + usize::from(self.new_axis))?;
+        if self.new_axis {
             dims.insert(axis, Dim::Fixed(1));
         }
         Ok((dims, axis))
     }
 }
 
-impl Operator for Join {
+impl Operator for ConcatFromSequence {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         let ty = inputs.ty(0);
         ensure!(ty.kind == Kind::Sequence, TypeMismatch, "expected a sequence of tensors, found {ty}");
@@ -128,7 +129,7 @@ impl Operator for Join {
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let (mut dims, axis) = self.placed(inputs.own_dims(0)?)?;
+        let (mut dims, axis) = self.part_dims(inputs.own_dims(0)?)?;
         dims[axis] = Dim::Unknown;
         one(dims)
     }
@@ -138,8 +139,8 @@ impl Operator for Join {
         let _lists = cx.budget().reserve(2 * items.len() * size_of::<(&Tensor, Dims, usize)>())?;
         let items = items.iter().map(Value::as_tensor).collect::<Result<Vec<_>>>()?;
         ensure!(!items.is_empty(), InvalidValue, "the sequence is empty");
-        let placed = items.iter().map(|item| self.placed(dims_of(item.dims()))).collect::<Result<Vec<_>>>()?;
-        let dims = match joined_dims(placed.iter().map(|(dims, _)| Some(&dims[..])), self.axis) {
+        let parts = items.iter().map(|item| self.part_dims(dims_of(item.dims()))).collect::<Result<Vec<_>>>()?;
+        let dims = match concat_dims(parts.iter().map(|(dims, _)| Some(&dims[..])), self.axis) {
             Ok(dims) => dims.iter().map(Dim::fixed).collect::<Option<List<_>>>(),
             Err(Unsettled::Unknown) => None,
             Err(Unsettled::Error(error)) => return Err(error),
@@ -149,11 +150,11 @@ impl Operator for Join {
         if output.len() == 0 {
             return Ok(());
         }
-        join(cx.resources, items.iter().map(|item| item.dense()), placed[0].1, output)
+        concat_into(cx.resources, items.iter().map(|item| item.dense()), parts[0].1, output)
     }
 }
 
-/// The one length of several things that are walked together.
+/// Checks that the inputs, which are the lengths of a scan's inputs, are all equal.
 fn common_length(inputs: &Facts) -> Inferred<Shapes> {
     let first = inputs.count(0)?;
     for input in 1..inputs.len() {

@@ -1,11 +1,14 @@
-//! Joining tensors along an axis, and splitting one.
+//! Concat and Split.
 
-use super::{copy_strided, mover};
+use super::{copy_strided, data_movement};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    mover("Concat", 4, |reader| built(Concat { axis: reader.required("axis")? })).inputs(1, MANY).alike(MANY).copies(),
-    mover("Split", 1, Split::read).copies().inputs(1, 2).outputs(MANY).attributes_as_inputs(&[("split", 1)]),
+    data_movement("Concat", 4, |reader| built(Concat { axis: reader.required("axis")? }))
+        .inputs(1, MANY)
+        .alike(MANY)
+        .copies(),
+    data_movement("Split", 1, Split::read).copies().inputs(1, 2).outputs(MANY).attributes_as_inputs(&[("split", 1)]),
 ];
 
 #[derive(PartialEq)]
@@ -13,29 +16,31 @@ pub struct Concat {
     pub axis: i64,
 }
 
-/// The dims of tensors joined along `axis`. `None` stands for one of unknown rank.
+/// The dims of tensors concatenated along `axis`. A part that is `None` has an unknown rank.
 ///
-/// What adds nothing need not fit, as exporters make empty caches of any dims. If nothing adds, the first part counts.
-pub fn joined_dims<'a>(parts: impl Iterator<Item = Option<&'a [Dim]>> + Clone, axis: i64) -> Inferred<Dims> {
+/// Parts that are empty along `axis` need not match the others, because exporters create empty caches with arbitrary
+/// dims. If all parts are empty, the first one gives the dims.
+pub fn concat_dims<'a>(parts: impl Iterator<Item = Option<&'a [Dim]>> + Clone, axis: i64) -> Inferred<Dims> {
     let known = parts.clone().flatten();
     let first = known.clone().next().ok_or(Unsettled::Unknown)?;
     let axis = axis_within(axis, first.len())?;
-    let refusal = |a, b| error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", Shown(a), Shown(b));
+    let mismatch =
+        |a, b| error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", Shown(a), Shown(b));
     if let Some(dims) = known.clone().find(|dims| dims.len() != first.len()) {
-        return Err(refusal(first, dims).into());
+        return Err(mismatch(first, dims).into());
     }
     let others = (0..first.len()).filter(|&other| other != axis);
-    let mut adding = known.filter(|dims| dims[axis].fixed().is_some_and(|size| size > 0));
-    let leader = adding.next();
-    let mut joined: Dims = leader.unwrap_or(first).iter().cloned().collect();
-    if let Some(leader) = leader {
-        for dims in adding {
+    let mut non_empty = known.filter(|dims| dims[axis].fixed().is_some_and(|size| size > 0));
+    let reference = non_empty.next();
+    let mut joined: Dims = reference.unwrap_or(first).iter().cloned().collect();
+    if let Some(reference) = reference {
+        for dims in non_empty {
             for other in others.clone() {
-                joined[other] = joined[other].unify(&dims[other]).ok_or_else(|| refusal(leader, dims))?;
+                joined[other] = joined[other].unify(&dims[other]).ok_or_else(|| mismatch(reference, dims))?;
             }
         }
     } else {
-        // Only the run tells which parts count, so no more is known than what they all have.
+        // Which parts are empty is only known at run time, so keep only the dims that all of them share.
         for part in parts.clone().filter(|part| part.is_none_or(|dims| !dims[axis].is(0))) {
             for other in others.clone() {
                 if part.is_none_or(|dims| dims[other] != joined[other]) {
@@ -48,8 +53,8 @@ pub fn joined_dims<'a>(parts: impl Iterator<Item = Option<&'a [Dim]>> + Clone, a
     Ok(joined)
 }
 
-/// Fills `output` with the parts, which have the sizes that [`joined_dims`] asks for.
-pub fn join<'a>(
+/// Concatenates the parts into `output`. Their dims must have passed [`concat_dims`].
+pub fn concat_into<'a>(
     resources: Resources,
     parts: impl Iterator<Item = TensorRef<'a>> + Clone + Sync,
     axis: usize,
@@ -58,15 +63,19 @@ pub fn join<'a>(
     let outer: usize = output.dims[..axis].iter().product();
     let width = output.len() / outer.max(1);
     with_stored!(output.dtype, T => {
-        // A task is some whole rows, or a part of one. Each looks at every part, and must be worth that.
-        let least = TASK.max(64 * parts.size_hint().1.unwrap_or(0));
-        let task = if outer == 1 { least } else { (least / 4).next_multiple_of(width.max(1)) };
+        // A task is several whole rows, or part of a single row. It visits every part, so it must be large enough to
+        // pay for that.
+        let min_task = TASK.max(64 * parts.size_hint().1.unwrap_or(0));
+        let task = if outer == 1 { min_task } else { (min_task / 4).next_multiple_of(width.max(1)) };
         resources.parallel.for_each_chunk(output.stored::<T>(), task, &|start, rows| {
-            let (first_row, skipped, mut column) = (start / width, start % width, 0);
+            let first_row = start / width;
+            let skipped = start % width;
+            let mut column = 0;
             for part in parts.clone().map(TensorRef::stored::<T>).filter(|part| !part.is_empty()) {
                 let len = part.len() / outer;
                 let (first, end) = (column.max(skipped), (column + len).min(skipped + rows.len()));
-                for (row, from) in rows.chunks_mut(width).zip(part[first_row * len..].chunks_exact(len)).filter(|_| first < end) {
+                let row_pairs = rows.chunks_mut(width).zip(part[first_row * len..].chunks_exact(len));
+                for (row, from) in row_pairs.filter(|_| first < end) {
                     match &mut row[first - skipped..end - skipped] {
                         [element] => element.clone_from(&from[first - column]),
                         run => run.clone_from_slice(&from[first - column..end - column]),
@@ -91,7 +100,7 @@ impl AnyLayout for Concat {
 
 impl Operator for Concat {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(joined_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
+        one(concat_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -110,14 +119,14 @@ impl Operator for Concat {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (output, inputs) = (cx.output(0)?, cx.inputs());
         let parts = (0..inputs.sources.len()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
-        join(cx.resources, parts, axis_within(self.axis, output.dims.len())?, output)
+        concat_into(cx.resources, parts, axis_within(self.axis, output.dims.len())?, output)
     }
 }
 
 #[derive(PartialEq)]
 pub struct Split {
     pub axis: i64,
-    /// Whether the last part may be smaller than the others, where no sizes are given.
+    /// Whether the last part may be smaller than the others when no sizes are given.
     uneven: bool,
 }
 
@@ -136,7 +145,7 @@ impl Split {
             _ if !self.uneven => Ok(smallvec![whole.div_floor(count as i64); count]),
             _ => {
                 let part = whole.div_ceil(count as i64);
-                Ok((0..count).map(|at| (whole - &part * at).at_least_zero().min(&part)).collect())
+                Ok((0..count).map(|i| (whole - &part * i).at_least_zero().min(&part)).collect())
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The whole, complex transform that DFT and STFT expand to.
+//! The full complex FFT operator that DFT and STFT decompose into.
 
 use cameo_kernels::threads::ParallelContext;
 use num_complex::Complex64;
@@ -7,20 +7,21 @@ use super::fft::{Fft, POINT_COST, fill};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::native("ComplexFourier", 1, |reader| built(ComplexFourier { inverse: reader.required("inverse")? }))
+    &[Schema::native("ComplexFft", 1, |reader| built(ComplexFft { inverse: reader.required("inverse")? }))
         .within(PRIVATE)];
 
-/// What rounding alone puts into a bin, relative to the signal's norm: that of a float32 signal, or of the FFT.
-fn rounding(dtype: DType) -> f64 {
+/// The rounding error in a bin, relative to the signal's norm. It comes from the signal itself for float32, and from
+/// the FFT for float64.
+fn noise_floor(dtype: DType) -> f64 {
     if dtype == DType::F32 { f32::EPSILON.into() } else { 8.0 * f64::EPSILON }
 }
 
-/// Along the last axis but one. The last is the real and the imaginary part.
-struct ComplexFourier {
+/// Transforms along the second-to-last axis. The last axis holds the real and imaginary parts.
+struct ComplexFft {
     inverse: bool,
 }
 
-impl ComplexFourier {
+impl ComplexFft {
     fn transform<T: Number>(
         &self,
         fft: &Fft,
@@ -40,7 +41,7 @@ impl ComplexFourier {
         });
         fft.apply(points, scratch, parallel);
         // An empty bin must be exactly 0, or a model would read the phase of rounding errors.
-        let noise = if energy.is_finite() && !self.inverse { rounding(T::DTYPE) * energy.sqrt() } else { 0.0 };
+        let noise = if energy.is_finite() && !self.inverse { noise_floor(T::DTYPE) * energy.sqrt() } else { 0.0 };
         let finish = |part: f64| T::from_f64(if part.abs() <= noise { 0.0 } else { part / divisor });
         for index in parallel.cancellable_ranges(points.len()).flatten() {
             spectrum[2 * index] = finish(points[index].re);
@@ -51,7 +52,8 @@ impl ComplexFourier {
     fn transform_all<T: Number>(&self, cx: &mut Context, fft: &Fft) -> Result<()> {
         let (input, width) = (cx.values::<T>(0)?, 2 * fft.points());
         let task = (4 * TASK / POINT_COST).next_multiple_of(width);
-        // Each thread has its own scratch memory, which for long signals is worth saving.
+        // Each thread needs its own scratch memory, which is large for long signals, so stay serial unless all threads
+        // have work.
         let parallel =
             if input.len() / task < cx.parallel().threads() { cx.parallel().serial() } else { cx.parallel() };
         let scratch = cx.scratch::<Complex64>((fft.points() + fft.scratch_len()).saturating_mul(parallel.threads()))?;
@@ -64,7 +66,7 @@ impl ComplexFourier {
     }
 }
 
-impl Operator for ComplexFourier {
+impl Operator for ComplexFft {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let complex = matches!(inputs.dims(0)?, [.., _, parts] if !parts.differs(2));
         ensure!(complex, ShapeMismatch, "its input must have at least 2 dims, of which the last is 2");
@@ -72,10 +74,11 @@ impl Operator for ComplexFourier {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (len, kept) = (cx.dims(0)[cx.dims(0).len() - 2], cx.state(|| None::<Fft>));
-        // The plan for another length goes first, so that the two never count together.
-        let fft = kept.take().filter(|fft| fft.points() == len);
-        let fft = kept.insert(fft.map_or_else(|| Fft::new(len, cx.budget()), Ok)?);
+        let len = cx.dims(0)[cx.dims(0).len() - 2];
+        let cached = cx.state(|| None::<Fft>);
+        // Drop a plan for another length first, so that the two never count against the budget together.
+        let fft = cached.take().filter(|fft| fft.points() == len);
+        let fft = cached.insert(fft.map_or_else(|| Fft::new(len, cx.budget()), Ok)?);
         with_type!(cx.dtype(0), T in floats => self.transform_all::<T>(cx, fft))
     }
 }
