@@ -1,8 +1,8 @@
 //! Cameo's compute kernels, and its thread pool.
 //!
-//! Nothing here knows a graph, and no kernel allocates: the caller lends outputs, packed weights and scratch memory. Each
-//! kernel is written once over [`simd::Simd`], takes the [`Isa`] to run on, and is tested on every one of them against a
-//! plain loop.
+//! Nothing here depends on the graph, and no kernel allocates: the caller provides outputs, packed weights and scratch
+//! memory. Each kernel is written once against [`simd::Simd`], takes the [`Isa`] to run on, and is tested on every
+//! instruction set against a scalar reference implementation.
 //!
 //! A slice of the wrong length is the caller's bug, and panics.
 

@@ -1,10 +1,10 @@
-//! Transposing elements of 32 bits.
+//! Transposes and axis permutations of 32-bit elements.
 
 use crate::simd::Simd;
 use crate::simd::{Isa, dispatch};
 use crate::threads::{Disjoint, ParallelContext};
 
-/// Elements in a task, about.
+/// The approximate number of elements per task.
 const TASK_SIZE: usize = 1 << 14;
 
 /// Transposes each of the matrices of `[rows, columns]` in `input`.
@@ -14,8 +14,8 @@ pub fn transpose(isa: Isa, parallel: ParallelContext, input: &[u32], [rows, colu
     permute(isa, parallel, input, &[[input.len() / size.max(1), size], [columns, 1], [rows, columns]], output);
 }
 
-/// Fills `output` by a walk through `input`. Each of `axes` is a dim of the output, and its stride in the input.
-/// One before the last must have a stride of 1.
+/// Copies a strided view of `input` to `output`. Each of `axes` is `[output dim, input stride]`. Some axis other than
+/// the last must have an input stride of 1.
 pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usize; 2]], output: &mut [u32]) {
     assert_eq!(axes.iter().map(|[dim, _]| dim).product::<usize>(), output.len());
     if output.is_empty() {
@@ -23,27 +23,30 @@ pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usiz
     }
     assert!(axes.iter().map(|[dim, stride]| (dim - 1) * stride).sum::<usize>() < input.len());
     let (&[rows, source_stride], outer) = axes.split_last().expect("there are two axes");
-    let across = outer.iter().rposition(|&[_, stride]| stride == 1).expect("an axis has a stride of 1");
-    let columns = outer[across][0];
-    let target_stride = axes[across + 1..].iter().map(|[dim, _]| dim).product();
+    let contiguous_axis = outer.iter().rposition(|&[_, stride]| stride == 1).expect("an axis has a stride of 1");
+    let columns = outer[contiguous_axis][0];
+    let target_stride = axes[contiguous_axis + 1..].iter().map(|[dim, _]| dim).product();
     let width = columns.min((TASK_SIZE / rows).max(64).next_multiple_of(16));
     let height = rows.min((TASK_SIZE / width).next_multiple_of(16));
-    let (bands, strips) = (rows.div_ceil(height), columns.div_ceil(width));
-    let tiles = output.len() / (rows * columns) * strips * bands;
-    let (in_task, output) = ((TASK_SIZE / (width * height)).max(1), Disjoint::new(output));
-    parallel.for_each(tiles.div_ceil(in_task), &|task, _| {
-        dispatch!(isa, |s| for tile in task * in_task..tiles.min((task + 1) * in_task) {
-            let (row, column) = (tile % bands * height, tile / bands % strips * width);
+    let (row_tiles, column_tiles) = (rows.div_ceil(height), columns.div_ceil(width));
+    let tiles = output.len() / (rows * columns) * column_tiles * row_tiles;
+    let tiles_per_task = (TASK_SIZE / (width * height)).max(1);
+    let output = Disjoint::new(output);
+    parallel.for_each(tiles.div_ceil(tiles_per_task), &|task, _| {
+        dispatch!(isa, |s| for tile in task * tiles_per_task..tiles.min((task + 1) * tiles_per_task) {
+            let (row, column) = (tile % row_tiles * height, tile / row_tiles % column_tiles * width);
             let (mut from, mut to) = (row * source_stride + column, column * target_stride + row);
-            let (mut matrix, mut step) = (tile / bands / strips, rows);
+            let (mut matrix, mut step) = (tile / row_tiles / column_tiles, rows);
             for (axis, &[dim, stride]) in outer.iter().enumerate().rev() {
-                if axis != across {
-                    (from, to, matrix) = (from + matrix % dim * stride, to + matrix % dim * step, matrix / dim);
+                if axis != contiguous_axis {
+                    from += matrix % dim * stride;
+                    to += matrix % dim * step;
+                    matrix /= dim;
                 }
                 step *= dim;
             }
             let size = [height.min(rows - row), width.min(columns - column)];
-            // SAFETY: the walk was found to stay within both slices, and each tile is one task's.
+            // SAFETY: the assertions above keep every access within both slices, and each tile belongs to one task.
             unsafe {
                 let (source, target) = (input.as_ptr().add(from).cast(), output.as_ptr().add(to).cast());
                 transpose_block(s, (source, source_stride), size, (target, target_stride));
@@ -52,10 +55,11 @@ pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usiz
     });
 }
 
-/// Writes the columns of a matrix as the rows of another. Each is given by its start, and the distance between its rows.
+/// Transposes one matrix. The source and the target are each a pointer and a row stride.
 ///
 /// # Safety
-/// The source's `rows` of `columns` must be readable, and the target's `columns` of `rows` writable and apart from them.
+/// `rows` × `columns` elements must be readable at the source. `columns` × `rows` must be writable at the target, and
+/// not overlap the source.
 #[inline(always)]
 pub(crate) unsafe fn transpose_block<S: Simd>(
     s: S,
@@ -63,15 +67,16 @@ pub(crate) unsafe fn transpose_block<S: Simd>(
     [rows, columns]: [usize; 2],
     (target, target_stride): (*mut f32, usize),
 ) {
-    // With one side short and known, the compiler finds shuffles that waste no lanes.
+    // If one side is a small constant, the compiler finds shuffles that waste no lanes.
     macro_rules! narrow {
         ($($short:literal)*) => {$(
             if rows == $short && target_stride == $short {
-                let lines = std::slice::from_raw_parts_mut(target.cast::<[f32; $short]>(), columns);
-                return interleave(source, source_stride, lines);
+                let groups = std::slice::from_raw_parts_mut(target.cast::<[f32; $short]>(), columns);
+                return interleave(source, source_stride, groups);
             }
             if columns == $short && source_stride == $short {
-                return separate(std::slice::from_raw_parts(source.cast::<[f32; $short]>(), rows), target, target_stride);
+                let groups = std::slice::from_raw_parts(source.cast::<[f32; $short]>(), rows);
+                return deinterleave(groups, target, target_stride);
             }
         )*};
     }
@@ -118,11 +123,11 @@ unsafe fn transpose_square<S: Simd>(
 }
 
 /// # Safety
-/// `N` rows as long as `lines` must be readable at `source`.
+/// `N` rows as long as `groups` must be readable at `source`.
 #[inline(always)]
-unsafe fn interleave<const N: usize>(source: *const f32, stride: usize, lines: &mut [[f32; N]]) {
-    for (column, line) in lines.iter_mut().enumerate() {
-        for (row, to) in line.iter_mut().enumerate() {
+unsafe fn interleave<const N: usize>(source: *const f32, stride: usize, groups: &mut [[f32; N]]) {
+    for (column, group) in groups.iter_mut().enumerate() {
+        for (row, to) in group.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
             *to = unsafe { *source.add(row * stride + column) };
         }
@@ -130,11 +135,11 @@ unsafe fn interleave<const N: usize>(source: *const f32, stride: usize, lines: &
 }
 
 /// # Safety
-/// `N` rows as long as `lines` must be writable at `target`.
+/// `N` rows as long as `groups` must be writable at `target`.
 #[inline(always)]
-unsafe fn separate<const N: usize>(lines: &[[f32; N]], target: *mut f32, stride: usize) {
-    for (row, line) in lines.iter().enumerate() {
-        for (column, &value) in line.iter().enumerate() {
+unsafe fn deinterleave<const N: usize>(groups: &[[f32; N]], target: *mut f32, stride: usize) {
+    for (row, group) in groups.iter().enumerate() {
+        for (column, &value) in group.iter().enumerate() {
             // SAFETY: the caller's promise.
             unsafe { *target.add(column * stride + row) = value };
         }
@@ -148,33 +153,37 @@ mod tests {
 
     /// Signalling NaNs, which any arithmetic would change.
     fn numbered(len: usize) -> Vec<u32> {
-        (0..len).map(|at| 0x7f80_0001 + at as u32).collect()
+        (0..len).map(|index| 0x7f80_0001 + index as u32).collect()
     }
 
     #[test]
-    fn transposing_matches_a_plain_loop() {
+    fn transpose_matches_the_reference() {
         let tails = (1..34).flat_map(|rows| (1..34).map(move |columns| [rows, columns]));
         let larger = [[3, 7000], [7000, 3], [2, 41], [41, 4], [7, 40], [33, 47], [300, 290]];
         for (isa, [rows, columns]) in on_every_isa(tails.chain(larger)) {
             let input = numbered(3 * rows * columns);
             let mut output = vec![0; input.len()];
             transpose(isa, ParallelContext::default(), &input, [rows, columns], &mut output);
-            let plain =
-                |at: usize| input[at / (rows * columns) * rows * columns + at % rows * columns + at / rows % columns];
-            assert!((0..input.len()).all(|at| output[at] == plain(at)), "{isa:?} {rows}x{columns}");
+            let reference = |index: usize| {
+                input[index / (rows * columns) * rows * columns + index % rows * columns + index / rows % columns]
+            };
+            assert!((0..input.len()).all(|index| output[index] == reference(index)), "{isa:?} {rows}x{columns}");
         }
     }
 
     #[test]
-    fn other_axes_may_lie_between_and_around() {
+    fn permute_handles_axes_between_and_around_the_transposed_pair() {
         let (input, axes) = (numbered(4000), [[2, 0], [5, 19], [19, 1], [2, 2000], [18, 100]]);
-        let place = |at: usize| {
-            axes.iter().rev().fold((0, at), |(place, at), [dim, stride]| (place + at % dim * stride, at / dim)).0
+        let offset = |index: usize| {
+            axes.iter()
+                .rev()
+                .fold((0, index), |(offset, index), [dim, stride]| (offset + index % dim * stride, index / dim))
+                .0
         };
         for isa in Isa::available() {
             let mut output = vec![0; 2 * 5 * 19 * 2 * 18];
             permute(isa, ParallelContext::default(), &input, &axes, &mut output);
-            assert!(output.iter().enumerate().all(|(at, &value)| value == input[place(at)]), "{isa:?}");
+            assert!(output.iter().enumerate().all(|(index, &value)| value == input[offset(index)]), "{isa:?}");
         }
     }
 }

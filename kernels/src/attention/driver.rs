@@ -1,4 +1,4 @@
-//! Dividing an attention among threads, by heads and by blocks of queries.
+//! Splits attention into tasks, by heads and by blocks of queries.
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -9,97 +9,101 @@ use super::{block, gather, single};
 use crate::simd::{Fma, Isa, Simd, dispatch, with_bf16_dot, with_token};
 use crate::threads::{Disjoint, ParallelContext};
 
-/// Up to this many queries of a head are taken one by one, since they would leave most lanes idle.
-const FEW_QUERIES: usize = 4;
-/// Fewer queries of a head gain less from bf16 than it costs to round its keys and values.
+/// Up to this many queries per head use the single-query kernel, since a block would leave most lanes idle.
+const MAX_UNBLOCKED_QUERIES: usize = 4;
+/// With fewer queries per head, rounding the keys and values to bf16 costs more than it saves.
 const MIN_BF16_QUERIES: usize = 32;
-/// Multiplications under which waking another thread costs more than it saves.
-const WORTH_SHARING: usize = 1 << 14;
-/// A key with a larger element may have a score that no mask outweighs.
+/// Below this many multiplications, waking another thread costs more than it saves.
+const MIN_PARALLEL_WORK: usize = 1 << 14;
+/// A masked key with a larger element is not skipped, since its score might outweigh the mask.
 const MAX_SKIPPED_KEY: f32 = 1e9;
 
 impl Attention<'_> {
-    /// The scratch memory that each thread needs.
+    /// The scratch length that each thread needs.
     pub fn scratch_len(&self) -> usize {
         self.scratch_lens().into_iter().fold(0, usize::saturating_add)
     }
 
-    pub(super) fn rounds(&self) -> bool {
+    pub(super) fn uses_bf16(&self) -> bool {
         self.bf16 && self.query_dims[2] >= MIN_BF16_QUERIES
     }
 
-    /// For a head's keys and values where their rows lie apart or are rounded, and for the work on some queries.
+    /// The scratch lengths for one head's copied keys, its copied values, and the kernel's workspace. Keys and values
+    /// are copied only if their rows are not contiguous, or to round them to bf16.
     fn scratch_lens(&self) -> [usize; 3] {
-        let ([.., queries, width], [.., keys, value_width]) = (self.query_dims, self.value_dims);
-        let gathered = |tensor: Strided<f32>, width| if tensor.strides[2] == width { 0 } else { keys * width };
-        let work = block::scratch_len(width, value_width).max(keys);
-        let lens = if queries <= FEW_QUERIES {
-            [0, 0, keys]
-        } else if self.rounds() {
-            [keys * width.div_ceil(2), keys.div_ceil(2) * value_width, work]
+        let ([.., q_len, head_size], [.., kv_len, value_head_size]) = (self.query_dims, self.value_dims);
+        let copy_len =
+            |tensor: Strided<f32>, head_size| if tensor.strides[2] == head_size { 0 } else { kv_len * head_size };
+        let workspace = block::scratch_len(head_size, value_head_size).max(kv_len);
+        let lens = if q_len <= MAX_UNBLOCKED_QUERIES {
+            [0, 0, kv_len]
+        } else if self.uses_bf16() {
+            [kv_len * head_size.div_ceil(2), kv_len.div_ceil(2) * value_head_size, workspace]
         } else {
-            [gathered(self.keys, width), gathered(self.values, value_width), work]
+            [copy_len(self.keys, head_size), copy_len(self.values, value_head_size), workspace]
         };
         lens.map(|len| len.next_multiple_of(CACHE_LINE))
     }
 
-    /// `scratch` has [`Attention::scratch_len`] for each of the team.
+    /// Computes the attention. `scratch` must have [`Attention::scratch_len`] elements per thread.
     pub fn run(&self, isa: Isa, parallel: ParallelContext, scratch: &mut [f32], output: &mut [f32]) {
-        // Exporters give a mask of zeros where nothing is hidden. One look at it spares one for each head.
-        let is_zero = |terms: &[f32]| terms.iter().fold(true, |zero, &term| zero & (term == 0.0));
+        // Exporters emit an all-zero mask when nothing is masked. Detecting that once saves a scan per head.
+        let is_zero = |values: &[f32]| values.iter().fold(true, |zero, &value| zero & (value == 0.0));
         let mask = self.mask.filter(|mask| !dispatch!(isa, |_s| mask.values.chunks(256).all(is_zero)));
-        Attention { mask, ..*self }.share_out(isa, parallel, scratch, output);
+        Attention { mask, ..*self }.run_tasks(isa, parallel, scratch, output);
     }
 
-    fn share_out(&self, isa: Isa, parallel: ParallelContext, scratch: &mut [f32], output: &mut [f32]) {
-        let ([batch, heads, queries, width], [_, groups, keys, value_width]) = (self.query_dims, self.value_dims);
-        assert!(output.len() == batch * heads * queries * value_width && heads.is_multiple_of(groups));
-        let worth_sharing = (batch * heads * queries * width).saturating_mul(keys) >= WORTH_SHARING;
-        let parallel = if worth_sharing { parallel } else { parallel.serial() };
-        let (lanes, tile) = dispatch!(isa, |s| tile_size(s));
-        let lanes = if queries <= FEW_QUERIES { 1 } else { lanes };
-        // The blocks are even, since one of a single vector cannot keep the multipliers busy.
-        let vectors = queries.div_ceil(lanes);
-        let blocks = if queries <= FEW_QUERIES { queries } else { vectors.div_ceil(tile) };
-        let edge = |block: usize| queries.min(block * vectors / blocks * lanes);
-        // A task gathers its keys and values, so a group is divided only as far as the threads need.
-        let (sharing, tasks) = (heads / groups, batch * groups);
-        let parts = if tasks.is_multiple_of(parallel.threads()) { 1 } else { (4 * parallel.threads()).div_ceil(tasks) };
-        let (parts, output) = (parts.min(sharing * blocks), &Disjoint::new(output));
-        parallel.for_each_chunk_with(&mut vec![(); tasks * parts], 1, scratch, &|task, _, mut scratch| {
-            let (batch, group, part) = (task / parts / groups, task / parts % groups, task % parts);
-            let [key_room, value_room, scratch] =
+    fn run_tasks(&self, isa: Isa, parallel: ParallelContext, scratch: &mut [f32], output: &mut [f32]) {
+        let [batch, heads, q_len, head_size] = self.query_dims;
+        let [_, kv_heads, kv_len, value_head_size] = self.value_dims;
+        assert!(output.len() == batch * heads * q_len * value_head_size && heads.is_multiple_of(kv_heads));
+        let work = (batch * heads * q_len * head_size).saturating_mul(kv_len);
+        let parallel = if work >= MIN_PARALLEL_WORK { parallel } else { parallel.serial() };
+        let output = &Disjoint::new(output);
+
+        // A group is one KV head of one batch item, with the query heads that share it. Each task copies the keys and
+        // values of its group, so a group is split only as far as needed to occupy the threads.
+        let blocks = QueryBlocks::new(isa, q_len);
+        let group_heads = heads / kv_heads;
+        let group_blocks = group_heads * blocks.count;
+        let groups = batch * kv_heads;
+        let threads = parallel.threads();
+        let splits = if groups.is_multiple_of(threads) { 1 } else { (4 * threads).div_ceil(groups) };
+        let splits = splits.min(group_blocks);
+
+        parallel.for_each_chunk_with(&mut vec![(); groups * splits], 1, scratch, &|task, _, mut scratch| {
+            let (group, split) = (task / splits, task % splits);
+            let (batch, kv_head) = (group / kv_heads, group % kv_heads);
+            let [key_buffer, value_buffer, scratch] =
                 self.scratch_lens().map(|len| scratch.split_off_mut(..len).expect("the scratch is their sum"));
-            let seen = self.seen(batch, 0..queries);
-            let [key_form, value_form]: [gather::Form; 2] =
-                if self.rounds() { [gather::pairs_of_columns, gather::pairs_of_rows] } else { [gather::rows; 2] };
-            let (stored_keys, stored_values) = (self.keys.head(batch, group), self.values.head(batch, group));
-            let keys = key_form(isa, stored_keys, seen.clone(), width, key_room);
-            let values = value_form(isa, stored_values, seen.clone(), value_width, value_room);
-            let ordinary = OnceCell::new();
-            let may_skip = &|| {
-                *ordinary.get_or_init(|| {
-                    stored_keys.is_within(isa, seen.clone(), width, MAX_SKIPPED_KEY)
-                        && stored_values.is_within(isa, seen.clone(), value_width, f32::MAX)
+
+            let visible = self.visible_to_any(batch, 0..q_len);
+            let [copy_keys, copy_values]: [gather::CopyFn; 2] = if self.uses_bf16() {
+                [gather::bf16_column_pairs, gather::bf16_row_pairs]
+            } else {
+                [gather::contiguous_rows; 2]
+            };
+            let (input_keys, input_values) = (self.keys.head(batch, kv_head), self.values.head(batch, kv_head));
+            let keys = copy_keys(isa, input_keys, visible.clone(), head_size, key_buffer);
+            let values = copy_values(isa, input_values, visible.clone(), value_head_size, value_buffer);
+            let is_in_range = OnceCell::new();
+            let may_skip_masked = &|| {
+                *is_in_range.get_or_init(|| {
+                    input_keys.is_within(isa, visible.clone(), head_size, MAX_SKIPPED_KEY)
+                        && input_values.is_within(isa, visible.clone(), value_head_size, f32::MAX)
                 })
             };
-            let own = part * sharing * blocks / parts..(part + 1) * sharing * blocks / parts;
-            for block in own.take_while(|_| !parallel.is_cancelled()) {
-                let (number, block) = (group * sharing + block / blocks, block % blocks);
-                let head = Head { attention: self, batch, number, keys, values, may_skip, output, parallel };
-                let rows = edge(block)..edge(block + 1);
+
+            let task_blocks = split * group_blocks / splits..(split + 1) * group_blocks / splits;
+            for block in task_blocks.take_while(|_| !parallel.is_cancelled()) {
+                let index = kv_head * group_heads + block / blocks.count;
+                let head = Head { attention: self, batch, index, keys, values, may_skip_masked, output, parallel };
+                let queries = blocks.queries(block % blocks.count);
                 // SAFETY: each block of each head belongs to one task.
                 unsafe {
-                    let is_finite = if queries <= FEW_QUERIES {
-                        single::attend(isa, &head, block, scratch, head.result(block));
-                        continue;
-                    } else if self.rounds() {
-                        with_bf16_dot!(isa, |dot| block::attend(dot, &head, rows.clone(), scratch))
-                    } else {
-                        with_token!(isa, |s| block::attend(Fma(s), &head, rows.clone(), scratch))
-                    };
-                    if !is_finite {
-                        Head { keys: stored_keys, values: stored_values, ..head }.redo(isa, rows, scratch);
+                    if !head.attend(isa, queries.clone(), scratch) {
+                        Head { keys: input_keys, values: input_values, ..head }
+                            .recompute_non_finite(isa, queries, scratch);
                     }
                 }
             }
@@ -107,13 +111,57 @@ impl Attention<'_> {
     }
 }
 
+/// The split of one head's queries into blocks. The blocks are of nearly equal size, since a leftover block of a single
+/// vector could not keep the FMA units busy.
+struct QueryBlocks {
+    q_len: usize,
+    lanes: usize,
+    vectors: usize,
+    count: usize,
+}
+
+impl QueryBlocks {
+    fn new(isa: Isa, q_len: usize) -> Self {
+        if q_len <= MAX_UNBLOCKED_QUERIES {
+            return QueryBlocks { q_len, lanes: 1, vectors: q_len, count: q_len };
+        }
+        let (lanes, tile_vectors) = dispatch!(isa, |s| tile_size(s));
+        let vectors = q_len.div_ceil(lanes);
+        QueryBlocks { q_len, lanes, vectors, count: vectors.div_ceil(tile_vectors) }
+    }
+
+    fn queries(&self, block: usize) -> Range<usize> {
+        let start = |block: usize| self.q_len.min(block * self.vectors / self.count * self.lanes);
+        start(block)..start(block + 1)
+    }
+}
+
 impl Head<'_> {
-    /// Computes each of these results again that is not finite.
+    /// Computes one block of [`QueryBlocks`]. Returns false if its non-finite outputs must be recomputed.
     ///
     /// # Safety
-    /// Nothing else may use them meanwhile.
+    /// Nothing else may access the output rows of these queries during the call.
+    #[inline(always)]
+    unsafe fn attend(&self, isa: Isa, queries: Range<usize>, scratch: &mut [f32]) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.attention.query_dims[2] <= MAX_UNBLOCKED_QUERIES {
+                single::attend(isa, self, queries.start, scratch, self.result(queries.start));
+                true
+            } else if self.attention.uses_bf16() {
+                with_bf16_dot!(isa, |dot| block::attend(dot, self, queries, scratch))
+            } else {
+                with_token!(isa, |s| block::attend(Fma(s), self, queries, scratch))
+            }
+        }
+    }
+
+    /// Recomputes, with the single-query kernel, each of these queries whose output is not finite.
+    ///
+    /// # Safety
+    /// Nothing else may access the output rows of these queries during the call.
     #[cold]
-    unsafe fn redo(&self, isa: Isa, queries: Range<usize>, scratch: &mut [f32]) {
+    unsafe fn recompute_non_finite(&self, isa: Isa, queries: Range<usize>, scratch: &mut [f32]) {
         for query in queries.take_while(|_| !self.parallel.is_cancelled()) {
             // SAFETY: the caller's promise.
             let result = unsafe { self.result(query) };

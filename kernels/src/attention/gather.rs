@@ -1,4 +1,4 @@
-//! Copying a head's keys and values into the form in which they are multiplied.
+//! Copies a head's keys and values into the layout that the blocked kernel multiplies.
 
 use std::ops::Range;
 
@@ -7,66 +7,67 @@ use crate::simd::Simd;
 use crate::simd::{FloatDot, with_bf16_dot};
 use crate::simd::{Isa, dispatch};
 
-/// Takes a matrix, the rows of it that are needed, its width, and room for the copy.
-pub(super) type Form = for<'a> fn(Isa, Matrix<'a>, Range<usize>, usize, &'a mut [f32]) -> Matrix<'a>;
+/// Takes a matrix, the rows that are needed, the head size, and a buffer for the copy.
+pub(super) type CopyFn = for<'a> fn(Isa, Matrix<'a>, Range<usize>, usize, &'a mut [f32]) -> Matrix<'a>;
 
-/// The rows side by side, if there is any room: far apart, they would share a few sets of the cache.
-pub(super) fn rows<'a>(
+/// Makes the rows contiguous, unless `buffer` is empty. Rows with a large stride would compete for a few cache sets.
+pub(super) fn contiguous_rows<'a>(
     isa: Isa,
     matrix: Matrix<'a>,
     rows: Range<usize>,
-    width: usize,
-    room: &'a mut [f32],
+    head_size: usize,
+    buffer: &'a mut [f32],
 ) -> Matrix<'a> {
-    if room.is_empty() {
+    if buffer.is_empty() {
         return matrix;
     }
     dispatch!(isa, |s| for row in rows {
         s.map(
-            [&matrix.row(row)[..width]],
-            &mut room[row * width..][..width],
+            [&matrix.row(row)[..head_size]],
+            &mut buffer[row * head_size..][..head_size],
             #[inline(always)]
             |[x]| x,
         );
     });
-    Matrix { values: room, stride: width }
+    Matrix { values: buffer, stride: head_size }
 }
 
-/// Words of two bf16 that are neighbours in a row.
-pub(super) fn pairs_of_columns<'a>(
+/// Rounds to bf16, and packs each two adjacent elements of a row into a 32-bit word.
+pub(super) fn bf16_column_pairs<'a>(
     isa: Isa,
     matrix: Matrix<'a>,
     rows: Range<usize>,
-    width: usize,
-    room: &'a mut [f32],
+    head_size: usize,
+    buffer: &'a mut [f32],
 ) -> Matrix<'a> {
-    let words = width.div_ceil(2);
+    let words = head_size.div_ceil(2);
     with_bf16_dot!(isa, |dot| dot.vectorize(
         #[inline(always)]
         || for row in rows {
-            dot.pair_row(&matrix.row(row)[..width], bytemuck::cast_slice_mut(&mut room[row * words..][..words]));
+            dot.pair_row(&matrix.row(row)[..head_size], bytemuck::cast_slice_mut(&mut buffer[row * words..][..words]));
         }
     ));
-    Matrix { values: room, stride: words }
+    Matrix { values: buffer, stride: words }
 }
 
-/// Words of two bf16 that are neighbours in a column. A row that is not needed counts as zeros.
-pub(super) fn pairs_of_rows<'a>(
+/// Rounds to bf16, and packs each two adjacent elements of a column into a 32-bit word. Rows outside `rows` count as
+/// zeros.
+pub(super) fn bf16_row_pairs<'a>(
     isa: Isa,
     matrix: Matrix<'a>,
     rows: Range<usize>,
-    width: usize,
-    room: &'a mut [f32],
+    head_size: usize,
+    buffer: &'a mut [f32],
 ) -> Matrix<'a> {
     with_bf16_dot!(isa, |dot| dot.vectorize(
         #[inline(always)]
         || for word in rows.start / 2..rows.end.div_ceil(2) {
-            let [first, second] =
-                [2 * word, 2 * word + 1].map(|row| if rows.contains(&row) { &matrix.row(row)[..width] } else { &[] });
-            pair_rows(dot, first, second, &mut room[word * width..][..width]);
+            let [first, second] = [2 * word, 2 * word + 1]
+                .map(|row| if rows.contains(&row) { &matrix.row(row)[..head_size] } else { &[] });
+            pair_rows(dot, first, second, &mut buffer[word * head_size..][..head_size]);
         }
     ));
-    Matrix { values: room, stride: width }
+    Matrix { values: buffer, stride: head_size }
 }
 
 #[inline(always)]

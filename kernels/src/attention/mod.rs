@@ -1,8 +1,8 @@
-//! Scaled dot-product attention, as FlashAttention computes it: `softmax(cap(scale · Q Kᵀ) + mask) V`,
-//! in memory that is linear in the lengths.
+//! Scaled dot-product attention (SDPA) in the style of FlashAttention: `softmax(softcap(scale · Q Kᵀ) + mask) V`, using
+//! memory that is linear in the sequence lengths.
 //!
-//! Blocks of queries take shortcuts that hold for finite numbers of ordinary size. A query for which they may not
-//! comes out as NaN, and is done again on its own, without any.
+//! The blocked kernel takes shortcuts that are valid only for finite values of ordinary magnitude. Where they may not
+//! be valid it outputs NaN, and the single-query kernel, which takes no shortcuts, recomputes that query.
 
 mod block;
 mod driver;

@@ -1,27 +1,27 @@
-//! The operands of an attention, and of one head of it.
+//! The inputs and parameters of attention, and a view of them for one head.
 
 use std::ops::Range;
 
 use crate::simd::{Isa, dispatch};
 use crate::threads::{Disjoint, ParallelContext};
 
-/// What a query gives whose softmax is not defined.
+/// The output for a query whose softmax is undefined.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Undefined {
     /// NaN, as a plain softmax gives.
     Nan,
-    /// Zeros if all its keys are masked, and else NaN.
+    /// Zeros if all the keys are masked, and NaN otherwise.
     ZeroIfMasked,
-    /// Its weights are zeros, whatever made them NaN.
+    /// NaN attention weights are replaced by zeros, whatever caused them.
     ZeroWeights,
 }
 
-/// A tensor of `[batch, heads, rows, columns]`. Along a stride of 0 it repeats.
+/// A strided view of `[batch, heads, rows, columns]`. A stride of 0 broadcasts.
 #[derive(Clone, Copy)]
 pub struct Strided<'a, T> {
-    /// Its memory.
+    /// The elements.
     pub values: &'a [T],
-    /// Of each axis. The last is 1, or for a mask perhaps 0.
+    /// The stride of each axis. The last is 1, but may be 0 for a mask.
     pub strides: [usize; 4],
 }
 
@@ -46,102 +46,105 @@ impl<'a, T> Matrix<'a, T> {
 }
 
 impl Matrix<'_> {
-    /// Whether no element of these rows is NaN, or larger than `bound`.
-    pub(super) fn is_within(&self, isa: Isa, mut rows: Range<usize>, width: usize, bound: f32) -> bool {
+    /// Whether all elements of these rows are at most `bound` in magnitude. NaN is not.
+    pub(super) fn is_within(&self, isa: Isa, mut rows: Range<usize>, columns: usize, bound: f32) -> bool {
         dispatch!(isa, |_s| rows.all(
             #[inline(always)]
-            |row| self.row(row)[..width].iter().fold(true, |within, x| within & (x.abs() <= bound))
+            |row| self.row(row)[..columns].iter().fold(true, |within, x| within & (x.abs() <= bound))
         ))
     }
 }
 
-/// One attention. Only the width of the queries may be 0.
+/// The arguments of one attention call. No dim may be 0, except the head size of the queries.
 #[derive(Clone, Copy)]
 pub struct Attention<'a> {
-    /// The batch, and the heads, length and width of the queries.
+    /// `[batch, heads, q_len, head_size]`.
     pub query_dims: [usize; 4],
-    /// Likewise of the values. Neighbouring heads of queries share one of these heads.
+    /// `[batch, kv_heads, kv_len, value_head_size]`. Consecutive query heads share one KV head.
     pub value_dims: [usize; 4],
-    /// Of `query_dims`.
+    /// Q, with the dims `query_dims`.
     pub queries: Strided<'a, f32>,
-    /// As many as the values, and as wide as the queries.
+    /// K, with the dims `[batch, kv_heads, kv_len, head_size]`.
     pub keys: Strided<'a, f32>,
-    /// Of `value_dims`.
+    /// V, with the dims `value_dims`.
     pub values: Strided<'a, f32>,
-    /// A term for each query and key.
+    /// An additive mask, with a value for each query and key.
     pub mask: Option<Strided<'a, f32>>,
-    /// Where this is not zero, the mask's term replaces the score. Such terms are -10³⁰ or less.
+    /// Where this is nonzero, the mask value replaces the score, as in `masked_fill`. Such mask values are -10³⁰ or
+    /// less.
     pub replaced: Option<Strided<'a, f32>>,
-    /// The first key that each query sees, and the one after its last. All heads have the same.
+    /// The start and the exclusive end of the keys that each query attends to. They are the same for all heads.
     pub bounds: [Option<Strided<'a, i64>>; 2],
-    /// For each head one more score, which has no value.
+    /// Attention sinks: one extra softmax logit per head, with no value vector.
     pub sinks: Option<&'a [f32]>,
-    /// The factor of the scores.
+    /// The scale of `Q Kᵀ`.
     pub scale: f32,
-    /// `c` in `c · tanh(score / c)`, or 0.
+    /// `c` in `c · tanh(score / c)`, or 0 for no soft cap.
     pub softcap: f32,
-    /// What a query gives that sees no key, or has a score that is not a number.
+    /// The output for a query that attends to no key, or has a NaN score.
     pub undefined: Undefined,
-    /// Whether the output is `[batch, queries, heads, width]`, and not `[batch, heads, queries, width]`.
+    /// Whether the output layout is BSHD (`[batch, q_len, heads, value_head_size]`) rather than BHSD.
     pub output_bshd: bool,
-    /// Whether the factors of both products may be rounded to bf16. The instruction set must [have that](Isa::has_bf16).
+    /// Whether the operands of both GEMMs may be rounded to bf16. The instruction set must [support
+    /// bf16](Isa::has_bf16).
     pub bf16: bool,
 }
 
-/// What the queries of one head work with.
+/// The operands of one query head of one batch item.
 pub(super) struct Head<'a> {
     pub attention: &'a Attention<'a>,
     pub batch: usize,
-    pub number: usize,
+    pub index: usize,
     pub keys: Matrix<'a>,
     pub values: Matrix<'a>,
-    /// Whether its keys and values are ordinary enough for fully masked ones to be left unread.
-    pub may_skip: &'a dyn Fn() -> bool,
+    /// Whether all keys and values are finite and moderate enough that fully masked keys can be skipped.
+    pub may_skip_masked: &'a dyn Fn() -> bool,
     pub output: &'a Disjoint<'a, f32>,
     pub parallel: ParallelContext<'a>,
 }
 
 impl<'a> Head<'a> {
     pub(super) fn sink(&self) -> f32 {
-        self.attention.sinks.map_or(f32::NEG_INFINITY, |sinks| sinks[self.number])
+        self.attention.sinks.map_or(f32::NEG_INFINITY, |sinks| sinks[self.index])
     }
 
     #[inline(always)]
-    pub(super) fn result_start(&self, query: usize) -> usize {
-        let Attention { query_dims: [_, heads, queries, _], value_dims: [.., width], output_bshd, .. } =
+    pub(super) fn result_offset(&self, query: usize) -> usize {
+        let Attention { query_dims: [_, heads, q_len, _], value_dims: [.., value_head_size], output_bshd, .. } =
             *self.attention;
-        assert!(query < queries);
-        let row = if output_bshd { query * heads + self.number } else { self.number * queries + query };
-        (self.batch * heads * queries + row) * width
+        assert!(query < q_len);
+        let row = if output_bshd { query * heads + self.index } else { self.index * q_len + query };
+        (self.batch * heads * q_len + row) * value_head_size
     }
 
     /// # Safety
-    /// Nothing else may use this query's result meanwhile.
+    /// Nothing else may access this query's output row while the result is in use.
     #[inline(always)]
     pub(super) unsafe fn result(&self, query: usize) -> &'a mut [f32] {
         // SAFETY: `run` has checked that the output has a row for each query; the rest is the caller's promise.
-        unsafe { self.output.slice(self.result_start(query), self.attention.value_dims[3]) }
+        unsafe { self.output.slice(self.result_offset(query), self.attention.value_dims[3]) }
     }
 }
 
 impl Attention<'_> {
-    pub(super) fn visible(&self, batch: usize, query: usize) -> Range<usize> {
-        let keys = self.value_dims[2];
-        let within = |bound: Strided<i64>| bound.head(batch, 0).row(query)[0].clamp(0, keys as i64) as usize;
-        self.bounds[0].map_or(0, within)..self.bounds[1].map_or(keys, within)
+    /// The keys that `bounds` lets a query attend to.
+    pub(super) fn visible_keys(&self, batch: usize, query: usize) -> Range<usize> {
+        let kv_len = self.value_dims[2];
+        let clamped = |bound: Strided<i64>| bound.head(batch, 0).row(query)[0].clamp(0, kv_len as i64) as usize;
+        self.bounds[0].map_or(0, clamped)..self.bounds[1].map_or(kv_len, clamped)
     }
 
-    /// The keys that any of these queries sees. The rest of a cache is never read.
-    pub(super) fn seen(&self, batch: usize, queries: Range<usize>) -> Range<usize> {
+    /// The smallest range that covers the visible keys of all these queries. The rest of a KV cache is never read.
+    pub(super) fn visible_to_any(&self, batch: usize, queries: Range<usize>) -> Range<usize> {
         if self.bounds.iter().all(Option::is_none) {
             return 0..self.value_dims[2];
         }
-        let each = queries.map(|query| self.visible(batch, query)).filter(|keys| !keys.is_empty());
-        each.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+        let ranges = queries.map(|query| self.visible_keys(batch, query)).filter(|keys| !keys.is_empty());
+        ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
     }
 
-    /// What the products of queries and keys are multiplied by, before any cap.
-    pub(super) fn factor(&self) -> f32 {
+    /// The multiplier of `Q Kᵀ`, before the `tanh` of any soft cap.
+    pub(super) fn score_scale(&self) -> f32 {
         if self.softcap == 0.0 { self.scale } else { self.scale / self.softcap }
     }
 }

@@ -1,27 +1,28 @@
-//! Fetching what the next block needs while this one multiplies.
+//! Software prefetching of the next block's operands while the current block is computed.
 
 use crate::simd::Simd;
 
-/// In floats.
+/// The size of a cache line, in floats.
 pub(super) const CACHE_LINE: usize = 16;
 
-/// Rows of a matrix. They are never read through it, so any address will do.
+/// Matrix rows to prefetch. They are never dereferenced, so the address need not be valid.
 #[derive(Clone, Copy)]
 pub(super) struct Span {
     pub start: *const f32,
     pub stride: usize,
     pub rows: usize,
-    pub width: usize,
+    pub columns: usize,
 }
 
-/// The processor cannot foresee short rows that lie far apart, and stalls if it is asked for many at once.
+/// Prefetches a few rows per step. The hardware prefetcher misses short rows with a large stride, and the processor
+/// stalls if many prefetches are issued at once.
 pub(super) struct Prefetcher {
     spans: [Span; 4],
     rows_per_step: usize,
 }
 
 impl Prefetcher {
-    /// To be done with in this many steps.
+    /// Spreads the rows over `steps` calls of [`Prefetcher::step`].
     pub(super) fn new(spans: [Span; 4], steps: usize) -> Self {
         Prefetcher {
             spans,
@@ -33,7 +34,7 @@ impl Prefetcher {
     pub(super) fn step<S: Simd>(&mut self, s: S) {
         for span in &mut self.spans {
             for _ in 0..self.rows_per_step.min(span.rows) {
-                for column in (0..span.width).step_by(CACHE_LINE) {
+                for column in (0..span.columns).step_by(CACHE_LINE) {
                     s.prefetch(span.start.wrapping_add(column).cast());
                 }
                 (span.start, span.rows) = (span.start.wrapping_add(span.stride), span.rows - 1);

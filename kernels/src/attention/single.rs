@@ -1,38 +1,41 @@
-//! One query, as a decoder has for each token. The lanes run along the width.
+//! The single-query attention kernel, as used for each decoding step. It vectorizes along the head size.
 
 use std::ops::Range;
 
 use super::operands::{Head, Matrix, Strided, Undefined};
 use crate::elementwise::math::tanh;
-use crate::reduce::normalization::attention_weights;
+use crate::reduce::normalization::unnormalized_softmax;
 use crate::simd::Simd;
 use crate::simd::{Isa, dispatch};
 use crate::threads::CancellationCheck;
 
-/// How many rows ahead keys and values are fetched: between two tokens, the weights push them out of the cache.
-const AHEAD: usize = 16;
-/// The values that are summed between two looks at the pace.
-const STRETCH: usize = 4096;
+/// The prefetch distance for keys and values, in rows. Between two tokens, the model's weights evict them from the
+/// cache.
+const PREFETCH_ROWS: usize = 16;
+/// The number of value rows that are summed between two cancellation checks.
+const ROWS_PER_CHECK: usize = 4096;
 
-/// `scratch` has room for a score of each key.
+/// Computes the output row of one query. `scratch` must hold one score per key.
 pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], result: &mut [f32]) {
     let attention = head.attention;
-    let keys = attention.visible(head.batch, query);
-    let [mask, replaced] = [attention.mask, attention.replaced].map(|terms| terms_of(terms, head, query, &keys));
-    let is_masked = || mask.iter().all(|&term| term == f32::NEG_INFINITY);
+    let keys = attention.visible_keys(head.batch, query);
+    let [mask, replaced] = [attention.mask, attention.replaced].map(|tensor| mask_row(tensor, head, query, &keys));
+    let is_masked = || mask.iter().all(|&value| value == f32::NEG_INFINITY);
     if keys.is_empty() || (attention.undefined != Undefined::ZeroWeights && is_masked()) {
         let zero = attention.undefined != Undefined::Nan || head.sink() > f32::NEG_INFINITY;
         return result.fill(if zero { 0.0 } else { f32::NAN });
     }
-    let query = &attention.queries.head(head.batch, head.number).row(query)[..attention.query_dims[3]];
+    let query = &attention.queries.head(head.batch, head.index).row(query)[..attention.query_dims[3]];
     let scores = &mut scratch[..keys.len()];
-    dispatch!(isa, |s| score(s, head, query, keys.clone(), scores));
+    dispatch!(isa, |s| compute_scores(s, head, query, keys.clone(), scores));
     match replaced {
         [0.0] => {}
         [_] => scores.fill(0.0),
-        _ => scores.iter_mut().zip(replaced).for_each(|(score, &term)| *score = if term == 0.0 { *score } else { 0.0 }),
+        _ => {
+            scores.iter_mut().zip(replaced).for_each(|(score, &value)| *score = if value == 0.0 { *score } else { 0.0 })
+        }
     }
-    let mut factor = 1.0 / attention_weights(isa, scores, mask, head.sink());
+    let mut factor = 1.0 / unnormalized_softmax(isa, scores, mask, head.sink());
     if factor.is_nan() && attention.undefined == Undefined::ZeroWeights {
         scores.fill(0.0);
         factor = 1.0;
@@ -45,16 +48,17 @@ pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], r
     });
 }
 
-/// A query's term for each of these keys, or one for all.
-fn terms_of<'a>(terms: Option<Strided<'a, f32>>, head: &Head, query: usize, keys: &Range<usize>) -> &'a [f32] {
-    terms.filter(|_| !keys.is_empty()).map_or(&[0.0], |terms| {
-        &terms.head(head.batch, head.number).row(query)[if terms.strides[3] == 0 { 0..1 } else { keys.clone() }]
+/// A query's mask values for these keys, or a single value that broadcasts.
+fn mask_row<'a>(tensor: Option<Strided<'a, f32>>, head: &Head, query: usize, keys: &Range<usize>) -> &'a [f32] {
+    tensor.filter(|_| !keys.is_empty()).map_or(&[0.0], |tensor| {
+        &tensor.head(head.batch, head.index).row(query)[if tensor.strides[3] == 0 { 0..1 } else { keys.clone() }]
     })
 }
 
+/// Computes the scaled and soft-capped dot product of `query` with each key.
 #[inline(always)]
-fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: &mut [f32]) {
-    let (factor, softcap) = (s.splat(head.attention.factor()), head.attention.softcap);
+fn compute_scores<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: &mut [f32]) {
+    let (factor, softcap) = (s.splat(head.attention.score_scale()), head.attention.softcap);
     assert!(query.len() <= head.keys.row(keys.end - 1).len());
     for (scores, first) in
         head.parallel.until_cancelled(scores.chunks_mut(S::LANES).zip(keys.step_by(S::LANES)), query.len())
@@ -66,7 +70,7 @@ fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: 
                 if lane < scores.len() {
                     // SAFETY: the last key is as wide as the query, by the assertion above.
                     *sum = s.mul_add(vector, unsafe { s.load_some(key, part.len()) }, *sum);
-                    s.prefetch(key.wrapping_add(AHEAD * head.keys.stride).cast());
+                    s.prefetch(key.wrapping_add(PREFETCH_ROWS * head.keys.stride).cast());
                     key = key.wrapping_add(head.keys.stride);
                 }
             }
@@ -82,8 +86,8 @@ fn score<S: Simd>(s: S, head: &Head, query: &[f32], keys: Range<usize>, scores: 
     }
 }
 
-/// Sums the weighted values from `column` on, `VECTORS` at a time, and says where it stopped.
-/// Only a single vector may be incomplete.
+/// Computes the weighted sum of the values from `column` on, `VECTORS` vectors at a time. Returns the first column that
+/// is left. A partial vector is handled only if `VECTORS` is 1.
 #[inline(always)]
 fn sum_columns<S: Simd, const VECTORS: usize>(
     s: S,
@@ -98,13 +102,13 @@ fn sum_columns<S: Simd, const VECTORS: usize>(
     while column + if VECTORS == 1 { 1 } else { VECTORS * S::LANES } <= result.len() {
         let count = if VECTORS == 1 { S::LANES.min(result.len() - column) } else { S::LANES };
         let (mut sums, mut row) = ([s.splat(0.0); VECTORS], values.values[column..].as_ptr());
-        for stretch in weights.chunks(STRETCH) {
-            if !check.should_continue(stretch.len() * VECTORS) {
+        for chunk in weights.chunks(ROWS_PER_CHECK) {
+            if !check.should_continue(chunk.len() * VECTORS) {
                 return result.len();
             }
-            for &weight in stretch {
+            for &weight in chunk {
                 for (vector, sum) in sums.iter_mut().enumerate() {
-                    s.prefetch(row.wrapping_add(AHEAD * values.stride + vector * S::LANES).cast());
+                    s.prefetch(row.wrapping_add(PREFETCH_ROWS * values.stride + vector * S::LANES).cast());
                     // SAFETY: the last value is as wide as the result, by the assertion above.
                     *sum = s.mul_add(s.splat(weight), unsafe { s.load_some(row.add(vector * S::LANES), count) }, *sum);
                 }

@@ -1,7 +1,8 @@
-//! Convolutions and pools, each on the results of the one before.
+//! A chain of convolutions and pools, where each stage reads the output of the previous one.
 //!
-//! Large images go through the whole chain in bands of a few lines, so that what lies between two
-//! stages, and the padded copies, never leave a core's cache. Each thread takes lines of its own.
+//! Large images pass through the whole chain in bands of a few rows, so that the intermediate results and the padded
+//! copies stay in a core's cache. Each thread takes its own rows. A *row* here is one slice along the outermost spatial
+//! axis in use.
 
 use std::ops::Range;
 
@@ -12,14 +13,15 @@ use crate::gemm::Epilogue;
 use crate::simd::Isa;
 use crate::threads::{Disjoint, ParallelContext};
 
-/// The most stages of a chain. More would make each thread repeat more of its neighbours' lines.
+/// The maximum number of stages. With more, each thread would recompute more of its neighbours' rows.
 pub const MAX_STAGES: usize = 3;
-/// The values that a band keeps in the cache, about.
+/// The approximate number of floats that a band keeps in the cache.
 pub const BAND_LEN: usize = 96 << 10;
-/// The fewest pixels of a band, and how many weights ask for one more, since each band reads them all.
+/// The minimum number of pixels in a band.
 const MIN_PIXELS: usize = 48;
-const WEIGHTS_FOR_A_PIXEL: usize = 1024;
-/// With this many pixels, a product reads its weights no more often in bands than otherwise.
+/// Each band reads all the weights, so it needs one pixel for every this many weights.
+const WEIGHTS_PER_PIXEL: usize = 1024;
+/// With this many pixels per band, a GEMM reads its weights no more often than without bands.
 const ENOUGH_PIXELS: usize = 192;
 const CACHE_LINE: usize = 64 / size_of::<f32>();
 
@@ -28,35 +30,35 @@ const CACHE_LINE: usize = 64 / size_of::<f32>();
 pub enum Kernel<'a> {
     /// A convolution.
     Convolution {
-        /// Its sizes.
+        /// The sizes of the weights.
         conv: Convolution,
-        /// What [`Convolution::pack`] wrote.
+        /// The weights, as packed by [`Convolution::pack`].
         packed: &'a [f32],
-        /// What is done to each result.
+        /// The bias, residual and activation.
         epilogue: Epilogue<'a>,
     },
     /// A pool.
     Pooling {
         /// The instruction set to run on.
         isa: Isa,
-        /// What it takes.
+        /// The kind of pooling.
         pooling: Pooling,
-        /// Those of the input and of the output.
+        /// The number of channels, which is the same for input and output.
         channels: usize,
     },
 }
 
-/// One link of a chain.
+/// One stage of a chain.
 #[derive(Clone, Copy)]
 pub struct Stage<'a> {
-    /// Its input is the output of the stage before.
+    /// The window over the previous stage's output.
     pub window: Window,
-    /// What it computes.
+    /// The convolution or pool.
     pub kernel: Kernel<'a>,
 }
 
 impl Stage<'_> {
-    /// Of the input and of the output.
+    /// The numbers of input and output channels.
     fn channels(&self) -> [usize; 2] {
         match self.kernel {
             Kernel::Convolution { conv, .. } => [conv.group_inputs, conv.group_outputs].map(|each| conv.groups * each),
@@ -64,7 +66,7 @@ impl Stage<'_> {
         }
     }
 
-    /// The values of its whole output; `usize::MAX` where that overflows.
+    /// The length of the stage's whole output; `usize::MAX` on overflow.
     pub fn output_len(&self) -> usize {
         self.window
             .axes
@@ -72,29 +74,29 @@ impl Stage<'_> {
             .fold(self.window.batch.saturating_mul(self.channels()[1]), |len, axis| len.saturating_mul(axis.output))
     }
 
-    /// Enough scratch memory for any `part` of its window that is of this size.
+    /// The scratch length for any slice of the window that is the size of `part`.
     fn scratch_len(&self, part: &Window) -> usize {
         let Kernel::Convolution { conv, .. } = self.kernel else { return 0 };
         part.padded_pixels().saturating_mul(conv.copied_channels(&self.window))
     }
 
-    /// The values in a line along `axis`, of the input and of the output.
-    fn line_lens(&self, axis: usize) -> [usize; 2] {
+    /// The lengths of one input row and one output row, where rows are slices along `axis`.
+    fn row_lens(&self, axis: usize) -> [usize; 2] {
         let widen = |[input, output]: [usize; 2], axis: &Axis| {
             [input.saturating_mul(axis.input), output.saturating_mul(axis.output)]
         };
         self.window.axes[axis + 1..].iter().fold(self.channels(), widen)
     }
 
-    /// The window of some lines of one image, and the lines of the input that it reaches.
-    fn band(&self, axis: usize, lines: Range<usize>) -> (Window, Range<usize>) {
-        let (mut window, reached);
-        window = Window { batch: 1, ..self.window };
-        (window.axes[axis], reached) = window.axes[axis].part(lines);
-        (window, reached)
+    /// The window for a range of output rows of one image, and the input rows that it reads.
+    fn band(&self, axis: usize, rows: Range<usize>) -> (Window, Range<usize>) {
+        let (sliced, input_rows) = self.window.axes[axis].slice(rows);
+        let mut window = Window { batch: 1, ..self.window };
+        window.axes[axis] = sliced;
+        (window, input_rows)
     }
 
-    /// Computes a `part` of its window, whose results start at element `first` of the whole output.
+    /// Computes `part` of the window. `first` is the offset of its results in the stage's whole output.
     pub(super) fn run(
         &self,
         parallel: ParallelContext,
@@ -114,34 +116,34 @@ impl Stage<'_> {
     }
 }
 
-/// The lengths of what a chain holds beside its input and output: the output of each stage but
-/// the last, and at the end the stages' own scratch memory.
+/// The lengths of a chain's temporary buffers: the output of each stage but the last, and in the last entry the scratch
+/// memory that the stages share.
 #[derive(Clone, Copy, Default)]
 struct Buffers([usize; MAX_STAGES]);
 
 impl Buffers {
     fn whole(stages: &[Stage]) -> Self {
-        Buffers::of(stages, |at| (stages[at].window, stages[at].output_len()))
+        Buffers::of(stages, |index| (stages[index].window, stages[index].output_len()))
     }
 
-    /// For bands of up to `lines` lines of the last output.
-    fn banded(stages: &[Stage], axis: usize, mut lines: usize) -> Self {
-        Buffers::of(stages, |at| {
-            let (stage, own) = (&stages[at], lines.min(stages[at].window.axes[axis].output));
-            let part = stage.band(axis, 0..own).0;
-            lines = part.axes[axis].reach();
-            (part, own.saturating_mul(stage.line_lens(axis)[1]))
+    /// The buffers for bands of up to `rows` rows of the final output.
+    fn banded(stages: &[Stage], axis: usize, mut rows: usize) -> Self {
+        Buffers::of(stages, |index| {
+            let (stage, stage_rows) = (&stages[index], rows.min(stages[index].window.axes[axis].output));
+            let part = stage.band(axis, 0..stage_rows).0;
+            rows = part.axes[axis].padded_extent();
+            (part, stage_rows.saturating_mul(stage.row_lens(axis)[1]))
         })
     }
 
-    /// `sizes` gives a stage's largest window and output, from the last stage to the first.
+    /// `sizes` returns a stage's largest window and output length. It is called from the last stage to the first.
     fn of(stages: &[Stage], mut sizes: impl FnMut(usize) -> (Window, usize)) -> Self {
         let mut lens = [0; MAX_STAGES];
-        for at in (0..stages.len()).rev() {
-            let (part, output_len) = sizes(at);
-            lens[MAX_STAGES - 1] = lens[MAX_STAGES - 1].max(stages[at].scratch_len(&part));
-            if at + 1 < stages.len() {
-                lens[at] = output_len;
+        for index in (0..stages.len()).rev() {
+            let (part, output_len) = sizes(index);
+            lens[MAX_STAGES - 1] = lens[MAX_STAGES - 1].max(stages[index].scratch_len(&part));
+            if index + 1 < stages.len() {
+                lens[index] = output_len;
             }
         }
         Buffers(lens.map(|len| len.div_ceil(CACHE_LINE).saturating_mul(CACHE_LINE)))
@@ -156,96 +158,108 @@ impl Buffers {
     }
 }
 
-/// How a chain is cut. Lines are those of its last output, along `axis`, and numbered through the batch.
+/// How a chain is split into bands. Rows are those of the final output along `axis`, numbered across the batch.
 struct Bands {
     axis: usize,
-    /// The most of a band.
-    lines: usize,
+    /// The maximum number of rows in a band.
+    rows: usize,
     tasks: usize,
     buffers: Buffers,
 }
 
 impl Bands {
-    /// `None` where the stages are better run whole, one after the other.
+    /// `None` if it is better to run each stage on its whole input.
     fn of(stages: &[Stage], threads: usize) -> Option<Bands> {
         let is_used = |axis: &usize| stages.iter().any(|stage| stage.window.axes[*axis] != Axis::UNIT);
-        let (axis, last) = ((0..MAX_AXES).find(is_used)?, &stages[stages.len() - 1]);
+        let axis = (0..MAX_AXES).find(is_used)?;
+        let last = &stages[stages.len() - 1];
         let (mut weights, mut grouped) = (0, false);
         for stage in stages {
             if let Kernel::Convolution { conv, packed, .. } = stage.kernel {
-                // Each group is a product of its own, and too small to share among threads.
-                (weights, grouped) = (weights + packed.len(), grouped || (conv.groups > 1 && !conv.is_depthwise()));
+                weights += packed.len();
+                // Each group is a separate GEMM, too small to split among threads.
+                grouped |= conv.groups > 1 && !conv.is_depthwise();
             }
         }
         if stages.iter().any(|stage| stage.output_len() == 0) || (Buffers::whole(stages).len() <= BAND_LEN && !grouped)
         {
             return None;
         }
-        let (height, line_pixels) = (last.window.axes[axis].output, last.line_lens(axis)[1] / last.channels()[1]);
-        let least = (weights / WEIGHTS_FOR_A_PIXEL).clamp(MIN_PIXELS, ENOUGH_PIXELS).div_ceil(line_pixels);
-        let shares = (last.window.batch * height / least / threads).min(if threads == 1 { 1 } else { 3 });
-        if least > height || shares == 0 {
+
+        let height = last.window.axes[axis].output;
+        let row_pixels = last.row_lens(axis)[1] / last.channels()[1];
+        let min_rows = (weights / WEIGHTS_PER_PIXEL).clamp(MIN_PIXELS, ENOUGH_PIXELS).div_ceil(row_pixels);
+        let tasks_per_thread = (last.window.batch * height / min_rows / threads).min(if threads == 1 { 1 } else { 3 });
+        if min_rows > height || tasks_per_thread == 0 {
             return None;
         }
-        let [one, all] = [1, height].map(|lines| Buffers::banded(stages, axis, lines).len());
-        let lines = (1 + BAND_LEN.saturating_sub(one) / (all - one).div_ceil(height).max(1)).clamp(least, height);
-        Some(Bands { axis, lines, tasks: shares * threads, buffers: Buffers::banded(stages, axis, lines) })
+
+        // Takes as many rows as fit in the cache, assuming that the buffers grow linearly with the rows.
+        let [one_row_len, all_rows_len] = [1, height].map(|rows| Buffers::banded(stages, axis, rows).len());
+        let len_per_row = (all_rows_len - one_row_len).div_ceil(height).max(1);
+        let rows = (1 + BAND_LEN.saturating_sub(one_row_len) / len_per_row).clamp(min_rows, height);
+        Some(Bands { axis, rows, tasks: tasks_per_thread * threads, buffers: Buffers::banded(stages, axis, rows) })
     }
 
-    /// Computes `lines` of one image, which are all of `output`.
+    /// Computes `rows` of one image. `output` holds exactly those rows.
     fn run(
         &self,
         parallel: ParallelContext,
         stages: &[Stage],
-        (image, lines): (usize, Range<usize>),
+        (image, rows): (usize, Range<usize>),
         input: &[f32],
         scratch: &mut [f32],
         output: &mut [f32],
     ) {
-        let (axis, last, [buffers @ .., scratch]) = (self.axis, stages.len() - 1, &mut self.buffers.split(scratch));
-        // The lines of each stage's output that its buffer holds.
+        let axis = self.axis;
+        let last = stages.len() - 1;
+        let [buffers @ .., scratch] = &mut self.buffers.split(scratch);
+        // The rows of each stage's output that its buffer currently holds.
         let mut held = [const { 0..0 }; MAX_STAGES];
-        held[last] = lines.clone();
-        let count = lines.len().div_ceil(self.lines);
+        held[last] = rows.clone();
+        let count = rows.len().div_ceil(self.rows);
         for band in (0..count).take_while(|_| !parallel.is_cancelled()) {
-            // Each stage computes only the lines that the next one lacks.
-            let mut fresh = [const { 0..0 }; MAX_STAGES];
-            fresh[last] = lines.start + band * lines.len() / count..lines.start + (band + 1) * lines.len() / count;
-            for at in (0..last).rev() {
-                if fresh[at + 1].is_empty() {
+            // Each stage computes only the rows that the next stage needs and the buffer does not hold yet.
+            let mut to_compute = [const { 0..0 }; MAX_STAGES];
+            to_compute[last] = rows.start + band * rows.len() / count..rows.start + (band + 1) * rows.len() / count;
+            for index in (0..last).rev() {
+                if to_compute[index + 1].is_empty() {
                     break;
                 }
-                let (needed, len) = (stages[at + 1].band(axis, fresh[at + 1].clone()).1, stages[at].line_lens(axis)[1]);
-                if needed.start < held[at].end {
-                    buffers[at].copy_within((needed.start - held[at].start) * len..held[at].len() * len, 0);
+                let (_, needed) = stages[index + 1].band(axis, to_compute[index + 1].clone());
+                let len = stages[index].row_lens(axis)[1];
+                if needed.start < held[index].end {
+                    buffers[index].copy_within((needed.start - held[index].start) * len..held[index].len() * len, 0);
                 }
-                (fresh[at], held[at]) = (held[at].end.max(needed.start)..needed.end, needed);
+                to_compute[index] = held[index].end.max(needed.start)..needed.end;
+                held[index] = needed;
             }
-            for (at, stage) in stages.iter().enumerate().filter(|(at, _)| !fresh[*at].is_empty()) {
-                let ((part, reached), [input_len, output_len]) =
-                    (stage.band(axis, fresh[at].clone()), stage.line_lens(axis));
-                let (along, (before, rest)) = (&stage.window.axes[axis], buffers.split_at_mut(at));
+            for (index, stage) in stages.iter().enumerate().filter(|(index, _)| !to_compute[*index].is_empty()) {
+                let (part, input_rows) = stage.band(axis, to_compute[index].clone());
+                let [input_len, output_len] = stage.row_lens(axis);
+                let band_axis = &stage.window.axes[axis];
+                let (before, rest) = buffers.split_at_mut(index);
                 let source = match before.last() {
                     Some(buffer) => &**buffer,
-                    None => &input[(image * along.input + reached.start) * input_len..],
+                    None => &input[(image * band_axis.input + input_rows.start) * input_len..],
                 };
-                let target = if at == last { &mut *output } else { &mut *rest[0] };
-                let target =
-                    &mut target[(fresh[at].start - held[at].start) * output_len..][..fresh[at].len() * output_len];
-                let first = (image * along.output + fresh[at].start) * output_len;
-                stage.run(parallel, &part, &source[..reached.len() * input_len], first, scratch, target);
+                let target = if index == last { &mut *output } else { &mut *rest[0] };
+                let target = &mut target[(to_compute[index].start - held[index].start) * output_len..]
+                    [..to_compute[index].len() * output_len];
+                let first = (image * band_axis.output + to_compute[index].start) * output_len;
+                stage.run(parallel, &part, &source[..input_rows.len() * input_len], first, scratch, target);
             }
         }
     }
 }
 
-/// The scratch memory that a run on a team of this size needs; `usize::MAX` where that overflows.
+/// The scratch length for a run on this many threads; `usize::MAX` on overflow.
 pub fn scratch_len(stages: &[Stage], threads: usize) -> usize {
     Bands::of(stages, threads)
         .map_or_else(|| Buffers::whole(stages).len(), |bands| bands.buffers.len().saturating_mul(threads))
 }
 
-/// Sets `output` to that of the last stage. There are from one to [`MAX_STAGES`].
+/// Runs the chain, and writes the last stage's results to `output`. There must be from one to [`MAX_STAGES`] stages.
 pub fn run(parallel: ParallelContext, stages: &[Stage], input: &[f32], scratch: &mut [f32], output: &mut [f32]) {
     let last = &stages[stages.len() - 1];
     assert_eq!(output.len(), last.output_len());
@@ -258,23 +272,17 @@ pub fn run(parallel: ParallelContext, stages: &[Stage], input: &[f32], scratch: 
         }
         return last.run(parallel, &last.window, input, 0, scratch, output);
     };
-    let (height, line_len) = (last.window.axes[bands.axis].output, last.line_lens(bands.axis)[1]);
+    let (height, row_len) = (last.window.axes[bands.axis].output, last.row_lens(bands.axis)[1]);
     let (total, output) = (last.window.batch * height, Disjoint::new(output));
     let scratch = &mut scratch[..bands.buffers.len() * parallel.threads()];
     parallel.for_each_chunk_with(&mut vec![(); bands.tasks], 1, scratch, &|task, _, scratch| {
         let (start, end) = (task * total / bands.tasks, (task + 1) * total / bands.tasks);
         for image in start / height..end.div_ceil(height) {
             let (first, end) = (start.max(image * height), end.min((image + 1) * height));
-            // SAFETY: the lines lie in the output, and each is in one task.
-            let results = unsafe { output.slice(first * line_len, (end - first) * line_len) };
-            bands.run(
-                parallel.serial(),
-                stages,
-                (image, first - image * height..end - image * height),
-                input,
-                scratch,
-                results,
-            );
+            // SAFETY: the rows lie in the output, and each belongs to one task.
+            let results = unsafe { output.slice(first * row_len, (end - first) * row_len) };
+            let rows = first - image * height..end - image * height;
+            bands.run(parallel.serial(), stages, (image, rows), input, scratch, results);
         }
     });
 }

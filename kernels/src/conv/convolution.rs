@@ -1,4 +1,4 @@
-//! Packing and running a convolution, by the depthwise kernel or the direct one.
+//! Packs and runs a convolution, choosing between the depthwise kernel and the direct one.
 
 use super::parameters::{Convolution, Operands};
 use super::window::Window;
@@ -7,7 +7,7 @@ use crate::gemm;
 use crate::threads::ParallelContext;
 
 impl Convolution {
-    /// The length of the packed weights; `usize::MAX` where that overflows.
+    /// The length of the packed weights; `usize::MAX` on overflow.
     pub fn packed_len(&self) -> usize {
         self.groups.saturating_mul(if self.is_depthwise() {
             self.taps * self.group_inputs.pow(2)
@@ -16,11 +16,12 @@ impl Convolution {
         })
     }
 
-    /// If runs of a multiple of so many outputs can be packed apart, and joined in their order.
-    pub fn outputs_packed_apart(&self) -> Option<usize> {
+    /// If the weights can be packed in chunks of output channels and then concatenated, the number that each chunk's
+    /// size must be a multiple of.
+    pub fn packing_granularity(&self) -> Option<usize> {
         let width = gemm::panel_width(self.isa);
-        let last = Convolution { group_outputs: (self.group_outputs + width - 1) % width + 1, ..*self };
-        (self.groups == 1 && direct::layout(&last).format == direct::layout(self).format).then_some(width)
+        let last_panel = Convolution { group_outputs: (self.group_outputs + width - 1) % width + 1, ..*self };
+        (self.groups == 1 && direct::layout(&last_panel).format == direct::layout(self).format).then_some(width)
     }
 
     /// Packs `weights`, which are `[outputs, group_inputs, taps]` as ONNX stores them.
@@ -34,7 +35,7 @@ impl Convolution {
         }
     }
 
-    /// The values that a pixel takes in the copy of the input; 0 if none is made.
+    /// The 32-bit words per pixel in the padded copy of the input; 0 if no copy is made.
     pub(super) fn copied_channels(&self, window: &Window) -> usize {
         if self.is_depthwise() || !direct::needs_copy(self, window) {
             0

@@ -1,9 +1,10 @@
-//! Convolution in which each channel has a filter of its own, or the channels mix only in small groups.
+//! Depthwise convolution, and grouped convolution with small groups.
 //!
-//! Such a group lies within a vector, so exchanging lanes brings each of its inputs to each of its outputs.
+//! A small group fits in one vector, so lane permutations bring each of its input channels to each of its output
+//! channels.
 
 use super::parameters::{Convolution, Operands};
-use crate::conv::stencil::{Stencil, slide};
+use crate::conv::stencil::{Stencil, run_stencil};
 use crate::conv::window::Window;
 use crate::elementwise::activation::clamp;
 use crate::gemm::Epilogue;
@@ -11,11 +12,12 @@ use crate::simd::Isa;
 use crate::simd::Simd;
 use crate::threads::ParallelContext;
 
-/// As `[distance between input and output, tap, channel]`.
+/// Packs the weights as `[distance, tap, output channel]`, where `distance` is the XOR of the input and output channel
+/// indices within the group.
 pub(super) fn pack(conv: &Convolution, weights: &[f32], packed: &mut [f32]) {
-    let (size, channels) = (conv.group_inputs, conv.groups * conv.group_inputs);
+    let (group_size, channels) = (conv.group_inputs, conv.groups * conv.group_inputs);
     for (index, taps) in weights.chunks_exact(conv.taps).enumerate() {
-        let (channel, distance) = (index / size, (index ^ (index / size)) % size);
+        let (channel, distance) = (index / group_size, (index ^ (index / group_size)) % group_size);
         for (tap, &weight) in taps.iter().enumerate() {
             packed[(distance * conv.taps + tap) * channels + channel] = weight;
         }
@@ -24,63 +26,51 @@ pub(super) fn pack(conv: &Convolution, weights: &[f32], packed: &mut [f32]) {
 
 pub(super) fn run(conv: &Convolution, parallel: ParallelContext, window: &Window, operands: Operands) {
     let Operands { input, packed, epilogue, output, .. } = operands;
-    let (size, channels, bounds) = (conv.group_inputs, conv.groups * conv.group_inputs, epilogue.activation.split().0);
+    let group_size = conv.group_inputs;
+    let channels = conv.groups * conv.group_inputs;
+    let bounds = epilogue.activation.split().0;
     assert!(epilogue.bias.is_none_or(|bias| bias.len() >= channels));
     assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
-    if size == 1 {
-        slide(
-            conv.isa,
-            parallel,
-            &Filters::<false> { weights: packed, size, epilogue, bounds },
-            window,
-            channels,
-            input,
-            output,
-        );
+    if group_size == 1 {
+        let filters = Filters::<false> { weights: packed, group_size, epilogue, bounds };
+        run_stencil(conv.isa, parallel, &filters, window, channels, input, output);
     } else {
-        slide(
-            conv.isa,
-            parallel,
-            &Filters::<true> { weights: packed, size, epilogue, bounds },
-            window,
-            channels,
-            input,
-            output,
-        );
+        let filters = Filters::<true> { weights: packed, group_size, epilogue, bounds };
+        run_stencil(conv.isa, parallel, &filters, window, channels, input, output);
     }
 }
 
 #[derive(Clone, Copy)]
-struct Filters<'a, const MIXES: bool> {
+struct Filters<'a, const GROUPED: bool> {
     weights: &'a [f32],
-    /// Of a group.
-    size: usize,
+    group_size: usize,
     epilogue: Epilogue<'a>,
+    /// The clamp that is applied in registers.
     bounds: (f32, f32),
 }
 
-impl<const MIXES: bool> Stencil for Filters<'_, MIXES> {
-    const MIXES: bool = MIXES;
-    const START: f32 = 0.0;
+impl<const GROUPED: bool> Stencil for Filters<'_, GROUPED> {
+    const GROUPED: bool = GROUPED;
+    const INITIAL: f32 = 0.0;
 
     #[inline(always)]
-    fn group(&self) -> usize {
-        if MIXES { self.size } else { 1 }
+    fn group_size(&self) -> usize {
+        if GROUPED { self.group_size } else { 1 }
     }
 
     #[inline(always)]
     unsafe fn start<S: Simd>(&self, s: S, channel: usize, count: usize) -> S::F32 {
         match self.epilogue.bias {
-            // SAFETY: there is a term for each channel, as `run` checked.
+            // SAFETY: `run` checked that the bias has a value for each channel.
             Some(bias) => unsafe { s.load_some(bias.as_ptr().add(channel), count) },
-            None => s.splat(Self::START),
+            None => s.splat(Self::INITIAL),
         }
     }
 
     #[inline(always)]
-    unsafe fn weight<S: Simd>(&self, s: S, at: usize, count: usize) -> S::F32 {
+    unsafe fn weight<S: Simd>(&self, s: S, offset: usize, count: usize) -> S::F32 {
         // SAFETY: there is a weight for each distance, tap and channel, as `Convolution::run` checked.
-        unsafe { s.load_some(self.weights.as_ptr().add(at), count) }
+        unsafe { s.load_some(self.weights.as_ptr().add(offset), count) }
     }
 
     #[inline(always)]
@@ -89,16 +79,16 @@ impl<const MIXES: bool> Stencil for Filters<'_, MIXES> {
     }
 
     #[inline(always)]
-    unsafe fn finish<S: Simd>(&self, s: S, sum: S::F32, at: usize, count: usize) -> S::F32 {
+    unsafe fn finish<S: Simd>(&self, s: S, sum: S::F32, offset: usize, count: usize) -> S::F32 {
         let sum = match self.epilogue.residual {
-            // SAFETY: there is a term for each element, as `run` checked.
-            Some(residual) => s.add(sum, unsafe { s.load_some(residual.as_ptr().add(at), count) }),
+            // SAFETY: `run` checked that the residual has a value for each output element.
+            Some(residual) => s.add(sum, unsafe { s.load_some(residual.as_ptr().add(offset), count) }),
             None => sum,
         };
         clamp(s, sum, self.bounds)
     }
 
-    fn afterwards(&self, isa: Isa, _stop: [usize; 3], pixels: &mut [f32]) {
+    fn post_process(&self, isa: Isa, _position: [usize; 3], pixels: &mut [f32]) {
         if let Some(activation) = self.epilogue.activation.split().1 {
             activation.apply(isa, pixels);
         }

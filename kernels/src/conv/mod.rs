@@ -1,4 +1,4 @@
-//! Convolution and pooling of channels-last images.
+//! Convolution and pooling of channels-last (NHWC) images.
 
 pub mod chain;
 mod convolution;
@@ -12,5 +12,5 @@ mod tests;
 pub mod window;
 mod winograd;
 
-pub use parameters::{Convolution, Operands, Reading};
-pub use winograd::{Winograd, WinogradLine};
+pub use parameters::{Convolution, InputTransform, Operands};
+pub use winograd::{Winograd, Winograd1d};

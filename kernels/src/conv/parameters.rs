@@ -1,4 +1,4 @@
-//! What describes a convolution, for all its kernels.
+//! The parameters and operands that all convolution kernels share.
 
 use crate::elementwise::activation::Activation;
 use crate::gemm::Epilogue;
@@ -9,50 +9,50 @@ use crate::simd::Isa;
 pub struct Convolution {
     /// The instruction set to pack for and run on.
     pub isa: Isa,
-    /// Sets of channels that do not mix; at least one.
+    /// The number of channel groups, at least one.
     pub groups: usize,
     /// The input channels of one group.
     pub group_inputs: usize,
     /// The output channels of one group.
     pub group_outputs: usize,
-    /// The taps of the window.
+    /// The number of taps in the window.
     pub taps: usize,
-    /// What becomes of the input before it is multiplied.
-    pub reading: Reading,
+    /// The transform that is applied to the input first.
+    pub input_transform: InputTransform,
 }
 
-/// What is done to the input, by the copy that pads it.
+/// An element-wise transform of the input, fused into the copy that pads it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Reading {
-    /// Nothing.
+pub enum InputTransform {
+    /// The input is used as it is.
     #[default]
-    Plain,
-    /// A function is applied.
-    Activated(Activation),
-    /// It is rounded to bf16, as the weights are. The instruction set must have that, and the
-    /// inputs of a group be an even number.
+    Identity,
+    /// An activation is applied.
+    Activation(Activation),
+    /// The input is rounded to bf16, like the weights. The instruction set must support bf16, and each group must have
+    /// an even number of input channels.
     Bf16,
 }
 
 /// The memory that one convolution reads and writes.
 pub struct Operands<'a> {
-    /// The images.
+    /// The input images.
     pub input: &'a [f32],
     /// The weights, as the kernel packed them.
     pub packed: &'a [f32],
-    /// What is done to each result.
+    /// The bias, residual and activation.
     pub epilogue: Epilogue<'a>,
-    /// As many values as the kernel asks for.
+    /// Scratch memory, of the length that the kernel asks for.
     pub scratch: &'a mut [f32],
-    /// The results.
+    /// The output images.
     pub output: &'a mut [f32],
 }
 
 impl Convolution {
-    /// Whether each channel has a filter of its own, or shares its inputs with a few neighbours in a vector.
+    /// Whether the depthwise kernel applies: each group is one channel, or a few channels that fit in a vector.
     pub(super) fn is_depthwise(&self) -> bool {
         let (size, lanes) = (self.group_inputs, self.isa.lanes());
-        let fits = size.is_power_of_two() && size < lanes && self.reading == Reading::Plain;
+        let fits = size.is_power_of_two() && size < lanes && self.input_transform == InputTransform::Identity;
         self.groups > 1 && size == self.group_outputs && fits
     }
 }

@@ -1,17 +1,17 @@
 //! Pooling of channels-last images.
 
-use crate::conv::stencil::{Stencil, slide};
+use crate::conv::stencil::{Stencil, run_stencil};
 use crate::conv::window::Window;
 use crate::simd::Simd;
 use crate::simd::{Isa, dispatch};
 use crate::threads::ParallelContext;
 
-/// What is taken of the values under the window.
+/// The reduction over the window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pooling {
-    /// The largest, passing over NaN.
+    /// The maximum, ignoring NaN.
     Max,
-    /// The mean of those on the input.
+    /// The mean, excluding the padding.
     Average,
     /// The mean with the padding counted as zeros.
     AverageWithPadding,
@@ -28,50 +28,49 @@ impl Pooling {
         input: &[f32],
         output: &mut [f32],
     ) {
-        let mean = Mean { window, channels, padded: self == Pooling::AverageWithPadding };
+        let mean = MeanStencil { window, channels, count_include_pad: self == Pooling::AverageWithPadding };
         match self {
-            Pooling::Max => slide(isa, parallel, &Largest, window, channels, input, output),
-            _ => slide(isa, parallel, &mean, window, channels, input, output),
+            Pooling::Max => run_stencil(isa, parallel, &MaxStencil, window, channels, input, output),
+            _ => run_stencil(isa, parallel, &mean, window, channels, input, output),
         }
     }
 }
 
 #[derive(Clone, Copy)]
-struct Largest;
+struct MaxStencil;
 
-impl Stencil for Largest {
-    const START: f32 = f32::NEG_INFINITY;
+impl Stencil for MaxStencil {
+    const INITIAL: f32 = f32::NEG_INFINITY;
 
     #[inline(always)]
-    fn step<S: Simd>(s: S, largest: S::F32, value: S::F32, _weight: S::F32) -> S::F32 {
-        s.max(value, largest)
+    fn step<S: Simd>(s: S, max: S::F32, value: S::F32, _weight: S::F32) -> S::F32 {
+        s.max(value, max)
     }
 }
 
 #[derive(Clone, Copy)]
-struct Mean<'a> {
+struct MeanStencil<'a> {
     window: &'a Window,
     channels: usize,
-    /// Whether the padding counts.
-    padded: bool,
+    count_include_pad: bool,
 }
 
-impl Stencil for Mean<'_> {
-    const START: f32 = 0.0;
+impl Stencil for MeanStencil<'_> {
+    const INITIAL: f32 = 0.0;
 
     #[inline(always)]
     fn step<S: Simd>(s: S, sum: S::F32, value: S::F32, _weight: S::F32) -> S::F32 {
         s.add(sum, value)
     }
 
-    fn afterwards(&self, isa: Isa, [z, y, first]: [usize; 3], pixels: &mut [f32]) {
-        let taps = |axis: usize, stop: usize| {
+    fn post_process(&self, isa: Isa, [z, y, first]: [usize; 3], pixels: &mut [f32]) {
+        let taps = |axis: usize, position: usize| {
             let axis = &self.window.axes[axis];
-            if self.padded { axis.taps_on_padded(stop) } else { axis.taps_on_input(stop).len() }
+            if self.count_include_pad { axis.taps_on_padded(position) } else { axis.taps_on_input(position).len() }
         };
-        let lines = taps(0, z) * taps(1, y);
+        let outer_taps = taps(0, z) * taps(1, y);
         dispatch!(isa, |_s| for (pixel, x) in pixels.chunks_exact_mut(self.channels).zip(first..) {
-            let count = (lines * taps(2, x)).max(1) as f32;
+            let count = (outer_taps * taps(2, x)).max(1) as f32;
             pixel.iter_mut().for_each(|sum| *sum /= count);
         });
     }
@@ -81,19 +80,21 @@ impl Stencil for Mean<'_> {
 mod tests {
     use super::*;
     use crate::conv::window::Axis;
-    use crate::testing::{assert_close, noise, plain_taps, windows};
+    use crate::testing::{assert_close, random_floats, reference_taps, windows};
     use crate::threads::ThreadPool;
 
     #[test]
-    fn pooling_matches_a_plain_loop() {
+    fn pooling_matches_the_reference() {
         let pool = ThreadPool::new(2).unwrap();
         let huge =
             Axis { input: 20_000, output: 9, kernel: 19_998, stride: 1, dilation: 1, pad_before: 3, pad_after: 3 };
-        for (window, most) in windows().into_iter().map(|window| (window, 115)).chain([(Window::new(1, &[huge]), 2)]) {
-            for channels in (1..=17).chain([37, 115]).filter(|&channels| channels <= most) {
-                let input = noise(window.input_pixels() * channels, 1);
+        for (window, max_channels) in
+            windows().into_iter().map(|window| (window, 115)).chain([(Window::new(1, &[huge]), 2)])
+        {
+            for channels in (1..=17).chain([37, 115]).filter(|&channels| channels <= max_channels) {
+                let input = random_floats(window.input_pixels() * channels, 1);
                 for pooling in [Pooling::Max, Pooling::Average, Pooling::AverageWithPadding] {
-                    let plain = |taps: &[Option<usize>], channel: usize| {
+                    let reference = |taps: &[Option<usize>], channel: usize| {
                         let values = taps.iter().flatten().map(|pixel| f64::from(input[pixel * channels + channel]));
                         match pooling {
                             Pooling::Max => values.fold(f64::NEG_INFINITY, f64::max),
@@ -101,9 +102,9 @@ mod tests {
                             Pooling::AverageWithPadding => values.sum::<f64>() / taps.len() as f64,
                         }
                     };
-                    let expected: Vec<f64> = plain_taps(&window)
+                    let expected: Vec<f64> = reference_taps(&window)
                         .iter()
-                        .flat_map(|taps| (0..channels).map(|channel| plain(taps, channel)))
+                        .flat_map(|taps| (0..channels).map(|channel| reference(taps, channel)))
                         .collect();
                     for isa in Isa::available() {
                         let mut output = vec![f32::NAN; expected.len()];

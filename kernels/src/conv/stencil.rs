@@ -1,7 +1,7 @@
-//! The loop that pooling and depthwise convolution share: each channel on its own, over a window.
+//! The sliding-window loop that pooling and depthwise convolution share.
 //!
-//! A tile is one vector of channels of several adjacent results. Where their windows overlap, each
-//! value of the input is loaded once for all of them.
+//! A tile is one vector of channels for several adjacent output pixels. Where their windows overlap, each input value
+//! is loaded once for all of them.
 
 use std::ops::Range;
 
@@ -10,55 +10,55 @@ use crate::simd::Simd;
 use crate::simd::{Isa, dispatch};
 use crate::threads::{CHECK_INTERVAL, CancellationCheck, ParallelContext};
 
-/// Operations in a task, about.
+/// The approximate number of operations per task.
 const TASK_SIZE: usize = 1 << 16;
-/// The results in a tile. With the weights of a line of the widest window, they fill AVX2's registers.
+/// The output pixels per tile. Together with one row of weights of the widest window, they fill AVX2's registers.
 const PIXELS: usize = 7;
 
-/// How the values under a window are combined. Each method is for a vector of `count` channels.
+/// How the values under a window are combined. Each method works on one vector of `count` channels.
 pub(crate) trait Stencil: Copy + Sync {
-    const START: f32;
-    /// Whether a result takes in other channels than its own.
-    const MIXES: bool = false;
+    const INITIAL: f32;
+    /// Whether an output channel reads other input channels than its own.
+    const GROUPED: bool = false;
 
-    /// The adjacent channels that it takes in: a power of two, under the lanes of a vector.
+    /// The number of adjacent channels that an output channel reads: a power of two, less than the number of lanes.
     #[inline(always)]
-    fn group(&self) -> usize {
+    fn group_size(&self) -> usize {
         1
     }
 
-    /// The sum before the first tap.
+    /// The accumulator before the first tap.
     ///
     /// # Safety
     /// `count` channels must remain from `channel` on.
     #[inline(always)]
     unsafe fn start<S: Simd>(&self, s: S, _channel: usize, _count: usize) -> S::F32 {
-        s.splat(Self::START)
+        s.splat(Self::INITIAL)
     }
 
     /// # Safety
-    /// `at` must be `(distance × taps + tap) × channels + channel`, for a distance within a group and a tap
+    /// `offset` must be `(distance × taps + tap) × channels + channel`, for a distance within a group and a tap
     /// of the window, with `count` channels remaining.
     #[inline(always)]
-    unsafe fn weight<S: Simd>(&self, s: S, _at: usize, _count: usize) -> S::F32 {
+    unsafe fn weight<S: Simd>(&self, s: S, _offset: usize, _count: usize) -> S::F32 {
         s.splat(1.0)
     }
 
-    /// Takes in one tap.
+    /// Accumulates one tap.
     fn step<S: Simd>(s: S, sum: S::F32, value: S::F32, weight: S::F32) -> S::F32;
 
     /// # Safety
-    /// The output must have `count` elements from `at` on.
+    /// The output must have `count` elements from `offset` on.
     #[inline(always)]
-    unsafe fn finish<S: Simd>(&self, _: S, sum: S::F32, _at: usize, _count: usize) -> S::F32 {
+    unsafe fn finish<S: Simd>(&self, _: S, sum: S::F32, _offset: usize, _count: usize) -> S::F32 {
         sum
     }
 
-    /// Called with each stretch of a line of the output once it is written, and the stop of its first pixel.
-    fn afterwards(&self, _isa: Isa, _stop: [usize; 3], _pixels: &mut [f32]) {}
+    /// Called on each part of an output row once it is written. `_position` is the `[z, y, x]` of its first pixel.
+    fn post_process(&self, _isa: Isa, _position: [usize; 3], _pixels: &mut [f32]) {}
 }
 
-pub(crate) fn slide<T: Stencil>(
+pub(crate) fn run_stencil<T: Stencil>(
     isa: Isa,
     parallel: ParallelContext,
     stencil: &T,
@@ -69,134 +69,157 @@ pub(crate) fn slide<T: Stencil>(
 ) {
     assert_eq!((input.len(), output.len()), (window.input_pixels() * channels, window.output_pixels() * channels));
     let [depth, height, width] = &window.axes;
-    let pixels = (TASK_SIZE / window.taps().saturating_mul(channels * stencil.group()).max(1)).max(1);
+    let pixels = (TASK_SIZE / window.taps().saturating_mul(channels * stencil.group_size()).max(1)).max(1);
     let unit = if width.output <= 8 * pixels { width.output.max(1) } else { PIXELS };
-    // Then the fewest pixels that a task can have are worth interrupting.
+    // With a window this large, even the smallest task needs cancellation checks.
     let is_huge =
-        window.taps().saturating_mul(channels.div_ceil(isa.lanes()) * stencil.group()) >= CHECK_INTERVAL / PIXELS;
+        window.taps().saturating_mul(channels.div_ceil(isa.lanes()) * stencil.group_size()) >= CHECK_INTERVAL / PIXELS;
     parallel.for_each_chunk(output, pixels.next_multiple_of(unit) * channels, &|start, chunk| {
         let (mut pixel, end) = (start / channels, (start + chunk.len()) / channels);
         while pixel < end {
-            let (number, first) = (pixel / width.output, pixel % width.output);
-            let (plane, y) = (number / height.output, number % height.output);
-            let (stops, z) = (first..width.output.min(first + end - pixel), plane % depth.output);
-            let results = &mut chunk[pixel * channels - start..][..stops.len() * channels];
-            let line = Line {
-                stencil: *stencil,
-                window,
-                channels,
-                input,
-                place: [plane / depth.output, z, y],
-                at: number * width.output * channels,
-            };
-            pixel += stops.len();
+            let (row_index, first) = (pixel / width.output, pixel % width.output);
+            let (plane, y) = (row_index / height.output, row_index % height.output);
+            let (image, z) = (plane / depth.output, plane % depth.output);
+            let positions = first..width.output.min(first + end - pixel);
+            let results = &mut chunk[pixel * channels - start..][..positions.len() * channels];
+            let offset = row_index * width.output * channels;
+            let row = OutputRow { stencil: *stencil, window, channels, input, image, z, y, offset };
+            pixel += positions.len();
             macro_rules! by_size {
                 ($($taps:literal by $stride:literal),*) => {
                     match (width.kernel, width.stride, width.dilation) {
-                        _ if is_huge => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut parallel.cancellation_check())),
-                        $(($taps, $stride, 1) if const { $taps == 3 || !T::MIXES } => dispatch!(isa, |s| line.run::<_, $taps, $stride>(s, stops, results, &mut ())),)*
-                        _ => dispatch!(isa, |s| line.run::<_, 1, 1>(s, stops, results, &mut ())),
+                        _ if is_huge => dispatch!(isa, |s| {
+                            row.run::<_, 1, 1>(s, positions, results, &mut parallel.cancellation_check())
+                        }),
+                        $(($taps, $stride, 1) if const { $taps == 3 || !T::GROUPED } => {
+                            dispatch!(isa, |s| row.run::<_, $taps, $stride>(s, positions, results, &mut ()))
+                        })*
+                        _ => dispatch!(isa, |s| row.run::<_, 1, 1>(s, positions, results, &mut ())),
                     }
                 };
             }
             by_size!(3 by 1, 3 by 2, 5 by 1, 5 by 2, 7 by 1);
-            stencil.afterwards(isa, [z, y, first], results);
+            stencil.post_process(isa, [z, y, first], results);
         }
     });
 }
 
-/// Counts the taps of a huge window; for any other it is `()`, and compiles to nothing.
-trait Watch {
+/// A cancellation check per tap, for huge windows. Other windows use `()`, which compiles to nothing.
+trait TapCheck {
     #[inline(always)]
     fn allows_tap(&mut self) -> bool {
         true
     }
 }
 
-impl Watch for () {}
+impl TapCheck for () {}
 
-impl Watch for CancellationCheck<'_> {
+impl TapCheck for CancellationCheck<'_> {
     #[inline(always)]
     fn allows_tap(&mut self) -> bool {
         self.should_continue(PIXELS)
     }
 }
 
-/// One line of the output, which starts at element `at`.
+/// One row of an output image.
 #[derive(Clone, Copy)]
-struct Line<'a, T> {
+struct OutputRow<'a, T> {
     stencil: T,
     window: &'a Window,
     channels: usize,
     input: &'a [f32],
-    /// Its image, and its stop in depth and in height.
-    place: [usize; 3],
-    at: usize,
+    image: usize,
+    z: usize,
+    y: usize,
+    /// The index of the row's first element in the output.
+    offset: usize,
 }
 
-/// The lines of the input under a line of the output. Each pair is for depth and for height.
-struct Sources {
+/// The input rows that one output row reads, and the matching rows of the weights.
+struct InputRows {
+    /// The number of rows along the depth and the height.
     counts: [usize; 2],
-    /// The taps along a line that fall on the input for some result of the tile at hand.
-    along: Range<usize>,
-    /// Of the whole window.
+    /// The taps along the width that fall on the input, for at least one pixel of the current tile.
+    x_taps: Range<usize>,
+    /// The number of taps in the whole window.
     taps: usize,
-    /// The elements before the first line, and between lines.
-    input: (usize, [usize; 2]),
-    /// Likewise, of the weights.
-    weights: (usize, [usize; 2]),
+    input: RowOffsets,
+    weights: RowOffsets,
 }
 
-impl<T: Stencil> Line<'_, T> {
-    fn sources(&self) -> Sources {
-        let ([depth, height, width], [image, z, y]) = (&self.window.axes, self.place);
-        let (deep, high) = (depth.taps_on_input(z), height.taps_on_input(y));
-        let (line, filter) = (width.input * self.channels, width.kernel * self.channels);
-        let first = if deep.is_empty() || high.is_empty() {
+/// The offset of a first row, and the strides between rows, in elements.
+#[derive(Clone, Copy)]
+struct RowOffsets {
+    first: usize,
+    z_stride: usize,
+    y_stride: usize,
+}
+
+impl<T: Stencil> OutputRow<'_, T> {
+    fn input_rows(&self) -> InputRows {
+        let [depth, height, width] = &self.window.axes;
+        let OutputRow { image, z, y, .. } = *self;
+        let (z_taps, y_taps) = (depth.taps_on_input(z), height.taps_on_input(y));
+        let (row_len, filter_row_len) = (width.input * self.channels, width.kernel * self.channels);
+        let first = if z_taps.is_empty() || y_taps.is_empty() {
             0
         } else {
-            (image * depth.input + depth.place(z, deep.start)) * height.input + height.place(y, high.start)
+            (image * depth.input + depth.input_index(z, z_taps.start)) * height.input
+                + height.input_index(y, y_taps.start)
         };
-        Sources {
-            counts: [deep.len(), high.len()],
-            along: 0..0,
+        InputRows {
+            counts: [z_taps.len(), y_taps.len()],
+            x_taps: 0..0,
             taps: self.window.taps(),
-            input: (
-                first * line,
-                [depth.dilation.wrapping_mul(height.input * line), height.dilation.wrapping_mul(line)],
-            ),
-            weights: ((deep.start * height.kernel + high.start) * filter, [height.kernel * filter, filter]),
+            input: RowOffsets {
+                first: first * row_len,
+                z_stride: depth.dilation.wrapping_mul(height.input * row_len),
+                y_stride: height.dilation.wrapping_mul(row_len),
+            },
+            weights: RowOffsets {
+                first: (z_taps.start * height.kernel + y_taps.start) * filter_row_len,
+                z_stride: height.kernel * filter_row_len,
+                y_stride: filter_row_len,
+            },
         }
     }
 
-    /// `TAPS` and `STRIDE` are the window's along the line; or both 1, to take any window a tap at a time.
+    /// `TAPS` and `STRIDE` are the kernel size and stride along the width. With both 1, any window is handled one tap
+    /// at a time.
     #[inline(always)]
     fn run<S: Simd, const TAPS: usize, const STRIDE: usize>(
         self,
         s: S,
-        stops: Range<usize>,
+        positions: Range<usize>,
         results: &mut [f32],
-        watch: &mut impl Watch,
+        check: &mut impl TapCheck,
     ) {
-        let (mut sources, channels, width) = (self.sources(), self.channels, &self.window.axes[2]);
-        for (stop, results) in stops.step_by(PIXELS).zip(results.chunks_mut(PIXELS * channels)) {
+        let (mut input_rows, channels, width) = (self.input_rows(), self.channels, &self.window.axes[2]);
+        for (position, results) in positions.step_by(PIXELS).zip(results.chunks_mut(PIXELS * channels)) {
             let (whole, pixels) = (channels - channels % S::LANES, results.len() / channels);
             if TAPS == 1 {
-                sources.along = width.taps_on_input(stop + pixels - 1).start..width.taps_on_input(stop).end;
+                input_rows.x_taps = width.taps_on_input(position + pixels - 1).start..width.taps_on_input(position).end;
             }
-            // SAFETY: so many channels remain, of so many pixels.
+            // SAFETY: each call stays within `channels`, and `results` has `pixels` pixels.
             unsafe {
                 for channel in (0..whole).step_by(S::LANES) {
-                    self.tile::<S, TAPS, STRIDE>(s, &sources, [stop, pixels], [channel, S::LANES], results, watch);
+                    self.tile::<S, TAPS, STRIDE>(
+                        s,
+                        &input_rows,
+                        [position, pixels],
+                        [channel, S::LANES],
+                        results,
+                        check,
+                    );
                 }
                 if whole < channels {
                     self.tile::<S, TAPS, STRIDE>(
                         s,
-                        &sources,
-                        [stop, pixels],
+                        &input_rows,
+                        [position, pixels],
                         [whole, channels - whole],
                         results,
-                        watch,
+                        check,
                     );
                 }
             }
@@ -204,49 +227,51 @@ impl<T: Stencil> Line<'_, T> {
     }
 
     /// # Safety
-    /// `results` must be `pixels` pixels of the line from `stop` on, and `count` channels remain from `channel` on.
+    /// `results` must hold `pixels` pixels of the row, from output position `position` on. `count` channels must remain
+    /// from `channel` on.
     #[inline(always)]
     unsafe fn tile<S: Simd, const TAPS: usize, const STRIDE: usize>(
         &self,
         s: S,
-        sources: &Sources,
-        [stop, pixels]: [usize; 2],
+        input_rows: &InputRows,
+        [position, pixels]: [usize; 2],
         [channel, count]: [usize; 2],
         results: &mut [f32],
-        watch: &mut impl Watch,
+        check: &mut impl TapCheck,
     ) {
-        let (Line { stencil, channels, .. }, width) = (self, self.window.axes[2]);
+        let (OutputRow { stencil, channels, .. }, width) = (self, self.window.axes[2]);
         let step = if TAPS == 1 { width.stride } else { 1 };
-        // SAFETY: the caller's promise; `sources` has only lines of the input, and each place on them is checked.
+        // SAFETY: the caller's promise; `input_rows` has only rows inside the input, and each column is bounds-checked.
         unsafe {
             let mut sums = [stencil.start(s, channel, count); PIXELS];
-            for pass in 0..sources.counts[0] * stencil.group() {
-                let (z, distance) = (pass >> stencil.group().trailing_zeros(), pass & (stencil.group() - 1));
-                for y in 0..sources.counts[1] {
-                    let [line, filter] = [sources.input, sources.weights]
-                        .map(|(first, [deep, high])| first + z * deep + y * high + channel);
-                    for first_tap in if TAPS == 1 { sources.along.clone() } else { 0..1 } {
-                        if !watch.allows_tap() {
+            for pass in 0..input_rows.counts[0] * stencil.group_size() {
+                let (z, distance) = (pass >> stencil.group_size().trailing_zeros(), pass & (stencil.group_size() - 1));
+                for y in 0..input_rows.counts[1] {
+                    let [row, filter] = [input_rows.input, input_rows.weights]
+                        .map(|rows| rows.first + z * rows.z_stride + y * rows.y_stride + channel);
+                    for first_tap in if TAPS == 1 { input_rows.x_taps.clone() } else { 0..1 } {
+                        if !check.allows_tap() {
                             return;
                         }
                         let mut weights = [s.splat(0.0); TAPS];
                         for (tap, weight) in weights.iter_mut().enumerate() {
                             *weight = stencil.weight(
                                 s,
-                                filter + (distance * sources.taps + first_tap + tap) * channels,
+                                filter + (distance * input_rows.taps + first_tap + tap) * channels,
                                 count,
                             );
                         }
-                        let first = (stop * width.stride + first_tap * width.dilation).wrapping_sub(width.pad_before);
+                        let first =
+                            (position * width.stride + first_tap * width.dilation).wrapping_sub(width.pad_before);
                         let mut source =
-                            self.input.as_ptr().wrapping_add(line.wrapping_add(first.wrapping_mul(*channels)));
-                        // Written out, so that the sums stay in registers.
+                            self.input.as_ptr().wrapping_add(row.wrapping_add(first.wrapping_mul(*channels)));
+                        // Unrolled, so that the sums stay in registers.
                         macro_rules! columns {
                             ($($column:literal)*) => {$(
                                 if const { $column < (PIXELS - 1) * STRIDE + TAPS } {
                                     if first.wrapping_add($column * step) < width.input {
                                         let value = s.load_some(source, count);
-                                        let value = if T::MIXES { s.exchange_lanes(value, distance) } else { value };
+                                        let value = if T::GROUPED { s.permute_xor(value, distance) } else { value };
                                         add_column::<S, T, TAPS, STRIDE>(s, &mut sums, $column, value, &weights);
                                     }
                                     source = source.wrapping_add(step.wrapping_mul(*channels));
@@ -260,16 +285,16 @@ impl<T: Stencil> Line<'_, T> {
             }
             for (pixel, sum) in sums.into_iter().enumerate() {
                 if pixel < pixels {
-                    let at = pixel * channels + channel;
-                    let result = stencil.finish(s, sum, self.at + stop * channels + at, count);
-                    s.store_some(results.as_mut_ptr().add(at), count, result);
+                    let offset = pixel * channels + channel;
+                    let result = stencil.finish(s, sum, self.offset + position * channels + offset, count);
+                    s.store_some(results.as_mut_ptr().add(offset), count, result);
                 }
             }
         }
     }
 }
 
-/// Gives a value to each result whose window has that column of the tile's input.
+/// Accumulates an input column's value into each output pixel whose window covers that column.
 #[inline(always)]
 fn add_column<S: Simd, T: Stencil, const TAPS: usize, const STRIDE: usize>(
     s: S,

@@ -1,3 +1,5 @@
+//! Tests of the convolution kernels against a scalar reference.
+
 use super::chain::{self, Kernel, Stage};
 use super::window::Window;
 use super::*;
@@ -6,13 +8,13 @@ use crate::conv::window::Axis;
 use crate::elementwise::activation::Activation;
 use crate::gemm::Epilogue;
 use crate::simd::Isa;
-use crate::testing::{assert_close, noise, plain_taps, windows};
+use crate::testing::{assert_close, random_floats, reference_taps, windows};
 use crate::threads::ParallelContext;
 use crate::threads::ThreadPool;
 
-fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], epilogue: &Epilogue) -> Vec<f64> {
+fn reference(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], epilogue: &Epilogue) -> Vec<f64> {
     let mut output = Vec::new();
-    for taps in plain_taps(window) {
+    for taps in reference_taps(window) {
         for channel in 0..conv.groups * conv.group_outputs {
             let mut sum = f64::from(epilogue.bias.map_or(0.0, |bias| bias[channel]));
             sum += f64::from(epilogue.residual.map_or(0.0, |residual| residual[output.len()]));
@@ -30,7 +32,7 @@ fn plain(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32], ep
 }
 
 #[test]
-fn convolution_matches_a_plain_loop() {
+fn convolution_matches_the_reference() {
     let pool = ThreadPool::new(2).unwrap();
     let parallel = ParallelContext::new(&pool);
     let channels = [
@@ -52,30 +54,36 @@ fn convolution_matches_a_plain_loop() {
     let cases = cases.chain(tails.map(|(channels, window)| (window, channels)));
     for (variant, (window, (groups, group_inputs, group_outputs))) in cases.enumerate() {
         let (taps, outputs) = (window.taps(), groups * group_outputs);
-        let input = noise(window.input_pixels() * groups * group_inputs, 1);
-        let weights = noise(outputs * group_inputs * taps, 2);
-        let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+        let input = random_floats(window.input_pixels() * groups * group_inputs, 1);
+        let weights = random_floats(outputs * group_inputs * taps, 2);
+        let (bias, residual) = (random_floats(outputs, 3), random_floats(window.output_pixels() * outputs, 4));
         let epilogue = Epilogue {
             bias: (variant & 1 != 0).then_some(&bias[..]),
             residual: (variant & 2 != 0).then_some(&residual[..]),
             activation: [Activation::Identity, Activation::Clamp(0.0, 6.0), Activation::Swish(1.0)][variant % 5 % 3],
         };
-        for reading in [Reading::Plain, Reading::Activated(Activation::Sigmoid), Reading::Bf16] {
-            let on = |isa| Convolution { isa, groups, group_inputs, group_outputs, taps, reading };
+        for input_transform in
+            [InputTransform::Identity, InputTransform::Activation(Activation::Sigmoid), InputTransform::Bf16]
+        {
+            let on = |isa| Convolution { isa, groups, group_inputs, group_outputs, taps, input_transform };
             let rounded = |values: &[f32]| values.iter().map(|&x| half::bf16::from_f32(x).to_f32()).collect();
-            let (seen, used): (Vec<f32>, Vec<f32>) = match reading {
-                Reading::Plain => (input.clone(), weights.clone()),
-                Reading::Activated(function) => {
+            let (effective_input, effective_weights): (Vec<f32>, Vec<f32>) = match input_transform {
+                InputTransform::Identity => (input.clone(), weights.clone()),
+                InputTransform::Activation(function) => {
                     (input.iter().map(|&x| function.exact(x.into()) as f32).collect(), weights.clone())
                 }
-                Reading::Bf16 if group_inputs % 2 == 1 => continue,
-                Reading::Bf16 => (rounded(&input), rounded(&weights)),
+                InputTransform::Bf16 if group_inputs % 2 == 1 => continue,
+                InputTransform::Bf16 => (rounded(&input), rounded(&weights)),
             };
-            let expected = plain(&on(Isa::best()), &window, &seen, &used, &epilogue);
-            for conv in Isa::available().into_iter().filter(|isa| reading != Reading::Bf16 || isa.has_bf16()).map(on) {
+            let expected = reference(&on(Isa::best()), &window, &effective_input, &effective_weights, &epilogue);
+            for conv in Isa::available()
+                .into_iter()
+                .filter(|isa| input_transform != InputTransform::Bf16 || isa.has_bf16())
+                .map(on)
+            {
                 let packed = packed(&conv, &weights);
                 let stage = Stage { window, kernel: Kernel::Convolution { conv, packed: &packed, epilogue } };
-                assert_close(&through(parallel, &[stage], &input), &expected, 1e-4, (conv, window));
+                assert_close(&run_chain(parallel, &[stage], &input), &expected, 1e-4, (conv, window));
             }
         }
     }
@@ -87,7 +95,7 @@ fn packed(conv: &Convolution, weights: &[f32]) -> Vec<f32> {
     packed
 }
 
-fn through(parallel: ParallelContext, stages: &[Stage], input: &[f32]) -> Vec<f32> {
+fn run_chain(parallel: ParallelContext, stages: &[Stage], input: &[f32]) -> Vec<f32> {
     let mut output = vec![f32::NAN; stages[stages.len() - 1].output_len()];
     chain::run(
         parallel,
@@ -99,8 +107,8 @@ fn through(parallel: ParallelContext, stages: &[Stage], input: &[f32]) -> Vec<f3
     output
 }
 
-/// Each stage over the whole of its input at once.
-fn one_by_one(stages: &[Stage], input: &[f32]) -> Vec<f32> {
+/// Runs each stage on its whole input, without bands.
+fn run_unfused(stages: &[Stage], input: &[f32]) -> Vec<f32> {
     stages.iter().fold(input.to_vec(), |input, stage| {
         let mut output = vec![f32::NAN; stage.output_len()];
         stage.run(ParallelContext::default(), &stage.window, &input, 0, &mut vec![f32::NAN; 1 << 23], &mut output);
@@ -109,9 +117,9 @@ fn one_by_one(stages: &[Stage], input: &[f32]) -> Vec<f32> {
 }
 
 #[test]
-fn a_chain_in_bands_gives_the_bits_of_its_stages_one_by_one() {
+fn a_banded_chain_is_bit_identical_to_its_unfused_stages() {
     let (pool, isa) = (ThreadPool::new(3).unwrap(), Isa::best());
-    // Kernel, stride, dilation and padding; the last of each list pools.
+    // Each stage's kernel size, stride, dilation and padding. The last stage is a pool.
     let geometries = [
         [[1, 1, 1, 0], [3, 2, 1, 1], [3, 1, 1, 1]],
         [[3, 1, 3, 3], [5, 1, 1, 2], [3, 2, 1, 1]],
@@ -119,7 +127,7 @@ fn a_chain_in_bands_gives_the_bits_of_its_stages_one_by_one() {
     ];
     let sizes = [&[83, 70][..], &[9001], &[23, 11, 12]];
     for (geometry, sizes) in geometries.into_iter().flat_map(|geometry| sizes.map(|sizes| (geometry, sizes))) {
-        let (input, mut sizes) = (noise(2 * sizes.iter().product::<usize>() * 5, 1), sizes.to_vec());
+        let (input, mut sizes) = (random_floats(2 * sizes.iter().product::<usize>() * 5, 1), sizes.to_vec());
         let windows = geometry.map(|[kernel, stride, dilation, pad]| {
             let along = |size: &mut usize| {
                 let input = std::mem::replace(size, (*size + 2 * pad - (kernel - 1) * dilation - 1) / stride + 1);
@@ -129,8 +137,19 @@ fn a_chain_in_bands_gives_the_bits_of_its_stages_one_by_one() {
         });
         let convs = [(1, 5, 40, 0), (40, 1, 1, 1)].map(|(groups, group_inputs, group_outputs, stage)| {
             let taps = windows[stage].taps();
-            let conv = Convolution { isa, groups, group_inputs, group_outputs, taps, reading: Reading::Plain };
-            (conv, packed(&conv, &noise(40 * group_inputs * taps, 2)), noise(windows[stage].output_pixels() * 40, 3))
+            let conv = Convolution {
+                isa,
+                groups,
+                group_inputs,
+                group_outputs,
+                taps,
+                input_transform: InputTransform::Identity,
+            };
+            (
+                conv,
+                packed(&conv, &random_floats(40 * group_inputs * taps, 2)),
+                random_floats(windows[stage].output_pixels() * 40, 3),
+            )
         });
         let kernels = convs.each_ref().map(|(conv, packed, residual)| Kernel::Convolution {
             conv: *conv,
@@ -142,16 +161,16 @@ fn a_chain_in_bands_gives_the_bits_of_its_stages_one_by_one() {
             [(0, kernels[0]), (1, kernels[1]), (2, pooling)].map(|(at, kernel)| Stage { window: windows[at], kernel });
         assert!(chain::scratch_len(&stages, 1) < stages[0].output_len(), "it is not run in bands");
         for count in 1..=3 {
-            let expected = one_by_one(&stages[..count], &input);
+            let expected = run_unfused(&stages[..count], &input);
             for parallel in [ParallelContext::default(), ParallelContext::new(&pool)] {
-                assert!(through(parallel, &stages[..count], &input) == expected, "{windows:?} {count}");
+                assert!(run_chain(parallel, &stages[..count], &input) == expected, "{windows:?} {count}");
             }
         }
     }
 }
 
 #[test]
-fn winograd_matches_a_plain_loop_within_its_bound() {
+fn winograd_matches_the_reference_within_its_error_bound() {
     let pool = ThreadPool::new(2).unwrap();
     let axis = |input: usize, pad_before: usize, pad_after: usize| Axis {
         input,
@@ -173,8 +192,9 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
         cases.into_iter().chain(tails).flat_map(|case| [(case, 2), (case, 4)]).enumerate()
     {
         let window = Window::new(2, &axes);
-        let (input, weights) = (noise(window.input_pixels() * inputs, 1), noise(outputs * inputs * 9, 2));
-        let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+        let (input, weights) =
+            (random_floats(window.input_pixels() * inputs, 1), random_floats(outputs * inputs * 9, 2));
+        let (bias, residual) = (random_floats(outputs, 3), random_floats(window.output_pixels() * outputs, 4));
         let epilogue = Epilogue {
             bias: (variant % 3 != 0).then_some(&bias[..]),
             residual: (variant % 4 < 3).then_some(&residual[..]),
@@ -186,12 +206,12 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
             group_inputs: inputs,
             group_outputs: outputs,
             taps: 9,
-            reading: Reading::Plain,
+            input_transform: InputTransform::Identity,
         };
-        let expected = plain(&direct, &window, &input, &weights, &epilogue);
+        let expected = reference(&direct, &window, &input, &weights, &epilogue);
         let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
         for conv in Isa::available().into_iter().map(|isa| Winograd { isa, inputs, outputs, tile }) {
-            let [alone, shared] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
+            let [serial, threaded] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
                 let [mut packed, mut scratch, mut output] =
                     [conv.packed_len(), conv.scratch_len(&window, parallel.threads()), expected.len()]
                         .map(|len| vec![f32::NAN; len]);
@@ -203,9 +223,9 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
                 );
                 output
             });
-            assert_eq!(alone, shared);
+            assert_eq!(serial, threaded);
             assert!(
-                alone.iter().zip(&expected).all(|(&found, exact)| (f64::from(found) - exact).abs() < 1e-5 * size),
+                serial.iter().zip(&expected).all(|(&found, exact)| (f64::from(found) - exact).abs() < 1e-5 * size),
                 "{conv:?}"
             );
         }
@@ -213,9 +233,9 @@ fn winograd_matches_a_plain_loop_within_its_bound() {
 }
 
 #[test]
-fn winograd_along_a_line_matches_a_plain_loop_within_its_bound() {
+fn winograd_1d_matches_the_reference_within_its_error_bound() {
     let pool = ThreadPool::new(2).unwrap();
-    // Length, taps, dilation, padding, and the channels.
+    // Length, taps, dilation, padding, input channels and output channels.
     let cases = [
         (1, 2, 1, [1, 0], 1, 1),
         (2000, 5, 1, [2, 2], 32, 32),
@@ -232,21 +252,30 @@ fn winograd_along_a_line_matches_a_plain_loop_within_its_bound() {
         let output = input + pad_before + pad_after - (taps - 1) * dilation;
         let window =
             Window::new(2, &[Axis { input, output, kernel: taps, stride: 1, dilation, pad_before, pad_after }]);
-        let (input, weights) = (noise(window.input_pixels() * inputs, 1), noise(outputs * inputs * taps, 2));
-        let (bias, residual) = (noise(outputs, 3), noise(window.output_pixels() * outputs, 4));
+        let (input, weights) =
+            (random_floats(window.input_pixels() * inputs, 1), random_floats(outputs * inputs * taps, 2));
+        let (bias, residual) = (random_floats(outputs, 3), random_floats(window.output_pixels() * outputs, 4));
         let epilogue = Epilogue {
             bias: (variant % 3 != 0).then_some(&bias[..]),
             residual: (variant % 4 < 3).then_some(&residual[..]),
             activation: [Activation::Identity, Activation::RELU, Activation::Swish(1.0)][variant % 5 % 3],
         };
-        let reading = [Activation::Identity, Activation::Sigmoid][variant % 2];
-        let seen: Vec<f32> = input.iter().map(|&x| reading.exact(x.into()) as f32).collect();
+        let input_activation = [Activation::Identity, Activation::Sigmoid][variant % 2];
+        let effective_input: Vec<f32> = input.iter().map(|&x| input_activation.exact(x.into()) as f32).collect();
         let (isa, group_inputs, group_outputs) = (Isa::best(), inputs, outputs);
-        let direct = Convolution { isa, groups: 1, group_inputs, group_outputs, taps, reading: Reading::Plain };
-        let expected = plain(&direct, &window, &seen, &weights, &epilogue);
+        let direct = Convolution {
+            isa,
+            groups: 1,
+            group_inputs,
+            group_outputs,
+            taps,
+            input_transform: InputTransform::Identity,
+        };
+        let expected = reference(&direct, &window, &effective_input, &weights, &epilogue);
         let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
-        for conv in Isa::available().into_iter().map(|isa| WinogradLine { isa, inputs, outputs, taps, reading }) {
-            let [alone, shared] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
+        for conv in Isa::available().into_iter().map(|isa| Winograd1d { isa, inputs, outputs, taps, input_activation })
+        {
+            let [serial, threaded] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
                 let [mut packed, mut scratch, mut output] =
                     [conv.packed_len(), conv.scratch_len(&window, parallel.threads()), expected.len()]
                         .map(|len| vec![f32::NAN; len]);
@@ -255,24 +284,30 @@ fn winograd_along_a_line_matches_a_plain_loop_within_its_bound() {
                 conv.run(parallel, &window, Operands { input: &input, packed, epilogue, scratch, output: &mut output });
                 output
             });
-            assert_eq!(alone, shared);
-            let errors = alone.iter().zip(&expected).map(|(&found, exact)| (f64::from(found) - exact).abs());
+            assert_eq!(serial, threaded);
+            let errors = serial.iter().zip(&expected).map(|(&found, exact)| (f64::from(found) - exact).abs());
             assert!(errors.into_iter().all(|error| error < 1e-5 * size), "{conv:?}");
         }
     }
 }
 
-/// Each output of `run` must depend on its own window alone, whatever one input is.
+/// Checks that each output of `run` depends only on its own window, even if one input value is extreme.
 fn expect_outliers_to_stay_in_their_windows(window: &Window, run: impl Fn(Isa, &[f32], &[f32]) -> Vec<f32>) {
     let (group_inputs, group_outputs, taps) = (19, 18, window.taps());
-    let direct =
-        Convolution { isa: Isa::best(), groups: 1, group_inputs, group_outputs, taps, reading: Reading::Plain };
-    let weights = noise(group_outputs * group_inputs * taps, 2);
+    let direct = Convolution {
+        isa: Isa::best(),
+        groups: 1,
+        group_inputs,
+        group_outputs,
+        taps,
+        input_transform: InputTransform::Identity,
+    };
+    let weights = random_floats(group_outputs * group_inputs * taps, 2);
     let outliers = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 1e9, -9999.0, f32::MIN];
     for (outlier, pixel) in outliers.into_iter().flat_map(|outlier| [0, 7, 20, 45].map(|pixel| (outlier, pixel))) {
-        let mut input = noise(window.input_pixels() * group_inputs, 1);
+        let mut input = random_floats(window.input_pixels() * group_inputs, 1);
         input[pixel * group_inputs + pixel % group_inputs] = outlier;
-        let expected = plain(&direct, window, &input, &weights, &Epilogue::default());
+        let expected = reference(&direct, window, &input, &weights, &Epilogue::default());
         for isa in Isa::available() {
             assert_close(&run(isa, &input, &weights), &expected, 1e-4, (isa, outlier, pixel));
         }
@@ -302,11 +337,11 @@ fn winograd_keeps_an_outlier_in_its_windows() {
 }
 
 #[test]
-fn winograd_along_a_line_keeps_an_outlier_in_its_windows() {
+fn winograd_1d_keeps_an_outlier_in_its_windows() {
     for (taps, dilation) in [(3, 1), (5, 1), (7, 3), (11, 2)] {
         let (window, parallel) = (Window::new(2, &[same_padded(61, taps, dilation)]), ParallelContext::default());
         expect_outliers_to_stay_in_their_windows(&window, |isa, input, weights| {
-            let conv = WinogradLine { isa, inputs: 19, outputs: 18, taps, reading: Activation::Identity };
+            let conv = Winograd1d { isa, inputs: 19, outputs: 18, taps, input_activation: Activation::Identity };
             let lens = [conv.packed_len(), conv.scratch_len(&window, 1), window.output_pixels() * 18];
             let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
             conv.pack(parallel, weights, &mut packed);

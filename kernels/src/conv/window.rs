@@ -2,25 +2,25 @@
 
 use std::ops::Range;
 
-/// The most spatial dims of a window.
+/// The maximum number of spatial dims.
 pub const MAX_AXES: usize = 3;
 
 /// How a window moves along one spatial dim.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
-    /// The input's size.
+    /// The input size.
     pub input: usize,
-    /// The places that the window stops at.
+    /// The output size: the number of positions of the window.
     pub output: usize,
-    /// Its taps, at least one.
+    /// The number of taps, at least one.
     pub kernel: usize,
-    /// The distance between stops, at least one.
+    /// The distance between window positions, at least one.
     pub stride: usize,
     /// The distance between taps, at least one.
     pub dilation: usize,
-    /// The padding in front of the input.
+    /// The padding before the input.
     pub pad_before: usize,
-    /// The padding behind it. The last stop may reach further still.
+    /// The padding after the input. The last window may extend beyond it.
     pub pad_after: usize,
 }
 
@@ -28,56 +28,58 @@ impl Axis {
     pub(crate) const UNIT: Axis =
         Axis { input: 1, output: 1, kernel: 1, stride: 1, dilation: 1, pad_before: 0, pad_after: 0 };
 
-    /// The taps of a stop that fall on the input.
+    /// The taps that fall on the input, for the window at an output position.
     #[inline]
-    pub fn taps_on_input(&self, stop: usize) -> Range<usize> {
-        let (first, end) =
-            (self.taps_before(stop, self.pad_before), self.taps_before(stop, self.pad_before + self.input));
+    pub fn taps_on_input(&self, position: usize) -> Range<usize> {
+        let first = self.taps_before(position, self.pad_before);
+        let end = self.taps_before(position, self.pad_before + self.input);
         first..end
     }
 
-    /// How many taps of a stop fall on the input or its padding.
+    /// The number of taps that fall on the input or its padding, for the window at an output position.
     #[inline]
-    pub fn taps_on_padded(&self, stop: usize) -> usize {
-        self.taps_before(stop, self.pad_before + self.input + self.pad_after)
+    pub fn taps_on_padded(&self, position: usize) -> usize {
+        self.taps_before(position, self.pad_before + self.input + self.pad_after)
     }
 
-    /// The place in the input of a tap that falls on it.
+    /// The input index that a tap reads. The tap must fall on the input.
     #[inline]
-    pub fn place(&self, stop: usize, tap: usize) -> usize {
-        stop * self.stride + tap * self.dilation - self.pad_before
+    pub fn input_index(&self, position: usize, tap: usize) -> usize {
+        position * self.stride + tap * self.dilation - self.pad_before
     }
 
     #[inline]
-    fn taps_before(&self, stop: usize, padded_place: usize) -> usize {
-        let distance = padded_place.saturating_sub(stop * self.stride);
-        // Division is slow, and most windows have no need of it.
+    fn taps_before(&self, position: usize, padded_index: usize) -> usize {
+        let distance = padded_index.saturating_sub(position * self.stride);
+        // Division is slow, and most windows are not dilated.
         if self.dilation == 1 { distance } else { distance.div_ceil(self.dilation) }.min(self.kernel)
     }
 
-    /// The pixels from a window's first tap to its last.
+    /// The size of the dilated kernel: from its first tap to its last.
     pub(crate) fn extent(&self) -> usize {
         (self.kernel - 1) * self.dilation + 1
     }
 
-    /// The axis of some stops alone, and the part of the input that they reach.
-    pub(crate) fn part(&self, stops: Range<usize>) -> (Axis, Range<usize>) {
-        let (skipped, mut part) = (stops.start * self.stride, Axis { output: stops.len(), ..*self });
-        let [start, end] =
-            [skipped, skipped + part.reach()].map(|at| at.saturating_sub(self.pad_before).min(self.input));
-        (part.input, part.pad_before) = (end - start, self.pad_before.saturating_sub(skipped));
+    /// Restricts the axis to a range of output positions. Also returns the range of the input that they read.
+    pub(crate) fn slice(&self, positions: Range<usize>) -> (Axis, Range<usize>) {
+        let mut part = Axis { output: positions.len(), ..*self };
+        let skipped = positions.start * self.stride;
+        let [start, end] = [skipped, skipped + part.padded_extent()]
+            .map(|index| index.saturating_sub(self.pad_before).min(self.input));
+        part.input = end - start;
+        part.pad_before = self.pad_before.saturating_sub(skipped);
         part.pad_after =
             (self.pad_before + self.input + self.pad_after).saturating_sub(skipped + part.pad_before + part.input);
         (part, start..end)
     }
 
-    /// How far the last tap of the last stop reaches, from the start of the padding.
-    pub(crate) fn reach(&self) -> usize {
+    /// The length of the padded input that is read: from the start of the padding to the last tap of the last window.
+    pub(crate) fn padded_extent(&self) -> usize {
         self.output.saturating_sub(1) * self.stride + self.extent()
     }
 }
 
-/// A window over a batch of images. Those of fewer than three dims have leading axes of size one.
+/// A window over a batch of images. With fewer than three spatial dims, the leading axes have size one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Window {
     /// The number of images.
@@ -94,22 +96,22 @@ impl Window {
         Window { batch, axes: all }
     }
 
-    /// The pixels of all inputs.
+    /// The number of input pixels in the batch.
     pub fn input_pixels(&self) -> usize {
         self.batch * self.axes.iter().map(|axis| axis.input).product::<usize>()
     }
 
-    /// The pixels of all outputs.
+    /// The number of output pixels in the batch.
     pub fn output_pixels(&self) -> usize {
         self.batch * self.axes.iter().map(|axis| axis.output).product::<usize>()
     }
 
-    /// The pixels of all inputs with as much padding as is reached; `usize::MAX` where that overflows.
+    /// The number of input pixels in the batch, including the padding that is read; `usize::MAX` on overflow.
     pub(crate) fn padded_pixels(&self) -> usize {
-        self.axes.iter().map(Axis::reach).fold(self.batch, usize::saturating_mul)
+        self.axes.iter().map(Axis::padded_extent).fold(self.batch, usize::saturating_mul)
     }
 
-    /// The taps of the window.
+    /// The number of taps in the window.
     pub fn taps(&self) -> usize {
         self.axes.iter().map(|axis| axis.kernel).product()
     }

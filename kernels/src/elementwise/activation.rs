@@ -1,4 +1,4 @@
-//! Functions of one element, on their own or as the last step of another kernel.
+//! Activations and other unary functions, standalone or fused into another kernel's epilogue.
 
 use crate::elementwise::math;
 use crate::simd::Simd;
@@ -6,20 +6,20 @@ use crate::simd::{Isa, dispatch};
 
 /// A function of one `f32`. NaN gives NaN.
 ///
-/// `Exp`, `Log`, `Sigmoid`, `Tanh`, `Erf`, `Sin`, `Cos`, `Softplus`, `Elu(1.0, 1.0)` and `Swish(1.0)` are within 3e-7
-/// of the true value y, relative to it; `Mish` within 5e-7, and `Power` within 3e-7 · (1 + |ln y|). Results go down
-/// through the subnormal numbers, where they may be off by one more step of those, or by |x| steps for `Swish` and `Mish`.
-/// The GELUs are within 2e-7, relative to the argument.
+/// `Exp`, `Log`, `Sigmoid`, `Tanh`, `Erf`, `Sin`, `Cos`, `Softplus`, `Elu(1.0, 1.0)` and `Swish(1.0)` have a relative
+/// error of at most 3e-7; `Mish` of 5e-7; and `Power` of 3e-7 · (1 + |ln y|), where y is the exact result. Subnormal
+/// results are not flushed to zero. They may be off by one more ULP, or by |x| ULPs for `Swish` and `Mish`. The error
+/// of the GELUs is at most 2e-7 · |x|.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Activation {
     /// x.
     #[default]
     Identity,
-    /// x, raised to the first bound and then lowered to the second.
+    /// min(max(x, low), high), given `(low, high)`.
     Clamp(f32, f32),
     /// x, times this slope where it is negative.
     LeakyRelu(f32),
-    /// αx + β within 0 and 1.
+    /// αx + β, clamped to [0, 1].
     HardSigmoid(f32, f32),
     /// x times `HardSigmoid(1/6, 1/2)`.
     HardSwish,
@@ -29,7 +29,7 @@ pub enum Activation {
     Swish(f32),
     /// The hyperbolic tangent.
     Tanh,
-    /// x times the normal distribution function.
+    /// x times the standard normal CDF.
     Gelu,
     /// GELU's approximation by tanh.
     GeluTanh,
@@ -49,7 +49,7 @@ pub enum Activation {
     Reciprocal,
     /// The natural logarithm.
     Log,
-    /// x to a finite power that is not whole.
+    /// x to a finite, non-integer power.
     Power(f32),
     /// The sine.
     Sin,
@@ -78,7 +78,7 @@ impl PartialEq for Activation {
     }
 }
 
-/// Rows of equal length at a fixed distance, to be read from one place and written to another.
+/// A strided matrix to transform. The source and the target have the same row stride.
 #[derive(Clone, Copy)]
 pub(crate) struct Block {
     pub source: *const f32,
@@ -108,7 +108,8 @@ impl Activation {
         unsafe { self.map_block(isa, Block { source: target, target, rows: 1, columns: values.len(), stride: 0 }) }
     }
 
-    /// The bounds that a kernel applies in its registers, and what is left to apply afterwards.
+    /// Splits the activation into clamp bounds, which kernels apply in registers, and any function that needs a
+    /// separate pass.
     pub(crate) fn split(self) -> ((f32, f32), Option<Activation>) {
         let unbounded = (f32::NEG_INFINITY, f32::INFINITY);
         match self {
@@ -119,9 +120,9 @@ impl Activation {
     }
 
     /// # Safety
-    /// The block's source must be readable and its target writable; they are the same or apart.
+    /// The block's source must be readable and its target writable. They must be identical or disjoint.
     pub(crate) unsafe fn map_block(self, isa: Isa, block: Block) {
-        macro_rules! each {
+        macro_rules! map_with {
             (|$s:ident, $x:ident| $value:expr) => {
                 // SAFETY: the caller's promise.
                 dispatch!(isa, |$s| unsafe {
@@ -135,36 +136,36 @@ impl Activation {
             };
         }
         match self {
-            Activation::Identity => each!(|s, x| x),
-            Activation::Clamp(low, high) => each!(|s, x| clamp(s, x, (low, high))),
+            Activation::Identity => map_with!(|s, x| x),
+            Activation::Clamp(low, high) => map_with!(|s, x| clamp(s, x, (low, high))),
             Activation::LeakyRelu(slope) => {
-                each!(|s, x| s.select(s.less(x, s.splat(0.0)), s.mul(x, s.splat(slope)), x))
+                map_with!(|s, x| s.select(s.less(x, s.splat(0.0)), s.mul(x, s.splat(slope)), x))
             }
-            Activation::HardSigmoid(alpha, beta) => each!(|s, x| hard_sigmoid(s, x, alpha, beta)),
-            Activation::HardSwish => each!(|s, x| s.mul(x, hard_sigmoid(s, x, 1.0 / 6.0, 0.5))),
-            Activation::Sigmoid => each!(|s, x| math::sigmoid(s, x)),
-            Activation::Swish(alpha) => each!(|s, x| s.mul(x, math::sigmoid(s, s.mul(x, s.splat(alpha))))),
-            Activation::Tanh => each!(|s, x| math::tanh(s, x)),
-            Activation::Gelu => each!(|s, x| math::gelu(s, x)),
-            Activation::GeluTanh => each!(|s, x| math::gelu_tanh(s, x)),
-            Activation::Exp => each!(|s, x| math::exp(s, x)),
-            Activation::Erf => each!(|s, x| math::erf(s, x)),
-            Activation::Sqrt => each!(|s, x| s.sqrt(x)),
-            Activation::Abs => each!(|s, x| s.abs(x)),
-            Activation::Negative => each!(|s, x| s.sub(s.splat(-0.0), x)),
-            Activation::Square => each!(|s, x| s.mul(x, x)),
-            Activation::Reciprocal => each!(|s, x| s.div(s.splat(1.0), x)),
-            Activation::Log => each!(|s, x| math::log(s, x)),
-            Activation::Power(exponent) => each!(|s, x| math::power(s, x, exponent)),
-            Activation::Sin => each!(|s, x| math::wave::<_, false>(s, x)),
-            Activation::Cos => each!(|s, x| math::wave::<_, true>(s, x)),
-            Activation::Softplus => each!(|s, x| math::softplus(s, x)),
-            Activation::Mish => each!(|s, x| math::mish(s, x)),
-            Activation::Elu(alpha, gamma) => each!(|s, x| s.mul(math::elu(s, x, alpha), s.splat(gamma))),
+            Activation::HardSigmoid(alpha, beta) => map_with!(|s, x| hard_sigmoid(s, x, alpha, beta)),
+            Activation::HardSwish => map_with!(|s, x| s.mul(x, hard_sigmoid(s, x, 1.0 / 6.0, 0.5))),
+            Activation::Sigmoid => map_with!(|s, x| math::sigmoid(s, x)),
+            Activation::Swish(alpha) => map_with!(|s, x| s.mul(x, math::sigmoid(s, s.mul(x, s.splat(alpha))))),
+            Activation::Tanh => map_with!(|s, x| math::tanh(s, x)),
+            Activation::Gelu => map_with!(|s, x| math::gelu(s, x)),
+            Activation::GeluTanh => map_with!(|s, x| math::gelu_tanh(s, x)),
+            Activation::Exp => map_with!(|s, x| math::exp(s, x)),
+            Activation::Erf => map_with!(|s, x| math::erf(s, x)),
+            Activation::Sqrt => map_with!(|s, x| s.sqrt(x)),
+            Activation::Abs => map_with!(|s, x| s.abs(x)),
+            Activation::Negative => map_with!(|s, x| s.sub(s.splat(-0.0), x)),
+            Activation::Square => map_with!(|s, x| s.mul(x, x)),
+            Activation::Reciprocal => map_with!(|s, x| s.div(s.splat(1.0), x)),
+            Activation::Log => map_with!(|s, x| math::log(s, x)),
+            Activation::Power(exponent) => map_with!(|s, x| math::power(s, x, exponent)),
+            Activation::Sin => map_with!(|s, x| math::sin_or_cos::<_, false>(s, x)),
+            Activation::Cos => map_with!(|s, x| math::sin_or_cos::<_, true>(s, x)),
+            Activation::Softplus => map_with!(|s, x| math::softplus(s, x)),
+            Activation::Mish => map_with!(|s, x| math::mish(s, x)),
+            Activation::Elu(alpha, gamma) => map_with!(|s, x| s.mul(math::elu(s, x, alpha), s.splat(gamma))),
         }
     }
 
-    /// The function in double precision, written plainly: what the kernels are tested against.
+    /// A straightforward double-precision implementation, which is the reference for tests.
     pub fn exact(self, x: f64) -> f64 {
         let sigmoid = |x: f64| if x < 0.0 { x.exp() / (1.0 + x.exp()) } else { 1.0 / (1.0 + (-x).exp()) };
         let clamp = |x: f64, low: f64, high: f64| if x.is_nan() { x } else { x.max(low).min(high) };
@@ -215,9 +216,11 @@ fn hard_sigmoid<S: Simd>(s: S, x: S::F32, alpha: f32, beta: f32) -> S::F32 {
 unsafe fn map_vectors<S: Simd>(s: S, block: Block, function: impl Fn(S::F32) -> S::F32) {
     for row in 0..block.rows {
         for column in (0..block.columns).step_by(S::LANES) {
-            let (at, count) = (row * block.stride + column, S::LANES.min(block.columns - column));
-            // SAFETY: `count` lanes from `at` lie within the row.
-            unsafe { s.store_some(block.target.add(at), count, function(s.load_some(block.source.add(at), count))) }
+            let (offset, count) = (row * block.stride + column, S::LANES.min(block.columns - column));
+            // SAFETY: `count` lanes from `offset` lie within the row.
+            unsafe {
+                s.store_some(block.target.add(offset), count, function(s.load_some(block.source.add(offset), count)))
+            }
         }
     }
 }
@@ -226,7 +229,7 @@ unsafe fn map_vectors<S: Simd>(s: S, block: Block, function: impl Fn(S::F32) -> 
 mod tests {
     use super::Activation::*;
     use super::*;
-    use crate::testing::{assert_close, noise};
+    use crate::testing::{assert_close, random_floats};
 
     const ALL: [Activation; 24] = [
         Identity,
@@ -262,10 +265,10 @@ mod tests {
     }
 
     #[test]
-    fn every_function_matches_the_plain_one_at_every_length() {
+    fn every_function_matches_the_reference_at_every_length() {
         for isa in Isa::available() {
             for (function, len) in ALL.into_iter().flat_map(|f| (0..35).map(move |len| (f, len))) {
-                let mut values: Vec<f32> = noise(len, 1).iter().map(|x| x * 4.0).collect();
+                let mut values: Vec<f32> = random_floats(len, 1).iter().map(|x| x * 4.0).collect();
                 let expected: Vec<f64> = values.iter().map(|&x| function.exact(x.into())).collect();
                 assert_close(&mapped(function, isa, &values), &expected, 1e-6, (isa, function));
                 function.apply(isa, &mut values);
@@ -290,8 +293,8 @@ mod tests {
                         Mish => 5e-7 * exact.abs(),
                         _ => 3e-7 * exact.abs(),
                     };
-                    let steps = if matches!(function, Swish(_) | Mish) { x.abs().clamp(1.0, 110.0) } else { 1.0 };
-                    let bound = bound + f64::from(steps) * f64::from(f32::from_bits(1));
+                    let ulps = if matches!(function, Swish(_) | Mish) { x.abs().clamp(1.0, 110.0) } else { 1.0 };
+                    let bound = bound + f64::from(ulps) * f64::from(f32::from_bits(1));
                     let same = y == exact as f32 || y.is_nan() && exact.is_nan();
                     assert!(
                         same || (f64::from(y) - exact).abs() <= bound,

@@ -1,4 +1,4 @@
-//! Functions of one element, or of one element from each of two operands.
+//! Element-wise unary and binary functions.
 
 pub mod activation;
 pub mod arithmetic;

@@ -1,31 +1,32 @@
-//! A thread's floating-point mode, which a host may have changed: to flush subnormals, to round otherwise, or to trap.
+//! Guards against the floating-point mode of the host application, which may flush subnormals, round differently or
+//! trap.
 
 use std::marker::PhantomData;
 
-/// While it lives, this thread has the default mode of IEEE 754. Then it has its own again, and the
-/// exception flags that it had.
+/// A guard that puts this thread in the default IEEE 754 mode. Dropping it restores the previous mode and exception
+/// flags.
 pub struct StandardFloats {
-    found: register::State,
-    this_thread: PhantomData<*const ()>,
+    saved: register::State,
+    not_send: PhantomData<*const ()>,
 }
 
 impl StandardFloats {
-    /// Writing the register is slow beside reading it, and is seldom needed.
+    /// Writes the control register only if needed, since a write is much slower than a read.
     #[inline]
     pub fn enter() -> Self {
-        let found = register::read();
-        if register::standard(found) != found {
-            register::write(register::standard(found));
+        let saved = register::read();
+        if register::standard(saved) != saved {
+            register::write(register::standard(saved));
         }
-        StandardFloats { found, this_thread: PhantomData }
+        StandardFloats { saved, not_send: PhantomData }
     }
 }
 
 impl Drop for StandardFloats {
     #[inline]
     fn drop(&mut self) {
-        if register::read() != self.found {
-            register::write(self.found);
+        if register::read() != self.saved {
+            register::write(self.saved);
         }
     }
 }
@@ -56,7 +57,7 @@ mod register {
 
     #[inline]
     pub fn write(state: State) {
-        // SAFETY: it is the mode that Rust expects, or else the host's as the host is returned to.
+        // SAFETY: this sets either the mode that Rust expects, or the host's mode on the way back to the host.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const state, options(nostack)) };
     }
 }
@@ -65,7 +66,7 @@ mod register {
 mod register {
     use std::arch::asm;
 
-    /// FPCR, which has the mode, and FPSR, which has the flags.
+    /// FPCR (the mode) and FPSR (the exception flags).
     pub type State = (u64, u64);
 
     #[inline]
@@ -76,7 +77,7 @@ mod register {
     #[inline]
     pub fn read() -> State {
         let (mode, flags);
-        // SAFETY: it only reads them.
+        // SAFETY: this only reads the two registers.
         unsafe {
             asm!("mrs {}, fpcr", "mrs {}, fpsr", out(reg) mode, out(reg) flags, options(nostack, preserves_flags))
         };
@@ -85,12 +86,12 @@ mod register {
 
     #[inline]
     pub fn write((mode, flags): State) {
-        // SAFETY: it is the mode that Rust expects, or else the host's as the host is returned to.
+        // SAFETY: this sets either the mode that Rust expects, or the host's mode on the way back to the host.
         unsafe { asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) mode, in(reg) flags, options(nostack)) };
     }
 }
 
-/// On other processors the mode stays the host's.
+/// On other architectures the host's mode is left unchanged.
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 mod register {
     pub type State = u32;

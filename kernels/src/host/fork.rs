@@ -1,14 +1,14 @@
-//! Surviving `fork`, whose child has only the thread that called it.
+//! Fork safety. The child of a `fork` has only the thread that called it.
 //!
-//! What another thread had locked would stay locked there. So a fork waits while any thread has a
-//! [`Delay`], and what is shared between handles is locked only under one.
+//! A mutex held by any other thread would stay locked forever in the child. So `fork` waits while any thread holds a
+//! [`Delay`], and state that is shared between handles is locked only while holding one.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// How many delays there are, and [`FORKING`].
+/// The number of live [`Delay`] guards, plus the [`FORKING`] bit.
 static GATE: AtomicUsize = AtomicUsize::new(0);
 const FORKING: usize = 1 << (usize::BITS - 1);
 
@@ -20,12 +20,13 @@ pub fn generation() -> usize {
     GENERATION.load(Relaxed)
 }
 
-/// Keeps the process from forking while it lives.
+/// A guard that blocks `fork` until it is dropped.
 pub struct Delay(());
 
-/// A thread that has one must not ask for another, nor call the host, until it has dropped it.
+/// Blocks `fork` until the result is dropped. Until then, the thread must not take another [`Delay`] or call into the
+/// host.
 pub fn delay() -> Delay {
-    pass_gate(1);
+    add_to_gate(1);
     Delay(())
 }
 
@@ -35,19 +36,21 @@ impl Drop for Delay {
     }
 }
 
-fn pass_gate(added: usize) {
+/// Waits until no fork is in progress, and adds `added` to [`GATE`].
+fn add_to_gate(added: usize) {
     while GATE.fetch_update(Acquire, Relaxed, |gate| (gate & FORKING == 0).then(|| gate + added)).is_err() {
         std::thread::yield_now();
     }
 }
 
-/// A mutex's guard, and a [`Delay`] that ends after it.
+/// A mutex guard, and a [`Delay`] that is released after it.
 pub struct Locked<'a, T> {
     guard: MutexGuard<'a, T>,
     _delay: Delay,
 }
 
-/// Locks a mutex so that no child finds it locked. What a panic left in it must still be usable.
+/// Locks a mutex so that no forked child inherits it locked. Poisoning is ignored, so the data must stay usable after a
+/// panic.
 pub fn lock<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
     let _delay = delay();
     Locked { guard: mutex.lock().unwrap_or_else(PoisonError::into_inner), _delay }
@@ -67,14 +70,14 @@ impl<T> DerefMut for Locked<'_, T> {
     }
 }
 
-/// Runs as the library is loaded. At any later time, the registering itself could meet a fork.
+/// Registers the fork handlers when the library is loaded. Registering any later could itself race with a fork.
 #[cfg(unix)]
 #[used]
 #[cfg_attr(not(target_vendor = "apple"), unsafe(link_section = ".init_array"))]
 #[cfg_attr(target_vendor = "apple", unsafe(link_section = "__DATA,__mod_init_func"))]
 static REGISTER: extern "C" fn() = {
     extern "C" fn before() {
-        pass_gate(FORKING);
+        add_to_gate(FORKING);
         while GATE.load(Acquire) != FORKING {
             std::thread::yield_now();
         }
@@ -101,7 +104,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_child_finds_no_lock_held_and_knows_that_it_is_one() {
+    fn a_forked_child_inherits_no_held_lock_and_has_a_new_generation() {
         let (mutex, locked, parent) = (Mutex::new(()), Barrier::new(2), generation());
         std::thread::scope(|scope| {
             scope.spawn(|| {

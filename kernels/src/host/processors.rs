@@ -2,13 +2,13 @@
 
 use std::num::NonZero;
 
-/// How many processors this thread may keep busy, by its affinity and its cgroup's quota.
+/// The number of processors available to this thread, given its affinity and its cgroup's quota.
 pub fn processors() -> usize {
     let available = std::thread::available_parallelism().map_or(1, NonZero::get);
     affinity().map_or(available, |count| available.min(count.get()))
 }
 
-/// On Windows the standard library counts every processor, whatever the process is confined to.
+/// On Windows the standard library counts every processor, ignoring the process's affinity mask.
 #[cfg(windows)]
 fn affinity() -> Option<NonZero<usize>> {
     use std::os::windows::io::RawHandle;
@@ -19,7 +19,7 @@ fn affinity() -> Option<NonZero<usize>> {
         fn GetProcessAffinityMask(process: RawHandle, allowed: &mut usize, present: &mut usize) -> i32;
     }
 
-    // It stays 0 on failure, and for a process that spans several groups of processors.
+    // The mask stays 0 on failure, and for a process that spans several processor groups.
     let mut allowed = 0;
     // SAFETY: the handle is this process's own.
     unsafe { GetProcessAffinityMask(GetCurrentProcess(), &mut allowed, &mut 0) };

@@ -1,20 +1,20 @@
 //! Softmax and layer normalization of rows.
 
 use crate::elementwise::math::{exp_flushed, exp_of_bounded};
-use crate::reduce::reduction::{sum_of, sum_with};
+use crate::reduce::reduction::{sum_terms, sum_values};
 use crate::simd::Simd;
 use crate::simd::lanes;
 use crate::simd::{Isa, dispatch};
 use crate::transpose::transpose_block;
 
 const MAX_GROUP_ROWS: usize = 16;
-/// Up to this width, transposing rows costs less than sums across their lanes do.
+/// Up to this width, transposing the rows is cheaper than horizontal sums.
 const SHORT_ROW: usize = 48;
 
-/// Groups of rows that fit the first level of cache. Each stage of a row waits for a sum over the
-/// last, so a group goes through one stage at a time, and the processor overlaps its rows.
+/// Splits the rows into groups that fit in the L1 cache. Each pass over a row depends on a reduction from the previous
+/// pass, so running one pass over a whole group lets the processor overlap the rows.
 #[inline(always)]
-fn groups<'a>(
+fn row_groups<'a>(
     input: &'a [f32],
     output: &'a mut [f32],
     width: usize,
@@ -32,7 +32,7 @@ pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
     if width <= SHORT_ROW {
         return dispatch!(isa, |s| softmax_of_short_rows(s, input, output, width));
     }
-    dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
+    dispatch!(isa, |s| for (rows, results) in row_groups(input, output, width) {
         let (_, totals) = exponentials(s, rows, results, width);
         for (result, total) in results.chunks_mut(width).zip(totals) {
             let factor = s.splat((1.0 / total) as f32);
@@ -43,15 +43,15 @@ pub fn softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
     })
 }
 
-/// It adds in the order of [`softmax_of_short_rows`], and so gives the same bits without its idle lanes.
+/// Sums in the same order as [`softmax_of_short_rows`], so it is bit-identical but leaves no lanes idle.
 #[inline(always)]
 fn softmax_of_one_short_row<S: Simd>(s: S, row: &[f32], output: &mut [f32]) {
-    let largest = s.splat(row.iter().fold(f32::NEG_INFINITY, |largest, &x| if x > largest { x } else { largest }));
+    let max = s.splat(row.iter().fold(f32::NEG_INFINITY, |max, &x| if x > max { x } else { max }));
     s.map(
         [row],
         output,
         #[inline(always)]
-        |[x]| exp_of_bounded(s, s.sub(x, largest)),
+        |[x]| exp_of_bounded(s, s.sub(x, max)),
     );
     let factor = s.splat(1.0 / output.iter().sum::<f32>());
     for vector in output.chunks_mut(lanes(s)) {
@@ -59,7 +59,7 @@ fn softmax_of_one_short_row<S: Simd>(s: S, row: &[f32], output: &mut [f32]) {
     }
 }
 
-/// Gives each lane a row.
+/// Processes one row per lane.
 #[inline(always)]
 fn softmax_of_short_rows<S: Simd>(s: S, input: &[f32], output: &mut [f32], width: usize) {
     assert_eq!(input.len(), output.len());
@@ -68,19 +68,19 @@ fn softmax_of_short_rows<S: Simd>(s: S, input: &[f32], output: &mut [f32], width
         let count = rows.len() / width;
         // SAFETY: there are `count` rows of `width`, and `width` vectors of at least `count` lanes.
         unsafe { transpose_block(s, (rows.as_ptr(), width), [count, width], (columns.as_mut_ptr().cast(), S::LANES)) };
-        let (mut largest, mut total) = (columns[0], s.splat(0.0));
+        let (mut max, mut total) = (columns[0], s.splat(0.0));
         for &column in &*columns {
-            largest = s.max(largest, column);
+            max = s.max(max, column);
         }
         for column in &mut *columns {
-            *column = exp_of_bounded(s, s.sub(*column, largest));
+            *column = exp_of_bounded(s, s.sub(*column, max));
             total = s.add(total, *column);
         }
         let factor = s.div(s.splat(1.0), total);
         for column in &mut *columns {
             *column = s.mul(*column, factor);
         }
-        // SAFETY: likewise.
+        // SAFETY: the same sizes as above, transposed.
         unsafe {
             transpose_block(s, (columns.as_ptr().cast(), S::LANES), [width, count], (results.as_mut_ptr(), width))
         };
@@ -89,31 +89,31 @@ fn softmax_of_short_rows<S: Simd>(s: S, input: &[f32], output: &mut [f32], width
 
 /// The logarithm of the softmax of each row of `width` values.
 pub fn log_softmax(isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
-    dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
-        let (largest, totals) = exponentials(s, rows, results, width);
-        for (at, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
-            let (largest, total) = (largest[at], totals[at]);
-            // Where one term dominates, the sum has rounded away the others, which are all that matters.
+    dispatch!(isa, |s| for (rows, results) in row_groups(input, output, width) {
+        let (max, totals) = exponentials(s, rows, results, width);
+        for (index, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
+            let (max, total) = (max[index], totals[index]);
+            // If one term dominates, the total has rounded away the other terms, which alone determine the logarithm.
             let log_total = if total < 2.0
-                && let Some(dominant) = row.iter().position(|&x| x == largest)
+                && let Some(dominant) = row.iter().position(|&x| x == max)
             {
                 result[dominant] = 0.0;
-                sum_with(s, result).ln_1p()
+                sum_values(s, result).ln_1p()
             } else {
                 total.ln()
             };
-            let (largest, log_total) = (s.splat(largest), s.splat(log_total as f32));
+            let (max, log_total) = (s.splat(max), s.splat(log_total as f32));
             s.map(
                 [row],
                 result,
                 #[inline(always)]
-                |[x]| s.sub(s.sub(x, largest), log_total),
+                |[x]| s.sub(s.sub(x, max), log_total),
             );
         }
     })
 }
 
-/// Writes e^(x - the largest x of its row), and returns those largest and the sums.
+/// Writes e^(x - row maximum), and returns each row's maximum and sum.
 #[inline(always)]
 fn exponentials<S: Simd>(
     s: S,
@@ -121,10 +121,10 @@ fn exponentials<S: Simd>(
     results: &mut [f32],
     width: usize,
 ) -> ([f32; MAX_GROUP_ROWS], [f64; MAX_GROUP_ROWS]) {
-    let (mut largest, mut totals) = ([0.0; MAX_GROUP_ROWS], [0.0; MAX_GROUP_ROWS]);
-    for (row, largest) in rows.chunks(width).zip(&mut largest) {
+    let (mut max, mut totals) = ([0.0; MAX_GROUP_ROWS], [0.0; MAX_GROUP_ROWS]);
+    for (row, max) in rows.chunks(width).zip(&mut max) {
         let lowest = (f32::NEG_INFINITY, f32::NEG_INFINITY);
-        *largest = s.max_of_lanes(s.fold(
+        *max = s.max_of_lanes(s.fold(
             row,
             lowest,
             #[inline(always)]
@@ -133,59 +133,60 @@ fn exponentials<S: Simd>(
             |a, b| s.max(a, b),
         ));
     }
-    for ((row, result), &largest) in rows.chunks(width).zip(results.chunks_mut(width)).zip(&largest) {
+    for ((row, result), &max) in rows.chunks(width).zip(results.chunks_mut(width)).zip(&max) {
         s.map(
             [row],
             result,
             #[inline(always)]
-            |[x]| exp_of_bounded(s, s.sub(x, s.splat(largest))),
+            |[x]| exp_of_bounded(s, s.sub(x, s.splat(max))),
         );
     }
     for (result, total) in results.chunks(width).zip(&mut totals) {
-        *total = sum_with(s, result);
+        *total = sum_values(s, result);
     }
-    (largest, totals)
+    (max, totals)
 }
 
-/// Turns scores plus their `mask`, which may be one term for all, into a softmax that is yet to be
-/// divided by its sum, and returns that sum. `sink` is one more score, which only adds to the sum.
-pub fn attention_weights(isa: Isa, row: &mut [f32], mask: &[f32], sink: f32) -> f32 {
+/// Replaces `row` by the softmax numerators of `row + mask`, and returns the denominator. `mask` may be a single value
+/// that broadcasts. `sink` is an extra logit that only adds to the denominator.
+pub fn unnormalized_softmax(isa: Isa, row: &mut [f32], mask: &[f32], sink: f32) -> f32 {
     assert!(mask.len() == 1 || mask.len() == row.len());
     dispatch!(isa, |s| {
         let whole = row.len() - row.len() % lanes(s);
         let (body, tail) = row.split_at_mut(whole);
-        let mut largest = s.splat(sink);
-        for (vector, at) in body.chunks_exact_mut(lanes(s)).zip((0..).step_by(lanes(s))) {
-            let scores = s.add(s.read(vector), if let [term] = mask { s.splat(*term) } else { s.read(&mask[at..]) });
+        let mut max = s.splat(sink);
+        for (vector, index) in body.chunks_exact_mut(lanes(s)).zip((0..).step_by(lanes(s))) {
+            let scores = s.add(s.read(vector), if let [term] = mask { s.splat(*term) } else { s.read(&mask[index..]) });
             s.write(vector, scores);
-            largest = s.max(scores, largest);
+            max = s.max(scores, max);
         }
         let terms = if let [term] = mask { s.splat(*term) } else { s.read(&mask[whole..]) };
         let last = s.add(s.read_or(tail, f32::NEG_INFINITY), terms);
-        let largest = s.max_of_lanes(s.max(last, largest));
-        let mut sum = exp_flushed(s, s.sub(last, s.splat(largest)));
+        let max = s.max_of_lanes(s.max(last, max));
+        let mut sum = exp_flushed(s, s.sub(last, s.splat(max)));
         s.write(tail, sum);
         for vector in body.chunks_exact_mut(lanes(s)) {
-            let weights = exp_flushed(s, s.sub(s.read(vector), s.splat(largest)));
+            let weights = exp_flushed(s, s.sub(s.read(vector), s.splat(max)));
             s.write(vector, weights);
             sum = s.add(sum, weights);
         }
-        s.sum_of_lanes(sum) + if sink == f32::NEG_INFINITY { 0.0 } else { (sink - largest).exp() }
+        s.sum_of_lanes(sum) + if sink == f32::NEG_INFINITY { 0.0 } else { (sink - max).exp() }
     })
 }
 
-/// Whether a variance with its epsilon, summed in single precision, has neither overflowed nor lost much to underflow.
+/// Whether variance plus epsilon, computed in single precision, has neither overflowed nor lost much precision to
+/// underflow.
 #[inline]
 pub fn is_variance_in_range(variance: f32) -> bool {
     (1e-30..=f32::MAX).contains(&variance)
 }
 
-/// Layer normalization, or its root-mean-square variant.
+/// LayerNorm, or RMSNorm if it is not `centred`.
 #[derive(Clone, Copy, Debug)]
 pub struct LayerNorm<'a> {
-    /// A factor for each place in the row.
+    /// The scale (gamma) of each column.
     pub scale: Option<&'a [f32]>,
-    /// A term for each place in the row.
+    /// The bias (beta) of each column.
     pub bias: Option<&'a [f32]>,
     /// Added to the variance.
     pub epsilon: f32,
@@ -196,46 +197,49 @@ pub struct LayerNorm<'a> {
 impl LayerNorm<'_> {
     /// Normalizes each row of `width` values.
     pub fn rows(&self, isa: Isa, input: &[f32], output: &mut [f32], width: usize) {
-        /// With a larger square of the mean, against the variance, the mean's own rounding would show in the results.
-        const MAX_OFFSET: f32 = 256.0;
-        let share = 1.0 / width as f64;
-        dispatch!(isa, |s| for (rows, results) in groups(input, output, width) {
-            let (mut means, mut factors) = ([0.0; MAX_GROUP_ROWS], [0.0; MAX_GROUP_ROWS]);
+        /// The maximum ratio of the squared mean to the variance. Above it, the mean's rounding error would show in the
+        /// results.
+        const MAX_MEAN_TO_VARIANCE: f32 = 256.0;
+        let inverse_width = 1.0 / width as f64;
+        dispatch!(isa, |s| for (rows, results) in row_groups(input, output, width) {
+            let (mut means, mut inverse_stds) = ([0.0; MAX_GROUP_ROWS], [0.0; MAX_GROUP_ROWS]);
             if self.centred {
                 for (row, mean) in rows.chunks(width).zip(&mut means) {
-                    *mean = (sum_with(s, row) * share) as f32;
+                    *mean = (sum_values(s, row) * inverse_width) as f32;
                 }
             }
-            // A second pass, since the mean of squares less the squared mean cancels badly.
-            for ((row, &mean), factor) in rows.chunks(width).zip(&means).zip(&mut factors) {
+            // A second pass, since E[x²] - E[x]² suffers from catastrophic cancellation.
+            for ((row, &mean), factor) in rows.chunks(width).zip(&means).zip(&mut inverse_stds) {
                 let centre = s.splat(mean);
-                let squares = sum_of(
+                let squares = sum_terms(
                     s,
                     row,
                     mean,
                     #[inline(always)]
                     |sum, x| s.mul_add(s.sub(x, centre), s.sub(x, centre), sum),
                 );
-                let variance = (squares * share) as f32;
-                let is_precise = is_variance_in_range(variance + self.epsilon) && mean * mean / MAX_OFFSET <= variance;
+                let variance = (squares * inverse_width) as f32;
+                let is_precise =
+                    is_variance_in_range(variance + self.epsilon) && mean * mean / MAX_MEAN_TO_VARIANCE <= variance;
                 *factor = if is_precise { 1.0 / (variance + self.epsilon).sqrt() } else { f32::NAN };
             }
-            for (at, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
-                if factors[at].is_nan() {
-                    self.row_in_doubles(isa, row, result);
+            for (index, (row, result)) in rows.chunks(width).zip(results.chunks_mut(width)).enumerate() {
+                if inverse_stds[index].is_nan() {
+                    self.row_in_f64(isa, row, result);
                 } else {
-                    self.finish(s, row, [s.splat(means[at]), s.splat(factors[at])], result);
+                    self.finish(s, row, [s.splat(means[index]), s.splat(inverse_stds[index])], result);
                 }
             }
         })
     }
 
-    /// For a row that is nearly constant, huge or tiny. The mean of a constant one is exact.
+    /// The double-precision fallback for a row that is nearly constant, huge or tiny. The mean of a constant row is
+    /// exact.
     #[cold]
-    fn row_in_doubles(&self, isa: Isa, row: &[f32], output: &mut [f32]) {
+    fn row_in_f64(&self, isa: Isa, row: &[f32], output: &mut [f32]) {
         dispatch!(isa, |_s| {
-            let mean = if self.centred { mean_in_doubles(row, |x| x) } else { 0.0 };
-            let factor = 1.0 / (mean_in_doubles(row, |x| (x - mean) * (x - mean)) + f64::from(self.epsilon)).sqrt();
+            let mean = if self.centred { mean_in_f64(row, |x| x) } else { 0.0 };
+            let factor = 1.0 / (mean_in_f64(row, |x| (x - mean) * (x - mean)) + f64::from(self.epsilon)).sqrt();
             output.iter_mut().zip(row).for_each(|(to, &x)| *to = ((f64::from(x) - mean) * factor) as f32);
             if let Some(scale) = self.scale {
                 output.iter_mut().zip(scale).for_each(|(to, scale)| *to *= scale);
@@ -265,11 +269,11 @@ impl LayerNorm<'_> {
     }
 }
 
-/// Sums in several chains, which the compiler makes vectors of.
+/// Uses several accumulators, so that the compiler vectorizes the sum.
 #[inline(always)]
-fn mean_in_doubles(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
-    const CHAINS: usize = 16;
-    let ((chunks, rest), mut sums) = (values.as_chunks::<CHAINS>(), [0.0; CHAINS]);
+fn mean_in_f64(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
+    const ACCUMULATORS: usize = 16;
+    let ((chunks, rest), mut sums) = (values.as_chunks::<ACCUMULATORS>(), [0.0; ACCUMULATORS]);
     for chunk in chunks {
         for (sum, &x) in sums.iter_mut().zip(chunk) {
             *sum += term(x.into());
@@ -281,20 +285,20 @@ fn mean_in_doubles(values: &[f32], term: impl Fn(f64) -> f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{assert_close, noise};
+    use crate::testing::{assert_close, random_floats};
 
-    fn plain_softmax(row: &[f32]) -> Vec<f64> {
-        let largest = f64::from(row.iter().copied().fold(f32::MIN, f32::max));
-        let total: f64 = row.iter().map(|&x| (f64::from(x) - largest).exp()).sum();
-        row.iter().map(|&x| (f64::from(x) - largest).exp() / total).collect()
+    fn reference_softmax(row: &[f32]) -> Vec<f64> {
+        let max = f64::from(row.iter().copied().fold(f32::MIN, f32::max));
+        let total: f64 = row.iter().map(|&x| (f64::from(x) - max).exp()).sum();
+        row.iter().map(|&x| (f64::from(x) - max).exp() / total).collect()
     }
 
     #[test]
-    fn softmax_matches_a_plain_loop() {
+    fn softmax_matches_the_reference() {
         for isa in Isa::available() {
             for width in (1..70).chain([1000]) {
-                let input: Vec<f32> = noise(19 * width, 1).iter().map(|x| x * 20.0 - 500.0).collect();
-                let expected: Vec<f64> = input.chunks(width).flat_map(plain_softmax).collect();
+                let input: Vec<f32> = random_floats(19 * width, 1).iter().map(|x| x * 20.0 - 500.0).collect();
+                let expected: Vec<f64> = input.chunks(width).flat_map(reference_softmax).collect();
                 let mut output = vec![f32::NAN; input.len()];
                 softmax(isa, &input, &mut output, width);
                 assert_close(&output, &expected, 1e-6, (isa, width));
@@ -305,7 +309,7 @@ mod tests {
     }
 
     #[test]
-    fn masked_places_get_nothing_and_a_fully_masked_row_is_uniform() {
+    fn masked_elements_get_zero_and_a_fully_masked_row_is_uniform() {
         for isa in Isa::available() {
             let mut output = [f32::NAN; 8];
             softmax(
@@ -319,11 +323,11 @@ mod tests {
     }
 
     #[test]
-    fn layer_norm_matches_a_plain_loop_far_from_zero() {
+    fn layer_norm_matches_the_reference_far_from_zero() {
         for isa in Isa::available() {
             for (width, variant) in (2..70).chain([384]).flat_map(|width| (0..8).map(move |variant| (width, variant))) {
-                let input: Vec<f32> = noise(width, 1).iter().map(|x| x + 100.0).collect();
-                let (scale, bias) = (noise(width, 2), noise(width, 3));
+                let input: Vec<f32> = random_floats(width, 1).iter().map(|x| x + 100.0).collect();
+                let (scale, bias) = (random_floats(width, 2), random_floats(width, 3));
                 let norm = LayerNorm {
                     scale: (variant & 1 != 0).then_some(&scale[..]),
                     bias: (variant & 2 != 0).then_some(&bias[..]),
@@ -333,28 +337,28 @@ mod tests {
                 let wide = || input.iter().map(|&x| f64::from(x));
                 let mean = if norm.centred { wide().sum::<f64>() / width as f64 } else { 0.0 };
                 let deviation = (wide().map(|x| (x - mean).powi(2)).sum::<f64>() / width as f64 + 1e-5).sqrt();
-                let at = |values: Option<&[f32]>, i: usize, default| values.map_or(default, |v| f64::from(v[i]));
+                let value_or = |values: Option<&[f32]>, i: usize, default| values.map_or(default, |v| f64::from(v[i]));
                 let expected: Vec<f64> = wide()
                     .enumerate()
-                    .map(|(i, x)| (x - mean) / deviation * at(norm.scale, i, 1.0) + at(norm.bias, i, 0.0))
+                    .map(|(i, x)| (x - mean) / deviation * value_or(norm.scale, i, 1.0) + value_or(norm.bias, i, 0.0))
                     .collect();
                 let mut output = vec![f32::NAN; 19 * width];
-                norm.rows(isa, &[noise(17 * width, 4), input.repeat(2)].concat(), &mut output, width);
+                norm.rows(isa, &[random_floats(17 * width, 4), input.repeat(2)].concat(), &mut output, width);
                 assert_close(&output[17 * width..], &expected.repeat(2), 1e-4, (isa, width, variant));
             }
         }
     }
 
     #[test]
-    fn attention_weights_match_a_plain_loop() {
+    fn unnormalized_softmax_matches_the_reference() {
         for (isa, len) in Isa::available().into_iter().flat_map(|isa| (1..70).map(move |len| (isa, len))) {
-            let (mut row, mut mask) = (noise(len, 1), noise(if len % 3 == 0 { 1 } else { len }, 2));
+            let (mut row, mut mask) = (random_floats(len, 1), random_floats(if len % 3 == 0 { 1 } else { len }, 2));
             mask.iter_mut().skip(1).step_by(4).for_each(|term| *term = f32::NEG_INFINITY);
             let sink = if len % 2 == 0 { 3.0 } else { f32::NEG_INFINITY };
             let powers: Vec<f64> =
                 row.iter().zip(mask.iter().cycle()).map(|(&score, &term)| f64::from(score + term).exp()).collect();
             let total = powers.iter().sum::<f64>() + f64::from(sink).exp();
-            let sum = attention_weights(isa, &mut row, &mask, sink);
+            let sum = unnormalized_softmax(isa, &mut row, &mask, sink);
             row.iter_mut().for_each(|weight| *weight /= sum);
             assert_close(&row, &powers.iter().map(|power| power / total).collect::<Vec<_>>(), 1e-6, (isa, len));
         }
@@ -363,7 +367,7 @@ mod tests {
     #[test]
     fn a_row_has_the_same_softmax_alone_as_among_others() {
         for (isa, width) in crate::testing::on_every_isa(1..=SHORT_ROW + 1) {
-            let (rows, mut alone, mut together) = (noise(2 * width, 1), vec![0.0; width], vec![0.0; 2 * width]);
+            let (rows, mut alone, mut together) = (random_floats(2 * width, 1), vec![0.0; width], vec![0.0; 2 * width]);
             softmax(isa, &rows[..width], &mut alone, width);
             softmax(isa, &rows, &mut together, width);
             assert_eq!(alone, together[..width], "{isa:?}");

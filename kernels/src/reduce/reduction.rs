@@ -1,4 +1,4 @@
-//! Sums and extremes of the rows or the columns of a matrix.
+//! Sum, minimum and maximum over the rows or the columns of a matrix.
 
 use crate::elementwise::arithmetic::{larger, smaller};
 use crate::simd::Simd;
@@ -6,10 +6,10 @@ use crate::simd::lanes;
 use crate::simd::{Isa, dispatch};
 use crate::threads::ParallelContext;
 
-/// A longer row is taken in parts, between which it can be interrupted.
+/// Longer rows are reduced in chunks of this size, with a cancellation check between chunks.
 const LONG_ROW: usize = 1 << 20;
 
-/// What is made of many values. A NaN among them gives NaN.
+/// The kind of reduction. Each propagates NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Reduction {
@@ -19,7 +19,7 @@ pub enum Reduction {
     Smallest,
 }
 
-/// Runs `$body` with the value to start from, the step that takes one more value, and that which joins two totals.
+/// Runs `$body` with `$steps` as `(initial value, accumulate one vector, merge two accumulators)`.
 macro_rules! with_steps {
     ($reduction:expr, $isa:expr, |$s:ident, $steps:ident| $body:expr) => {
         match $reduction {
@@ -42,7 +42,7 @@ macro_rules! with_steps {
 }
 
 impl Reduction {
-    /// Sets each of `output` from a row of `matrix`.
+    /// Reduces each row of `matrix` to one element of `output`.
     pub fn of_rows(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], output: &mut [f32]) {
         let width = matrix.len() / output.len().max(1);
         if width <= LONG_ROW {
@@ -67,10 +67,10 @@ impl Reduction {
     }
 
     fn of_short_rows(self, isa: Isa, matrix: &[f32], width: usize, output: &mut [f32]) {
-        with_steps!(self, isa, |s, steps| for (at, result) in output.iter_mut().enumerate() {
-            let (row, (start, step, merge)) = (&matrix[at * width..][..width], steps);
+        with_steps!(self, isa, |s, steps| for (index, result) in output.iter_mut().enumerate() {
+            let (row, (start, step, merge)) = (&matrix[index * width..][..width], steps);
             if start == 0.0 {
-                *result = sum_of(s, row, 0.0, step) as f32;
+                *result = sum_terms(s, row, 0.0, step) as f32;
             } else {
                 let totals = s.fold(row, (start, start), step, merge);
                 let sign = -f32::signum(start);
@@ -80,9 +80,10 @@ impl Reduction {
         })
     }
 
-    /// Sets each of `output` from a column of `matrix`, whose rows are `stride` apart; the last may be cut short.
+    /// Reduces each column of `matrix` to one element of `output`. The rows are `stride` apart, and the last may be
+    /// shorter than that.
     pub fn of_columns(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], stride: usize, output: &mut [f32]) {
-        /// Rows are taken in groups, which keeps small terms from vanishing beside a large total.
+        /// Rows are summed in groups, so that small terms are not lost against a large total.
         const GROUP: usize = 64;
         with_steps!(self, isa, |s, steps| {
             let (start, step, merge) = steps;
@@ -97,7 +98,7 @@ impl Reduction {
     }
 }
 
-/// Folds the first `count` values of each row, through four independent chains.
+/// Folds the first `count` columns over all rows, using four independent accumulators.
 #[inline(always)]
 fn fold_column<S: Simd>(
     s: S,
@@ -106,21 +107,23 @@ fn fold_column<S: Simd>(
     count: usize,
     (start, step, merge): (f32, impl Fn(S::F32, S::F32) -> S::F32, impl Fn(S::F32, S::F32) -> S::F32),
 ) -> S::F32 {
-    let (rows, mut chains) = (matrix.len().div_ceil(stride), [s.splat(start); 4]);
+    let (rows, mut accumulators) = (matrix.len().div_ceil(stride), [s.splat(start); 4]);
     assert!(count <= S::LANES && (rows - 1) * stride + count <= matrix.len());
     for first in (0..rows).step_by(4) {
-        for (at, chain) in chains.iter_mut().enumerate() {
-            if first + at < rows {
-                // SAFETY: the last row was found to have `count` values.
-                *chain = step(*chain, unsafe { s.load_some(matrix.as_ptr().add((first + at) * stride), count) });
+        for (index, accumulator) in accumulators.iter_mut().enumerate() {
+            if first + index < rows {
+                // SAFETY: the assertion above checked that the last row has `count` values.
+                *accumulator =
+                    step(*accumulator, unsafe { s.load_some(matrix.as_ptr().add((first + index) * stride), count) });
             }
         }
     }
-    merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]))
+    merge(merge(accumulators[0], accumulators[1]), merge(accumulators[2], accumulators[3]))
 }
 
-/// Sets the mean of each column of `matrix` less its first value, which keeps the precision of a column that is nearly
-/// constant; and the sum of its squared distances from the mean.
+/// For each column of `matrix`, computes the mean minus the column's first value, and the sum of squared deviations
+/// from the mean. Subtracting the first value preserves precision in a nearly constant column.
+///
 /// The matrix should have few rows, since it is read twice and summed in single precision.
 pub fn moments_of_columns(isa: Isa, matrix: &[f32], means: &mut [f32], squares: &mut [f32]) {
     let width = means.len();
@@ -136,7 +139,7 @@ pub fn moments_of_columns(isa: Isa, matrix: &[f32], means: &mut [f32], squares: 
             |a, b| s.add(a, b),
         );
         let mean = s.div(fold_column(s, values, width, count, sum), s.splat(rows));
-        let spread = (
+        let squared_deviations = (
             0.0,
             #[inline(always)]
             |a, x| {
@@ -146,14 +149,13 @@ pub fn moments_of_columns(isa: Isa, matrix: &[f32], means: &mut [f32], squares: 
             sum.2,
         );
         s.write(&mut means[column..], mean);
-        s.write(&mut squares[column..width], fold_column(s, values, width, count, spread));
+        s.write(&mut squares[column..width], fold_column(s, values, width, count, squared_deviations));
     })
 }
 
-/// Sums blocks in vectors and the blocks in double precision, so that the error does not grow
-/// with the length.
+/// Sums each block in `f32` vectors and the block totals in `f64`, so that the error does not grow with the length.
 #[inline(always)]
-pub(crate) fn sum_of<S: Simd>(
+pub(crate) fn sum_terms<S: Simd>(
     s: S,
     values: &[f32],
     fill: f32,
@@ -174,8 +176,8 @@ pub(crate) fn sum_of<S: Simd>(
 }
 
 #[inline(always)]
-pub(crate) fn sum_with<S: Simd>(s: S, values: &[f32]) -> f64 {
-    sum_of(
+pub(crate) fn sum_values<S: Simd>(s: S, values: &[f32]) -> f64 {
+    sum_terms(
         s,
         values,
         0.0,
@@ -188,9 +190,9 @@ pub(crate) fn sum_with<S: Simd>(s: S, values: &[f32]) -> f64 {
 mod tests {
     use super::Reduction::*;
     use super::*;
-    use crate::testing::{assert_close, noise, on_every_isa};
+    use crate::testing::{assert_close, on_every_isa, random_floats};
 
-    fn plain<'a>(reduction: Reduction, values: impl Iterator<Item = &'a f32> + Clone) -> f64 {
+    fn reference<'a>(reduction: Reduction, values: impl Iterator<Item = &'a f32> + Clone) -> f64 {
         let values = values.map(|&x| f64::from(x));
         match reduction {
             _ if values.clone().any(f64::is_nan) => f64::NAN,
@@ -202,18 +204,18 @@ mod tests {
     }
 
     #[test]
-    fn rows_and_columns_match_a_plain_loop() {
+    fn rows_and_columns_match_the_reference() {
         let sizes = (1..70).map(|width| (width % 9, width)).chain([(49, 64), (130, 35)]);
         for (isa, (rows, width)) in on_every_isa(sizes) {
-            let mut matrix = noise(rows * width, 3);
+            let mut matrix = random_floats(rows * width, 3);
             matrix.iter_mut().skip(40).step_by(999).for_each(|value| *value = f32::NAN);
             for reduction in [Sum, SumOfSquares, Largest, Smallest] {
                 let mut output = vec![0.0; width];
-                let expected = (0..width).map(|at| plain(reduction, matrix.iter().skip(at).step_by(width)));
+                let expected = (0..width).map(|index| reference(reduction, matrix.iter().skip(index).step_by(width)));
                 reduction.of_columns(isa, ParallelContext::default(), &matrix, width, &mut output);
                 assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
                 let mut output = vec![0.0; rows];
-                let expected = matrix.chunks(width).map(|row| plain(reduction, row.iter()));
+                let expected = matrix.chunks(width).map(|row| reference(reduction, row.iter()));
                 reduction.of_rows(isa, ParallelContext::default(), &matrix, &mut output);
                 assert_close(&output, &expected.collect::<Vec<_>>(), 1e-5, (isa, reduction));
             }
@@ -221,28 +223,33 @@ mod tests {
     }
 
     #[test]
-    fn moments_match_a_plain_loop_far_from_zero() {
+    fn moments_match_the_reference_far_from_zero() {
         for (isa, width) in on_every_isa(1..35) {
-            let matrix: Vec<f32> = noise(50 * width, 1).iter().map(|x| x + 100.0).collect();
+            let matrix: Vec<f32> = random_floats(50 * width, 1).iter().map(|x| x + 100.0).collect();
             let (mut means, mut squares) = (vec![0.0; width], vec![0.0; width]);
             moments_of_columns(isa, &matrix, &mut means, &mut squares);
-            for at in 0..width {
-                let column = matrix.iter().skip(at).step_by(width);
-                let mean = plain(Sum, column.clone()) / 50.0;
-                let spread = column.map(|&x| (f64::from(x) - mean).powi(2)).sum();
-                assert_close(&[means[at], squares[at]], &[mean - f64::from(matrix[at]), spread], 1e-5, isa);
+            for index in 0..width {
+                let column = matrix.iter().skip(index).step_by(width);
+                let mean = reference(Sum, column.clone()) / 50.0;
+                let squared_deviations = column.map(|&x| (f64::from(x) - mean).powi(2)).sum();
+                assert_close(
+                    &[means[index], squares[index]],
+                    &[mean - f64::from(matrix[index]), squared_deviations],
+                    1e-5,
+                    isa,
+                );
             }
         }
     }
 
     #[test]
     fn every_part_of_a_long_row_counts() {
-        for (at, odd) in [(0, -5.0), (LONG_ROW, 5.0), (2 * LONG_ROW, f32::NAN), (3, f32::NAN)] {
+        for (index, outlier) in [(0, -5.0), (LONG_ROW, 5.0), (2 * LONG_ROW, f32::NAN), (3, f32::NAN)] {
             let (mut row, mut total) = (vec![1.0; 2 * LONG_ROW + 1], [0.0]);
-            row[at] = odd;
+            row[index] = outlier;
             for reduction in [Sum, SumOfSquares, Largest, Smallest] {
                 reduction.of_rows(Isa::best(), ParallelContext::default(), &row, &mut total);
-                assert_close(&total, &[plain(reduction, row.iter())], 0.0, (reduction, at));
+                assert_close(&total, &[reference(reduction, row.iter())], 0.0, (reduction, index));
             }
         }
     }

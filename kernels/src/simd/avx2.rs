@@ -80,20 +80,20 @@ impl Simd for Avx2 {
         min(a: __m256, b: __m256) -> __m256 = _mm256_min_ps(a, b);
         sqrt(a: __m256) -> __m256 = _mm256_sqrt_ps(a);
         abs(a: __m256) -> __m256 = _mm256_andnot_ps(_mm256_set1_ps(-0.0), a);
-        scale(a: __m256, n: __m256) -> __m256 = {
-            // Twice `a` by half the power, since 2¹²⁸ is no `f32`.
+        ldexp(a: __m256, n: __m256) -> __m256 = {
+            // Computed as 2a × 2ⁿ⁻¹, since 2¹²⁸ overflows `f32`.
             let half = _mm256_slli_epi32::<23>(_mm256_add_epi32(_mm256_cvtps_epi32(n), _mm256_set1_epi32(126)));
             _mm256_mul_ps(_mm256_add_ps(a, a), _mm256_castsi256_ps(half))
         };
-        scale_to_subnormal(a: __m256, n: __m256) -> __m256 = {
-            // Half the power goes into the exponent of `a`, and a product rounds in the rest.
+        ldexp_subnormal(a: __m256, n: __m256) -> __m256 = {
+            // Half of `n` is added to the exponent of `a`. A multiplication applies the rest, and rounds.
             let n = _mm256_cvtps_epi32(n);
             let half = _mm256_srai_epi32::<1>(n);
             let rest = _mm256_slli_epi32::<23>(_mm256_add_epi32(_mm256_sub_epi32(n, half), _mm256_set1_epi32(127)));
             let halfway = _mm256_add_epi32(_mm256_castps_si256(a), _mm256_slli_epi32::<23>(half));
             _mm256_mul_ps(_mm256_castsi256_ps(halfway), _mm256_castsi256_ps(rest))
         };
-        unscale(a: __m256) -> [__m256; 2] = {
+        mantissa_and_exponent(a: __m256) -> [__m256; 2] = {
             let exponent = _mm256_sub_epi32(_mm256_srli_epi32::<23>(_mm256_castps_si256(a)), _mm256_set1_epi32(127));
             let fraction = _mm256_andnot_ps(_mm256_set1_ps(f32::NEG_INFINITY), a);
             [_mm256_or_ps(fraction, _mm256_set1_ps(1.0)), _mm256_cvtepi32_ps(exponent)]
@@ -111,24 +111,25 @@ impl Simd for Avx2 {
             let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
         };
-        exchange_lanes(a: __m256, distance: usize) -> __m256 = {
-            let numbers = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
-            _mm256_permutevar8x32_ps(a, _mm256_xor_si256(numbers, _mm256_set1_epi32(distance as i32)))
+        permute_xor(a: __m256, distance: usize) -> __m256 = {
+            let indices = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+            _mm256_permutevar8x32_ps(a, _mm256_xor_si256(indices, _mm256_set1_epi32(distance as i32)))
         };
         transpose(rows: &mut [__m256; 16]) -> () = {
-            // The squares of 4 within the halves first, and then the halves.
+            // Transposes the 4×4 blocks within each 128-bit half, and then swaps the halves.
             let mut fours = *rows;
-            for at in [0, 4] {
-                let [a, b, c, d] = [rows[at], rows[at + 1], rows[at + 2], rows[at + 3]];
-                let (low, high) = ([_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d)], [_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d)]);
-                fours[at] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
-                fours[at + 1] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
-                fours[at + 2] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
-                fours[at + 3] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
+            for i in [0, 4] {
+                let [a, b, c, d] = [rows[i], rows[i + 1], rows[i + 2], rows[i + 3]];
+                let low = [_mm256_unpacklo_ps(a, b), _mm256_unpacklo_ps(c, d)];
+                let high = [_mm256_unpackhi_ps(a, b), _mm256_unpackhi_ps(c, d)];
+                fours[i] = _mm256_shuffle_ps::<0x44>(low[0], low[1]);
+                fours[i + 1] = _mm256_shuffle_ps::<0xee>(low[0], low[1]);
+                fours[i + 2] = _mm256_shuffle_ps::<0x44>(high[0], high[1]);
+                fours[i + 3] = _mm256_shuffle_ps::<0xee>(high[0], high[1]);
             }
-            for at in 0..4 {
-                rows[at] = _mm256_permute2f128_ps::<0x20>(fours[at], fours[at + 4]);
-                rows[at + 4] = _mm256_permute2f128_ps::<0x31>(fours[at], fours[at + 4]);
+            for i in 0..4 {
+                rows[i] = _mm256_permute2f128_ps::<0x20>(fours[i], fours[i + 4]);
+                rows[i + 4] = _mm256_permute2f128_ps::<0x31>(fours[i], fours[i + 4]);
             }
         };
     }
@@ -147,11 +148,11 @@ impl Integers for Avx2 {
         mul_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
         and_i32(a: __m256i, mask: u32) -> __m256i = _mm256_and_si256(a, _mm256_set1_epi32(mask as i32));
         shift_left_i32(a: __m256i, bits: usize) -> __m256i = _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32));
-        centred_field(a: __m256i, bits: usize, place: usize) -> __m256 = {
+        centred_field(a: __m256i, bits: usize, field_index: usize) -> __m256 = {
             // With its top bit flipped, a field is the centred value in two's complement.
             let top_bits = (u32::MAX / ((1 << bits) - 1)) << (bits - 1);
             let signed = _mm256_xor_si256(a, _mm256_set1_epi32(top_bits as i32));
-            let highest = _mm256_sllv_epi32(signed, _mm256_set1_epi32((32 - bits * (place + 1)) as i32));
+            let highest = _mm256_sllv_epi32(signed, _mm256_set1_epi32((32 - bits * (field_index + 1)) as i32));
             _mm256_cvtepi32_ps(_mm256_srav_epi32(highest, _mm256_set1_epi32(32 - bits as i32)))
         };
         dot_u8_i8(unsigned: __m256i, signed: __m256i, sums: __m256i) -> __m256i = {

@@ -82,28 +82,28 @@ impl Simd for Avx512 {
         min(a: __m512, b: __m512) -> __m512 = _mm512_min_ps(a, b);
         sqrt(a: __m512) -> __m512 = _mm512_sqrt_ps(a);
         abs(a: __m512) -> __m512 = _mm512_abs_ps(a);
-        scale(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
-        scale_to_subnormal(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
-        unscale(a: __m512) -> [__m512; 2] =
+        ldexp(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
+        ldexp_subnormal(a: __m512, n: __m512) -> __m512 = _mm512_scalef_ps(a, n);
+        mantissa_and_exponent(a: __m512) -> [__m512; 2] =
             [_mm512_getmant_ps::<_MM_MANT_NORM_1_2, _MM_MANT_SIGN_ZERO>(a), _mm512_getexp_ps(a)];
         equal(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_EQ_OQ>(a, b);
         less(a: __m512, b: __m512) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(a, b);
         select(mask: __mmask16, set: __m512, clear: __m512) -> __m512 = _mm512_mask_blend_ps(mask, clear, set);
         sum_of_lanes(a: __m512) -> f32 = _mm512_reduce_add_ps(a);
         max_of_lanes(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
-        exchange_lanes(a: __m512, distance: usize) -> __m512 = {
-            let numbers = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
-            _mm512_permutexvar_ps(_mm512_xor_si512(numbers, _mm512_set1_epi32(distance as i32)), a)
+        permute_xor(a: __m512, distance: usize) -> __m512 = {
+            let indices = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+            _mm512_permutexvar_ps(_mm512_xor_si512(indices, _mm512_set1_epi32(distance as i32)), a)
         };
         transpose(rows: &mut [__m512; 16]) -> () = {
-            // Interleaving the upper rows with the lower, four times over, brings each element to its place.
+            // Four rounds of interleaving the upper rows with the lower rows make a transpose.
             let low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
             let high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
             for _ in 0..4 {
                 let before = *rows;
-                for at in 0..8 {
-                    rows[2 * at] = _mm512_permutex2var_ps(before[at], low, before[at + 8]);
-                    rows[2 * at + 1] = _mm512_permutex2var_ps(before[at], high, before[at + 8]);
+                for i in 0..8 {
+                    rows[2 * i] = _mm512_permutex2var_ps(before[i], low, before[i + 8]);
+                    rows[2 * i + 1] = _mm512_permutex2var_ps(before[i], high, before[i + 8]);
                 }
             }
         };
@@ -123,10 +123,10 @@ impl Integers for Avx512 {
         mul_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
         and_i32(a: __m512i, mask: u32) -> __m512i = _mm512_and_si512(a, _mm512_set1_epi32(mask as i32));
         shift_left_i32(a: __m512i, bits: usize) -> __m512i = _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32));
-        centred_field(a: __m512i, bits: usize, place: usize) -> __m512 = {
-            let lowest = _mm512_srlv_epi32(a, _mm512_set1_epi32((bits * place) as i32));
+        centred_field(a: __m512i, bits: usize, field_index: usize) -> __m512 = {
+            let lowest = _mm512_srlv_epi32(a, _mm512_set1_epi32((bits * field_index) as i32));
             if bits == 4 {
-                // A permutation looks at four bits alone.
+                // The permutation reads only the low four bits of each index, so no mask is needed.
                 let values = _mm512_setr_ps(-8., -7., -6., -5., -4., -3., -2., -1., 0., 1., 2., 3., 4., 5., 6., 7.);
                 _mm512_permutexvar_ps(lowest, values)
             } else {

@@ -1,4 +1,4 @@
-//! AVX-512's dot product of bf16 pairs. Subnormal numbers count as zero in it.
+//! The AVX-512 bf16 dot product. It treats subnormal numbers as zero.
 
 use std::arch::x86_64::*;
 use std::mem::transmute;

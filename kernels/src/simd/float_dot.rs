@@ -5,13 +5,13 @@ use half::bf16;
 
 use super::traits::{Integers, Simd};
 
-/// Two bf16 that are neighbours along K, and so share a lane.
+/// Two bf16 values that are adjacent along K, and share one 32-bit lane.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(4))]
 pub struct Bf16Pair([bf16; 2]);
 
 impl Bf16Pair {
-    /// Rounds both to the nearest.
+    /// Rounds both values to the nearest bf16.
     #[inline(always)]
     pub(crate) fn new(first: f32, second: f32) -> Self {
         Bf16Pair([bf16::from_f32(first), bf16::from_f32(second)])
@@ -20,19 +20,19 @@ impl Bf16Pair {
 
 pub(crate) type Vector<D> = <<D as FloatDot>::Simd as Simd>::F32;
 
-/// An instruction that adds to each float32 lane the dot product of what two operands have in that lane.
+/// An instruction that accumulates, in each float32 lane, the dot product of the two operands' values in that lane.
 pub(crate) trait FloatDot: Copy + Sync {
     type Simd: Integers;
     /// What one lane of an operand holds: an `f32` or a [`Bf16Pair`].
     type Operand: Pod + Send + Sync;
-    /// Whether that is a pair.
+    /// Whether [`FloatDot::Operand`] is a [`Bf16Pair`].
     const PAIRED: bool = false;
-    /// Whether it only imitates an instruction, for tests.
+    /// Whether the instruction is emulated, for tests.
     const IS_EMULATED: bool = false;
 
     fn simd(self) -> Self::Simd;
 
-    /// As [`Simd::vectorize`], with whatever further processor feature it needs.
+    /// Like [`Simd::vectorize`], but also enables the target features that this instruction needs.
     #[inline(always)]
     fn vectorize<R>(self, kernel: impl FnOnce() -> R) -> R {
         self.simd().vectorize(kernel)
@@ -46,13 +46,13 @@ pub(crate) trait FloatDot: Copy + Sync {
         pair_lanes(self.simd(), [low, high], |lane| [2 * lane, 2 * lane + 1])
     }
 
-    /// Rounds each lane of `first` and of `second` to bf16, into that lane.
+    /// Rounds to bf16, and pairs each lane of `first` with the same lane of `second`.
     #[inline(always)]
     fn pair_across(self, first: Vector<Self>, second: Vector<Self>) -> Vector<Self> {
         pair_lanes(self.simd(), [first, second], |lane| [lane, Self::Simd::LANES + lane])
     }
 
-    /// Rounds a row to pairs. One of an odd length ends in a zero.
+    /// Rounds a row to bf16 pairs. A row of odd length is padded with a zero.
     #[inline(always)]
     fn pair_row(self, row: &[f32], pairs: &mut [Bf16Pair]) {
         let (s, lanes) = (self.simd(), Self::Simd::LANES);
@@ -62,7 +62,7 @@ pub(crate) trait FloatDot: Copy + Sync {
     }
 }
 
-/// `sources` gives the two lanes of each pair, counted through both vectors.
+/// `sources` maps each output lane to its two input lanes, as indices into the concatenated `vectors`.
 #[inline(always)]
 fn pair_lanes<S: Simd>(s: S, vectors: [S::F32; 2], sources: impl Fn(usize) -> [usize; 2]) -> S::F32 {
     let (mut lanes, mut pairs) = ([0.0; 32], [Bf16Pair::default(); 16]);
@@ -75,7 +75,7 @@ fn pair_lanes<S: Simd>(s: S, vectors: [S::F32; 2], sources: impl Fn(usize) -> [u
     s.read(bytemuck::cast_slice(&pairs))
 }
 
-/// The multiply-add of float32.
+/// The float32 multiply-add.
 #[derive(Clone, Copy)]
 pub(crate) struct Fma<S>(pub S);
 
@@ -94,7 +94,7 @@ impl<S: Integers> FloatDot for Fma<S> {
     }
 }
 
-/// The dot product of bf16 pairs, without an instruction for it. It lets any machine test such kernels.
+/// An emulated bf16 dot product, so that any machine can test the bf16 kernels.
 #[derive(Clone, Copy)]
 pub(crate) struct EmulatedBf16<S>(pub S);
 

@@ -1,4 +1,4 @@
-//! Which instruction set the kernels run on.
+//! Runtime detection of the instruction set, and dispatch to it.
 
 use std::sync::OnceLock;
 
@@ -11,10 +11,10 @@ pub struct Isa(pub(crate) Level);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
-    /// As `Scalar`, and pretending to have products of bf16, so that any machine can test models with them.
+    /// `Scalar` with an emulated bf16 dot product, so that any machine can test models in bf16.
     ScalarBf16,
     Scalar,
-    /// AVX-512's tiles on plain arrays, so that any machine can test them.
+    /// 16 lanes on plain arrays, so that any machine can test the AVX-512 tile sizes.
     #[cfg(test)]
     Wide,
     #[cfg(target_arch = "x86_64")]
@@ -26,11 +26,11 @@ pub(crate) enum Level {
 }
 
 impl Isa {
-    /// The best that the processor has, up to the one that `CAMEO_ISA` names.
+    /// The best instruction set that the processor has, capped by `CAMEO_ISA`.
     pub fn best() -> Isa {
         static BEST: OnceLock<Isa> = OnceLock::new();
         BEST.get().copied().unwrap_or_else(|| {
-            let _whole = crate::host::fork::delay();
+            let _fork_delay = crate::host::fork::delay();
             *BEST.get_or_init(|| Isa::best_up_to(&std::env::var("CAMEO_ISA").unwrap_or_default()))
         })
     }
@@ -58,7 +58,7 @@ impl Isa {
         levels.into_iter().flatten().map(Isa).collect()
     }
 
-    /// Whether it multiplies numbers of type bf16.
+    /// Whether this instruction set has a bf16 dot product.
     pub fn has_bf16(self) -> bool {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
@@ -69,13 +69,13 @@ impl Isa {
         }
     }
 
-    /// The floats in a vector.
+    /// The number of `f32` lanes in a vector.
     #[inline]
     pub(crate) fn lanes(self) -> usize {
         with_token!(self, |s| super::traits::lanes(s))
     }
 
-    /// Its name, as `CAMEO_ISA` spells it.
+    /// The name that `CAMEO_ISA` uses.
     pub fn name(self) -> &'static str {
         match self.0 {
             Level::ScalarBf16 => "scalar-bf16",
@@ -92,7 +92,7 @@ impl Isa {
     }
 }
 
-/// Evaluates `$body` with the instruction set's token as `$simd`, in code for the baseline processor.
+/// Evaluates `$body` with the instruction set's token as `$simd`, without enabling its target features.
 macro_rules! with_token {
     ($isa:expr, |$simd:ident| $body:expr) => {{
         use $crate::simd::Level;

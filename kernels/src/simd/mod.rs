@@ -1,7 +1,7 @@
-//! The primitives that each instruction set supplies, and the choice among them. Kernels are written over these alone.
+//! The SIMD abstraction that all kernels are written against, and its implementation for each instruction set.
 //!
-//! The layer is ours rather than a crate's because tiles depend on the count of registers, tails on masked loads, and the
-//! tests on a 16-lane version that runs anywhere.
+//! No existing crate is used, because tile sizes depend on the number of registers, tails need masked loads, and the
+//! tests need a 16-lane version that runs anywhere.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

@@ -1,4 +1,4 @@
-//! NEON as every AArch64 processor has it, since Armv8.0: 32 registers of 4 lanes.
+//! Baseline NEON (Armv8.0), which every AArch64 processor has: 32 registers of 4 lanes.
 
 use std::arch::aarch64::*;
 use std::arch::asm;
@@ -79,7 +79,7 @@ impl Simd for Neon {
     }
 
     intrinsics! {
-        // Its intrinsic is not stable.
+        // The prefetch intrinsic is not stable.
         prefetch(address: *const u8) -> () =
             asm!("prfm pldl2keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
         settle(vector: float32x4_t) -> () = asm!("/* {:v} */", in(vreg) vector, options(nostack, preserves_flags));
@@ -89,25 +89,25 @@ impl Simd for Neon {
         mul(a: float32x4_t, b: float32x4_t) -> float32x4_t = vmulq_f32(a, b);
         div(a: float32x4_t, b: float32x4_t) -> float32x4_t = vdivq_f32(a, b);
         mul_add(a: float32x4_t, b: float32x4_t, c: float32x4_t) -> float32x4_t = vfmaq_f32(c, a, b);
-        // Of a NaN and a number, `fmax` always gives the NaN and `fmaxnm` the number, whichever is `b`.
+        // Given a NaN and a number, `fmax` always returns the NaN and `fmaxnm` the number. Neither always returns `b`.
         max(a: float32x4_t, b: float32x4_t) -> float32x4_t = vbslq_f32(vcgtq_f32(a, b), a, b);
         min(a: float32x4_t, b: float32x4_t) -> float32x4_t = vbslq_f32(vcltq_f32(a, b), a, b);
         sqrt(a: float32x4_t) -> float32x4_t = vsqrtq_f32(a);
         abs(a: float32x4_t) -> float32x4_t = vabsq_f32(a);
-        scale(a: float32x4_t, n: float32x4_t) -> float32x4_t = {
-            // Twice `a` by half the power, since 2¹²⁸ is no `f32`.
+        ldexp(a: float32x4_t, n: float32x4_t) -> float32x4_t = {
+            // Computed as 2a × 2ⁿ⁻¹, since 2¹²⁸ overflows `f32`.
             let half = vshlq_n_s32::<23>(vaddq_s32(vcvtq_s32_f32(n), vdupq_n_s32(126)));
             vmulq_f32(vaddq_f32(a, a), vreinterpretq_f32_s32(half))
         };
-        scale_to_subnormal(a: float32x4_t, n: float32x4_t) -> float32x4_t = {
-            // Half the power goes into the exponent of `a`, and a product rounds in the rest.
+        ldexp_subnormal(a: float32x4_t, n: float32x4_t) -> float32x4_t = {
+            // Half of `n` is added to the exponent of `a`. A multiplication applies the rest, and rounds.
             let n = vcvtq_s32_f32(n);
             let half = vshrq_n_s32::<1>(n);
             let rest = vshlq_n_s32::<23>(vaddq_s32(vsubq_s32(n, half), vdupq_n_s32(127)));
             let halfway = vaddq_s32(vreinterpretq_s32_f32(a), vshlq_n_s32::<23>(half));
             vmulq_f32(vreinterpretq_f32_s32(halfway), vreinterpretq_f32_s32(rest))
         };
-        unscale(a: float32x4_t) -> [float32x4_t; 2] = {
+        mantissa_and_exponent(a: float32x4_t) -> [float32x4_t; 2] = {
             let exponent = vsubq_s32(vshrq_n_s32::<23>(vreinterpretq_s32_f32(a)), vdupq_n_s32(127));
             [vbslq_f32(vdupq_n_u32(0x7f_ffff), a, vdupq_n_f32(1.0)), vcvtq_f32_s32(exponent)]
         };
@@ -116,7 +116,7 @@ impl Simd for Neon {
         select(mask: uint32x4_t, set: float32x4_t, clear: float32x4_t) -> float32x4_t = vbslq_f32(mask, set, clear);
         sum_of_lanes(a: float32x4_t) -> f32 = vaddvq_f32(a);
         max_of_lanes(a: float32x4_t) -> f32 = vmaxnmvq_f32(a);
-        exchange_lanes(a: float32x4_t, distance: usize) -> float32x4_t = {
+        permute_xor(a: float32x4_t, distance: usize) -> float32x4_t = {
             let halves = if distance & 2 == 0 { a } else { vextq_f32::<2>(a, a) };
             if distance & 1 == 0 { halves } else { vrev64q_f32(halves) }
         };
@@ -141,14 +141,14 @@ impl Integers for Neon {
         mul_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vmulq_s32(a, b);
         and_i32(a: int32x4_t, mask: u32) -> int32x4_t = vandq_s32(a, vdupq_n_s32(mask as i32));
         shift_left_i32(a: int32x4_t, bits: usize) -> int32x4_t = vshlq_s32(a, vdupq_n_s32(bits as i32));
-        centred_field(a: int32x4_t, bits: usize, place: usize) -> float32x4_t = {
+        centred_field(a: int32x4_t, bits: usize, field_index: usize) -> float32x4_t = {
             // A negative count shifts to the right.
-            let lowest = vshlq_s32(a, vdupq_n_s32(-((bits * place) as i32)));
+            let lowest = vshlq_s32(a, vdupq_n_s32(-((bits * field_index) as i32)));
             let field = vandq_s32(lowest, vdupq_n_s32((1 << bits) - 1));
             vcvtq_f32_s32(vsubq_s32(field, vdupq_n_s32(1 << (bits - 1))))
         };
         dot_u8_i8(unsigned: int32x4_t, signed: int32x4_t, sums: int32x4_t) -> int32x4_t = {
-            // One product fits 16 bits, so the even and the odd bytes are widened where they lie.
+            // A single product fits 16 bits, so the even and the odd bytes are widened in place.
             let (a, b) = (vreinterpretq_u16_s32(unsigned), vreinterpretq_s16_s32(signed));
             let (even_a, odd_a) = (vandq_u16(a, vdupq_n_u16(0xff)), vshrq_n_u16::<8>(a));
             let even = vmulq_s16(vreinterpretq_s16_u16(even_a), vshrq_n_s16::<8>(vshlq_n_s16::<8>(b)));

@@ -1,4 +1,4 @@
-//! Plain arrays, which the compiler maps to whatever the baseline processor has.
+//! The portable SIMD fallback: plain arrays, which the compiler vectorizes for the baseline target.
 
 use std::array::from_fn;
 
@@ -87,13 +87,13 @@ impl<const N: usize> Simd for Portable<N> {
         min(a, b) = if a < b { a } else { b };
         sqrt(a) = a.sqrt();
         abs(a) = a.abs();
-        // Twice `a` by half the power, since 2¹²⁸ is no `f32`.
-        scale(a, n) = (a + a) * power_of_two(n as i32 - 1);
-        scale_to_subnormal(a, n) = a * power_of_two(n as i32 >> 1) * power_of_two(n as i32 - (n as i32 >> 1));
+        // Computed as 2a × 2ⁿ⁻¹, since 2¹²⁸ overflows `f32`.
+        ldexp(a, n) = (a + a) * power_of_two(n as i32 - 1);
+        ldexp_subnormal(a, n) = a * power_of_two(n as i32 >> 1) * power_of_two(n as i32 - (n as i32 >> 1));
     }
 
     #[inline(always)]
-    fn unscale(self, a: [f32; N]) -> [[f32; N]; 2] {
+    fn mantissa_and_exponent(self, a: [f32; N]) -> [[f32; N]; 2] {
         let bits = a.map(f32::to_bits);
         [
             bits.map(|bits| f32::from_bits(bits & 0x7f_ffff | 1f32.to_bits())),
@@ -175,17 +175,18 @@ impl<const N: usize> Integers for Portable<N> {
     }
 
     #[inline(always)]
-    fn centred_field(self, a: [i32; N], bits: usize, place: usize) -> [f32; N] {
-        a.map(|lane| ((lane >> (bits * place) & ((1 << bits) - 1)) - (1 << (bits - 1))) as f32)
+    fn centred_field(self, a: [i32; N], bits: usize, field_index: usize) -> [f32; N] {
+        a.map(|lane| ((lane >> (bits * field_index) & ((1 << bits) - 1)) - (1 << (bits - 1))) as f32)
     }
 
     #[inline]
     fn dot_u8_i8(self, unsigned: [i32; N], signed: [i32; N], sums: [i32; N]) -> [i32; N] {
         from_fn(|lane| {
             let (a, b) = (unsigned[lane].to_le_bytes(), signed[lane].to_le_bytes());
-            let product = |at: usize| i32::from(a[at]) * i32::from(b[at] as i8);
-            let cut = |sum: i32| if Self::DOT_SATURATES { sum.clamp(i16::MIN.into(), i16::MAX.into()) } else { sum };
-            sums[lane].wrapping_add(cut(product(0) + product(1)) + cut(product(2) + product(3)))
+            let product = |i: usize| i32::from(a[i]) * i32::from(b[i] as i8);
+            let saturate =
+                |sum: i32| if Self::DOT_SATURATES { sum.clamp(i16::MIN.into(), i16::MAX.into()) } else { sum };
+            sums[lane].wrapping_add(saturate(product(0) + product(1)) + saturate(product(2) + product(3)))
         })
     }
 }

@@ -1,8 +1,8 @@
-//! What an instruction set must supply.
+//! The vector operations that each instruction set implements.
 
 /// A token whose existence proves that the processor has an instruction set.
 pub(crate) trait Simd: Copy + Send + Sync {
-    /// The `f32`s in a vector.
+    /// The number of `f32` lanes in a vector.
     const LANES: usize;
     /// The vectors in one row of the GEMM tile, as many as the registers allow.
     const TILE_VECTORS: usize;
@@ -38,7 +38,7 @@ pub(crate) trait Simd: Copy + Send + Sync {
     /// `LANES` values of type f16 must be readable at `source`.
     unsafe fn load_f16(self, source: *const u16) -> Self::F32;
 
-    /// Asks for the line at `address` in the second-level cache. Any address will do.
+    /// Prefetches the cache line at `address` into L2. The address need not be valid.
     fn prefetch(self, address: *const u8);
 
     fn add(self, a: Self::F32, b: Self::F32) -> Self::F32;
@@ -53,27 +53,28 @@ pub(crate) trait Simd: Copy + Send + Sync {
     fn min(self, a: Self::F32, b: Self::F32) -> Self::F32;
     fn sqrt(self, a: Self::F32) -> Self::F32;
     fn abs(self, a: Self::F32) -> Self::F32;
-    /// `a * 2ⁿ`, for whole `n` from -125 to 128 and `a` under 2¹²⁷.
-    fn scale(self, a: Self::F32, n: Self::F32) -> Self::F32;
-    /// As [`Simd::scale`], for `a` from ½ to 2 and `n` from -151 on, so that the result may be subnormal.
-    fn scale_to_subnormal(self, a: Self::F32, n: Self::F32) -> Self::F32;
-    /// The `m` from 1 to 2 and the whole `n` of a positive, normal `m * 2ⁿ`.
-    fn unscale(self, a: Self::F32) -> [Self::F32; 2];
+    /// `a * 2ⁿ`, for an integer `n` from -125 to 128 and `a` below 2¹²⁷.
+    fn ldexp(self, a: Self::F32, n: Self::F32) -> Self::F32;
+    /// Like [`Simd::ldexp`], for `a` from ½ to 2 and `n` of at least -151, so that the result may be subnormal.
+    fn ldexp_subnormal(self, a: Self::F32, n: Self::F32) -> Self::F32;
+    /// Splits a positive normal number into `[m, n]`, where `a = m * 2ⁿ`, `m` is from 1 to 2, and `n` is an integer.
+    fn mantissa_and_exponent(self, a: Self::F32) -> [Self::F32; 2];
     fn equal(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn less(self, a: Self::F32, b: Self::F32) -> Self::Mask;
     fn select(self, mask: Self::Mask, set: Self::F32, clear: Self::F32) -> Self::F32;
     fn sum_of_lanes(self, a: Self::F32) -> f32;
     fn max_of_lanes(self, a: Self::F32) -> f32;
-    /// Transposes the square that the first `LANES` vectors make. Every bit is kept.
+    /// Transposes the matrix formed by the first `LANES` vectors. Bit patterns are preserved.
     fn transpose(self, rows: &mut [Self::F32; 16]);
 
-    /// Has the compiler finish `vector` before any later load, where it would load so early that registers run out.
+    /// A scheduling barrier: `vector` is computed before any later load. Otherwise the compiler may hoist loads until
+    /// it runs out of registers.
     #[inline(always)]
     fn settle(self, _vector: Self::F32) {}
 
-    /// Gives each lane what lane `number ^ distance` has. `distance` is under `LANES`.
+    /// Sets lane `i` to lane `i ^ distance` of `a`. `distance` must be less than `LANES`.
     #[inline(always)]
-    fn exchange_lanes(self, a: Self::F32, distance: usize) -> Self::F32 {
+    fn permute_xor(self, a: Self::F32, distance: usize) -> Self::F32 {
         let mut lanes = [0.0; 16];
         self.write(&mut lanes, a);
         self.read(&std::array::from_fn::<_, 16, _>(|lane| lanes[(lane ^ distance) % 16]))
@@ -99,14 +100,14 @@ pub(crate) trait Simd: Copy + Send + Sync {
         unsafe { if count == Self::LANES { self.store(target, value) } else { self.store_first(target, count, value) } }
     }
 
-    /// The start of `values` as a vector, filled up with zeros.
+    /// Loads the start of `values`, padded with zeros.
     #[inline(always)]
     fn read(self, values: &[f32]) -> Self::F32 {
         // SAFETY: no more lanes are loaded than the slice has.
         unsafe { self.load_some(values.as_ptr(), values.len().min(Self::LANES)) }
     }
 
-    /// The start of `values` as a vector, filled up with `fill`.
+    /// Loads the start of `values`, padded with `fill`.
     #[inline(always)]
     fn read_or(self, values: &[f32], fill: f32) -> Self::F32 {
         const INDICES: [f32; 16] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
@@ -121,7 +122,7 @@ pub(crate) trait Simd: Copy + Send + Sync {
         unsafe { self.store_some(values.as_mut_ptr(), values.len().min(Self::LANES), value) }
     }
 
-    /// Sets each vector of `output` to `compute` of the vectors of `inputs` at its place.
+    /// Maps `compute` over the corresponding vectors of `inputs`, and stores the results in `output`.
     #[inline(always)]
     fn map<const N: usize>(
         self,
@@ -131,27 +132,27 @@ pub(crate) trait Simd: Copy + Send + Sync {
     ) {
         let len = output.len();
         assert!(inputs.iter().all(|input| input.len() == len));
-        let whole = len - len % Self::LANES;
+        let body_len = len - len % Self::LANES;
         let mut vectors = [self.splat(0.0); N];
         // SAFETY: every slice has `len` values, and no access reaches past that.
         unsafe {
-            for at in (0..whole).step_by(Self::LANES) {
+            for offset in (0..body_len).step_by(Self::LANES) {
                 for (vector, input) in vectors.iter_mut().zip(inputs) {
-                    *vector = self.load(input.as_ptr().add(at));
+                    *vector = self.load(input.as_ptr().add(offset));
                 }
-                self.store(output.as_mut_ptr().add(at), compute(vectors));
+                self.store(output.as_mut_ptr().add(offset), compute(vectors));
             }
-            if whole < len {
+            if body_len < len {
                 for (vector, input) in vectors.iter_mut().zip(inputs) {
-                    *vector = self.load_first(input.as_ptr().add(whole), len - whole);
+                    *vector = self.load_first(input.as_ptr().add(body_len), len - body_len);
                 }
-                self.store_first(output.as_mut_ptr().add(whole), len - whole, compute(vectors));
+                self.store_first(output.as_mut_ptr().add(body_len), len - body_len, compute(vectors));
             }
         }
     }
 
-    /// Folds `values` into a vector through four independent chains, which `merge` then joins.
-    /// Lanes past the end hold `fill`.
+    /// Folds `values` into a vector using four independent accumulators, which `merge` then combines. Lanes past the
+    /// end hold `fill`.
     #[inline(always)]
     fn fold(
         self,
@@ -160,17 +161,17 @@ pub(crate) trait Simd: Copy + Send + Sync {
         step: impl Fn(Self::F32, Self::F32) -> Self::F32,
         merge: impl Fn(Self::F32, Self::F32) -> Self::F32,
     ) -> Self::F32 {
-        let mut chains = [self.splat(start); 4];
+        let mut accumulators = [self.splat(start); 4];
         let mut groups = values.chunks_exact(4 * Self::LANES);
         for group in &mut groups {
-            for (index, chain) in chains.iter_mut().enumerate() {
-                *chain = step(*chain, self.read(&group[index * Self::LANES..]));
+            for (index, accumulator) in accumulators.iter_mut().enumerate() {
+                *accumulator = step(*accumulator, self.read(&group[index * Self::LANES..]));
             }
         }
         for rest in groups.remainder().chunks(Self::LANES) {
-            chains[0] = step(chains[0], self.read_or(rest, fill));
+            accumulators[0] = step(accumulators[0], self.read_or(rest, fill));
         }
-        merge(merge(chains[0], chains[1]), merge(chains[2], chains[3]))
+        merge(merge(accumulators[0], accumulators[1]), merge(accumulators[2], accumulators[3]))
     }
 }
 
@@ -186,18 +187,18 @@ pub(crate) trait Integers: Simd {
 
     type I32: Copy;
 
-    /// The same bits. It takes no instruction.
+    /// Reinterprets floats as integers. This compiles to no instruction.
     fn bits_of(self, a: Self::F32) -> Self::I32;
-    /// The same bits.
+    /// Reinterprets integers as floats.
     fn bits_as_f32(self, a: Self::I32) -> Self::F32;
-    /// The nearest floats.
+    /// Converts to the nearest floats.
     fn i32_to_f32(self, a: Self::I32) -> Self::F32;
     fn add_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn mul_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn and_i32(self, a: Self::I32, mask: u32) -> Self::I32;
     fn shift_left_i32(self, a: Self::I32, bits: usize) -> Self::I32;
-    /// The value of each lane's field number `place`, of 4 or 8 `bits`, less the middle of its range.
-    fn centred_field(self, a: Self::I32, bits: usize, place: usize) -> Self::F32;
+    /// Extracts one bit field (4 or 8 `bits` wide) from each lane, and subtracts the midpoint of its range.
+    fn centred_field(self, a: Self::I32, bits: usize, field_index: usize) -> Self::F32;
     /// Adds to each lane of `sums` the four products of the bytes in that lane.
     fn dot_u8_i8(self, unsigned: Self::I32, signed: Self::I32, sums: Self::I32) -> Self::I32;
 
@@ -222,10 +223,10 @@ pub(crate) trait Integers: Simd {
         unsafe { self.store_some(target.cast(), count, self.bits_as_f32(value)) }
     }
 
-    /// The value of the first or the second bf16 in each lane.
+    /// Widens the first (`index` 0) or the second bf16 of each lane.
     #[inline(always)]
-    fn bf16_of_pair(self, a: Self::I32, place: usize) -> Self::F32 {
-        self.bits_as_f32(if place == 0 { self.shift_left_i32(a, 16) } else { self.and_i32(a, 0xffff_0000) })
+    fn bf16_of_pair(self, a: Self::I32, index: usize) -> Self::F32 {
+        self.bits_as_f32(if index == 0 { self.shift_left_i32(a, 16) } else { self.and_i32(a, 0xffff_0000) })
     }
 }
 

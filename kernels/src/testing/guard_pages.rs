@@ -1,7 +1,8 @@
-//! The allocator of the kernels' tests. Each allocation touches a page that may be neither read nor
-//! written, so a kernel that strays from a buffer by one byte faults.
+//! The global allocator of the kernel tests. Each allocation borders an inaccessible guard page, so a kernel that
+//! overruns a buffer by even one byte faults.
 //!
-//! That page follows the allocation. `CAMEO_GUARD_PAGE=before` puts it in front, and `none` leaves all to the system.
+//! By default the guard page follows the allocation. `CAMEO_GUARD_PAGE=before` puts it in front, and `none` uses the
+//! system allocator.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::CStr;
@@ -11,9 +12,9 @@ use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 #[global_allocator]
-static ALLOCATOR: Guarded = Guarded;
+static ALLOCATOR: GuardPageAllocator = GuardPageAllocator;
 
-struct Guarded;
+struct GuardPageAllocator;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Side {
@@ -22,7 +23,7 @@ enum Side {
 }
 
 static SIDE: LazyLock<Option<Side>> = LazyLock::new(|| {
-    // SAFETY: no test sets a variable. Rust's own function would allocate.
+    // SAFETY: no test sets an environment variable. `std::env::var` is not usable here because it allocates.
     let value = unsafe { libc::getenv(c"CAMEO_GUARD_PAGE".as_ptr()).as_ref().map(|value| CStr::from_ptr(value)) };
     match value.map(CStr::to_bytes) {
         Some(b"none") => None,
@@ -31,14 +32,14 @@ static SIDE: LazyLock<Option<Side>> = LazyLock::new(|| {
     }
 });
 
-// SAFETY: it only reads a setting.
-static PAGE: LazyLock<usize> = LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
+// SAFETY: `sysconf` only reads a system setting.
+static PAGE_SIZE: LazyLock<usize> = LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize);
 
-/// By their number of pages, lists of freed blocks, each of which starts with the address of the next.
-/// Mapping every block anew would take far longer than the tests do.
-static FREE: [AtomicPtr<u8>; 64] = [const { AtomicPtr::new(null_mut()) }; 64];
+/// Free lists, indexed by a block's number of pages. Each free block starts with the address of the next. Mapping a new
+/// block for every allocation would take far longer than the tests themselves.
+static FREE_LISTS: [AtomicPtr<u8>; 64] = [const { AtomicPtr::new(null_mut()) }; 64];
 
-/// Changes the head of a list, while other threads wait.
+/// Replaces the head of a free list under a spin lock, and returns the old head.
 fn with_list(list: &AtomicPtr<u8>, change: impl FnOnce(*mut u8) -> *mut u8) -> *mut u8 {
     let busy = std::ptr::dangling_mut();
     loop {
@@ -51,26 +52,26 @@ fn with_list(list: &AtomicPtr<u8>, change: impl FnOnce(*mut u8) -> *mut u8) -> *
     }
 }
 
-/// The bytes of a block between its guard pages, and where an allocation starts in it.
-fn place(layout: Layout, side: Side) -> (usize, usize) {
-    let len = layout.size().next_multiple_of(*PAGE);
+/// The size of a block without its guard pages, and the offset of the allocation in it.
+fn size_and_offset(layout: Layout, side: Side) -> (usize, usize) {
+    let len = layout.size().next_multiple_of(*PAGE_SIZE);
     (len, if side == Side::Before { 0 } else { len - layout.pad_to_align().size() })
 }
 
 // SAFETY: a block is mapped for one allocation at a time, and starts on a page, which is aligned enough for any test.
-unsafe impl GlobalAlloc for Guarded {
+unsafe impl GlobalAlloc for GuardPageAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promise.
         let Some(side) = *SIDE else { return unsafe { System.alloc(layout) } };
-        let (len, offset) = place(layout, side);
-        // SAFETY: a listed block starts with an address, and the system chooses unused ones for a new block.
+        let (len, offset) = size_and_offset(layout, side);
+        // SAFETY: a free block starts with a pointer, and `mmap` picks unused addresses for a new block.
         unsafe {
             let pop = |head: *mut u8| if head.is_null() { head } else { head.cast::<*mut u8>().read() };
-            let mut block = FREE.get(len / *PAGE).map_or(null_mut(), |list| with_list(list, pop));
+            let mut block = FREE_LISTS.get(len / *PAGE_SIZE).map_or(null_mut(), |list| with_list(list, pop));
             if block.is_null() {
                 let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
-                let mapped = libc::mmap(null_mut(), len + 2 * *PAGE, libc::PROT_NONE, flags, -1, 0);
-                block = mapped.cast::<u8>().wrapping_add(*PAGE);
+                let mapped = libc::mmap(null_mut(), len + 2 * *PAGE_SIZE, libc::PROT_NONE, flags, -1, 0);
+                block = mapped.cast::<u8>().wrapping_add(*PAGE_SIZE);
                 if libc::mprotect(block.cast(), len, libc::PROT_READ | libc::PROT_WRITE) != 0 {
                     return null_mut();
                 }
@@ -82,17 +83,17 @@ unsafe impl GlobalAlloc for Guarded {
     unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
         // SAFETY: the caller's promise.
         let Some(side) = *SIDE else { return unsafe { System.dealloc(start, layout) } };
-        let (len, offset) = place(layout, side);
-        // SAFETY: `alloc` placed it so, and nothing uses the block any longer.
+        let (len, offset) = size_and_offset(layout, side);
+        // SAFETY: `alloc` used the same offset, and nothing uses the block any longer.
         unsafe {
             let block = start.sub(offset);
             let push = |head| {
                 block.cast::<*mut u8>().write(head);
                 block
             };
-            match FREE.get(len / *PAGE) {
+            match FREE_LISTS.get(len / *PAGE_SIZE) {
                 Some(list) => _ = with_list(list, push),
-                None => _ = libc::munmap(block.sub(*PAGE).cast(), len + 2 * *PAGE),
+                None => _ = libc::munmap(block.sub(*PAGE_SIZE).cast(), len + 2 * *PAGE_SIZE),
             }
         }
     }
@@ -106,7 +107,7 @@ fn the_byte_beside_a_buffer_cannot_be_read() {
     // SAFETY: the system checks the address, and refuses one that it cannot read.
     let is_readable = |byte: *const u8| unsafe { libc::write(writer.as_raw_fd(), byte.cast(), 1) } == 1;
     for len in [1, 7, 1024, 1025, 100_000] {
-        let buffer = crate::testing::noise(len, 1);
+        let buffer = crate::testing::random_floats(len, 1);
         let bytes = bytemuck::cast_slice::<_, u8>(&buffer).as_ptr_range();
         assert!(is_readable(bytes.start) && is_readable(bytes.end.wrapping_sub(1)));
         let beside = if *SIDE == Some(Side::Before) { bytes.start.wrapping_sub(1) } else { bytes.end };

@@ -1,4 +1,4 @@
-//! What the kernels' tests share.
+//! Helpers for the kernel tests.
 
 #[cfg(unix)]
 mod guard_pages;
@@ -8,13 +8,13 @@ use std::fmt::Debug;
 use crate::conv::window::{Axis, Window};
 use crate::simd::Isa;
 
-/// Each case with each instruction set.
+/// Pairs every case with every available instruction set.
 pub fn on_every_isa<T>(cases: impl Iterator<Item = T> + Clone) -> impl Iterator<Item = (Isa, T)> {
     Isa::available().into_iter().flat_map(move |isa| cases.clone().map(move |case| (isa, case)))
 }
 
-/// Repeatable values between -1 and 1.
-pub fn noise(len: usize, seed: u64) -> Vec<f32> {
+/// Seeded pseudo-random values between -1 and 1.
+pub fn random_floats(len: usize, seed: u64) -> Vec<f32> {
     let mut state = seed;
     let mut next = || {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
@@ -23,9 +23,9 @@ pub fn noise(len: usize, seed: u64) -> Vec<f32> {
     (0..len).map(|_| next()).collect()
 }
 
-/// Repeatable bytes of the whole range.
-pub fn bytes(len: usize, seed: u64) -> Vec<u8> {
-    noise(len, seed).into_iter().map(|value| ((value + 1.0) * 128.0) as u8).collect()
+/// Seeded pseudo-random bytes from 0 to 255.
+pub fn random_bytes(len: usize, seed: u64) -> Vec<u8> {
+    random_floats(len, seed).into_iter().map(|value| ((value + 1.0) * 128.0) as u8).collect()
 }
 
 /// The tolerance is absolute up to 1 and relative above.
@@ -71,12 +71,12 @@ pub fn windows() -> Vec<Window> {
 }
 
 /// For each output pixel, the input pixel under each tap; `None` in the padding.
-pub fn plain_taps(window: &Window) -> Vec<Vec<Option<usize>>> {
+pub fn reference_taps(window: &Window) -> Vec<Vec<Option<usize>>> {
     let mut pixels: Vec<Vec<Option<usize>>> = (0..window.batch).map(|image| vec![Some(image)]).collect();
     for axis in window.axes {
         let extend = |taps: &[Option<usize>], output: usize| {
-            let place = |tap: usize| (output * axis.stride + tap * axis.dilation).checked_sub(axis.pad_before);
-            let inside = |tap| place(tap).filter(|&place| place < axis.input);
+            let index = |tap: usize| (output * axis.stride + tap * axis.dilation).checked_sub(axis.pad_before);
+            let inside = |tap| index(tap).filter(|&index| index < axis.input);
             taps.iter()
                 .flat_map(|&outer| (0..axis.kernel).map(move |tap| Some(outer? * axis.input + inside(tap)?)))
                 .collect()

@@ -1,54 +1,54 @@
-//! Giving up within a task.
+//! Cancellation checks inside a task.
 //!
-//! A team asks whether it is interrupted between its tasks. Work that cannot be cut into short tasks
-//! counts its cost on a [`CancellationCheck`], which asks now and then. Either way the outputs are left
-//! incomplete, and whoever would read them must ask [`ParallelContext::is_cancelled`] first.
+//! A parallel loop checks for cancellation between tasks. Work that cannot be split into short tasks reports its cost
+//! to a [`CancellationCheck`], which polls periodically. In both cases a cancelled kernel leaves its outputs
+//! incomplete, so callers must check [`ParallelContext::is_cancelled`] before reading them.
 
 use std::ops::Range;
 
 use super::context::ParallelContext;
 
-/// The cost between two questions, in instructions of arithmetic, on single elements or on vectors. Asking may read the
-/// clock, which takes some hundreds of them. The slowest are those on subnormal numbers, which take Intel's processors
-/// some 50 ns each, and so 13 ms for all.
+/// The work between two polls, in scalar or vector arithmetic instructions. A poll may read the clock, which costs a
+/// few hundred instructions. The worst case is arithmetic on subnormals: about 50 ns each on Intel, or 13 ms per
+/// interval.
 pub(crate) const CHECK_INTERVAL: usize = 1 << 18;
 
-/// The cost of the work since a team was last asked.
+/// Accumulates the cost of work, and polls for cancellation at regular intervals.
 pub struct CancellationCheck<'a> {
     parallel: ParallelContext<'a>,
-    spent: usize,
+    cost_since_poll: usize,
 }
 
 impl CancellationCheck<'_> {
-    /// Whether to go on with work of this cost. Once false, it stays so.
+    /// Whether to proceed with work of this cost. Once false, it stays false.
     #[inline]
     pub fn should_continue(&mut self, cost: usize) -> bool {
-        if self.spent >= CHECK_INTERVAL {
+        if self.cost_since_poll >= CHECK_INTERVAL {
             if self.parallel.is_cancelled() {
                 return false;
             }
-            self.spent = 0;
+            self.cost_since_poll = 0;
         }
-        self.spent = self.spent.saturating_add(cost);
+        self.cost_since_poll = self.cost_since_poll.saturating_add(cost);
         true
     }
 }
 
 impl<'a> ParallelContext<'a> {
-    /// A count of work that starts now.
+    /// Starts a check with no accumulated cost.
     #[inline]
     pub fn cancellation_check(self) -> CancellationCheck<'a> {
-        CancellationCheck { parallel: self, spent: 0 }
+        CancellationCheck { parallel: self, cost_since_poll: 0 }
     }
 
-    /// The items, each of this cost, until the team is interrupted.
+    /// Yields `items` until the run is cancelled. `cost` is the work per item.
     #[inline]
     pub fn until_cancelled<I: Iterator>(self, items: I, cost: usize) -> impl Iterator<Item = I::Item> {
         let mut check = self.cancellation_check();
         items.take_while(move |_| check.should_continue(cost.max(1)))
     }
 
-    /// `0..len` in stretches, until the team is interrupted: for a loop too tight to count in.
+    /// Yields `0..len` in chunks until the run is cancelled, for loops too tight to check on every iteration.
     #[inline]
     pub fn cancellable_ranges(self, len: usize) -> impl Iterator<Item = Range<usize>> {
         self.until_cancelled((0..len).step_by(CHECK_INTERVAL), CHECK_INTERVAL)
@@ -63,9 +63,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_team_is_asked_once_in_a_stride() {
-        let asked = AtomicUsize::new(0);
-        let third_time = || asked.fetch_add(1, Ordering::Relaxed) >= 2;
+    fn cancellation_is_polled_once_per_interval() {
+        let polls = AtomicUsize::new(0);
+        let third_time = || polls.fetch_add(1, Ordering::Relaxed) >= 2;
         let parallel = ParallelContext::default().with_cancellation(&third_time);
         assert_eq!(parallel.until_cancelled(0..1000, 1).count(), 1000);
         assert_eq!(parallel.until_cancelled(0.., CHECK_INTERVAL / 8).count(), 3 * 8);
@@ -73,7 +73,7 @@ mod tests {
     }
 
     #[test]
-    fn stretches_cover_their_range() {
+    fn cancellable_ranges_cover_the_whole_range() {
         for len in [0, 1, CHECK_INTERVAL, 2 * CHECK_INTERVAL + 1] {
             assert!(ParallelContext::default().cancellable_ranges(len).flatten().eq(0..len));
         }

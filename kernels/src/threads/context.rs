@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::disjoint::Disjoint;
 use super::pool::ThreadPool;
 
-/// The threads that one kernel call may use, and the signal to give up.
+/// The thread pool that a kernel may use, and its cancellation callback.
 ///
 /// How work is split never changes a result: each output is computed the same way on any thread.
 #[derive(Clone, Copy, Default)]
@@ -15,49 +15,49 @@ pub struct ParallelContext<'a> {
 }
 
 impl<'a> ParallelContext<'a> {
-    /// The caller and the workers of `pool`. The default team is the caller alone.
+    /// Runs on the calling thread and the workers of `pool`. The default context uses only the calling thread.
     pub fn new(pool: &'a ThreadPool) -> Self {
         ParallelContext { pool: Some(pool), cancelled: None }
     }
 
-    /// Skips the remaining tasks once `interrupted` is true, leaving outputs incomplete. It must
-    /// stay true from then on, so that the caller can ask it too.
+    /// Skips the remaining tasks once `cancelled` returns true, leaving outputs incomplete. The callback must keep
+    /// returning true from then on, so that the caller can check it too.
     pub fn with_cancellation(self, cancelled: &'a (dyn Fn() -> bool + Sync)) -> Self {
         ParallelContext { cancelled: Some(cancelled), ..self }
     }
 
-    /// This team without its workers, for use inside a task.
+    /// A single-threaded copy of this context, for use inside a task.
     pub fn serial(self) -> Self {
         ParallelContext { pool: None, ..self }
     }
 
-    /// Whether it has been told to give up.
+    /// Whether the run has been cancelled.
     #[inline]
     pub fn is_cancelled(self) -> bool {
         self.cancelled.is_some_and(|cancelled| cancelled())
     }
 
-    /// The threads in the team, the caller's included.
+    /// The number of threads, including the calling thread.
     pub fn threads(self) -> usize {
         self.pool.map_or(1, ThreadPool::size)
     }
 
-    /// Calls `task(index, thread)` for each index under `count`. No two calls that overlap in time
-    /// have the same `thread`, which is under [`ParallelContext::threads`].
+    /// Calls `task(index, thread)` for each index in `0..count`. Concurrent calls get different values of `thread`, all
+    /// less than [`ParallelContext::threads`].
     pub fn for_each(self, count: usize, task: &(dyn Fn(usize, usize) + Sync)) {
         let should_continue = || !self.is_cancelled();
         let Some(pool) = self.pool.filter(|pool| count > 1 && pool.size() > 1) else {
             return (0..count).take_while(|_| should_continue()).for_each(|index| task(index, 0));
         };
-        // Each thread starts on a share of its own, so that successive kernels find the same
-        // rows in the same core's cache; then it helps with the other shares.
-        let shares = pool.size().min(MAX_SHARES).min(count);
-        let taken = [const { Counter(AtomicUsize::new(0)) }; MAX_SHARES];
+        // Each thread starts on its own shard, so that successive kernels find the same rows in the same core's cache.
+        // It then steals work from the other shards.
+        let shards = pool.size().min(MAX_SHARDS).min(count);
+        let taken = [const { Counter(AtomicUsize::new(0)) }; MAX_SHARDS];
         pool.broadcast(&|thread| {
-            for share in (thread..thread + shares).map(|share| share % shares) {
-                let (first, end) = (share * count / shares, (share + 1) * count / shares);
+            for shard in (thread..thread + shards).map(|shard| shard % shards) {
+                let (first, end) = (shard * count / shards, (shard + 1) * count / shards);
                 loop {
-                    let index = first + taken[share].0.fetch_add(1, Ordering::Relaxed);
+                    let index = first + taken[shard].0.fetch_add(1, Ordering::Relaxed);
                     if index >= end || !should_continue() {
                         break;
                     }
@@ -72,7 +72,8 @@ impl<'a> ParallelContext<'a> {
         self.for_each_chunk_with(data, len, &mut [(); 0], &|start, chunk, _| task(start, chunk));
     }
 
-    /// As [`ParallelContext::for_each_chunk`], lending each call one of [`ParallelContext::threads`] equal parts of `scratch`.
+    /// Like [`ParallelContext::for_each_chunk`], with per-thread scratch memory: `scratch` is split into
+    /// [`ParallelContext::threads`] equal parts.
     pub fn for_each_chunk_with<T: Send, U: Send>(
         self,
         data: &mut [T],
@@ -80,22 +81,25 @@ impl<'a> ParallelContext<'a> {
         scratch: &mut [U],
         task: &ChunkTask<T, U>,
     ) {
-        let (total, len, part) = (data.len(), len.max(1), scratch.len() / self.threads());
+        let total = data.len();
+        let len = len.max(1);
+        let scratch_len = scratch.len() / self.threads();
         let (data, scratch) = (Disjoint::new(data), Disjoint::new(scratch));
         self.for_each(total.div_ceil(len), &|index, thread| {
             let start = index * len;
-            // SAFETY: each index comes once, and each thread number to one call at a time.
-            let (chunk, scratch) =
-                unsafe { (data.slice(start, len.min(total - start)), scratch.slice(thread * part, part)) };
+            // SAFETY: each index is visited once, and concurrent calls have different thread indices.
+            let (chunk, scratch) = unsafe {
+                (data.slice(start, len.min(total - start)), scratch.slice(thread * scratch_len, scratch_len))
+            };
             task(start, chunk, scratch);
         });
     }
 }
 
-/// A task that is given where its chunk starts, the chunk, and scratch memory.
+/// A task that takes the offset of its chunk, the chunk, and scratch memory.
 pub type ChunkTask<'a, T, U> = dyn Fn(usize, &mut [T], &mut [U]) + Sync + 'a;
 
-const MAX_SHARES: usize = 16;
+const MAX_SHARDS: usize = 16;
 
 /// A counter on a cache line of its own.
 #[repr(align(64))]
@@ -107,7 +111,7 @@ mod tests {
 
     use super::*;
 
-    fn counts_once(parallel: ParallelContext, len: usize) {
+    fn assert_each_item_visited_once(parallel: ParallelContext, len: usize) {
         let mut data = vec![0; len];
         parallel.for_each_chunk(&mut data, 3, &|start, chunk| {
             chunk.iter_mut().zip(start..).for_each(|(item, index)| *item += index + 1);
@@ -116,10 +120,10 @@ mod tests {
     }
 
     #[test]
-    fn every_task_runs_once_whatever_the_size_of_the_team() {
+    fn every_task_runs_once_for_any_pool_size() {
         for size in [1, 2, 3, 20] {
             let pool = ThreadPool::new(size).unwrap();
-            (0..200).for_each(|len| counts_once(ParallelContext::new(&pool), len));
+            (0..200).for_each(|len| assert_each_item_visited_once(ParallelContext::new(&pool), len));
         }
     }
 
@@ -130,20 +134,20 @@ mod tests {
             for _ in 0..4 {
                 scope.spawn(|| {
                     let _awake = pool.keep_awake();
-                    (0..2000).for_each(|round| counts_once(ParallelContext::new(&pool), round % 50));
+                    (0..2000).for_each(|round| assert_each_item_visited_once(ParallelContext::new(&pool), round % 50));
                 });
             }
         });
     }
 
     #[test]
-    fn pools_that_share_workers_come_and_go_while_others_work() {
+    fn pools_that_share_workers_can_be_created_and_dropped_concurrently() {
         std::thread::scope(|scope| {
             for caller in 0..4 {
                 scope.spawn(move || {
                     for round in 0..100 {
                         let pool = ThreadPool::new(2 + (caller + round) % 4).unwrap();
-                        (0..20).for_each(|len| counts_once(ParallelContext::new(&pool), 5 * len));
+                        (0..20).for_each(|len| assert_each_item_visited_once(ParallelContext::new(&pool), 5 * len));
                     }
                 });
             }
@@ -151,30 +155,31 @@ mod tests {
     }
 
     #[test]
-    fn a_task_may_share_out_tasks_of_its_own() {
+    fn parallel_loops_can_be_nested() {
         let pool = ThreadPool::new(4).unwrap();
         (0..200).for_each(|len| {
-            ParallelContext::new(&pool).for_each(2, &|_, _| counts_once(ParallelContext::new(&pool), len))
+            ParallelContext::new(&pool)
+                .for_each(2, &|_, _| assert_each_item_visited_once(ParallelContext::new(&pool), len))
         });
     }
 
     #[test]
-    fn a_workers_panic_reaches_the_caller_and_the_pool_goes_on() {
+    fn a_worker_panic_reaches_the_caller_and_the_pool_stays_usable() {
         let pool = ThreadPool::new(2).unwrap();
-        // Past the hook: a backtrace takes more allocations than can each have guard pages.
+        // Bypasses the panic hook: a backtrace makes too many allocations to give each one guard pages.
         let fail = || resume_unwind(Box::new("from a worker"));
-        // Another test may have the worker for a while.
+        // Retries, since another test may be occupying the shared worker.
         let attempt = || {
             let task = |_, thread| if thread == 0 { std::thread::yield_now() } else { fail() };
             catch_unwind(AssertUnwindSafe(|| ParallelContext::new(&pool).for_each(100, &task))).err()
         };
         let panic = std::iter::repeat_with(attempt).flatten().next().unwrap();
         assert_eq!(panic.downcast_ref::<&str>(), Some(&"from a worker"));
-        counts_once(ParallelContext::new(&pool), 100);
+        assert_each_item_visited_once(ParallelContext::new(&pool), 100);
     }
 
     #[test]
-    fn an_interrupted_team_skips_the_remaining_tasks() {
+    fn cancellation_skips_the_remaining_tasks() {
         for size in [1, 2] {
             let (pool, done) = (ThreadPool::new(size).unwrap(), AtomicUsize::new(0));
             let cancelled = || done.load(Ordering::SeqCst) >= 5;

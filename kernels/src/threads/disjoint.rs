@@ -1,4 +1,4 @@
-//! Letting several threads write to one slice.
+//! Writing to disjoint parts of one slice from several threads.
 
 /// A slice whose parts are written by different threads.
 pub(crate) struct Disjoint<'a, T> {
@@ -6,7 +6,7 @@ pub(crate) struct Disjoint<'a, T> {
     borrow: std::marker::PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: it only hands out parts, and its users promise that those do not overlap.
+// SAFETY: the only access is through subslices and pointers, which callers promise do not overlap.
 unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
 
 impl<'a, T> Disjoint<'a, T> {
@@ -19,7 +19,7 @@ impl<'a, T> Disjoint<'a, T> {
     }
 
     /// # Safety
-    /// The part must lie within the slice, and nothing else may use it meanwhile.
+    /// The range must lie within the slice, and nothing else may access it while the result is in use.
     pub(crate) unsafe fn slice(&self, start: usize, len: usize) -> &'a mut [T] {
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts_mut(self.start.add(start), len) }

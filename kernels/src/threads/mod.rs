@@ -10,5 +10,5 @@ pub(crate) use cancellation::CHECK_INTERVAL;
 pub use cancellation::CancellationCheck;
 pub use context::{ChunkTask, ParallelContext};
 pub(crate) use disjoint::Disjoint;
-pub use pool::{Awake, ThreadPool};
+pub use pool::{KeepAwakeGuard, ThreadPool};
 pub use worker::WORKER_NAME;

@@ -1,4 +1,4 @@
-//! The workers that one model may use, chosen from those that the process has.
+//! A model's thread pool, drawn from the worker threads that the whole process shares.
 
 use std::io;
 use std::panic::resume_unwind;
@@ -7,68 +7,70 @@ use std::sync::{Arc, Mutex, Weak};
 use super::worker::{Job, Worker};
 use crate::host::{Affinity, fork, processors};
 
-/// Every worker that some pool still has.
+/// Every worker that still belongs to some pool.
 static WORKERS: Mutex<Vec<Weak<Worker>>> = Mutex::new(Vec::new());
 
-/// A fixed set of workers, which other pools may have too. Each ends with the last pool that has it.
+/// A fixed set of workers, which may be shared with other pools. A worker exits when its last pool is dropped.
 pub struct ThreadPool {
     workers: Vec<Arc<Worker>>,
 }
 
-/// Until it is dropped, workers that have had a job wait a little for the next instead of sleeping.
-pub struct Awake<'a>(&'a ThreadPool);
+/// While this guard lives, workers spin briefly after a job instead of sleeping at once.
+pub struct KeepAwakeGuard<'a>(&'a ThreadPool);
 
-impl Drop for Awake<'_> {
+impl Drop for KeepAwakeGuard<'_> {
     fn drop(&mut self) {
-        self.0.workers.iter().for_each(|worker| worker.rest(self.0.identity()));
+        self.0.workers.iter().for_each(|worker| worker.allow_sleep(self.0.id()));
     }
 }
 
 impl ThreadPool {
     /// A pool of `size - 1` workers; the caller of a job is the remaining thread.
     ///
-    /// It starts workers of its own while processors are left for them, and then shares those that
-    /// the fewest pools have. A worker is shared only with threads that are bound to the same processors.
+    /// New workers are spawned while there are spare processors. After that, the workers with the fewest pools are
+    /// reused. A worker is reused only by a thread that has the same CPU affinity.
     pub fn new(size: usize) -> io::Result<Self> {
         let mut workers = Vec::new();
         if size > 1 {
-            let (affinity, most) = (Affinity::of_this_thread(), processors().max(size) - 1);
+            let affinity = Affinity::of_this_thread();
+            let max_workers = processors().max(size) - 1;
             let mut all = fork::lock(&WORKERS);
             all.retain(|worker| worker.strong_count() > 0);
-            workers.extend(all.iter().filter_map(Weak::upgrade).filter(|worker| worker.suits(&affinity)));
-            for _ in 0..most.saturating_sub(workers.len()).min(size - 1) {
+            workers.extend(all.iter().filter_map(Weak::upgrade).filter(|worker| worker.is_reusable_for(&affinity)));
+            for _ in 0..max_workers.saturating_sub(workers.len()).min(size - 1) {
                 workers.push(Arc::new(Worker::start(affinity.clone())?));
                 all.extend(workers.last().map(Arc::downgrade));
             }
-            // Cached, since other threads may drop their pools meanwhile.
+            // The keys are cached, since other threads may drop their pools during the sort.
             workers.sort_by_cached_key(Arc::strong_count);
             workers.truncate(size - 1);
         }
         Ok(ThreadPool { workers })
     }
 
-    /// The workers and one caller.
+    /// The number of threads, including the caller.
     pub fn size(&self) -> usize {
         self.workers.len() + 1
     }
 
-    /// Whether its workers were left behind by a `fork`. It then has no use but to be dropped.
+    /// Whether the pool was inherited through `fork`, so that its threads do not exist. Such a pool can only be
+    /// dropped.
     pub fn is_orphaned(&self) -> bool {
-        self.workers.first().is_some_and(|worker| worker.is_left_behind())
+        self.workers.first().is_some_and(|worker| worker.is_orphaned())
     }
 
-    /// Marks a run: a series of jobs with short gaps.
-    pub fn keep_awake(&self) -> Awake<'_> {
-        Awake(self)
+    /// Keeps workers from sleeping during a run, which is a series of jobs with short gaps.
+    pub fn keep_awake(&self) -> KeepAwakeGuard<'_> {
+        KeepAwakeGuard(self)
     }
 
-    fn identity(&self) -> usize {
+    fn id(&self) -> usize {
         self.workers.as_ptr().addr()
     }
 
-    /// Calls `work(0)`, and `work(n)` on each worker `n` that is free and arrives before that returns.
+    /// Calls `work(0)` on this thread, and `work(n)` on each idle worker `n` that joins before `work(0)` returns.
     pub(super) fn broadcast(&self, work: &(dyn Fn(usize) + Sync)) {
-        if let Err(panic) = Job::share(work, &self.workers, self.identity()) {
+        if let Err(panic) = Job::run(work, &self.workers, self.id()) {
             resume_unwind(panic);
         }
     }

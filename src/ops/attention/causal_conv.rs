@@ -1,13 +1,13 @@
-//! A convolution along each channel that looks only back, into the inputs of earlier runs.
+//! `CausalConvWithState`: a causal depthwise 1D convolution, whose state carries the last inputs of the previous run.
 
 use cameo_kernels::elementwise::activation::Activation;
 
-use super::SINGLES;
+use super::F32_AND_HALVES;
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
 const fn schema(since: i64) -> Schema {
-    Schema::native("CausalConvWithState", since, CausalConv::read).of(SINGLES).inputs(2, 4).outputs(2)
+    Schema::native("CausalConvWithState", since, CausalConv::read).of(F32_AND_HALVES).inputs(2, 4).outputs(2)
 }
 
 pub const SCHEMAS: &[Schema] = &[schema(27), schema(1).within(MICROSOFT)];
@@ -32,9 +32,9 @@ impl CausalConv {
     }
 }
 
-/// Calls `visit` with each of `targets` and the sample that lies `skipped` further on in `parts` joined.
-fn along(targets: &mut [f32], [past, new]: [&[f32]; 2], skipped: usize, visit: impl Fn(&mut f32, f32)) {
-    let (past, new) = (&past[skipped.min(past.len())..], &new[skipped.saturating_sub(past.len())..]);
+/// Calls `visit(target, sample)` for each of `targets`, with the samples of `past` followed by `new`, from `offset` on.
+fn zip_with_samples(targets: &mut [f32], [past, new]: [&[f32]; 2], offset: usize, visit: impl Fn(&mut f32, f32)) {
+    let (past, new) = (&past[offset.min(past.len())..], &new[offset.saturating_sub(past.len())..]);
     let (early, late) = targets.split_at_mut(past.len().min(targets.len()));
     for (targets, samples) in [(early, past), (late, new)] {
         targets.iter_mut().zip(samples).for_each(|(target, &sample)| visit(target, sample));
@@ -55,14 +55,16 @@ impl Operator for CausalConv {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, weights, bias) = (cx.values(0)?, cx.values::<f32>(1)?, cx.optional_values(2)?);
-        let (isa, channels, length, taps) = (cx.isa(), cx.dims(0)[1], cx.dims(0)[2], cx.dims(1)[2]);
+        let isa = cx.isa();
+        let (channels, length) = (cx.dims(0)[1], cx.dims(0)[2]);
+        let taps = cx.dims(1)[2];
         let history = (taps - 1) * self.dilation;
         let (past, past_stride) = match cx.optional_values(3)? {
             Some(past) => (past, history),
             None => {
-                let silence = cx.scratch(history)?;
-                silence.fill(0.0);
-                (&*silence, 0)
+                let zeros = cx.scratch(history)?;
+                zeros.fill(0.0);
+                (&*zeros, 0)
             }
         };
         let samples = |row: usize| [&past[row * past_stride..][..history], &input[row * length..][..length]];
@@ -73,13 +75,13 @@ impl Operator for CausalConv {
                 for (tap, weight) in
                     parallel.until_cancelled(weights[row % channels * taps..][..taps].iter().enumerate(), length)
                 {
-                    along(sums, samples(row), tap * self.dilation, |sum, sample| *sum += weight * sample);
+                    zip_with_samples(sums, samples(row), tap * self.dilation, |sum, sample| *sum += weight * sample);
                 }
             }
             self.activation.apply(isa, rows);
         });
         for (row, state) in cx.optional_results(1)?.unwrap_or_default().chunks_mut(history.max(1)).enumerate() {
-            along(state, samples(row), length, |kept, sample| *kept = sample);
+            zip_with_samples(state, samples(row), length, |kept, sample| *kept = sample);
         }
         Ok(())
     }

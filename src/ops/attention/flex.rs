@@ -1,18 +1,18 @@
-//! The two ends of `FlexAttention`. Its subgraphs are inlined between them.
+//! The first and the last step of `FlexAttention`. Its subgraphs are inlined between the two.
 
 use super::decomposition::Attention;
 use super::heads::Heads;
 use crate::ops::domains::PREVIEW;
 use crate::ops::prelude::*;
 
-const fn on_floats(schema: Schema) -> Schema {
+const fn float_schema(schema: Schema) -> Schema {
     schema.role(Role::Converts).of(Types::FLOATS).inputs(3, 3)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    on_floats(Schema::new("FlexAttention", 1, Implementation::Control(Control::FlexAttention))).within(PREVIEW),
-    on_floats(Schema::decomposed("FlexScores", 1, scores)).within(PRIVATE),
-    on_floats(Schema::decomposed("FlexOutput", 1, output)).inputs(4, 4).alike(3).within(PRIVATE),
+    float_schema(Schema::new("FlexAttention", 1, Implementation::Control(Control::FlexAttention))).within(PREVIEW),
+    float_schema(Schema::decomposed("FlexScores", 1, scores)).within(PRIVATE),
+    float_schema(Schema::decomposed("FlexOutput", 1, output)).inputs(4, 4).alike(3).within(PRIVATE),
 ];
 
 fn attention<'a>(node: &Decomposition<'a>, dtype: DType) -> Result<Attention<'a>> {
@@ -21,11 +21,11 @@ fn attention<'a>(node: &Decomposition<'a>, dtype: DType) -> Result<Attention<'a>
 }
 
 fn scores<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let wide = if node.input(0).dtype() == DType::F64 { DType::F64 } else { DType::F32 };
-    attention(node, wide)?.scaled_scores().cast(node.get_or("softmax_precision", wide)?).done()
+    let compute_type = if node.input(0).dtype() == DType::F64 { DType::F64 } else { DType::F32 };
+    attention(node, compute_type)?.scaled_scores().cast(node.get_or("softmax_precision", compute_type)?).done()
 }
 
-/// Its last input is the weights.
+/// The fourth input is the attention weights.
 fn output<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     attention(node, node.input(3).dtype())?.output_from(node.input(3)).cast(node.input(0).dtype()).done()
 }

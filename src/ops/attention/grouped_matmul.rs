@@ -1,4 +1,5 @@
-//! `GroupedMatMul`: each row times the matrices of the experts that were chosen for it.
+//! `GroupedMatMul`, for mixture-of-experts layers: multiplies each row by the weights of the experts that it is routed
+//! to.
 
 use cameo_kernels::gemm::{self, Epilogue, Lhs, Packed};
 
@@ -7,7 +8,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GroupedMatMul", 29, grouped_matmul).inputs(3, 4).alike(2),
-    Schema::native("ExpertProducts", 1, |reader| built(ExpertProducts { transposed: reader.required("transposed")? }))
+    Schema::native("ExpertMatMul", 1, |reader| built(ExpertMatMul { transposed: reader.required("transposed")? }))
         .of(Types::F32)
         .inputs(3, 4)
         .alike(2)
@@ -15,45 +16,47 @@ pub const SCHEMAS: &[Schema] = &[
 ];
 
 fn grouped_matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([rows, weights, choices], bias, transposed) = (node.first(), node.optional(3), node.get_or("transB", false)?);
+    let [rows, weights, expert_ids] = node.first();
+    let bias = node.optional(3);
+    let transposed = node.get_or("transB", false)?;
     if rows.dtype() == DType::F32 {
-        return call!(ExpertProducts(rows, weights, choices, bias), transposed = transposed).done();
+        return call!(ExpertMatMul(rows, weights, expert_ids, bias), transposed = transposed).done();
     }
     let (rows, weights) = (expect_rank(rows, "input", 2), expect_rank(weights, "weights", 3));
     let weights = if transposed { weights.transpose([0, 2, 1]) } else { weights };
-    let choices = expect(choices, "group_indices", &[rows.dim(0), node.body.list(&[ANY])]);
-    let products = call!(Squeeze(call!(MatMul(rows.unsqueeze([1, 2]), call!(Gather(weights, choices)))), [2]));
-    products
-        .plus(bias.map(|bias| call!(Gather(expect(bias, "bias", &[weights.dim(0), weights.dim(2)]), choices))))
+    let expert_ids = expect(expert_ids, "group_indices", &[rows.dim(0), node.body.list(&[ANY])]);
+    let results = call!(Squeeze(call!(MatMul(rows.unsqueeze([1, 2]), call!(Gather(weights, expert_ids)))), [2]));
+    results
+        .plus(bias.map(|bias| call!(Gather(expect(bias, "bias", &[weights.dim(0), weights.dim(2)]), expert_ids))))
         .done()
 }
 
-struct ExpertProducts {
-    /// Whether each matrix is stored as `[columns, depth]`.
+struct ExpertMatMul {
+    /// Whether each expert's weights are stored as `[N, K]`.
     transposed: bool,
 }
 
-impl ExpertProducts {
-    fn depth_and_columns<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
+impl ExpertMatMul {
+    fn k_and_n<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
         if self.transposed { [second, first] } else { [first, second] }
     }
 }
 
-impl Operator for ExpertProducts {
+impl Operator for ExpertMatMul {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         inputs.expect_type(2, Types::SIGNED)?;
-        let ([rows, choices], [experts, height, width]) = (inputs.ranked(2)?, inputs.ranked(1)?);
-        let [depth, columns] = self.depth_and_columns([height, width]);
-        inputs.expect_dims(0, &[rows.clone(), depth])?;
-        inputs.expect_dims(3, &[experts, columns.clone()])?;
-        one([rows, choices, columns])
+        let ([rows, top_k], [experts, height, width]) = (inputs.ranked(2)?, inputs.ranked(1)?);
+        let [k, n] = self.k_and_n([height, width]);
+        inputs.expect_dims(0, &[rows.clone(), k])?;
+        inputs.expect_dims(3, &[experts, n.clone()])?;
+        one([rows, top_k, n])
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
         let (1, &[experts, height, width]) = (input, weights.dims) else { return Ok(None) };
-        let (size @ [depth, columns], strides) =
-            (self.depth_and_columns([height, width]), self.depth_and_columns([width, 1]));
-        let len = gemm::packed_len(resources.isa, depth, columns);
+        let size @ [k, n] = self.k_and_n([height, width]);
+        let strides = self.k_and_n([width, 1]);
+        let len = gemm::packed_len(resources.isa, k, n);
         let mut packed = Buffer::of_floats(len.saturating_mul(experts), resources.budget)?;
         for (matrix, storage) in
             weights.values()?.chunks((height * width).max(1)).zip(packed.floats_mut().chunks_mut(len.max(1)))
@@ -64,40 +67,42 @@ impl Operator for ExpertProducts {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        /// The rows that are gathered for one product.
+        /// The maximum number of rows that are gathered for one GEMM.
         const BLOCK: usize = 192;
-        let _choices = cx.budget().charge(cx.input(2).len() * size_of::<i64>())?;
-        let (rows, choices, bias) = (cx.values::<f32>(0)?, cx.input(2).ints()?, cx.optional_values::<f32>(3)?);
-        let (experts, [depth, columns]) = (cx.dims(1)[0], self.depth_and_columns([cx.dims(1)[1], cx.dims(1)[2]]));
-        if let Some(choice) = choices.iter().find(|choice| !(0..experts as i64).contains(choice)) {
-            bail!(IndexOutOfRange, "the group index {choice} is out of range for {experts} groups");
+        let _ids_charge = cx.budget().charge(cx.input(2).len() * size_of::<i64>())?;
+        let (rows, expert_ids, bias) = (cx.values::<f32>(0)?, cx.input(2).ints()?, cx.optional_values::<f32>(3)?);
+        let experts = cx.dims(1)[0];
+        let [k, n] = self.k_and_n([cx.dims(1)[1], cx.dims(1)[2]]);
+        if let Some(expert_id) = expert_ids.iter().find(|expert_id| !(0..experts as i64).contains(expert_id)) {
+            bail!(IndexOutOfRange, "the group index {expert_id} is out of range for {experts} groups");
         }
-        let mut places = cx.budget().vector(choices.len(), 0)?;
-        places.iter_mut().zip(0..).for_each(|(place, number)| *place = number);
-        places.sort_unstable_by_key(|&place| choices[place]);
+        // Sorts the output rows by expert, so that each expert's rows can go through one GEMM.
+        let mut output_rows = cx.budget().vector(expert_ids.len(), 0)?;
+        output_rows.iter_mut().zip(0..).for_each(|(output_row, index)| *output_row = index);
+        output_rows.sort_unstable_by_key(|&output_row| expert_ids[output_row]);
 
-        let (isa, block, mut spare) = (cx.isa(), BLOCK.min(places.len()), None);
-        let (weights, len) = (cx.packed(self, 1, &mut spare)?.floats(), gemm::packed_len(isa, depth, columns));
-        let (gathered, products) = cx.scratch::<f32>(block * (depth + columns))?.split_at_mut(block * depth);
+        let isa = cx.isa();
+        let block = BLOCK.min(output_rows.len());
+        let mut spare = None;
+        let weights = cx.packed(self, 1, &mut spare)?.floats();
+        let len = gemm::packed_len(isa, k, n);
+        let (gathered, gemm_output) = cx.scratch::<f32>(block * (k + n))?.split_at_mut(block * k);
         let output = cx.results::<f32>(0)?;
-        for places in places.chunk_by(|&a, &b| choices[a] == choices[b]).flat_map(|places| places.chunks(block)) {
+        for output_rows in output_rows
+            .chunk_by(|&a, &b| expert_ids[a] == expert_ids[b])
+            .flat_map(|output_rows| output_rows.chunks(block))
+        {
             cx.resources.check_cancellation()?;
-            for (row, place) in places.iter().enumerate() {
-                gathered[row * depth..][..depth].copy_from_slice(&rows[place / cx.dims(2)[1] * depth..][..depth]);
+            for (row, output_row) in output_rows.iter().enumerate() {
+                gathered[row * k..][..k].copy_from_slice(&rows[output_row / cx.dims(2)[1] * k..][..k]);
             }
-            let expert = choices[places[0]] as usize;
-            let right = Packed::new(isa, depth, columns, &weights[expert * len..][..len]);
-            let epilogue = Epilogue { bias: bias.map(|bias| &bias[expert * columns..]), ..Epilogue::default() };
-            gemm::gemm(
-                cx.parallel(),
-                &Lhs::new(gathered, places.len(), depth, depth),
-                &right,
-                &epilogue,
-                products,
-                columns,
-            );
-            for (place, product) in places.iter().zip(products.chunks(columns)) {
-                output[place * columns..][..columns].copy_from_slice(product);
+            let expert = expert_ids[output_rows[0]] as usize;
+            let rhs = Packed::new(isa, k, n, &weights[expert * len..][..len]);
+            let epilogue = Epilogue { bias: bias.map(|bias| &bias[expert * n..]), ..Epilogue::default() };
+            let lhs = Lhs::new(gathered, output_rows.len(), k, k);
+            gemm::gemm(cx.parallel(), &lhs, &rhs, &epilogue, gemm_output, n);
+            for (output_row, result) in output_rows.iter().zip(gemm_output.chunks(n)) {
+                output[output_row * n..][..n].copy_from_slice(result);
             }
         }
         Ok(())

@@ -1,13 +1,13 @@
-//! The two orders in which a tensor holds its heads.
+//! The BHSD and BSHD layouts of multi-head tensors.
 
 use crate::ops::layout::expect_rank;
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum HeadLayout {
-    /// `[batch, heads, length, width]`.
+    /// `[batch, heads, sequence, head_size]`.
     Bhsd,
-    /// `[batch, length, heads, width]`, as a projection gives it.
+    /// `[batch, sequence, heads, head_size]`, as a projection produces it.
     Bshd,
 }
 
@@ -16,7 +16,7 @@ impl HeadLayout {
         if self == HeadLayout::Bshd { 1 } else { 2 }
     }
 
-    /// Takes what is said of each axis from this order to [`HeadLayout::Bhsd`], or back.
+    /// Reorders per-axis values, such as dims or strides, from this layout to [`HeadLayout::Bhsd`], or back.
     pub fn swap<T>(self, mut axes: [T; 4]) -> [T; 4] {
         if self == HeadLayout::Bshd {
             axes.swap(1, 2);
@@ -25,26 +25,26 @@ impl HeadLayout {
     }
 }
 
-/// Where the rows of each head lie in a tensor.
+/// The sizes and strides that locate each head's rows in a tensor.
 #[derive(Clone, Copy)]
-pub struct Rows {
+pub struct HeadStrides {
     pub heads: usize,
     pub length: usize,
-    pub width: usize,
-    /// From one row of a head to its next.
+    pub head_size: usize,
+    /// The stride between consecutive rows of one head.
     pub stride: usize,
     head_stride: usize,
 }
 
-impl Rows {
-    pub fn new(dims: &[usize], order: HeadLayout) -> Self {
-        let [_, heads, length, width] = order.swap([dims[0], dims[1], dims[2], dims[3]]);
-        let [_, head_stride, stride, _] = order.swap([0, dims[2] * width, width, 1]);
-        Rows { heads, length, width, stride, head_stride }
+impl HeadStrides {
+    pub fn new(dims: &[usize], layout: HeadLayout) -> Self {
+        let [_, heads, length, head_size] = layout.swap([dims[0], dims[1], dims[2], dims[3]]);
+        let [_, head_stride, stride, _] = layout.swap([0, dims[2] * head_size, head_size, 1]);
+        HeadStrides { heads, length, head_size, stride, head_stride }
     }
 
     pub fn start(&self, batch: usize, head: usize, row: usize) -> usize {
-        batch * self.heads * self.length * self.width + head * self.head_stride + row * self.stride
+        batch * self.heads * self.length * self.head_size + head * self.head_stride + row * self.stride
     }
 }
 
@@ -52,49 +52,49 @@ impl Rows {
 #[derive(Clone, Copy)]
 pub struct Heads<'a> {
     pub wire: Wire<'a>,
-    pub order: HeadLayout,
+    pub layout: HeadLayout,
 }
 
 impl<'a> Heads<'a> {
     pub fn bhsd(wire: Wire<'a>, name: &str) -> Self {
-        Heads { wire: expect_rank(wire, name, 4), order: HeadLayout::Bhsd }
+        Heads { wire: expect_rank(wire, name, 4), layout: HeadLayout::Bhsd }
     }
 
-    /// Of `[batch, length, count * width]`.
+    /// Splits `[batch, sequence, count * head_size]` into BSHD.
     pub fn split(wire: Wire<'a>, name: &str, count: usize) -> Self {
-        Heads { wire: expect_rank(wire, name, 3).reshape([0, 0, count as i64, -1]), order: HeadLayout::Bshd }
+        Heads { wire: expect_rank(wire, name, 3).reshape([0, 0, count as i64, -1]), layout: HeadLayout::Bshd }
     }
 
-    /// The reverse of the way it was made.
-    pub fn joined(self) -> Wire<'a> {
-        if self.order == HeadLayout::Bshd { self.wire.reshape([0, 0, -1]) } else { self.wire }
+    /// Undoes [`Heads::split`]. A BHSD tensor is returned unchanged.
+    pub fn merged(self) -> Wire<'a> {
+        if self.layout == HeadLayout::Bshd { self.wire.reshape([0, 0, -1]) } else { self.wire }
     }
 
     pub fn is_bshd(self) -> bool {
-        self.order == HeadLayout::Bshd
+        self.layout == HeadLayout::Bshd
     }
 
-    pub fn to(self, order: HeadLayout) -> Self {
-        Heads { wire: if order == self.order { self.wire } else { self.wire.transpose([0, 2, 1, 3]) }, order }
+    pub fn to(self, layout: HeadLayout) -> Self {
+        Heads { wire: if layout == self.layout { self.wire } else { self.wire.transpose([0, 2, 1, 3]) }, layout }
     }
 
-    /// Its batch, heads, length and width, each as a list of one.
+    /// The batch size, head count, sequence length and head size, each as a one-element list.
     pub fn dims(self) -> [Wire<'a>; 4] {
-        self.order.swap([0, 1, 2, 3]).map(|axis| self.wire.dim(axis))
+        self.layout.swap([0, 1, 2, 3]).map(|axis| self.wire.dim(axis))
     }
 
     pub fn length(self) -> Wire<'a> {
         self.dims()[2]
     }
 
-    /// By head, after the rows of a cache.
-    pub fn after(self, past: Option<Wire<'a>>) -> Self {
+    /// Appends these rows to a past KV cache, if there is one. The result is then in BHSD.
+    pub fn with_past(self, past: Option<Wire<'a>>) -> Self {
         let Some(past) = past else { return self };
-        Heads { wire: past.body.concat(&[past, self.to(HeadLayout::Bhsd).wire], 2), order: HeadLayout::Bhsd }
+        Heads { wire: past.body.concat(&[past, self.to(HeadLayout::Bhsd).wire], 2), layout: HeadLayout::Bhsd }
     }
 }
 
-/// The numbers from 0 up to a list of one.
-pub fn count_to(end: Wire) -> Wire {
+/// The integers from 0 up to `end`, which is a one-element list.
+pub fn arange(end: Wire) -> Wire {
     call!(Range(end.body.scalar(0i64), call!(Squeeze(end)), 1))
 }

@@ -36,10 +36,10 @@ pub const SCHEMAS: &[&[Schema]] = &[
     window_cache::SCHEMAS,
 ];
 
-/// The floats that are computed as `f32`.
-const SINGLES: Types = Types::F32.and(Types::HALVES);
+/// The float types that are computed as `f32`.
+const F32_AND_HALVES: Types = Types::F32.and(Types::HALVES);
 
-/// Refuses a node that has any of these inputs.
+/// Rejects a node that has any of these inputs.
 fn refuse_inputs(node: &Decomposition, inputs: &[(usize, &str)]) -> Result<()> {
     match inputs.iter().find(|(input, _)| node.optional(*input).is_some()) {
         Some((_, name)) => bail!(Unsupported, "the input {name} is not supported"),
@@ -47,8 +47,8 @@ fn refuse_inputs(node: &Decomposition, inputs: &[(usize, &str)]) -> Result<()> {
     }
 }
 
-/// Two optional inputs, which must come together.
-fn pair<'a>(node: &Decomposition<'a>, inputs: [usize; 2], names: &str) -> Result<Option<[Wire<'a>; 2]>> {
+/// Two optional inputs that must be both present or both absent.
+fn optional_pair<'a>(node: &Decomposition<'a>, inputs: [usize; 2], names: &str) -> Result<Option<[Wire<'a>; 2]>> {
     let [a, b] = inputs.map(|input| node.optional(input));
     ensure!(a.is_some() == b.is_some(), InvalidModel, "{names} must be given together");
     Ok(a.zip(b).map(Into::into))

@@ -1,27 +1,31 @@
-//! ONNX Runtime's layer normalizations, with the sums that it fuses into them.
+//! ONNX Runtime's layer normalizations, including those fused with a skip connection or with embeddings.
 
-use super::heads::count_to;
-use super::{SINGLES, pair};
+use super::heads::arange;
+use super::{F32_AND_HALVES, optional_pair};
 use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::{expect, expect_rank};
 use crate::ops::prelude::*;
 
-/// Its statistics are `f32` whatever its input is, so it sees to the types itself.
+/// For an operator whose statistics outputs are `f32` for any input type, and which therefore does its own type
+/// conversions.
 const fn with_statistics(schema: Schema) -> Schema {
     schema.role(Role::Converts).of(Types::FLOATS)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    with_statistics(Schema::decomposed("SimplifiedLayerNormalization", 1, simplified)).inputs(2, 2).outputs(2).alike(1),
-    with_statistics(Schema::decomposed("SkipLayerNormalization", 1, |node| skip(node, true)))
+    with_statistics(Schema::decomposed("SimplifiedLayerNormalization", 1, simplified_layer_norm))
+        .inputs(2, 2)
+        .outputs(2)
+        .alike(1),
+    with_statistics(Schema::decomposed("SkipLayerNormalization", 1, |node| skip_layer_norm(node, true)))
         .inputs(3, 5)
         .outputs(4)
         .within(MICROSOFT),
-    with_statistics(Schema::decomposed("SkipSimplifiedLayerNormalization", 1, |node| skip(node, false)))
+    with_statistics(Schema::decomposed("SkipSimplifiedLayerNormalization", 1, |node| skip_layer_norm(node, false)))
         .inputs(3, 4)
         .outputs(4)
         .within(MICROSOFT),
-    Schema::decomposed("EmbedLayerNormalization", 1, embed)
+    Schema::decomposed("EmbedLayerNormalization", 1, embed_layer_norm)
         .role(Role::Converts)
         .of(Types::INTEGERS)
         .inputs(1, 9)
@@ -36,8 +40,10 @@ fn inverse_root_mean_square<'a>(x: Wire<'a>, axes: Wire<'a>, epsilon: f32) -> Wi
     call!(Reciprocal(call!(Sqrt(call!(ReduceMean(x * x, axes)) + f64::from(epsilon)))))
 }
 
-fn simplified<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let ([x, scale], axis, epsilon) = (node.first(), node.get_or::<i64>("axis", -1)?, node.get_or("epsilon", 1e-5f32)?);
+fn simplified_layer_norm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [x, scale] = node.first();
+    let axis = node.get_or::<i64>("axis", -1)?;
+    let epsilon = node.get_or("epsilon", 1e-5f32)?;
     let mut outputs = vec![call!(RMSNormalization(x, scale), axis = axis, epsilon = epsilon)];
     let stash_type = node.dtype("stash_type")?.unwrap_or(DType::F32);
     if node.outputs > 1 {
@@ -47,16 +53,16 @@ fn simplified<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     Ok(outputs)
 }
 
-fn skip<'a>(node: &Decomposition<'a>, centred: bool) -> Result<Vec<Wire<'a>>> {
+fn skip_layer_norm<'a>(node: &Decomposition<'a>, centred: bool) -> Result<Vec<Wire<'a>>> {
     let (dtype, epsilon) = (node.input(0).dtype(), node.get_or("epsilon", DEFAULT_EPSILON)?);
     let widened = |wire: Wire<'a>| if dtype == DType::F64 { wire } else { wire.cast(DType::F32) };
-    let ([x, skip, scale], [fourth, fifth]) =
-        (node.first().map(widened), [3, 4].map(|input| node.optional(input).map(widened)));
-    let (shift, bias) = if centred { (fourth, fifth) } else { (None, fourth) };
-    // In this order, the product before it can take over both sums.
+    let [x, skip, scale] = node.first().map(widened);
+    let [fourth, fifth] = [3, 4].map(|input| node.optional(input).map(widened));
+    let (beta, bias) = if centred { (fourth, fifth) } else { (None, fourth) };
+    // In this order, both additions can be fused into the epilogue of a preceding MatMul.
     let sum = x.plus(bias) + skip;
     let mut outputs = if centred {
-        call!(3 of LayerNormalization(sum, scale, shift), epsilon = epsilon)
+        call!(3 of LayerNormalization(sum, scale, beta), epsilon = epsilon)
     } else {
         let inverse = inverse_root_mean_square(sum.cast(DType::F32), node.body.list(&[-1i64]), epsilon);
         vec![call!(RMSNormalization(sum, scale), epsilon = epsilon), call!(ConstantOfShape(inverse.shape())), inverse]
@@ -66,18 +72,18 @@ fn skip<'a>(node: &Decomposition<'a>, centred: bool) -> Result<Vec<Wire<'a>>> {
     Ok(outputs)
 }
 
-fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    let [Some(words), Some(places), Some(scale), Some(shift)] = [2, 3, 5, 6].map(|input| node.optional(input)) else {
+fn embed_layer_norm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    let [Some(words), Some(positions), Some(scale), Some(beta)] = [2, 3, 5, 6].map(|input| node.optional(input)) else {
         bail!(InvalidModel, "word_embedding, position_embedding, gamma or beta is missing")
     };
-    ensure!(SINGLES.has(words.dtype()), Unsupported, "embeddings of {} are not supported", words.dtype());
+    ensure!(F32_AND_HALVES.has(words.dtype()), Unsupported, "embeddings of {} are not supported", words.dtype());
     node.ignore(&["mask_index_type"]);
     let ids = expect_rank(node.input(0), "input_ids", 2);
     let look_up = |table, name, ids| call!(Gather(expect_rank(table, name, 2), ids));
-    let segments = pair(node, [1, 4], "segment_ids and segment_embedding")?;
+    let segments = optional_pair(node, [1, 4], "segment_ids and segment_embedding")?;
     let segments = segments.map(|[ids, table]| look_up(table, "segment_embedding", ids));
-    let places = look_up(places, "position_embedding", node.optional(8).unwrap_or_else(|| count_to(ids.dim(1))));
-    let sum = (look_up(words, "word_embedding", ids) + places).plus(segments);
+    let positions = look_up(positions, "position_embedding", node.optional(8).unwrap_or_else(|| arange(ids.dim(1))));
+    let sum = (look_up(words, "word_embedding", ids) + positions).plus(segments);
     let lengths = match node.optional(7) {
         Some(mask) => {
             let kept = call!(Equal(expect(mask, "mask", &[ids.shape()]), mask.like(1.0)));
@@ -86,7 +92,7 @@ fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         None => call!(Expand(node.body.scalar(0i32), ids.dim(0))),
     };
     Ok(vec![
-        call!(LayerNormalization(sum, scale, shift), epsilon = node.get_or("epsilon", DEFAULT_EPSILON)?),
+        call!(LayerNormalization(sum, scale, beta), epsilon = node.get_or("epsilon", DEFAULT_EPSILON)?),
         lengths,
         sum,
     ])

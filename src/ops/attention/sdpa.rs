@@ -1,22 +1,22 @@
-//! `Sdpa`: `softmax(cap(scale · Q Kᵀ) + mask) V`, a block of queries at a time, so that its memory
-//! is linear in the lengths.
+//! `Sdpa`, fused scaled dot-product attention: `softmax(softcap(scale · Q Kᵀ) + mask) V`. It works on a block of
+//! queries at a time, so its memory is linear in the sequence lengths.
 //!
 //! | Input | Dims | |
 //! |---|---|---|
-//! | 0 queries | `[batch, heads, queries, width]` | |
-//! | 1 keys | `[batch, groups, keys, width]` | Neighbouring heads share a group. |
-//! | 2 values | `[batch, groups, keys, value width]` | |
-//! | 3 mask | broadcasts to `[batch, heads, queries, keys]` | Optional, as are the rest. It is added. |
-//! | 4 first | broadcasts to `[batch, 1, queries, 1]` | The first key that a query sees, as int64. |
-//! | 5 end | the same | The key after its last. A query that sees none gives zeros. |
-//! | 6 sinks | `[heads]` | One more score in each softmax, which has no value. |
-//! | 7 replaced | broadcasts to the mask | Where it is not zero, the mask is not added to the score, but replaces it. |
+//! | 0 queries | `[batch, heads, q_len, head_size]` | |
+//! | 1 keys | `[batch, kv_heads, kv_len, head_size]` | Consecutive query heads share a KV head. |
+//! | 2 values | `[batch, kv_heads, kv_len, value_head_size]` | |
+//! | 3 mask | broadcasts to `[batch, heads, q_len, kv_len]` | Additive. This and the later inputs are optional. |
+//! | 4 first | broadcasts to `[batch, 1, q_len, 1]` | The first key that a query attends to, as int64. |
+//! | 5 end | as `first` | The exclusive end of those keys. A query with no keys gives zeros. |
+//! | 6 sinks | `[heads]` | An extra softmax logit per head, with no value vector. |
+//! | 7 replaced | broadcasts to the mask | Where nonzero, the mask replaces the score instead of being added. |
 //!
-//! The output is `[batch, heads, queries, value width]`. A tensor in the BSHD layout has its axes 1 and 2 swapped.
+//! The output is `[batch, heads, q_len, value_head_size]`. A tensor in the BSHD layout has axes 1 and 2 swapped.
 
 use cameo_kernels::attention::{Attention, Strided, Undefined};
 
-use super::heads::{HeadLayout, Rows};
+use super::heads::{HeadLayout, HeadStrides};
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
@@ -30,16 +30,17 @@ const REPLACED: usize = 7;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sdpa {
-    /// Of the queries, keys, values and output.
+    /// The layouts of the queries, keys, values and output.
     pub layouts: [HeadLayout; 4],
-    /// 1/√width by default.
+    /// Defaults to 1/√head_size.
     pub scale: Option<f32>,
-    /// `c` in `c · tanh(score / c)`, or 0.
+    /// `c` in `c · tanh(score / c)`, or 0 for no soft cap.
     pub softcap: f32,
+    /// The output for a query whose softmax is undefined.
     pub undefined: Undefined,
     /// Whether the first four inputs broadcast together, as they would through `MatMul` and `Add`.
     pub broadcasts: bool,
-    /// How many heads the keys and values count as when they broadcast, if their own are repeated.
+    /// If the graph repeated the KV heads, their number after repeating, which is what takes part in broadcasting.
     pub heads: Option<usize>,
     /// Whether the operands of both GEMMs may be rounded to bf16.
     pub bf16: bool,
@@ -50,29 +51,30 @@ impl Buildable for Sdpa {
 }
 
 impl Sdpa {
-    /// The dims that the queries, keys and values, given by head, stand for once they are broadcast.
-    fn spread(&self, [queries, keys, values]: [[Dim; 4]; 3], mask: &[Dim]) -> Result<[[Dim; 4]; 3]> {
+    /// The dims of the queries, keys and values after broadcasting. All dims are in BHSD order.
+    fn expanded_dims(&self, [queries, keys, values]: [[Dim; 4]; 3], mask: &[Dim]) -> Result<[[Dim; 4]; 3]> {
         if !self.broadcasts {
             return Ok([queries, keys, values]);
         }
-        let served = |dims: &[Dim; 4]| [dims[0].clone(), self.heads.map_or_else(|| dims[1].clone(), Dim::from)];
-        let stack = broadcast(&broadcast(&queries[..2], &served(&keys))?, &served(&values))?;
-        let scores = broadcast(&[&stack[0], &stack[1], &queries[2], &keys[2]].map(Dim::from), mask)?;
-        let [batch, heads, rows, columns] = &scores[..] else {
+        let outer_dims = |dims: &[Dim; 4]| [dims[0].clone(), self.heads.map_or_else(|| dims[1].clone(), Dim::from)];
+        let batch_and_heads = broadcast(&broadcast(&queries[..2], &outer_dims(&keys))?, &outer_dims(&values))?;
+        let scores =
+            broadcast(&[&batch_and_heads[0], &batch_and_heads[1], &queries[2], &keys[2]].map(Dim::from), mask)?;
+        let [batch, heads, q_len, kv_len] = &scores[..] else {
             bail!(ShapeMismatch, "the mask has the dims {}", Shown(mask))
         };
-        let own = broadcast(&keys[1..2], &values[1..2])?;
-        // One head of keys and values serves all as it is.
-        let groups = if self.heads.is_some() || own[0].is(1) { &own[0] } else { heads };
-        let spread = [
-            [batch, heads, rows, &queries[3]],
-            [batch, groups, columns, &keys[3]],
-            [batch, groups, &values[2], &values[3]],
+        let own_kv_heads = broadcast(&keys[1..2], &values[1..2])?;
+        // A single KV head is shared by all query heads, so it needs no broadcast.
+        let kv_heads = if self.heads.is_some() || own_kv_heads[0].is(1) { &own_kv_heads[0] } else { heads };
+        let expanded_dims = [
+            [batch, heads, q_len, &queries[3]],
+            [batch, kv_heads, kv_len, &keys[3]],
+            [batch, kv_heads, &values[2], &values[3]],
         ];
-        Ok(spread.map(|dims| dims.map(Dim::from)))
+        Ok(expanded_dims.map(|dims| dims.map(Dim::from)))
     }
 
-    /// The queries, keys and values. One that does broadcast, which is rare, is copied into `copies`.
+    /// The queries, keys and values. In the rare case that one must be broadcast, it is expanded into `copies`.
     fn operands<'a, 'b: 'a>(
         &self,
         cx: &Context<'b>,
@@ -81,18 +83,13 @@ impl Sdpa {
         let mut operands = [0, 1, 2].map(|input| cx.input(input));
         let bhsd =
             [0, 1, 2].map(|input| self.layouts[input].swap([0, 1, 2, 3].map(|axis| cx.dims(input)[axis].into())));
-        let spread = self.spread(bhsd, &dims_of(cx.optional(MASK).map_or(&[], |mask| mask.dims)))?;
-        for (((operand, copy), dims), order) in operands.iter_mut().zip(copies).zip(spread).zip(self.layouts) {
-            let dims = order.swap(dims).map(|dim| dim.fixed().unwrap_or(0) as usize);
+        let expanded_dims = self.expanded_dims(bhsd, &dims_of(cx.optional(MASK).map_or(&[], |mask| mask.dims)))?;
+        for (((operand, copy), dims), layout) in operands.iter_mut().zip(copies).zip(expanded_dims).zip(self.layouts) {
+            let dims = layout.swap(dims).map(|dim| dim.fixed().unwrap_or(0) as usize);
             if dims != operand.dims {
                 let copy = copy.insert(Tensor::zeros(DType::F32, &dims, cx.budget())?);
-                copy_strided(
-                    cx.resources,
-                    *operand,
-                    0,
-                    &Walk::new(&dims, [&broadcast_strides(operand.dims, 4)]),
-                    copy.dense_mut(),
-                )?;
+                let walk = Walk::new(&dims, [&broadcast_strides(operand.dims, 4)]);
+                copy_strided(cx.resources, *operand, 0, &walk, copy.dense_mut())?;
                 *operand = copy.dense();
             }
         }
@@ -113,33 +110,33 @@ impl Operator for Sdpa {
         inputs.expect_type(SINKS, Types::F32)?;
         let bhsd = |input: usize| Inferred::Ok(self.layouts[input].swap(inputs.ranked(input)?));
         let mask = if inputs.has(MASK) && self.broadcasts { inputs.dims(MASK)? } else { &[] };
-        let [[batch, heads, queries, width], key_dims, value_dims] =
-            self.spread([bhsd(0)?, bhsd(1)?, bhsd(2)?], mask)?;
-        let (groups, keys, value_width) = (key_dims[1].clone(), key_dims[2].clone(), value_dims[3].clone());
-        let shared = heads.fixed().zip(groups.fixed());
+        let [[batch, heads, q_len, head_size], key_dims, value_dims] =
+            self.expanded_dims([bhsd(0)?, bhsd(1)?, bhsd(2)?], mask)?;
+        let (kv_heads, kv_len, value_head_size) = (key_dims[1].clone(), key_dims[2].clone(), value_dims[3].clone());
+        let shared = heads.fixed().zip(kv_heads.fixed());
         ensure!(
-            shared.is_none_or(|(heads, groups)| (heads as u64).is_multiple_of(groups as u64)),
+            shared.is_none_or(|(heads, kv_heads)| (heads as u64).is_multiple_of(kv_heads as u64)),
             ShapeMismatch,
-            "{heads} heads of queries cannot share {groups} heads of keys"
+            "{heads} heads of queries cannot share {kv_heads} heads of keys"
         );
-        for (name, dims, width) in [("keys", &key_dims, &width), ("values", &value_dims, &value_width)] {
-            let expected = [&batch, &groups, &keys, width].map(Dim::from);
+        for (name, dims, head_size) in [("keys", &key_dims, &head_size), ("values", &value_dims, &value_head_size)] {
+            let expected = [&batch, &kv_heads, &kv_len, head_size].map(Dim::from);
             let fits = !dims.iter().zip(&expected).any(|(dim, expected)| dim.differs(expected));
             ensure!(fits, ShapeMismatch, "by head, the {name} have the dims {}, not {}", Shown(dims), Shown(&expected));
         }
         inputs.expect_dims(SINKS, std::slice::from_ref(&heads))?;
         for mask in [MASK, REPLACED] {
-            expect_broadcast(inputs, mask, "the mask", &[&batch, &heads, &queries, &keys].map(Dim::from))?;
+            expect_broadcast(inputs, mask, "the mask", &[&batch, &heads, &q_len, &kv_len].map(Dim::from))?;
         }
         for bound in [FIRST, END] {
-            expect_broadcast(inputs, bound, "the lengths", &[batch.clone(), 1.into(), queries.clone(), 1.into()])?;
+            expect_broadcast(inputs, bound, "the lengths", &[batch.clone(), 1.into(), q_len.clone(), 1.into()])?;
         }
-        one(self.layouts[3].swap([batch, heads, queries, value_width]))
+        one(self.layouts[3].swap([batch, heads, q_len, value_head_size]))
     }
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
-        let [keys, values] = [1, 2].map(|input| Rows::new(input_dims[input], self.layouts[input]));
-        results.saturating_mul(keys.length.saturating_mul(keys.width + values.width) / values.width)
+        let [keys, values] = [1, 2].map(|input| HeadStrides::new(input_dims[input], self.layouts[input]));
+        results.saturating_mul(keys.length.saturating_mul(keys.head_size + values.head_size) / values.head_size)
     }
 
     fn row_axes(&self, inputs: &Facts, output: &[Dim], axis: usize) -> Option<RowAxes> {
@@ -192,7 +189,7 @@ impl Operator for Sdpa {
     }
 }
 
-/// An input that is read as if it had all four dims of the scores.
+/// A view of an optional input, broadcast to the four dims of the scores.
 fn broadcast_input<'a, T: Element>(cx: &Context<'a>, input: usize) -> Result<Option<Strided<'a, T>>> {
     Ok(cx.optional_values(input)?.map(|values| {
         let strides = broadcast_strides(cx.dims(input), 4);

@@ -1,4 +1,4 @@
-//! Several convolutions and pools as one node, which takes large images through them in bands.
+//! `ConvChain`: several convolutions and pools fused into one node, which processes large images in bands of rows.
 
 use cameo_kernels::conv::chain::{self, MAX_STAGES};
 
@@ -17,7 +17,7 @@ pub enum Stage {
     Pool(Pool),
 }
 
-/// No residual of it broadcasts.
+/// The stages, in order. None of their residual inputs may broadcast.
 #[derive(PartialEq)]
 pub struct ConvChain(pub Vec<Stage>);
 
@@ -26,7 +26,7 @@ impl Buildable for ConvChain {
 }
 
 impl ConvChain {
-    /// Weights, bias and residual. After the images, each stage has these, even where all are absent.
+    /// The inputs per stage: weights, bias and residual. They follow the images, and take their slots even if absent.
     pub const STAGE_INPUTS: usize = FusedEpilogue::RESIDUAL;
 
     fn operator(&self, stage: usize) -> &dyn Operator {
@@ -63,7 +63,7 @@ impl Operator for ConvChain {
     }
 
     fn multiply_adds(&self, input_dims: &[&[usize]], _results: usize) -> usize {
-        let (mut dims, mut products) = (Shape::from(input_dims[0]), 0usize);
+        let (mut dims, mut total) = (Shape::from(input_dims[0]), 0usize);
         for (stage, operator) in self.0.iter().enumerate() {
             let weights = input_dims.get(stage * STAGE_INPUTS + 1).copied().unwrap_or_default();
             let sized = match operator {
@@ -71,10 +71,11 @@ impl Operator for ConvChain {
                 Stage::Pool(pool) => pool.window(&dims),
             };
             let Ok((window, next)) = sized else { break };
-            let each = if weights.is_empty() { 0 } else { weights.iter().product() };
-            (dims, products) = (next, products.saturating_add(window.output_pixels().saturating_mul(each)));
+            let per_pixel = if weights.is_empty() { 0 } else { weights.iter().product() };
+            total = total.saturating_add(window.output_pixels().saturating_mul(per_pixel));
+            dims = next;
         }
-        products
+        total
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -1,13 +1,13 @@
-//! Convolution.
+//! `Conv`, and the choice of its kernel.
 
 use cameo_kernels::Isa;
 use cameo_kernels::conv::chain::{self, Kernel, Stage};
 use cameo_kernels::conv::window::{Axis, MAX_AXES, Window};
-use cameo_kernels::conv::{Convolution, Operands, Reading, Winograd, WinogradLine};
+use cameo_kernels::conv::{Convolution, InputTransform, Operands, Winograd, Winograd1d};
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
 
-use super::geometry::{Geometry, for_each_tap, parts, window_and_dims};
+use super::geometry::{Geometry, for_each_tap, split_dims, window_and_dims};
 use super::with_channels_last;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
@@ -22,32 +22,33 @@ fn conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         .done()
 }
 
-/// A convolution of channels-last images. Its weights are as the standard stores them: `[outputs, inputs of a group, taps…]`.
+/// A convolution of channels-last images. The weights keep ONNX's layout:
+/// `[output channels, input channels per group, kernel dims…]`.
 #[derive(Clone, PartialEq)]
 pub struct Conv {
     pub geometry: Geometry,
     pub groups: usize,
-    pub reading: Reading,
+    pub input_transform: InputTransform,
     pub epilogue: FusedEpilogue,
-    /// Set by the optimizer, where Winograd's method fits.
+    /// The Winograd tile size, if the optimizer has selected Winograd convolution.
     pub winograd_tile: Option<usize>,
 }
 
-/// The kernel that runs. The last two are Winograd's.
+/// The convolution algorithm.
 #[derive(Clone, Copy)]
-enum Method {
+enum Algorithm {
     Direct(Convolution),
-    Line(WinogradLine),
-    Square(Winograd),
+    Winograd1d(Winograd1d),
+    Winograd2d(Winograd),
 }
 
 impl Conv {
-    /// Without strides, dilations or padding.
+    /// A convolution without strides, dilations or padding.
     pub fn with_groups(groups: usize) -> Self {
         Conv {
             geometry: Geometry::default(),
             groups,
-            reading: Reading::Plain,
+            input_transform: InputTransform::Identity,
             epilogue: FusedEpilogue::default(),
             winograd_tile: None,
         }
@@ -57,38 +58,42 @@ impl Conv {
         Ok(Conv { geometry: Geometry::read(reader)?, ..Conv::with_groups(reader.positive("group", Some(1))?) })
     }
 
-    /// The kernel for these weights, if there is one.
+    /// The kernel's parameters for these weights; `None` if only the fallback loops support them.
     fn kernel(&self, isa: Isa, dtype: DType, weights: &[usize]) -> Option<Convolution> {
         let [outputs, group_inputs, ref taps @ ..] = *weights else { return None };
-        let served = dtype == DType::F32 && taps.len() <= MAX_AXES && outputs.is_multiple_of(self.groups);
-        served.then(|| Convolution {
+        let is_supported = dtype == DType::F32 && taps.len() <= MAX_AXES && outputs.is_multiple_of(self.groups);
+        is_supported.then(|| Convolution {
             isa,
             groups: self.groups,
             group_inputs,
             group_outputs: outputs / self.groups,
             taps: taps.iter().product(),
-            reading: self.reading,
+            input_transform: self.input_transform,
         })
     }
 
-    /// For weights of this rank.
-    fn method(&self, direct: Convolution, rank: usize) -> Method {
+    /// Selects the algorithm. `rank` is that of the weights.
+    fn algorithm(&self, direct: Convolution, rank: usize) -> Algorithm {
         let Convolution { isa, group_inputs: inputs, group_outputs: outputs, taps, .. } = direct;
-        let reading = if let Reading::Activated(activation) = self.reading { activation } else { Activation::Identity };
+        let input_activation = if let InputTransform::Activation(activation) = self.input_transform {
+            activation
+        } else {
+            Activation::Identity
+        };
         match self.winograd_tile {
-            None => Method::Direct(direct),
-            Some(_) if rank == 3 => Method::Line(WinogradLine { isa, inputs, outputs, taps, reading }),
-            Some(tile) => Method::Square(Winograd { isa, inputs, outputs, tile }),
+            None => Algorithm::Direct(direct),
+            Some(_) if rank == 3 => Algorithm::Winograd1d(Winograd1d { isa, inputs, outputs, taps, input_activation }),
+            Some(tile) => Algorithm::Winograd2d(Winograd { isa, inputs, outputs, tile }),
         }
     }
 
-    /// For images and weights of these dims, with the dims of the result.
+    /// The window and the output dims, for images and weights of these dims.
     pub fn window(&self, images: &[usize], weights: &[usize]) -> Result<(Window, Shape)> {
-        let (&batch, spatial, _) = parts(images);
+        let (&batch, spatial, _) = split_dims(images);
         Ok(window_and_dims(batch, &self.geometry.axes(spatial, &weights[2..])?, weights[0]))
     }
 
-    /// Likewise, where there is a kernel, and it is not Winograd's.
+    /// This convolution as a stage of a chain, and its output dims. It must have a kernel, and not use Winograd.
     pub fn stage<'a>(
         &self,
         isa: Isa,
@@ -96,30 +101,31 @@ impl Conv {
         packed: &'a [f32],
         epilogue: Epilogue<'a>,
     ) -> Result<(Stage<'a>, Shape)> {
-        let ((window, dims), conv) = (self.window(images, weights)?, self.kernel(isa, DType::F32, weights));
-        Ok((
-            Stage { window, kernel: Kernel::Convolution { conv: conv.expect("it has a kernel"), packed, epilogue } },
-            dims,
-        ))
+        let (window, dims) = self.window(images, weights)?;
+        let conv = self.kernel(isa, DType::F32, weights).expect("it has a kernel");
+        Ok((Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue } }, dims))
     }
 
-    fn by_loops<T: Number>(&self, cx: &mut Context, axes: &[Axis]) -> Result<()> {
+    /// The scalar fallback, for types and ranks that have no kernel.
+    fn run_fallback<T: Number>(&self, cx: &mut Context, axes: &[Axis]) -> Result<()> {
         let (input, weights, bias) =
             (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.optional_values::<T>(FusedEpilogue::BIAS)?);
         let (outputs, group_inputs) = (cx.dims(1)[0], cx.dims(1)[1]);
         let count = |size: fn(&Axis) -> usize| axes.iter().map(size).product::<usize>();
-        let (pixels, stops, taps) = (count(|axis| axis.input), count(|axis| axis.output), count(|axis| axis.kernel));
+        let (input_pixels, output_pixels, taps) =
+            (count(|axis| axis.input), count(|axis| axis.output), count(|axis| axis.kernel));
         cx.parallel().for_each_chunk(cx.results::<T>(0)?, outputs, &|start, sums| {
             (0..outputs).for_each(|output| sums[output] = bias.map_or(T::ZERO, |bias| bias[output]));
             let mut check = cx.parallel().cancellation_check();
-            for_each_tap(axes, start / outputs % stops, &mut |tap, pixel| {
-                let pixel = &input[(start / outputs / stops * pixels + pixel) * self.groups * group_inputs..];
+            for_each_tap(axes, start / outputs % output_pixels, &mut |tap, pixel| {
+                let pixel =
+                    &input[(start / outputs / output_pixels * input_pixels + pixel) * self.groups * group_inputs..];
                 for (output, sum) in sums.iter_mut().enumerate().take_while(|_| check.should_continue(group_inputs)) {
                     let values = &pixel[output / (outputs / self.groups) * group_inputs..][..group_inputs];
                     let products = values
                         .iter()
                         .enumerate()
-                        .map(|(at, x)| x.times(weights[(output * group_inputs + at) * taps + tap]));
+                        .map(|(channel, x)| x.times(weights[(output * group_inputs + channel) * taps + tap]));
                     *sum = products.fold(*sum, T::plus);
                 }
             });
@@ -141,7 +147,7 @@ impl TakesEpilogue for Conv {
 impl Operator for Conv {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (images, weights) = (inputs.dims(0)?, inputs.dims(1)?);
-        let ((batch, spatial, channels), groups) = (parts(images), self.groups);
+        let ((batch, spatial, channels), groups) = (split_dims(images), self.groups);
         let [outputs, group_inputs, kernel @ ..] = weights else {
             bail!(ShapeMismatch, "its weights have the dims {}", Shown(weights))
         };
@@ -164,18 +170,18 @@ impl Operator for Conv {
         let Some(kernel) = self.kernel(resources.isa, weights.dtype, weights.dims).filter(|_| input == 1) else {
             return Ok(None);
         };
-        let method = self.method(kernel, weights.dims.len());
-        let len = match method {
-            Method::Direct(conv) => conv.packed_len(),
-            Method::Line(conv) => conv.packed_len(),
-            Method::Square(conv) => conv.packed_len(),
+        let algorithm = self.algorithm(kernel, weights.dims.len());
+        let len = match algorithm {
+            Algorithm::Direct(conv) => conv.packed_len(),
+            Algorithm::Winograd1d(conv) => conv.packed_len(),
+            Algorithm::Winograd2d(conv) => conv.packed_len(),
         };
         let mut packed = Buffer::blank(len.saturating_mul(size_of::<f32>()), resources.budget)?;
         let (parallel, weights) = (resources.parallel, weights.values()?);
-        match method {
-            Method::Direct(conv) => conv.pack(parallel, weights, packed.floats_mut()),
-            Method::Line(conv) => conv.pack(parallel, weights, packed.floats_mut()),
-            Method::Square(conv) => conv.pack(parallel, weights, packed.floats_mut()),
+        match algorithm {
+            Algorithm::Direct(conv) => conv.pack(parallel, weights, packed.floats_mut()),
+            Algorithm::Winograd1d(conv) => conv.pack(parallel, weights, packed.floats_mut()),
+            Algorithm::Winograd2d(conv) => conv.pack(parallel, weights, packed.floats_mut()),
         }
         Ok(Some(packed))
     }
@@ -183,7 +189,7 @@ impl Operator for Conv {
     fn rows_packed_apart(&self, input: usize, dtype: DType, dims: &[usize], resources: Resources) -> Option<usize> {
         self.kernel(resources.isa, dtype, dims)
             .filter(|_| input == 1 && self.winograd_tile.is_none())?
-            .outputs_packed_apart()
+            .packing_granularity()
     }
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
@@ -198,31 +204,34 @@ impl Operator for Conv {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (images, weights) = (cx.dims(0), cx.dims(1));
         let Some(conv) = self.kernel(cx.isa(), cx.dtype(1), weights) else {
-            let axes = self.geometry.axes(parts(images).1, &weights[2..])?;
-            return with_type!(cx.dtype(0), T in floats => self.by_loops::<T>(cx, &axes));
+            let axes = self.geometry.axes(split_dims(images).1, &weights[2..])?;
+            return with_type!(cx.dtype(0), T in floats => self.run_fallback::<T>(cx, &axes));
         };
-        let (parallel, (window, dims), input, mut spare) =
-            (cx.parallel(), self.window(images, weights)?, cx.values(0)?, None);
+        let parallel = cx.parallel();
+        let (window, dims) = self.window(images, weights)?;
+        let input = cx.values(0)?;
+        let mut spare = None;
         let packed = cx.packed(self, 1, &mut spare)?.floats();
-        let bare = Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
-        let method = self.method(conv, weights.len());
-        let scratch = cx.scratch(match method {
-            Method::Direct(_) => chain::scratch_len(&[bare], parallel.threads()),
-            Method::Line(conv) => conv.scratch_len(&window, parallel.threads()),
-            Method::Square(conv) => conv.scratch_len(&window, parallel.threads()),
+        let without_epilogue =
+            Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
+        let algorithm = self.algorithm(conv, weights.len());
+        let scratch = cx.scratch(match algorithm {
+            Algorithm::Direct(_) => chain::scratch_len(&[without_epilogue], parallel.threads()),
+            Algorithm::Winograd1d(conv) => conv.scratch_len(&window, parallel.threads()),
+            Algorithm::Winograd2d(conv) => conv.scratch_len(&window, parallel.threads()),
         })?;
         self.epilogue.run(
             cx,
             || dims,
-            |epilogue, output| match method {
-                Method::Direct(conv) => {
+            |epilogue, output| match algorithm {
+                Algorithm::Direct(conv) => {
                     let kernel = Kernel::Convolution { conv, packed, epilogue };
                     chain::run(parallel, &[Stage { window, kernel }], input, scratch, output)
                 }
-                Method::Line(conv) => {
+                Algorithm::Winograd1d(conv) => {
                     conv.run(parallel, &window, Operands { input, packed, epilogue, scratch, output })
                 }
-                Method::Square(conv) => {
+                Algorithm::Winograd2d(conv) => {
                     conv.run(parallel, &window, Operands { input, packed, epilogue, scratch, output })
                 }
             },

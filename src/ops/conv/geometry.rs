@@ -1,21 +1,23 @@
-//! The attributes that say how a window moves, and the sizes that follow from them.
+//! The window attributes of convolutions and pools, and the sizes that follow from them.
 
 use cameo_kernels::conv::window::{Axis, Window};
 
 use crate::limits::MAX_WINDOW_STEP;
 use crate::ops::prelude::*;
 
+/// The `auto_pad` attribute.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Padding {
+    /// `NOTSET`: the `pads` attribute applies.
     #[default]
-    Stated,
-    None,
-    /// Enough to keep the size, but for the stride; an odd one out goes at the end.
+    Explicit,
+    Valid,
+    /// Pads so that the output size is the input size divided by the stride. An odd pixel goes at the end.
     SameUpper,
     SameLower,
 }
 
-/// A list is empty where its attribute is not given.
+/// The window attributes. A list is empty if its attribute is absent.
 #[derive(Clone, Default, PartialEq)]
 pub struct Geometry {
     pub kernel: Vec<usize>,
@@ -23,34 +25,34 @@ pub struct Geometry {
     dilations: Vec<usize>,
     pads: Vec<usize>,
     pub padding: Padding,
-    /// Whether a last window that reaches past the padding counts.
-    pub rounds_up: bool,
+    /// Whether the output includes a last window that extends past the padding.
+    pub ceil_mode: bool,
     pub is_pool: bool,
 }
 
-/// A list of sizes or steps, none under `least`.
-pub fn steps(reader: &AttributeReader, name: &str, least: usize) -> Result<Vec<usize>> {
+/// Reads a list attribute whose values must be from `min` to [`MAX_WINDOW_STEP`].
+pub fn read_sizes(reader: &AttributeReader, name: &str, min: usize) -> Result<Vec<usize>> {
     let values = reader.list::<i64>(name)?;
-    let valid = values.iter().all(|value| (least as i64..=MAX_WINDOW_STEP as i64).contains(value));
-    ensure!(valid, InvalidModel, "its {name} are {values:?}, and must be within {least} and {MAX_WINDOW_STEP}");
+    let valid = values.iter().all(|value| (min as i64..=MAX_WINDOW_STEP as i64).contains(value));
+    ensure!(valid, InvalidModel, "its {name} are {values:?}, and must be within {min} and {MAX_WINDOW_STEP}");
     Ok(values.into_iter().map(|value| value as usize).collect())
 }
 
 impl Geometry {
     pub fn read(reader: &AttributeReader) -> Result<Self> {
         let paddings = [
-            ("NOTSET", Padding::Stated),
-            ("VALID", Padding::None),
+            ("NOTSET", Padding::Explicit),
+            ("VALID", Padding::Valid),
             ("SAME_UPPER", Padding::SameUpper),
             ("SAME_LOWER", Padding::SameLower),
         ];
         Ok(Geometry {
-            kernel: steps(reader, "kernel_shape", 1)?,
-            strides: steps(reader, "strides", 1)?,
-            dilations: steps(reader, "dilations", 1)?,
-            pads: steps(reader, "pads", 0)?,
+            kernel: read_sizes(reader, "kernel_shape", 1)?,
+            strides: read_sizes(reader, "strides", 1)?,
+            dilations: read_sizes(reader, "dilations", 1)?,
+            pads: read_sizes(reader, "pads", 0)?,
             padding: reader.choice("auto_pad", &paddings)?,
-            rounds_up: false,
+            ceil_mode: false,
             is_pool: false,
         })
     }
@@ -63,9 +65,9 @@ impl Geometry {
             ("dilations", &self.dilations, 1),
             ("pads", &self.pads, 2),
         ];
-        for (name, list, each) in lists {
+        for (name, list, per_axis_len) in lists {
             ensure!(
-                list.is_empty() || list.len() == count * each,
+                list.is_empty() || list.len() == count * per_axis_len,
                 ShapeMismatch,
                 "its {name} {list:?} do not fit {count} spatial dims"
             );
@@ -81,18 +83,19 @@ impl Geometry {
         self.dilations.get(axis).copied().unwrap_or(1)
     }
 
-    /// The stated pads before and after an axis.
+    /// The explicit pads before and after an axis.
     pub fn pads(&self, axis: usize) -> [usize; 2] {
-        if self.padding == Padding::Stated && !self.pads.is_empty() {
+        if self.padding == Padding::Explicit && !self.pads.is_empty() {
             [self.pads[axis], self.pads[self.pads.len() / 2 + axis]]
         } else {
             [0, 0]
         }
     }
 
-    /// The same window over an input that lacks this padding, which is for each spatial axis. `None` if it cannot be stated.
+    /// This geometry with more padding for each spatial axis, to absorb a preceding Pad. `None` if `pads` cannot
+    /// express it.
     pub fn with_added_padding(&self, added: &[[i64; 2]]) -> Option<Geometry> {
-        (self.padding == Padding::Stated && self.expect_axes(added.len()).is_ok()).then_some(())?;
+        (self.padding == Padding::Explicit && self.expect_axes(added.len()).is_ok()).then_some(())?;
         let total = |side: usize, axis: usize| {
             let total = self.pads(axis)[side].checked_add(usize::try_from(added[axis][side]).ok()?)?;
             (total <= MAX_WINDOW_STEP).then_some(total)
@@ -102,7 +105,7 @@ impl Geometry {
     }
 
     pub fn has_stated_padding(&self) -> bool {
-        self.padding == Padding::Stated && self.pads.iter().any(|&pad| pad > 0)
+        self.padding == Padding::Explicit && self.pads.iter().any(|&pad| pad > 0)
     }
 
     pub fn max_stride(&self) -> usize {
@@ -113,75 +116,80 @@ impl Geometry {
         self.dilations.iter().copied().max().unwrap_or(1)
     }
 
-    pub fn both_pads(&self, axis: usize) -> usize {
+    pub fn total_pad(&self, axis: usize) -> usize {
         self.pads(axis).iter().sum()
     }
 
-    /// One of its numbers for each of `count` axes.
-    pub fn listed(&self, count: usize, number: impl Fn(&Self, usize) -> usize) -> Vec<i64> {
-        (0..count).map(|axis| number(self, axis) as i64).collect()
+    /// Collects `getter` for each of `count` axes.
+    pub fn per_axis(&self, count: usize, getter: impl Fn(&Self, usize) -> usize) -> Vec<i64> {
+        (0..count).map(|axis| getter(self, axis) as i64).collect()
     }
 
     /// Checks `kernel_shape`, which may be left out, against the weights.
     pub fn expect_kernel(&self, kernel: &[Dim]) -> Result<()> {
-        let fits = !self.kernel.iter().zip(kernel).any(|(&stated, found)| found.differs(stated));
+        let fits = !self.kernel.iter().zip(kernel).any(|(&given, found)| found.differs(given));
         ensure!(fits, ShapeMismatch, "its kernel_shape is {:?}, but its weights' is {}", self.kernel, Shown(kernel));
         Ok(())
     }
 
-    /// The pixels from the first of a window's `kernel` taps to the last.
+    /// The size of the dilated kernel: from its first tap to its last.
     fn extent(&self, axis: usize, kernel: &Dim) -> Result<Dim> {
         let fits = kernel.fixed().is_none_or(|taps| (1..=MAX_WINDOW_STEP as i64).contains(&taps));
         ensure!(fits, ShapeMismatch, "a window cannot have the size {kernel}");
         Ok((kernel - 1) * self.dilation(axis) + 1)
     }
 
-    /// The pixels that so many stops cover, without the stated pads: the reverse of [`Geometry::stops`].
-    pub fn covered(&self, axis: usize, stops: &Dim, kernel: &Dim) -> Result<Dim> {
+    /// The input size that this many window positions cover, excluding the explicit pads: the inverse of
+    /// [`Geometry::output_size`].
+    pub fn input_size(&self, axis: usize, output: &Dim, kernel: &Dim) -> Result<Dim> {
         let [before, after] = self.pads(axis);
-        Ok((stops - 1) * self.stride(axis) + self.extent(axis, kernel)? - before - after)
+        Ok((output - 1) * self.stride(axis) + self.extent(axis, kernel)? - before - after)
     }
 
-    /// The places that a window of `kernel` taps stops at along an axis.
-    pub fn stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
-        if self.is_pool { self.pool_stops(axis, input, kernel) } else { self.fitting_stops(axis, input, kernel) }
+    /// The output size along an axis, for a window of `kernel` taps.
+    pub fn output_size(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
+        if self.is_pool {
+            self.pool_output_size(axis, input, kernel)
+        } else {
+            self.strict_output_size(axis, input, kernel)
+        }
     }
 
-    /// The stops of a window that must fit its padded input.
-    fn fitting_stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
+    /// The output size for a window that must fit in its padded input.
+    fn strict_output_size(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
         let (stride, [before, after]) = (self.stride(axis) as i64, self.pads(axis));
-        let room = input + before + after - self.extent(axis, kernel)?;
-        let stops = match self.padding {
+        let slack = input + before + after - self.extent(axis, kernel)?;
+        let output = match self.padding {
             Padding::SameUpper | Padding::SameLower => input.div_ceil(stride),
             // No window may start in the padding at the end.
-            _ if self.rounds_up => (room.div_ceil(stride) + 1).at_least_zero().min(&(input + before).div_ceil(stride)),
-            _ => room.div_floor(stride) + 1,
+            _ if self.ceil_mode => (slack.div_ceil(stride) + 1).at_least_zero().min(&(input + before).div_ceil(stride)),
+            _ => slack.div_floor(stride) + 1,
         };
-        let empty = stops.fixed().is_some_and(|stops| stops < 1) && !input.is(0);
+        let empty = output.fixed().is_some_and(|output| output < 1) && !input.is(0);
         ensure!(!empty, ShapeMismatch, "a window of {kernel} does not fit a padded size of {}", input + before + after);
-        Ok(stops.at_least_zero())
+        Ok(output.at_least_zero())
     }
 
-    /// The stops of a pool, which may be larger than its padded input. As in ONNX Runtime, it stops once if it
-    /// overhangs by less than a stride, and else gives an empty result if by less than two.
-    fn pool_stops(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
+    /// The output size of a pool, whose window may be larger than its padded input. As in ONNX Runtime, the size is 1
+    /// if the window overhangs by less than one stride, and 0 if by less than two.
+    fn pool_output_size(&self, axis: usize, input: &Dim, kernel: &Dim) -> Result<Dim> {
         let (stride, [before, after]) = (self.stride(axis) as i64, self.pads(axis));
-        // The least input that the window fits.
+        // The minimum input size that the window fits in.
         let needed = self.extent(axis, kernel)? - before - after;
         let is_same = matches!(self.padding, Padding::SameUpper | Padding::SameLower);
         let Some(needed) = needed.fixed().filter(|&needed| needed > 1 && !is_same) else {
-            return self.fitting_stops(axis, input, kernel);
+            return self.strict_output_size(axis, input, kernel);
         };
         match input.fixed() {
             Some(size) if size > 0 && (1..2 * stride).contains(&(needed - size)) => {
                 Ok(Dim::Fixed((needed - size < stride).into()))
             }
-            None if !self.rounds_up && stride > 1 => {
-                let (stops, too_small) =
-                    ((input - needed).at_least_zero().div_floor(stride) + 1, (needed - stride).max(0));
-                Ok(stops.min(&(input - too_small).at_least_zero()))
+            None if !self.ceil_mode && stride > 1 => {
+                let output = (input - needed).at_least_zero().div_floor(stride) + 1;
+                let too_small = (needed - stride).max(0);
+                Ok(output.min(&(input - too_small).at_least_zero()))
             }
-            _ => self.fitting_stops(axis, input, kernel),
+            _ => self.strict_output_size(axis, input, kernel),
         }
     }
 
@@ -195,14 +203,14 @@ impl Geometry {
             Shown(kernel),
             Shown(input)
         );
-        (0..input.len()).map(|axis| self.stops(axis, &input[axis], &kernel[axis])).collect()
+        (0..input.len()).map(|axis| self.output_size(axis, &input[axis], &kernel[axis])).collect()
     }
 
-    /// The movement along each axis, for sizes that [`Geometry::output_dims`] has passed.
+    /// The kernel's description of each axis, for sizes that [`Geometry::output_dims`] has accepted.
     pub fn axes(&self, input: &[usize], kernel: &[usize]) -> Result<List<Axis>> {
-        let along = |axis: usize| {
+        let axis_at = |axis: usize| {
             let (input, kernel, stride, dilation) = (input[axis], kernel[axis], self.stride(axis), self.dilation(axis));
-            let output = self.stops(axis, &input.into(), &kernel.into())?.fixed().unwrap_or(0) as usize;
+            let output = self.output_size(axis, &input.into(), &kernel.into())?.fixed().unwrap_or(0) as usize;
             let needed = (output.saturating_sub(1) * stride + (kernel - 1) * dilation + 1).saturating_sub(input);
             let [pad_before, pad_after] = match self.padding {
                 Padding::SameUpper => [needed / 2, needed.div_ceil(2)],
@@ -211,31 +219,30 @@ impl Geometry {
             };
             Ok(Axis { input, output, kernel, stride, dilation, pad_before, pad_after })
         };
-        (0..input.len()).map(along).collect()
+        (0..input.len()).map(axis_at).collect()
     }
 }
 
-/// Calls `visit(tap, pixel)` for each tap of one stop that falls on the input. All three are numbered
-/// in row-major order. This is the slow way, for types and ranks that have no kernel.
-pub fn for_each_tap(axes: &[Axis], stop: usize, visit: &mut dyn FnMut(usize, usize)) {
+/// Calls `visit(tap, pixel)` for each tap that falls on the input, for the window at an output position. Taps, pixels
+/// and positions are flat row-major indices. This is the slow path, for types and ranks that have no kernel.
+pub fn for_each_tap(axes: &[Axis], position: usize, visit: &mut dyn FnMut(usize, usize)) {
     let Some((axis, outer)) = axes.split_last() else { return visit(0, 0) };
-    let place = stop % axis.output;
-    for_each_tap(outer, stop / axis.output, &mut |outer_tap, outer_pixel| {
-        axis.taps_on_input(place)
-            .for_each(|tap| visit(outer_tap * axis.kernel + tap, outer_pixel * axis.input + axis.place(place, tap)));
+    let index = position % axis.output;
+    for_each_tap(outer, position / axis.output, &mut |outer_tap, outer_pixel| {
+        axis.taps_on_input(index).for_each(|tap| {
+            visit(outer_tap * axis.kernel + tap, outer_pixel * axis.input + axis.input_index(index, tap))
+        });
     });
 }
 
-/// The window that moves so over a batch, and the dims of an output with these channels.
+/// The window with these axes over a batch, and the dims of an output with this many channels.
 pub fn window_and_dims(batch: usize, axes: &[Axis], channels: usize) -> (Window, Shape) {
-    (
-        Window::new(batch, axes),
-        [batch].into_iter().chain(axes.iter().map(|axis| axis.output)).chain([channels]).collect(),
-    )
+    let dims = [batch].into_iter().chain(axes.iter().map(|axis| axis.output)).chain([channels]).collect();
+    (Window::new(batch, axes), dims)
 }
 
-/// The batch, spatial dims and channels of channels-last images.
-pub fn parts<T>(dims: &[T]) -> (&T, &[T], &T) {
+/// Splits channels-last dims into the batch, the spatial dims and the channels.
+pub fn split_dims<T>(dims: &[T]) -> (&T, &[T], &T) {
     let [batch, spatial @ .., channels] = dims else { unreachable!("a transposition fixed the rank") };
     (batch, spatial, channels)
 }

@@ -1,4 +1,4 @@
-//! Transposed convolution: one product gives each pixel's window, and the windows are folded together.
+//! `ConvTranspose`: a 1×1 convolution computes each input pixel's window, and col2im sums the windows.
 
 use super::convolution::Conv;
 use super::geometry::{Geometry, Padding};
@@ -18,22 +18,22 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         images.known_dim(1)
     );
     let (attributes, kernel) = (node.take_unread(), call!(Shape(weights), start = 2));
-    let (taps, count) = (call!(ReduceProd(kernel)), node.body.list(&[groups]));
-    let (group_inputs, group_outputs) = (weights.dim(0) / count, weights.dim(1));
-    let by_group = weights.reshape_to(&[count, group_inputs, group_outputs, taps]);
+    let (taps, group_count) = (call!(ReduceProd(kernel)), node.body.list(&[groups]));
+    let (group_inputs, group_outputs) = (weights.dim(0) / group_count, weights.dim(1));
+    let by_group = weights.reshape_to(&[group_count, group_inputs, group_outputs, taps]);
 
     if let Some(attributes) = as_plain_convolution(node, weights)? {
         let flipped = call!(Slice(by_group.transpose([0, 2, 1, 3]), [-1], [i64::MIN], [3], [-1]));
-        let weights = flipped.reshape_to(&[count * group_outputs, group_inputs, kernel]);
+        let weights = flipped.reshape_to(&[group_count * group_outputs, group_inputs, kernel]);
         return node.body.node(OpType::Conv, &[Some(images), Some(weights), node.optional(2)], attributes).done();
     }
     with_channels_last(images, rank, |images| {
-        let (windows, groups) = if channels.is(groups) && weights.known_dim(1).is(1) && images.known_dim(-1).is(groups)
-        {
-            let products = images.unsqueeze([-2]) * by_group.reshape_to(&[count, taps]).transpose([1, 0]);
-            (products.reshape_to(&[call!(Shape(images), end = -1), taps * count]), 1)
+        let is_depthwise = channels.is(groups) && weights.known_dim(1).is(1) && images.known_dim(-1).is(groups);
+        let (windows, groups) = if is_depthwise {
+            let products = images.unsqueeze([-2]) * by_group.reshape_to(&[group_count, taps]).transpose([1, 0]);
+            (products.reshape_to(&[call!(Shape(images), end = -1), taps * group_count]), 1)
         } else {
-            let dims = [count * taps * group_outputs, group_inputs, node.body.list(&vec![1i64; rank - 2])];
+            let dims = [group_count * taps * group_outputs, group_inputs, node.body.list(&vec![1i64; rank - 2])];
             let weights = by_group.transpose([0, 3, 2, 1]).reshape_to(&dims);
             (node.body.apply(Conv::with_groups(groups as usize), &[Some(images), Some(weights)]), groups)
         };
@@ -42,23 +42,23 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     .done()
 }
 
-/// Without strides it is a convolution by the flipped weights, which needs no memory for the windows.
-/// These are the attributes of that, unless it would need negative pads.
+/// With strides of 1, a transposed convolution equals a convolution with flipped weights, which needs no memory for the
+/// windows. Returns that convolution's attributes, or `None` if it does not apply or would need negative pads.
 fn as_plain_convolution(node: &Decomposition, weights: Wire) -> Result<Option<Attributes>> {
     let (geometry, Some(dims)) = (Geometry::read(node)?, weights.fact().fixed_dims()) else { return Ok(None) };
     let kernel = &dims[2..];
     geometry.expect_axes(kernel.len())?;
     geometry.expect_kernel(&dims_of(kernel))?;
-    let plain = matches!(geometry.padding, Padding::Stated | Padding::None)
+    let is_equivalent = matches!(geometry.padding, Padding::Explicit | Padding::Valid)
         && (0..kernel.len()).all(|axis| geometry.stride(axis) == 1)
         && node.list::<i64>("output_shape")?.is_empty()
         && node.list::<i64>("output_padding")?.iter().all(|&pixels| pixels == 0);
     let pad = |(side, axis): (usize, usize)| {
-        let reach = kernel[axis].checked_sub(1)?.checked_mul(geometry.dilation(axis))?;
-        i64::try_from(reach.checked_sub(geometry.pads(axis)[side])?).ok()
+        let full_pad = kernel[axis].checked_sub(1)?.checked_mul(geometry.dilation(axis))?;
+        i64::try_from(full_pad.checked_sub(geometry.pads(axis)[side])?).ok()
     };
     let sides = (0..2).flat_map(|side| (0..kernel.len()).map(move |axis| (side, axis)));
-    let Some(pads) = sides.map(pad).collect::<Option<Vec<_>>>().filter(|_| plain) else { return Ok(None) };
+    let Some(pads) = sides.map(pad).collect::<Option<Vec<_>>>().filter(|_| is_equivalent) else { return Ok(None) };
     let attributes = Attributes::default().with("pads", pads).with("group", node.get_or("group", 1i64)?);
-    Ok(Some(attributes.with("dilations", geometry.listed(kernel.len(), Geometry::dilation))))
+    Ok(Some(attributes.with("dilations", geometry.per_axis(kernel.len(), Geometry::dilation))))
 }

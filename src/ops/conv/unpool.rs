@@ -1,4 +1,4 @@
-//! Putting pooled values back where they were found.
+//! `MaxUnpool`: scatters pooled values back to the indices that `MaxPool` reported.
 
 use super::geometry::Geometry;
 use crate::ops::prelude::*;
@@ -25,19 +25,19 @@ impl Operator for MaxUnpool {
             return one(inputs.list(2)?);
         }
         for (axis, dim) in dims[2..].iter_mut().enumerate() {
-            *dim = geometry.covered(axis, dim, &kernel[axis].into())?;
+            *dim = geometry.input_size(axis, dim, &kernel[axis].into())?;
         }
         one(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         with_type!(cx.dtype(0), T in floats => {
-            let (values, places, results) = (cx.values::<T>(0)?, cx.values::<i64>(1)?, cx.results::<T>(0)?);
+            let (values, indices, results) = (cx.values::<T>(0)?, cx.values::<i64>(1)?, cx.results::<T>(0)?);
             let len = results.len();
             results.fill(T::ZERO);
-            for (&value, &place) in cx.parallel().until_cancelled(values.iter().zip(places), 1) {
-                let found = usize::try_from(place).ok().and_then(|place| results.get_mut(place));
-                *found.ok_or_else(|| error!(IndexOutOfRange, "the index {place} is out of range for a size of {len}"))? =
+            for (&value, &index) in cx.parallel().until_cancelled(values.iter().zip(indices), 1) {
+                let found = usize::try_from(index).ok().and_then(|index| results.get_mut(index));
+                *found.ok_or_else(|| error!(IndexOutOfRange, "the index {index} is out of range for a size of {len}"))? =
                     value;
             }
         });

@@ -27,18 +27,18 @@ names! {
     #[expect(clippy::upper_case_acronyms, reason = "these are ONNX's names")]
     OpType {
         Abs Add And ArgMax AsString AveragePool BatchedMatMul Cast ChannelsLastPool ChannelsLastRoiPool
-        ChannelsLastSample Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos DecodeBlocks Dequantize
-        DequantizeLinear DequantizePerAxis Div Dropout DropoutMask DynamicQuantizeLinear Elu EmbedLayerNormalization
-        Equal EvictedTokens Exp Expand ExpectDims ExpertProducts ExtendCache Flatten FlexOutput FlexScores Fold
-        Forest Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater UniqueIndices GroupMoments
-        HardSigmoid HardSwish Identity ImplicitCast IsInf IsNaN IsNaNNative LSTM LayerNormalization LeakyRelu Less
-        LessOrEqual LinearRecurrence Log LogSoftmax Lookup MapEntries MatMul MatMulInteger Max MaxPool Maximum
-        MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg Random NonZero OneVsOne ExpectFeatureCount
-        Or PRelu Pad Pow Power Quantize QuantizeLinear QuantizePerAxis RMSNormalization Range Reciprocal Recurrence
-        ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Rotate
-        RotateHalf CumLogSumExp ScatterElements Selu SequenceAt SequenceLength Shape Sigmoid Sign Size Slice
-        Softmax Softplus Softsign Split Sqrt SquaredDistances Squeeze Sub Swish Tanh TensorScatter ThresholdedRelu
-        Tile Transpose Trilu TrimCache Unpack Unsqueeze Upsample Where Xor
+        ChannelsLastSample Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos CumLogSumExp DecodeBlocks
+        Dequantize DequantizeLinear DequantizePerAxis Div Dropout DropoutMask DynamicQuantizeLinear Elu
+        EmbedLayerNormalization Equal EvictedTokens Exp Expand ExpectDims ExpectFeatureCount ExpertMatMul ExtendCache
+        Flatten FlexOutput FlexScores Fold Forest Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater
+        GroupMoments HardSigmoid HardSwish Identity ImplicitCast IsInf IsNaN IsNaNNative LSTM LayerNormalization
+        LeakyRelu Less LessOrEqual LinearRecurrence Log LogSoftmax Lookup MapEntries MatMul MatMulInteger Max MaxPool
+        Maximum MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg NonZero OneVsOne Or PRelu Pad Pow
+        Power Quantize QuantizeLinear QuantizePerAxis RMSNormalization Random Range Reciprocal Recurrence ReduceL1
+        ReduceL2 ReduceMax ReduceMean ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Rotate RotateHalf
+        ScatterElements Selu SequenceAt SequenceLength Shape Sigmoid Sign Size Slice Softmax Softplus Softsign Split
+        Sqrt SquaredDistances Squeeze Sub Swish Tanh TensorScatter ThresholdedRelu Tile Transpose Trilu TrimCache
+        UniqueIndices Unpack Unsqueeze Upsample Where Xor
 
         #[cfg(test)] BatchNormalization #[cfg(test)] Erf #[cfg(test)] GroupNormalization #[cfg(test)] Sin
     }

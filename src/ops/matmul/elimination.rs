@@ -1,4 +1,4 @@
-//! Determinants and inverses, by Gaussian elimination in double precision.
+//! `Det` and `Inverse`, by Gaussian elimination in double precision.
 
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
@@ -6,32 +6,32 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("Det", 11, |_| {
         plain(
-            |inputs| one(stack_dims(inputs)?.iter().cloned()),
+            |inputs| one(batch_dims(inputs)?.iter().cloned()),
             |cx| with_type!(cx.dtype(0), T in floats => determinants::<T>(cx)),
         )
     }),
     Schema::native("Inverse", 1, |_| {
         plain(
-            |inputs| stack_dims(inputs).and_then(|_| same_dims(inputs)),
+            |inputs| batch_dims(inputs).and_then(|_| same_dims(inputs)),
             |cx| with_type!(cx.dtype(0), T in floats => inverses::<T>(cx)),
         )
     })
     .within(MICROSOFT),
 ];
 
-fn stack_dims<'a>(inputs: &Facts<'a>) -> Inferred<&'a [Dim]> {
+fn batch_dims<'a>(inputs: &Facts<'a>) -> Inferred<&'a [Dim]> {
     match inputs.dims(0)? {
-        [stack @ .., rows, columns] if !rows.differs(columns) => Ok(stack),
+        [batch @ .., rows, columns] if !rows.differs(columns) => Ok(batch),
         dims => bail!(ShapeMismatch, "the dims {} are not those of square matrices", Shown(dims)),
     }
 }
 
-fn subtract(row: &mut [f64], factor: f64, other: &[f64]) {
+fn subtract_scaled(row: &mut [f64], factor: f64, other: &[f64]) {
     row.iter_mut().zip(other).for_each(|(to, term)| *to -= factor * term);
 }
 
-/// Makes the leading square of `size` rows upper triangular, and gives the sign of its exchanges of
-/// rows. `None` if it is singular.
+/// Makes the first `size` columns upper triangular, with partial pivoting. Returns the sign of the row permutation, or
+/// `None` if the matrix is singular.
 fn triangulate(resources: Resources, matrix: &mut [f64], size: usize, width: usize) -> Result<Option<f64>> {
     let mut sign = 1.0;
     for column in 0..size {
@@ -49,7 +49,7 @@ fn triangulate(resources: Resources, matrix: &mut [f64], size: usize, width: usi
         }
         for other in resources.parallel.until_cancelled(below.chunks_mut(width), width) {
             let factor = other[column] / row[column];
-            subtract(&mut other[column..], factor, &row[column..]);
+            subtract_scaled(&mut other[column..], factor, &row[column..]);
         }
     }
     Ok(Some(sign))
@@ -68,24 +68,28 @@ fn determinants<T: Number>(cx: &mut Context) -> Result<()> {
 
 fn inverses<T: Number>(cx: &mut Context) -> Result<()> {
     let (input, size) = (cx.values::<T>(0)?, cx.dims(0)[cx.dims(0).len() - 1]);
-    // The identity stands to the right of each matrix, and becomes its inverse.
-    let (width, both) = (2 * size, cx.scratch::<f64>(2 * size * size)?);
+    // Each matrix is augmented with the identity on its right, which elimination turns into the inverse.
+    let (width, augmented) = (2 * size, cx.scratch::<f64>(2 * size * size)?);
     let pairs = input.chunks(size * size).zip(cx.results::<T>(0)?.chunks_mut(size * size));
     for (index, (matrix, inverse)) in pairs.enumerate() {
-        both.fill(0.0);
-        for (at, (row, source)) in both.chunks_mut(width).zip(matrix.chunks(size)).enumerate() {
+        augmented.fill(0.0);
+        for (i, (row, source)) in augmented.chunks_mut(width).zip(matrix.chunks(size)).enumerate() {
             row.iter_mut().zip(source).for_each(|(to, from)| *to = from.to_f64());
-            row[size + at] = 1.0;
+            row[size + i] = 1.0;
         }
-        ensure!(triangulate(cx.resources, both, size, width)?.is_some(), InvalidValue, "matrix {index} is singular");
-        for at in (0..size).rev() {
+        ensure!(
+            triangulate(cx.resources, augmented, size, width)?.is_some(),
+            InvalidValue,
+            "matrix {index} is singular"
+        );
+        for i in (0..size).rev() {
             cx.resources.check_cancellation()?;
-            let (above, row) = both[..(at + 1) * width].split_at_mut(at * width);
+            let (above, row) = augmented[..(i + 1) * width].split_at_mut(i * width);
             for other in cx.parallel().until_cancelled(above.chunks_mut(width), width) {
-                let factor = other[at] / row[at];
-                subtract(&mut other[size..], factor, &row[size..]);
+                let factor = other[i] / row[i];
+                subtract_scaled(&mut other[size..], factor, &row[size..]);
             }
-            inverse[at * size..].iter_mut().zip(&row[size..]).for_each(|(to, from)| *to = T::from_f64(from / row[at]));
+            inverse[i * size..].iter_mut().zip(&row[size..]).for_each(|(to, from)| *to = T::from_f64(from / row[i]));
         }
     }
     Ok(())

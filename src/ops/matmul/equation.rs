@@ -1,9 +1,9 @@
-//! Reading the equation of an `Einsum`.
+//! Parses the equation of an `Einsum`.
 
 use crate::limits::{MAX_DIMS, MAX_EINSUM_OPERANDS};
 use crate::ops::prelude::*;
 
-/// A letter, or [`ELLIPSIS`] plus the place of a dim among those of an ellipsis, counted from the last.
+/// An ASCII letter, or [`ELLIPSIS`] plus the index of a dim within an ellipsis, counted from the end.
 pub type Label = u8;
 
 const ELLIPSIS: Label = 128;
@@ -14,8 +14,8 @@ pub struct Equation {
     pub output: Vec<Label>,
 }
 
-/// The labels of a term. `hidden` gives the dims of its ellipsis, from the number of its letters.
-fn labels(term: &str, hidden: impl FnOnce(usize) -> Result<usize>) -> Result<Vec<Label>> {
+/// The labels of a term. `ellipsis_rank` maps the term's number of letters to the number of dims in its ellipsis.
+fn labels(term: &str, ellipsis_rank: impl FnOnce(usize) -> Result<usize>) -> Result<Vec<Label>> {
     let parts = term.split_once("...");
     let (before, after) = parts.unwrap_or((term, ""));
     let letters = before.len() + after.len();
@@ -25,8 +25,8 @@ fn labels(term: &str, hidden: impl FnOnce(usize) -> Result<usize>) -> Result<Vec
         InvalidModel,
         "the term {term:?} may have only letters and one ellipsis"
     );
-    let hidden = if parts.is_some() { hidden(letters)? } else { 0 };
-    Ok(before.bytes().chain((ELLIPSIS..ELLIPSIS + hidden as Label).rev()).chain(after.bytes()).collect())
+    let ellipsis_rank = if parts.is_some() { ellipsis_rank(letters)? } else { 0 };
+    Ok(before.bytes().chain((ELLIPSIS..ELLIPSIS + ellipsis_rank as Label).rev()).chain(after.bytes()).collect())
 }
 
 fn input_labels(term: &str, input: Wire) -> Result<Vec<Label>> {
@@ -48,9 +48,9 @@ impl Equation {
 
         let all = inputs.concat();
         let count = |labels: &[Label], label: Label| labels.iter().filter(|&&other| other == label).count();
-        let hidden = (ELLIPSIS..=Label::MAX).take_while(|label| all.contains(label)).count();
-        let once: String = (b'A'..=b'z').filter(|&letter| count(&all, letter) == 1).map(char::from).collect();
-        let output = labels(right.unwrap_or(&format!("...{once}")), |_| Ok(hidden))?;
+        let ellipsis_rank = (ELLIPSIS..=Label::MAX).take_while(|label| all.contains(label)).count();
+        let unique_letters: String = (b'A'..=b'z').filter(|&letter| count(&all, letter) == 1).map(char::from).collect();
+        let output = labels(right.unwrap_or(&format!("...{unique_letters}")), |_| Ok(ellipsis_rank))?;
         for &label in &output {
             let letter = char::from(label);
             ensure!(all.contains(&label), InvalidModel, "the equation's output has {letter:?}, which no input has");

@@ -1,4 +1,4 @@
-//! Rows times one matrix, which is nearly always a weight.
+//! `Linear`: a GEMM whose RHS is a single matrix, nearly always constant weights.
 
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::{self, Format, Layout, Lhs};
@@ -8,7 +8,7 @@ use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Linear {
-    /// Whether the weights are stored as `[columns, depth]`.
+    /// Whether the weights are stored as `[N, K]`.
     transposed: bool,
     format: Format,
     epilogue: FusedEpilogue,
@@ -30,7 +30,7 @@ impl Linear {
     }
 
     /// K and N, from the dims of the weights.
-    pub fn depth_and_columns<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
+    pub fn k_and_n<T>(&self, [first, second]: [T; 2]) -> [T; 2] {
         if self.transposed { [second, first] } else { [first, second] }
     }
 }
@@ -51,8 +51,8 @@ impl TakesEpilogue for Linear {
 
 impl Operator for Linear {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let (mut dims, weights) = (inputs.own_dims(0)?, self.depth_and_columns(inputs.ranked(1)?));
-        let fits = dims.last().is_some_and(|depth| !depth.differs(&weights[0]));
+        let (mut dims, weights) = (inputs.own_dims(0)?, self.k_and_n(inputs.ranked(1)?));
+        let fits = dims.last().is_some_and(|k| !k.differs(&weights[0]));
         ensure!(fits, ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(&dims), Shown(&weights));
         dims.pop();
         dims.push(weights[1].clone());
@@ -61,10 +61,9 @@ impl Operator for Linear {
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
         let (1, &[height, width]) = (input, weights.dims) else { return Ok(None) };
-        let [depth, columns] = self.depth_and_columns([height, width]);
-        let source = gemm::Source::matrix(weights.values()?, [depth, columns], self.depth_and_columns([width, 1]));
-        packed_matrix(Layout { isa: resources.isa, format: self.format, k: depth, n: columns }, &source, resources)
-            .map(Some)
+        let [k, n] = self.k_and_n([height, width]);
+        let source = gemm::Source::matrix(weights.values()?, [k, n], self.k_and_n([width, 1]));
+        packed_matrix(Layout { isa: resources.isa, format: self.format, k, n }, &source, resources).map(Some)
     }
 
     fn rows_packed_apart(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
@@ -85,22 +84,22 @@ impl Operator for Linear {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, parallel, mut spare) = (cx.input(0), cx.parallel(), None);
-        let [depth, columns] = self.depth_and_columns([cx.dims(1)[0], cx.dims(1)[1]]);
+        let [k, n] = self.k_and_n([cx.dims(1)[0], cx.dims(1)[1]]);
         let leading = &input.dims[..input.rank() - 1];
-        let (isa, values, rows) = (cx.isa(), input.values()?, leading.iter().product::<usize>());
-        // For one row only the fetching of the weights counts, so it is not rounded.
-        let format = if self.format == Format::Bf16Dot && rows == 1 { Format::Bf16 } else { self.format };
-        let rhs = Layout { isa, format, k: depth, n: columns }.view(cx.packed(self, 1, &mut spare)?.bytes());
-        let dims = || leading.iter().copied().chain([columns]).collect();
+        let (isa, values, m) = (cx.isa(), input.values()?, leading.iter().product::<usize>());
+        // A single row is bound by loading the weights, so the input is not rounded to bf16.
+        let format = if self.format == Format::Bf16Dot && m == 1 { Format::Bf16 } else { self.format };
+        let rhs = Layout { isa, format, k, n }.view(cx.packed(self, 1, &mut spare)?.bytes());
+        let dims = || leading.iter().copied().chain([n]).collect();
         if format == Format::Bf16Dot {
-            let (row_len, pairs) = (depth.div_ceil(2), cx.scratch(rows * depth.div_ceil(2))?);
-            gemm::round_to_bf16(isa, parallel, values, depth, pairs);
-            let lhs = Lhs::new(pairs, rows, row_len, row_len);
+            let (row_len, pairs) = (k.div_ceil(2), cx.scratch(m * k.div_ceil(2))?);
+            gemm::round_to_bf16(isa, parallel, values, k, pairs);
+            let lhs = Lhs::new(pairs, m, row_len, row_len);
             return self
                 .epilogue
-                .run(cx, dims, |epilogue, output| gemm::gemm_bf16(parallel, &lhs, &rhs, &epilogue, output, columns));
+                .run(cx, dims, |epilogue, output| gemm::gemm_bf16(parallel, &lhs, &rhs, &epilogue, output, n));
         }
-        let lhs = Lhs::new(values, rows, depth, depth);
-        self.epilogue.run(cx, dims, |epilogue, output| gemm::gemm(parallel, &lhs, &rhs, &epilogue, output, columns))
+        let lhs = Lhs::new(values, m, k, k);
+        self.epilogue.run(cx, dims, |epilogue, output| gemm::gemm(parallel, &lhs, &rhs, &epilogue, output, n))
     }
 }

@@ -1,70 +1,80 @@
-//! How `MatMulNBits` stores its weights: in blocks along K, each with a scale and a zero point.
+//! The layout of `MatMulNBits` weights: blocks along K, each with a scale and a zero point.
 
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Blocks {
-    pub depth: usize,
-    pub outputs: usize,
+pub struct BlockLayout {
+    pub k: usize,
+    pub n: usize,
     pub bits: usize,
-    pub block: usize,
+    pub block_size: usize,
 }
 
-impl Blocks {
+/// The allowed types and the number of elements of one input.
+pub struct ExpectedInput {
+    pub name: &'static str,
+    pub types: &'static [DType],
+    pub len: usize,
+}
+
+impl BlockLayout {
     pub fn read(reader: &AttributeReader) -> Result<Self> {
-        let (bits, block) = (reader.get_or("bits", 4)?, reader.positive("block_size", None)?);
+        let (bits, block_size) = (reader.get_or("bits", 4)?, reader.positive("block_size", None)?);
         ensure!((2..=8).contains(&bits), Unsupported, "its weights have {bits} bits, and may have 2 to 8");
         ensure!(
-            block.is_power_of_two() && block >= 16,
+            block_size.is_power_of_two() && block_size >= 16,
             InvalidModel,
-            "its block_size {block} is not a power of 2 from 16 on"
+            "its block_size {block_size} is not a power of 2 from 16 on"
         );
-        Ok(Blocks { depth: reader.positive("K", None)?, outputs: reader.positive("N", None)?, bits, block })
+        Ok(BlockLayout { k: reader.positive("K", None)?, n: reader.positive("N", None)?, bits, block_size })
     }
 
-    pub fn blocks(&self) -> usize {
-        self.depth.div_ceil(self.block)
+    pub fn block_count(&self) -> usize {
+        self.k.div_ceil(self.block_size)
     }
 
-    /// The depth, in whole blocks.
-    pub fn width(&self) -> usize {
-        self.blocks() * self.block
+    /// K, rounded up to a whole number of blocks.
+    pub fn padded_k(&self) -> usize {
+        self.block_count() * self.block_size
     }
 
-    fn zero_bytes(&self) -> usize {
-        (self.blocks() * self.bits).div_ceil(8)
+    fn packed_zero_point_bytes(&self) -> usize {
+        (self.block_count() * self.bits).div_ceil(8)
     }
 
-    /// The name, the types and the elements of the weights, the scales and the zero points.
-    pub fn parts(&self, zeros_packed: bool) -> [(&'static str, &'static [DType], usize); 3] {
-        let zeros = if zeros_packed { self.zero_bytes() } else { self.blocks() };
+    /// The requirements on the weights, the scales and the zero points, in that order.
+    pub fn expected_inputs(&self, zeros_packed: bool) -> [ExpectedInput; 3] {
+        let input = |name, types, row_len: usize| ExpectedInput { name, types, len: row_len.saturating_mul(self.n) };
+        let zeros = if zeros_packed { self.packed_zero_point_bytes() } else { self.block_count() };
         [
-            ("weights", &[DType::U8][..], self.width() / 8 * self.bits),
-            ("scales", &[DType::F32], self.blocks()),
-            ("zero points", &[DType::U8, DType::F32], zeros),
+            input("weights", &[DType::U8][..], self.padded_k() / 8 * self.bits),
+            input("scales", &[DType::F32][..], self.block_count()),
+            input("zero points", &[DType::U8, DType::F32][..], zeros),
         ]
-        .map(|(name, types, in_row)| (name, types, in_row.saturating_mul(self.outputs)))
     }
 
-    /// Checks the depth of the input, and the inputs of these numbers.
-    pub fn check(&self, inputs: &Facts, depth: &Dim, numbers @ [codes, _, zeros]: [usize; 3]) -> Result<()> {
-        ensure!(!depth.differs(self.depth), ShapeMismatch, "its input has a depth of {depth}, but K is {}", self.depth);
+    /// Checks the K of the activations, and the weights, scales and zero points, whose input indices are `indices`.
+    pub fn check(&self, inputs: &Facts, k: &Dim, indices @ [weights, _, zeros]: [usize; 3]) -> Result<()> {
+        ensure!(!k.differs(self.k), ShapeMismatch, "its input has a depth of {k}, but K is {}", self.k);
         let zeros_packed = inputs.has(zeros) && inputs.dtype(zeros) == DType::U8;
-        for (input, (name, types, needed)) in numbers.into_iter().zip(self.parts(zeros_packed)) {
+        for (input, ExpectedInput { name, types, len: needed }) in
+            indices.into_iter().zip(self.expected_inputs(zeros_packed))
+        {
             inputs.expect_type(input, Types::of(types))?;
-            // Empty weights stand for zeros.
-            let found = count(inputs, input);
-            let fits = !found.differs(needed) || !count(inputs, codes).differs(0);
+            // Empty weights mean all zeros.
+            let found = element_count(inputs, input);
+            let fits = !found.differs(needed) || !element_count(inputs, weights).differs(0);
             ensure!(fits, ShapeMismatch, "its {name} have {found} elements, not {needed}");
         }
         Ok(())
     }
 
-    pub fn read_zeros(&self, stored: Option<TensorRef>, row: usize, zeros: &mut [f32]) {
+    /// Reads one row of zero points, which may be bit-packed or floats. They default to the midpoint of the range.
+    pub fn read_zero_points(&self, stored: Option<TensorRef>, row: usize, zeros: &mut [f32]) {
         match stored {
             None => zeros.fill((1 << (self.bits - 1)) as f32),
             Some(packed) if packed.dtype == DType::U8 => {
-                let bytes = &packed.stored::<u8>()[row * self.zero_bytes()..];
+                let bytes = &packed.stored::<u8>()[row * self.packed_zero_point_bytes()..];
                 for (zero, bit) in zeros.iter_mut().zip((0..).step_by(self.bits)) {
                     let pair = u16::from_le_bytes([bytes[bit / 8], bytes[(bit + self.bits - 1) / 8]]);
                     *zero = (pair >> (bit % 8) & ((1 << self.bits) - 1)).into();
@@ -75,7 +85,7 @@ impl Blocks {
     }
 }
 
-/// The elements of an input, if it is present and they are known.
-pub fn count(inputs: &Facts, input: usize) -> Dim {
+/// The number of elements of an input; unknown if it is absent.
+pub fn element_count(inputs: &Facts, input: usize) -> Dim {
     inputs.has(input).then(|| inputs.dims(input).ok()).flatten().map_or(Dim::Unknown, product)
 }

@@ -1,9 +1,9 @@
-//! `DynamicQuantizeLinear`, which finds its scale in the data.
+//! `DynamicQuantizeLinear`, which computes its scale and zero point from the range of its input.
 
 use cameo_kernels::quantize::linear as quantize;
 
-use super::granularity::Parameters;
-use super::linear::quantize_to_bytes;
+use super::granularity::QuantParams;
+use super::linear::quantize_to_int8;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::native("DynamicQuantizeLinear", 11, |_| built(DynamicQuantize))
@@ -14,14 +14,14 @@ pub const SCHEMAS: &[Schema] = &[Schema::native("DynamicQuantizeLinear", 11, |_|
 
 struct DynamicQuantize;
 
-/// The least and the greatest of the values and 0, without NaN.
-fn range(resources: Resources, values: &[f32]) -> [f32; 2] {
+/// The minimum and maximum of the values and 0, ignoring NaN.
+fn min_max(resources: Resources, values: &[f32]) -> [f32; 2] {
     const MAX_TASKS: usize = 16;
     let (mut ranges, len) = ([[0.0; 2]; MAX_TASKS], values.len().div_ceil(MAX_TASKS).max(TASK));
     resources.parallel.for_each_chunk(&mut ranges[..values.len().div_ceil(len)], 1, &|task, range| {
-        range[0] = quantize::range(resources.isa, &values[task * len..values.len().min((task + 1) * len)]);
+        range[0] = quantize::min_max(resources.isa, &values[task * len..values.len().min((task + 1) * len)]);
     });
-    quantize::range(resources.isa, ranges.as_flattened())
+    quantize::min_max(resources.isa, ranges.as_flattened())
 }
 
 impl Operator for DynamicQuantize {
@@ -35,10 +35,10 @@ impl Operator for DynamicQuantize {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let values = cx.values(0)?;
-        let [least, most] = range(cx.resources, values);
-        let scale = if least == most { 1.0 } else { (most - least) / 255.0 };
-        let zero = (-least / scale).round_ties_even() as u8;
-        quantize_to_bytes(cx.resources, &Parameters::uniform(&[scale], &[zero.into()]), values, cx.output(0)?);
+        let [min, max] = min_max(cx.resources, values);
+        let scale = if min == max { 1.0 } else { (max - min) / 255.0 };
+        let zero = (-min / scale).round_ties_even() as u8;
+        quantize_to_int8(cx.resources, &QuantParams::per_tensor(&[scale], &[zero.into()]), values, cx.output(0)?);
         cx.optional_results(1)?.unwrap_or_default().fill(scale);
         cx.optional_results(2)?.unwrap_or_default().fill(zero);
         Ok(())

@@ -1,17 +1,18 @@
-//! The exact product of bytes, on which the quantized products and convolutions are built.
+//! `QuantizedGemm`: the exact int8 GEMM that the quantized matmuls and convolutions decompose into.
 
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
 use cameo_kernels::gemm::int8::{Int8Gemm, Int8Layout, Int8Slice};
 
-use super::BYTES;
+use super::INT8_TYPES;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::private("QuantizedGemm").role(Role::Converts).of(BYTES).inputs(2, 8).alike(1)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::private("QuantizedGemm").role(Role::Converts).of(INT8_TYPES).inputs(2, 8).alike(1)];
 
-/// `MatMul` of int8 or uint8 tensors of two dims or more, less their zero points. With scales it gives floats,
-/// and only then has an epilogue.
+/// `MatMul` of int8 or uint8 tensors of at least two dims, minus their zero points. The output is int32, or float32 if
+/// there are scales. Only a float32 output has an epilogue.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct QuantizedGemm {
     epilogue: FusedEpilogue,
@@ -21,15 +22,15 @@ impl QuantizedGemm {
     pub const SCALES: usize = 6;
 }
 
-/// A single value.
+/// The zero point of the LHS: a single value.
 const LHS_ZERO: usize = 4;
-/// Each of these has a value for each column, or one for all.
+/// The zero points of the RHS. Like the scales and the integer bias, they are per column or a single value.
 const RHS_ZEROS: usize = 5;
 const SCALES: usize = QuantizedGemm::SCALES;
-/// Integers, which are added before the factors apply.
+/// An int32 bias, which is added before scaling.
 const INTEGER_BIAS: usize = 7;
 
-fn bytes(tensor: TensorRef) -> Int8Slice {
+fn int8_slice(tensor: TensorRef) -> Int8Slice {
     Int8Slice { bits: tensor.stored(), signed: tensor.dtype == DType::I8 }
 }
 
@@ -50,31 +51,24 @@ impl Operator for QuantizedGemm {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (a, b) = (inputs.dims(0)?, inputs.dims(1)?);
-        let unfit = || error!(ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(a), Shown(b));
-        let (a_stack, [rows, depth]) = a.split_last_chunk().ok_or_else(unfit)?;
-        let (b_stack, [_, columns]) =
-            b.split_last_chunk().filter(|(_, [other, _])| !depth.differs(other)).ok_or_else(unfit)?;
+        let mismatch = || error!(ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(a), Shown(b));
+        let (a_batch, [m, k]) = a.split_last_chunk().ok_or_else(mismatch)?;
+        let (b_batch, [_, n]) =
+            b.split_last_chunk().filter(|(_, [other, _])| !k.differs(other)).ok_or_else(mismatch)?;
         for (input, what) in [(RHS_ZEROS, "zero points"), (SCALES, "scales"), (INTEGER_BIAS, "terms of a bias")] {
             let count = if inputs.has(input) { inputs.dims(input).map_or(Dim::Unknown, product) } else { 1.into() };
-            ensure!(
-                !count.differs(1) || !count.differs(columns),
-                ShapeMismatch,
-                "{count} {what} do not fit {columns} columns"
-            );
+            ensure!(!count.differs(1) || !count.differs(n), ShapeMismatch, "{count} {what} do not fit {n} columns");
         }
-        FusedEpilogue::infer(
-            inputs,
-            broadcast(a_stack, b_stack)?.into_iter().chain([rows.clone(), columns.clone()]).collect(),
-        )
+        FusedEpilogue::infer(inputs, broadcast(a_batch, b_batch)?.into_iter().chain([m.clone(), n.clone()]).collect())
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
-        let (1, [stack @ .., depth, columns]) = (input, weights.dims) else { return Ok(None) };
-        let (sizes, rhs) = (Int8Layout { isa: resources.isa, k: *depth, n: *columns }, bytes(weights));
-        let (len, size) = (sizes.packed_bytes(), depth * columns);
-        let mut packed = Buffer::new(len.saturating_mul(stack.iter().product()), resources.budget)?;
-        for (at, packed) in packed.bytes_mut().chunks_mut(len.max(1)).enumerate() {
-            sizes.pack(resources.parallel, Int8Slice { bits: &rhs.bits[at * size..][..size], ..rhs }, packed);
+        let (1, [batch @ .., k, n]) = (input, weights.dims) else { return Ok(None) };
+        let (layout, rhs) = (Int8Layout { isa: resources.isa, k: *k, n: *n }, int8_slice(weights));
+        let (len, size) = (layout.packed_bytes(), k * n);
+        let mut packed = Buffer::new(len.saturating_mul(batch.iter().product()), resources.budget)?;
+        for (index, packed) in packed.bytes_mut().chunks_mut(len.max(1)).enumerate() {
+            layout.pack(resources.parallel, Int8Slice { bits: &rhs.bits[index * size..][..size], ..rhs }, packed);
         }
         Ok(Some(packed))
     }
@@ -88,50 +82,68 @@ impl Operator for QuantizedGemm {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (isa, parallel, lhs, mut spare) = (cx.isa(), cx.parallel(), bytes(cx.input(0)), None);
-        let [(a_stack, &[rows, _]), (b_stack, &[depth, columns])] =
-            [0, 1].map(|input| cx.dims(input).split_last_chunk().expect("the rule checked the rank"));
-        let rank = a_stack.len().max(b_stack.len());
-        let along = |stack: &[usize], axis: usize| (axis + stack.len()).checked_sub(rank).map_or(1, |axis| stack[axis]);
-        let stack =
-            (0..rank).map(|axis| if along(a_stack, axis) == 1 { along(b_stack, axis) } else { along(a_stack, axis) });
-        let dims: Shape = stack.chain([rows, columns]).collect();
-        // A stack times one matrix is one tall matrix times it.
-        let (a_stack, rank, rows) = if b_stack.is_empty() {
-            (b_stack, 0, rows * a_stack.iter().product::<usize>())
-        } else {
-            (a_stack, rank, rows)
-        };
-        let stack = Walk::new(&dims[..rank], [&broadcast_strides(a_stack, rank), &broadcast_strides(b_stack, rank)]);
-
-        let (weights, rhs) = (Int8Layout { isa, k: depth, n: columns }, cx.packed(self, 1, &mut spare)?.bytes());
+        let (isa, parallel) = (cx.isa(), cx.parallel());
+        let GemmBatch { output_dims, m, k, n, batch } = GemmBatch::new(cx.dims(0), cx.dims(1));
+        let layout = Int8Layout { isa, k, n };
+        let mut spare = None;
+        let lhs = int8_slice(cx.input(0));
+        let rhs = cx.packed(self, 1, &mut spare)?.bytes();
         let lhs_zero = cx.optional(LHS_ZERO).map_or(0, |zero| zero.stored()[0]);
         let rhs_zeros =
-            cx.optional(RHS_ZEROS).map_or(Int8Slice { bits: &[0], signed: cx.dtype(1) == DType::I8 }, bytes);
-        let (bias, size, len) =
-            (cx.optional_values(INTEGER_BIAS)?.unwrap_or(&[0]), rows * columns, weights.packed_bytes());
+            cx.optional(RHS_ZEROS).map_or(Int8Slice { bits: &[0], signed: cx.dtype(1) == DType::I8 }, int8_slice);
+        let bias = cx.optional_values(INTEGER_BIAS)?.unwrap_or(&[0]);
+        let (size, rhs_len) = (m * n, layout.packed_bytes());
         let gemm = |[a, b]: [usize; 2]| {
-            let lhs = Int8Slice { bits: &lhs.bits[a * rows * depth..][..rows * depth], ..lhs };
-            Int8Gemm { m: rows, lhs, lhs_zero, layout: weights, rhs: &rhs[b * len..][..len], rhs_zeros, bias }
+            let lhs = Int8Slice { bits: &lhs.bits[a * m * k..][..m * k], ..lhs };
+            Int8Gemm { m, lhs, lhs_zero, layout, rhs: &rhs[b * rhs_len..][..rhs_len], rhs_zeros, bias }
         };
-        let scratch = cx.scratch(weights.scratch_len(rows))?;
+
+        let scratch = cx.scratch(layout.scratch_len(m))?;
         let Some(scales) = cx.optional_values(SCALES)? else {
             let output = cx.results::<i32>(0)?;
-            stack.for_each(output.len() / size, |at, which| {
-                gemm(which).to_i32(parallel, scratch, &mut output[at * size..][..size])
+            batch.for_each(output.len() / size, |index, operands| {
+                gemm(operands).to_i32(parallel, scratch, &mut output[index * size..][..size])
             });
             return Ok(());
         };
         self.epilogue.run(
             cx,
-            || dims,
+            || output_dims,
             |epilogue, output| {
-                stack.for_each(output.len() / size, |at, which| {
-                    let epilogue =
-                        Epilogue { residual: epilogue.residual.map(|terms| &terms[at * size..]), ..epilogue };
-                    gemm(which).to_f32(parallel, scales, &epilogue, scratch, &mut output[at * size..][..size]);
+                batch.for_each(output.len() / size, |index, operands| {
+                    let residual = epilogue.residual.map(|residual| &residual[index * size..]);
+                    let epilogue = Epilogue { residual, ..epilogue };
+                    gemm(operands).to_f32(parallel, scales, &epilogue, scratch, &mut output[index * size..][..size]);
                 })
             },
         )
+    }
+}
+
+/// The sizes of each GEMM in the batch, and the walk over the operands' broadcast batch dims.
+struct GemmBatch {
+    output_dims: Shape,
+    m: usize,
+    k: usize,
+    n: usize,
+    batch: Walk<2>,
+}
+
+impl GemmBatch {
+    #[inline]
+    fn new(a: &[usize], b: &[usize]) -> Self {
+        let [(a_batch, &[m, _]), (b_batch, &[k, n])] =
+            [a, b].map(|dims| dims.split_last_chunk().expect("shape inference checked the rank"));
+        let rank = a_batch.len().max(b_batch.len());
+        let dim = |batch: &[usize], axis: usize| (axis + batch.len()).checked_sub(rank).map_or(1, |axis| batch[axis]);
+        let batch_dims =
+            (0..rank).map(|axis| if dim(a_batch, axis) == 1 { dim(b_batch, axis) } else { dim(a_batch, axis) });
+        let output_dims: Shape = batch_dims.chain([m, n]).collect();
+        // If the RHS is a single matrix, the batch dims of the LHS fold into M.
+        let (a_batch, rank, m) =
+            if b_batch.is_empty() { (b_batch, 0, m * a_batch.iter().product::<usize>()) } else { (a_batch, rank, m) };
+        let batch =
+            Walk::new(&output_dims[..rank], [&broadcast_strides(a_batch, rank), &broadcast_strides(b_batch, rank)]);
+        GemmBatch { output_dims, m, k, n, batch }
     }
 }

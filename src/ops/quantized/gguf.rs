@@ -1,4 +1,4 @@
-//! `DequantizePacked`: the block formats of GGUF, but for those that need a large codebook.
+//! `DequantizePacked`: GGUF's block formats, except those that need a large codebook.
 
 use half::f16;
 
@@ -12,39 +12,39 @@ pub const SCHEMAS: &[Schema] = &[
         node.body.node(OpType::DecodeBlocks, &node.inputs, node.take_unread()).cast(to).done()
     })
     .of(Types::of(&[DType::U8])),
-    Schema::native("DecodeBlocks", 1, Decode::read).linear_time().of(Types::of(&[DType::U8])).within(PRIVATE),
+    Schema::native("DecodeBlocks", 1, DecodeBlocks::read).linear_time().of(Types::of(&[DType::U8])).within(PRIVATE),
 ];
 
-/// The elements and bytes of a block, and the element at an index of one.
+/// A block format: its elements per block, its bytes per block, and a function that decodes one element of a block.
 type Format = (usize, usize, fn(&[u8], usize) -> f32);
 
 const FORMATS: &[(&str, Format)] = &[
-    ("gguf:q1_0", (128, 18, |b, i| half(b) * (2 * field::<1, 1>(&b[2..], i) - 1) as f32)),
-    ("gguf:q2_0", (64, 18, |b, i| half(b) * (field::<2, 1>(&b[2..], i) - 1) as f32)),
-    ("gguf:q4_0", (32, 18, |b, i| half(b) * (field::<4, 16>(&b[2..], i) - 8) as f32)),
-    ("gguf:q4_1", (32, 20, |b, i| half(b) * field::<4, 16>(&b[4..], i) as f32 + half(&b[2..]))),
-    ("gguf:q5_0", (32, 22, |b, i| half(b) * (five_bits(&b[2..], i) - 16) as f32)),
-    ("gguf:q5_1", (32, 24, |b, i| half(b) * five_bits(&b[4..], i) as f32 + half(&b[2..]))),
-    ("gguf:q8_0", (32, 34, |b, i| half(b) * signed(b[2 + i]))),
-    ("gguf:q8_1", (32, 36, |b, i| half(b) * signed(b[4 + i]))),
+    ("gguf:q1_0", (128, 18, |b, i| read_f16(b) * (2 * field::<1, 1>(&b[2..], i) - 1) as f32)),
+    ("gguf:q2_0", (64, 18, |b, i| read_f16(b) * (field::<2, 1>(&b[2..], i) - 1) as f32)),
+    ("gguf:q4_0", (32, 18, |b, i| read_f16(b) * (field::<4, 16>(&b[2..], i) - 8) as f32)),
+    ("gguf:q4_1", (32, 20, |b, i| read_f16(b) * field::<4, 16>(&b[4..], i) as f32 + read_f16(&b[2..]))),
+    ("gguf:q5_0", (32, 22, |b, i| read_f16(b) * (five_bits(&b[2..], i) - 16) as f32)),
+    ("gguf:q5_1", (32, 24, |b, i| read_f16(b) * five_bits(&b[4..], i) as f32 + read_f16(&b[2..]))),
+    ("gguf:q8_0", (32, 34, |b, i| read_f16(b) * signed(b[2 + i]))),
+    ("gguf:q8_1", (32, 36, |b, i| read_f16(b) * signed(b[4 + i]))),
     ("gguf:q2_k", (256, 84, q2_k)),
     ("gguf:q3_k", (256, 110, q3_k)),
-    ("gguf:q4_k", (256, 144, |b, i| with_minimum(b, i, field::<4, 32>(&b[16..], i)))),
+    ("gguf:q4_k", (256, 144, |b, i| k_quant_with_min(b, i, field::<4, 32>(&b[16..], i)))),
     (
         "gguf:q5_k",
-        (256, 176, |b, i| with_minimum(b, i, field::<4, 32>(&b[48..], i) | field::<1, 32>(&b[16..], i) << 4)),
+        (256, 176, |b, i| k_quant_with_min(b, i, field::<4, 32>(&b[48..], i) | field::<1, 32>(&b[16..], i) << 4)),
     ),
     ("gguf:q6_k", (256, 210, q6_k)),
     ("gguf:q8_k", (256, 292, |b, i| f32::from_le_bytes([b[0], b[1], b[2], b[3]]) * signed(b[4 + i]))),
-    ("gguf:iq4_nl", (32, 18, |b, i| half(b) * uneven(field::<4, 16>(&b[2..], i)))),
+    ("gguf:iq4_nl", (32, 18, |b, i| read_f16(b) * iq4_value(field::<4, 16>(&b[2..], i)))),
     ("gguf:iq4_xs", (256, 136, iq4_xs)),
     ("gguf:tq1_0", (256, 54, tq1_0)),
-    ("gguf:tq2_0", (256, 66, |b, i| half(&b[64..]) * (field::<2, 32>(b, i) - 1) as f32)),
+    ("gguf:tq2_0", (256, 66, |b, i| read_f16(&b[64..]) * (field::<2, 32>(b, i) - 1) as f32)),
     ("gguf:mxfp4", (32, 17, |b, i| power_of_two(i32::from(b[0]) - 128) * doubled_float4(field::<4, 16>(&b[1..], i)))),
     ("gguf:nvfp4", (64, 36, nvfp4)),
 ];
 
-fn half(bytes: &[u8]) -> f32 {
+fn read_f16(bytes: &[u8]) -> f32 {
     f16::from_le_bytes([bytes[0], bytes[1]]).to_f32()
 }
 
@@ -56,7 +56,8 @@ fn power_of_two(exponent: i32) -> f32 {
     f64::from_bits(((1023 + exponent) as u64) << 52) as f32
 }
 
-/// A field of `BITS` bits. Each `RUN` bytes give their lowest fields first, then their next ones.
+/// Extracts a field of `BITS` bits. Within each run of `RUN` bytes, the lowest fields of all bytes come first, then the
+/// next lowest.
 fn field<const BITS: usize, const RUN: usize>(bytes: &[u8], index: usize) -> i32 {
     let (run, level) = (index / RUN / (8 / BITS), index / RUN % (8 / BITS));
     i32::from(bytes[run * RUN + index % RUN]) >> (level * BITS) & ((1 << BITS) - 1)
@@ -66,49 +67,49 @@ fn five_bits(bytes: &[u8], index: usize) -> i32 {
     field::<1, 1>(bytes, index) << 4 | field::<4, 16>(&bytes[4..], index)
 }
 
-/// The levels of the `iq4` formats.
-fn uneven(code: i32) -> f32 {
-    [-127i8, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113][code as usize].into()
+/// The non-linear codebook of the `iq4` formats.
+fn iq4_value(quant: i32) -> f32 {
+    [-127i8, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113][quant as usize].into()
 }
 
-/// Twice the value of a float of 4 bits, which is an integer.
-fn doubled_float4(code: i32) -> f32 {
-    ([0, 1, 2, 3, 4, 6, 8, 12][code as usize % 8] * if code < 8 { 1 } else { -1 }) as f32
+/// Twice the value of an FP4 (E2M1) number, which is always an integer.
+fn doubled_float4(quant: i32) -> f32 {
+    ([0, 1, 2, 3, 4, 6, 8, 12][quant as usize % 8] * if quant < 8 { 1 } else { -1 }) as f32
 }
 
 fn q2_k(block: &[u8], index: usize) -> f32 {
-    let (pair, code) = (block[index / 16], field::<2, 32>(&block[16..], index));
-    half(&block[80..]) * f32::from(pair & 15) * code as f32 - half(&block[82..]) * f32::from(pair >> 4)
+    let (pair, quant) = (block[index / 16], field::<2, 32>(&block[16..], index));
+    read_f16(&block[80..]) * f32::from(pair & 15) * quant as f32 - read_f16(&block[82..]) * f32::from(pair >> 4)
 }
 
 fn q3_k(block: &[u8], index: usize) -> f32 {
     let scale = field::<4, 8>(&block[96..], index / 16) | field::<2, 4>(&block[104..], index / 16) << 4;
-    let code = field::<2, 32>(&block[32..], index) | field::<1, 32>(block, index) << 2;
-    half(&block[108..]) * (scale - 32) as f32 * (code - 4) as f32
+    let quant = field::<2, 32>(&block[32..], index) | field::<1, 32>(block, index) << 2;
+    read_f16(&block[108..]) * (scale - 32) as f32 * (quant - 4) as f32
 }
 
-/// For the formats whose eight parts each have a scale and a minimum of 6 bits.
-fn with_minimum(block: &[u8], index: usize, code: i32) -> f32 {
+/// Decodes the K-quants whose eight sub-blocks each have a 6-bit scale and a 6-bit minimum.
+fn k_quant_with_min(block: &[u8], index: usize, quant: i32) -> f32 {
     let [scale, minimum, rest] = [4, 8, 12].map(|start| block[start + index / 32 % 4]);
     let [scale, minimum] = if index < 128 {
         [scale & 63, minimum & 63]
     } else {
         [scale >> 6 << 4 | rest & 15, minimum >> 6 << 4 | rest >> 4]
     };
-    half(block) * f32::from(scale) * code as f32 - half(&block[2..]) * f32::from(minimum)
+    read_f16(block) * f32::from(scale) * quant as f32 - read_f16(&block[2..]) * f32::from(minimum)
 }
 
 fn q6_k(block: &[u8], index: usize) -> f32 {
-    let code = field::<4, 64>(block, index) | field::<2, 32>(&block[128..], index) << 4;
-    half(&block[208..]) * signed(block[192 + index / 16]) * (code - 32) as f32
+    let quant = field::<4, 64>(block, index) | field::<2, 32>(&block[128..], index) << 4;
+    read_f16(&block[208..]) * signed(block[192 + index / 16]) * (quant - 32) as f32
 }
 
 fn iq4_xs(block: &[u8], index: usize) -> f32 {
     let scale = field::<4, 1>(&block[4..], index / 32) | field::<2, 1>(&block[2..], index / 32) << 4;
-    half(block) * (scale - 32) as f32 * uneven(field::<4, 16>(&block[8..], index))
+    read_f16(block) * (scale - 32) as f32 * iq4_value(field::<4, 16>(&block[8..], index))
 }
 
-/// Each byte is a fraction, whose digits in base 3 are the codes.
+/// Each byte is a fixed-point fraction whose base-3 digits are the quantized values.
 fn tq1_0(block: &[u8], index: usize) -> f32 {
     let (start, run, index) = match index {
         ..160 => (0, 32, index),
@@ -116,7 +117,7 @@ fn tq1_0(block: &[u8], index: usize) -> f32 {
         _ => (48, 4, index - 240),
     };
     let fraction = block[start + index % run].wrapping_mul(3u8.pow((index / run) as u32));
-    half(&block[52..]) * (i32::from(fraction) * 3 / 256 - 1) as f32
+    read_f16(&block[52..]) * (i32::from(fraction) * 3 / 256 - 1) as f32
 }
 
 fn nvfp4(block: &[u8], index: usize) -> f32 {
@@ -129,12 +130,12 @@ fn nvfp4(block: &[u8], index: usize) -> f32 {
     halved_scale * doubled_float4(field::<4, 8>(&block[4..], index))
 }
 
-struct Decode {
+struct DecodeBlocks {
     format: Format,
     dims: Shape,
 }
 
-impl Decode {
+impl DecodeBlocks {
     fn read(reader: &AttributeReader) -> Built {
         let (name, shape) = (reader.required::<String>("format")?, reader.required::<Vec<i64>>("shape")?);
         let Some(&(_, format)) = FORMATS.iter().find(|(known, _)| *known == name) else {
@@ -143,11 +144,11 @@ impl Decode {
         };
         let valid = shape.iter().all(|&dim| dim >= 0) && shape.last().is_some_and(|last| last % format.0 as i64 == 0);
         ensure!(valid, InvalidModel, "its shape {shape:?} is not one of whole blocks of {}", format.0);
-        built(Decode { format, dims: shape_from_signed(&shape)? })
+        built(DecodeBlocks { format, dims: shape_from_signed(&shape)? })
     }
 }
 
-impl Operator for Decode {
+impl Operator for DecodeBlocks {
     fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
         Ok(DType::F32.into())
     }

@@ -1,52 +1,54 @@
-//! Whole layers with quantized weights. They run as their twins on floats do.
+//! ONNX Runtime's quantized attention, embedding and LSTM layers. They dequantize, and run the float operator.
 
-use super::{Codes, dequantized, on_bytes, required};
+use super::{QuantizedTensor, dequantized, int8_schema, required};
 use crate::ops::attention::microsoft_attention;
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    on_bytes("QAttention", 1, attention).inputs(5, 9).outputs(2).within(MICROSOFT),
-    on_bytes("QEmbedLayerNormalization", 1, embed)
+    int8_schema("QAttention", 1, attention).inputs(5, 9).outputs(2).within(MICROSOFT),
+    int8_schema("QEmbedLayerNormalization", 1, embed)
         .of(Types::of(&[DType::I32]))
         .inputs(1, 18)
         .outputs(2)
         .within(MICROSOFT),
-    on_bytes("DynamicQuantizeLSTM", 1, lstm).of(Types::F32).inputs(3, 12).outputs(3).within(MICROSOFT),
+    int8_schema("DynamicQuantizeLSTM", 1, lstm).of(Types::F32).inputs(3, 12).outputs(3).within(MICROSOFT),
 ];
 
 fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, weights, bias, x_scale, weight_scale] = node.first();
-    let weights = Codes::bytes(weights, node.optional(7))?;
+    let weights = QuantizedTensor::int8(weights, node.optional(7))?;
     let inputs = vec![
         Some(dequantized(x, x_scale, node.optional(6))?),
-        Some(weights.centred(DType::F32) * weight_scale.cast(DType::F32)),
+        Some(weights.minus_zero_point(DType::F32) * weight_scale.cast(DType::F32)),
         Some(bias.cast(DType::F32)),
         node.optional(5),
         node.optional(8).map(|past| past.cast(DType::F32)),
     ];
-    Ok(microsoft_attention(&Decomposition { inputs, ..*node })?
-        .into_iter()
-        .map(|output| output.cast(bias.dtype()))
-        .collect())
+    let outputs = microsoft_attention(&Decomposition { inputs, ..*node })?;
+    Ok(outputs.into_iter().map(|output| output.cast(bias.dtype())).collect())
 }
 
 fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let mut inputs: Vec<_> = (0..8).map(|input| node.optional(input)).collect();
-    // The three tables, gamma and beta; their scales and then their zero points follow in the same order.
+    // Inputs 2 to 6 are the three embedding tables, gamma and beta. Their scales, and then their zero points, follow in
+    // the same order.
     for (input, scale) in inputs[2..7].iter_mut().zip(8..) {
-        *input = input.map(|codes| dequantized(codes, required(node, scale)?, node.optional(scale + 5))).transpose()?;
+        *input = input
+            .map(|quantized| dequantized(quantized, required(node, scale)?, node.optional(scale + 5)))
+            .transpose()?;
     }
     Ok(node.body.nodes(OpType::EmbedLayerNormalization, &inputs, node.take_unread(), node.outputs))
 }
 
-/// Unlike ONNX Runtime, it does not round its input and its state to bytes.
+/// Unlike ONNX Runtime, this does not quantize the input and the hidden state.
 fn lstm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let mut inputs: Vec<_> = (0..8).map(|input| node.optional(input)).collect();
     for (weights, scale) in [(1, 8), (2, 10)] {
         let by_gate = |parameter: Wire<'a>| parameter.reshape([0, 1, -1]);
-        let codes = Codes::bytes(node.input(weights), node.optional(scale + 1))?.map_zero(by_gate);
-        inputs[weights] = Some((codes.centred(DType::F32) * by_gate(required(node, scale)?)).transpose([0, 2, 1]));
+        let quantized = QuantizedTensor::int8(node.input(weights), node.optional(scale + 1))?.map_zero_point(by_gate);
+        inputs[weights] =
+            Some((quantized.minus_zero_point(DType::F32) * by_gate(required(node, scale)?)).transpose([0, 2, 1]));
     }
     Ok(node.body.nodes(OpType::LSTM, &inputs, node.take_unread(), node.outputs))
 }

@@ -1,6 +1,7 @@
 //! Quantized tensors, and the operators on them.
 
 mod blocks;
+mod bnb4;
 mod conv;
 mod dynamic;
 mod gather;
@@ -8,7 +9,6 @@ mod gemm;
 mod gguf;
 mod granularity;
 mod layers;
-mod levels;
 mod linear;
 mod matmul;
 mod nbits;
@@ -32,82 +32,83 @@ pub const SCHEMAS: &[&[Schema]] = &[
     gguf::SCHEMAS,
     gemm::SCHEMAS,
     layers::SCHEMAS,
-    levels::SCHEMAS,
+    bnb4::SCHEMAS,
     linear::SCHEMAS,
     matmul::SCHEMAS,
     packing::SCHEMAS,
     qlinear::SCHEMAS,
 ];
 
-const BYTES: Types = Types::of(&[DType::U8, DType::I8]);
+const INT8_TYPES: Types = Types::of(&[DType::U8, DType::I8]);
 const SIGNED_FLOAT8: Types = Types::FLOAT8.without(Types::of(&[DType::F8E8M0]));
 
 type Decompose = for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>;
 
-/// An operator whose first input is of bytes, and whose others have types of their own.
-const fn on_bytes(name: &'static str, since: i64, decompose: Decompose) -> Schema {
-    Schema::decomposed(name, since, decompose).role(Role::Converts).of(BYTES).alike(1)
+/// The schema of an operator whose first input is int8 or uint8, and whose other inputs have their own types.
+const fn int8_schema(name: &'static str, since: i64, decompose: Decompose) -> Schema {
+    Schema::decomposed(name, since, decompose).role(Role::Converts).of(INT8_TYPES).alike(1)
 }
 
-/// For an input that lies after an optional one, where a schema cannot require it.
+/// A required input that follows an optional one, so that the schema cannot require it.
 fn required<'a>(node: &Decomposition<'a>, input: usize) -> Result<Wire<'a>> {
     node.optional(input).ok_or_else(|| error!(InvalidModel, "input {input} is missing"))
 }
 
-/// An optional input that is added to integer sums.
+/// An optional int32 bias, which is added to the integer accumulators.
 fn integer_bias<'a>(node: &Decomposition<'a>, input: usize) -> Result<Option<Wire<'a>>> {
     let dtype = node.optional(input).map_or(DType::I32, Wire::dtype);
     ensure!(dtype == DType::I32, TypeMismatch, "its bias is {dtype}, not int32");
     Ok(node.optional(input))
 }
 
-/// Whether it is known to have one element.
-fn is_single(x: Wire) -> bool {
+/// Whether `x` is known to have exactly one element.
+fn is_single_element(x: Wire) -> bool {
     x.fact().dims.is_some_and(|dims| product(&dims).is(1))
 }
 
-/// A tensor that must have one element, without its dims.
+/// Reshapes a one-element tensor to a scalar.
 fn scalar(x: Wire) -> Wire {
     if x.fact().rank() == Some(0) { x } else { x.reshape(Vec::new()) }
 }
 
-/// Quantized values, and the zero point that they count from.
+/// Quantized values and their zero point.
 #[derive(Clone, Copy)]
-struct Codes<'a> {
+struct QuantizedTensor<'a> {
     values: Wire<'a>,
-    zero: Option<Wire<'a>>,
+    zero_point: Option<Wire<'a>>,
 }
 
-impl<'a> Codes<'a> {
-    fn new(values: Wire<'a>, zero: Option<Wire<'a>>, types: Types) -> Result<Self> {
+impl<'a> QuantizedTensor<'a> {
+    fn new(values: Wire<'a>, zero_point: Option<Wire<'a>>, types: Types) -> Result<Self> {
         let dtype = values.dtype();
         ensure!(types.has(dtype), TypeMismatch, "its quantized values are {dtype}, not one of: {types}");
-        let found = zero.map_or(dtype, Wire::dtype);
+        let found = zero_point.map_or(dtype, Wire::dtype);
         ensure!(found == dtype, TypeMismatch, "values of {dtype} have a zero point of {found}");
-        Ok(Codes { values, zero })
+        Ok(QuantizedTensor { values, zero_point })
     }
 
-    fn bytes(values: Wire<'a>, zero: Option<Wire<'a>>) -> Result<Self> {
-        Codes::new(values, zero, BYTES)
+    /// Like [`QuantizedTensor::new`], for int8 or uint8.
+    fn int8(values: Wire<'a>, zero_point: Option<Wire<'a>>) -> Result<Self> {
+        QuantizedTensor::new(values, zero_point, INT8_TYPES)
     }
 
-    fn map_zero(self, shape: impl FnOnce(Wire<'a>) -> Wire<'a>) -> Self {
-        Codes { zero: self.zero.map(shape), ..self }
+    fn map_zero_point(self, reshape: impl FnOnce(Wire<'a>) -> Wire<'a>) -> Self {
+        QuantizedTensor { zero_point: self.zero_point.map(reshape), ..self }
     }
 
-    /// The values less a zero point that broadcasts to them.
-    fn centred(self, dtype: DType) -> Wire<'a> {
-        self.zero.map_or(self.values.cast(dtype), |zero| self.values.cast(dtype) - zero.cast(dtype))
+    /// `values - zero_point`, as `dtype`. The zero point must broadcast to the values.
+    fn minus_zero_point(self, dtype: DType) -> Wire<'a> {
+        self.zero_point.map_or(self.values.cast(dtype), |zero_point| self.values.cast(dtype) - zero_point.cast(dtype))
     }
 }
 
-/// The floats that bytes with one scale stand for.
-fn dequantized<'a>(x: Wire<'a>, scale: Wire<'a>, zero: Option<Wire<'a>>) -> Result<Wire<'a>> {
-    let Codes { values, zero } = Codes::bytes(x, zero)?.map_zero(scalar);
-    Ok(call!(DequantizeLinear(values, scalar(scale).cast(DType::F32), zero)))
+/// Dequantizes int8 or uint8 values with a per-tensor scale.
+fn dequantized<'a>(x: Wire<'a>, scale: Wire<'a>, zero_point: Option<Wire<'a>>) -> Result<Wire<'a>> {
+    let QuantizedTensor { values, zero_point } = QuantizedTensor::int8(x, zero_point)?.map_zero_point(scalar);
+    Ok(call!(DequantizeLinear(values, scalar(scale).cast(DType::F32), zero_point)))
 }
 
-/// Rounds floats that are already divided by their scale.
-fn requantized<'a>(x: Wire<'a>, zero: Wire<'a>) -> Wire<'a> {
-    call!(QuantizeLinear(x, x.like(1.0), scalar(zero)))
+/// Quantizes floats that have already been divided by their scale.
+fn requantized<'a>(x: Wire<'a>, zero_point: Wire<'a>) -> Wire<'a> {
+    call!(QuantizeLinear(x, x.like(1.0), scalar(zero_point)))
 }

@@ -1,10 +1,10 @@
-//! Products with weights of a few bits, which are widened a few rows at a time and so stay small.
+//! `MatMulNBits`, and its generic kernel. Weights are dequantized a few rows at a time, so they stay small in memory.
 
 use cameo_kernels::Isa;
 use cameo_kernels::gemm::{self, Epilogue, Lhs};
-use cameo_kernels::quantize::blocks::{Row, dot};
+use cameo_kernels::quantize::blocks::{QuantizedRow, dot};
 
-use super::blocks::{Blocks, count};
+use super::blocks::{BlockLayout, element_count};
 use super::nbits_packed::PackedMatMulNBits;
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
@@ -18,115 +18,116 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::private("GenericMatMulNBits").of(Types::F32).inputs(3, 5).alike(1),
 ];
 
-const CODES: usize = 1;
+const WEIGHTS: usize = 1;
 const SCALES: usize = 2;
-const ZEROS: usize = 3;
-/// Says for each place in depth which block's scale it has.
-const BLOCK_OF: usize = 4;
+const ZERO_POINTS: usize = 3;
+/// `g_idx`: for each index along K, the block whose scale and zero point apply.
+const G_IDX: usize = 4;
 
-/// The rows of weights that a task widens.
+/// The number of weight rows that a task dequantizes.
 const TASK_ROWS: usize = 24;
-/// The most rows of the input for which sums of products beat a tiled product.
-const FEW_ROWS: usize = 4;
+/// Up to this many input rows, dot products are faster than a tiled GEMM.
+const MAX_DOT_ROWS: usize = 4;
 
 fn matmul_nbits<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    // It allows less precision, and does not ask for it.
+    // `accuracy_level` permits lower precision, but does not require it.
     node.ignore(&["accuracy_level"]);
     ensure!(
         !node.get_or("weight_prepacked", false)?,
         Unsupported,
         "weights that are packed for a GPU are not supported"
     );
-    let (a, blocks) = (node.input(0), Blocks::read(node)?);
-    let columns = blocks.outputs as i64;
-    let mut inputs: Vec<_> = (0..=BLOCK_OF).map(|input| node.optional(input)).collect();
-    let bias = node.optional(5).map(|bias| bias.reshape([columns]));
-    let is_stored = node.input(CODES).fact().constant().is_some_and(|codes| codes.bytes() > 0);
-    if is_stored && inputs[BLOCK_OF].is_none() && matches!(blocks.bits, 4 | 8) {
-        let inputs = [Some(a), inputs[CODES], None, None, inputs[SCALES], inputs[ZEROS]];
-        return node.body.apply(PackedMatMulNBits::new(blocks), &inputs).plus(bias).done();
+    let (a, layout) = (node.input(0), BlockLayout::read(node)?);
+    let n = layout.n as i64;
+    let mut inputs: Vec<_> = (0..=G_IDX).map(|input| node.optional(input)).collect();
+    let bias = node.optional(5).map(|bias| bias.reshape([n]));
+    let is_constant = node.input(WEIGHTS).fact().constant().is_some_and(|weights| weights.bytes() > 0);
+    if is_constant && inputs[G_IDX].is_none() && matches!(layout.bits, 4 | 8) {
+        let inputs = [Some(a), inputs[WEIGHTS], None, None, inputs[SCALES], inputs[ZERO_POINTS]];
+        return node.body.apply(PackedMatMulNBits::new(layout), &inputs).plus(bias).done();
     }
     inputs[0] = Some(call!(Flatten(a), axis = -1i64));
-    let product = node.body.apply(GenericMatMulNBits(blocks), &inputs).transpose([1, 0]);
-    product.reshape_to(&[call!(Shape(a), end = -1i64), node.body.list(&[columns])]).plus(bias).done()
+    let result = node.body.apply(GenericMatMulNBits(layout), &inputs).transpose([1, 0]);
+    result.reshape_to(&[call!(Shape(a), end = -1i64), node.body.list(&[n])]).plus(bias).done()
 }
 
-/// For any width of weights, constant or not. It gives the weights times the transposed input, since a GEMM reads its
-/// LHS without packing it.
+/// The fallback for any bit width, and for weights that are not constant. It computes the transposed result, weights ×
+/// inputᵀ, since the GEMM reads its LHS without packing.
 #[derive(PartialEq)]
-struct GenericMatMulNBits(Blocks);
+struct GenericMatMulNBits(BlockLayout);
 
 impl Buildable for GenericMatMulNBits {
     const OP: PrivateOp = PrivateOp::GenericMatMulNBits;
 }
 
-/// Decodes a row whose weights do not take their scales in order.
-fn decode_reordered(isa: Isa, row: Row, block_of: &[i32], weights: &mut [f32]) {
-    Row { block: weights.len(), scales: &[1.0], zeros: &[0.0], ..row }.decode(isa, weights);
-    for (weight, &block) in weights.iter_mut().zip(block_of) {
+/// Dequantizes a row whose blocks are assigned by `g_idx`.
+fn dequantize_reordered(isa: Isa, row: QuantizedRow, g_idx: &[i32], weights: &mut [f32]) {
+    QuantizedRow { block: weights.len(), scales: &[1.0], zeros: &[0.0], ..row }.dequantize(isa, weights);
+    for (weight, &block) in weights.iter_mut().zip(g_idx) {
         *weight = (*weight - row.zeros[block as usize]) * row.scales[block as usize];
     }
 }
 
 impl Operator for GenericMatMulNBits {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let [rows, depth] = inputs.ranked(0)?;
-        self.0.check(inputs, &depth, [CODES, SCALES, ZEROS])?;
-        inputs.expect_type(BLOCK_OF, Types::of(&[DType::I32]))?;
-        let order = count(inputs, BLOCK_OF);
-        let fits = !order.differs(self.0.depth) || order.is(self.0.width() as i64) || !count(inputs, CODES).differs(0);
-        ensure!(fits, ShapeMismatch, "its g_idx has {order} elements, but K is {}", self.0.depth);
-        one([self.0.outputs.into(), rows])
+        let [m, k] = inputs.ranked(0)?;
+        self.0.check(inputs, &k, [WEIGHTS, SCALES, ZERO_POINTS])?;
+        inputs.expect_type(G_IDX, Types::of(&[DType::I32]))?;
+        let g_idx_len = element_count(inputs, G_IDX);
+        let fits = !g_idx_len.differs(self.0.k)
+            || g_idx_len.is(self.0.padded_k() as i64)
+            || !element_count(inputs, WEIGHTS).differs(0);
+        ensure!(fits, ShapeMismatch, "its g_idx has {g_idx_len} elements, but K is {}", self.0.k);
+        one([self.0.n.into(), m])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (isa, parallel, input, output) = (cx.isa(), cx.parallel(), cx.values::<f32>(0)?, cx.results::<f32>(0)?);
-        let (codes, scales, stored_zeros) = (cx.values::<u8>(CODES)?, cx.values::<f32>(SCALES)?, cx.optional(ZEROS));
-        if codes.is_empty() {
+        let (isa, parallel) = (cx.isa(), cx.parallel());
+        let (input, output) = (cx.values::<f32>(0)?, cx.results::<f32>(0)?);
+        let (quantized, scales) = (cx.values::<u8>(WEIGHTS)?, cx.values::<f32>(SCALES)?);
+        let zero_points = cx.optional(ZERO_POINTS);
+        if quantized.is_empty() {
             output.fill(0.0);
             return Ok(());
         }
-        let (Blocks { depth, bits, block, .. }, rows, blocks, width) =
-            (&self.0, cx.dims(0)[0], self.0.blocks(), self.0.width());
-        let block_of = cx.optional_values::<i32>(BLOCK_OF)?.map(|block_of| &block_of[..*depth]);
-        if let Some(stray) = block_of.into_iter().flatten().find(|&&block| block as usize >= blocks) {
+        let BlockLayout { k, bits, block_size, .. } = self.0;
+        let m = cx.dims(0)[0];
+        let (blocks, padded_k) = (self.0.block_count(), self.0.padded_k());
+        let g_idx = cx.optional_values::<i32>(G_IDX)?.map(|g_idx| &g_idx[..k]);
+        if let Some(stray) = g_idx.into_iter().flatten().find(|&&block| block as usize >= blocks) {
             bail!(IndexOutOfRange, "its g_idx names block {stray} of {blocks}");
         }
-        let decode = |at: usize, zeros: &mut [f32], weights: &mut [f32]| {
-            self.0.read_zeros(stored_zeros, at, zeros);
-            let (codes, scales) = (&codes[at * (width / 8 * bits)..], &scales[at * blocks..]);
-            let row = Row { bits: *bits, block: *block, codes, scales, zeros };
-            match block_of {
-                Some(block_of) => decode_reordered(isa, row, block_of, weights),
-                None => row.decode(isa, weights),
+        let dequantize_row = |index: usize, zeros: &mut [f32], weights: &mut [f32]| {
+            self.0.read_zero_points(zero_points, index, zeros);
+            let (quantized, scales) = (&quantized[index * (padded_k / 8 * bits)..], &scales[index * blocks..]);
+            let row = QuantizedRow { bits, block: block_size, quantized, scales, zeros };
+            match g_idx {
+                Some(g_idx) => dequantize_reordered(isa, row, g_idx, weights),
+                None => row.dequantize(isa, weights),
             }
         };
-        let packed_len = if rows > FEW_ROWS { gemm::packed_len(isa, *depth, rows) } else { 0 };
-        let part = (TASK_ROWS * width + blocks).next_multiple_of(16);
-        let (storage, parts) = cx.scratch::<f32>(packed_len + parallel.threads() * part)?.split_at_mut(packed_len);
-        let right = (rows > FEW_ROWS)
-            .then(|| gemm::pack(isa, parallel, &gemm::Source::matrix(input, [*depth, rows], [1, *depth]), storage));
-        parallel.for_each_chunk_with(output, TASK_ROWS * rows, parts, &|start, results, part| {
-            let (weights, zeros) = part[..TASK_ROWS * width + blocks].split_at_mut(TASK_ROWS * width);
-            let (first, count) = (start / rows, results.len() / rows);
-            if let Some(right) = &right {
-                weights
-                    .chunks_mut(width)
-                    .zip(first..first + count)
-                    .for_each(|(weights, at)| decode(at, zeros, weights));
-                gemm::gemm(
-                    parallel.serial(),
-                    &Lhs::new(weights, count, *depth, width),
-                    right,
-                    &Epilogue::default(),
-                    results,
-                    rows,
-                );
+
+        let uses_gemm = m > MAX_DOT_ROWS;
+        let packed_len = if uses_gemm { gemm::packed_len(isa, k, m) } else { 0 };
+        let thread_len = (TASK_ROWS * padded_k + blocks).next_multiple_of(16);
+        let scratch = cx.scratch::<f32>(packed_len + parallel.threads() * thread_len)?;
+        let (storage, scratch) = scratch.split_at_mut(packed_len);
+        let rhs = uses_gemm.then(|| gemm::pack(isa, parallel, &gemm::Source::matrix(input, [k, m], [1, k]), storage));
+
+        parallel.for_each_chunk_with(output, TASK_ROWS * m, scratch, &|start, results, scratch| {
+            let (weights, zeros) = scratch[..TASK_ROWS * padded_k + blocks].split_at_mut(TASK_ROWS * padded_k);
+            let (first, count) = (start / m, results.len() / m);
+            if let Some(rhs) = &rhs {
+                for (weights, index) in weights.chunks_mut(padded_k).zip(first..first + count) {
+                    dequantize_row(index, zeros, weights);
+                }
+                let lhs = Lhs::new(weights, count, k, padded_k);
+                gemm::gemm(parallel.serial(), &lhs, rhs, &Epilogue::default(), results, m);
                 return;
             }
-            for (sums, at) in results.chunks_mut(rows).zip(first..) {
-                decode(at, zeros, &mut weights[..width]);
-                sums.iter_mut().zip(input.chunks(*depth)).for_each(|(sum, x)| *sum = dot(isa, x, &weights[..*depth]));
+            for (sums, index) in results.chunks_mut(m).zip(first..) {
+                dequantize_row(index, zeros, &mut weights[..padded_k]);
+                sums.iter_mut().zip(input.chunks(k)).for_each(|(sum, x)| *sum = dot(isa, x, &weights[..k]));
             }
         });
         Ok(())

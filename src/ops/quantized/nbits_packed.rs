@@ -1,32 +1,33 @@
-//! Rows times constant weights of 4 or 8 bits, which stay that narrow in the product's own panels.
+//! The fast path of `MatMulNBits`, for constant 4-bit or 8-bit weights. They stay quantized in the GEMM's packed
+//! panels.
 
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::{self, BlockScales, Format, Layout, Lhs, Source};
 
-use super::blocks::Blocks;
+use super::blocks::{BlockLayout, ExpectedInput};
 use crate::ops::matmul::{FusedEpilogue, packed_matrix};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::private("PackedMatMulNBits").of(Types::F32).inputs(2, 6).alike(1)];
 
-const CODES: usize = 1;
+const WEIGHTS: usize = 1;
 const SCALES: usize = 4;
-const ZEROS: usize = 5;
+const ZERO_POINTS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct PackedMatMulNBits {
-    blocks: Blocks,
+    blocks: BlockLayout,
     epilogue: FusedEpilogue,
 }
 
 impl PackedMatMulNBits {
-    pub fn new(blocks: Blocks) -> Self {
+    pub fn new(blocks: BlockLayout) -> Self {
         PackedMatMulNBits { blocks, epilogue: FusedEpilogue::default() }
     }
 
     fn layout(&self, isa: cameo_kernels::Isa) -> Layout {
         let format = if self.blocks.bits == 4 { Format::Int4Blocks } else { Format::Int8Blocks };
-        Layout { isa, format, k: self.blocks.depth, n: self.blocks.outputs }
+        Layout { isa, format, k: self.blocks.k, n: self.blocks.n }
     }
 }
 
@@ -43,43 +44,47 @@ impl TakesEpilogue for PackedMatMulNBits {
 impl Operator for PackedMatMulNBits {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
-        let depth = dims.pop().ok_or_else(|| error!(ShapeMismatch, "its input is a scalar"))?;
-        self.blocks.check(inputs, &depth, [CODES, SCALES, ZEROS])?;
-        dims.push(self.blocks.outputs.into());
+        let k = dims.pop().ok_or_else(|| error!(ShapeMismatch, "its input is a scalar"))?;
+        self.blocks.check(inputs, &k, [WEIGHTS, SCALES, ZERO_POINTS])?;
+        dims.push(self.blocks.n.into());
         FusedEpilogue::infer(inputs, dims)
     }
 
     fn pack(&self, input: usize, stored: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
-        let mut parts = [CODES, SCALES, ZEROS].into_iter().zip(self.blocks.parts(stored.dtype == DType::U8));
-        let Some((_, (name, types, needed))) = parts.find(|&(number, _)| number == input) else { return Ok(None) };
+        let mut expected =
+            [WEIGHTS, SCALES, ZERO_POINTS].into_iter().zip(self.blocks.expected_inputs(stored.dtype == DType::U8));
+        let Some((_, ExpectedInput { name, types, len: needed })) = expected.find(|&(index, _)| index == input) else {
+            return Ok(None);
+        };
         ensure!(types.contains(&stored.dtype), TypeMismatch, "its {name} cannot be {}", stored.dtype);
         ensure!(stored.len() == needed, ShapeMismatch, "its {name} have {} elements, not {needed}", stored.len());
-        let (Blocks { outputs, bits, .. }, blocks) = (self.blocks, self.blocks.blocks());
-        let by_block = |values: &[f32]| {
-            let source = Source::matrix(values, [blocks, outputs], [1, blocks]);
-            packed_matrix(Layout::floats(resources.isa, blocks, outputs), &source, resources).map(Some)
+        let BlockLayout { n, bits, .. } = self.blocks;
+        let blocks = self.blocks.block_count();
+        let pack_per_block = |values: &[f32]| {
+            let source = Source::matrix(values, [blocks, n], [1, blocks]);
+            packed_matrix(Layout::floats(resources.isa, blocks, n), &source, resources).map(Some)
         };
         match input {
-            CODES => {
+            WEIGHTS => {
                 let (layout, words) = (self.layout(resources.isa), bytemuck::cast_slice(stored.stored::<u8>()));
-                let source = Source::quantized(words, [layout.source_words(), outputs], [1, words.len() / outputs]);
+                let source = Source::quantized(words, [layout.source_words(), n], [1, words.len() / n]);
                 packed_matrix(layout, &source, resources).map(Some)
             }
-            SCALES => by_block(stored.values()?),
-            ZEROS => {
-                let mut shifts = Buffer::of_floats(outputs * blocks, resources.budget)?;
+            SCALES => pack_per_block(stored.values()?),
+            ZERO_POINTS => {
+                let mut shifts = Buffer::of_floats(n * blocks, resources.budget)?;
                 for (row, shifts) in shifts.floats_mut().chunks_exact_mut(blocks).enumerate() {
-                    self.blocks.read_zeros(Some(stored), row, shifts);
+                    self.blocks.read_zero_points(Some(stored), row, shifts);
                     shifts.iter_mut().for_each(|zero| *zero = (1 << (bits - 1)) as f32 - *zero);
                 }
-                by_block(shifts.floats())
+                pack_per_block(shifts.floats())
             }
             _ => Ok(None),
         }
     }
 
     fn multiply_adds(&self, _input_dims: &[&[usize]], results: usize) -> usize {
-        results.saturating_mul(self.blocks.depth)
+        results.saturating_mul(self.blocks.k)
     }
 
     fn open_epilogue(&self, _inputs: &Facts) -> Option<&dyn TakesEpilogue> {
@@ -91,21 +96,17 @@ impl Operator for PackedMatMulNBits {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (Blocks { depth, outputs, block, .. }, parallel, [codes, factors, shifts]) =
-            (self.blocks, cx.parallel(), &mut [None, None, None]);
-        let scales = BlockScales {
-            block,
-            scales: cx.packed(self, SCALES, factors)?.floats(),
-            shifts: cx.inputs().layout(ZEROS).map(|_| cx.packed(self, ZEROS, shifts)).transpose()?.map(Buffer::floats),
-        };
-        let right = self.layout(cx.isa()).view(cx.packed(self, CODES, codes)?.bytes()).with_scales(scales);
-        let (input, mut dims) = (cx.values::<f32>(0)?, Shape::from(cx.dims(0)));
-        *dims.last_mut().expect("the rule checked the rank") = outputs;
-        let left = Lhs::new(input, input.len() / depth, depth, depth);
-        self.epilogue.run(
-            cx,
-            || dims,
-            |epilogue, output| gemm::gemm(parallel, &left, &right, &epilogue, output, outputs),
-        )
+        let BlockLayout { k, n, block_size, .. } = self.blocks;
+        let parallel = cx.parallel();
+        let [spare_weights, spare_scales, spare_shifts] = &mut [None, None, None];
+        let scales = cx.packed(self, SCALES, spare_scales)?.floats();
+        let shifts = cx.inputs().layout(ZERO_POINTS).map(|_| cx.packed(self, ZERO_POINTS, spare_shifts)).transpose()?;
+        let scales = BlockScales { block: block_size, scales, shifts: shifts.map(Buffer::floats) };
+        let rhs = self.layout(cx.isa()).view(cx.packed(self, WEIGHTS, spare_weights)?.bytes()).with_scales(scales);
+        let input = cx.values::<f32>(0)?;
+        let mut dims = Shape::from(cx.dims(0));
+        *dims.last_mut().expect("shape inference checked the rank") = n;
+        let lhs = Lhs::new(input, input.len() / k, k, k);
+        self.epilogue.run(cx, || dims, |epilogue, output| gemm::gemm(parallel, &lhs, &rhs, &epilogue, output, n))
     }
 }

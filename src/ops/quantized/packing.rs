@@ -1,4 +1,4 @@
-//! `Pack` and `Unpack`: codes of any radix, in a stream of bits along an axis.
+//! `Pack` and `Unpack`: bit-packing of quantized values of any radix along an axis.
 
 use crate::ops::prelude::*;
 
@@ -13,7 +13,7 @@ pub const SCHEMAS: &[Schema] = &[
         .alike(1),
 ];
 
-/// Codes are the digits of numbers, and those are stored in `width` bits each.
+/// Each group of `digits` values is combined into one base-`radix` number, which is stored in `width` bits.
 struct Grouping {
     axis: i64,
     radix: u64,
@@ -35,23 +35,24 @@ impl Grouping {
         Ok(Grouping { axis: reader.get_or("axis", -1)?, radix: radix as u64, digits: digits as usize, width })
     }
 
-    fn words(&self, codes: &Dim, word: DType) -> Dim {
-        (codes.div_ceil(self.digits as i64) * self.width).div_ceil(word.bits() as i64)
+    /// The number of words that this many values pack into.
+    fn words(&self, quantized: &Dim, word: DType) -> Dim {
+        (quantized.div_ceil(self.digits as i64) * self.width).div_ceil(word.bits() as i64)
     }
 
-    /// Calls `visit` for each row along the axis, with the places of its elements in tensors of both dims.
-    fn for_each_row(&self, cx: &Context, dims: [&[usize]; 2], mut visit: impl FnMut([Places; 2])) -> Result<()> {
+    /// Calls `visit` for each row along the axis, with the offsets of its elements in each of the two tensors.
+    fn for_each_row(&self, cx: &Context, dims: [&[usize]; 2], mut visit: impl FnMut([Offsets; 2])) -> Result<()> {
         let axis = axis_within(self.axis, dims[0].len())?;
         let [outer, _, inner] = split_at_axis(dims[0], axis);
         (0..outer * inner).try_for_each(|row| {
-            let places = |len: usize| (row / inner * len * inner + row % inner..usize::MAX).step_by(inner).take(len);
-            visit(dims.map(|dims| places(dims[axis])));
+            let offsets = |len: usize| (row / inner * len * inner + row % inner..usize::MAX).step_by(inner).take(len);
+            visit(dims.map(|dims| offsets(dims[axis])));
             cx.resources.check_cancellation()
         })
     }
 }
 
-type Places = std::iter::Take<std::iter::StepBy<std::ops::Range<usize>>>;
+type Offsets = std::iter::Take<std::iter::StepBy<std::ops::Range<usize>>>;
 
 struct Pack {
     grouping: Grouping,
@@ -67,20 +68,23 @@ impl Pack {
 
     fn write<T: Number>(&self, cx: &mut Context) -> Result<()> {
         let (Grouping { radix, digits, width, .. }, bits) = (&self.grouping, self.word.bits());
-        let (codes, output) = (cx.values::<u8>(0)?, cx.output(0)?);
-        if let Some(code) = codes.iter().find(|&&code| u64::from(code) >= *radix) {
-            bail!(InvalidValue, "the code {code} is not under the radix {radix}");
+        let (quantized, output) = (cx.values::<u8>(0)?, cx.output(0)?);
+        if let Some(value) = quantized.iter().find(|&&value| u64::from(value) >= *radix) {
+            bail!(InvalidValue, "the code {value} is not under the radix {radix}");
         }
         let (dims, words) = ([cx.dims(0), output.dims], output.values::<T>()?);
         self.grouping.for_each_row(cx, dims, |[mut from, to]| {
             let (mut pending, mut filled) = (0u128, 0);
-            for place in to {
+            for word_offset in to {
                 while filled < bits {
-                    let terms =
-                        from.by_ref().take(*digits).zip(0..).map(|(at, power)| u64::from(codes[at]) * radix.pow(power));
+                    let terms = from
+                        .by_ref()
+                        .take(*digits)
+                        .zip(0..)
+                        .map(|(offset, power)| u64::from(quantized[offset]) * radix.pow(power));
                     (pending, filled) = (pending | u128::from(terms.sum::<u64>()) << filled, filled + width);
                 }
-                words[place] = T::from_u64(pending as u64);
+                words[word_offset] = T::from_u64(pending as u64);
                 (pending, filled) = (pending >> bits, filled - bits);
             }
         })
@@ -109,16 +113,17 @@ struct Unpack(Grouping);
 impl Unpack {
     fn write<T: Number>(&self, cx: &mut Context) -> Result<()> {
         let (Grouping { radix, digits, width, .. }, words, output) = (&self.0, cx.values::<T>(0)?, cx.output(0)?);
-        let (dims, codes, mut largest) = ([cx.dims(0), output.dims], output.values::<u8>()?, 0);
+        let (dims, quantized, mut largest) = ([cx.dims(0), output.dims], output.values::<u8>()?, 0);
         self.0.for_each_row(cx, dims, |[from, mut to]| {
             let (mut pending, mut filled) = (0u128, 0);
-            for place in from {
-                (pending, filled) = (pending | (words[place].to_i64() as u128) << filled, filled + T::DTYPE.bits());
+            for word_offset in from {
+                (pending, filled) =
+                    (pending | (words[word_offset].to_i64() as u128) << filled, filled + T::DTYPE.bits());
                 while filled >= *width && to.len() > 0 {
                     let mut number = pending as u64 & ((1 << width) - 1);
                     (largest, pending, filled) = (largest.max(number), pending >> width, filled - width);
-                    for at in to.by_ref().take(*digits) {
-                        (codes[at], number) = ((number % radix) as u8, number / radix);
+                    for offset in to.by_ref().take(*digits) {
+                        (quantized[offset], number) = ((number % radix) as u8, number / radix);
                     }
                 }
             }

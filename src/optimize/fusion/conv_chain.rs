@@ -1,7 +1,7 @@
 //! Fuses convolutions and pools that would pass large images through memory, and fuses an activation into the copy that
 //! pads the convolution after it.
 
-use cameo_kernels::conv::Reading;
+use cameo_kernels::conv::InputTransform;
 use cameo_kernels::conv::chain::{BAND_LEN, MAX_STAGES};
 use cameo_kernels::conv::window::MAX_AXES;
 
@@ -25,7 +25,7 @@ const BEFORE: Var = Var(1);
 const X: Var = Var(2);
 
 fn copies_its_input(conv: &Conv) -> bool {
-    conv.geometry.has_stated_padding() && conv.groups == 1 && conv.reading == Reading::Plain
+    conv.geometry.has_stated_padding() && conv.groups == 1 && conv.input_transform == InputTransform::Identity
 }
 
 fn fuse_input_activation(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
@@ -34,8 +34,8 @@ fn fuse_input_activation(graph: &mut Rewriter, found: &Match) -> Option<Variable
     if !(is_winograd_1d || as_stage(graph, node).is_some()) || !graph.is_read_once(found[BEFORE]) {
         return None;
     }
-    let reading = Reading::Activated(graph.activation_of(found.node(BEFORE))?);
-    let fused = node.with_operator(Instance::new(Conv { reading, ..conv.clone() }));
+    let input_transform = InputTransform::Activation(graph.activation_of(found.node(BEFORE))?);
+    let fused = node.with_operator(Instance::new(Conv { input_transform, ..conv.clone() }));
     graph.copy(&fused, &[&[Some(found[X])], &node.inputs[1..]].concat())
 }
 

@@ -1,6 +1,6 @@
 //! Selects how constant weights are stored, and which GEMMs round their operands to bf16.
 
-use cameo_kernels::conv::Reading;
+use cameo_kernels::conv::InputTransform;
 use cameo_kernels::gemm::Format;
 
 use crate::graph::{Constant, VariableId};
@@ -33,12 +33,12 @@ pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     }
     let conv =
         node.downcast::<Conv>().filter(|conv| graph.context.bf16 && conv_gains_from_bf16(conv, weights.dims()))?;
-    graph.replace_operator(node, Conv { reading: Reading::Bf16, ..conv.clone() })
+    graph.replace_operator(node, Conv { input_transform: InputTransform::Bf16, ..conv.clone() })
 }
 
 /// `None` for the default.
 fn format_of_linear(graph: &Rewriter, node: &TypedNode, linear: &Linear, weights: &Constant) -> Option<Format> {
-    let [k, n] = linear.depth_and_columns(weights.dims().try_into().ok()?);
+    let [k, n] = linear.k_and_n(weights.dims().try_into().ok()?);
     let rows = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
     match Format::plain(graph.context.resources.isa, k, n) {
         Format::Narrow => Some(Format::Narrow),

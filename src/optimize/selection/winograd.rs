@@ -1,6 +1,6 @@
 //! Selects Winograd's method, and its tile, for the convolutions that it suits.
 
-use cameo_kernels::conv::{Winograd, WinogradLine};
+use cameo_kernels::conv::{Winograd, Winograd1d};
 
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
@@ -24,7 +24,7 @@ pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
         }
         // Along one dim, bf16 saves as much.
         (&[outputs, inputs, taps], [_, len, _], dilation) if !bf16 => {
-            WinogradLine::tile_for(inputs, outputs, [taps, dilation], size(len))
+            Winograd1d::tile_for(inputs, outputs, [taps, dilation], size(len))
         }
         _ => None,
     };

@@ -5,19 +5,19 @@ use crate::conv::window::Window;
 use crate::gemm;
 use crate::simd::Isa;
 
-/// The tiles, times their input and output channels, that a thread takes through all steps on its own
-/// where the weights stay in its cache; and the fewest such tiles.
-const OWN_VALUES: usize = 3072;
-const OWN_TILES: usize = 24;
-/// The bytes of weights up to which they do.
-const CACHED_WEIGHTS: usize = 3 << 18;
-/// The most tiles that the threads take through each step together, reading the weights once.
-pub(super) const SHARED_TILES: usize = 112;
+/// If the weights fit in a core's cache, a block has this many channels (input plus output) over all its tiles.
+const CACHED_BLOCK_VALUES: usize = 3072;
+/// The minimum number of tiles in such a block.
+const MIN_CACHED_BLOCK_TILES: usize = 24;
+/// The maximum size of weights that are assumed to stay in a core's cache.
+const MAX_CACHED_WEIGHT_BYTES: usize = 3 << 18;
+/// The maximum number of tiles in a block. The weights are read once per block.
+pub(super) const MAX_BLOCK_TILES: usize = 112;
 pub(super) const TAPS: usize = 9;
 
-/// A 3×3 convolution of two dims and one group, with strides and dilations of 1.
+/// A 2D Winograd convolution: 3×3, one group, and strides and dilations of 1.
 ///
-/// Its error is under 1e-5 of the size of the outputs, and each depends only on its own window, to rounding.
+/// Its error is below 1e-5 of the outputs' magnitude. Up to rounding, each output depends only on its own window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Winograd {
     /// The instruction set to pack for and run on.
@@ -31,8 +31,8 @@ pub struct Winograd {
 }
 
 impl Winograd {
-    /// The tile that is fastest for outputs of `[batch, height, width]`, if any beats direct convolution,
-    /// which alone can multiply in `bf16`.
+    /// The fastest tile size for an output of `[batch, height, width]`, or `None` if direct convolution is faster.
+    /// `bf16` says whether direct convolution may use bf16, which Winograd never does.
     pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3], bf16: bool) -> Option<usize> {
         /// Fetching a weight from memory takes as long as multiplying this many rows by it.
         const FETCH_ROWS: usize = 24;
@@ -52,8 +52,8 @@ impl Winograd {
         gemm::packed_len(self.isa, self.inputs, self.outputs)
     }
 
-    /// The number of the matrix that has each tap's own weights. These follow the planes, but for the
-    /// corners of the small tile, whose transform leaves them as they are.
+    /// For each tap, the index of the packed matrix that holds its untransformed weights. These matrices follow the
+    /// planes. With a tile of 2, the transform leaves the corner taps unchanged, so they reuse their planes.
     pub(super) fn tap_matrices(&self) -> [usize; TAPS] {
         if self.tile == 2 { [0, 16, 3, 17, 18, 19, 12, 20, 15] } else { std::array::from_fn(|tap| 36 + tap) }
     }
@@ -63,26 +63,27 @@ impl Winograd {
         self.matrix_len().saturating_mul(1 + self.tap_matrices().into_iter().fold(0, usize::max))
     }
 
-    /// The length of the packed weights; `usize::MAX` where that overflows.
+    /// The length of the packed weights; `usize::MAX` on overflow.
     pub fn packed_len(&self) -> usize {
         self.gains_start().saturating_add(self.inputs)
     }
 
-    /// The tiles down and across one image.
+    /// The number of tiles along the height and the width of one image.
     pub(super) fn tiles(&self, window: &Window) -> [usize; 2] {
         [1, 2].map(|axis| window.axes[axis].output.div_ceil(self.tile))
     }
 
-    /// The tiles of a block, and whether each thread takes blocks of its own.
+    /// The number of tiles per block, and whether each thread runs whole blocks rather than all threads sharing each
+    /// block.
     pub(super) fn blocking(&self, window: &Window, threads: usize) -> (usize, bool) {
         let tiles = window.batch * self.tiles(window).iter().product::<usize>();
-        let cached = self.matrix_len().saturating_mul(self.planes()) <= CACHED_WEIGHTS / size_of::<f32>();
-        let most = if cached {
-            (OWN_VALUES / (self.inputs + self.outputs).max(1)).clamp(OWN_TILES, SHARED_TILES)
+        let cached = self.matrix_len().saturating_mul(self.planes()) <= MAX_CACHED_WEIGHT_BYTES / size_of::<f32>();
+        let max_tiles = if cached {
+            (CACHED_BLOCK_VALUES / (self.inputs + self.outputs).max(1)).clamp(MIN_CACHED_BLOCK_TILES, MAX_BLOCK_TILES)
         } else {
-            SHARED_TILES
+            MAX_BLOCK_TILES
         };
-        let blocks = tiles.div_ceil(most).max(1);
+        let blocks = tiles.div_ceil(max_tiles).max(1);
         (tiles.div_ceil(blocks).max(1), blocks >= 4 * threads)
     }
 
@@ -90,9 +91,9 @@ impl Winograd {
         self.planes() * (plane_len(tiles, self.inputs) + plane_len(tiles, self.outputs))
     }
 
-    /// The scratch memory that a run on a team of this size needs.
+    /// The scratch length for a run on this many threads.
     pub fn scratch_len(&self, window: &Window, threads: usize) -> usize {
-        let (tiles, apart) = self.blocking(window, threads);
-        self.block_scratch_len(tiles) * if apart { threads } else { 1 }
+        let (tiles, block_per_thread) = self.blocking(window, threads);
+        self.block_scratch_len(tiles) * if block_per_thread { threads } else { 1 }
     }
 }

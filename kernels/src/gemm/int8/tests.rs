@@ -1,57 +1,50 @@
+//! Tests of the int8 GEMM against a scalar reference, including saturation and wraparound.
+
 use super::*;
 use crate::simd::{Integers, Isa, Simd};
-use crate::testing::{bytes, noise};
+use crate::testing::{random_bytes, random_floats};
 use crate::threads::ThreadPool;
 
-fn check(sizes @ [rows, depth, columns]: [usize; 3], [a, b, zeros]: [&[u8]; 3], a_zero: u8) {
-    let (pool, bias): (_, Vec<i32>) = (ThreadPool::new(2).unwrap(), (-9..).take(columns).collect());
+fn check(sizes @ [m, k, n]: [usize; 3], [a, b, zeros]: [&[u8]; 3], lhs_zero: u8) {
+    let pool = ThreadPool::new(2).unwrap();
+    let bias: Vec<i32> = (-9..).take(n).collect();
     for [a_signed, b_signed] in [[false, true], [false, false], [true, true], [true, false]] {
         let value = |byte: u8, signed| if signed { i64::from(byte as i8) } else { i64::from(byte) };
-        let plain = |at: usize| {
-            let (row, column) = (at / columns, at % columns);
-            let left = |k: usize| value(a[row * depth + k], a_signed) - value(a_zero, a_signed);
-            let right =
-                |k: usize| value(b[k * columns + column], b_signed) - value(zeros[column % zeros.len()], b_signed);
-            (0..depth).fold(i64::from(bias[column]), |sum, k| sum + left(k) * right(k)) as i32
+        let reference = |index: usize| {
+            let (row, column) = (index / n, index % n);
+            let lhs = |i: usize| value(a[row * k + i], a_signed) - value(lhs_zero, a_signed);
+            let rhs = |i: usize| value(b[i * n + column], b_signed) - value(zeros[column % zeros.len()], b_signed);
+            (0..k).fold(i64::from(bias[column]), |sum, i| sum + lhs(i) * rhs(i)) as i32
         };
-        let expected: Vec<i32> = (0..rows * columns).map(plain).collect();
-        let (left, right_zeros) =
-            (Int8Slice { bits: a, signed: a_signed }, Int8Slice { bits: zeros, signed: b_signed });
+        let expected: Vec<i32> = (0..m * n).map(reference).collect();
+        let (lhs, rhs_zeros) = (Int8Slice { bits: a, signed: a_signed }, Int8Slice { bits: zeros, signed: b_signed });
         for isa in Isa::available() {
-            let (parallel, weights) = (ParallelContext::new(&pool), Int8Layout { isa, k: depth, n: columns });
-            let mut rhs = vec![7; weights.packed_bytes() / 4];
-            weights.pack(parallel, Int8Slice { bits: b, signed: b_signed }, cast_slice_mut::<i32, _>(&mut rhs));
-            let gemm = Int8Gemm {
-                m: rows,
-                lhs: left,
-                lhs_zero: a_zero,
-                layout: weights,
-                rhs: cast_slice(&rhs),
-                rhs_zeros: right_zeros,
-                bias: &bias,
-            };
+            let (parallel, layout) = (ParallelContext::new(&pool), Int8Layout { isa, k, n });
+            let mut rhs = vec![7; layout.packed_bytes() / 4];
+            layout.pack(parallel, Int8Slice { bits: b, signed: b_signed }, cast_slice_mut::<i32, _>(&mut rhs));
+            let gemm = Int8Gemm { m, lhs, lhs_zero, layout, rhs: cast_slice(&rhs), rhs_zeros, bias: &bias };
             let (mut sums, mut floats) = (vec![7; expected.len()], vec![7.0; expected.len()]);
-            let (mut scratch, terms) = (vec![7; weights.scratch_len(rows)], noise(columns, 4));
+            let (mut scratch, float_bias) = (vec![7; layout.scratch_len(m)], random_floats(n, 4));
             gemm.to_i32(parallel, &mut scratch, &mut sums);
             assert!(sums == expected, "{isa:?} {sizes:?} {a_signed} {b_signed}");
             gemm.to_f32(
                 parallel,
                 &[0.3],
-                &Epilogue { bias: Some(&terms), ..Epilogue::default() },
+                &Epilogue { bias: Some(&float_bias), ..Epilogue::default() },
                 &mut scratch,
                 &mut floats,
             );
-            assert!((0..sums.len()).all(|at| floats[at] == sums[at] as f32 * 0.3 + terms[at % columns]));
+            assert!((0..sums.len()).all(|index| floats[index] == sums[index] as f32 * 0.3 + float_bias[index % n]));
         }
     }
 }
 
 #[test]
-fn sums_are_those_of_a_plain_loop() {
-    let tails = (1..70).map(|columns| [1 + columns % 7, columns % 9, columns]);
-    for sizes @ [rows, depth, columns] in tails.chain([[4, 8, 64], [7, 13, 65], [70, 67, 130], [200, 2052, 33]]) {
-        for zeros in [1, columns] {
-            check(sizes, [&bytes(rows * depth, 1), &bytes(depth * columns, 2), &bytes(zeros, 3)], 201);
+fn int8_gemm_matches_the_reference() {
+    let tails = (1..70).map(|n| [1 + n % 7, n % 9, n]);
+    for sizes @ [m, k, n] in tails.chain([[4, 8, 64], [7, 13, 65], [70, 67, 130], [200, 2052, 33]]) {
+        for zeros in [1, n] {
+            check(sizes, [&random_bytes(m * k, 1), &random_bytes(k * n, 2), &random_bytes(zeros, 3)], 201);
         }
     }
 }
@@ -77,7 +70,7 @@ fn extremes_do_not_saturate_and_long_sums_wrap() {
 #[test]
 fn the_baseline_dot_is_exact_where_it_cannot_saturate() {
     let lanes = |seed: u64, mask: u32| -> Vec<u32> {
-        bytes(64, seed).as_chunks().0.iter().map(|&lane| u32::from_le_bytes(lane) & mask).collect()
+        random_bytes(64, seed).as_chunks().0.iter().map(|&lane| u32::from_le_bytes(lane) & mask).collect()
     };
     for (isa, mask) in Isa::available().into_iter().flat_map(|isa| [(isa, 0xff00_00ff), (isa, 0x00ff_ff00)]) {
         let (a, b, sums, mut found) = (lanes(1, !0), lanes(2, mask), lanes(3, !0), [0u32; 16]);

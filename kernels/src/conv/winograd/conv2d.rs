@@ -1,9 +1,9 @@
 //! Packing and running a 3×3 Winograd convolution.
 
-use super::block::Work;
+use super::block::BlockRunner;
 use super::outliers;
 use super::tiling::{TAPS, Winograd};
-use super::transforms::{Points, Small, on_both_axes};
+use super::transforms::{ThreeTaps, Transforms, transform_2d};
 use crate::conv::parameters::Operands;
 use crate::conv::window::Window;
 use crate::gemm;
@@ -25,9 +25,11 @@ impl Winograd {
 
     fn pack_as<const N: usize>(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32])
     where
-        Small: Points<N>,
+        ThreeTaps: Transforms<N>,
     {
-        let (full_width, matrix_len, packed) = (gemm::panel_width(self.isa), self.matrix_len(), Disjoint::new(packed));
+        let full_width = gemm::panel_width(self.isa);
+        let matrix_len = self.matrix_len();
+        let packed = Disjoint::new(packed);
         let tap_matrices = self.tap_matrices();
         parallel.for_each(self.outputs.div_ceil(full_width), &|panel, _| {
             let first = panel * full_width;
@@ -41,16 +43,16 @@ impl Winograd {
                                 .zip(&weights[(output * self.inputs + input) * TAPS..])
                                 .for_each(|(tap, &weight)| tap[lane] = weight);
                         }
-                        let at = first * self.inputs + input * width + column;
+                        let offset = first * self.inputs + input * width + column;
                         // SAFETY: the vector lies in this task's panel of one of the matrices.
-                        let vector = |matrix: usize| unsafe { packed.slice(matrix * matrix_len + at, lanes(s)) };
+                        let vector = |matrix: usize| unsafe { packed.slice(matrix * matrix_len + offset, lanes(s)) };
                         for (tap, matrix) in taps.iter().zip(tap_matrices) {
                             s.write(vector(matrix), s.read(tap));
                         }
-                        on_both_axes(
+                        transform_2d(
                             s,
                             #[inline(always)]
-                            |taps| Small::weights(s, taps),
+                            |taps| ThreeTaps::weights(s, taps),
                             #[inline(always)]
                             |y, x| s.read(&taps[y * 3 + x]),
                             N,
@@ -67,7 +69,7 @@ impl Winograd {
         });
     }
 
-    /// Convolves.
+    /// Runs the convolution.
     pub fn run(&self, parallel: ParallelContext, window: &Window, operands: Operands) {
         let Operands { input, packed, epilogue, scratch, output } = operands;
         let [depth, plane @ ..] = window.axes;
@@ -82,27 +84,28 @@ impl Winograd {
         assert!(packed.len() == self.packed_len() && epilogue.bias.is_none_or(|bias| bias.len() >= self.outputs));
         assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
 
-        let (size, apart) = self.blocking(window, parallel.threads());
-        let (count, scratch) = (
-            window.batch * self.tiles(window).iter().product::<usize>(),
-            &mut scratch[..self.scratch_len(window, parallel.threads())],
-        );
+        let (block_tiles, block_per_thread) = self.blocking(window, parallel.threads());
+        let count = window.batch * self.tiles(window).iter().product::<usize>();
+        let scratch = &mut scratch[..self.scratch_len(window, parallel.threads())];
         let (packed, gains) = packed.split_at(self.gains_start());
-        let work = Work { conv: *self, window, input, packed, gains, epilogue, output: Disjoint::new(output) };
+        let runner = BlockRunner { conv: *self, window, input, packed, gains, epilogue, output: Disjoint::new(output) };
         let block = |parallel: ParallelContext, index: usize, scratch: &mut [f32]| {
-            let tiles = index * size..count.min((index + 1) * size);
+            let tiles = index * block_tiles..count.min((index + 1) * block_tiles);
             if self.tile == 2 {
-                work.block::<4>(parallel, tiles, scratch)
+                runner.block::<4>(parallel, tiles, scratch)
             } else {
-                work.block::<6>(parallel, tiles, scratch)
+                runner.block::<6>(parallel, tiles, scratch)
             }
         };
-        if apart {
-            parallel.for_each_chunk_with(&mut vec![(); count.div_ceil(size)], 1, scratch, &|index, _, scratch| {
-                block(parallel.serial(), index, scratch)
-            });
+        if block_per_thread {
+            parallel.for_each_chunk_with(
+                &mut vec![(); count.div_ceil(block_tiles)],
+                1,
+                scratch,
+                &|index, _, scratch| block(parallel.serial(), index, scratch),
+            );
         } else {
-            (0..count.div_ceil(size)).for_each(|index| block(parallel, index, scratch));
+            (0..count.div_ceil(block_tiles)).for_each(|index| block(parallel, index, scratch));
         }
     }
 }
