@@ -183,7 +183,7 @@ impl Error {
     }
 
     /// Prefixes the message with where the failure happened.
-    pub(crate) fn within(self, location: impl Display) -> Self {
+    pub(crate) fn context(self, location: impl Display) -> Self {
         Error { message: format!("{}: {}", abridged(&location, MAX_MESSAGE_BYTES / 16), self.message).into(), ..self }
     }
 
@@ -198,7 +198,7 @@ impl Error {
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
-        self.within(format_args!("\"{}\"", path.display()))
+        self.context(format_args!("\"{}\"", path.display()))
     }
 
     /// The error for an unknown name, which lists the `known` names.

@@ -48,7 +48,7 @@
 #define CAMEO_INVALID_ARGUMENT 3
 
 /**
- * The run passed its timeout.
+ * The run exceeded its timeout.
  */
 #define CAMEO_DEADLINE_EXCEEDED 4
 
@@ -63,17 +63,17 @@
 #define CAMEO_ALREADY_EXISTS 6
 
 /**
- * A file may not be read.
+ * There is no permission to read a file.
  */
 #define CAMEO_PERMISSION_DENIED 7
 
 /**
- * Memory or threads were refused, or a limit was passed.
+ * The system refused memory or threads, or a limit was exceeded.
  */
 #define CAMEO_RESOURCE_EXHAUSTED 8
 
 /**
- * The handle is not in a state for this call.
+ * The handle is in the wrong state for this call.
  */
 #define CAMEO_FAILED_PRECONDITION 9
 
@@ -108,23 +108,24 @@
 #define CAMEO_API_VERSION 2
 
 /**
- * A pointer to each function, for a host that loads the library at run time.
+ * A pointer to each function, for a program that loads the library at run time.
  */
 typedef struct cameo_api cameo_api;
 
 /**
- * One run of a node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+ * One run of a custom operator's node. A callback borrows the call and everything obtained from it; do not
+ * delete them.
  */
 typedef struct cameo_call cameo_call;
 
 /**
- * Decodes ids that come a few at a time, as from a language model. What it gives, put together, is
- * what cameo_tokenizer_decode gives for all the ids.
+ * A streaming decoder, for ids that arrive a few at a time, as from a language model. Its results,
+ * concatenated, equal what cameo_tokenizer_decode returns for all the ids.
  */
 typedef struct cameo_decoder cameo_decoder;
 
 /**
- * The tokens of some texts: a row for each, padded to one length.
+ * A batch of tokenized texts: one row for each text, all padded to the same length.
  */
 typedef struct cameo_encoding cameo_encoding;
 
@@ -134,42 +135,44 @@ typedef struct cameo_encoding cameo_encoding;
 typedef struct cameo_error cameo_error;
 
 /**
- * Takes what a custom operator knows of a node's outputs. It is lent to a callback, and is not deleted.
+ * Receives the types and dims that a custom operator infers for a node's outputs. A callback borrows it; do
+ * not delete it.
  */
 typedef struct cameo_inference cameo_inference;
 
 /**
- * A model that is ready to run, on one thread at a time. It never touches its file.
+ * A model that is ready to run, on one thread at a time. It never reads its file again.
  */
 typedef struct cameo_model cameo_model;
 
 /**
- * A model's options, and the caller's buffers. It can build any number of models.
+ * Holds a model's options and the caller's buffers. One builder can build any number of models.
  */
 typedef struct cameo_model_builder cameo_model_builder;
 
 /**
- * A model's graph and weights. It can be asked about even where Cameo cannot run it.
+ * A model's graph and weights. It can be inspected even if Cameo cannot run the model.
  */
 typedef struct cameo_model_data cameo_model_data;
 
 /**
- * A graph that is being put together, in any order. It copies all that it is given.
+ * Builds a graph, whose parts may be added in any order. It copies all its arguments.
  */
 typedef struct cameo_model_data_builder cameo_model_data_builder;
 
 /**
- * A node of a custom operator. It is lent to a callback, with all that it gives, and is not deleted.
+ * A node of a custom operator. A callback borrows the node and everything obtained from it; do not delete
+ * them.
  */
 typedef struct cameo_node cameo_node;
 
 /**
- * How pictures of any size and format become tensors of one type and shape.
+ * Converts pictures of any size and format to tensors of one type and shape.
  */
 typedef struct cameo_pixel_converter cameo_pixel_converter;
 
 /**
- * The description of an input or an output. It belongs to the handle that gave it, and is not deleted.
+ * Describes an input or an output. It is owned by the handle that it came from; do not delete it.
  */
 typedef struct cameo_port cameo_port;
 
@@ -179,83 +182,84 @@ typedef struct cameo_port cameo_port;
 typedef struct cameo_profile_table cameo_profile_table;
 
 /**
- * Chooses the shapes of a model's inputs, its outputs, and custom operators.
+ * Chooses a model's input shapes, outputs and custom operators.
  */
 typedef struct cameo_profile_table_builder cameo_profile_table_builder;
 
 /**
- * What can end a run, a load or a build early. Make one for each request, so that a late cancel
- * cannot hit the next.
+ * Cancellation and a timeout for a run, a load or a build. Create one for each request, so that a late
+ * cancel cannot hit the next request.
  */
 typedef struct cameo_run_options cameo_run_options;
 
 /**
- * An array of elements of one type. Its memory is counted: a model that has it as an input keeps
- * that alive. One that the library made is row-major, and never changes.
+ * An array of elements of one type. Its memory is reference-counted, so a model that has the tensor as an
+ * input keeps the memory alive. A tensor that the library created is row-major and immutable.
  */
 typedef struct cameo_tensor cameo_tensor;
 
 /**
- * Where the time of one run went: a step for each node that is left after optimizing.
+ * The profile of one run, with a step for each node that remains after optimization.
  */
 typedef struct cameo_timeline cameo_timeline;
 
 /**
- * Turns text into a model's ids, and back.
+ * Converts text to token ids, and back.
  */
 typedef struct cameo_tokenizer cameo_tokenizer;
 
 /**
- * Anything that an input or an output can be. It never changes, and shares the memory of the
- * tensors that it was made from; their handles stay the caller's.
+ * Any value that an input or output can have. It is immutable, and shares memory with the tensors that it
+ * was created from. The caller still owns those tensors' handles.
  */
 typedef struct cameo_value cameo_value;
 
 /**
  * The type of a tensor's elements, numbered as in ONNX's TensorProto.DataType.
  *
- * A bool is one byte. Elements of fewer than 8 bits are packed, the first in the lowest bits.
+ * A bool is one byte. Elements of fewer than 8 bits are packed, with the first in the lowest bits.
  */
 typedef int32_t cameo_dtype;
 
 /**
- * Tells the caller that the library has let go of something of theirs. Any thread may call it.
+ * Tells the caller that the library no longer uses `context` or the memory that goes with it. It may be
+ * called from any thread.
  */
 typedef void (*cameo_release_callback)(void *context);
 
 /**
- * How a value holds its elements.
+ * The kind of a value: a tensor or a container.
  */
 typedef int32_t cameo_kind;
 
 /**
- * Checks a node, and sets the type of each output and what it knows of their dims. It is called
- * at least once for each node, when a profile table is built.
+ * Checks a node, and sets each output's type and any known dims. It is called at least once for each node
+ * when a profile table is built.
  *
- * It returns NULL, or an error that becomes the library's: one from cameo_make_error, or from
- * any call that failed. It must not throw or jump out.
+ * It returns NULL on success, or an error from cameo_make_error or from any failed call. The library takes
+ * ownership of the error. The callback must not throw or longjmp.
  */
 typedef struct cameo_error *(*cameo_infer_callback)(void *context,
                                                     const struct cameo_node *node,
                                                     struct cameo_inference *inference);
 
 /**
- * Gives each output of a node once. It is called on the thread that runs the model, so clones
- * may call it at the same time. It returns as cameo_infer_callback does, and must not use the
- * running model.
+ * Computes a node, and must allocate or set each output exactly once. It is called on the thread that runs
+ * the model, so clones may call it concurrently. It returns under the same rules as cameo_infer_callback,
+ * and must not use the running model.
  */
 typedef struct cameo_error *(*cameo_run_callback)(void *context,
                                                   const struct cameo_node *node,
                                                   struct cameo_call *call);
 
 /**
- * How much a message matters: the more, the higher. Later versions may add levels.
+ * The severity of a log message; higher is more severe. Later versions may add levels.
  */
 typedef int32_t cameo_log_level;
 
 /**
- * Takes one line for people to read, which lives until it returns. It is called on the thread that
- * builds or runs a model, so clones may call it at the same time. It must not throw or jump out.
+ * Receives one human-readable line, which is valid until the callback returns. It is called on the thread
+ * that builds or runs a model, so clones may call it concurrently. It must not throw or longjmp.
  */
 typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const char *message);
 
@@ -265,7 +269,7 @@ typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const c
 typedef int32_t cameo_pixel_format;
 
 /**
- * Which of a text's tokens make its vector. Masked tokens never count.
+ * How a text's token embeddings are pooled into one. Masked tokens are always ignored.
  */
 typedef int32_t cameo_pooling;
 
@@ -326,7 +330,7 @@ typedef int32_t cameo_pooling;
 #define CAMEO_FLOAT6E3M2 28
 
 /**
- * An optional without a value. One with a value is just that value.
+ * An empty optional. An optional that has a value is represented as that value.
  */
 #define CAMEO_KIND_NONE 0
 
@@ -341,7 +345,7 @@ typedef int32_t cameo_pooling;
 #define CAMEO_KIND_SEQUENCE 2
 
 /**
- * A map from integers or strings to single elements.
+ * A map from integers or strings to scalars.
  */
 #define CAMEO_KIND_MAP 3
 
@@ -351,12 +355,12 @@ typedef int32_t cameo_pooling;
 #define CAMEO_KIND_MAP_SEQUENCE 4
 
 /**
- * What was chosen or done.
+ * Reports a choice or an action.
  */
 #define CAMEO_LOG_INFO 20
 
 /**
- * Something works otherwise than it was asked to.
+ * Something is not working as requested.
  */
 #define CAMEO_LOG_WARNING 30
 
@@ -371,17 +375,17 @@ typedef int32_t cameo_pooling;
 #define CAMEO_PIXEL_BGRA 5
 
 /**
- * The mean of all.
+ * The mean of all tokens.
  */
 #define CAMEO_POOLING_MEAN 0
 
 /**
- * The first, such as "[CLS]".
+ * The first token, such as "[CLS]".
  */
 #define CAMEO_POOLING_FIRST 1
 
 /**
- * The last, for a model that reads only leftwards.
+ * The last token, for a causal model.
  */
 #define CAMEO_POOLING_LAST 2
 
@@ -390,23 +394,25 @@ extern "C" {
 #endif // __cplusplus
 
 /**
- * Makes an error for a callback to return, with the reason "custom_operator" and a copy of
- * `message`. `code` is any above but INTERNAL; another is taken as INVALID_ARGUMENT. It never gives NULL.
+ * Creates an error for a callback to return, with the reason "custom_operator" and a copy of `message`.
+ * `code` may be any code above except INTERNAL; any other value becomes INVALID_ARGUMENT. Never returns
+ * NULL.
  */
 struct cameo_error *cameo_make_error(int32_t code, const char *message);
 
 /**
- * The kind of failure: one of the codes above, or 0 for NULL.
+ * Returns the error's code, which is one of those above, or 0 for NULL.
  */
 int32_t cameo_error_get_code(const struct cameo_error *error);
 
 /**
- * What went wrong, and where, for people to read; empty for NULL.
+ * Returns a human-readable message that says what went wrong and where; empty for NULL.
  */
 const char *cameo_error_get_message(const struct cameo_error *error);
 
 /**
- * A stable name for the cause, such as "output_not_found"; empty for NULL. It is never freed.
+ * Returns a stable name for the cause, such as "output_not_found"; empty for NULL. The string is never
+ * freed.
  */
 const char *cameo_error_get_reason(const struct cameo_error *error);
 
@@ -416,36 +422,38 @@ const char *cameo_error_get_reason(const struct cameo_error *error);
 void cameo_delete_error(struct cameo_error *error);
 
 /**
- * The name of an element type, such as "float32"; NULL if there is no such type. It is never freed.
+ * Returns the name of an element type, such as "float32", or NULL for an unknown type. The string is never
+ * freed.
  */
 const char *cameo_get_dtype_name(cameo_dtype dtype);
 
 /**
- * The version of the library that is loaded, as "major.minor.patch". It is never freed.
+ * Returns the version of the loaded library, as "major.minor.patch". The string is never freed.
  */
 const char *cameo_get_version(void);
 
 /**
- * The instruction set that the kernels use on this machine: "avx512", "avx2", "neon" or "scalar".
- * It is never freed.
+ * Returns the instruction set that the kernels use on this machine: "avx512", "avx2", "neon" or "scalar".
+ * The string is never freed.
  */
 const char *cameo_get_instruction_set(void);
 
 /**
- * The values of the option "backend", usable here or not, from index 0; NULL past the last. They are never freed.
+ * Enumerates the values of the "backend" option from index 0, including those that are not usable here.
+ * Returns NULL past the last one. The strings are never freed.
  */
 const char *cameo_get_backend_name(size_t index);
 
 /**
- * Succeeds if this build and this machine can use a backend. For "cuda" it loads NVIDIA's driver and
- * libraries, which then stay loaded.
+ * Succeeds if the backend is usable in this build and on this machine. For "cuda" this loads NVIDIA's driver
+ * and libraries, which then stay loaded.
  *
  * Errors: UNAVAILABLE, naming what is missing; INVALID_ARGUMENT for an unknown name.
  */
 struct cameo_error *cameo_check_backend(const char *name);
 
 /**
- * Makes a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
+ * Creates a tensor from a copy of the `size` bytes at `data`, which are in row-major order.
  *
  * Errors: INVALID_ARGUMENT if the type is unknown or strings, a dim is negative, or `size` is not
  * exactly that of the elements; RESOURCE_EXHAUSTED.
@@ -458,8 +466,8 @@ struct cameo_error *cameo_make_tensor(cameo_dtype dtype,
                                       struct cameo_tensor **out);
 
 /**
- * Makes a tensor from copies of `count` strings, which may hold any bytes. With NULL for
- * `lengths`, each ends at its NUL.
+ * Creates a tensor from copies of `count` strings, which may hold any bytes. If `lengths` is NULL, each
+ * string is NUL-terminated.
  *
  * Errors: INVALID_ARGUMENT if a dim is negative, or `count` is not the product of the dims;
  * RESOURCE_EXHAUSTED.
@@ -472,29 +480,29 @@ struct cameo_error *cameo_make_string_tensor(const int64_t *dims,
                                              struct cameo_tensor **out);
 
 /**
- * Makes another handle to the same tensor. Nothing is copied.
+ * Creates another handle to the same tensor. Nothing is copied.
  */
 struct cameo_error *cameo_tensor_clone(const struct cameo_tensor *tensor, struct cameo_tensor **out);
 
 /**
- * Gets the type of its elements.
+ * Gets the tensor's element type.
  */
 struct cameo_error *cameo_tensor_get_dtype(const struct cameo_tensor *tensor, cameo_dtype *out);
 
 /**
- * Gets its dims. A scalar has a rank of 0.
+ * Gets the tensor's dims. A scalar has rank 0.
  */
 struct cameo_error *cameo_tensor_get_dims(const struct cameo_tensor *tensor,
                                           const int64_t **dims,
                                           size_t *rank);
 
 /**
- * Gets the number of its elements.
+ * Gets the number of elements in the tensor.
  */
 struct cameo_error *cameo_tensor_get_element_count(const struct cameo_tensor *tensor, size_t *out);
 
 /**
- * Gets its elements, in row-major order, and their size in bytes.
+ * Gets the tensor's elements, in row-major order, and their size in bytes.
  *
  * Errors: FAILED_PRECONDITION for a view that is not row-major (see cameo_tensor_get_strided_data);
  * INVALID_ARGUMENT for strings.
@@ -502,7 +510,7 @@ struct cameo_error *cameo_tensor_get_element_count(const struct cameo_tensor *te
 struct cameo_error *cameo_tensor_get_data(const struct cameo_tensor *tensor, const void **data, size_t *size);
 
 /**
- * Gets one string, by its place in row-major order. `length` leaves out the NUL at its end.
+ * Gets the string at a row-major index. `length` excludes the terminating NUL.
  *
  * Errors: INVALID_ARGUMENT if the tensor is not of strings; OUT_OF_RANGE.
  */
@@ -520,17 +528,17 @@ struct cameo_error *cameo_tensor_equals(const struct cameo_tensor *tensor,
                                         bool *out);
 
 /**
- * Frees a handle to a tensor. The memory goes with the last reference to it.
+ * Frees a tensor handle. The memory is freed with the last reference to it.
  */
 void cameo_delete_tensor(struct cameo_tensor *tensor);
 
 /**
- * Makes a read-only view: a tensor over the `size` bytes at `data`, which are not copied. The
+ * Creates a read-only view: a tensor over the `size` bytes at `data`, which are not copied. The
  * caller may write to them between runs.
  *
- * `strides` are in bytes, and not negative; NULL means row-major order, and `size` must then be
- * exact. `dim_names` are copied, and may be NULL. `release`, unless NULL, is called once with
- * `context`, by whichever call drops the last reference; never if this call fails.
+ * `strides` are in bytes and must not be negative. NULL means row-major order, and `size` must then be
+ * exact. `dim_names` are copied, and may be NULL. If `release` is not NULL, it is called once with
+ * `context`, by the call that drops the last reference. It is not called if this call fails.
  *
  * Errors: INVALID_ARGUMENT for strings, if the elements reach past `size`, or if `data` or a
  * stride is not aligned for them.
@@ -547,7 +555,7 @@ struct cameo_error *cameo_make_tensor_view(cameo_dtype dtype,
                                            struct cameo_tensor **out);
 
 /**
- * As cameo_make_tensor_view, for a view that may also be bound to an output.
+ * Like cameo_make_tensor_view, for a view that may also be bound to an output.
  */
 struct cameo_error *cameo_make_writable_tensor_view(cameo_dtype dtype,
                                                     const int64_t *dims,
@@ -561,8 +569,9 @@ struct cameo_error *cameo_make_writable_tensor_view(cameo_dtype dtype,
                                                     struct cameo_tensor **out);
 
 /**
- * Gets the first element of a tensor in any layout, the bytes from there to the end of its last,
- * and its strides in bytes, one for each dim. Packed types are row-major, and have strides of 0.
+ * For a tensor in any layout, gets the address of its first element, the number of bytes from there to the
+ * end of its last element, and each dim's stride in bytes. Packed types are row-major, and report strides of
+ * 0.
  *
  * Errors: INVALID_ARGUMENT for strings.
  */
@@ -572,7 +581,7 @@ struct cameo_error *cameo_tensor_get_strided_data(const struct cameo_tensor *ten
                                                   const int64_t **strides);
 
 /**
- * Gets the name that a view gave to one of its dims; empty where there is none.
+ * Gets the name that a view was given for one of its dims; empty if it has none.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -581,37 +590,37 @@ struct cameo_error *cameo_tensor_get_dim_name(const struct cameo_tensor *tensor,
                                               const char **out);
 
 /**
- * Tells whether its elements lie without gaps, the last index running fastest.
+ * Tells whether the tensor is contiguous with the last index varying fastest.
  */
 struct cameo_error *cameo_tensor_is_row_major(const struct cameo_tensor *tensor, bool *out);
 
 /**
- * Tells whether its elements lie without gaps, the first index running fastest.
+ * Tells whether the tensor is contiguous with the first index varying fastest.
  */
 struct cameo_error *cameo_tensor_is_column_major(const struct cameo_tensor *tensor, bool *out);
 
 /**
- * Tells whether it is row-major or column-major.
+ * Tells whether the tensor is row-major or column-major.
  */
 struct cameo_error *cameo_tensor_is_contiguous(const struct cameo_tensor *tensor, bool *out);
 
 /**
- * Tells whether it is a view that may be bound to an output.
+ * Tells whether the tensor is a view that may be bound to an output.
  */
 struct cameo_error *cameo_tensor_is_writable(const struct cameo_tensor *tensor, bool *out);
 
 /**
- * Makes an optional without a value.
+ * Creates an empty optional.
  */
 struct cameo_error *cameo_make_none_value(struct cameo_value **out);
 
 /**
- * Makes a value that is a tensor. A view stays a view.
+ * Wraps a tensor as a value. A view stays a view.
  */
 struct cameo_error *cameo_make_tensor_value(const struct cameo_tensor *tensor, struct cameo_value **out);
 
 /**
- * Makes a sequence of `count` tensors, whose dims may differ. Views among them are copied.
+ * Creates a sequence of `count` tensors, whose dims may differ. Views among them are copied.
  *
  * Errors: INVALID_ARGUMENT if `dtype` is unknown, or not that of every item; RESOURCE_EXHAUSTED.
  */
@@ -621,7 +630,7 @@ struct cameo_error *cameo_make_sequence_value(cameo_dtype dtype,
                                               struct cameo_value **out);
 
 /**
- * Makes a map from two tensors of one dim each: its keys, and the value of each. Views are copied.
+ * Creates a map from a 1-D tensor of keys and a 1-D tensor of their values. Views are copied.
  *
  * Errors: INVALID_ARGUMENT if the keys are not integers or strings, or the two are not lists of
  * one length; RESOURCE_EXHAUSTED.
@@ -631,7 +640,7 @@ struct cameo_error *cameo_make_map_value(const struct cameo_tensor *keys,
                                          struct cameo_value **out);
 
 /**
- * Makes a sequence of `count` maps from `key_dtype` to `dtype`.
+ * Creates a sequence of `count` maps from `key_dtype` to `dtype`.
  *
  * Errors: INVALID_ARGUMENT if a type is unknown, or an item is not such a map.
  */
@@ -642,26 +651,26 @@ struct cameo_error *cameo_make_map_sequence_value(cameo_dtype key_dtype,
                                                   struct cameo_value **out);
 
 /**
- * Gets its kind.
+ * Gets the value's kind.
  */
 struct cameo_error *cameo_value_get_kind(const struct cameo_value *value, cameo_kind *out);
 
 /**
- * Gets the type of the elements of its tensors, or of the values of its maps.
+ * Gets the element type of the value's tensors, or the value type of its maps.
  *
  * Errors: INVALID_ARGUMENT for an empty optional.
  */
 struct cameo_error *cameo_value_get_dtype(const struct cameo_value *value, cameo_dtype *out);
 
 /**
- * Gets the type of its keys.
+ * Gets the key type of the value's maps.
  *
  * Errors: INVALID_ARGUMENT unless it is a map or a sequence of maps.
  */
 struct cameo_error *cameo_value_get_key_dtype(const struct cameo_value *value, cameo_dtype *out);
 
 /**
- * Gets the tensor that it is, as a handle that is the caller's. Nothing is copied.
+ * Gets the value as a tensor. The caller owns the new handle. Nothing is copied.
  *
  * Errors: INVALID_ARGUMENT if it is not a tensor.
  */
@@ -675,7 +684,7 @@ struct cameo_error *cameo_value_get_tensor(const struct cameo_value *value, stru
 struct cameo_error *cameo_value_get_item_count(const struct cameo_value *value, size_t *out);
 
 /**
- * Gets one of those items, as a handle that is the caller's. Nothing is copied.
+ * Gets the sequence item at `index`. The caller owns the new handle. Nothing is copied.
  *
  * Errors: INVALID_ARGUMENT if it is not a sequence; OUT_OF_RANGE.
  */
@@ -684,8 +693,7 @@ struct cameo_error *cameo_value_get_item(const struct cameo_value *value,
                                          struct cameo_value **out);
 
 /**
- * Gets a map's keys and the value of each, as two tensors of one dim. Both handles are the
- * caller's. Nothing is copied.
+ * Gets a map's keys and values as two 1-D tensors. The caller owns both handles. Nothing is copied.
  *
  * Errors: INVALID_ARGUMENT if it is not a map.
  */
@@ -699,53 +707,53 @@ struct cameo_error *cameo_value_get_map(const struct cameo_value *value,
 void cameo_delete_value(struct cameo_value *value);
 
 /**
- * Gets its name.
+ * Gets the port's name.
  */
 struct cameo_error *cameo_port_get_name(const struct cameo_port *port, const char **out);
 
 /**
- * Gets its kind. That of an optional is the kind of its value, never CAMEO_KIND_NONE.
+ * Gets the port's kind. For an optional this is the kind of the contained value, never CAMEO_KIND_NONE.
  *
  * Errors: UNIMPLEMENTED if the model states no type, or one that Cameo lacks.
  */
 struct cameo_error *cameo_port_get_kind(const struct cameo_port *port, cameo_kind *out);
 
 /**
- * Tells whether the model declares it as an optional. Such an input is empty until it is set.
+ * Tells whether the model declares the port as an optional. An optional input is empty until it is set.
  */
 struct cameo_error *cameo_port_is_optional(const struct cameo_port *port, bool *out);
 
 /**
- * Gets the type of its keys.
+ * Gets the key type of the port's maps.
  *
  * Errors: as cameo_port_get_kind; INVALID_ARGUMENT unless it is a map or a sequence of maps.
  */
 struct cameo_error *cameo_port_get_key_dtype(const struct cameo_port *port, cameo_dtype *out);
 
 /**
- * Gets the type of the elements of its tensors, or of the values of its maps.
+ * Gets the element type of the port's tensors, or the value type of its maps.
  *
  * Errors: UNIMPLEMENTED if the model states none, or one that Cameo lacks.
  */
 struct cameo_error *cameo_port_get_dtype(const struct cameo_port *port, cameo_dtype *out);
 
 /**
- * Gets its dims, with -1 for each that varies from run to run.
+ * Gets the port's dims, with -1 for each dynamic dim.
  *
  * Errors: FAILED_PRECONDITION if its rank is unknown, or it is not a tensor.
  */
 struct cameo_error *cameo_port_get_dims(const struct cameo_port *port, const int64_t **dims, size_t *rank);
 
 /**
- * Gets the model's name for one of its dims, such as "batch"; empty where there is none.
+ * Gets the model's name for one of the port's dims, such as "batch"; empty if it has none.
  *
  * Errors: FAILED_PRECONDITION if its rank is unknown; OUT_OF_RANGE.
  */
 struct cameo_error *cameo_port_get_dim_name(const struct cameo_port *port, size_t axis, const char **out);
 
 /**
- * Reads an ONNX file. It stays open, and its large weights are read each time a model is built.
- * External data must lie under the file's folder, or that of the file which it is a link to.
+ * Reads an ONNX file. The file stays open, and its large weights are read each time a model is built.
+ * External data must be under the file's folder or, if the file is a symlink, under its target's folder.
  *
  * Errors: NOT_FOUND; PERMISSION_DENIED; INVALID_ARGUMENT if it is damaged or not a model;
  * RESOURCE_EXHAUSTED if it passes a limit; UNIMPLEMENTED for an unknown element type.
@@ -753,7 +761,7 @@ struct cameo_error *cameo_port_get_dim_name(const struct cameo_port *port, size_
 struct cameo_error *cameo_make_model_data_from_onnx(const char *path, struct cameo_model_data **out);
 
 /**
- * As cameo_make_model_data_from_onnx, unless `options`, which may be NULL, end it first.
+ * Like cameo_make_model_data_from_onnx, with cancellation and a timeout from `options`, which may be NULL.
  *
  * Errors: also CANCELLED; DEADLINE_EXCEEDED.
  */
@@ -762,8 +770,8 @@ struct cameo_error *cameo_make_model_data_from_onnx_with_options(const char *pat
                                                                  struct cameo_model_data **out);
 
 /**
- * Reads an ONNX model from memory, which is copied. `folder` is where its external data lies, and
- * may be NULL if it has none.
+ * Reads an ONNX model from memory, which is copied. `folder` holds the model's external data, and may be
+ * NULL if there is none.
  *
  * Errors: as cameo_make_model_data_from_onnx.
  */
@@ -773,7 +781,8 @@ struct cameo_error *cameo_make_model_data_from_onnx_bytes(const void *bytes,
                                                           struct cameo_model_data **out);
 
 /**
- * As cameo_make_model_data_from_onnx_bytes, unless `options`, which may be NULL, end it first.
+ * Like cameo_make_model_data_from_onnx_bytes, with cancellation and a timeout from `options`, which may be
+ * NULL.
  *
  * Errors: also CANCELLED; DEADLINE_EXCEEDED.
  */
@@ -784,12 +793,12 @@ struct cameo_error *cameo_make_model_data_from_onnx_bytes_with_options(const voi
                                                                        struct cameo_model_data **out);
 
 /**
- * Gets the number of inputs that it declares, without those that have an initializer.
+ * Gets the number of declared inputs, excluding those that have an initializer.
  */
 struct cameo_error *cameo_model_data_get_input_count(const struct cameo_model_data *data, size_t *out);
 
 /**
- * Gets one of those inputs.
+ * Gets the port of the declared input at `index`.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -804,7 +813,7 @@ struct cameo_error *cameo_model_data_get_overridable_input_count(const struct ca
                                                                  size_t *out);
 
 /**
- * Gets one of those inputs.
+ * Gets the port of the overridable input at `index`.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -813,12 +822,12 @@ struct cameo_error *cameo_model_data_get_overridable_input_port(const struct cam
                                                                 const struct cameo_port **out);
 
 /**
- * Gets the number of outputs that it declares.
+ * Gets the number of declared outputs.
  */
 struct cameo_error *cameo_model_data_get_output_count(const struct cameo_model_data *data, size_t *out);
 
 /**
- * Gets one of those outputs.
+ * Gets the port of the declared output at `index`.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -827,14 +836,14 @@ struct cameo_error *cameo_model_data_get_output_port(const struct cameo_model_da
                                                      const struct cameo_port **out);
 
 /**
- * Gets the number of its metadata entries. After the model's own come those of the file's header
- * that are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version",
+ * Gets the number of metadata entries. The model's own entries come first, then whichever of these header
+ * fields are set: "onnx.producer_name", "onnx.producer_version", "onnx.domain", "onnx.model_version",
  * "onnx.doc_string", "onnx.graph_name" and "onnx.graph_doc_string".
  */
 struct cameo_error *cameo_model_data_get_metadata_count(const struct cameo_model_data *data, size_t *out);
 
 /**
- * Gets one of its metadata entries.
+ * Gets the metadata entry at `index`.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -844,19 +853,19 @@ struct cameo_error *cameo_model_data_get_metadata(const struct cameo_model_data 
                                                   const char **value);
 
 /**
- * Frees model data. Its file is closed once no table or builder that came from it is left.
+ * Frees model data. The file is closed once every table and builder made from the data is freed too.
  */
 void cameo_delete_model_data(struct cameo_model_data *data);
 
 /**
- * Makes an empty graph, whose standard operators have the meaning that they had at `opset`.
+ * Creates an empty graph that imports version `opset` of the standard domain.
  *
  * Errors: INVALID_ARGUMENT if `opset` is not positive.
  */
 struct cameo_error *cameo_make_model_data_builder(int64_t opset, struct cameo_model_data_builder **out);
 
 /**
- * Sets the version of a domain's operators, which is otherwise 1.
+ * Sets a domain's opset version. The default is 1.
  *
  * Errors: INVALID_ARGUMENT if `opset` is not positive.
  */
@@ -865,7 +874,7 @@ struct cameo_error *cameo_model_data_builder_set_opset(struct cameo_model_data_b
                                                        int64_t opset);
 
 /**
- * Declares the next input, which is a tensor; -1 is a dim that varies from run to run.
+ * Declares the next input, which is a tensor. A dim of -1 is dynamic.
  *
  * Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name, an unknown type, or a dim under -1.
  */
@@ -882,7 +891,7 @@ struct cameo_error *cameo_model_data_builder_add_output(struct cameo_model_data_
                                                         const char *name);
 
 /**
- * Adds a constant, such as a layer's weights. The tensor stays the caller's.
+ * Adds an initializer, such as a layer's weights. The caller still owns the tensor.
  *
  * Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an empty name; RESOURCE_EXHAUSTED.
  */
@@ -891,8 +900,8 @@ struct cameo_error *cameo_model_data_builder_add_parameter(struct cameo_model_da
                                                            const struct cameo_tensor *tensor);
 
 /**
- * Adds a node, with the names of its inputs and outputs. The standard's domain is "", and so is
- * the name of an input or output that is left out. Messages call it by its first output.
+ * Adds a node, given the names of its inputs and outputs. Use "" for the standard domain, and as the name of
+ * an omitted input or output. Messages identify the node by its first output.
  *
  * Errors: ALREADY_EXISTS if an output's name is taken.
  */
@@ -905,7 +914,7 @@ struct cameo_error *cameo_model_data_builder_add_node(struct cameo_model_data_bu
                                                       size_t output_count);
 
 /**
- * Gives an integer attribute to the node that was added last.
+ * Adds an integer attribute to the last node.
  *
  * Errors: FAILED_PRECONDITION if there is no node yet; ALREADY_EXISTS.
  */
@@ -914,21 +923,21 @@ struct cameo_error *cameo_model_data_builder_add_attribute_int(struct cameo_mode
                                                                int64_t value);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a float.
+ * Like cameo_model_data_builder_add_attribute_int, for a float.
  */
 struct cameo_error *cameo_model_data_builder_add_attribute_float(struct cameo_model_data_builder *builder,
                                                                  const char *name,
                                                                  float value);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a string.
+ * Like cameo_model_data_builder_add_attribute_int, for a string.
  */
 struct cameo_error *cameo_model_data_builder_add_attribute_string(struct cameo_model_data_builder *builder,
                                                                   const char *name,
                                                                   const char *value);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a list of integers.
+ * Like cameo_model_data_builder_add_attribute_int, for a list of integers.
  */
 struct cameo_error *cameo_model_data_builder_add_attribute_ints(struct cameo_model_data_builder *builder,
                                                                 const char *name,
@@ -936,7 +945,7 @@ struct cameo_error *cameo_model_data_builder_add_attribute_ints(struct cameo_mod
                                                                 size_t count);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a list of floats.
+ * Like cameo_model_data_builder_add_attribute_int, for a list of floats.
  */
 struct cameo_error *cameo_model_data_builder_add_attribute_floats(struct cameo_model_data_builder *builder,
                                                                   const char *name,
@@ -944,7 +953,7 @@ struct cameo_error *cameo_model_data_builder_add_attribute_floats(struct cameo_m
                                                                   size_t count);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a list of strings.
+ * Like cameo_model_data_builder_add_attribute_int, for a list of strings.
  */
 struct cameo_error *cameo_model_data_builder_add_attribute_strings(struct cameo_model_data_builder *builder,
                                                                    const char *name,
@@ -952,15 +961,15 @@ struct cameo_error *cameo_model_data_builder_add_attribute_strings(struct cameo_
                                                                    size_t count);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a tensor, which stays the caller's.
+ * Like cameo_model_data_builder_add_attribute_int, for a tensor. The caller still owns the tensor.
  */
 struct cameo_error *cameo_model_data_builder_add_attribute_tensor(struct cameo_model_data_builder *builder,
                                                                   const char *name,
                                                                   const struct cameo_tensor *tensor);
 
 /**
- * As cameo_model_data_builder_add_attribute_int, for a subgraph, whose builder stays the caller's.
- * It may read the variables around it, and has the opsets of the outermost graph.
+ * Like cameo_model_data_builder_add_attribute_int, for a subgraph. The caller still owns `graph`. The
+ * subgraph may read variables of the enclosing graphs, and uses the outermost graph's opsets.
  *
  * Errors: also INVALID_ARGUMENT if `graph` is `builder`; RESOURCE_EXHAUSTED if graphs nest too deeply.
  */
@@ -969,7 +978,7 @@ struct cameo_error *cameo_model_data_builder_add_attribute_graph(struct cameo_mo
                                                                  const struct cameo_model_data_builder *graph);
 
 /**
- * Makes model data of the graph as it stands. Its nodes are checked when a profile table is built.
+ * Creates model data from the graph built so far. The nodes are checked when a profile table is built.
  *
  * Errors: INVALID_ARGUMENT if nothing defines a name that is used, or there is a cycle; RESOURCE_EXHAUSTED.
  */
@@ -982,13 +991,13 @@ struct cameo_error *cameo_build_model_data(const struct cameo_model_data_builder
 void cameo_delete_model_data_builder(struct cameo_model_data_builder *builder);
 
 /**
- * Makes a builder with no profiles and no output names.
+ * Creates a builder with no profiles and no output names.
  */
 struct cameo_error *cameo_make_profile_table_builder(struct cameo_profile_table_builder **out);
 
 /**
- * Overrides an input's declared rank and dims; -1 is a dim that varies from run to run. An input
- * that has an initializer is constant unless it has a profile.
+ * Overrides an input's declared rank and dims. A dim of -1 is dynamic. An input that has an initializer is
+ * constant unless it has a profile.
  *
  * Errors: ALREADY_EXISTS; INVALID_ARGUMENT for an unknown type, or a dim under -1.
  */
@@ -999,8 +1008,8 @@ struct cameo_error *cameo_profile_table_builder_add_input_profile(struct cameo_p
                                                                   size_t rank);
 
 /**
- * Names an output, which may be any variable of the main graph. With none named, the declared
- * ones are taken. What no output needs is pruned.
+ * Requests an output, which may be any variable of the main graph. If none is requested, the declared
+ * outputs are used. Nodes that no output needs are pruned.
  *
  * Errors: ALREADY_EXISTS.
  */
@@ -1013,8 +1022,8 @@ struct cameo_error *cameo_profile_table_builder_add_output_name(struct cameo_pro
 void cameo_delete_profile_table_builder(struct cameo_profile_table_builder *builder);
 
 /**
- * Checks every node that the outputs need, and infers what can be known before a run. A NULL
- * builder takes the inputs and outputs that the model declares.
+ * Checks every node that the outputs need, and runs type and shape inference. A NULL builder uses the inputs
+ * and outputs that the model declares.
  *
  * Errors: NOT_FOUND for a name that the model lacks; INVALID_ARGUMENT if a type, a shape or a node
  * is wrong; UNIMPLEMENTED, listing every operator that Cameo lacks; RESOURCE_EXHAUSTED; those of
@@ -1025,7 +1034,7 @@ struct cameo_error *cameo_build_profile_table(const struct cameo_profile_table_b
                                               struct cameo_profile_table **out);
 
 /**
- * As cameo_build_profile_table, unless `options`, which may be NULL, end it first.
+ * Like cameo_build_profile_table, with cancellation and a timeout from `options`, which may be NULL.
  *
  * Errors: also CANCELLED; DEADLINE_EXCEEDED.
  */
@@ -1035,7 +1044,7 @@ struct cameo_error *cameo_build_profile_table_with_options(const struct cameo_pr
                                                            struct cameo_profile_table **out);
 
 /**
- * Gets the element type of an input, an output, or a variable between them.
+ * Gets the element type of an input, an output or an intermediate variable.
  *
  * Errors: NOT_FOUND.
  */
@@ -1044,7 +1053,7 @@ struct cameo_error *cameo_profile_table_get_dtype(const struct cameo_profile_tab
                                                   cameo_dtype *out);
 
 /**
- * Gets the dims of a variable, with -1 for each that varies from run to run.
+ * Gets the dims of a variable, with -1 for each dynamic dim.
  *
  * Errors: NOT_FOUND; FAILED_PRECONDITION if its rank is unknown.
  */
@@ -1059,17 +1068,17 @@ struct cameo_error *cameo_profile_table_get_dims(const struct cameo_profile_tabl
 void cameo_delete_profile_table(struct cameo_profile_table *table);
 
 /**
- * Gets the version of its domain that the model imports.
+ * Gets the opset version that the model imports for the node's domain.
  */
 struct cameo_error *cameo_node_get_opset(const struct cameo_node *node, int64_t *out);
 
 /**
- * Gets the number of its inputs, up to the last that is not left out.
+ * Gets the number of the node's inputs, not counting omitted ones at the end.
  */
 struct cameo_error *cameo_node_get_input_count(const struct cameo_node *node, size_t *out);
 
 /**
- * Gets what is known of an input before a run; NULL if it is left out.
+ * Gets an input's inferred type and dims; NULL if the input is omitted.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1078,7 +1087,7 @@ struct cameo_error *cameo_node_get_input_port(const struct cameo_node *node,
                                               const struct cameo_port **out);
 
 /**
- * Gets the value of an input that is a small constant, such as a shape; NULL for any other.
+ * Gets the value of an input that is a small constant, such as a shape; NULL for any other input.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1087,24 +1096,24 @@ struct cameo_error *cameo_node_get_constant_input(const struct cameo_node *node,
                                                   const struct cameo_tensor **out);
 
 /**
- * Gets the number of its outputs, up to the last that is not left out.
+ * Gets the number of the node's outputs, not counting omitted ones at the end.
  */
 struct cameo_error *cameo_node_get_output_count(const struct cameo_node *node, size_t *out);
 
 /**
- * Gets an attribute as a tensor; NULL if the node lacks it. An integer, a float or a string is a
- * scalar of int64, float32 or string, and a list of them has one dim.
+ * Gets an attribute as a tensor; NULL if the node lacks it. An integer, a float or a string becomes an
+ * int64, float32 or string scalar, and a list becomes a 1-D tensor.
  */
 struct cameo_error *cameo_node_get_attribute(const struct cameo_node *node,
                                              const char *name,
                                              const struct cameo_tensor **out);
 
 /**
- * Adds an operator on tensors, which takes the place of any that Cameo has under that domain and
- * name. The standard's domain is "". Its nodes are never folded or merged.
+ * Registers a custom operator on tensors, which overrides any built-in operator with the same domain and
+ * name. Use "" for the standard domain. The operator's nodes are never constant-folded or merged.
  *
- * `release`, unless NULL, is called once with `context`, by whichever call deletes the last of this
- * builder and the tables, builders and models that use the operator; never if this call fails.
+ * If `release` is not NULL, it is called once with `context`, by the call that deletes the last of this
+ * builder and the tables, builders and models that use the operator. It is not called if this call fails.
  *
  * Errors: ALREADY_EXISTS.
  */
@@ -1117,7 +1126,7 @@ struct cameo_error *cameo_profile_table_builder_add_operator(struct cameo_profil
                                                              void *context);
 
 /**
- * Sets an output's element type, which each output needs.
+ * Sets an output's element type. This is required for every output.
  *
  * Errors: OUT_OF_RANGE; INVALID_ARGUMENT for an unknown type.
  */
@@ -1126,7 +1135,7 @@ struct cameo_error *cameo_inference_set_dtype(struct cameo_inference *inference,
                                               cameo_dtype dtype);
 
 /**
- * Sets an output's dims; -1 is a dim that varies from run to run. Without this its rank is unknown.
+ * Sets an output's dims. A dim of -1 is dynamic. Without this call the output's rank is unknown.
  *
  * Errors: OUT_OF_RANGE; INVALID_ARGUMENT for a dim under -1.
  */
@@ -1136,7 +1145,7 @@ struct cameo_error *cameo_inference_set_dims(struct cameo_inference *inference,
                                              size_t rank);
 
 /**
- * Gives an output the type and dims of a port, as far as they are known.
+ * Copies a port's type and dims to an output, as far as they are known.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1145,7 +1154,7 @@ struct cameo_error *cameo_inference_set_like(struct cameo_inference *inference,
                                              const struct cameo_port *port);
 
 /**
- * Gets an input, in row-major order; NULL if it is left out. It may be a view of the caller's memory.
+ * Gets an input, in row-major order; NULL if it is omitted. The tensor may be a view of the caller's memory.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1154,7 +1163,7 @@ struct cameo_error *cameo_call_get_input(const struct cameo_call *call,
                                          const struct cameo_tensor **out);
 
 /**
- * Gives an output as zeros, and gets their address and size in bytes. The callback writes the
+ * Allocates a zero-filled output, and gets its address and size in bytes. The callback must write the
  * elements there, in row-major order, before it returns.
  *
  * Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT for strings, or for dims that are not as
@@ -1168,7 +1177,7 @@ struct cameo_error *cameo_call_allocate_output(struct cameo_call *call,
                                                size_t *size);
 
 /**
- * Gives an output as a tensor, which is copied only if it is a view. The handle stays the caller's.
+ * Sets an output to a tensor, which is copied only if it is a view. The caller still owns the handle.
  *
  * Errors: OUT_OF_RANGE; ALREADY_EXISTS; INVALID_ARGUMENT if its type or dims are not as they were
  * inferred; RESOURCE_EXHAUSTED.
@@ -1178,14 +1187,14 @@ struct cameo_error *cameo_call_set_output(struct cameo_call *call,
                                           const struct cameo_tensor *tensor);
 
 /**
- * Lets a long callback end early, by returning the error that this gives.
+ * Checks for cancellation. A long-running callback can stop early by returning the error from this call.
  *
  * Errors: CANCELLED once the run has been cancelled or has passed its timeout.
  */
 struct cameo_error *cameo_call_check_interruption(const struct cameo_call *call);
 
 /**
- * Makes a builder with the default options, and no buffers.
+ * Creates a builder with the default options and no buffers.
  */
 struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *table,
                                              struct cameo_model_builder **out);
@@ -1193,13 +1202,14 @@ struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *t
 /**
  * Sets an option:
  *
- * - "threads": "0" (the default) is as many as the process may use; "1" is the caller's alone
- * - "backend": "cpu" (the default), "tract" for a second opinion, or "cuda" for an NVIDIA GPU (experimental)
- * - "device": the number of the GPU, "0" by default; see docs/gpu.md
- * - "precision": "f32", or "bf16" to let large products round their factors where the processor gains by it
- * - "memory_limit": bytes for a model and all its clones, such as "512M"; "0" (the default) is
- *   only what the process can have
- * - "optimize": "true" (the default), or "false" to run each node as the model states it
+ * - "threads": "0" (the default) uses every processor that the process may; "1" uses only the calling thread
+ * - "backend": "cpu" (the default), "tract" as an independent reference, or "cuda" for an NVIDIA GPU
+ *   (experimental)
+ * - "device": the GPU's index, "0" by default; see docs/gpu.md
+ * - "precision": "f32", or "bf16" to let large GEMMs round their operands where that is faster
+ * - "memory_limit": bytes for a model and all its clones, such as "512M"; with "0" (the default), the only
+ *   limit is the memory available to the process
+ * - "optimize": "true" (the default), or "false" to run each node as written in the model
  *
  * Errors: INVALID_ARGUMENT for an unknown key or value.
  */
@@ -1208,9 +1218,9 @@ struct cameo_error *cameo_model_builder_set_option(struct cameo_model_builder *b
                                                    const char *value);
 
 /**
- * Has runs read an input from, or write an output to, the caller's memory, in row-major order.
- * Each model that is built from here borrows the memory until it is deleted, and touches it only
- * during a run, or when cameo_model_get_output copies it.
+ * Makes runs read an input from, or write an output to, the caller's memory, in row-major order. Each model
+ * built from this builder borrows the memory until the model is deleted, and accesses it only during a run
+ * or when cameo_model_get_output copies it.
  *
  * Errors: NOT_FOUND; ALREADY_EXISTS, also for a state; INVALID_ARGUMENT unless the variable's dims are fixed,
  * `size` is exact and `data` is aligned for the elements, or if an output would overlap another buffer.
@@ -1221,12 +1231,12 @@ struct cameo_error *cameo_model_builder_attach_external_buffer(struct cameo_mode
                                                                size_t size);
 
 /**
- * Adds a state: each successful run leaves `output` as the next run's `input`, without a copy.
- * The state has the input's name. It starts as `initial`, which is copied if it is a view, and
- * whose handle stays the caller's. NULL means zeros, and needs an input of fixed dims.
+ * Adds a state, such as a KV cache: after each successful run, `output` becomes the next run's `input`,
+ * without a copy. The state has the input's name. It starts as `initial`, which is copied if it is a view;
+ * the caller still owns that handle. NULL means zeros, and requires an input with fixed dims.
  *
- * The input stays among the model's ports, but need not be set; setting it replaces the state,
- * with a copy if it is given a view. A run whose output does not fit the input fails.
+ * The input is still listed among the model's ports, but need not be set. Setting it replaces the state,
+ * with a copy if the tensor is a view. A run fails if its output does not fit the input.
  *
  * Errors: NOT_FOUND, also for an input that no output needs; ALREADY_EXISTS; INVALID_ARGUMENT unless
  * both are tensors and the output and `initial` fit the input; FAILED_PRECONDITION if the input has
@@ -1243,11 +1253,11 @@ struct cameo_error *cameo_model_builder_add_state(struct cameo_model_builder *bu
 void cameo_delete_model_builder(struct cameo_model_builder *builder);
 
 /**
- * Sends to `log` the messages of the models that are built from here on, which are otherwise
- * dropped. Errors are returned, not logged.
+ * Sends the log messages of models built after this call to `log`. Without a callback they are dropped.
+ * Errors are returned, not logged.
  *
- * `release`, unless NULL, is called once with `context`, when neither this builder nor any model
- * has the callback any longer; never if this call fails.
+ * If `release` is not NULL, it is called once with `context`, when neither this builder nor any model uses
+ * the callback any more. It is not called if this call fails.
  */
 struct cameo_error *cameo_model_builder_set_log_callback(struct cameo_model_builder *builder,
                                                          cameo_log_callback log,
@@ -1255,22 +1265,22 @@ struct cameo_error *cameo_model_builder_set_log_callback(struct cameo_model_buil
                                                          void *context);
 
 /**
- * Makes options with no timeout.
+ * Creates options with no timeout.
  */
 struct cameo_error *cameo_make_run_options(struct cameo_run_options **out);
 
 /**
- * Limits the time of each call that has these options, from its start; 0 lifts the limit.
+ * Sets the timeout of each call that uses these options, measured from the call's start. 0 removes it.
  */
 struct cameo_error *cameo_run_options_set_timeout(struct cameo_run_options *options, uint64_t microseconds);
 
 /**
- * Ends every call that has these options, now or later, with CANCELLED. Any thread may call it.
+ * Makes every call that uses these options, now or later, fail with CANCELLED. Safe to call from any thread.
  */
 struct cameo_error *cameo_run_options_cancel(const struct cameo_run_options *options);
 
 /**
- * Frees run options, which no call may be using.
+ * Frees run options. No call may still be using them.
  */
 void cameo_delete_run_options(struct cameo_run_options *options);
 
@@ -1286,7 +1296,7 @@ struct cameo_error *cameo_build_model(const struct cameo_model_builder *builder,
                                       struct cameo_model **out);
 
 /**
- * As cameo_build_model, unless `options`, which may be NULL, end it first.
+ * Like cameo_build_model, with cancellation and a timeout from `options`, which may be NULL.
  *
  * Errors: also CANCELLED; DEADLINE_EXCEEDED.
  */
@@ -1304,8 +1314,8 @@ struct cameo_error *cameo_build_model_with_options(const struct cameo_model_buil
 struct cameo_error *cameo_make_model_from_onnx(const char *path, struct cameo_model **out);
 
 /**
- * Makes a model for another thread. It shares the options, the weights and the thread pool, and
- * has no buffers, inputs or outputs. Its states are its own, and start from their initial values.
+ * Creates a clone for use on another thread. The clone shares the options, weights and thread pool, but has
+ * no buffers, inputs or outputs. It has its own states, which start from their initial values.
  */
 struct cameo_error *cameo_model_clone(const struct cameo_model *model, struct cameo_model **out);
 
@@ -1315,7 +1325,7 @@ struct cameo_error *cameo_model_clone(const struct cameo_model *model, struct ca
 struct cameo_error *cameo_model_get_input_count(const struct cameo_model *model, size_t *out);
 
 /**
- * Gets one of those inputs.
+ * Gets the port of the input at `index`.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1324,12 +1334,12 @@ struct cameo_error *cameo_model_get_input_port(const struct cameo_model *model,
                                                const struct cameo_port **out);
 
 /**
- * Gets the number of outputs that a run gives.
+ * Gets the number of outputs that a run produces.
  */
 struct cameo_error *cameo_model_get_output_count(const struct cameo_model *model, size_t *out);
 
 /**
- * Gets one of those outputs.
+ * Gets the port of the output at `index`.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1338,8 +1348,9 @@ struct cameo_error *cameo_model_get_output_port(const struct cameo_model *model,
                                                 const struct cameo_port **out);
 
 /**
- * Sets an input until it is replaced or the model is reset. Nothing is copied: the model takes a
- * reference, and the caller still deletes the handle. An input that no output needs is checked, and dropped.
+ * Sets an input, which stays set until it is replaced or the model is reset. Nothing is copied: the model
+ * takes a reference, and the caller must still delete the handle. An input that no output needs is checked
+ * and then ignored.
  *
  * Errors: NOT_FOUND; INVALID_ARGUMENT if the type or dims do not fit; FAILED_PRECONDITION if the
  * input has an attached buffer.
@@ -1349,15 +1360,15 @@ struct cameo_error *cameo_model_set_input(struct cameo_model *model,
                                           const struct cameo_tensor *tensor);
 
 /**
- * As cameo_model_set_input, for an input that may be a sequence, a map or an empty optional.
+ * Like cameo_model_set_input, for an input that may be a sequence, a map or an empty optional.
  */
 struct cameo_error *cameo_model_set_input_value(struct cameo_model *model,
                                                 const char *name,
                                                 const struct cameo_value *value);
 
 /**
- * Has later runs write an output to a writable view, in any layout. The model takes a reference
- * to it. A run whose result has other dims than the view fails.
+ * Makes later runs write an output into a writable view, in any layout. The model takes a reference to the
+ * view. A run fails if the result's dims differ from the view's.
  *
  * Errors: NOT_FOUND; INVALID_ARGUMENT if the tensor is not a writable view, does not fit, or
  * overlaps itself or another input or output; FAILED_PRECONDITION if the output has an attached buffer.
@@ -1367,16 +1378,15 @@ struct cameo_error *cameo_model_bind_output(struct cameo_model *model,
                                             const struct cameo_tensor *view);
 
 /**
- * Lets go of the view that is bound to an output, if there is one, and of the result in it.
+ * Releases the view that is bound to an output, if any, and the result in it.
  *
  * Errors: NOT_FOUND; FAILED_PRECONDITION if the output has an attached buffer.
  */
 struct cameo_error *cameo_model_unbind_output(struct cameo_model *model, const char *name);
 
 /**
- * Computes the outputs. `options` may be NULL. After a failure the model stays usable, it has no
- * outputs, its states are as they were, and the contents of attached and bound outputs are
- * unspecified.
+ * Computes the outputs. `options` may be NULL. After a failure the model stays usable but has no outputs,
+ * its states are unchanged, and the contents of attached and bound outputs are unspecified.
  *
  * Errors: FAILED_PRECONDITION if an input is not set; INVALID_ARGUMENT or OUT_OF_RANGE if the
  * inputs do not suit a node, or overlap an output; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED;
@@ -1385,8 +1395,8 @@ struct cameo_error *cameo_model_unbind_output(struct cameo_model *model, const c
 struct cameo_error *cameo_model_run(struct cameo_model *model, const struct cameo_run_options *options);
 
 /**
- * Gets an output of the last run. The tensor is the caller's: later runs, and deleting the model,
- * leave it as it is. Nothing is copied, unless the output is attached or bound.
+ * Gets an output of the last run. The caller owns the tensor, and neither later runs nor deleting the model
+ * change it. Nothing is copied, unless the output is attached or bound.
  *
  * Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed;
  * INVALID_ARGUMENT if the output is not a tensor.
@@ -1396,9 +1406,9 @@ struct cameo_error *cameo_model_get_output(struct cameo_model *model,
                                            struct cameo_tensor **out);
 
 /**
- * As cameo_model_get_output, for a result that the caller wants to change in place. The model forgets it,
- * and the tensor is a writable view that owns its elements, at `data`. They are copied only if something shares
- * them, such as a constant or another output.
+ * Like cameo_model_get_output, for a result that the caller wants to modify in place. The output is removed
+ * from the model, and returned as a writable view that owns its elements; `data` receives their address. The
+ * elements are copied only if something else shares them, such as a constant or another output.
  *
  * Errors: also INVALID_ARGUMENT for strings; RESOURCE_EXHAUSTED.
  */
@@ -1408,7 +1418,7 @@ struct cameo_error *cameo_model_take_output(struct cameo_model *model,
                                             void **data);
 
 /**
- * As cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
+ * Like cameo_model_get_output, for an output that may be a sequence, a map or an empty optional.
  *
  * Errors: NOT_FOUND; FAILED_PRECONDITION if there has been no run, or the last one failed.
  */
@@ -1417,8 +1427,8 @@ struct cameo_error *cameo_model_get_output_value(struct cameo_model *model,
                                                  struct cameo_value **out);
 
 /**
- * Gets a state. The tensor is the caller's: nothing is copied, and nothing ever changes it.
- * cameo_model_set_input brings it back, or gives it to a clone.
+ * Gets a state's value. The caller owns the tensor, which is not copied and never changes. Pass it to
+ * cameo_model_set_input to restore the state, or to transfer it to a clone.
  *
  * Errors: NOT_FOUND.
  */
@@ -1439,28 +1449,28 @@ struct cameo_error *cameo_model_truncate_state(struct cameo_model *model,
                                                size_t length);
 
 /**
- * Gives every state its initial value. Other inputs, and the outputs, stay.
+ * Resets every state to its initial value. Other inputs and the outputs are unchanged.
  */
 struct cameo_error *cameo_model_reset_state(struct cameo_model *model);
 
 /**
- * Lets go of its inputs, bound views and outputs. Attached buffers stay, and states start again.
- * It keeps its working memory, so this suits the end of each run.
+ * Releases the model's inputs, bound views and outputs, and resets its states. Attached buffers stay
+ * attached. Working memory is kept, so this is suitable after every run.
  */
 struct cameo_error *cameo_model_clear(struct cameo_model *model);
 
 /**
- * As cameo_model_clear, and gives its working memory back to the system, unless that is under 4 MiB.
+ * Like cameo_model_clear, and also returns the working memory to the system, unless it is under 4 MiB.
  */
 struct cameo_error *cameo_model_reset(struct cameo_model *model);
 
 /**
- * Frees a model. The weights and the threads go with the last of its clones.
+ * Frees a model. The weights and the thread pool are freed with the last clone.
  */
 void cameo_delete_model(struct cameo_model *model);
 
 /**
- * As cameo_model_run, and times each step.
+ * Like cameo_model_run, and also times each step.
  *
  * Errors: those of cameo_model_run; UNIMPLEMENTED if the backend has no steps to time.
  */
@@ -1469,13 +1479,13 @@ struct cameo_error *cameo_model_run_timed(struct cameo_model *model,
                                           struct cameo_timeline **out);
 
 /**
- * Gets the number of its steps.
+ * Gets the number of steps in the timeline.
  */
 struct cameo_error *cameo_timeline_get_step_count(const struct cameo_timeline *timeline, size_t *out);
 
 /**
- * Gets the name and the operator of the model's node that a step was made from, and the kind of
- * step that ran for it. Kinds may change from version to version.
+ * Gets the name and operator type of the model's node that a step came from, and the kind of step that ran
+ * for it. Kinds may change between versions.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1486,8 +1496,8 @@ struct cameo_error *cameo_timeline_get_step_names(const struct cameo_timeline *t
                                                   const char **kind);
 
 /**
- * Gets a step's time; the multiplications and additions of its matrix products and convolutions,
- * done the plain way; and the size of its inputs and outputs.
+ * Gets a step's time; the multiplications and additions in its matmuls and convolutions, counted for the
+ * naive algorithm; and the total size of its inputs and outputs.
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1498,7 +1508,7 @@ struct cameo_error *cameo_timeline_get_step_cost(const struct cameo_timeline *ti
                                                  uint64_t *bytes);
 
 /**
- * Gets all its steps as JSON in Chrome's trace format, which Perfetto opens.
+ * Gets the timeline as JSON in Chrome's trace format, which Perfetto opens.
  */
 struct cameo_error *cameo_timeline_get_chrome_trace(const struct cameo_timeline *timeline, const char **out);
 
@@ -1508,8 +1518,8 @@ struct cameo_error *cameo_timeline_get_chrome_trace(const struct cameo_timeline 
 void cameo_delete_timeline(struct cameo_timeline *timeline);
 
 /**
- * Makes a converter to tensors of `width` by `height` pixels, with the default options. `dtype` is
- * float32, float16, bfloat16 or float64; or uint8 or int32, which hold the levels as they are.
+ * Creates a converter to tensors of `width` by `height` pixels, with the default options. `dtype` is
+ * float32, float16, bfloat16 or float64; or uint8 or int32, which hold the raw pixel values.
  *
  * Errors: INVALID_ARGUMENT for another type or a side of 0; RESOURCE_EXHAUSTED for a size over the limits.
  */
@@ -1519,16 +1529,16 @@ struct cameo_error *cameo_make_pixel_converter(cameo_dtype dtype,
                                                struct cameo_pixel_converter **out);
 
 /**
- * Sets an option. The first value of each is its default:
+ * Sets an option. The first value listed for each is its default:
  *
- * - "channels": the tensor's, "rgb", "bgr" or "grey", whatever the picture's are
+ * - "channels": the tensor's channels, "rgb", "bgr" or "grey", whatever the picture's format
  * - "layout": "nchw" or "nhwc"
- * - "fit": "stretch"; or, keeping the picture's proportions, "crop" or "letterbox"
- * - "shorter_side": what "crop" resizes the picture's shorter side to; "0" just covers the tensor
+ * - "fit": "stretch"; or "crop" or "letterbox", which keep the aspect ratio
+ * - "shorter_side": the size that "crop" resizes the picture's shorter side to; "0" just covers the tensor
  * - "align": "centre", "centre_even" (which rounds half the excess to even, as torchvision does) or "top_left"
- * - "pad": the level of the padding, from 0 to 255; by default 114 for a letterbox, and 0 for a crop
- * - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which is OpenCV's
- * - "white": the float that level 255 stands for, "1" or "255"
+ * - "pad": the padding's pixel value, from 0 to 255; by default 114 for a letterbox, and 0 for a crop
+ * - "filter": Pillow's "bilinear", "bicubic" or "lanczos"; or "bilinear_aliased", which matches OpenCV
+ * - "white": the float that a pixel value of 255 maps to, "1" or "255"
  *
  * Errors: INVALID_ARGUMENT for an unknown key or value.
  */
@@ -1537,8 +1547,8 @@ struct cameo_error *cameo_pixel_converter_set_option(struct cameo_pixel_converte
                                                      const char *value);
 
 /**
- * Makes each element (level / 255 * white - mean) / deviation. `count` is 1 for all channels alike,
- * or 3 for each in the tensor's order.
+ * Normalizes each element to (pixel / 255 * white - mean) / deviation. `count` is 1 to use one value for all
+ * channels, or 3 for one value per channel, in the tensor's channel order.
  *
  * Errors: INVALID_ARGUMENT for another count, a value that is not finite, a deviation that is not
  * above zero, or a converter to integers.
@@ -1549,8 +1559,8 @@ struct cameo_error *cameo_pixel_converter_set_normalization(struct cameo_pixel_c
                                                             size_t count);
 
 /**
- * Makes a tensor, a batch of one, from the picture in the `size` bytes at `pixels`. Its rows run from
- * the top, and start `stride` bytes apart; the last needs no padding.
+ * Converts the picture in the `size` bytes at `pixels` to a tensor with a batch size of 1. Rows are stored
+ * top to bottom, `stride` bytes apart; the last row needs no padding.
  *
  * Errors: INVALID_ARGUMENT for an unknown format, a side of 0, a stride or `size` that is too small, or
  * options that contradict each other; RESOURCE_EXHAUSTED.
@@ -1565,8 +1575,8 @@ struct cameo_error *cameo_pixel_converter_convert(const struct cameo_pixel_conve
                                                   struct cameo_tensor **out);
 
 /**
- * As cameo_pixel_converter_convert, but writes the tensor's bytes to `buffer`: an attached one, say,
- * or one picture's part of a batch. A failure leaves it as it was.
+ * Like cameo_pixel_converter_convert, but writes the tensor's bytes to `buffer`, such as an attached buffer
+ * or one picture's slice of a batch. On failure the buffer is unchanged.
  *
  * Errors: also INVALID_ARGUMENT unless `buffer_size` is exact, or if `buffer` overlaps `pixels`.
  */
@@ -1581,9 +1591,9 @@ struct cameo_error *cameo_pixel_converter_convert_into(const struct cameo_pixel_
                                                        size_t buffer_size);
 
 /**
- * Gets the way back to a picture of `width` by `height` pixels: the tensor's point (x, y) is the
- * picture's (x * scale_x + offset_x, y * scale_y + offset_y). In both, the origin is the top left
- * corner of the first pixel.
+ * Gets the mapping from tensor coordinates back to a picture of `width` by `height` pixels: the tensor's
+ * point (x, y) is the picture's (x * scale_x + offset_x, y * scale_y + offset_y). In both, the origin is the
+ * top left corner of the first pixel.
  *
  * Errors: those of cameo_pixel_converter_convert for the size and the options.
  */
@@ -1601,7 +1611,7 @@ struct cameo_error *cameo_pixel_converter_get_mapping(const struct cameo_pixel_c
 void cameo_delete_pixel_converter(struct cameo_pixel_converter *converter);
 
 /**
- * Reads Hugging Face's tokenizer.json or SentencePiece's .model, told apart by their contents.
+ * Reads a Hugging Face tokenizer.json or a SentencePiece .model. The format is detected from the contents.
  *
  * Errors: NOT_FOUND; PERMISSION_DENIED; UNAVAILABLE; INVALID_ARGUMENT for a damaged or foreign file;
  * UNIMPLEMENTED for one with a step that Cameo lacks; RESOURCE_EXHAUSTED.
@@ -1609,31 +1619,32 @@ void cameo_delete_pixel_converter(struct cameo_pixel_converter *converter);
 struct cameo_error *cameo_make_tokenizer_from_file(const char *path, struct cameo_tokenizer **out);
 
 /**
- * As cameo_make_tokenizer_from_file, from the `size` bytes of such a file.
+ * Like cameo_make_tokenizer_from_file, from the `size` bytes of such a file.
  */
 struct cameo_error *cameo_make_tokenizer_from_bytes(const void *bytes,
                                                     size_t size,
                                                     struct cameo_tokenizer **out);
 
 /**
- * Makes a tokenizer that shares this one's vocabulary, and has a copy of its options. It is cheap.
+ * Creates a tokenizer that shares this one's vocabulary and has a copy of its options. This is cheap.
  */
 struct cameo_error *cameo_tokenizer_clone(const struct cameo_tokenizer *tokenizer,
                                           struct cameo_tokenizer **out);
 
 /**
- * Sets an option. The first value of each is its default, unless a tokenizer.json has its own
+ * Sets an option. The first value listed for each is its default, unless a tokenizer.json sets its own
  * truncation or padding.
  *
- * - "add_special_tokens": "true" or "false"; those that a tokenizer.json puts around a text
- * - "first_token", "last_token": "" or a piece to put at that end of each row, such as "<s>"
- * - "literal_special_tokens": "false", or "true" to take any added token in a text, such as "[SEP]", as plain text
- * - "max_length": "0" for any, or the most tokens of a row, with its special ones
- * - "truncation": "longest_first", "only_first" or "only_second" of a pair
+ * - "add_special_tokens": "true" or "false"; whether to add the tokens that a tokenizer.json puts around a text
+ * - "first_token", "last_token": "" or a token to add at that end of each row, such as "<s>"
+ * - "literal_special_tokens": "false", or "true" to treat any added token in a text, such as "[SEP]", as
+ *   plain text
+ * - "max_length": "0" for no limit, or the maximum number of tokens in a row, including special tokens
+ * - "truncation": "longest_first", "only_first" or "only_second"; which text of a pair is truncated
  * - "truncation_side", "padding_side": "right" or "left"
- * - "pad_to", "pad_to_multiple_of": "0" or a length; rows are always padded to the longest
- * - "pad_token": a piece; "[PAD]" or "<pad>" if there is one, or else that of id 0
- * - "skip_special_tokens": "true" or "false", in decoding
+ * - "pad_to", "pad_to_multiple_of": "0" or a length; rows are always padded to at least the longest row
+ * - "pad_token": a token; by default "[PAD]" or "<pad>" if the vocabulary has one, or else the token of id 0
+ * - "skip_special_tokens": "true" or "false"; applies to decoding
  *
  * Errors: INVALID_ARGUMENT for an unknown key or value.
  */
@@ -1647,7 +1658,7 @@ struct cameo_error *cameo_tokenizer_set_option(struct cameo_tokenizer *tokenizer
 struct cameo_error *cameo_tokenizer_get_piece_count(const struct cameo_tokenizer *tokenizer, size_t *out);
 
 /**
- * Gets the piece of an id as the vocabulary spells it, such as "##ing".
+ * Gets the token for an id, as it appears in the vocabulary, such as "##ing".
  *
  * Errors: OUT_OF_RANGE.
  */
@@ -1657,7 +1668,7 @@ struct cameo_error *cameo_tokenizer_get_piece(const struct cameo_tokenizer *toke
                                               size_t *length);
 
 /**
- * Gets the id of the piece that is the `length` bytes at `piece`.
+ * Gets the id of the token in the `length` bytes at `piece`.
  *
  * Errors: NOT_FOUND.
  */
@@ -1672,7 +1683,7 @@ struct cameo_error *cameo_tokenizer_get_id(const struct cameo_tokenizer *tokeniz
 void cameo_delete_tokenizer(struct cameo_tokenizer *tokenizer);
 
 /**
- * Encodes the `length` bytes at `text` as one row. A NUL is text, and each byte that is not UTF-8
+ * Encodes the `length` bytes at `text` as one row. A NUL is ordinary text, and each invalid UTF-8 byte
  * becomes U+FFFD.
  *
  * Errors: INVALID_ARGUMENT if truncation cannot meet "max_length", or if the text needs an unknown
@@ -1684,8 +1695,8 @@ struct cameo_error *cameo_tokenizer_encode(const struct cameo_tokenizer *tokeniz
                                            struct cameo_encoding **out);
 
 /**
- * Encodes `count` rows, on the calling thread. Unless `seconds` is NULL, each row is a pair, such as
- * a question and a passage. With NULL for their lengths, texts end at their NUL.
+ * Encodes `count` rows on the calling thread. If `seconds` is not NULL, each row is a pair of texts, such as
+ * a question and a passage. If a lengths array is NULL, its texts are NUL-terminated.
  *
  * Errors: as cameo_tokenizer_encode.
  */
@@ -1698,13 +1709,14 @@ struct cameo_error *cameo_tokenizer_encode_batch(const struct cameo_tokenizer *t
                                                  struct cameo_encoding **out);
 
 /**
- * Makes one of its tensors, which are int64 and have the dims [rows, length]:
+ * Creates one of the encoding's tensors, which are int64 with dims [rows, length]:
  *
  * - "input_ids"
  * - "attention_mask": 1 for a token, and 0 for padding
- * - "token_type_ids": as the tokenizer's file gives them
- * - "sequence_ids": 0 or 1 for a token of the first or the second text, and -1 for any other
- * - "offsets", of [rows, length, 2]: where a token starts and ends in its text, in bytes; 0 and 0 for any other
+ * - "token_type_ids": as the tokenizer's file defines them
+ * - "sequence_ids": 0 or 1 for a token of the first or second text, and -1 for any other token
+ * - "offsets", with dims [rows, length, 2]: each token's start and end in its text, in bytes; 0 and 0 for
+ *   a token that comes from neither text
  *
  * Errors: NOT_FOUND; RESOURCE_EXHAUSTED.
  */
@@ -1713,16 +1725,17 @@ struct cameo_error *cameo_encoding_get_tensor(const struct cameo_encoding *encod
                                               struct cameo_tensor **out);
 
 /**
- * Gets, for each of its `rows` rows, how many tokens "max_length" cut from it; for a pair, from both
- * texts together. The array lives as long as the encoding.
+ * Gets the number of tokens that "max_length" truncated from each of the `rows` rows. For a pair, the count
+ * covers both texts. The array is valid as long as the encoding.
  */
 struct cameo_error *cameo_encoding_get_truncated_counts(const struct cameo_encoding *encoding,
                                                         const size_t **counts,
                                                         size_t *rows);
 
 /**
- * Sets those that the model has of the inputs "input_ids", "attention_mask" (or "input_mask") and
- * "token_type_ids" (or "segment_ids"), as int32 where it takes that. After a failure, some may be set.
+ * Sets whichever of these inputs the model has: "input_ids", "attention_mask" (or "input_mask") and
+ * "token_type_ids" (or "segment_ids"). They are converted to int32 if the model takes that. After a failure,
+ * some of them may have been set.
  *
  * Errors: NOT_FOUND without "input_ids"; those of cameo_model_set_input.
  */
@@ -1735,9 +1748,8 @@ struct cameo_error *cameo_model_set_encoding(struct cameo_model *model,
 void cameo_delete_encoding(struct cameo_encoding *encoding);
 
 /**
- * Makes a tensor of one string, which cameo_tensor_get_string reads: the text that the ids spell.
- * It is always UTF-8, with U+FFFD for bytes that make no character. Ids past the vocabulary
- * are skipped.
+ * Decodes ids to a tensor of one string, which cameo_tensor_get_string reads. The text is always valid
+ * UTF-8, with U+FFFD for invalid bytes. Ids beyond the vocabulary are skipped.
  *
  * Errors: OUT_OF_RANGE for a negative id; UNIMPLEMENTED if the file's decoder has a step that Cameo lacks.
  */
@@ -1747,15 +1759,15 @@ struct cameo_error *cameo_tokenizer_decode(const struct cameo_tokenizer *tokeniz
                                            struct cameo_tensor **out);
 
 /**
- * Makes a decoder, with the options that the tokenizer has now.
+ * Creates a streaming decoder with the tokenizer's current options.
  *
  * Errors: UNIMPLEMENTED, as cameo_tokenizer_decode.
  */
 struct cameo_error *cameo_make_decoder(const struct cameo_tokenizer *tokenizer, struct cameo_decoder **out);
 
 /**
- * Takes more ids, and gets the text that they complete. It may be empty, never ends within a
- * character, and lives until the decoder is next used.
+ * Adds ids, and gets the text that they complete. The text may be empty, never ends in the middle of a
+ * character, and is valid until the decoder is next used.
  *
  * Errors: OUT_OF_RANGE for a negative id, and then none is taken.
  */
@@ -1766,8 +1778,8 @@ struct cameo_error *cameo_decoder_push(struct cameo_decoder *decoder,
                                        size_t *length);
 
 /**
- * Ends the text, and gets the rest of it: U+FFFD if a character is incomplete. That lives until the
- * decoder is next used, for a new text.
+ * Ends the stream, and gets the remaining text: U+FFFD if a character is incomplete. The text is valid until
+ * the decoder is next used, which starts a new stream.
  */
 struct cameo_error *cameo_decoder_finish(struct cameo_decoder *decoder, const char **text, size_t *length);
 
@@ -1777,8 +1789,8 @@ struct cameo_error *cameo_decoder_finish(struct cameo_decoder *decoder, const ch
 void cameo_delete_decoder(struct cameo_decoder *decoder);
 
 /**
- * Makes a float32 tensor of dims [rows, width] from floats of dims [rows, length, width]. The mask has
- * the dims [rows, length], and zeros for the tokens to leave out; it may be NULL. A row with no tokens
+ * Pools floats with dims [rows, length, width] into a float32 tensor with dims [rows, width]. The mask may
+ * be NULL; otherwise it has dims [rows, length], with zeros for the tokens to ignore. A row with no tokens
  * gives zeros.
  *
  * Errors: INVALID_ARGUMENT for other types or dims; RESOURCE_EXHAUSTED.
@@ -1789,16 +1801,16 @@ struct cameo_error *cameo_tensor_pool(const struct cameo_tensor *tensor,
                                       struct cameo_tensor **out);
 
 /**
- * Makes a float32 copy of some floats, with each vector along the last axis scaled to an L2 length
- * of 1. Zeros stay zeros.
+ * Creates a float32 copy of a float tensor, with each vector along the last axis scaled to an L2 norm of 1.
+ * Zero vectors stay zero.
  *
  * Errors: INVALID_ARGUMENT for another type, or a scalar; RESOURCE_EXHAUSTED.
  */
 struct cameo_error *cameo_tensor_normalize(const struct cameo_tensor *tensor, struct cameo_tensor **out);
 
 /**
- * The table of all functions; NULL if `version` is 0 or newer than the library. Pass
- * CAMEO_API_VERSION. Later versions only add fields at the end. It is never freed.
+ * Returns the function table, or NULL if `version` is 0 or newer than the library. Pass CAMEO_API_VERSION.
+ * Later versions only append fields. The table is never freed.
  */
 const struct cameo_api *cameo_get_api(uint32_t version);
 

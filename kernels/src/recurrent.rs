@@ -47,7 +47,7 @@ mod tests {
             let sum = |gate: usize, offset: usize| {
                 f64::from(first[gate * size + offset]) + f64::from(second[gate * size + offset])
             };
-            let activated = |gate: usize, offset: usize| Activation::Sigmoid.exact(sum(gate, offset));
+            let activated = |gate: usize, offset: usize| Activation::Sigmoid.reference(sum(gate, offset));
             let updated: Vec<f64> = (0..size)
                 .map(|offset| {
                     activated(2, offset) * f64::from(cell[offset]) + activated(0, offset) * sum(3, offset).tanh()

@@ -11,7 +11,7 @@ use tract_onnx::tract_core::ops::array::{Gather, GatherElements};
 use crate::error::{Error, Result, error};
 use crate::limits::MAX_TRACT_PLANS;
 use crate::ops::{Resources, index_within};
-use crate::stack::with_room;
+use crate::stack::with_large_stack;
 use crate::tensor::{DType, Shape, Tensor, TensorRef};
 
 /// float16 is excluded because tract also accumulates in float16, which overflows.
@@ -60,7 +60,7 @@ impl Compiled {
 
     /// `model` is encoded ONNX. tract's optimizer is skipped, because its rewrites of pairs of nodes can be wrong.
     pub fn new(model: &[u8]) -> Result<Compiled> {
-        without_fork(|| call_tract(|| with_room(|| decode(model)?.into_runnable()))).map(Compiled)
+        without_fork(|| call_tract(|| with_large_stack(|| decode(model)?.into_runnable()))).map(Compiled)
     }
 
     /// Runs on the calling thread, and casts the outputs to `dtypes`.
@@ -135,7 +135,7 @@ fn check_values(node: &tract::TypedNode, inputs: &[tract::TValue]) -> tract::Tra
 /// Fails unless all `indices` are within an axis of `length`. tract does not check them.
 pub fn check_indices(indices: &tract::Tensor, length: usize, node: &str) -> tract::TractResult<()> {
     for &index in indices.cast_to::<i64>()?.try_as_plain_ram()?.as_slice::<i64>()? {
-        index_within(index, length).map_err(|error| error.within(node))?;
+        index_within(index, length).map_err(|error| error.context(node))?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use crate::runtime::{Executor, Plan, Timeline};
 use crate::tensor::{Tensor, Value};
 
 pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session>> {
-    program.typed.expect_room_for_work()?;
+    program.typed.check_headroom_for_work()?;
     let mut graph = program.typed.clone();
     if program.optimize {
         program.report.set(optimize(&mut graph, program.bf16, resources)?);

@@ -63,7 +63,7 @@ pub struct VettedGraph {
 impl VettedGraph {
     pub fn new(backend: Backend, program: &Program, budget: &Budget) -> Result<Self> {
         let Program { graph, inputs, outputs, typed, .. } = *program;
-        let nodes = graph.nodes_behind(outputs);
+        let nodes = graph.needed_nodes(outputs);
         let refused: std::collections::BTreeSet<&str> =
             nodes.iter().filter(|node| !is_trusted(node)).map(|node| &*node.origin.op_type).collect();
         ensure!(refused.is_empty(), Unsupported, "{backend} is not trusted with these nodes: {}", list_names(refused));
@@ -124,7 +124,7 @@ impl VettedGraph {
             .iter()
             .filter(|node| node.op_type != "Constant" && !node.outputs.iter().all(|&id| folded(id).is_some()))
         {
-            check_node(self.backend, node, &fact, budget).map_err(|error| error.within(&node.origin))?;
+            check_node(self.backend, node, &fact, budget).map_err(|error| error.context(&node.origin))?;
             node.reads().try_for_each(|id| define(&mut model, id, false))?;
             node.outputs.iter().try_for_each(|&id| define(&mut model, id, true))?;
             // With the outputs declared, tract fails if it infers different dims.
@@ -226,7 +226,7 @@ fn has_plain_indices(dims: &[usize], indices: Option<&Fact>, budget: &Budget) ->
     let Some(constant) = indices.and_then(Fact::constant) else { return Ok(false) };
     let indices = constant.load(budget)?;
     let index_len = indices.dims().last().copied().unwrap_or(0);
-    let indices = indices.as_slice::<i64>()?;
+    let indices = indices.dense().ints()?;
     for (&index, &length) in indices.iter().zip(dims.iter().take(index_len).cycle()) {
         index_within(index, length)?;
     }

@@ -67,7 +67,7 @@ pub unsafe fn byte_strings<'a>(
         false => array(string.cast(), *lengths.add(index), &item_name),
     };
     let strings = array(strings, count, name)?;
-    crate::tensor::expect_room(count.saturating_mul(2 * size_of::<&[u8]>()))?;
+    crate::tensor::check_headroom(count.saturating_mul(2 * size_of::<&[u8]>()))?;
     strings.iter().enumerate().map(bytes).collect()
 }
 

@@ -58,7 +58,7 @@ pub unsafe extern "C" fn cameo_profile_table_builder_add_input_profile(
 ) -> *mut cameo_error {
     guard(|| {
         let (builder, name) = (exclusive(builder, "builder")?, text(name, "name")?);
-        let dims = dynamic_dims(dims, rank).map_err(|error| error.within(format_args!("the profile of {name:?}")))?;
+        let dims = dynamic_dims(dims, rank).map_err(|error| error.context(format_args!("the profile of {name:?}")))?;
         builder.0.add_input_profile(name, DType::from_number(dtype.into())?, &dims).map(drop)
     })
 }

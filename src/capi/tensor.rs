@@ -6,7 +6,7 @@ use super::arguments::{Out, array, byte_strings, delete, item, per_dim, shared, 
 use super::dtype::cameo_dtype;
 use super::error::{cameo_error, guard};
 use crate::error::{Result, ensure};
-use crate::tensor::{DType, List, Tensor, Text, expect_bytes, shape_from_signed};
+use crate::tensor::{DType, List, Tensor, Text, check_bytes, shape_from_signed};
 
 /// An array of elements of one type. Its memory is reference-counted, so a model that has the tensor as an
 /// input keeps the memory alive. A tensor that the library created is row-major and immutable.
@@ -42,7 +42,7 @@ pub unsafe extern "C" fn cameo_make_tensor(
 ) -> *mut cameo_error {
     guard(|| {
         let (dtype, dims) = (DType::from_number(dtype.into())?, shape_from_signed(per_dim(dims, rank, "dims")?)?);
-        expect_bytes(dtype, &dims, size)?;
+        check_bytes(dtype, &dims, size)?;
         Out::new(out, "out")?.give(Tensor::from_bytes(dtype, &dims, array(data.cast(), size, "data")?)?.into())
     })
 }

@@ -128,7 +128,7 @@ impl Attributes {
     }
 
     /// Drops attributes whose names start with `__`. Tools annotate nodes with these, and ONNX ignores them.
-    pub fn unmarked(&self) -> Self {
+    pub fn without_annotations(&self) -> Self {
         Attributes(self.0.iter().filter(|(name, _)| !name.starts_with("__")).cloned().collect())
     }
 

@@ -10,12 +10,12 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use crate::error::Result;
-use crate::tensor::expect_room;
+use crate::tensor::check_headroom;
 pub use attribute::{Attribute, Attributes, Subgraph};
 pub use constant::{Constant, Load};
 pub use names::NameIndex;
 pub use port::{Port, PortList};
-pub use size::{Size, Tally};
+pub use size::{Size, SizeTracker};
 
 /// The domain of the standard ONNX operators.
 pub const STANDARD: &str = "";
@@ -84,7 +84,7 @@ pub struct Document {
 impl Document {
     /// Checks that there is enough memory to traverse the graph, and for the copies of the ports and metadata that an
     /// API handle makes.
-    pub fn expect_room_for_handle(&self) -> Result<()> {
+    pub fn check_headroom_for_handle(&self) -> Result<()> {
         const COPIES: usize = 4;
         const VARIABLE_BYTES: usize = 32;
 
@@ -92,7 +92,7 @@ impl Document {
         let ports = self.inputs.iter().chain(&self.outputs);
         let ports = ports.map(|port| 2 * size_of(&port.name) + port.dim_names.iter().map(size_of).sum::<usize>());
         let texts: usize = ports.chain(self.metadata.iter().map(|(key, value)| size_of(key) + size_of(value))).sum();
-        expect_room(COPIES * texts + VARIABLE_BYTES * self.graph.variables.len())
+        check_headroom(COPIES * texts + VARIABLE_BYTES * self.graph.variables.len())
     }
 
     pub fn find(&self, name: &str) -> Option<VariableId> {
@@ -113,7 +113,7 @@ impl Graph {
     }
 
     /// The nodes that `outputs` depend on, in order.
-    pub fn nodes_behind(&self, outputs: &[VariableId]) -> Vec<&Node> {
+    pub fn needed_nodes(&self, outputs: &[VariableId]) -> Vec<&Node> {
         let mut needed = vec![false; self.variables.len()];
         outputs.iter().for_each(|output| needed[output.0] = true);
         let mut nodes = Vec::new();
@@ -129,7 +129,7 @@ impl Graph {
 
     /// Calls `visit` with each node that `outputs` depend on, including the nodes of subgraphs.
     pub fn visit_nodes<'a>(&'a self, outputs: &[VariableId], visit: &mut impl FnMut(&'a Node)) {
-        for node in self.nodes_behind(outputs) {
+        for node in self.needed_nodes(outputs) {
             visit(node);
             for subgraph in node.attributes.subgraphs() {
                 subgraph.graph.visit_nodes(&subgraph.graph.outputs, visit);

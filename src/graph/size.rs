@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::error::{Result, ensure};
 use crate::limits::{MAX_GRAPH_BYTES, MAX_GRAPH_PARTS, MAX_NODES};
-use crate::tensor::expect_room;
+use crate::tensor::check_headroom;
 
 /// The estimated memory for one node, and for one of [`Size::parts`].
 const NODE_BYTES: usize = 512;
@@ -20,7 +20,7 @@ pub struct Size {
 }
 
 impl Size {
-    pub fn expect_within_limits(self) -> Result<()> {
+    pub fn check_within_limits(self) -> Result<()> {
         ensure!(self.nodes <= MAX_NODES, LimitExceeded, "the model comes to more than {MAX_NODES} nodes");
         ensure!(
             self.parts <= MAX_GRAPH_PARTS,
@@ -43,13 +43,13 @@ impl Size {
 
 /// A running total of a graph's size. Functions and loops can make it many times the size of the file.
 #[derive(Default)]
-pub struct Tally {
+pub struct SizeTracker {
     size: Cell<Size>,
     /// The estimated memory at the last check. That much again was available, so any `Vec` can double.
     checked: Cell<usize>,
 }
 
-impl Tally {
+impl SizeTracker {
     pub fn size(&self) -> Size {
         self.size.get()
     }
@@ -59,9 +59,9 @@ impl Tally {
         let size =
             Size { nodes: nodes + more.nodes, parts: parts + more.parts, bytes: bytes.saturating_add(more.bytes) };
         self.size.set(size);
-        size.expect_within_limits()?;
+        size.check_within_limits()?;
         if size.memory() > self.checked.get() + self.checked.get() / 8 {
-            expect_room(size.memory())?;
+            check_headroom(size.memory())?;
             self.checked.set(size.memory());
         }
         Ok(())

@@ -8,15 +8,15 @@ use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{
-    AttributeReader, Cast, Contents, Decomposition, Fact, Facts, Implementation, Instance, OpType, Operator, Role,
-    Unsettled, Wire,
+    AttributeReader, Cast, Contents, Decomposition, Fact, Facts, Implementation, InferError, Instance, OpType,
+    Operator, Role, Wire,
 };
-use crate::tensor::{DType, Tensor, Type, Types, expect_room_after};
+use crate::tensor::{DType, Tensor, Type, Types, check_headroom_after};
 
 impl TypedGraph {
     /// Adds a node, or its decomposition or folded value, and returns its outputs.
     pub(super) fn add(&mut self, mut pending: PendingNode) -> Result<Vec<VariableId>> {
-        self.expect_room_to_grow()?;
+        self.check_headroom_to_grow()?;
         self.move_attributes_to_inputs(&mut pending)?;
         pending.schema.check(&Facts::new(&self.facts_of(&pending.inputs), pending.outputs))?;
         let attributes = pending.attributes.clone();
@@ -24,7 +24,7 @@ impl TypedGraph {
         match pending.schema.implementation {
             Implementation::Native(parse) => {
                 let operator = Instance::parsed(parse(&reader)?, pending.opset, attributes.clone());
-                reader.expect_all_read()?;
+                reader.check_all_read()?;
                 self.add_operator(pending, operator)
             }
             Implementation::Decomposed(decompose) => self.add_decomposition(&pending, &reader, decompose),
@@ -46,7 +46,7 @@ impl TypedGraph {
             let outputs = decompose(&Decomposition { body, inputs: body.wires(&inputs), reader })?;
             Ok(outputs.iter().map(|output| output.id).collect::<Vec<_>>())
         })?;
-        reader.expect_all_read()?;
+        reader.check_all_read()?;
         ensure!(
             outputs.len() >= pending.outputs,
             InvalidModel,
@@ -56,7 +56,7 @@ impl TypedGraph {
         );
         // If the first input was widened to f32, the f32 outputs go back to its type.
         let model_dtype = |&id: &VariableId| match (self.fact(id).dtype(), input_dtype) {
-            (DType::F32, Some(narrow)) if pending.schema.carrier(narrow) != narrow => narrow,
+            (DType::F32, Some(narrow)) if pending.schema.compute_type(narrow) != narrow => narrow,
             (dtype, _) => dtype,
         };
         let dtypes = outputs[..pending.outputs].iter().map(model_dtype).collect();
@@ -65,7 +65,7 @@ impl TypedGraph {
 
     /// Adds a node whose operator was constructed directly.
     pub(super) fn add_supplied(&mut self, pending: PendingNode, operator: Instance) -> Result<Vec<VariableId>> {
-        self.expect_room_to_grow()?;
+        self.check_headroom_to_grow()?;
         pending.schema.check(&Facts::new(&self.facts_of(&pending.inputs), pending.outputs))?;
         self.add_operator(pending, operator)
     }
@@ -97,14 +97,14 @@ impl TypedGraph {
         let inputs = Facts::new(&inputs, pending.outputs);
         let shapes = match operator.infer(&inputs) {
             Ok(shapes) => shapes,
-            Err(Unsettled::Unknown) => smallvec::smallvec![None],
-            Err(Unsettled::Error(error)) => return Err(error),
+            Err(InferError::Unknown) => smallvec::smallvec![None],
+            Err(InferError::Error(error)) => return Err(error),
         };
         let fact = |(output, ty): (usize, Type)| Fact::new(ty, shapes[output.min(shapes.len() - 1)].clone()).settled();
         let mut facts =
             self.output_types(pending, operator)?.into_iter().enumerate().map(fact).collect::<Result<Vec<_>>>()?;
         if operator.gives_empty_container(&inputs) {
-            facts.iter_mut().for_each(|fact| fact.contents = Contents::Vacant);
+            facts.iter_mut().for_each(|fact| fact.contents = Contents::Empty);
         }
         if let [fact] = &mut facts[..]
             && Types::of(&[DType::I64, DType::I32, DType::Bool]).has(fact.dtype())
@@ -118,7 +118,7 @@ impl TypedGraph {
         }
         // `Fact::memory` does not count shared dims, so release this reference to them first.
         drop(shapes);
-        expect_room_after(facts.iter().map(Fact::memory).sum())?;
+        check_headroom_after(facts.iter().map(Fact::memory).sum())?;
         Ok(facts)
     }
 
@@ -148,7 +148,7 @@ impl TypedGraph {
     /// Casts the inputs to the types that the operator computes in.
     fn widen_inputs(&mut self, pending: &PendingNode) -> Result<Vec<Option<VariableId>>> {
         let mut widen = |id: VariableId| {
-            let (dtype, carrier) = (self.fact(id).dtype(), pending.schema.carrier(self.fact(id).dtype()));
+            let (dtype, carrier) = (self.fact(id).dtype(), pending.schema.compute_type(self.fact(id).dtype()));
             // A chain of operators stays in the wider type, unless the model itself casts in between.
             let is_implicit_cast = |node: &&TypedNode| node.downcast::<Cast>().is_some_and(|cast| cast.is_implicit);
             match self.producer(id).filter(is_implicit_cast).and_then(|node| node.input(0)) {

@@ -23,7 +23,7 @@ impl Closure {
         Ok(Closure { captures: subgraph.captures.iter().map(|id| variables[id.0]).collect(), subgraph })
     }
 
-    pub fn expect_arity(&self, inputs: usize, outputs: usize) -> Result<()> {
+    pub fn check_arity(&self, inputs: usize, outputs: usize) -> Result<()> {
         let graph = &self.subgraph.graph;
         let (taken, given) = (graph.inputs.len() - self.captures.len(), graph.outputs.len());
         ensure!(taken == inputs, InvalidModel, "its subgraph has {taken} inputs, and must have {inputs}");
@@ -57,7 +57,7 @@ impl Lowering<'_> {
             Control::FlexAttention => self.lower_flex_attention(typed, &pending, &reader, closure),
             Control::Loop => self.lower_loop(typed, pending, closure("body")?),
         }?;
-        reader.expect_all_read().map(|()| outputs)
+        reader.check_all_read().map(|()| outputs)
     }
 
     /// Adds the closure's nodes to `typed`, binding its inputs to `inputs` and its captures to `captures`.
@@ -82,7 +82,7 @@ impl Lowering<'_> {
     }
 
     fn lower_call(&self, typed: &mut TypedGraph, pending: &PendingNode, function: Closure) -> Result<Vec<VariableId>> {
-        function.expect_arity(function.subgraph.graph.inputs.len().max(pending.inputs.len()), pending.outputs)?;
+        function.check_arity(function.subgraph.graph.inputs.len().max(pending.inputs.len()), pending.outputs)?;
         self.inline(typed, &function.subgraph.graph, &pending.inputs)
     }
 
@@ -93,8 +93,8 @@ impl Lowering<'_> {
         mut pending: PendingNode,
         closures: [Closure; 2],
     ) -> Result<Vec<VariableId>> {
-        Facts::new(&typed.facts_of(&pending.inputs), 0).expect_type(0, Types::BOOL)?;
-        closures.iter().try_for_each(|closure| closure.expect_arity(0, pending.outputs))?;
+        Facts::new(&typed.facts_of(&pending.inputs), 0).check_type(0, Types::BOOL)?;
+        closures.iter().try_for_each(|closure| closure.check_arity(0, pending.outputs))?;
         if let Some(condition) = pending.inputs[0].and_then(|condition| typed.fact(condition).single()) {
             let taken = &closures[usize::from(condition == 0.0)];
             return self.inline(typed, &taken.subgraph.graph, &taken.captures);

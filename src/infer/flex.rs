@@ -24,7 +24,7 @@ impl Lowering<'_> {
         };
         let modify = |typed: &mut TypedGraph, modifier: Option<Closure>, before| {
             let Some(modifier) = modifier else { return Ok(before) };
-            modifier.expect_arity(1, 1)?;
+            modifier.check_arity(1, 1)?;
             let after = self.inline_closure(typed, &modifier, &[before], &modifier.captures)?[0];
             let (from, to) = (typed.fact(before).ty, typed.fact(after).ty);
             ensure!(from == to, TypeMismatch, "its subgraph turns {from} into {to}");

@@ -161,7 +161,7 @@ impl ConstantNode {
     fn compute(&self, inputs: Vec<Option<Tensor>>, parallel: ParallelContext, budget: &Budget) -> Result<Vec<Tensor>> {
         let resources = Resources { parallel, ..Resources::serial(budget) };
         let results = evaluate(&*self.folded.operator, self.folded.schema.role, inputs, &self.dtypes, resources);
-        check_cancellation(parallel).and(results.map_err(|error| error.within(&self.origin)))
+        check_cancellation(parallel).and(results.map_err(|error| error.context(&self.origin)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{TypedGraph, TypedNode, build};
 use crate::error::Result;
 use crate::graph::VariableId;
-use crate::ops::{Append, Body, Concat, Dim, axis_within};
+use crate::ops::{Append, Body, Concat, Dim, resolve_axis};
 
 /// The permutation between the BHSD and BSHD layouts.
 const SWAP_SEQUENCE_AND_HEADS: [i64; 4] = [0, 2, 1, 3];
@@ -61,7 +61,7 @@ impl TypedGraph {
     fn find_concat(&self, past: VariableId, present: VariableId) -> Option<(TypedNode, usize)> {
         let concat = self.producer(present).filter(|node| node.input(0) == Some(past))?;
         let fact = self.fact(present);
-        let axis = axis_within(concat.downcast::<Concat>()?.axis, fact.rank()?).ok()?;
+        let axis = resolve_axis(concat.downcast::<Concat>()?.axis, fact.rank()?).ok()?;
         Append::TYPES.has(fact.dtype()).then(|| (concat.clone(), axis))
     }
 }

@@ -156,9 +156,9 @@ impl Lowering<'_> {
         pending.inputs.resize(pending.inputs.len().max(2), None);
         let inputs = typed.facts_of(&pending.inputs);
         let controls = Facts::new(&inputs, 0);
-        controls.expect_type(0, Types::INTEGERS).and(controls.expect_type(1, Types::BOOL))?;
+        controls.check_type(0, Types::INTEGERS).and(controls.check_type(1, Types::BOOL))?;
         let carried = &all_present(&pending.inputs[2..])?;
-        body.expect_arity(2 + carried.len(), 1 + carried.len().max(pending.outputs))?;
+        body.check_arity(2 + carried.len(), 1 + carried.len().max(pending.outputs))?;
         let loop_node = Loop {
             count: pending.inputs[0],
             condition: pending.inputs[1],

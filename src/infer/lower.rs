@@ -8,11 +8,11 @@ use super::atan2::find_atan2;
 use super::pending::PendingNode;
 use super::{Action, TypedGraph};
 use crate::error::{Result, check_cancellation, ensure, error};
-use crate::graph::{Attribute, Constant, Graph, Node, Size, Tally, VariableId, domain_name};
+use crate::graph::{Attribute, Constant, Graph, Node, Size, SizeTracker, VariableId, domain_name};
 use crate::limits::{MAX_SPARSE_GROWTH, SMALL_TENSOR_BYTES};
 use crate::ops::{CUSTOM, CustomOperators, Fact, Implementation, Instance, custom_operator, registry};
-use crate::stack::deeper;
-use crate::tensor::expect_room;
+use crate::stack::grow_stack;
+use crate::tensor::check_headroom;
 
 /// While an operator parses its attributes, it may use this many times their size in memory.
 const ATTRIBUTE_MEMORY_FACTOR: usize = 8;
@@ -42,7 +42,7 @@ pub fn lower(
         "the model needs operators that Cameo does not have: {}",
         missing.join("; ")
     );
-    let lowering = Lowering { custom, parallel, tally: Tally::default() };
+    let lowering = Lowering { custom, parallel, tally: SizeTracker::default() };
     let (mut typed, mut variables) = (TypedGraph::default(), lowering.new_variable_map(graph)?);
     for (id, fact) in inputs {
         variables[id.0] = Some(typed.add_input(fact.settled()?));
@@ -86,7 +86,7 @@ pub(super) struct Lowering<'a> {
     parallel: ParallelContext<'a>,
     /// The running total that is held to the graph size limits. Loop bodies, and loops nested in them, may be lowered
     /// several times.
-    tally: Tally,
+    tally: SizeTracker,
 }
 
 impl Lowering<'_> {
@@ -111,7 +111,7 @@ impl Lowering<'_> {
             node.attributes.iter().map(|(name, value)| name.len() + if is_read(value) { value.bytes() } else { 0 });
         let bytes = bytes.fold(0, usize::saturating_add);
         self.tally.add(Size { nodes: 0, parts: node.inputs.len() + node.attributes.iter().len(), bytes })?;
-        expect_room(ATTRIBUTE_MEMORY_FACTOR.saturating_mul(bytes))
+        check_headroom(ATTRIBUTE_MEMORY_FACTOR.saturating_mul(bytes))
     }
 
     /// Calls `make`, and counts what it adds to the graph towards the limits.
@@ -141,10 +141,10 @@ impl Lowering<'_> {
                 variables[id.0].or_else(|| Some(typed.add_constant(graph.variables[id.0].constant.clone()?)));
         };
         let atan2s = find_atan2(graph);
-        for node in graph.nodes_behind(outputs) {
+        for node in graph.needed_nodes(outputs) {
             node.reads().for_each(|id| define_constant(typed, variables, id));
             let mut results =
-                self.lower_node(typed, graph, node, variables).map_err(|error| error.within(&node.origin))?;
+                self.lower_node(typed, graph, node, variables).map_err(|error| error.context(&node.origin))?;
             if let Some(atan2) = node.outputs.first().and_then(|angle| atan2s.get(angle)) {
                 results[0] = atan2.define_at_origin(typed, &node.origin, variables, results[0])?;
             }
@@ -173,7 +173,7 @@ impl Lowering<'_> {
             origin: node.origin.clone(),
             schema: schema.expect("missing operators were reported"),
             opset: node.opset,
-            attributes: node.attributes.unmarked(),
+            attributes: node.attributes.without_annotations(),
             inputs: node.inputs.iter().map(|input| variables[input.as_ref()?.0]).collect(),
             outputs: node.outputs.len(),
         };
@@ -202,6 +202,6 @@ impl Lowering<'_> {
     ) -> Result<Vec<VariableId>> {
         let mut variables = self.new_variable_map(graph)?;
         graph.inputs.iter().zip(inputs).for_each(|(input, &given)| variables[input.0] = given);
-        deeper(|| self.lower_nodes(typed, graph, &mut variables, &graph.outputs))
+        grow_stack(|| self.lower_nodes(typed, graph, &mut variables, &graph.outputs))
     }
 }

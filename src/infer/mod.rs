@@ -29,7 +29,7 @@ pub use lower::{Lowered, lower};
 
 use crate::graph::{Constant, Origin, Size, VariableId};
 use crate::ops::{Fact, Facts, Instance, Operator, Schema};
-use crate::tensor::expect_room;
+use crate::tensor::check_headroom;
 use crate::{Error, Result};
 
 /// Approximate memory for a variable and its node, including what a copy, a pass or a plan adds for them.
@@ -173,8 +173,8 @@ impl TypedGraph {
     }
 
     /// Checks that the system has enough memory to copy the graph, run a pass over it, or plan it.
-    pub fn expect_room_for_work(&self) -> Result<()> {
-        expect_room(2 * self.memory())
+    pub fn check_headroom_for_work(&self) -> Result<()> {
+        check_headroom(2 * self.memory())
     }
 
     fn memory(&self) -> usize {
@@ -189,12 +189,12 @@ impl TypedGraph {
 
     /// Periodically checks that the graph is within the limits and that there is memory for it to double, since one
     /// node can decompose into any number of nodes.
-    fn expect_room_to_grow(&mut self) -> Result<()> {
+    fn check_headroom_to_grow(&mut self) -> Result<()> {
         const STEP: usize = 256;
 
         if self.facts.len() >= self.checked_variables + STEP {
-            Size { nodes: 0, parts: self.facts.len(), bytes: self.fact_bytes }.expect_within_limits()?;
-            expect_room(self.facts.len() * VARIABLE_BYTES)?;
+            Size { nodes: 0, parts: self.facts.len(), bytes: self.fact_bytes }.check_within_limits()?;
+            check_headroom(self.facts.len() * VARIABLE_BYTES)?;
             self.checked_variables = self.facts.len();
         }
         Ok(())

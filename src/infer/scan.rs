@@ -7,7 +7,7 @@ use super::pending::PendingNode;
 use super::{TypedGraph, build};
 use crate::error::{Result, ensure};
 use crate::graph::{Attributes, VariableId};
-use crate::ops::{AttributeReader, OpType, Wire, axis_within, call};
+use crate::ops::{AttributeReader, OpType, Wire, call, resolve_axis};
 use crate::tensor::Kind;
 
 /// The axis and direction along which a scan reads an input or writes an output.
@@ -45,7 +45,7 @@ impl ScanAxis {
         }
         let rank = stacked.rank()?;
         let mut order: Vec<i64> = (1..rank as i64).collect();
-        order.insert(axis_within(self.axis, rank)?, 0);
+        order.insert(resolve_axis(self.axis, rank)?, 0);
         Ok(ordered.transpose(order))
     }
 }
@@ -129,7 +129,7 @@ impl Scan<'_> {
 fn carried_count(reader: &AttributeReader, inputs: usize, body: &Closure) -> Result<usize> {
     let scanned = reader.positive("num_scan_inputs", None)?;
     ensure!(scanned <= inputs, InvalidModel, "it scans {scanned} inputs, and has {inputs}");
-    body.expect_arity(inputs, reader.outputs.max(inputs - scanned)).map(|()| inputs - scanned)
+    body.check_arity(inputs, reader.outputs.max(inputs - scanned)).map(|()| inputs - scanned)
 }
 
 fn with_axes(
@@ -225,7 +225,7 @@ impl Lowering<'_> {
         body: &Closure,
     ) -> Result<Vec<VariableId>> {
         let inputs = all_present(&pending.inputs)?;
-        body.expect_arity(inputs.len(), pending.outputs)?;
+        body.check_arity(inputs.len(), pending.outputs)?;
         typed.fact(inputs[0]).ty.item()?;
         let scan_axis = |id| (id, (typed.fact(id).ty.kind != Kind::Tensor).then_some(ScanAxis::FIRST_FORWARD));
         let inputs = inputs.into_iter().map(scan_axis).collect();

@@ -7,7 +7,7 @@ use super::fold::Folded;
 use super::{Action, FoldingBudget, TypedGraph, TypedNode};
 use crate::error::Result;
 use crate::graph::{Constant, Origin, VariableId};
-use crate::ops::{Context, Fact, Facts, Inferred, Instance, Operator, Role, Schema, Shapes, dims_of, one};
+use crate::ops::{Context, Fact, Facts, Inferred, Instance, Operator, Role, Schema, Shapes, dims_of, output_dims};
 
 const DENSIFY: &Schema = &Schema::private("Densify").role(Role::Contains);
 
@@ -97,7 +97,7 @@ struct Densify(Constant);
 
 impl Operator for Densify {
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
-        one(dims_of(self.0.dims()))
+        output_dims(dims_of(self.0.dims()))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -30,7 +30,7 @@ pub struct Bindings {
 }
 
 /// Checks a value's type and dims against the port.
-pub fn expect_fits_port(port: &Port, role: &str, value: &Value) -> Result<()> {
+pub fn check_fits_port(port: &Port, role: &str, value: &Value) -> Result<()> {
     let name = &port.name;
     let type_matches = value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|declared| declared == ty));
     ensure!(type_matches, TypeMismatch, "the {role} {name:?} is {port}, but was given {}", value.describe());
@@ -62,7 +62,7 @@ impl Bindings {
         self.attached.iter().any(|other| other == name)
     }
 
-    pub fn expect_unattached(&self, name: &str) -> Result<()> {
+    pub fn check_unattached(&self, name: &str) -> Result<()> {
         ensure!(!self.is_attached(name), BufferAttached, "{name:?} has an attached buffer");
         Ok(())
     }
@@ -82,18 +82,18 @@ impl Bindings {
             Some(output) => changed.outputs[output] = Some(view),
             None => changed.set_input(name, view.into())?,
         }
-        changed.expect_no_overlap()?;
+        changed.check_no_overlap()?;
         changed.attached.push(name.into());
         *self = changed;
         Ok(())
     }
 
     pub fn set_input(&mut self, name: &str, value: Value) -> Result<()> {
-        self.expect_unattached(name)?;
+        self.check_unattached(name)?;
         let Ports { inputs, unused_inputs, .. } = &*self.ports;
         match (inputs.position(name), unused_inputs.position(name)) {
             (Some(input), _) => {
-                expect_fits_port(&inputs[input], "input", &value)?;
+                check_fits_port(&inputs[input], "input", &value)?;
                 let value = if self.is_state(input) {
                     self.convert_state_layout(input, value.as_tensor()?, &Budget::default())?.into()
                 } else {
@@ -102,7 +102,7 @@ impl Bindings {
                 self.inputs[input] = Some(value);
                 Ok(())
             }
-            (_, Some(input)) => expect_fits_port(&unused_inputs[input], "input", &value),
+            (_, Some(input)) => check_fits_port(&unused_inputs[input], "input", &value),
             _ => Err(Error::no_such(
                 Reason::InputNotFound,
                 "input",
@@ -115,22 +115,22 @@ impl Bindings {
     /// Returns the output's index.
     pub fn bind_output(&mut self, name: &str, view: Option<Tensor>) -> Result<usize> {
         let output = self.output_index(name)?;
-        self.expect_unattached(name)?;
+        self.check_unattached(name)?;
         if let Some(view) = &view {
             ensure!(view.is_writable(), NotWritable, "only a writable view can be bound to the output {name:?}");
-            expect_fits_port(&self.ports.outputs[output], "output", &view.clone().into())?;
+            check_fits_port(&self.ports.outputs[output], "output", &view.clone().into())?;
             ensure!(
                 !view.overlaps_itself(),
                 Overlap,
                 "the elements of the view for the output {name:?} overlap each other"
             );
-            self.expect_disjoint(output, view)?;
+            self.check_disjoint(output, view)?;
         }
         self.outputs[output] = view;
         Ok(output)
     }
 
-    fn expect_disjoint(&self, output: usize, view: &Tensor) -> Result<()> {
+    fn check_disjoint(&self, output: usize, view: &Tensor) -> Result<()> {
         let inputs =
             self.inputs.iter().map(|input| if let Some(Value::Tensor(tensor)) = input { Some(tensor) } else { None });
         let outputs = self.outputs.iter().enumerate().map(|(other, view)| view.as_ref().filter(|_| other != output));
@@ -146,20 +146,20 @@ impl Bindings {
         }
     }
 
-    fn expect_no_overlap(&self) -> Result<()> {
+    fn check_no_overlap(&self) -> Result<()> {
         self.outputs
             .iter()
             .enumerate()
-            .try_for_each(|(output, view)| view.as_ref().map_or(Ok(()), |view| self.expect_disjoint(output, view)))
+            .try_for_each(|(output, view)| view.as_ref().map_or(Ok(()), |view| self.check_disjoint(output, view)))
     }
 
-    pub fn expect_ready(&self) -> Result<()> {
+    pub fn check_ready(&self) -> Result<()> {
         if let Some((port, _)) =
             self.ports.inputs.iter().zip(&self.inputs).find(|(port, input)| input.is_none() && !port.optional)
         {
             bail!(InputNotSet, "the input {:?} ({port}) is not set", port.name);
         }
-        self.expect_no_overlap()
+        self.check_no_overlap()
     }
 
     /// Unbinds everything but the attached buffers, and resets the states.

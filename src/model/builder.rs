@@ -21,8 +21,8 @@ use crate::graph::Port;
 use crate::ops::Resources;
 use crate::optimize::Report;
 use crate::runtime::RunOptions;
-use crate::stack::with_room;
-use crate::tensor::{Budget, Kind, RawView, Tensor, expect_bytes};
+use crate::stack::with_large_stack;
+use crate::tensor::{Budget, Kind, RawView, Tensor, check_bytes};
 
 /// Builds any number of models for one profile table.
 #[derive(Clone)]
@@ -68,7 +68,7 @@ impl ModelBuilder {
             .ok_or_else(|| Error::no_such(Reason::VariableNotFound, "input or output", name, ports.names()))?;
         // SAFETY: the caller guarantees that the memory is valid and not aliased.
         let view = unsafe { view_for(port, data, size) }
-            .map_err(|error| error.within(format_args!("the buffer for {name:?}")))?;
+            .map_err(|error| error.context(format_args!("the buffer for {name:?}")))?;
         self.bindings.attach(name, view).map(|()| self)
     }
 
@@ -93,10 +93,10 @@ impl ModelBuilder {
         let pool = start_pool(threads)?;
         let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
         let mut typed = Cow::Borrowed(&table.lowered.graph);
-        table.document.expect_room_for_handle()?;
+        table.document.check_headroom_for_handle()?;
         let mut bindings = self.bindings.clone();
         if self.options.optimize && self.options.backend == Backend::Cpu && !bindings.states.is_empty() {
-            typed.expect_room_for_work()?;
+            typed.check_headroom_for_work()?;
             bindings.append_in_place(typed.to_mut())?;
         }
         let report = Cell::default();
@@ -112,12 +112,12 @@ impl ModelBuilder {
         };
         let awake = pool.keep_awake();
         let session = options.run_cancellable("build", ParallelContext::new(&pool), |parallel| {
-            with_room(|| {
+            with_large_stack(|| {
                 self.options.backend.prepare(program, Resources { isa: Isa::best(), parallel, budget: &budget })
             })
         })?;
         drop(awake);
-        table.document.expect_room_for_handle()?;
+        table.document.check_headroom_for_handle()?;
         if self.log.is_enabled() {
             self.log_build(threads, start);
             self.log_optimizer(report.take());
@@ -189,7 +189,7 @@ unsafe fn view_for(port: &Port, data: *mut u8, size: usize) -> Result<Tensor> {
     let (ty, dims) = tensor.ok_or_else(|| {
         error!(ShapeMismatch, "it needs a tensor of fixed dims, not {port}; give the inputs a profile")
     })?;
-    expect_bytes(ty.dtype, &dims, size)?;
+    check_bytes(ty.dtype, &dims, size)?;
     let view = RawView { writable: true, ..RawView::new(ty.dtype, &dims, data, size) };
     // SAFETY: the caller guarantees that the memory is valid and not aliased.
     unsafe { Tensor::from_raw_view(view) }

@@ -11,7 +11,7 @@ use crate::graph::{Document, PRIVATE, Port, domain_name};
 use crate::onnx::{self, ModelDataBuilder, Store};
 use crate::ops::registry;
 use crate::runtime::RunOptions;
-use crate::stack::with_room;
+use crate::stack::with_large_stack;
 
 /// A checked graph, with access to its weights. Clones are cheap, and count as the same model data.
 #[derive(Clone)]
@@ -40,7 +40,7 @@ pub struct OperatorUse {
 impl ModelDataBuilder {
     /// Resolves the graph's names and sorts its nodes. The nodes themselves are checked when a profile table is built.
     pub fn build(&self) -> Result<ModelData> {
-        with_room(|| self.read()).map(ModelData::new)
+        with_large_stack(|| self.read()).map(ModelData::new)
     }
 }
 
@@ -54,7 +54,7 @@ impl ModelData {
     pub fn open_with(path: impl AsRef<Path>, options: &RunOptions) -> Result<ModelData> {
         options
             .run_cancellable("load", ParallelContext::default(), |parallel| {
-                with_room(|| onnx::open(path.as_ref(), parallel))
+                with_large_stack(|| onnx::open(path.as_ref(), parallel))
             })
             .map(ModelData::new)
     }
@@ -66,7 +66,7 @@ impl ModelData {
 
     /// Like [`ModelData::from_bytes`], with cancellation and a timeout from `options`.
     pub fn from_bytes_with(bytes: &[u8], folder: Option<&Path>, options: &RunOptions) -> Result<ModelData> {
-        let read = |parallel: ParallelContext| with_room(|| onnx::from_bytes(bytes, folder, parallel));
+        let read = |parallel: ParallelContext| with_large_stack(|| onnx::from_bytes(bytes, folder, parallel));
         options.run_cancellable("load", ParallelContext::default(), read).map(ModelData::new)
     }
 

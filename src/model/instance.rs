@@ -165,7 +165,7 @@ impl Model {
             self.restart_thread_pool()?;
         }
         let Model { session, bindings, pool, budget, dense_inputs, results, produced, .. } = self;
-        bindings.expect_ready()?;
+        bindings.check_ready()?;
         bindings.reclaim_room();
         let is_strided = |input: &Value| matches!(input, Value::Tensor(view) if !view.is_row_major());
         let inputs = || bindings.inputs.iter().map(|input| input.as_ref().unwrap_or(const { &Value::None }));
@@ -187,7 +187,10 @@ impl Model {
 
     /// An output of the last run. Later runs do not change the returned tensor.
     pub fn output(&self, name: &str) -> Result<Tensor> {
-        self.output_value(name)?.as_tensor().cloned().map_err(|error| error.within(format_args!("the output {name:?}")))
+        self.output_value(name)?
+            .as_tensor()
+            .cloned()
+            .map_err(|error| error.context(format_args!("the output {name:?}")))
     }
 
     /// Moves an output of the last run out of the model, as a writable view that owns its memory. The elements are
@@ -220,7 +223,7 @@ pub(super) fn start_pool(threads: usize) -> Result<ThreadPool> {
 /// Writes each bound output to its view, and copies each unbound output that aliases the caller's memory.
 fn finish_outputs(outputs: &mut [Value], bindings: &mut Bindings, budget: &Budget) -> Result<()> {
     for (output, (value, port)) in outputs.iter_mut().zip(&bindings.ports.outputs).enumerate() {
-        let within = |error: Error| error.within(format_args!("the output {:?}", port.name));
+        let within = |error: Error| error.context(format_args!("the output {:?}", port.name));
         match (bindings.is_bshd(output), &mut bindings.outputs[output]) {
             (true, Some(view)) => {
                 copy_to_view(&mut swap_heads_and_sequence(value.as_tensor()?, budget)?.into(), view).map_err(within)?;

@@ -12,7 +12,7 @@ use crate::infer::{Lowered, lower};
 use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact, Resources};
 use crate::optimize::{MissedFusion, optimize};
 use crate::runtime::RunOptions;
-use crate::stack::with_room;
+use crate::stack::with_large_stack;
 use crate::tensor::{Budget, DType, checked_count};
 
 /// Chooses a model's input shapes and outputs. The default uses those that the model declares.
@@ -63,7 +63,7 @@ impl ProfileTableBuilder {
     /// Like [`ProfileTableBuilder::build`], with cancellation and a timeout from `options`.
     pub fn build_with(&self, data: &ModelData, options: &RunOptions) -> Result<ProfileTable> {
         let document = &*data.document;
-        document.expect_room_for_handle()?;
+        document.check_headroom_for_handle()?;
         if let Some(unknown) = self.profiles.keys().find(|name| document.inputs.position(name).is_none()) {
             return Err(Error::no_such(
                 Reason::InputNotFound,
@@ -93,7 +93,7 @@ impl ProfileTableBuilder {
                 ..fact.port(name)
             }
         };
-        document.expect_room_for_handle()?;
+        document.check_headroom_for_handle()?;
         let outputs: Vec<_> = output_ids.iter().zip(&lowered.graph.outputs).map(output).collect();
         let ports =
             Arc::new(Ports { inputs: inputs.into(), unused_inputs: unused_inputs.into(), outputs: outputs.into() });
@@ -129,7 +129,7 @@ impl ProfileTableBuilder {
     fn inputs(&self, document: &Document, outputs: &[VariableId]) -> Result<SelectedInputs> {
         let graph = &document.graph;
         let mut needed = vec![false; graph.variables.len()];
-        let reads = graph.nodes_behind(outputs).into_iter().flat_map(|node| node.reads());
+        let reads = graph.needed_nodes(outputs).into_iter().flat_map(|node| node.reads());
         reads.chain(outputs.iter().copied()).for_each(|id| needed[id.0] = true);
         let mut selected = SelectedInputs::default();
         for (&id, declared) in graph.inputs.iter().zip(&document.inputs) {
@@ -216,8 +216,8 @@ impl ProfileTable {
     /// The patterns that nearly match a fusion, with the reason why each was not fused. Each build also logs them.
     pub fn missed_fusions(&self) -> Result<Vec<MissedFusion>> {
         let typed = &self.0.lowered.graph;
-        typed.expect_room_for_work()?;
-        with_room(|| Ok(optimize(&mut typed.clone(), false, Resources::serial(&Budget::default()))?.missed))
+        typed.check_headroom_for_work()?;
+        with_large_stack(|| Ok(optimize(&mut typed.clone(), false, Resources::serial(&Budget::default()))?.missed))
     }
 
     /// The inferred type and dims of an input, an output or an intermediate variable.

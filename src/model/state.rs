@@ -1,10 +1,10 @@
 //! States, such as a KV cache: outputs that are fed back as inputs of the next run. A state's value is stored as the
 //! value of its input.
 
-use super::bindings::{Bindings, State, expect_fits_port};
+use super::bindings::{Bindings, State, check_fits_port};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::infer::TypedGraph;
-use crate::ops::{Resources, axis_within, copy_part, copy_strided};
+use crate::ops::{Resources, copy_part, copy_strided, resolve_axis};
 use crate::tensor::{Budget, Kind, Shape, Tensor, Value, Walk, row_major};
 
 impl Bindings {
@@ -16,7 +16,7 @@ impl Bindings {
             .position(input_name)
             .ok_or_else(|| Error::no_such(Reason::InputNotFound, "needed input", input_name, names()))?;
         let output = self.output_index(output_name)?;
-        self.expect_unattached(input_name)?;
+        self.check_unattached(input_name)?;
         ensure!(!self.is_state(input), DuplicateName, "{input_name:?} is already a state");
         let (port, source) = (&self.ports.inputs[input], &self.ports.outputs[output]);
         let mismatch = || format!("the output {output_name:?}, {source}, cannot feed the input {input_name:?}, {port}");
@@ -105,8 +105,8 @@ impl Bindings {
                 return Ok((input, truncated(stored, 1, len, budget)?));
             }
             let shorter = truncated(&self.convert_state_layout(input, stored, budget)?, axis, len, budget)
-                .map_err(|error| error.within(format_args!("the state {:?}", port.name)))?;
-            expect_fits_port(port, "state", &shorter.clone().into())?;
+                .map_err(|error| error.context(format_args!("the state {:?}", port.name)))?;
+            check_fits_port(port, "state", &shorter.clone().into())?;
             Ok((input, self.convert_state_layout(input, &shorter, budget)?))
         };
         let shortened = states.map(shorten).collect::<Result<Vec<_>>>()?;
@@ -128,11 +128,11 @@ impl Bindings {
         for state in &self.states {
             let (port, value) = (&self.ports.inputs[state.input], &outputs[state.output]);
             if !state.bshd {
-                expect_fits_port(port, "state", value)?;
+                check_fits_port(port, "state", value)?;
             } else if let stored = value.as_tensor()?
                 && !port.admits(&[0, 2, 1, 3].map(|axis| stored.dims()[axis]))
             {
-                expect_fits_port(port, "state", &swap_heads_and_sequence(stored, budget)?.into())?;
+                check_fits_port(port, "state", &swap_heads_and_sequence(stored, budget)?.into())?;
             }
             next.push(value.as_tensor()?.owned(budget)?.into());
         }
@@ -154,7 +154,7 @@ pub fn swap_heads_and_sequence(tensor: &Tensor, budget: &Budget) -> Result<Tenso
 }
 
 fn truncated(tensor: &Tensor, axis: i64, len: usize, budget: &Budget) -> Result<Tensor> {
-    let (axis, mut dims) = (axis_within(axis, tensor.dims().len())?, Shape::from(tensor.dims()));
+    let (axis, mut dims) = (resolve_axis(axis, tensor.dims().len())?, Shape::from(tensor.dims()));
     ensure!(len <= dims[axis], IndexOutOfRange, "it is {tensor:?}, and has no {len} entries along axis {axis}");
     ensure!(!tensor.dtype().is_packed(), Unsupported, "elements of type {} cannot be truncated", tensor.dtype());
     dims[axis] = len;

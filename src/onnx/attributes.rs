@@ -8,7 +8,7 @@ use super::proto::{self, kind, text};
 use super::{TensorReader, ports};
 use crate::error::{Error, Result, bail, ensure, error};
 use crate::graph::Attribute;
-use crate::tensor::{Budget, Text, expect_room};
+use crate::tensor::{Budget, Text, check_headroom};
 
 /// An attribute with the name that its node uses for it. For a resolved reference, that is not the proto's name.
 pub type NamedAttribute<'a> = (&'a [u8], &'a proto::Attribute);
@@ -52,7 +52,7 @@ pub fn no_value() -> Error {
 
 pub fn value(proto: &proto::Attribute, tensor_reader: &TensorReader) -> Result<Attribute> {
     let string = proto.string.as_deref().unwrap_or_default();
-    expect_room(size_of_val(&*proto.floats) + size_of_val(&*proto.ints) + size_of_val(&*proto.strings))?;
+    check_headroom(size_of_val(&*proto.floats) + size_of_val(&*proto.ints) + size_of_val(&*proto.strings))?;
     Ok(match kind_of(proto)? {
         kind::FLOAT => Attribute::Float(proto.float.unwrap_or_default()),
         kind::INT => Attribute::Int(proto.int.unwrap_or_default()),

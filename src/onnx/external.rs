@@ -47,8 +47,8 @@ impl Folder {
         let location = entry("location").ok_or_else(|| error!(InvalidModel, "its external data has no location"))?;
         let len = Some(number("length", len)?).filter(|&stated| stated > 0).unwrap_or(len);
         let span = Span { offset: number("offset", 0)?, len };
-        let store = self.file(&location).and_then(|store| expect_within(&store, span).map(|()| store));
-        Ok((store.map_err(|error| error.within(format_args!("external data {location:?}")))?, span))
+        let store = self.file(&location).and_then(|store| check_within(&store, span).map(|()| store));
+        Ok((store.map_err(|error| error.context(format_args!("external data {location:?}")))?, span))
     }
 
     fn file(&self, location: &str) -> Result<Arc<Store>> {
@@ -97,7 +97,7 @@ fn stays_in_folder(relative: &Path) -> bool {
     relative.components().try_fold(0, deeper).is_some()
 }
 
-fn expect_within(store: &Store, span: Span) -> Result<()> {
+fn check_within(store: &Store, span: Span) -> Result<()> {
     /// Only small files are sniffed: LFS pointers and error pages are small, and real weights can start with any bytes.
     const MAX_SNIFFED_BYTES: u64 = 256 << 10;
 

@@ -48,16 +48,16 @@ fn from_io(error: io::Error) -> Error {
 fn open_regular(path: &Path) -> Result<(File, FileStamp)> {
     // Merely opening a device can have side effects, so check before opening, and again after in case the path was
     // swapped.
-    expect_regular(path.metadata())?;
+    check_regular(path.metadata())?;
     let mut options = OpenOptions::new();
     // Opening a pipe would wait for its writer.
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NONBLOCK | libc::O_NOCTTY);
     let file = options.read(true).open(path).map_err(from_io)?;
-    expect_regular(file.metadata()).map(|stamp| (file, stamp))
+    check_regular(file.metadata()).map(|stamp| (file, stamp))
 }
 
-fn expect_regular(metadata: io::Result<Metadata>) -> Result<FileStamp> {
+fn check_regular(metadata: io::Result<Metadata>) -> Result<FileStamp> {
     let metadata = metadata.map_err(from_io)?;
     ensure!(!metadata.is_dir(), NotOnnx, "it is a folder; give the path of a file within it");
     ensure!(

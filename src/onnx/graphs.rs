@@ -14,8 +14,8 @@ use super::sniff::FETCH_AGAIN;
 use super::{TensorReader, ports, toposort};
 use crate::error::{Result, bail, check_cancellation, ensure, error};
 use crate::graph::{
-    Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Size, Subgraph, Tally,
-    VariableId, domain_name,
+    Attribute, Attributes, CALL, Constant, Document, Graph, Node, Origin, PRIVATE, STANDARD, Size, SizeTracker,
+    Subgraph, VariableId, domain_name,
 };
 use crate::limits::MAX_NESTING;
 
@@ -40,7 +40,7 @@ pub fn read_document(
         functions: functions.collect(),
         bodies: RefCell::default(),
         values: RefCell::default(),
-        tally: Tally::default(),
+        tally: SizeTracker::default(),
     };
     let scope = reader.graph(proto, &ReadContext { opsets: &reader.opsets, call: None, depth: 0 })?;
 
@@ -122,7 +122,7 @@ struct Reader<'a> {
     bodies: RefCell<HashMap<BodyKey<'a>, (Arc<Graph>, Size)>>,
     /// The attributes and initializers that were read inside functions, by proto address. All calls share them.
     values: RefCell<HashMap<usize, Attribute>>,
-    tally: Tally,
+    tally: SizeTracker,
 }
 
 /// What the nodes of a graph inherit from the enclosing graph or function.
@@ -239,12 +239,12 @@ impl<'a> Reader<'a> {
             let node = self.node(proto, origin.clone(), outputs, &mut scope, context);
             // A limit applies to the whole model, and a path of nested nodes would bury the message.
             let add_context = |error: crate::Error| {
-                if error.reason() == crate::Reason::LimitExceeded { error } else { error.within(origin) }
+                if error.reason() == crate::Reason::LimitExceeded { error } else { error.context(origin) }
             };
             scope.graph.nodes.push(node.map_err(add_context)?);
         }
         for name in outputs {
-            let output = scope.resolve(name).map_err(|error| error.within("graph output"))?;
+            let output = scope.resolve(name).map_err(|error| error.context("graph output"))?;
             scope.graph.outputs.push(output);
         }
         toposort::sort_nodes(&mut scope.graph)?;
@@ -278,7 +278,7 @@ impl<'a> Reader<'a> {
             let name = text(name);
             let nested = attribute.graph.is_some();
             let add_context =
-                |error: crate::Error| if nested { error } else { error.within(format_args!("attribute {name:?}")) };
+                |error: crate::Error| if nested { error } else { error.context(format_args!("attribute {name:?}")) };
             let value = self.attribute(attribute, scope, context).map_err(add_context)?;
             Ok((name, value))
         };

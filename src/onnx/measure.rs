@@ -7,7 +7,7 @@ use super::layout::{Field, Message};
 use crate::error::{Result, ensure};
 use crate::graph::Size;
 use crate::limits::MAX_NESTING;
-use crate::tensor::expect_room;
+use crate::tensor::check_headroom;
 
 /// Each subgraph adds three levels of messages (graph, node, attribute), and a variable's type a few more.
 const MAX_DEPTH: usize = 3 * MAX_NESTING + 16;
@@ -17,10 +17,10 @@ const FIRST_ITEM_CAPACITY: usize = 4;
 const LATER_ITEM_CAPACITY: usize = 2;
 
 /// Checks that `bytes`, read as `message`, are within the limits, and that there is enough memory to decode them.
-pub fn expect_decodable(message: Message, bytes: &[u8]) -> Result<()> {
+pub fn check_decodable(message: Message, bytes: &[u8]) -> Result<()> {
     let mut measurement = Measurement::default();
     measurement.message(message, bytes, 0)?;
-    expect_room(measurement.memory)
+    check_headroom(measurement.memory)
 }
 
 #[derive(Default)]
@@ -64,7 +64,7 @@ impl Measurement {
             };
             self.memory = self.memory.saturating_add(memory);
         }
-        self.size.expect_within_limits()
+        self.size.check_within_limits()
     }
 }
 

@@ -55,13 +55,13 @@ fn decode(store: &Arc<Store>, folder: Option<Folder>, parallel: ParallelContext)
     let model = parse(store, parallel).map_err(explain)?;
     let document = read_document(&model, &TensorReader::new(Some(store.clone()), folder), parallel)?;
     drop(model);
-    store.check_unchanged().and(document.expect_room_for_handle())?;
+    store.check_unchanged().and(document.check_headroom_for_handle())?;
     Ok(document)
 }
 
 fn parse(store: &Store, parallel: ParallelContext) -> Result<proto::Model> {
     let bytes = skim::skim(store, parallel)?;
-    measure::expect_decodable(layout::Message::Model, &bytes).and(check_cancellation(parallel))?;
+    measure::check_decodable(layout::Message::Model, &bytes).and(check_cancellation(parallel))?;
     let model = proto::Model::decode(prost::bytes::Bytes::from(bytes)).map_err(|cause| {
         // prost puts the whole path of fields in front of the cause.
         let cause = cause.to_string();

@@ -15,7 +15,7 @@ pub fn port(info: &proto::ValueInfo) -> Result<Port> {
         // Some exporters write -1 for a dynamic dim.
         let dims: Vec<_> = shape.dim.iter().map(|dim| usize::try_from(dim.value?).ok()).collect();
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())
-            .map_err(|error| error.within(format_args!("{:?}", port.name)))?;
+            .map_err(|error| error.context(format_args!("{:?}", port.name)))?;
         port.dims = Some(dims);
         port.dim_names = shape.dim.iter().map(|dim| proto::text(&dim.name)).collect();
     }

@@ -35,7 +35,7 @@ impl Scope {
     }
 
     pub fn initialize(&mut self, name: &Bytes, constant: Result<Constant>) -> Result<()> {
-        let constant = constant.map_err(|error| error.within(format_args!("initializer {:?}", text(name))))?;
+        let constant = constant.map_err(|error| error.context(format_args!("initializer {:?}", text(name))))?;
         match self.names.get(name) {
             // If two initializers have the same name, the last wins, as in other runtimes.
             Some(id) => self.graph.variables[id.0].constant = Some(constant),

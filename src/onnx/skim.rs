@@ -10,7 +10,7 @@ use super::sniff::FETCH_AGAIN;
 use super::{Store, proto};
 use crate::error::{Result, bail, check_cancellation, ensure, error};
 use crate::limits::{MAX_GRAPH_BYTES, MAX_NESTING, SMALL_TENSOR_BYTES};
-use crate::tensor::{expect_room, expect_room_after};
+use crate::tensor::{check_headroom, check_headroom_after};
 
 const READ_AHEAD: u64 = 16 << 10;
 const MAX_VARINT_BYTES: usize = 10;
@@ -167,8 +167,8 @@ impl Reader<'_> {
 /// Reserves `more` bytes, plus enough for a field header and a span.
 fn reserve(copy: &mut Vec<u8>, more: usize) -> Result<()> {
     let before = copy.capacity();
-    expect_room(more)?;
+    check_headroom(more)?;
     copy.try_reserve(more + 4 * MAX_VARINT_BYTES)
         .map_err(|_| error!(OutOfMemory, "the system refused {more} bytes of memory for the graph"))?;
-    expect_room_after(copy.capacity() - before)
+    check_headroom_after(copy.capacity() - before)
 }

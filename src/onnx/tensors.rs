@@ -13,7 +13,7 @@ use crate::error::{Error, Reason, Result, bail, check_cancellation, ensure, erro
 use crate::graph::{Constant, Load};
 use crate::limits::SMALL_TENSOR_BYTES;
 use crate::tensor::{
-    Budget, Counted, DType, Shape, Tensor, Text, expect_room, pack_codes, row_major, shape_from_signed, with_stored,
+    Budget, Counted, DType, Shape, Tensor, Text, check_headroom, pack_bits, row_major, shape_from_signed, with_stored,
 };
 
 /// Turns tensor protos into constants, whose data may be in the proto, the model's file or an external file.
@@ -170,7 +170,7 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
     let from_bytes = |bytes: &[u8]| Tensor::from_bytes(dtype, dims, bytes);
     let low_bytes = || proto.int32_data.iter().map(|&value| value as u8).collect::<Vec<_>>();
     // Covers the temporary copy that narrows the elements.
-    expect_room(size_of_val(&*proto.int32_data) / 2 + size_of_val(&*proto.uint64_data) / 2)?;
+    check_headroom(size_of_val(&*proto.int32_data) / 2 + size_of_val(&*proto.uint64_data) / 2)?;
     match dtype {
         DType::String => Tensor::from_strings(dims, &proto.string_data),
         _ if !proto.raw_data.is_empty() => from_bytes(&proto.raw_data),
@@ -186,7 +186,7 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
         // Unlike the other packed types, 6-bit types store one element in each int32.
         _ if dtype.bits() == 6 => {
             let mut packed = vec![0; dtype.bytes_for(proto.int32_data.len())];
-            pack_codes(6, &low_bytes(), &mut packed);
+            pack_bits(6, &low_bytes(), &mut packed);
             from_bytes(&packed)
         }
         _ => from_bytes(&low_bytes()),
@@ -196,7 +196,7 @@ fn inline(proto: &proto::Tensor, dtype: DType, dims: &[usize]) -> Result<Tensor>
 impl Tensor {
     /// Decodes an ONNX `TensorProto`, such as a `.pb` file, and returns its name and the tensor.
     pub fn from_proto(bytes: &[u8]) -> Result<(String, Tensor)> {
-        measure::expect_decodable(layout::Message::Tensor, bytes).and_then(|()| expect_room(bytes.len()))?;
+        measure::check_decodable(layout::Message::Tensor, bytes).and_then(|()| check_headroom(bytes.len()))?;
         let proto = proto::Tensor::decode(bytes)
             .map_err(|cause| error!(InvalidArgument, "this is not an ONNX tensor: {cause}"))?;
         Ok((proto::text(&proto.name), TensorReader::default().dense(&proto)?.load(&Budget::default())?))
@@ -205,14 +205,14 @@ impl Tensor {
     /// Encodes the tensor as an ONNX `TensorProto` called `name`.
     pub fn to_proto(&self, name: &str) -> Result<Vec<u8>> {
         let proto = tensor_to_proto(name, self)?;
-        expect_room(proto.encoded_len()).map(|()| proto.encode_to_vec())
+        check_headroom(proto.encoded_len()).map(|()| proto.encode_to_vec())
     }
 }
 
 pub fn tensor_to_proto(name: &str, tensor: &Tensor) -> Result<proto::Tensor> {
     let tensor = tensor.owned(&Budget::default())?;
     let (bytes, texts) = (tensor.dense().stored::<u8>(), tensor.dense().stored::<Text>());
-    expect_room((bytes.len() + texts.len() * 4 * size_of::<Bytes>()).saturating_add(Text::total_bytes(texts)))?;
+    check_headroom((bytes.len() + texts.len() * 4 * size_of::<Bytes>()).saturating_add(Text::total_bytes(texts)))?;
     Ok(proto::Tensor {
         name: name.to_owned().into(),
         dims: tensor.dims().iter().map(|&dim| dim as i64).collect(),

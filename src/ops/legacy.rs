@@ -6,7 +6,7 @@ type Decompose = for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>;
 
 /// Element types are passed through unchanged, since the current operator handles them.
 const fn legacy(name: &'static str, types: Types, decompose: Decompose) -> Schema {
-    Schema::decomposed(name, 1, decompose).role(Role::Converts).of(types).alike(1)
+    Schema::decomposed(name, 1, decompose).role(Role::Converts).types(types).same_type_inputs(1)
 }
 
 macro_rules! binary {
@@ -32,7 +32,7 @@ pub const SCHEMAS: &[&[Schema]] = &[&[
         node.body.node(OpType::Concat, &node.inputs, node.take_unread().with("axis", node.get_or("axis", 1i64)?)).done()
     })
     .inputs(1, MANY)
-    .alike(MANY),
+    .same_type_inputs(MANY),
     legacy("ConstantFill", Types::ALL, constant_fill).inputs(0, 1),
     legacy("Dropout", Types::FLOATS, dropout).outputs(2),
     legacy("Gemm", Types::NUMBERS, |node| {
@@ -76,7 +76,7 @@ fn aligned(x: Wire, rank: usize, axis: i64) -> Result<Wire> {
     if x_rank <= rank && x.fact().fixed_dims().is_some_and(|dims| dims.iter().all(|&dim| dim == 1)) {
         return Ok(x);
     }
-    let max_rank = rank - axis_within(axis, rank)?;
+    let max_rank = rank - resolve_axis(axis, rank)?;
     ensure!(
         x_rank <= max_rank,
         ShapeMismatch,

@@ -53,5 +53,5 @@ mod prelude {
     pub(crate) use crate::tensor::{with_stored, with_type};
 
     /// The number of elements per parallel task, for memory-bound work.
-    pub const TASK: usize = 1 << 15;
+    pub const TASK_ELEMENTS: usize = 1 << 15;
 }

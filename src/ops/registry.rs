@@ -9,11 +9,15 @@ use super::{Control, Implementation, MANY, OpType, PrivateOp, Role, Schema};
 use crate::graph::{CALL, PRIVATE, is_same_domain};
 
 const fn control(name: &'static str, kind: Control) -> Schema {
-    Schema::new(name, 1, Implementation::Control(kind)).role(Role::Contains).alike(0).inputs(0, MANY).outputs(MANY)
+    Schema::new(name, 1, Implementation::Control(kind))
+        .role(Role::Contains)
+        .same_type_inputs(0)
+        .inputs(0, MANY)
+        .outputs(MANY)
 }
 
 const CONTROL: &[Schema] = &[
-    control(CALL, Control::Call).within(PRIVATE),
+    control(CALL, Control::Call).domain(PRIVATE),
     control("If", Control::If).inputs(1, 1),
     control("Loop", Control::Loop),
     control("Scan", Control::Scan),

@@ -10,7 +10,7 @@ pub use picture::{Picture, PixelFormat};
 
 use crate::error::{Result, ensure};
 use crate::limits::MAX_RESIZED_PIXELS;
-use crate::tensor::{Budget, DType, Tensor, expect_bytes};
+use crate::tensor::{Budget, DType, Tensor, check_bytes};
 use geometry::{AxisLayout, Fit};
 use options::Options;
 use picture::check_size;
@@ -99,7 +99,7 @@ impl PixelConverter {
 
     /// Writes the bytes of [`PixelConverter::convert`]'s tensor to `buffer`, which is left alone on failure.
     pub fn convert_into(&self, picture: Picture, buffer: &mut [u8]) -> Result<()> {
-        expect_bytes(self.dtype, &self.dims(), buffer.len()).map_err(|error| error.within("the buffer"))?;
+        check_bytes(self.dtype, &self.dims(), buffer.len()).map_err(|error| error.context("the buffer"))?;
         match self.dtype.bits() {
             8 => self.write::<1>(picture, buffer),
             16 => self.write::<2>(picture, buffer),

@@ -6,8 +6,8 @@ use super::executor::SubgraphState;
 use super::plan::Plan;
 use super::scan_output::ScanOutput;
 use crate::error::Result;
-use crate::ops::{Context, Fact, Facts, Inferred, Operator, Shapes, Unsettled};
-use crate::stack::deeper;
+use crate::ops::{Context, Fact, Facts, InferError, Inferred, Operator, Shapes};
+use crate::stack::grow_stack;
 use crate::tensor::{Bool, Tensor, Value};
 
 fn as_bool(value: &Value) -> Result<bool> {
@@ -20,7 +20,7 @@ pub struct If {
 
 impl Operator for If {
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
-        Err(Unsettled::Unknown)
+        Err(InferError::Unknown)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -31,7 +31,7 @@ impl Operator for If {
         let SubgraphState { executor, results } =
             cx.state(<[Option<SubgraphState>; 2]>::default)[taken].get_or_insert_with(|| SubgraphState::new(plan));
         let captures = (first_capture..).map(|input| cx.value(input).clone());
-        deeper(|| executor.run(captures, &[], cx.resources, results))?;
+        grow_stack(|| executor.run(captures, &[], cx.resources, results))?;
         results.drain(..).enumerate().for_each(|(output, value)| cx.set(output, value));
         Ok(())
     }
@@ -47,7 +47,7 @@ pub struct Loop {
 
 impl Operator for Loop {
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
-        Err(Unsettled::Unknown)
+        Err(InferError::Unknown)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -65,7 +65,7 @@ impl Operator for Loop {
             }
             let captures = (2 + self.carried..).map(|input| cx.value(input).clone());
             let inputs = [Tensor::scalar(iteration)?.into()].into_iter().chain(state.drain(..)).chain(captures);
-            deeper(|| executor.run(inputs, &[], cx.resources, results))?;
+            grow_stack(|| executor.run(inputs, &[], cx.resources, results))?;
             let mut outputs = results.drain(..);
             condition = as_bool(&outputs.next().unwrap_or_default())?;
             state.extend(outputs.by_ref().take(self.carried));

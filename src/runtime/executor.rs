@@ -14,8 +14,8 @@ use super::timeline::{Stopwatch, Timeline};
 use crate::error::{Result, error};
 use crate::limits::MAX_ARENA_SLOTS;
 use crate::ops::{Context, Inputs, Resources, Role, Scratch, Workspace};
-use crate::stack::deeper;
-use crate::tensor::{Buffer, DType, Tensor, Value, expect_room};
+use crate::stack::grow_stack;
+use crate::tensor::{Buffer, DType, Tensor, Value, check_headroom};
 
 /// Buffers for each graph output: the caller may hold the last result while the next one is computed.
 const OUTPUT_SLOTS: usize = 2;
@@ -65,7 +65,7 @@ impl Executor {
         const VARIABLE_BYTES: usize = 512;
 
         let Executor { plan, variables, steps, memory, .. } = self;
-        expect_room((plan.variable_count + plan.outputs.len()) * VARIABLE_BYTES)?;
+        check_headroom((plan.variable_count + plan.outputs.len()) * VARIABLE_BYTES)?;
         let state = |step: &Step| StepState {
             shapes: ShapeCache::new(step.targets.len()),
             slots: smallvec![None; step.targets.len()],
@@ -119,7 +119,7 @@ impl Executor {
         let allocated = scratch.buffer.as_ref().map_or(0, Buffer::len);
         let scratch = Usage { allocated, needed: std::mem::take(&mut scratch.needed) };
         let arenas = outputs.iter_mut().chain([arena]).map(Arena::take_usage);
-        arenas.chain([scratch]).chain(subgraphs(&mut self.steps).map(|inner| deeper(|| inner.take_usage()))).sum()
+        arenas.chain([scratch]).chain(subgraphs(&mut self.steps).map(|inner| grow_stack(|| inner.take_usage()))).sum()
     }
 
     /// Keeps the operators' own state, so that a random operator continues its sequence.
@@ -130,7 +130,7 @@ impl Executor {
         memory.scratch = Scratch::default();
         *small_runs = 0;
         steps.iter_mut().for_each(|step| step.slots.fill(None));
-        subgraphs(steps).for_each(|inner| deeper(|| inner.free_memory()));
+        subgraphs(steps).for_each(|inner| grow_stack(|| inner.free_memory()));
     }
 
     /// Runs the plan on row-major inputs, and appends its outputs to `results`.
@@ -178,7 +178,7 @@ impl Executor {
             let (earlier, later) = variables.split_at_mut(step.first_variable);
             let written = &mut later[..step.targets.len()];
             run_step(step, state, earlier, (memory, bound), resources, written)
-                .map_err(|error| error.within(&step.origin))?;
+                .map_err(|error| error.context(&step.origin))?;
             if let Some((stopwatch, start)) = stopwatch.as_mut().zip(start) {
                 stopwatch.record(step, start, Inputs { sources: &step.sources, variables: earlier }, written);
             }

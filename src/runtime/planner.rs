@@ -16,12 +16,12 @@ use crate::tensor::DType;
 
 impl Plan {
     pub fn new(mut graph: TypedGraph, resources: Resources) -> Result<Arc<Plan>> {
-        graph.expect_room_for_work()?;
+        graph.check_headroom_for_work()?;
         graph.prune();
         graph.unfold_over_budget();
         let weights = Weights::new(&graph, resources)?;
         let _shared_weights = Some(resources.budget.charge_existing(weights.shared_bytes())?);
-        graph.expect_room_for_work()?;
+        graph.check_headroom_for_work()?;
         Ok(Arc::new(Plan { _shared_weights, ..Plan::with_weights(&graph, &weights) }))
     }
 

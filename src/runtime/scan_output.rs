@@ -14,7 +14,7 @@ impl ScanOutput {
     pub fn new(fact: &Fact, budget: &Budget) -> Result<Self> {
         match fact.ty.kind {
             Kind::Tensor => Ok(ScanOutput::Stacked(Stack::default())),
-            _ => Sequence::with_room(fact.ty.item()?, 0, budget).map(ScanOutput::Listed),
+            _ => Sequence::with_capacity(fact.ty.item()?, 0, budget).map(ScanOutput::Listed),
         }
     }
 

@@ -4,7 +4,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::error::Result;
 use crate::limits::MAX_DIMS;
-use crate::ops::{Inputs, Operator, Read, Source, size_outputs};
+use crate::ops::{Inputs, Operator, Read, Source, infer_output_dims};
 use crate::tensor::{DType, Shape, Tensor, Value};
 
 /// The largest input, in bytes, whose contents are cached. Enough for any shape, slice bounds or pads.
@@ -60,7 +60,7 @@ impl ShapeCache {
     #[inline(never)]
     fn infer(&mut self, operator: &dyn Operator, inputs: Inputs) -> Result<()> {
         self.is_valid = false;
-        self.read = size_outputs(operator, inputs, &mut self.dims)?;
+        self.read = infer_output_dims(operator, inputs, &mut self.dims)?;
         self.is_valid = self.record_inputs(inputs).is_some();
         Ok(())
     }

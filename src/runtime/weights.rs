@@ -10,7 +10,7 @@ use crate::graph::{Constant, Origin};
 use crate::infer::{TypedGraph, TypedNode};
 use crate::limits::{MAX_PACKED_FORMS, SMALL_TENSOR_BYTES};
 use crate::ops::{Operator, PackedWeights, Resources, Source};
-use crate::tensor::{Buffer, expect_room};
+use crate::tensor::{Buffer, check_headroom};
 
 /// A weight under 1/`SMALL_WEIGHT_RATIO` of the bytes per thread is packed by a single thread. A larger one uses all
 /// threads, because it would otherwise keep the others waiting, and too many unpacked weights would be in memory at
@@ -71,7 +71,7 @@ impl<'a> Weights<'a> {
         resources.check_cancellation()?;
         let failure = all.weights.iter().find_map(|weight| Some((weight.forms.get()?.as_ref().err()?, weight.origin)));
         match failure {
-            Some((error, Some(origin))) => Err(error.clone().within(origin)),
+            Some((error, Some(origin))) => Err(error.clone().context(origin)),
             Some((error, None)) => Err(error.clone()),
             None => Ok(all),
         }
@@ -178,7 +178,7 @@ impl<'a> Weight<'a> {
             let buffer = wanted.as_ref().map(|wanted| wanted.operator.pack(wanted.input, tensor.dense(), resources));
             Ok(buffer.transpose()?.flatten().map_or_else(|| Source::Constant(tensor.clone().into()), packed))
         };
-        expect_room(2 * self.uses.len() * size_of::<Source>())?;
+        check_headroom(2 * self.uses.len() * size_of::<Source>())?;
         self.uses.iter().map(form).collect()
     }
 }
@@ -187,7 +187,7 @@ impl Use<'_> {
     /// Splits a large weight into row ranges that are read and packed separately, so that it is never in memory twice.
     fn chunks(&self, constant: &Constant, resources: Resources) -> Option<Vec<Constant>> {
         let rows = *constant.dims().first().filter(|_| constant.bytes() >= MIN_CHUNKED_BYTES)?;
-        let unit = self.operator.rows_packed_apart(self.input, constant.dtype(), constant.dims(), resources)?;
+        let unit = self.operator.packing_granularity(self.input, constant.dtype(), constant.dims(), resources)?;
         let step = (CHUNK_BYTES / (constant.bytes() / rows).max(1)).max(1).next_multiple_of(unit);
         let chunks = (0..rows).step_by(step).map(|first| constant.rows(first..rows.min(first + step)));
         (chunks.len() >= MIN_CHUNKS_PER_THREAD * resources.parallel.threads()).then(|| chunks.collect()).flatten()

@@ -1,7 +1,7 @@
 //! Borrowed row-major tensors, which are what operators read and write.
 
 use super::element::{Data, DataMut};
-use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, expect_room, with_type};
+use super::{Budget, DType, Element, List, Number, Stored, Tensor, Types, check_headroom, with_type};
 use crate::error::{Result, ensure};
 
 #[derive(Clone, Copy)]
@@ -17,7 +17,7 @@ pub struct TensorMut<'a> {
     pub data: DataMut<'a>,
 }
 
-fn expect_type<T: Element>(dtype: DType) -> Result<()> {
+fn check_type<T: Element>(dtype: DType) -> Result<()> {
     ensure!(dtype == T::DTYPE, TypeMismatch, "expected elements of type {}, found {dtype}", T::DTYPE);
     Ok(())
 }
@@ -36,7 +36,7 @@ impl<'a> TensorRef<'a> {
     }
 
     pub fn values<T: Element>(self) -> Result<&'a [T]> {
-        expect_type::<T>(self.dtype).map(|()| self.stored())
+        check_type::<T>(self.dtype).map(|()| self.stored())
     }
 
     /// Reinterprets the elements as `T`, without checking the element type.
@@ -47,14 +47,14 @@ impl<'a> TensorRef<'a> {
     /// The elements of an integer tensor.
     pub fn ints(self) -> Result<List<i64>> {
         ensure!(Types::INTEGERS.has(self.dtype), TypeMismatch, "expected integers, found {}", self.dtype);
-        self.expect_room_for_list()?;
+        self.check_headroom_for_list()?;
         with_type!(self.dtype, T in integers => Ok(self.stored::<T>().iter().map(|value| value.to_i64()).collect()))
     }
 
-    pub(super) fn expect_room_for_list(self) -> Result<()> {
+    pub(super) fn check_headroom_for_list(self) -> Result<()> {
         // A list's capacity is rounded up to a power of two.
         let spills = self.len() > List::<i64>::new().inline_size();
-        if spills { expect_room(2 * self.len() * size_of::<i64>()) } else { Ok(()) }
+        if spills { check_headroom(2 * self.len() * size_of::<i64>()) } else { Ok(()) }
     }
 
     /// The one element of an integer tensor.
@@ -85,7 +85,7 @@ impl<'a> TensorMut<'a> {
     }
 
     pub fn values<T: Element>(self) -> Result<&'a mut [T]> {
-        expect_type::<T>(self.dtype).map(|()| self.stored())
+        check_type::<T>(self.dtype).map(|()| self.stored())
     }
 
     /// Reinterprets the elements as `T`, without checking the element type.

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::headroom::{expect_room, expect_room_after, refused};
+use super::headroom::{check_headroom, check_headroom_after, refused};
 use super::process_limit::Claim;
 use super::region::Region;
 use crate::error::{Result, error};
@@ -73,7 +73,7 @@ impl Budget {
     pub fn reserve(&self, bytes: usize) -> Result<Charge> {
         // The limit of the process is checked twice, and must not count these bytes both times.
         drop(self.charge_existing(bytes)?);
-        expect_room(bytes)?;
+        check_headroom(bytes)?;
         self.charge(bytes)
     }
 
@@ -83,7 +83,7 @@ impl Budget {
         let _charge = self.charge(bytes)?;
         let mut items = Vec::new();
         items.try_reserve_exact(len).map_err(|_| refused(bytes))?;
-        expect_room_after(bytes + BUFFER_OVERHEAD)?;
+        check_headroom_after(bytes + BUFFER_OVERHEAD)?;
         items.resize(len, value);
         Ok(Counted { items, _charge })
     }

@@ -4,7 +4,7 @@ use std::alloc::{Layout, alloc_zeroed, dealloc};
 use std::ptr::NonNull;
 
 use super::budget::{BUFFER_OVERHEAD, Budget, Charge};
-use super::headroom::{expect_room_after, refused};
+use super::headroom::{check_headroom_after, refused};
 use super::region::{Pages, prefer_huge_pages};
 use crate::error::Result;
 
@@ -58,7 +58,7 @@ impl Buffer {
                 // Freed pages that the region kept for reuse would stay resident without counting against the limit.
                 _pages.unmap_on_drop();
             }
-            expect_room_after(BUFFER_OVERHEAD)?;
+            check_headroom_after(BUFFER_OVERHEAD)?;
             return Ok((Buffer { start: _pages.as_ptr(), len, _owner: Owner::Region { _pages }, _charge }, dirty_len));
         }
         // Aligned manually, because only requests with a small alignment reach `calloc`, which leaves fresh pages
@@ -67,7 +67,7 @@ impl Buffer {
         // SAFETY: the layout is not empty.
         let _block = Block(NonNull::new(unsafe { alloc_zeroed(layout) }).ok_or_else(|| refused(len))?, layout);
         let start = _block.0.as_ptr().wrapping_add(_block.0.addr().get().wrapping_neg() % CACHE_LINE);
-        expect_room_after(len + BUFFER_OVERHEAD)?;
+        check_headroom_after(len + BUFFER_OVERHEAD)?;
         prefer_huge_pages(start, len);
         Ok((Buffer { start, len, _owner: Owner::Allocator { _block }, _charge }, 0))
     }

@@ -8,7 +8,7 @@ use half::{bf16, f16};
 
 use super::minifloat::{self, Overflow};
 use super::{
-    Bool, Budget, DType, List, Number, Tensor, TensorMut, TensorRef, Types, pack_codes, unpack_codes, with_type,
+    Bool, Budget, DType, List, Number, Tensor, TensorMut, TensorRef, Types, pack_bits, unpack_bits, with_type,
 };
 use crate::error::{Result, ensure};
 
@@ -18,7 +18,7 @@ const BLOCK: usize = 256;
 impl TensorRef<'_> {
     /// The elements of a tensor of any real type, as `f64`.
     pub fn floats(self) -> Result<List<f64>> {
-        self.expect_room_for_list()?;
+        self.check_headroom_for_list()?;
         let mut floats = smallvec::smallvec![0.0; self.len()];
         convert(self, TensorMut::of(self.dims, &mut floats[..]))?;
         Ok(floats)
@@ -106,7 +106,7 @@ fn read_block<W: Number>(dtype: DType, bytes: &[u8], block: &mut [W]) -> Result<
         _ if NARROW_TYPES.has(dtype) => {
             let patterns = &mut [0; BLOCK][..block.len()];
             let unused_bits = 8 - dtype.bits();
-            unpack_codes(dtype.bits(), bytes, patterns);
+            unpack_bits(dtype.bits(), bytes, patterns);
             match dtype {
                 DType::U4 | DType::U2 => map_slice(patterns, block, cast),
                 DType::I4 | DType::I2 => {
@@ -135,7 +135,7 @@ fn write_block<W: Number>(dtype: DType, block: &[W], bytes: &mut [u8], overflow:
                 DType::U4 | DType::I4 | DType::U2 | DType::I2 => map_slice(block, patterns, cast),
                 _ => map_slice(block, patterns, |value| minifloat::encode(dtype, value.to_f64(), overflow)),
             }
-            pack_codes(dtype.bits(), patterns, bytes);
+            pack_bits(dtype.bits(), patterns, bytes);
         }
         _ => with_type!(dtype, T in numbers => map_slice(block, typed::<u8, T>(bytes), cast)),
     }

@@ -18,12 +18,12 @@ thread_local! {
 }
 
 /// Checks that `bytes` bytes can be allocated next, in any number of allocations.
-pub fn expect_room(bytes: usize) -> Result<()> {
+pub fn check_headroom(bytes: usize) -> Result<()> {
     probe_if_due(bytes, bytes)
 }
 
 /// Checks that the margin is still available, after `bytes` bytes have been allocated.
-pub fn expect_room_after(bytes: usize) -> Result<()> {
+pub fn check_headroom_after(bytes: usize) -> Result<()> {
     probe_if_due(bytes, 0)
 }
 

@@ -52,7 +52,7 @@ impl Tensor {
         let data = match &*self.storage {
             Storage::Owned(buffer) if is_unique => buffer.as_ptr(),
             _ => {
-                super::expect_fixed_size(dtype)?;
+                super::check_fixed_size(dtype)?;
                 let mut copy = Tensor::zeros(dtype, &dims, budget)?;
                 copy.dense_mut().copy_from(self.dense());
                 return copy.into_writable(false, budget);

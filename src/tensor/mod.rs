@@ -37,11 +37,11 @@ pub use convert::{convert, convert_with};
 pub use dtype::{DType, Types};
 pub use element::{Bool, Data, DataMut, Element, Stored};
 pub(crate) use element::{with_stored, with_type};
-pub use headroom::{expect_room, expect_room_after, refused};
+pub use headroom::{check_headroom, check_headroom_after, refused};
 pub use held::Held;
 pub use minifloat::{Overflow, PowerRounding};
 pub use number::Number;
-pub use packed::{pack_codes, unpack_codes};
+pub use packed::{pack_bits, unpack_bits};
 pub use region::Region;
 pub use shape::{List, Shape, Strides, broadcast_strides, checked_count, row_major, shape_from_signed, split_at_axis};
 pub use text::Text;
@@ -86,7 +86,7 @@ impl Tensor {
 
     /// Copies `bytes`, which are laid out as ONNX's `raw_data`.
     pub fn from_bytes(dtype: DType, dims: &[usize], bytes: &[u8]) -> Result<Tensor> {
-        expect_bytes(dtype, dims, bytes.len())?;
+        check_bytes(dtype, dims, bytes.len())?;
         TensorRef { dtype, dims, data: Data::Bytes(bytes) }.to_tensor(&Budget::default())
     }
 
@@ -178,7 +178,7 @@ impl Tensor {
 
     /// Its elements as ONNX's `raw_data`, if they are in row-major order and not strings.
     pub fn as_bytes(&self) -> Result<&[u8]> {
-        expect_fixed_size(self.dtype)?;
+        check_fixed_size(self.dtype)?;
         Ok(self.try_dense()?.stored())
     }
 
@@ -269,13 +269,13 @@ impl fmt::Debug for Tensor {
     }
 }
 
-fn expect_fixed_size(dtype: DType) -> Result<()> {
+fn check_fixed_size(dtype: DType) -> Result<()> {
     (dtype != DType::String).then_some(()).ok_or_else(|| error!(TypeMismatch, "strings are not stored as plain bytes"))
 }
 
 /// Checks that `size` bytes are exactly a tensor of this type and dims.
-pub fn expect_bytes(dtype: DType, dims: &[usize], size: usize) -> Result<()> {
-    expect_fixed_size(dtype)?;
+pub fn check_bytes(dtype: DType, dims: &[usize], size: usize) -> Result<()> {
+    check_fixed_size(dtype)?;
     let needed = dtype.bytes_for(checked_count(dims)?);
     ensure!(size == needed, SizeMismatch, "{dtype} of dims {dims:?} takes {needed} bytes, not {size}");
     Ok(())

@@ -1,7 +1,7 @@
 //! Packing and unpacking of sub-byte elements, which form one bit stream, lowest bits first.
 
 /// Unpacks elements of `bits` bits into one byte each.
-pub fn unpack_codes(bits: usize, packed: &[u8], elements: &mut [u8]) {
+pub fn unpack_bits(bits: usize, packed: &[u8], elements: &mut [u8]) {
     for (index, element) in elements.iter_mut().enumerate() {
         let (byte, shift) = (index * bits / 8, index * bits % 8);
         let pair = u16::from_le_bytes([packed[byte], packed.get(byte + 1).copied().unwrap_or(0)]);
@@ -10,7 +10,7 @@ pub fn unpack_codes(bits: usize, packed: &[u8], elements: &mut [u8]) {
 }
 
 /// Packs the low `bits` bits of each element. Unused bits of the last byte are zero.
-pub fn pack_codes(bits: usize, elements: &[u8], packed: &mut [u8]) {
+pub fn pack_bits(bits: usize, elements: &[u8], packed: &mut [u8]) {
     packed.fill(0);
     for (index, &element) in elements.iter().enumerate() {
         let (byte, shift) = (index * bits / 8, index * bits % 8);
@@ -35,8 +35,8 @@ mod tests {
         ];
         for (bits, elements, packed) in cases {
             let (mut bytes, mut back) = (vec![0xff; packed.len()], vec![0xff; elements.len()]);
-            pack_codes(bits, elements, &mut bytes);
-            unpack_codes(bits, packed, &mut back);
+            pack_bits(bits, elements, &mut bytes);
+            unpack_bits(bits, packed, &mut back);
             assert_eq!((&bytes[..], &back[..]), (packed, elements));
         }
     }

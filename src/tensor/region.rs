@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use system::{has_unlimited_address_space, map, page_size, unmap};
 
-use super::headroom::expect_room_after;
+use super::headroom::check_headroom_after;
 
 const HUGE_PAGE: usize = 2 << 20;
 /// How much address space is mapped at a time. It takes no memory until it is written.
@@ -63,7 +63,7 @@ impl Region {
         if free_list.best_fit(len).is_none() {
             let reserved = if has_unlimited_address_space() { len.max(MAPPING_BYTES) } else { len };
             let addresses = map(reserved.checked_next_multiple_of(HUGE_PAGE)?)?;
-            if expect_room_after(addresses.len()).is_err() {
+            if check_headroom_after(addresses.len()).is_err() {
                 // SAFETY: these pages were just mapped, and have not been handed out.
                 unsafe { unmap(addresses) };
                 return None;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::{
-    DType, List, Storage, Strides, Tensor, TensorMut, TensorRef, Walk, checked_count, expect_fixed_size, row_major,
+    DType, List, Storage, Strides, Tensor, TensorMut, TensorRef, Walk, check_fixed_size, checked_count, row_major,
     with_stored,
 };
 use crate::error::{Result, ensure};
@@ -128,7 +128,7 @@ impl Tensor {
     /// bound to an output, nothing else may read it either, and no slice of it or of a clone may be borrowed.
     pub unsafe fn from_raw_view(raw: RawView) -> Result<Tensor> {
         let RawView { dtype, dims, strides, dim_names, data, size, writable, release, taken } = raw;
-        expect_fixed_size(dtype)?;
+        check_fixed_size(dtype)?;
         let extent = checked_extent(dtype, dims, strides)?;
         let layout = || strides.map_or(String::new(), |strides| format!(" and strides {strides:?}"));
         let fits = if strides.is_some() { extent <= size.min(isize::MAX as usize) } else { extent == size };

@@ -126,7 +126,7 @@ fn advance<const N: usize>(offsets: &mut [isize; N], strides: [isize; N], count:
 impl Walk<1> {
     /// The size and stride of each axis, if the walk is a transpose: no stride is negative, and the contiguous axis is
     /// not the innermost.
-    pub fn crosswise(&self) -> Option<List<[usize; 2]>> {
+    pub fn as_transpose(&self) -> Option<List<[usize; 2]>> {
         if self.steps[0] <= 1 || !self.outer.iter().any(|&(_, strides)| strides == [1]) {
             return None;
         }

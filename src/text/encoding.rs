@@ -68,7 +68,7 @@ impl Encoding {
         let mut tokenizer = BatchTokenizer::new(pipeline, options.literal_special_tokens);
         let mut tokens = [Vec::new(), Vec::new()];
         for (row, (first, second)) in rows.enumerate() {
-            let in_row = |error: Error| error.within(format_args!("text {row}"));
+            let in_row = |error: Error| error.context(format_args!("text {row}"));
             let template = if second.is_some() { &pair } else { &single };
             let texts = [first, second.unwrap_or_default()];
             for (text, tokens) in texts.iter().zip(&mut tokens) {

@@ -131,3 +131,10 @@ def test_a_message_keeps_both_ends_of_a_long_name():
         model_data(parse(f'g () => ("{name}") {{ "{name}" = Neg("{name}_") }}'))
     assert caught.value.code == INVALID_ARGUMENT
     assert len(str(caught.value).encode()) < 2 * LIMITS["MAX_MESSAGE_BYTES"]
+
+
+def test_a_sampled_image_with_too_many_spatial_dims():
+    axes = LIMITS["MAX_SAMPLED_AXES"] + 1
+    ones = "1," * axes
+    with refused(RESOURCE_EXHAUSTED, f"more than {axes - 1} spatial dims"):
+        Model(parse(f"g (float[{ones}1,1] x, float[1,{ones}{axes}] grid) => (y) {{ y = GridSample (x, grid) }}"))

@@ -13,4 +13,4 @@ pub mod window;
 mod winograd;
 
 pub use parameters::{Convolution, InputTransform, Operands};
-pub use winograd::{Winograd, Winograd1d};
+pub use winograd::{Winograd1d, Winograd2d};

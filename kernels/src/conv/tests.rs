@@ -25,7 +25,7 @@ fn reference(conv: &Convolution, window: &Window, input: &[f32], weights: &[f32]
                         f64::from(value) * f64::from(weights[(channel * conv.group_inputs + inner) * conv.taps + tap]);
                 }
             }
-            output.push(epilogue.activation.exact(sum));
+            output.push(epilogue.activation.reference(sum));
         }
     }
     output
@@ -70,7 +70,7 @@ fn convolution_matches_the_reference() {
             let (effective_input, effective_weights): (Vec<f32>, Vec<f32>) = match input_transform {
                 InputTransform::Identity => (input.clone(), weights.clone()),
                 InputTransform::Activation(function) => {
-                    (input.iter().map(|&x| function.exact(x.into()) as f32).collect(), weights.clone())
+                    (input.iter().map(|&x| function.reference(x.into()) as f32).collect(), weights.clone())
                 }
                 InputTransform::Bf16 if group_inputs % 2 == 1 => continue,
                 InputTransform::Bf16 => (rounded(&input), rounded(&weights)),
@@ -210,7 +210,7 @@ fn winograd_matches_the_reference_within_its_error_bound() {
         };
         let expected = reference(&direct, &window, &input, &weights, &epilogue);
         let size = expected.iter().fold(1.0, |size: f64, value| size.max(value.abs()));
-        for conv in Isa::available().into_iter().map(|isa| Winograd { isa, inputs, outputs, tile }) {
+        for conv in Isa::available().into_iter().map(|isa| Winograd2d { isa, inputs, outputs, tile }) {
             let [serial, threaded] = [ParallelContext::default(), ParallelContext::new(&pool)].map(|parallel| {
                 let [mut packed, mut scratch, mut output] =
                     [conv.packed_len(), conv.scratch_len(&window, parallel.threads()), expected.len()]
@@ -261,7 +261,7 @@ fn winograd_1d_matches_the_reference_within_its_error_bound() {
             activation: [Activation::Identity, Activation::RELU, Activation::Swish(1.0)][variant % 5 % 3],
         };
         let input_activation = [Activation::Identity, Activation::Sigmoid][variant % 2];
-        let effective_input: Vec<f32> = input.iter().map(|&x| input_activation.exact(x.into()) as f32).collect();
+        let effective_input: Vec<f32> = input.iter().map(|&x| input_activation.reference(x.into()) as f32).collect();
         let (isa, group_inputs, group_outputs) = (Isa::best(), inputs, outputs);
         let direct = Convolution {
             isa,
@@ -325,7 +325,7 @@ fn winograd_keeps_an_outlier_in_its_windows() {
         (Window::new(2, &[same_padded(7, 3, 1), same_padded(9, 3, 1)]), ParallelContext::default());
     for tile in [2, 4] {
         expect_outliers_to_stay_in_their_windows(&window, |isa, input, weights| {
-            let conv = Winograd { isa, inputs: 19, outputs: 18, tile };
+            let conv = Winograd2d { isa, inputs: 19, outputs: 18, tile };
             let lens = [conv.packed_len(), conv.scratch_len(&window, 1), window.output_pixels() * 18];
             let [mut packed, mut scratch, mut output] = lens.map(|len| vec![f32::NAN; len]);
             conv.pack(parallel, weights, &mut packed);

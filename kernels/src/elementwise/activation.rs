@@ -166,7 +166,7 @@ impl Activation {
     }
 
     /// A straightforward double-precision implementation, which is the reference for tests.
-    pub fn exact(self, x: f64) -> f64 {
+    pub fn reference(self, x: f64) -> f64 {
         let sigmoid = |x: f64| if x < 0.0 { x.exp() / (1.0 + x.exp()) } else { 1.0 / (1.0 + (-x).exp()) };
         let clamp = |x: f64, low: f64, high: f64| if x.is_nan() { x } else { x.max(low).min(high) };
         match self {
@@ -194,7 +194,7 @@ impl Activation {
             Activation::Sin => x.sin(),
             Activation::Cos => x.cos(),
             Activation::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
-            Activation::Mish => x * Activation::Softplus.exact(x).tanh(),
+            Activation::Mish => x * Activation::Softplus.reference(x).tanh(),
             Activation::Elu(alpha, gamma) => f64::from(gamma) * if x < 0.0 { f64::from(alpha) * x.exp_m1() } else { x },
         }
     }
@@ -269,7 +269,7 @@ mod tests {
         for isa in Isa::available() {
             for (function, len) in ALL.into_iter().flat_map(|f| (0..35).map(move |len| (f, len))) {
                 let mut values: Vec<f32> = random_floats(len, 1).iter().map(|x| x * 4.0).collect();
-                let expected: Vec<f64> = values.iter().map(|&x| function.exact(x.into())).collect();
+                let expected: Vec<f64> = values.iter().map(|&x| function.reference(x.into())).collect();
                 assert_close(&mapped(function, isa, &values), &expected, 1e-6, (isa, function));
                 function.apply(isa, &mut values);
                 assert_close(&values, &expected, 1e-6, (isa, function));
@@ -284,7 +284,7 @@ mod tests {
         let input: Vec<f32> = positive.chain(dense).flat_map(|x| [x, -x]).collect();
         let functions = [Exp, Sigmoid, Tanh, Erf, Swish(1.0), Gelu, GeluTanh];
         for function in functions.into_iter().chain([Log, Power(0.75), Sin, Cos, Softplus, Mish, Elu(1.0, 1.0)]) {
-            let expected: Vec<f64> = input.iter().map(|&x| function.exact(x.into())).collect();
+            let expected: Vec<f64> = input.iter().map(|&x| function.reference(x.into())).collect();
             for isa in Isa::available() {
                 for ((&x, y), &exact) in input.iter().zip(mapped(function, isa, &input)).zip(&expected) {
                     let bound = match function {
@@ -310,7 +310,8 @@ mod tests {
         let input = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, 0.0, 200.0, -200.0];
         for isa in Isa::available() {
             for function in ALL {
-                let expected: Vec<f64> = input.iter().map(|&x| f64::from(function.exact(x.into()) as f32)).collect();
+                let expected: Vec<f64> =
+                    input.iter().map(|&x| f64::from(function.reference(x.into()) as f32)).collect();
                 assert_close(&mapped(function, isa, &input), &expected, 1e-6, (isa, function));
             }
         }

@@ -12,11 +12,11 @@ pub enum Arithmetic {
     Mul,
     Div,
     /// The maximum. Propagates NaN.
-    Larger,
+    Max,
     /// The minimum. Propagates NaN.
-    Smaller,
+    Min,
     /// PReLU: `a * b` where `a` is negative, and `a` elsewhere.
-    Leaky,
+    PRelu,
 }
 
 /// One operand of a row-wise operation, which may broadcast.
@@ -80,9 +80,9 @@ impl Arithmetic {
             Arithmetic::Sub => map_with!(|s, a, b| s.sub(a, b)),
             Arithmetic::Mul => map_with!(|s, a, b| s.mul(a, b)),
             Arithmetic::Div => map_with!(|s, a, b| s.div(a, b)),
-            Arithmetic::Larger => map_with!(|s, a, b| larger(s, a, b)),
-            Arithmetic::Smaller => map_with!(|s, a, b| smaller(s, a, b)),
-            Arithmetic::Leaky => map_with!(|s, a, b| s.select(s.less(a, s.splat(0.0)), s.mul(a, b), a)),
+            Arithmetic::Max => map_with!(|s, a, b| larger(s, a, b)),
+            Arithmetic::Min => map_with!(|s, a, b| smaller(s, a, b)),
+            Arithmetic::PRelu => map_with!(|s, a, b| s.select(s.less(a, s.splat(0.0)), s.mul(a, b), a)),
         }
     }
 }
@@ -201,7 +201,7 @@ mod tests {
     use super::*;
     use crate::testing::{assert_close, random_floats};
 
-    const ALL: [Arithmetic; 7] = [Add, Sub, Mul, Div, Larger, Smaller, Leaky];
+    const ALL: [Arithmetic; 7] = [Add, Sub, Mul, Div, Max, Min, PRelu];
 
     fn reference(operation: Arithmetic, a: f32, b: f32) -> f64 {
         f64::from(match operation {
@@ -209,10 +209,10 @@ mod tests {
             Sub => a - b,
             Mul => a * b,
             Div => a / b,
-            Larger | Smaller if a.is_nan() || b.is_nan() => f32::NAN,
-            Larger => a.max(b),
-            Smaller => a.min(b),
-            Leaky => a * if a < 0.0 { b } else { 1.0 },
+            Max | Min if a.is_nan() || b.is_nan() => f32::NAN,
+            Max => a.max(b),
+            Min => a.min(b),
+            PRelu => a * if a < 0.0 { b } else { 1.0 },
         })
     }
 

@@ -15,8 +15,8 @@ const LONG_ROW: usize = 1 << 20;
 pub enum Reduction {
     Sum,
     SumOfSquares,
-    Largest,
-    Smallest,
+    Max,
+    Min,
 }
 
 /// Runs `$body` with `$steps` as `(initial value, accumulate one vector, merge two accumulators)`.
@@ -25,10 +25,10 @@ macro_rules! with_steps {
         match $reduction {
             Reduction::Sum => with_steps!(@ $isa, $s, $steps, $body, 0.0, |a, x| $s.add(a, x), $s.add(a, x)),
             Reduction::SumOfSquares => with_steps!(@ $isa, $s, $steps, $body, 0.0, |a, x| $s.mul_add(x, x, a), $s.add(a, x)),
-            Reduction::Largest => {
+            Reduction::Max => {
                 with_steps!(@ $isa, $s, $steps, $body, f32::NEG_INFINITY, |a, x| larger($s, a, x), larger($s, a, x))
             }
-            Reduction::Smallest => {
+            Reduction::Min => {
                 with_steps!(@ $isa, $s, $steps, $body, f32::INFINITY, |a, x| smaller($s, a, x), smaller($s, a, x))
             }
         }
@@ -60,8 +60,8 @@ impl Reduction {
 
     fn join(self, a: f64, b: f64) -> f64 {
         match self {
-            Reduction::Largest if !a.is_nan() && !b.is_nan() => a.max(b),
-            Reduction::Smallest if !a.is_nan() && !b.is_nan() => a.min(b),
+            Reduction::Max if !a.is_nan() && !b.is_nan() => a.max(b),
+            Reduction::Min if !a.is_nan() && !b.is_nan() => a.min(b),
             _ => a + b,
         }
     }
@@ -198,8 +198,8 @@ mod tests {
             _ if values.clone().any(f64::is_nan) => f64::NAN,
             Sum => values.sum(),
             SumOfSquares => values.map(|x| x * x).sum(),
-            Largest => values.fold(f64::NEG_INFINITY, f64::max),
-            Smallest => values.fold(f64::INFINITY, f64::min),
+            Max => values.fold(f64::NEG_INFINITY, f64::max),
+            Min => values.fold(f64::INFINITY, f64::min),
         }
     }
 
@@ -209,7 +209,7 @@ mod tests {
         for (isa, (rows, width)) in on_every_isa(sizes) {
             let mut matrix = random_floats(rows * width, 3);
             matrix.iter_mut().skip(40).step_by(999).for_each(|value| *value = f32::NAN);
-            for reduction in [Sum, SumOfSquares, Largest, Smallest] {
+            for reduction in [Sum, SumOfSquares, Max, Min] {
                 let mut output = vec![0.0; width];
                 let expected = (0..width).map(|index| reference(reduction, matrix.iter().skip(index).step_by(width)));
                 reduction.of_columns(isa, ParallelContext::default(), &matrix, width, &mut output);
@@ -247,7 +247,7 @@ mod tests {
         for (index, outlier) in [(0, -5.0), (LONG_ROW, 5.0), (2 * LONG_ROW, f32::NAN), (3, f32::NAN)] {
             let (mut row, mut total) = (vec![1.0; 2 * LONG_ROW + 1], [0.0]);
             row[index] = outlier;
-            for reduction in [Sum, SumOfSquares, Largest, Smallest] {
+            for reduction in [Sum, SumOfSquares, Max, Min] {
                 reduction.of_rows(Isa::best(), ParallelContext::default(), &row, &mut total);
                 assert_close(&total, &[reference(reduction, row.iter())], 0.0, (reduction, index));
             }

@@ -82,7 +82,7 @@ impl Simd for Neon {
         // The prefetch intrinsic is not stable.
         prefetch(address: *const u8) -> () =
             asm!("prfm pldl2keep, [{}]", in(reg) address.addr(), options(nomem, nostack, preserves_flags));
-        settle(vector: float32x4_t) -> () = asm!("/* {:v} */", in(vreg) vector, options(nostack, preserves_flags));
+        schedule_barrier(vector: float32x4_t) -> () = asm!("/* {:v} */", in(vreg) vector, options(nostack, preserves_flags));
         splat(value: f32) -> float32x4_t = vdupq_n_f32(value);
         add(a: float32x4_t, b: float32x4_t) -> float32x4_t = vaddq_f32(a, b);
         sub(a: float32x4_t, b: float32x4_t) -> float32x4_t = vsubq_f32(a, b);

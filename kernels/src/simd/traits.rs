@@ -70,7 +70,7 @@ pub(crate) trait Simd: Copy + Send + Sync {
     /// A scheduling barrier: `vector` is computed before any later load. Otherwise the compiler may hoist loads until
     /// it runs out of registers.
     #[inline(always)]
-    fn settle(self, _vector: Self::F32) {}
+    fn schedule_barrier(self, _vector: Self::F32) {}
 
     /// Sets lane `i` to lane `i ^ distance` of `a`. `distance` must be less than `LANES`.
     #[inline(always)]

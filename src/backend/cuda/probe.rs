@@ -66,7 +66,7 @@ impl Library {
     }
 
     /// `version` is in CUDA's encoding: 1000 × major + 10 × minor.
-    fn expect_cuda(&self, version: c_int) -> Result<()> {
+    fn check_cuda(&self, version: c_int) -> Result<()> {
         let (Library { title, file, .. }, found) = (self, format_version(version));
         ensure!(
             version / 1000 == CUDA,
@@ -149,12 +149,12 @@ fn probe_libraries() -> Result<()> {
     let (mut version, mut major, mut minor) = (0, 0, 0);
     let runtime = Library::open("the CUDA runtime", "cudart", CUDA)?;
     call!(runtime, cudaRuntimeGetVersion(&mut version => &mut c_int) -> Status);
-    runtime.expect_cuda(version)?;
+    runtime.check_cuda(version)?;
     let nvrtc = Library::open("NVRTC", "nvrtc", CUDA)?;
     call!(nvrtc, nvrtcVersion(&mut major => &mut c_int, &mut minor => &mut c_int) -> Status);
-    nvrtc.expect_cuda(1000 * major + 10 * minor)?;
+    nvrtc.check_cuda(1000 * major + 10 * minor)?;
     let cublas = Library::open("cuBLAS", "cublas", CUDA)?;
-    cublas.expect_cuda(call!(cublas, cublasGetCudartVersion() -> usize) as c_int)
+    cublas.check_cuda(call!(cublas, cublasGetCudartVersion() -> usize) as c_int)
 }
 
 fn probe_cudnn() -> Result<()> {
@@ -167,7 +167,7 @@ fn probe_cudnn() -> Result<()> {
             bail!(BackendUnavailable, "a part of cuDNN {CUDNN} could not be loaded: {cause}");
         }
     }
-    cudnn.expect_cuda(call!(cudnn, cudnnGetCudartVersion() -> usize) as c_int)
+    cudnn.check_cuda(call!(cudnn, cudnnGetCudartVersion() -> usize) as c_int)
 }
 
 /// The folder of the library that exports `function`; empty if the system cannot tell.

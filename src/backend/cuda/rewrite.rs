@@ -21,7 +21,7 @@ const MAX_GRID_DIM: i64 = 65_535;
 pub fn rewrite(model: &mut TypedModel) -> TractResult<()> {
     rewrite_einsum_to_prefix_matmul(model, false)?;
     Rewriter::default()
-        .with_rule_for("plain-product", canonicalize_matmul)
+        .with_rule_for("canonical-matmul", canonicalize_matmul)
         .with_rule_for("checked-gather", checked_gather)
         .with_rule_for("nan-by-comparison", nan_by_comparison)
         .rewrite(&(), model)?;
@@ -69,7 +69,7 @@ fn canonicalize_matmul(
     let batches = [&facts[0].shape[..batch_rank], &facts[1].shape[..batch_rank]];
     let is_unbatched = batches.map(|batch| volume(batch) == Some(1));
     // cuBLAS rejects empty operands.
-    ensure!(volume(&facts[0].shape) != Some(0), "a factor of {name} is empty");
+    ensure!(volume(&facts[0].shape) != Some(0), "an operand of {name} is empty");
     let canonical = PrefixMatMul { transpose_a: false, transpose_b: true, transpose_c: false, ..*op };
     rule_if!(*op != canonical || batches[0] != batches[1]);
 

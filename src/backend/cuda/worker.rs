@@ -24,7 +24,7 @@ pub struct Worker(Sender<Job<'static>>);
 
 impl Worker {
     pub fn new() -> Result<Worker> {
-        expect_same_process()?;
+        check_same_process()?;
         if let Some(jobs) = IDLE.lock().unwrap_or_else(PoisonError::into_inner).pop() {
             return Ok(Worker(jobs));
         }
@@ -40,7 +40,7 @@ impl Worker {
 
     /// Queues `work` on the thread and waits for its result.
     pub fn call<T: Send>(&self, work: impl FnOnce(&mut GpuResources) -> Result<T> + Send) -> Result<T> {
-        expect_same_process()?;
+        check_same_process()?;
         let (finished, end) = channel::<()>();
         let mut outcome = None;
         let slot = &mut outcome;
@@ -71,7 +71,7 @@ impl Drop for Worker {
 }
 
 /// A forked child has neither the worker threads nor a working CUDA.
-fn expect_same_process() -> Result<()> {
+fn check_same_process() -> Result<()> {
     static FIRST: OnceLock<u32> = OnceLock::new();
     let process = std::process::id();
     ensure!(

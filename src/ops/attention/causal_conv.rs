@@ -7,10 +7,10 @@ use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
 const fn schema(since: i64) -> Schema {
-    Schema::native("CausalConvWithState", since, CausalConv::read).of(F32_AND_HALVES).inputs(2, 4).outputs(2)
+    Schema::native("CausalConvWithState", since, CausalConv::read).types(F32_AND_HALVES).inputs(2, 4).outputs(2)
 }
 
-pub const SCHEMAS: &[Schema] = &[schema(27), schema(1).within(MICROSOFT)];
+pub const SCHEMAS: &[Schema] = &[schema(27), schema(1).domain(MICROSOFT)];
 
 struct CausalConv {
     dilation: usize,
@@ -19,10 +19,10 @@ struct CausalConv {
 
 impl CausalConv {
     fn read(reader: &AttributeReader) -> Built {
-        reader.expect_default(&["ndim"], 1i64)?;
-        reader.expect_default(&["state_window", "state_length", "state_update_capacity"], 0i64)?;
-        reader.expect_default(&["channels_last", "input_channels", "input_channel_offset"], 0i64)?;
-        reader.expect_default(&["state_channels_last"], -1i64)?;
+        reader.check_default(&["ndim"], 1i64)?;
+        reader.check_default(&["state_window", "state_length", "state_update_capacity"], 0i64)?;
+        reader.check_default(&["channels_last", "input_channels", "input_channel_offset"], 0i64)?;
+        reader.check_default(&["state_channels_last"], -1i64)?;
         let swish = Activation::Swish(1.0);
         built(CausalConv {
             dilation: reader.positive("dilation", Some(1))?,
@@ -69,7 +69,7 @@ impl Operator for CausalConv {
         };
         let samples = |row: usize| [&past[row * past_stride..][..history], &input[row * length..][..length]];
         let parallel = cx.parallel();
-        parallel.for_each_chunk(cx.results(0)?, TASK.next_multiple_of(length.max(1)), &|start, rows| {
+        parallel.for_each_chunk(cx.output_values(0)?, TASK_ELEMENTS.next_multiple_of(length.max(1)), &|start, rows| {
             for (sums, row) in parallel.until_cancelled(rows.chunks_mut(length).zip(start / length..), length * taps) {
                 sums.fill(bias.map_or(0.0, |bias| bias[row % channels]));
                 for (tap, weight) in
@@ -80,7 +80,7 @@ impl Operator for CausalConv {
             }
             self.activation.apply(isa, rows);
         });
-        for (row, state) in cx.optional_results(1)?.unwrap_or_default().chunks_mut(history.max(1)).enumerate() {
+        for (row, state) in cx.optional_output_values(1)?.unwrap_or_default().chunks_mut(history.max(1)).enumerate() {
             zip_with_samples(state, samples(row), length, |kept, sample| *kept = sample);
         }
         Ok(())

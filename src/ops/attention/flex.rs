@@ -6,13 +6,13 @@ use crate::ops::domains::PREVIEW;
 use crate::ops::prelude::*;
 
 const fn float_schema(schema: Schema) -> Schema {
-    schema.role(Role::Converts).of(Types::FLOATS).inputs(3, 3)
+    schema.role(Role::Converts).types(Types::FLOATS).inputs(3, 3)
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    float_schema(Schema::new("FlexAttention", 1, Implementation::Control(Control::FlexAttention))).within(PREVIEW),
-    float_schema(Schema::decomposed("FlexScores", 1, scores)).within(PRIVATE),
-    float_schema(Schema::decomposed("FlexOutput", 1, output)).inputs(4, 4).alike(3).within(PRIVATE),
+    float_schema(Schema::new("FlexAttention", 1, Implementation::Control(Control::FlexAttention))).domain(PREVIEW),
+    float_schema(Schema::decomposed("FlexScores", 1, scores)).domain(PRIVATE),
+    float_schema(Schema::decomposed("FlexOutput", 1, output)).inputs(4, 4).same_type_inputs(3).domain(PRIVATE),
 ];
 
 fn attention<'a>(node: &Decomposition<'a>, dtype: DType) -> Result<Attention<'a>> {

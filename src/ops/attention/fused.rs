@@ -8,7 +8,7 @@ const fn contrib_schema(
     name: &'static str,
     decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>,
 ) -> Schema {
-    Schema::decomposed(name, 1, decompose).within(MICROSOFT)
+    Schema::decomposed(name, 1, decompose).domain(MICROSOFT)
 }
 
 pub const SCHEMAS: &[Schema] = &[

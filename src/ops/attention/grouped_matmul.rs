@@ -7,12 +7,12 @@ use crate::ops::layout::{ANY, expect, expect_rank};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("GroupedMatMul", 29, grouped_matmul).inputs(3, 4).alike(2),
+    Schema::decomposed("GroupedMatMul", 29, grouped_matmul).inputs(3, 4).same_type_inputs(2),
     Schema::native("ExpertMatMul", 1, |reader| built(ExpertMatMul { transposed: reader.required("transposed")? }))
-        .of(Types::F32)
+        .types(Types::F32)
         .inputs(3, 4)
-        .alike(2)
-        .within(PRIVATE),
+        .same_type_inputs(2)
+        .domain(PRIVATE),
 ];
 
 fn grouped_matmul<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -44,12 +44,12 @@ impl ExpertMatMul {
 
 impl Operator for ExpertMatMul {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.expect_type(2, Types::SIGNED)?;
+        inputs.check_type(2, Types::SIGNED)?;
         let ([rows, top_k], [experts, height, width]) = (inputs.ranked(2)?, inputs.ranked(1)?);
         let [k, n] = self.k_and_n([height, width]);
         inputs.expect_dims(0, &[rows.clone(), k])?;
         inputs.expect_dims(3, &[experts, n.clone()])?;
-        one([rows, top_k, n])
+        output_dims([rows, top_k, n])
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
@@ -87,7 +87,7 @@ impl Operator for ExpertMatMul {
         let weights = cx.packed(self, 1, &mut spare)?.floats();
         let len = gemm::packed_len(isa, k, n);
         let (gathered, gemm_output) = cx.scratch::<f32>(block * (k + n))?.split_at_mut(block * k);
-        let output = cx.results::<f32>(0)?;
+        let output = cx.output_values::<f32>(0)?;
         for output_rows in output_rows
             .chunk_by(|&a, &b| expert_ids[a] == expert_ids[b])
             .flat_map(|output_rows| output_rows.chunks(block))

@@ -13,21 +13,21 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GroupQueryAttention", 1, group_query_attention)
-        .of(F32_AND_HALVES)
+        .types(F32_AND_HALVES)
         .inputs(1, 17)
         .outputs(4)
-        .alike(5)
-        .within(MICROSOFT),
+        .same_type_inputs(5)
+        .domain(MICROSOFT),
     Schema::native("ExtendCache", 1, |_| plain(infer_extend_cache, extend_cache))
-        .of(Types::F32)
+        .types(Types::F32)
         .inputs(3, 4)
-        .alike(1)
-        .within(PRIVATE),
+        .same_type_inputs(1)
+        .domain(PRIVATE),
 ];
 
 fn group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     refuse_inputs(node, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
-    node.expect_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
+    node.check_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
     node.choice("k_quant_type", &[("NONE", ())]).and(node.choice("v_quant_type", &[("NONE", ())]))?;
     let (Some(seqlens_k), Some(total)) = (node.optional(5), node.optional(6)) else {
         bail!(InvalidModel, "seqlens_k or total_sequence_length is missing")
@@ -150,7 +150,7 @@ fn infer_extend_cache(inputs: &Facts) -> Inferred<Shapes> {
     inputs.expect_dims(1, &[batch.clone(), 1.into(), 1.into(), 1.into()])?;
     inputs.expect_dims(3, &[batch.clone(), heads.clone(), Dim::Unknown, head_size.clone()])?;
     let past = if inputs.has(3) { inputs.ranked::<4>(3)?[2].clone() } else { Dim::Fixed(0) };
-    one([batch, heads, (inputs.count(2)? - &past).at_least_zero() + past, head_size])
+    output_dims([batch, heads, (inputs.count(2)? - &past).at_least_zero() + past, head_size])
 }
 
 fn extend_cache(cx: &mut Context) -> Result<()> {

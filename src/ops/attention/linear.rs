@@ -10,19 +10,19 @@ use crate::ops::prelude::*;
 const fn schema(since: i64) -> Schema {
     Schema::decomposed("LinearAttention", since, linear_attention)
         .role(Role::Converts)
-        .of(F32_AND_HALVES)
+        .types(F32_AND_HALVES)
         .inputs(3, 6)
-        .alike(3)
+        .same_type_inputs(3)
 }
 
 pub const SCHEMAS: &[Schema] = &[
     schema(27).outputs(3),
-    schema(1).outputs(2).within(MICROSOFT),
+    schema(1).outputs(2).domain(MICROSOFT),
     Schema::native("LinearRecurrence", 1, |reader| built(LinearRecurrence { scale: reader.required("scale")? }))
-        .of(Types::F32)
+        .types(Types::F32)
         .inputs(3, 6)
         .outputs(3)
-        .within(PRIVATE),
+        .domain(PRIVATE),
 ];
 
 const PAST: usize = 3;
@@ -39,7 +39,7 @@ fn linear_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         ensure!(needed == node.optional(input).is_some(), InvalidModel, "its update_rule {verb} the input {name}");
     }
     node.ignore(&["chunk_size"]);
-    node.expect_default(&["state_window"], 0i64)?;
+    node.check_default(&["state_window"], 0i64)?;
     let (heads, kv_heads) = (node.positive("q_num_heads", None)?, node.positive("kv_num_heads", None)?);
     let value_heads = Some(node.get_or("v_num_heads", 0usize)?).filter(|&count| count > 0).unwrap_or(kv_heads);
     ensure!(
@@ -120,11 +120,11 @@ impl Operator for LinearRecurrence {
         let scale = if self.scale == 0.0 { 1.0 / (q.head_size as f32).sqrt() } else { self.scale };
         let parallel = cx.parallel();
         let output = cx.output(0)?;
-        let final_states = cx.results::<f32>(1)?;
+        let final_states = cx.output_values::<f32>(1)?;
         let out = HeadStrides::new(output.dims, HeadLayout::Bshd);
         let state_len = q.head_size * v.head_size;
         // The rows of different heads are interleaved in these outputs, so they are written under a lock.
-        let results = Mutex::new((output.values::<f32>()?, cx.optional_results::<f32>(2)?));
+        let results = Mutex::new((output.values::<f32>()?, cx.optional_output_values::<f32>(2)?));
         let lock = || results.lock().unwrap_or_else(PoisonError::into_inner);
 
         let scratch = cx.scratch(v.head_size * parallel.threads())?;

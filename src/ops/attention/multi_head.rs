@@ -9,21 +9,21 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Attention", 1, microsoft_attention)
-        .of(F32_AND_HALVES)
+        .types(F32_AND_HALVES)
         .inputs(2, 7)
         .outputs(2)
-        .alike(3)
-        .within(MICROSOFT),
+        .same_type_inputs(3)
+        .domain(MICROSOFT),
     Schema::decomposed("MultiHeadAttention", 1, multi_head_attention)
-        .of(F32_AND_HALVES)
+        .types(F32_AND_HALVES)
         .inputs(1, 10)
         .outputs(4)
-        .alike(4)
-        .within(MICROSOFT),
+        .same_type_inputs(4)
+        .domain(MICROSOFT),
 ];
 
 pub fn microsoft_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    node.expect_default(&["do_rotary"], 0i64)?;
+    node.check_default(&["do_rotary"], 0i64)?;
     node.ignore(&["rotary_embedding_dim"]);
     let (heads, weights) = (node.positive("num_heads", None)?, expect_rank(node.input(1), "weights", 2));
     let sizes = match node.list::<i64>("qkv_hidden_sizes")?[..] {

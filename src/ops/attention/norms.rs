@@ -9,29 +9,29 @@ use crate::ops::prelude::*;
 /// For an operator whose statistics outputs are `f32` for any input type, and which therefore does its own type
 /// conversions.
 const fn with_statistics(schema: Schema) -> Schema {
-    schema.role(Role::Converts).of(Types::FLOATS)
+    schema.role(Role::Converts).types(Types::FLOATS)
 }
 
 pub const SCHEMAS: &[Schema] = &[
     with_statistics(Schema::decomposed("SimplifiedLayerNormalization", 1, simplified_layer_norm))
         .inputs(2, 2)
         .outputs(2)
-        .alike(1),
+        .same_type_inputs(1),
     with_statistics(Schema::decomposed("SkipLayerNormalization", 1, |node| skip_layer_norm(node, true)))
         .inputs(3, 5)
         .outputs(4)
-        .within(MICROSOFT),
+        .domain(MICROSOFT),
     with_statistics(Schema::decomposed("SkipSimplifiedLayerNormalization", 1, |node| skip_layer_norm(node, false)))
         .inputs(3, 4)
         .outputs(4)
-        .within(MICROSOFT),
+        .domain(MICROSOFT),
     Schema::decomposed("EmbedLayerNormalization", 1, embed_layer_norm)
         .role(Role::Converts)
-        .of(Types::INTEGERS)
+        .types(Types::INTEGERS)
         .inputs(1, 9)
         .outputs(3)
-        .alike(2)
-        .within(MICROSOFT),
+        .same_type_inputs(2)
+        .domain(MICROSOFT),
 ];
 
 const DEFAULT_EPSILON: f32 = 1e-12;

@@ -10,24 +10,24 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("RotaryEmbedding", 23, |node| {
         embedding(node, [node.input(1), node.input(2)], |_| Ok(node.optional(3)))
     })
-    .of(F32_AND_HALVES)
+    .types(F32_AND_HALVES)
     .inputs(3, 4)
-    .alike(3),
+    .same_type_inputs(3),
     Schema::decomposed("RotaryEmbedding", 1, contrib_embedding)
-        .of(F32_AND_HALVES)
+        .types(F32_AND_HALVES)
         .inputs(4, 4)
-        .alike(1)
-        .within(MICROSOFT),
-    Schema::native("Rotate", 1, Rotate::read).of(Types::F32).inputs(3, 4).alike(3).within(PRIVATE),
+        .same_type_inputs(1)
+        .domain(MICROSOFT),
+    Schema::native("Rotate", 1, Rotate::read).types(Types::F32).inputs(3, 4).same_type_inputs(3).domain(PRIVATE),
     Schema::native("RotateHalf", 1, |_| plain(broadcast_dims, rotate_halves))
-        .of(Types::F32)
+        .types(Types::F32)
         .inputs(3, 3)
-        .within(PRIVATE),
+        .domain(PRIVATE),
 ];
 
 fn contrib_embedding<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    node.expect_default(&["is_packed_batching"], 0i64)?;
-    node.expect_default(&["scale"], 1f32)?;
+    node.check_default(&["is_packed_batching"], 0i64)?;
+    node.check_default(&["scale"], 1f32)?;
     let [_, positions, cosines, sines] = node.first();
     embedding(node, [cosines, sines], |length| {
         let from_first = || (positions.reshape([1]) + arange(length)).unsqueeze([0]);
@@ -104,7 +104,7 @@ impl Rotate {
 
 impl Operator for Rotate {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.expect_type(3, Types::of(&[DType::I64]))?;
+        inputs.check_type(3, Types::of(&[DType::I64]))?;
         let [batch, _, length, head_size] = self.layout.swap(inputs.ranked(0)?);
         let [position_batch, tokens, pairs] = if inputs.has(3) {
             let ([position_batch, tokens], [_, pairs]) = (inputs.ranked(3)?, inputs.ranked(1)?);
@@ -122,7 +122,7 @@ impl Operator for Rotate {
         if let Ok(table) = inputs.dims(1) {
             inputs.expect_dims(2, table)?;
         }
-        one(inputs.ranked::<4>(0)?)
+        output_dims(inputs.ranked::<4>(0)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -135,16 +135,21 @@ impl Operator for Rotate {
         let pairs = table[table.len() - 1];
         let position_batch = cx.optional(3).map_or(table, |ids| ids.dims)[0];
         let length = self.layout.swap([0, dims[1], dims[2], 0])[2];
-        cx.parallel().for_each_chunk(cx.results::<f32>(0)?, TASK.next_multiple_of(head_size), &|start, rows| {
-            rows.copy_from_slice(&x[start..][..rows.len()]);
-            for (row, row_index) in rows.chunks_mut(head_size).zip(start / head_size..) {
-                let indices = [row_index / dims[2] / dims[1], row_index / dims[2] % dims[1], row_index % dims[2], 0];
-                let [batch, _, token, _] = self.layout.swap(indices);
-                let token = batch % position_batch * length + token;
-                let first = positions.map_or(token, |positions| positions[token] as usize) * pairs;
-                self.rotate(row, &cosines[first..][..pairs], &sines[first..][..pairs]);
-            }
-        });
+        cx.parallel().for_each_chunk(
+            cx.output_values::<f32>(0)?,
+            TASK_ELEMENTS.next_multiple_of(head_size),
+            &|start, rows| {
+                rows.copy_from_slice(&x[start..][..rows.len()]);
+                for (row, row_index) in rows.chunks_mut(head_size).zip(start / head_size..) {
+                    let indices =
+                        [row_index / dims[2] / dims[1], row_index / dims[2] % dims[1], row_index % dims[2], 0];
+                    let [batch, _, token, _] = self.layout.swap(indices);
+                    let token = batch % position_batch * length + token;
+                    let first = positions.map_or(token, |positions| positions[token] as usize) * pairs;
+                    self.rotate(row, &cosines[first..][..pairs], &sines[first..][..pairs]);
+                }
+            },
+        );
         Ok(())
     }
 }
@@ -155,7 +160,7 @@ fn rotate_halves(cx: &mut Context) -> Result<()> {
     let (inputs, output) = ([cx.values::<f32>(0)?, cx.values(1)?, cx.values(2)?], cx.output(0)?);
     let (strides, dims) = ([0, 1, 2].map(|input| broadcast_strides(cx.dims(input), 4)), output.dims);
     let (head_size, half) = (dims[3], dims[3] / 2);
-    cx.parallel().for_each_chunk(output.values::<f32>()?, TASK.next_multiple_of(head_size), &|start, rows| {
+    cx.parallel().for_each_chunk(output.values::<f32>()?, TASK_ELEMENTS.next_multiple_of(head_size), &|start, rows| {
         for (row, row_index) in rows.chunks_mut(head_size).zip(start / head_size..) {
             let indices = [row_index / dims[2] / dims[1], row_index / dims[2] % dims[1], row_index % dims[2]];
             let [x, cos, sin] = [0, 1, 2].map(|input| {

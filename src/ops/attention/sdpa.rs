@@ -20,7 +20,7 @@ use super::heads::{HeadLayout, HeadStrides};
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::private("Sdpa").of(Types::F32).inputs(3, 8).alike(4)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("Sdpa").types(Types::F32).inputs(3, 8).same_type_inputs(4)];
 
 const MASK: usize = 3;
 const FIRST: usize = 4;
@@ -61,7 +61,7 @@ impl Sdpa {
         let scores =
             broadcast(&[&batch_and_heads[0], &batch_and_heads[1], &queries[2], &keys[2]].map(Dim::from), mask)?;
         let [batch, heads, q_len, kv_len] = &scores[..] else {
-            bail!(ShapeMismatch, "the mask has the dims {}", Shown(mask))
+            bail!(ShapeMismatch, "the mask has the dims {}", DisplayDims(mask))
         };
         let own_kv_heads = broadcast(&keys[1..2], &values[1..2])?;
         // A single KV head is shared by all query heads, so it needs no broadcast.
@@ -97,17 +97,17 @@ impl Sdpa {
     }
 }
 
-fn expect_broadcast(inputs: &Facts, input: usize, name: &str, full: &[Dim]) -> Result<()> {
+fn check_broadcast(inputs: &Facts, input: usize, name: &str, full: &[Dim]) -> Result<()> {
     let Some(dims) = inputs.has(input).then(|| inputs.dims(input).ok()).flatten() else { return Ok(()) };
     let fits = dims.iter().rev().zip(full.iter().rev()).all(|(dim, full)| dim.is(1) || !dim.differs(full));
     let fits = fits && dims.len() <= full.len();
-    ensure!(fits, ShapeMismatch, "the dims {} of {name} do not broadcast to {}", Shown(dims), Shown(full));
+    ensure!(fits, ShapeMismatch, "the dims {} of {name} do not broadcast to {}", DisplayDims(dims), DisplayDims(full));
     Ok(())
 }
 
 impl Operator for Sdpa {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.expect_type(SINKS, Types::F32)?;
+        inputs.check_type(SINKS, Types::F32)?;
         let bhsd = |input: usize| Inferred::Ok(self.layouts[input].swap(inputs.ranked(input)?));
         let mask = if inputs.has(MASK) && self.broadcasts { inputs.dims(MASK)? } else { &[] };
         let [[batch, heads, q_len, head_size], key_dims, value_dims] =
@@ -122,16 +122,22 @@ impl Operator for Sdpa {
         for (name, dims, head_size) in [("keys", &key_dims, &head_size), ("values", &value_dims, &value_head_size)] {
             let expected = [&batch, &kv_heads, &kv_len, head_size].map(Dim::from);
             let fits = !dims.iter().zip(&expected).any(|(dim, expected)| dim.differs(expected));
-            ensure!(fits, ShapeMismatch, "by head, the {name} have the dims {}, not {}", Shown(dims), Shown(&expected));
+            ensure!(
+                fits,
+                ShapeMismatch,
+                "by head, the {name} have the dims {}, not {}",
+                DisplayDims(dims),
+                DisplayDims(&expected)
+            );
         }
         inputs.expect_dims(SINKS, std::slice::from_ref(&heads))?;
         for mask in [MASK, REPLACED] {
-            expect_broadcast(inputs, mask, "the mask", &[&batch, &heads, &q_len, &kv_len].map(Dim::from))?;
+            check_broadcast(inputs, mask, "the mask", &[&batch, &heads, &q_len, &kv_len].map(Dim::from))?;
         }
         for bound in [FIRST, END] {
-            expect_broadcast(inputs, bound, "the lengths", &[batch.clone(), 1.into(), q_len.clone(), 1.into()])?;
+            check_broadcast(inputs, bound, "the lengths", &[batch.clone(), 1.into(), q_len.clone(), 1.into()])?;
         }
-        one(self.layouts[3].swap([batch, heads, q_len, value_head_size]))
+        output_dims(self.layouts[3].swap([batch, heads, q_len, value_head_size]))
     }
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
@@ -155,7 +161,7 @@ impl Operator for Sdpa {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let mut copies = [None, None, None];
-        let (tensors, output) = (self.operands(cx, &mut copies)?, cx.results(0)?);
+        let (tensors, output) = (self.operands(cx, &mut copies)?, cx.output_values(0)?);
         let [query_dims, _, value_dims] =
             [0, 1, 2].map(|input| self.layouts[input].swap([0, 1, 2, 3].map(|axis| tensors[input].dims[axis])));
         if value_dims[2] == 0 {

@@ -7,10 +7,10 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::decomposed("Attention", 23, attention)
     .role(Role::Converts)
-    .of(Types::FLOATS)
+    .types(Types::FLOATS)
     .inputs(3, 7)
     .outputs(4)
-    .alike(2)];
+    .same_type_inputs(2)];
 
 fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (past, lengths) = (optional_pair(node, [4, 5], "past_key and past_value")?, node.optional(6));

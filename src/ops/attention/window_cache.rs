@@ -10,15 +10,15 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("EvictedTokens", 1, |reader| built(EvictedTokens { window: reader.positive("window", None)? }))
-        .of(Types::of(&[DType::I64]))
+        .types(Types::of(&[DType::I64]))
         .inputs(2, 2)
-        .alike(1)
-        .within(PRIVATE),
+        .same_type_inputs(1)
+        .domain(PRIVATE),
     Schema::native("TrimCache", 1, |_| plain(infer_trim_cache, trim_cache))
-        .of(Types::F32)
+        .types(Types::F32)
         .inputs(4, 4)
-        .alike(2)
-        .within(PRIVATE),
+        .same_type_inputs(2)
+        .domain(PRIVATE),
 ];
 
 /// The cache during one step. Token counts have the dims `[batch, 1, 1, 1]`.
@@ -68,7 +68,7 @@ impl Operator for EvictedTokens {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (counts, capacity) = (cx.values::<i64>(0)?, cx.dims(1)[2]);
         let eviction_size = (capacity - self.window + 1) as u64;
-        for (evicted, &count) in cx.results::<i64>(0)?.iter_mut().zip(counts) {
+        for (evicted, &count) in cx.output_values::<i64>(0)?.iter_mut().zip(counts) {
             *evicted = (count.max(0) as u64).saturating_sub(capacity as u64).next_multiple_of(eviction_size) as i64;
         }
         Ok(())
@@ -83,7 +83,7 @@ fn infer_trim_cache(inputs: &Facts) -> Inferred<Shapes> {
     for bound in [2, 3] {
         inputs.expect_dims(bound, &[batch.clone(), 1.into(), 1.into(), 1.into()])?;
     }
-    one([batch, heads, capacity, head_size])
+    output_dims([batch, heads, capacity, head_size])
 }
 
 fn trim_cache(cx: &mut Context) -> Result<()> {
@@ -93,7 +93,7 @@ fn trim_cache(cx: &mut Context) -> Result<()> {
         let fits = (0..=end).contains(&first) && end <= length as i64 && end - first <= capacity as i64;
         ensure!(fits, InvalidValue, "seqlens_k asks for rows {first} to {end} of a cache of {capacity}");
     }
-    cx.parallel().for_each_chunk(cx.results::<f32>(0)?, capacity * head_size, &|start, cache| {
+    cx.parallel().for_each_chunk(cx.output_values::<f32>(0)?, capacity * head_size, &|start, cache| {
         let index = start / cache.len();
         let [first, end] = [starts, ends].map(|rows| (index * length + rows[index / heads] as usize) * head_size);
         let (kept, unused) = cache.split_at_mut(end - first);

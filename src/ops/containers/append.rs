@@ -3,7 +3,7 @@
 use crate::ops::layout::{concat_dims, concat_into};
 use crate::ops::prelude::*;
 
-pub const APPEND: Schema = Schema::private("Append").role(Role::Contains).inputs(1, MANY).of(Append::TYPES);
+pub const APPEND: Schema = Schema::private("Append").role(Role::Contains).inputs(1, MANY).types(Append::TYPES);
 
 #[derive(PartialEq)]
 pub struct Append {
@@ -20,17 +20,17 @@ impl Buildable for Append {
 
 impl Operator for Append {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(concat_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
+        output_dims(concat_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (inputs, mut sizes) = (cx.inputs(), [None]);
-        size_outputs(self, inputs, &mut sizes)?;
+        infer_output_dims(self, inputs, &mut sizes)?;
         let [Some(dims)] = sizes else { bail!(LimitExceeded, "the result is too large") };
-        let (first, axis) = (cx.value(0).as_tensor()?, axis_within(self.axis, dims.len())?);
+        let (first, axis) = (cx.value(0).as_tensor()?, resolve_axis(self.axis, dims.len())?);
         let parts = (0..cx.input_count()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
         if dims[..axis].iter().any(|&dim| dim != 1) && !dims.contains(&0) {
-            return concat_into(cx.resources, parts, axis, cx.emit(0, first.dtype(), &dims)?);
+            return concat_into(cx.resources, parts, axis, cx.allocate_output(0, first.dtype(), &dims)?);
         }
         cx.set(0, first.appended(parts.skip(1).map(TensorRef::stored), &dims, cx.budget())?);
         Ok(())

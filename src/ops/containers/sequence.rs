@@ -1,12 +1,12 @@
 //! Operators that create, read and modify sequences. Items are shared, never copied.
 
-use super::{container, expect_tensor, scalar};
+use super::{check_tensor, container, scalar};
 use crate::ops::prelude::*;
 use crate::tensor::Sequence;
 
 pub const SCHEMAS: &[Schema] = &[
     container("SequenceEmpty", 11, |reader| built(Construct(reader.get_or("dtype", DType::F32)?))).inputs(0, 0),
-    container("SequenceConstruct", 11, |_| built(Construct(DType::F32))).inputs(1, MANY).alike(MANY),
+    container("SequenceConstruct", 11, |_| built(Construct(DType::F32))).inputs(1, MANY).same_type_inputs(MANY),
     container("SequenceLength", 11, |_| built(Length)),
     container("SequenceAt", 11, |_| built(At)).inputs(2, 2),
     container("SequenceInsert", 11, |_| built(Insert)).inputs(2, 3),
@@ -63,7 +63,7 @@ struct At;
 
 impl Operator for At {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        expect_tensor(inputs, 1, Types::INTEGERS).and(inputs.ty(0).item())
+        check_tensor(inputs, 1, Types::INTEGERS).and(inputs.ty(0).item())
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
@@ -83,7 +83,7 @@ impl Operator for Insert {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         let (sequence, item) = (inputs.ty(0), inputs.ty(1));
         ensure!(sequence.item()? == item, TypeMismatch, "a {sequence} cannot hold {item}");
-        expect_tensor(inputs, 2, Types::INTEGERS).map(|()| sequence)
+        check_tensor(inputs, 2, Types::INTEGERS).map(|()| sequence)
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
@@ -104,7 +104,7 @@ struct Erase;
 
 impl Operator for Erase {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        expect_tensor(inputs, 1, Types::INTEGERS).and(inputs.ty(0).item()?.sequence())
+        check_tensor(inputs, 1, Types::INTEGERS).and(inputs.ty(0).item()?.sequence())
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {

@@ -1,6 +1,6 @@
 //! SplitToSequence and ConcatFromSequence.
 
-use super::{container, expect_tensor};
+use super::{check_tensor, container};
 use crate::ops::layout::{concat_dims, concat_into, copy_part};
 use crate::ops::prelude::*;
 use crate::tensor::{Kind, Sequence, Value, shape_from_signed};
@@ -12,15 +12,15 @@ pub const SCHEMAS: &[Schema] = &[
         built(SplitToSequence { axis: reader.get_or("axis", 0)?, keep_dims: reader.get_or("keepdims", true)? })
     })
     .inputs(1, 2)
-    .of(UNPACKED),
+    .types(UNPACKED),
     container("ConcatFromSequence", 11, |reader| {
         built(ConcatFromSequence { axis: reader.required("axis")?, new_axis: reader.get_or("new_axis", false)? })
     })
-    .of(UNPACKED),
+    .types(UNPACKED),
     Schema::native("CommonLength", 1, |_| plain(common_length, copy_first))
-        .within(PRIVATE)
+        .domain(PRIVATE)
         .inputs(1, MANY)
-        .of(Types::INTEGERS),
+        .types(Types::INTEGERS),
 ];
 
 struct SplitToSequence {
@@ -63,25 +63,25 @@ fn common_size(whole: &Dim, inputs: &Facts) -> Inferred<Dim> {
 
 impl Operator for SplitToSequence {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        expect_tensor(inputs, 0, UNPACKED).and(expect_tensor(inputs, 1, Types::INTEGERS))?;
+        check_tensor(inputs, 0, UNPACKED).and(check_tensor(inputs, 1, Types::INTEGERS))?;
         inputs.ty(0).sequence()
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
-        let axis = axis_within(self.axis, dims.len())?;
+        let axis = resolve_axis(self.axis, dims.len())?;
         match (inputs.has(1), self.keep_dims) {
             (true, _) => dims[axis] = common_size(&dims[axis], inputs).unwrap_or(Dim::Unknown),
             (false, true) => dims[axis] = Dim::Fixed(1),
             (false, false) => drop(dims.remove(axis)),
         }
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let input = cx.value(0).as_tensor()?.dense();
         let split = cx.inputs().value(1).map(Value::as_tensor).transpose()?.map(Tensor::dense);
-        let (axis, mut first) = (axis_within(self.axis, input.rank())?, 0);
+        let (axis, mut first) = (resolve_axis(self.axis, input.rank())?, 0);
         let count = split.filter(|split| split.rank() > 0).map_or(0, TensorRef::len);
         let _sizes = cx.budget().charge(count * size_of::<i64>())?;
         let part = |size| {
@@ -113,7 +113,7 @@ struct ConcatFromSequence {
 impl ConcatFromSequence {
     /// The dims of an item as a part of the result, and the axis to concatenate along.
     fn part_dims(&self, mut dims: Dims) -> Result<(Dims, usize)> {
-        let axis = axis_within(self.axis, dims.len() + usize::from(self.new_axis))?;
+        let axis = resolve_axis(self.axis, dims.len() + usize::from(self.new_axis))?;
         if self.new_axis {
             dims.insert(axis, Dim::Fixed(1));
         }
@@ -131,7 +131,7 @@ impl Operator for ConcatFromSequence {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (mut dims, axis) = self.part_dims(inputs.own_dims(0)?)?;
         dims[axis] = Dim::Unknown;
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -142,11 +142,11 @@ impl Operator for ConcatFromSequence {
         let parts = items.iter().map(|item| self.part_dims(dims_of(item.dims()))).collect::<Result<Vec<_>>>()?;
         let dims = match concat_dims(parts.iter().map(|(dims, _)| Some(&dims[..])), self.axis) {
             Ok(dims) => dims.iter().map(Dim::fixed).collect::<Option<List<_>>>(),
-            Err(Unsettled::Unknown) => None,
-            Err(Unsettled::Error(error)) => return Err(error),
+            Err(InferError::Unknown) => None,
+            Err(InferError::Error(error)) => return Err(error),
         };
         let dims = shape_from_signed(&dims.ok_or_else(|| error!(LimitExceeded, "the result is too large"))?)?;
-        let output = cx.emit(0, items[0].dtype(), &dims)?;
+        let output = cx.allocate_output(0, items[0].dtype(), &dims)?;
         if output.len() == 0 {
             return Ok(());
         }
@@ -161,7 +161,7 @@ fn common_length(inputs: &Facts) -> Inferred<Shapes> {
         let other = inputs.count(input)?;
         ensure!(!first.differs(&other), ShapeMismatch, "its inputs have the lengths {first} and {other}");
     }
-    one([])
+    output_dims([])
 }
 
 fn copy_first(cx: &mut Context) -> Result<()> {

@@ -7,7 +7,8 @@ use super::pool::Pool;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::private("ConvChain").of(Types::F32).inputs(1, 1 + MAX_STAGES * STAGE_INPUTS)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::private("ConvChain").types(Types::F32).inputs(1, 1 + MAX_STAGES * STAGE_INPUTS)];
 
 const STAGE_INPUTS: usize = ConvChain::STAGE_INPUTS;
 
@@ -93,7 +94,7 @@ impl Operator for ConvChain {
             stages.push(stage);
         }
         let scratch = cx.scratch(chain::scratch_len(&stages, cx.parallel().threads()))?;
-        chain::run(cx.parallel(), &stages, cx.values(0)?, scratch, cx.results(0)?);
+        chain::run(cx.parallel(), &stages, cx.values(0)?, scratch, cx.output_values(0)?);
         Ok(())
     }
 }

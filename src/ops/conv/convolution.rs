@@ -3,7 +3,7 @@
 use cameo_kernels::Isa;
 use cameo_kernels::conv::chain::{self, Kernel, Stage};
 use cameo_kernels::conv::window::{Axis, MAX_AXES, Window};
-use cameo_kernels::conv::{Convolution, InputTransform, Operands, Winograd, Winograd1d};
+use cameo_kernels::conv::{Convolution, InputTransform, Operands, Winograd1d, Winograd2d};
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
 
@@ -39,7 +39,7 @@ pub struct Conv {
 enum Algorithm {
     Direct(Convolution),
     Winograd1d(Winograd1d),
-    Winograd2d(Winograd),
+    Winograd2d(Winograd2d),
 }
 
 impl Conv {
@@ -83,7 +83,7 @@ impl Conv {
         match self.winograd_tile {
             None => Algorithm::Direct(direct),
             Some(_) if rank == 3 => Algorithm::Winograd1d(Winograd1d { isa, inputs, outputs, taps, input_activation }),
-            Some(tile) => Algorithm::Winograd2d(Winograd { isa, inputs, outputs, tile }),
+            Some(tile) => Algorithm::Winograd2d(Winograd2d { isa, inputs, outputs, tile }),
         }
     }
 
@@ -114,7 +114,7 @@ impl Conv {
         let count = |size: fn(&Axis) -> usize| axes.iter().map(size).product::<usize>();
         let (input_pixels, output_pixels, taps) =
             (count(|axis| axis.input), count(|axis| axis.output), count(|axis| axis.kernel));
-        cx.parallel().for_each_chunk(cx.results::<T>(0)?, outputs, &|start, sums| {
+        cx.parallel().for_each_chunk(cx.output_values::<T>(0)?, outputs, &|start, sums| {
             (0..outputs).for_each(|output| sums[output] = bias.map_or(T::ZERO, |bias| bias[output]));
             let mut check = cx.parallel().cancellation_check();
             for_each_tap(axes, start / outputs % output_pixels, &mut |tap, pixel| {
@@ -149,7 +149,7 @@ impl Operator for Conv {
         let (images, weights) = (inputs.dims(0)?, inputs.dims(1)?);
         let ((batch, spatial, channels), groups) = (split_dims(images), self.groups);
         let [outputs, group_inputs, kernel @ ..] = weights else {
-            bail!(ShapeMismatch, "its weights have the dims {}", Shown(weights))
+            bail!(ShapeMismatch, "its weights have the dims {}", DisplayDims(weights))
         };
         let fits = !channels.differs(group_inputs * groups)
             && outputs.fixed().is_none_or(|outputs| outputs % groups as i64 == 0);
@@ -157,9 +157,9 @@ impl Operator for Conv {
             fits,
             ShapeMismatch,
             "weights of dims {} in {groups} groups do not fit {channels} channels",
-            Shown(weights)
+            DisplayDims(weights)
         );
-        self.geometry.expect_kernel(kernel)?;
+        self.geometry.check_kernel(kernel)?;
         let mut dims = self.geometry.output_dims(spatial, kernel)?;
         dims.insert(0, batch.clone());
         dims.push(outputs.clone());
@@ -186,7 +186,7 @@ impl Operator for Conv {
         Ok(Some(packed))
     }
 
-    fn rows_packed_apart(&self, input: usize, dtype: DType, dims: &[usize], resources: Resources) -> Option<usize> {
+    fn packing_granularity(&self, input: usize, dtype: DType, dims: &[usize], resources: Resources) -> Option<usize> {
         self.kernel(resources.isa, dtype, dims)
             .filter(|_| input == 1 && self.winograd_tile.is_none())?
             .packing_granularity()

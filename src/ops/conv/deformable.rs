@@ -22,8 +22,8 @@ fn deform_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     ensure!(rank >= 3, ShapeMismatch, "its weights have {rank} dims, and must have 3 or more");
     ensure!(geometry.padding == Padding::Explicit, Unsupported, "the attribute \"auto_pad\" is not supported");
     let spatial_rank = rank - 2;
-    geometry.expect_axes(spatial_rank)?;
-    geometry.expect_kernel(&(2..rank as i64).map(|axis| weights.known_dim(axis)).collect::<Dims>())?;
+    geometry.check_axes(spatial_rank)?;
+    geometry.check_kernel(&(2..rank as i64).map(|axis| weights.known_dim(axis)).collect::<Dims>())?;
     let (groups, offset_groups) = (node.positive("group", Some(1))?, node.positive("offset_group", Some(1))?);
     let [strides, dilations] =
         [Geometry::stride, Geometry::dilation].map(|getter| geometry.per_axis(spatial_rank, getter));
@@ -46,7 +46,7 @@ fn deform_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         + per_output_pixel(offsets, "offset", axes);
 
     with_channels_last(images.reshape_to(&[batch * offset_groups, channels / offset_groups, size]), rank, |images| {
-        let samples = call!(ChannelsLastSample(images, points), in_pixels = true);
+        let samples = call!(ChannelsLastGridSample(images, points), in_pixels = true);
         let samples = node.optional(4).map_or(samples, |mask| samples * per_output_pixel(mask, "mask", unit));
         let windows = samples
             .reshape_to(&[batch, offset_groups, pixels, taps, channels / offset_groups])

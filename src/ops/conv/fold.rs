@@ -11,8 +11,8 @@ use crate::ops::inverse_order;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("Col2Im", 18, col2im).of(Types::NUMBERS).inputs(3, 3).alike(1),
-    Schema::native("Fold", 1, Fold::read).of(Types::NUMBERS).inputs(2, 4).alike(1).within(PRIVATE),
+    Schema::decomposed("Col2Im", 18, col2im).types(Types::NUMBERS).inputs(3, 3).same_type_inputs(1),
+    Schema::native("Fold", 1, Fold::read).types(Types::NUMBERS).inputs(2, 4).same_type_inputs(1).domain(PRIVATE),
 ];
 
 fn col2im<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -26,7 +26,7 @@ fn col2im<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         "it cannot have {spatial_rank} spatial dims"
     );
     let (spatial_rank, geometry) = (spatial_rank as usize, Geometry::read(node)?);
-    geometry.expect_axes(spatial_rank)?;
+    geometry.check_axes(spatial_rank)?;
     let [strides, dilations, pads] = [Geometry::stride, Geometry::dilation, Geometry::total_pad]
         .map(|getter| node.body.list(&geometry.per_axis(spatial_rank, getter)));
     let positions = (size + pads - (kernel - 1.0) * dilations - 1.0 + strides) / strides;
@@ -120,19 +120,23 @@ impl Fold {
                 }
             });
         };
-        parallel.for_each_chunk(output.values::<T>()?, (TASK / 4).next_multiple_of(channels), &|start, chunk| {
-            match bias {
-                Some(bias) => chunk.chunks_exact_mut(channels).for_each(|pixel| pixel.copy_from_slice(bias)),
-                None => chunk.fill(T::ZERO),
-            }
-            let (first, end) = (start / channels, (start + chunk.len()) / channels);
-            let check = &mut parallel.cancellation_check();
-            for row in first / width_axis.input..end.div_ceil(width_axis.input) {
-                let (from, to) = (first.max(row * width_axis.input), end.min((row + 1) * width_axis.input));
-                let part = part_of(width_axis, from % width_axis.input, to - from);
-                add_row(row, &part, &mut chunk[(from - first) * channels..], check);
-            }
-        });
+        parallel.for_each_chunk(
+            output.values::<T>()?,
+            (TASK_ELEMENTS / 4).next_multiple_of(channels),
+            &|start, chunk| {
+                match bias {
+                    Some(bias) => chunk.chunks_exact_mut(channels).for_each(|pixel| pixel.copy_from_slice(bias)),
+                    None => chunk.fill(T::ZERO),
+                }
+                let (first, end) = (start / channels, (start + chunk.len()) / channels);
+                let check = &mut parallel.cancellation_check();
+                for row in first / width_axis.input..end.div_ceil(width_axis.input) {
+                    let (from, to) = (first.max(row * width_axis.input), end.min((row + 1) * width_axis.input));
+                    let part = part_of(width_axis, from % width_axis.input, to - from);
+                    add_row(row, &part, &mut chunk[(from - first) * channels..], check);
+                }
+            },
+        );
         Ok(())
     }
 }
@@ -166,8 +170,8 @@ impl Operator for Fold {
         let ((batch, positions, window_len), kernel) = (split_dims(inputs.dims(0)?), inputs.list(1)?);
         let (spatial_rank, explicit_size) =
             (positions.len(), inputs.has(Fold::SIZE).then(|| inputs.list(Fold::SIZE)).transpose()?);
-        self.geometry.expect_axes(spatial_rank)?;
-        self.geometry.expect_kernel(&kernel)?;
+        self.geometry.check_axes(spatial_rank)?;
+        self.geometry.check_kernel(&kernel)?;
         // Some exporters put the batch and the channels into `output_shape`.
         let fits = kernel.len() == spatial_rank
             && explicit_size.as_ref().is_none_or(|size| size.len() == spatial_rank)
@@ -190,7 +194,7 @@ impl Operator for Fold {
         }
         dims.push(window_len.div_exact(&product(&kernel)));
         inputs.expect_dims(Fold::BIAS, &dims[spatial_rank + 1..])?;
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

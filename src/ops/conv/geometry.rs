@@ -58,7 +58,7 @@ impl Geometry {
     }
 
     /// Checks that the lists are for `count` spatial dims.
-    pub fn expect_axes(&self, count: usize) -> Result<()> {
+    pub fn check_axes(&self, count: usize) -> Result<()> {
         let lists = [
             ("kernel_shape", &self.kernel, 1),
             ("strides", &self.strides, 1),
@@ -95,7 +95,7 @@ impl Geometry {
     /// This geometry with more padding for each spatial axis, to absorb a preceding Pad. `None` if `pads` cannot
     /// express it.
     pub fn with_added_padding(&self, added: &[[i64; 2]]) -> Option<Geometry> {
-        (self.padding == Padding::Explicit && self.expect_axes(added.len()).is_ok()).then_some(())?;
+        (self.padding == Padding::Explicit && self.check_axes(added.len()).is_ok()).then_some(())?;
         let total = |side: usize, axis: usize| {
             let total = self.pads(axis)[side].checked_add(usize::try_from(added[axis][side]).ok()?)?;
             (total <= MAX_WINDOW_STEP).then_some(total)
@@ -104,7 +104,7 @@ impl Geometry {
         Some(Geometry { pads: pads.collect::<Option<_>>()?, ..self.clone() })
     }
 
-    pub fn has_stated_padding(&self) -> bool {
+    pub fn has_explicit_padding(&self) -> bool {
         self.padding == Padding::Explicit && self.pads.iter().any(|&pad| pad > 0)
     }
 
@@ -126,9 +126,15 @@ impl Geometry {
     }
 
     /// Checks `kernel_shape`, which may be left out, against the weights.
-    pub fn expect_kernel(&self, kernel: &[Dim]) -> Result<()> {
+    pub fn check_kernel(&self, kernel: &[Dim]) -> Result<()> {
         let fits = !self.kernel.iter().zip(kernel).any(|(&given, found)| found.differs(given));
-        ensure!(fits, ShapeMismatch, "its kernel_shape is {:?}, but its weights' is {}", self.kernel, Shown(kernel));
+        ensure!(
+            fits,
+            ShapeMismatch,
+            "its kernel_shape is {:?}, but its weights' is {}",
+            self.kernel,
+            DisplayDims(kernel)
+        );
         Ok(())
     }
 
@@ -195,13 +201,13 @@ impl Geometry {
 
     /// The spatial dims of the output.
     pub fn output_dims(&self, input: &[Dim], kernel: &[Dim]) -> Result<Dims> {
-        self.expect_axes(input.len())?;
+        self.check_axes(input.len())?;
         ensure!(
             input.len() == kernel.len(),
             ShapeMismatch,
             "a window of {} does not fit images of {}",
-            Shown(kernel),
-            Shown(input)
+            DisplayDims(kernel),
+            DisplayDims(input)
         );
         (0..input.len()).map(|axis| self.output_size(axis, &input[axis], &kernel[axis])).collect()
     }

@@ -12,7 +12,7 @@ use crate::ops::prelude::*;
 const MAX_POOL_TYPES: Types = Types::FLOATS.and(Types::of(&[DType::I8, DType::U8]));
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("MaxPool", 1, max_pool).of(MAX_POOL_TYPES).outputs(2),
+    Schema::decomposed("MaxPool", 1, max_pool).types(MAX_POOL_TYPES).outputs(2),
     Schema::decomposed("AveragePool", 1, |node| {
         pool(node, node.input(0), if node.get_or("count_include_pad", false)? { "padded mean" } else { "mean" })?.done()
     }),
@@ -20,7 +20,7 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GlobalAveragePool", 1, |node| reduce_spatial(OpType::ReduceMean, node.input(0)).done()),
     Schema::decomposed("GlobalMaxPool", 1, |node| reduce_spatial(OpType::ReduceMax, node.input(0)).done()),
     Schema::decomposed("GlobalLpPool", 1, |node| lp_norm(node, |powers| Ok(reduce_spatial(OpType::ReduceSum, powers)))),
-    Schema::native("ChannelsLastPool", 1, |reader| built(Pool::new(reader)?)).outputs(2).within(PRIVATE),
+    Schema::native("ChannelsLastPool", 1, |reader| built(Pool::new(reader)?)).outputs(2).domain(PRIVATE),
 ];
 
 fn reduce_spatial<'a>(reduction: OpType, images: Wire<'a>) -> Wire<'a> {
@@ -152,7 +152,8 @@ impl Pool {
 
     /// The scalar fallback: for other types and ranks, sums, and the indices output.
     fn run_fallback<T: Number>(&self, cx: &mut Context, axes: &[Axis], channels: usize) -> Result<()> {
-        let (input, results, mut indices) = (cx.values::<T>(0)?, cx.results::<T>(0)?, cx.optional_results::<i64>(1)?);
+        let (input, results, mut indices) =
+            (cx.values::<T>(0)?, cx.output_values::<T>(0)?, cx.optional_output_values::<i64>(1)?);
         let input_pixels: usize = axes.iter().map(|axis| axis.input).product();
         let output_pixels: usize = axes.iter().map(|axis| axis.output).product();
         let to_column_major = |pixel: usize| {
@@ -184,7 +185,7 @@ impl Operator for Pool {
         let (batch, spatial, channels) = split_dims(inputs.dims(0)?);
         crate::tensor::checked_count(&self.geometry.kernel)?;
         let output_size = self.geometry.output_dims(spatial, &dims_of(&self.geometry.kernel))?;
-        one([batch.clone()].into_iter().chain(output_size).chain([channels.clone()]))
+        output_dims([batch.clone()].into_iter().chain(output_size).chain([channels.clone()]))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -193,7 +194,7 @@ impl Operator for Pool {
         match self.pooling {
             Some(pooling) if cx.dtype(0) == DType::F32 && axes.len() <= MAX_AXES && cx.output_count() == 1 => {
                 let window = Window::new(batch, &axes);
-                pooling.run(cx.isa(), cx.parallel(), &window, channels, cx.values(0)?, cx.results(0)?);
+                pooling.run(cx.isa(), cx.parallel(), &window, channels, cx.values(0)?, cx.output_values(0)?);
                 Ok(())
             }
             _ => with_type!(cx.dtype(0), T in floats => self.run_fallback::<T>(cx, &axes, channels)),

@@ -47,8 +47,8 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 fn as_plain_convolution(node: &Decomposition, weights: Wire) -> Result<Option<Attributes>> {
     let (geometry, Some(dims)) = (Geometry::read(node)?, weights.fact().fixed_dims()) else { return Ok(None) };
     let kernel = &dims[2..];
-    geometry.expect_axes(kernel.len())?;
-    geometry.expect_kernel(&dims_of(kernel))?;
+    geometry.check_axes(kernel.len())?;
+    geometry.check_kernel(&dims_of(kernel))?;
     let is_equivalent = matches!(geometry.padding, Padding::Explicit | Padding::Valid)
         && (0..kernel.len()).all(|axis| geometry.stride(axis) == 1)
         && node.list::<i64>("output_shape")?.is_empty()

@@ -3,8 +3,9 @@
 use super::geometry::Geometry;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::native("MaxUnpool", 9, |reader| built(MaxUnpool(Geometry::read(reader)?))).inputs(2, 3).alike(1)];
+pub const SCHEMAS: &[Schema] = &[Schema::native("MaxUnpool", 9, |reader| built(MaxUnpool(Geometry::read(reader)?)))
+    .inputs(2, 3)
+    .same_type_inputs(1)];
 
 struct MaxUnpool(Geometry);
 
@@ -16,23 +17,23 @@ impl Operator for MaxUnpool {
             dims.len() == kernel.len() + 2,
             ShapeMismatch,
             "its kernel_shape {kernel:?} does not fit {}",
-            Shown(&dims)
+            DisplayDims(&dims)
         );
-        geometry.expect_axes(kernel.len())?;
+        geometry.check_axes(kernel.len())?;
         inputs.expect_dims(1, &dims)?;
         if inputs.has(2) {
             inputs.expect_dims(2, &[dims.len().into()])?;
-            return one(inputs.list(2)?);
+            return output_dims(inputs.list(2)?);
         }
         for (axis, dim) in dims[2..].iter_mut().enumerate() {
             *dim = geometry.input_size(axis, dim, &kernel[axis].into())?;
         }
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         with_type!(cx.dtype(0), T in floats => {
-            let (values, indices, results) = (cx.values::<T>(0)?, cx.values::<i64>(1)?, cx.results::<T>(0)?);
+            let (values, indices, results) = (cx.values::<T>(0)?, cx.values::<i64>(1)?, cx.output_values::<T>(0)?);
             let len = results.len();
             results.fill(T::ZERO);
             for (&value, &index) in cx.parallel().until_cancelled(values.iter().zip(indices), 1) {

@@ -10,12 +10,15 @@ const fn unary(name: &'static str, since: i64, build: fn(&AttributeReader) -> Bu
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    unary("Abs", 1, |_| built(Unary(Activation::Abs))).of(Types::NUMBERS),
+    unary("Abs", 1, |_| built(Unary(Activation::Abs))).types(Types::NUMBERS),
     Schema::private("Unary").elementwise(),
-    unary("Clip", 1, |_| built(Clip)).of(Types::NUMBERS).inputs(1, 3).attributes_as_inputs(&[("min", 1), ("max", 2)]),
+    unary("Clip", 1, |_| built(Clip))
+        .types(Types::NUMBERS)
+        .inputs(1, 3)
+        .attributes_as_inputs(&[("min", 1), ("max", 2)]),
     unary("Cos", 7, |_| built(Unary(Activation::Cos))),
     unary("Elu", 1, |reader| built(Unary(Activation::Elu(reader.get_or("alpha", 1.0)?, 1.0)))),
-    unary("Erf", 1, |_| built(Unary(Activation::Erf))).of(Types::NUMBERS),
+    unary("Erf", 1, |_| built(Unary(Activation::Erf))).types(Types::NUMBERS),
     unary("Exp", 1, |_| built(Unary(Activation::Exp))),
     unary("Gelu", 20, |reader| {
         built(Unary(reader.choice("approximate", &[("none", Activation::Gelu), ("tanh", Activation::GeluTanh)])?))
@@ -27,9 +30,9 @@ pub const SCHEMAS: &[Schema] = &[
     unary("LeakyRelu", 1, |reader| built(Unary(Activation::LeakyRelu(reader.get_or("alpha", 0.01)?)))),
     unary("Log", 1, |_| built(Unary(Activation::Log))),
     unary("Mish", 18, |_| built(Unary(Activation::Mish))),
-    unary("Neg", 1, |_| built(Unary(Activation::Negative))).of(Types::NUMBERS),
+    unary("Neg", 1, |_| built(Unary(Activation::Negative))).types(Types::NUMBERS),
     unary("Reciprocal", 1, |_| built(Unary(Activation::Reciprocal))),
-    unary("Relu", 1, |_| built(Unary(Activation::RELU))).of(Types::NUMBERS),
+    unary("Relu", 1, |_| built(Unary(Activation::RELU))).types(Types::NUMBERS),
     unary("Selu", 6, |reader| {
         built(Unary(Activation::Elu(reader.get_or("alpha", 1.673_263_2)?, reader.get_or("gamma", 1.050_701)?)))
     }),
@@ -44,7 +47,7 @@ pub const SCHEMAS: &[Schema] = &[
 fn activate(cx: &mut Context, activation: Activation) -> Result<()> {
     let isa = cx.isa();
     if cx.is_overwritten(0) {
-        cx.parallel().for_each_chunk(cx.results(0)?, TASK, &|_, chunk| activation.apply(isa, chunk));
+        cx.parallel().for_each_chunk(cx.output_values(0)?, TASK_ELEMENTS, &|_, chunk| activation.apply(isa, chunk));
         return Ok(());
     }
     map_chunks(cx, &|input, output| activation.map(isa, input, output))
@@ -81,7 +84,7 @@ impl Operator for Unary {
             dtype if self.0 == Activation::Negative => {
                 with_type!(dtype, T in integers, f64 => map(cx, |x: T| x.times(T::ZERO.minus(T::ONE))))
             }
-            dtype => with_type!(dtype, T in integers, f64 => map(cx, |x: T| T::from_f64(self.0.exact(x.to_f64())))),
+            dtype => with_type!(dtype, T in integers, f64 => map(cx, |x: T| T::from_f64(self.0.reference(x.to_f64())))),
         }
     }
 }

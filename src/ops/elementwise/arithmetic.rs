@@ -9,7 +9,7 @@ use super::{zip, zip_contents};
 use crate::ops::prelude::*;
 
 const fn binary(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).of(Types::NUMBERS).inputs(2, 2).elementwise()
+    Schema::native(name, since, build).types(Types::NUMBERS).inputs(2, 2).elementwise()
 }
 
 pub const SCHEMAS: &[Schema] = &[
@@ -18,13 +18,13 @@ pub const SCHEMAS: &[Schema] = &[
     binary("Mul", 7, |_| built(Binary(Arithmetic::Mul))),
     binary("Div", 7, |_| built(Binary(Arithmetic::Div))),
     binary("Mod", 10, |reader| built(Mod { truncated: reader.get_or("fmod", false)? })),
-    binary("PRelu", 7, |_| built(Binary(Arithmetic::Leaky))),
-    binary("Maximum", 1, |_| built(Binary(Arithmetic::Larger))).within(PRIVATE),
-    binary("Minimum", 1, |_| built(Binary(Arithmetic::Smaller))).within(PRIVATE),
-    binary("Power", 1, |_| plain(broadcast_dims, power)).within(PRIVATE),
-    Schema::decomposed("Pow", 7, pow).of(Types::NUMBERS).inputs(2, 2).alike(1),
-    Schema::decomposed("Max", 1, |node| fold(node, OpType::Maximum).done()).of(Types::NUMBERS).inputs(1, MANY),
-    Schema::decomposed("Min", 1, |node| fold(node, OpType::Minimum).done()).of(Types::NUMBERS).inputs(1, MANY),
+    binary("PRelu", 7, |_| built(Binary(Arithmetic::PRelu))),
+    binary("Maximum", 1, |_| built(Binary(Arithmetic::Max))).domain(PRIVATE),
+    binary("Minimum", 1, |_| built(Binary(Arithmetic::Min))).domain(PRIVATE),
+    binary("Power", 1, |_| plain(broadcast_dims, power)).domain(PRIVATE),
+    Schema::decomposed("Pow", 7, pow).types(Types::NUMBERS).inputs(2, 2).same_type_inputs(1),
+    Schema::decomposed("Max", 1, |node| fold(node, OpType::Maximum).done()).types(Types::NUMBERS).inputs(1, MANY),
+    Schema::decomposed("Min", 1, |node| fold(node, OpType::Minimum).done()).types(Types::NUMBERS).inputs(1, MANY),
     Schema::decomposed("Sum", 1, |node| fold(node, OpType::Add).done()).inputs(1, MANY),
     Schema::decomposed("Mean", 1, |node| (fold(node, OpType::Add) / node.inputs.len() as f64).done()).inputs(1, MANY),
 ];
@@ -59,7 +59,7 @@ impl Operator for Binary {
             (Arithmetic::Mul, _) => a * b,
             (Arithmetic::Div, &Dim::Fixed(divisor @ 1..)) if a.is_never_negative() => a.div_floor(divisor),
             (Arithmetic::Div, _) => a.div_exact(b),
-            (Arithmetic::Larger | Arithmetic::Smaller | Arithmetic::Leaky, _) => Dim::Unknown,
+            (Arithmetic::Max | Arithmetic::Min | Arithmetic::PRelu, _) => Dim::Unknown,
         })
     }
 
@@ -80,9 +80,9 @@ impl Operator for Binary {
             Arithmetic::Sub => zip(cx, T::minus),
             Arithmetic::Mul => zip(cx, T::times),
             Arithmetic::Div => check_divisors::<T>(cx).and_then(|()| zip(cx, T::over)),
-            Arithmetic::Larger => zip(cx, T::larger),
-            Arithmetic::Smaller => zip(cx, T::smaller),
-            Arithmetic::Leaky => zip(cx, prelu::<T>),
+            Arithmetic::Max => zip(cx, T::larger),
+            Arithmetic::Min => zip(cx, T::smaller),
+            Arithmetic::PRelu => zip(cx, prelu::<T>),
         })
     }
 }

@@ -10,15 +10,15 @@ const fn conversion(name: &'static str, since: i64, build: fn(&AttributeReader) 
 }
 
 pub const SCHEMAS: &[Schema] = &[
-    conversion("Cast", 6, |reader| Cast::read(reader, false)).of(Types::ALL.without(Types::COMPLEX)),
-    conversion("ImplicitCast", 1, |reader| Cast::read(reader, true)).within(PRIVATE),
+    conversion("Cast", 6, |reader| Cast::read(reader, false)).types(Types::ALL.without(Types::COMPLEX)),
+    conversion("ImplicitCast", 1, |reader| Cast::read(reader, true)).domain(PRIVATE),
     Schema::decomposed("CastLike", 15, |node| {
         node.body.node(OpType::Cast, &node.inputs[..1], node.take_unread().with("to", node.input(1).dtype())).done()
     })
     .role(Role::Converts)
     .inputs(2, 2)
-    .alike(1),
-    conversion("BitCast", 26, |reader| built(BitCast(reader.required("to")?))).of(Types::ALL.without(Types::STRING)),
+    .same_type_inputs(1),
+    conversion("BitCast", 26, |reader| built(BitCast(reader.required("to")?))).types(Types::ALL.without(Types::STRING)),
 ];
 
 pub struct Cast {
@@ -41,10 +41,10 @@ impl Cast {
     }
 
     fn convert_in_parallel(&self, cx: &Context, input: TensorRef, output: TensorMut) -> Result<()> {
-        let (chunk_bytes, failure) = (self.to.bytes_for(TASK), OnceLock::new());
+        let (chunk_bytes, failure) = (self.to.bytes_for(TASK_ELEMENTS), OnceLock::new());
         cx.parallel().for_each_chunk(output.stored::<u8>(), chunk_bytes, &|start, bytes| {
-            let first = start / chunk_bytes * TASK;
-            let (dims, dtype) = (&[TASK.min(input.len() - first)], input.dtype);
+            let first = start / chunk_bytes * TASK_ELEMENTS;
+            let (dims, dtype) = (&[TASK_ELEMENTS.min(input.len() - first)], input.dtype);
             let source = &input.stored::<u8>()[dtype.bytes_for(first)..][..dtype.bytes_for(dims[0])];
             let target = TensorMut { dtype: self.to, dims, data: DataMut::Bytes(bytes) };
             if let Err(error) =
@@ -72,7 +72,7 @@ impl Operator for Cast {
         match self.to {
             DType::I64 => inputs.short_list(0),
             DType::I32 => Ok(inputs.short_list(0)?.into_iter().map(wrapped).collect()),
-            _ => Err(Unsettled::Unknown),
+            _ => Err(InferError::Unknown),
         }
     }
 
@@ -92,7 +92,7 @@ impl Operator for Cast {
                 convert_with(TensorRef::of(input.dims, numbers), output, self.overflow)
             }
             (_, DType::String) => format_numbers(cx, output.values()?),
-            _ if input.len() > TASK => self.convert_in_parallel(cx, input, output),
+            _ if input.len() > TASK_ELEMENTS => self.convert_in_parallel(cx, input, output),
             _ => convert_with(input, output, self.overflow),
         }
     }

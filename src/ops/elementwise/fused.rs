@@ -8,7 +8,7 @@ use cameo_kernels::elementwise::arithmetic::{Arithmetic, Operand};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::private("FusedElementwise").of(Types::F32).inputs(1, FusedElementwise::MAX_INPUTS)];
+    &[Schema::private("FusedElementwise").types(Types::F32).inputs(1, FusedElementwise::MAX_INPUTS)];
 
 /// The number of elements that go through all steps together, so that they stay in the L1 cache.
 const BLOCK: usize = 2048;
@@ -61,10 +61,10 @@ pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) ->
     let strides = inputs.map(|input| broadcast_strides(input.map_or(&[], |input| input.dims), output.dims.len()));
     let walk = Walk::new(output.dims, strides.each_ref().map(|strides| &strides[..]));
     let (row_steps, output_len) = (walk.row_steps(), output.len());
-    cx.parallel().for_each_chunk(output.values::<f32>()?, TASK / steps.len().min(4), &|start, chunk| {
+    cx.parallel().for_each_chunk(output.values::<f32>()?, TASK_ELEMENTS / steps.len().min(4), &|start, chunk| {
         walk.for_blocks(
             start..start + chunk.len(),
-            if steps.len() > 1 { BLOCK } else { TASK },
+            if steps.len() > 1 { BLOCK } else { TASK_ELEMENTS },
             |range, width, offsets| {
                 let block = &mut chunk[range];
                 // An operand of `None` means the output block. It holds any overwritten input, and the running value
@@ -91,7 +91,7 @@ pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) ->
                         }
                         (ElementwiseStep::Apply(activation), value) => {
                             // `max(x, x)` broadcasts the value into the block.
-                            Arithmetic::Larger.map_rows(isa, [value; 2], width, block);
+                            Arithmetic::Max.map_rows(isa, [value; 2], width, block);
                             activation.apply(isa, block);
                         }
                     }

@@ -6,7 +6,7 @@ use super::{map, zip, zip_contents};
 use crate::ops::prelude::*;
 
 const fn binary(name: &'static str, since: i64, types: Types, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).of(types).inputs(2, 2).elementwise()
+    Schema::native(name, since, build).types(types).inputs(2, 2).elementwise()
 }
 
 macro_rules! comparison {
@@ -42,16 +42,16 @@ pub const SCHEMAS: &[Schema] = &[
     comparison!("Less", 7, <),
     comparison!("LessOrEqual", 12, <=),
     Schema::decomposed("Greater", 7, |node| call!(Less(node.input(1), node.input(0))).done())
-        .of(Types::NUMBERS)
+        .types(Types::NUMBERS)
         .inputs(2, 2),
     Schema::decomposed("GreaterOrEqual", 12, |node| call!(LessOrEqual(node.input(1), node.input(0))).done())
-        .of(Types::NUMBERS)
+        .types(Types::NUMBERS)
         .inputs(2, 2),
     logical!("And", &),
     logical!("Or", |),
     logical!("Xor", ^),
     Schema::native("Not", 1, |_| plain(same_dims, |cx| map(cx, |x: Bool| Bool::from(!x.get()))))
-        .of(Types::BOOL)
+        .types(Types::BOOL)
         .elementwise(),
     bitwise!("BitwiseAnd", &),
     bitwise!("BitwiseOr", |),
@@ -59,13 +59,13 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::native("BitwiseNot", 18, |_| {
         plain(same_dims, |cx| with_type!(cx.dtype(0), T in integers => map(cx, |x: T| !x)))
     })
-    .of(Types::INTEGERS)
+    .types(Types::INTEGERS)
     .elementwise(),
     binary("BitShift", 11, Types::INTEGERS, bit_shift),
-    Schema::decomposed("IsNaN", 9, |node| call!(IsNaNNative(widen_float8(node.input(0)))).done()).of(ANY_FLOATS),
-    Schema::native("IsNaNNative", 1, |_| built(IsNan)).within(PRIVATE).elementwise(),
-    Schema::decomposed("IsInf", 10, is_inf).of(ANY_FLOATS),
-    Schema::native("Where", 9, |_| built(Where)).role(Role::Moves).inputs(3, 3).alike(1).elementwise(),
+    Schema::decomposed("IsNaN", 9, |node| call!(IsNaNNative(widen_float8(node.input(0)))).done()).types(ANY_FLOATS),
+    Schema::native("IsNaNNative", 1, |_| built(IsNan)).domain(PRIVATE).elementwise(),
+    Schema::decomposed("IsInf", 10, is_inf).types(ANY_FLOATS),
+    Schema::native("Where", 9, |_| built(Where)).role(Role::Moves).inputs(3, 3).same_type_inputs(1).elementwise(),
 ];
 
 fn widen_float8(x: Wire) -> Wire {
@@ -143,8 +143,8 @@ pub struct Where;
 
 impl Operator for Where {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        inputs.expect_type(0, Types::BOOL)?;
-        inputs.expect_type(2, Types::of(&[inputs.dtype(1)]))?;
+        inputs.check_type(0, Types::BOOL)?;
+        inputs.check_type(2, Types::of(&[inputs.dtype(1)]))?;
         Ok(inputs.ty(1))
     }
 
@@ -170,7 +170,7 @@ fn select_elements<T: Stored>(cx: &mut Context) -> Result<()> {
     let strides = [0, 1, 2].map(|input| broadcast_strides(cx.dims(input), output.dims.len()));
     let walk = Walk::new(output.dims, strides.each_ref().map(|strides| &strides[..]));
     let (conditions, if_true, if_false) = (cx.values::<Bool>(0)?, cx.input(1).stored::<T>(), cx.input(2).stored::<T>());
-    cx.parallel().for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
+    cx.parallel().for_each_chunk(output.stored::<T>(), TASK_ELEMENTS, &|start, chunk| {
         walk.for_runs(start..start + chunk.len(), |range, offsets| {
             let [condition, a, b] = offsets.map(|offset| offset as usize);
             let run = chunk[range].iter_mut();

@@ -20,8 +20,9 @@ pub const SCHEMAS: &[&[Schema]] =
 /// Computes the output from the first input, by calling `kernel` on matching chunks in parallel.
 fn map_chunks<A: Element, O: Element>(cx: &mut Context, kernel: &(dyn Fn(&[A], &mut [O]) + Sync)) -> Result<()> {
     let input = cx.values::<A>(0)?;
-    cx.parallel()
-        .for_each_chunk(cx.results::<O>(0)?, TASK, &|start, chunk| kernel(&input[start..][..chunk.len()], chunk));
+    cx.parallel().for_each_chunk(cx.output_values::<O>(0)?, TASK_ELEMENTS, &|start, chunk| {
+        kernel(&input[start..][..chunk.len()], chunk)
+    });
     Ok(())
 }
 
@@ -44,7 +45,7 @@ pub fn zip_into<T: Element, O: Element>(
 ) -> Result<()> {
     let (dims, lhs, rhs) = (output.dims, a.values::<T>()?, b.values::<T>()?);
     let walk = Walk::new(dims, [&broadcast_strides(a.dims, dims.len()), &broadcast_strides(b.dims, dims.len())]);
-    resources.parallel.for_each_chunk(output.values::<O>()?, TASK, &|start, chunk| {
+    resources.parallel.for_each_chunk(output.values::<O>()?, TASK_ELEMENTS, &|start, chunk| {
         walk.for_runs(start..start + chunk.len(), |range, [lhs_offset, rhs_offset]| {
             let [lhs_len, rhs_len] = walk.steps.map(|step| if step == 0 { 1 } else { range.len() });
             kernel(&lhs[lhs_offset as usize..][..lhs_len], &rhs[rhs_offset as usize..][..rhs_len], &mut chunk[range]);

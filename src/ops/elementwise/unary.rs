@@ -26,7 +26,7 @@ macro_rules! f64_unary {
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("Sign", 9, |_| plain(same_dims, |cx| with_type!(cx.dtype(0), T in numbers => map(cx, sign::<T>))))
-        .of(Types::NUMBERS)
+        .types(Types::NUMBERS)
         .elementwise(),
     float_unary!("Acos", 7, |x| x.acos()),
     float_unary!("Asin", 7, |x| x.asin()),
@@ -44,7 +44,7 @@ pub const SCHEMAS: &[Schema] = &[
     f64_unary!("Asinh", 9, |x| libm::asinh(x)),
     f64_unary!("Atanh", 9, |x| libm::atanh(x)),
     f64_unary!("Celu", 12, |x, alpha = 1.0| x.larger(0.0) + (alpha * (x / alpha).exp_m1()).smaller(0.0)),
-    f64_unary!("Shrink", 9, |x, bias = 0.0, lambd = 0.5| shrink(x, bias, lambd)).of(Types::NUMBERS),
+    f64_unary!("Shrink", 9, |x, bias = 0.0, lambd = 0.5| shrink(x, bias, lambd)).types(Types::NUMBERS),
     f64_unary!("ThresholdedRelu", 1, |x, alpha = 1.0| if x > alpha { x } else { 0.0 }),
 ];
 

@@ -106,7 +106,7 @@ impl<'a> AttributeReader<'a> {
     }
 
     /// Fails if any of these attributes is set to a value other than `default`.
-    pub fn expect_default<T: FromAttribute + Copy + PartialEq + Display>(
+    pub fn check_default<T: FromAttribute + Copy + PartialEq + Display>(
         &self,
         names: &[&str],
         default: T,
@@ -167,7 +167,7 @@ impl<'a> AttributeReader<'a> {
     }
 
     /// Fails if an attribute was never read. The obsolete `consumed_inputs` is exempt.
-    pub fn expect_all_read(&self) -> Result<()> {
+    pub fn check_all_read(&self) -> Result<()> {
         match self.unread().find(|(name, _)| *name != "consumed_inputs") {
             Some((name, _)) => bail!(Unsupported, "the attribute {name:?} is not supported"),
             None => Ok(()),

@@ -1,6 +1,6 @@
 //! Helpers for axes and indices, which count from the end when negative, and for broadcasting.
 
-use super::{Dim, Dims, Facts, Shown};
+use super::{Dim, Dims, DisplayDims, Facts};
 use crate::error::{Result, ensure, error};
 use crate::tensor::List;
 
@@ -10,16 +10,16 @@ fn resolve_index(index: i64, len: usize) -> Option<usize> {
 }
 
 /// Resolves a possibly negative axis to one in `0..rank`.
-pub fn axis_within(axis: i64, rank: usize) -> Result<usize> {
+pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
     resolve_index(axis, rank)
         .ok_or_else(|| error!(ShapeMismatch, "the axis {axis} is out of range for a rank of {rank}"))
 }
 
-/// Resolves each axis as [`axis_within`] does, keeping the order. Duplicates are an error.
+/// Resolves each axis as [`resolve_axis`] does, keeping the order. Duplicates are an error.
 pub fn axes_within(axes: &[i64], rank: usize) -> Result<List<usize>> {
     let mut found = List::new();
     for &axis in axes {
-        let axis = axis_within(axis, rank)?;
+        let axis = resolve_axis(axis, rank)?;
         ensure!(!found.contains(&axis), InvalidValue, "the axes {axes:?} name axis {axis} twice");
         found.push(axis);
     }
@@ -40,7 +40,7 @@ pub fn broadcast(a: &[Dim], b: &[Dim]) -> Result<Dims> {
     for (dim, other) in dims.iter_mut().rev().zip(shorter.iter().rev()) {
         *dim = dim
             .broadcast(other)
-            .ok_or_else(|| error!(ShapeMismatch, "dims {} and {} do not broadcast", Shown(a), Shown(b)))?;
+            .ok_or_else(|| error!(ShapeMismatch, "dims {} and {} do not broadcast", DisplayDims(a), DisplayDims(b)))?;
     }
     Ok(dims)
 }

@@ -4,7 +4,7 @@
 
 use std::ops::{Add, Deref, Div, Mul, Neg, Sub};
 
-use super::{AttributeReader, Dim, Fact, Instance, OpType, Operator, PrivateOp, Shown};
+use super::{AttributeReader, Dim, DisplayDims, Fact, Instance, OpType, Operator, PrivateOp};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attributes, Constant, VariableId};
 use crate::tensor::{DType, Element, Tensor};
@@ -176,7 +176,7 @@ impl<'a> Wire<'a> {
     /// The size along `axis`, as far as it is known at build time.
     pub fn known_dim(self, axis: i64) -> Dim {
         let dims = self.fact().dims.unwrap_or_default();
-        super::axis_within(axis, dims.len()).map_or(Dim::Unknown, |axis| dims[axis].clone())
+        super::resolve_axis(axis, dims.len()).map_or(Dim::Unknown, |axis| dims[axis].clone())
     }
 
     /// The value of this single-element integer tensor, as far as it is known at build time.
@@ -189,7 +189,7 @@ impl<'a> Wire<'a> {
         let (Some(dims), Some(whole)) = (self.fact().dims, whole.fact().dims) else { return Ok(self) };
         let exceeds = |(dim, limit): (&Dim, &Dim)| dim.differs(1) && dim.differs(limit);
         let fits = dims.len() <= whole.len() && !dims.iter().rev().zip(whole.iter().rev()).any(exceeds);
-        ensure!(fits, ShapeMismatch, "dims {} do not broadcast to {}", Shown(&dims), Shown(&whole));
+        ensure!(fits, ShapeMismatch, "dims {} do not broadcast to {}", DisplayDims(&dims), DisplayDims(&whole));
         Ok(self)
     }
 

@@ -212,17 +212,17 @@ impl<'a> Context<'a> {
     }
 
     /// The elements of [`Context::output`].
-    pub fn results<T: Element>(&mut self, output: usize) -> Result<&'a mut [T]> {
+    pub fn output_values<T: Element>(&mut self, output: usize) -> Result<&'a mut [T]> {
         self.output(output)?.values()
     }
 
-    /// Like [`Context::results`], for an optional output.
-    pub fn optional_results<T: Element>(&mut self, output: usize) -> Result<Option<&'a mut [T]>> {
-        (output < self.output_count).then(|| self.results(output)).transpose()
+    /// Like [`Context::output_values`], for an optional output.
+    pub fn optional_output_values<T: Element>(&mut self, output: usize) -> Result<Option<&'a mut [T]>> {
+        (output < self.output_count).then(|| self.output_values(output)).transpose()
     }
 
     /// Allocates a zeroed output whose dims depend on the data.
-    pub fn emit(&mut self, output: usize, dtype: DType, dims: &[usize]) -> Result<TensorMut<'a>> {
+    pub fn allocate_output(&mut self, output: usize, dtype: DType, dims: &[usize]) -> Result<TensorMut<'a>> {
         let (tensor, slot) = (Tensor::zeros(dtype, dims, self.budget())?, self.take(output));
         *slot = tensor.into();
         let Value::Tensor(tensor) = slot else { unreachable!("it was just set") };

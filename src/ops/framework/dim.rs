@@ -234,9 +234,9 @@ impl fmt::Display for Dim {
 }
 
 /// Formats dims for an error message, such as `[2, ?, 3]`.
-pub struct Shown<'a>(pub &'a [Dim]);
+pub struct DisplayDims<'a>(pub &'a [Dim]);
 
-impl fmt::Display for Shown<'_> {
+impl fmt::Display for DisplayDims<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "[{}]", self.0.iter().map(Dim::to_string).collect::<Vec<_>>().join(", "))
     }

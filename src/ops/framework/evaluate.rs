@@ -3,21 +3,21 @@
 use smallvec::SmallVec;
 
 use super::{
-    Contents, Context, Fact, Facts, Inputs, Operator, Read, Resources, Role, Scratch, Source, Unsettled, Workspace,
+    Contents, Context, Fact, Facts, InferError, Inputs, Operator, Read, Resources, Role, Scratch, Source, Workspace,
     dims_of,
 };
 use crate::error::{Result, bail, ensure};
-use crate::tensor::{DType, List, Shape, Tensor, Value, checked_count, expect_room};
+use crate::tensor::{DType, List, Shape, Tensor, Value, check_headroom, checked_count};
 
 /// With this many inputs and outputs or more, a node's facts are large enough to check for memory first.
 const WIDE_NODE: usize = 64;
 
 /// Runs shape inference on concrete inputs. Sets each of `sizes` to an output's dims, or to `None` if they depend on
 /// the data. Returns the inputs whose values were read.
-pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<Read> {
+pub fn infer_output_dims(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option<Shape>]) -> Result<Read> {
     let mut facts: SmallVec<[Option<Fact>; 6]> = SmallVec::new();
     if let width @ WIDE_NODE.. = inputs.sources.len() + sizes.len() {
-        expect_room(4 * width * size_of::<Fact>())?;
+        check_headroom(4 * width * size_of::<Fact>())?;
     }
     for input in 0..inputs.sources.len() {
         let contents = match inputs.value(input) {
@@ -34,8 +34,8 @@ pub fn size_outputs(operator: &dyn Operator, inputs: Inputs, sizes: &mut [Option
     let facts = Facts::new(&facts, sizes.len());
     let shapes = match operator.infer(&facts) {
         Ok(shapes) => shapes,
-        Err(Unsettled::Unknown) => smallvec::smallvec![None],
-        Err(Unsettled::Error(error)) => return Err(error),
+        Err(InferError::Unknown) => smallvec::smallvec![None],
+        Err(InferError::Error(error)) => return Err(error),
     };
     for (output, size) in sizes.iter_mut().enumerate() {
         let dims = shapes[output.min(shapes.len() - 1)].as_ref();
@@ -66,7 +66,7 @@ pub fn evaluate(
         .collect();
     let inputs = Inputs { sources: &sources, variables: &[] };
     let mut sizes = vec![None; dtypes.len()];
-    size_outputs(operator, inputs, &mut sizes)?;
+    infer_output_dims(operator, inputs, &mut sizes)?;
     if role == Role::Views {
         let (Some(input), Some(dims)) = (inputs.value(0), &sizes[0]) else {
             bail!(LimitExceeded, "the result is too large")

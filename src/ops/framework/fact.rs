@@ -5,11 +5,11 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Dim, Dims, Shown, dims_of};
+use super::{Dim, Dims, DisplayDims, dims_of};
 use crate::error::{Error, Result, ensure, error};
 use crate::graph::{Constant, Port};
 use crate::limits::{MAX_DIMS, MAX_LIST_ITEMS};
-use crate::tensor::{DType, Kind, List, Tensor, TensorRef, Type, Types, expect_room, expect_room_after};
+use crate::tensor::{DType, Kind, List, Tensor, TensorRef, Type, Types, check_headroom, check_headroom_after};
 
 /// What is known about a variable: its type, its dims and perhaps its value.
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ pub enum Contents {
     /// The actual value in the current run.
     Tensor(Tensor),
     /// An empty sequence or an empty optional, which is compatible with any dims.
-    Vacant,
+    Empty,
 }
 
 impl From<Constant> for Fact {
@@ -87,7 +87,7 @@ impl Fact {
 
     /// Whether the variable is known to be an empty sequence or an empty optional.
     pub fn is_vacant(&self) -> bool {
-        matches!(self.contents, Contents::Vacant)
+        matches!(self.contents, Contents::Empty)
     }
 
     /// Describes the variable for the public API.
@@ -122,7 +122,7 @@ impl Fact {
             dims.iter().all(|dim| dim.fixed().is_none_or(|dim| dim >= 0)),
             ShapeMismatch,
             "the result would have the dims {}",
-            Shown(dims)
+            DisplayDims(dims)
         );
         crate::tensor::checked_count(
             &dims.iter().map(|dim| dim.fixed().map_or(1, |dim| dim as usize)).collect::<List<_>>(),
@@ -133,32 +133,32 @@ impl Fact {
                 *dim = Dim::fresh();
             }
         }
-        expect_room_after(self.memory()).map(|()| self)
+        check_headroom_after(self.memory()).map(|()| self)
     }
 }
 
 /// Why shape inference gave no result.
-pub enum Unsettled {
+pub enum InferError {
     /// It needs information that is not available yet. This is not an error.
     Unknown,
     /// The inputs are invalid, so no run can succeed.
     Error(Error),
 }
 
-impl From<Error> for Unsettled {
+impl From<Error> for InferError {
     fn from(error: Error) -> Self {
-        Unsettled::Error(error)
+        InferError::Error(error)
     }
 }
 
 /// A result of shape inference. Use `?` to give up on anything that is not known yet.
-pub type Inferred<T> = Result<T, Unsettled>;
+pub type Inferred<T> = Result<T, InferError>;
 
 /// The dims of each output, or `None` if its rank is unknown. The last entry also applies to any further outputs.
 pub type Shapes = SmallVec<[Option<Dims>; 1]>;
 
 /// The result of shape inference when every output has the same dims.
-pub fn one(dims: impl IntoIterator<Item = Dim>) -> Inferred<Shapes> {
+pub fn output_dims(dims: impl IntoIterator<Item = Dim>) -> Inferred<Shapes> {
     Ok(smallvec::smallvec![Some(dims.into_iter().collect())])
 }
 
@@ -217,7 +217,7 @@ impl<'a> Facts<'a> {
     }
 
     /// Checks the element type of an input, if it is present.
-    pub fn expect_type(&self, input: usize, types: Types) -> Result<()> {
+    pub fn check_type(&self, input: usize, types: Types) -> Result<()> {
         let allowed = !self.has(input) || types.has(self.dtype(input));
         allowed
             .then_some(())
@@ -225,7 +225,7 @@ impl<'a> Facts<'a> {
     }
 
     pub fn dims(&self, input: usize) -> Inferred<&'a [Dim]> {
-        self.fact(input).dims.as_deref().ok_or(Unsettled::Unknown)
+        self.fact(input).dims.as_deref().ok_or(InferError::Unknown)
     }
 
     /// The result of shape inference when every output has the dims that these inputs, or their items, have in common.
@@ -246,7 +246,7 @@ impl<'a> Facts<'a> {
             dims.len() == N,
             ShapeMismatch,
             "input {input} has the dims {}, and must have {N} of them",
-            Shown(dims)
+            DisplayDims(dims)
         );
         Ok(std::array::from_fn(|axis| dims[axis].clone()))
     }
@@ -256,18 +256,18 @@ impl<'a> Facts<'a> {
         let Some(dims) = self.has(input).then(|| self.dims(input).ok()).flatten() else { return Ok(()) };
         let fits =
             dims.len() == expected.len() && !dims.iter().zip(expected).any(|(dim, expected)| dim.differs(expected));
-        ensure!(fits, ShapeMismatch, "input {input} has the dims {}, not {}", Shown(dims), Shown(expected));
+        ensure!(fits, ShapeMismatch, "input {input} has the dims {}, not {}", DisplayDims(dims), DisplayDims(expected));
         Ok(())
     }
 
     /// The value of an input, if it is known.
     pub fn tensor(&self, input: usize) -> Inferred<TensorRef<'a>> {
-        self.read(input).tensor().ok_or(Unsettled::Unknown)
+        self.read(input).tensor().ok_or(InferError::Unknown)
     }
 
     /// The elements of an integer tensor, such as a shape. Each may be symbolic or unknown.
     pub fn list(&self, input: usize) -> Inferred<Dims> {
-        self.expect_type(input, Types::INTEGERS.and(Types::BOOL))?;
+        self.check_type(input, Types::INTEGERS.and(Types::BOOL))?;
         let fact = self.read(input);
         if let Some(len) = fact.tensor().map(TensorRef::len).filter(|&len| len > 2 * MAX_DIMS) {
             ensure!(
@@ -276,7 +276,7 @@ impl<'a> Facts<'a> {
                 "input {input} lists {len} numbers, over the limit of {MAX_LIST_ITEMS}"
             );
             // Shape inference makes a few copies of the list.
-            expect_room(8 * len * size_of::<Dim>())?;
+            check_headroom(8 * len * size_of::<Dim>())?;
         }
         match (&fact.contents, fact.tensor()) {
             (Contents::Dims(dims), _) => Ok(dims.iter().cloned().collect()),
@@ -286,7 +286,7 @@ impl<'a> Facts<'a> {
             (_, Some(tensor)) => Ok(tensor.ints()?.into_iter().map(Dim::Fixed).collect()),
             _ => match super::product(self.dims(input)?) {
                 Dim::Fixed(len) if len as usize <= 2 * MAX_DIMS => Ok(smallvec::smallvec![Dim::Unknown; len as usize]),
-                _ => Err(Unsettled::Unknown),
+                _ => Err(InferError::Unknown),
             },
         }
     }
@@ -297,7 +297,7 @@ impl<'a> Facts<'a> {
         match self.dims(input)? {
             [] => self.list(input),
             [Dim::Fixed(len)] if *len as usize <= 2 * MAX_DIMS => self.list(input),
-            _ => Err(Unsettled::Unknown),
+            _ => Err(InferError::Unknown),
         }
     }
 
@@ -308,14 +308,14 @@ impl<'a> Facts<'a> {
             Ok(list) => {
                 Err(error!(ShapeMismatch, "input {input} must be a single value, and has {}", list.len()).into())
             }
-            Err(Unsettled::Unknown) => Ok(Dim::Unknown),
+            Err(InferError::Unknown) => Ok(Dim::Unknown),
             Err(error) => Err(error),
         }
     }
 
     /// The elements of an integer tensor, if all of them are known numbers.
     pub fn ints(&self, input: usize) -> Inferred<List<i64>> {
-        self.list(input)?.iter().map(Dim::fixed).collect::<Option<_>>().ok_or(Unsettled::Unknown)
+        self.list(input)?.iter().map(Dim::fixed).collect::<Option<_>>().ok_or(InferError::Unknown)
     }
 
     pub fn optional_ints(&self, input: usize) -> Inferred<Option<List<i64>>> {

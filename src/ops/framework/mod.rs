@@ -26,13 +26,13 @@ mod sorting;
 mod stateless;
 
 pub use attributes::{AttributeReader, BitExact, FromAttribute};
-pub use axes::{axes_within, axis_within, broadcast, broadcast_row_axis, index_within, source_axes};
+pub use axes::{axes_within, broadcast, broadcast_row_axis, index_within, resolve_axis, source_axes};
 pub(crate) use body::call;
 pub use body::{Body, Buildable, Builder, Decomposition, Operand, Wire};
 pub use context::{Context, Inputs, PackedWeights, Resources, Scratch, Source, Workspace};
-pub use dim::{Dim, Dims, Shown, dims_of, product};
-pub use evaluate::{evaluate, size_outputs};
-pub use fact::{Contents, Fact, Facts, Inferred, Read, Shapes, Unsettled, one};
+pub use dim::{Dim, Dims, DisplayDims, dims_of, product};
+pub use evaluate::{evaluate, infer_output_dims};
+pub use fact::{Contents, Fact, Facts, InferError, Inferred, Read, Shapes, output_dims};
 pub use folded::FoldedNode;
 pub use op_type::{OpType, PrivateOp};
 pub use operator::{AnyLayout, Built, Instance, Operator, Relayout, RowAxes, TakesEpilogue, built, order_without};

@@ -26,8 +26,8 @@ names! {
     /// that has the name and otherwise in another domain.
     #[expect(clippy::upper_case_acronyms, reason = "these are ONNX's names")]
     OpType {
-        Abs Add And ArgMax AsString AveragePool BatchedMatMul Cast ChannelsLastPool ChannelsLastRoiPool
-        ChannelsLastSample Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos CumLogSumExp DecodeBlocks
+        Abs Add And ArgMax AsString AveragePool BatchedMatMul Cast ChannelsLastGridSample ChannelsLastPool
+        ChannelsLastRoiPool Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos CumLogSumExp DecodeBlocks
         Dequantize DequantizeLinear DequantizePerAxis Div Dropout DropoutMask DynamicQuantizeLinear Elu
         EmbedLayerNormalization Equal EvictedTokens Exp Expand ExpectDims ExpectFeatureCount ExpertMatMul ExtendCache
         Flatten FlexOutput FlexScores Fold Forest Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater

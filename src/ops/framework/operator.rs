@@ -9,7 +9,7 @@ use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use super::context::{Context, Resources, Source};
 use super::dim::{Dim, Dims};
-use super::fact::{Facts, Inferred, Shapes, Unsettled};
+use super::fact::{Facts, InferError, Inferred, Shapes};
 use crate::error::Result;
 use crate::graph::Attributes;
 use crate::tensor::{Buffer, DType, TensorRef, Type};
@@ -29,7 +29,7 @@ pub trait Operator: Any + Send + Sync {
 
     /// Data propagation: the symbolic elements of an output that is a short list of integers, such as a shape.
     fn contents(&self, _inputs: &Facts) -> Inferred<Dims> {
-        Err(Unsettled::Unknown)
+        Err(InferError::Unknown)
     }
 
     /// The function that the operator applies to each element of its first input, if it is a fusable [`Activation`].
@@ -80,7 +80,13 @@ pub trait Operator: Any + Send + Sync {
 
     /// Returns `Some(n)` if chunks of a multiple of `n` rows (along the first axis) can be packed separately and then
     /// concatenated. A large weight is then never in memory twice.
-    fn rows_packed_apart(&self, _input: usize, _dtype: DType, _dims: &[usize], _resources: Resources) -> Option<usize> {
+    fn packing_granularity(
+        &self,
+        _input: usize,
+        _dtype: DType,
+        _dims: &[usize],
+        _resources: Resources,
+    ) -> Option<usize> {
         None
     }
 

@@ -73,8 +73,8 @@ pub struct Schema {
     inputs: (usize, usize),
     /// The maximum number of outputs.
     outputs: usize,
-    /// See [`Schema::alike`].
-    alike: usize,
+    /// See [`Schema::same_type_inputs`].
+    same_type_inputs: usize,
 }
 
 impl Schema {
@@ -94,7 +94,7 @@ impl Schema {
             linear_time: false,
             inputs: (1, 1),
             outputs: 1,
-            alike: MANY,
+            same_type_inputs: MANY,
         }
     }
 
@@ -112,11 +112,11 @@ impl Schema {
 
     /// One of Cameo's private operators, which is constructed directly and never parsed from attributes.
     pub const fn private(name: &'static str) -> Self {
-        Schema::new(name, 1, Implementation::Supplied).within(PRIVATE)
+        Schema::new(name, 1, Implementation::Supplied).domain(PRIVATE)
     }
 
     /// Sets the operator's domain.
-    pub const fn within(self, domain: &'static str) -> Self {
+    pub const fn domain(self, domain: &'static str) -> Self {
         Schema { domain, ..self }
     }
 
@@ -130,17 +130,17 @@ impl Schema {
         Schema { outputs: max, ..self }
     }
 
-    /// Requires the first `alike` inputs to have the same type. By default all inputs must.
-    pub const fn alike(self, alike: usize) -> Self {
-        Schema { alike, ..self }
+    /// Requires the first `count` inputs to have the same type. By default all inputs must.
+    pub const fn same_type_inputs(self, count: usize) -> Self {
+        Schema { same_type_inputs: count, ..self }
     }
 
     /// Sets the element types allowed for the first input.
-    pub const fn of(self, types: Types) -> Self {
+    pub const fn types(self, types: Types) -> Self {
         Schema { types, ..self }
     }
 
-    /// Sets the role, and allows all element types. To restrict them, call [`Schema::of`] afterwards.
+    /// Sets the role, and allows all element types. To restrict them, call [`Schema::types`] afterwards.
     pub const fn role(self, role: Role) -> Self {
         Schema { role, types: Types::ALL, copies: matches!(role, Role::Views), ..self }
     }
@@ -163,7 +163,7 @@ impl Schema {
 
     /// How many of a node's `count` inputs are data. Those come first; the rest are parameters such as axes or indices.
     pub fn data_inputs(&self, count: usize) -> usize {
-        if self.elementwise { count } else { count.min(self.alike) }
+        if self.elementwise { count } else { count.min(self.same_type_inputs) }
     }
 
     /// See [`Schema::takes_linear_time`].
@@ -178,7 +178,7 @@ impl Schema {
     }
 
     /// The type that inputs of `dtype` are widened to before the operator sees them.
-    pub fn carrier(&self, dtype: DType) -> DType {
+    pub fn compute_type(&self, dtype: DType) -> DType {
         match self.role {
             Role::Computes if Types::HALVES.has(dtype) => DType::F32,
             Role::Moves if dtype.is_packed() => DType::F32,
@@ -202,7 +202,8 @@ impl Schema {
             inputs.outputs,
             self.outputs
         );
-        let required = if max_inputs == MANY && self.alike == MANY { inputs.len().max(min_inputs) } else { min_inputs };
+        let required =
+            if max_inputs == MANY && self.same_type_inputs == MANY { inputs.len().max(min_inputs) } else { min_inputs };
         for input in 0..inputs.len().max(required) {
             if !inputs.has(input) {
                 ensure!(input >= required, InvalidModel, "input {input} is missing");
@@ -214,7 +215,7 @@ impl Schema {
                 TypeMismatch,
                 "input {input} is a {ty}, not a tensor"
             );
-            let differs_from_first = input < self.alike && inputs.has(0) && ty != inputs.ty(0);
+            let differs_from_first = input < self.same_type_inputs && inputs.has(0) && ty != inputs.ty(0);
             ensure!(!differs_from_first, TypeMismatch, "input {input} is {ty}, but input 0 is {}", inputs.ty(0));
         }
         let is_supported = !inputs.has(0) || self.types.has(inputs.dtype(0));

@@ -3,7 +3,7 @@
 use super::axes::broadcast;
 use super::context::Context;
 use super::dim::Dims;
-use super::fact::{Facts, Inferred, Shapes, one};
+use super::fact::{Facts, Inferred, Shapes, output_dims};
 use super::operator::{Built, Operator, built};
 use crate::error::Result;
 use crate::tensor::{DType, Type};
@@ -47,10 +47,12 @@ impl Operator for Stateless {
 
 /// Shape inference for an operator that keeps its first input's dims.
 pub fn same_dims(inputs: &Facts) -> Inferred<Shapes> {
-    one(inputs.dims(0)?.iter().cloned())
+    output_dims(inputs.dims(0)?.iter().cloned())
 }
 
 /// Shape inference for an operator whose inputs broadcast together.
 pub fn broadcast_dims(inputs: &Facts) -> Inferred<Shapes> {
-    one((0..inputs.len()).try_fold(Dims::new(), |dims, input| Inferred::Ok(broadcast(&dims, inputs.dims(input)?)?))?)
+    output_dims(
+        (0..inputs.len()).try_fold(Dims::new(), |dims, input| Inferred::Ok(broadcast(&dims, inputs.dims(input)?)?))?,
+    )
 }

@@ -6,7 +6,7 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     data_movement("Concat", 4, |reader| built(Concat { axis: reader.required("axis")? }))
         .inputs(1, MANY)
-        .alike(MANY)
+        .same_type_inputs(MANY)
         .copies(),
     data_movement("Split", 1, Split::read).copies().inputs(1, 2).outputs(MANY).attributes_as_inputs(&[("split", 1)]),
 ];
@@ -22,10 +22,11 @@ pub struct Concat {
 /// dims. If all parts are empty, the first one gives the dims.
 pub fn concat_dims<'a>(parts: impl Iterator<Item = Option<&'a [Dim]>> + Clone, axis: i64) -> Inferred<Dims> {
     let known = parts.clone().flatten();
-    let first = known.clone().next().ok_or(Unsettled::Unknown)?;
-    let axis = axis_within(axis, first.len())?;
-    let mismatch =
-        |a, b| error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", Shown(a), Shown(b));
+    let first = known.clone().next().ok_or(InferError::Unknown)?;
+    let axis = resolve_axis(axis, first.len())?;
+    let mismatch = |a, b| {
+        error!(ShapeMismatch, "dims {} and {} cannot be joined along axis {axis}", DisplayDims(a), DisplayDims(b))
+    };
     if let Some(dims) = known.clone().find(|dims| dims.len() != first.len()) {
         return Err(mismatch(first, dims).into());
     }
@@ -65,7 +66,7 @@ pub fn concat_into<'a>(
     with_stored!(output.dtype, T => {
         // A task is several whole rows, or part of a single row. It visits every part, so it must be large enough to
         // pay for that.
-        let min_task = TASK.max(64 * parts.size_hint().1.unwrap_or(0));
+        let min_task = TASK_ELEMENTS.max(64 * parts.size_hint().1.unwrap_or(0));
         let task = if outer == 1 { min_task } else { (min_task / 4).next_multiple_of(width.max(1)) };
         resources.parallel.for_each_chunk(output.stored::<T>(), task, &|start, rows| {
             let first_row = start / width;
@@ -100,7 +101,7 @@ impl AnyLayout for Concat {
 
 impl Operator for Concat {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(concat_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
+        output_dims(concat_dims((0..inputs.len()).map(|input| inputs.dims(input).ok()), self.axis)?)
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -119,7 +120,7 @@ impl Operator for Concat {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (output, inputs) = (cx.output(0)?, cx.inputs());
         let parts = (0..inputs.sources.len()).filter_map(|input| Some(inputs.value(input)?.as_tensor().ok()?.dense()));
-        concat_into(cx.resources, parts, axis_within(self.axis, output.dims.len())?, output)
+        concat_into(cx.resources, parts, resolve_axis(self.axis, output.dims.len())?, output)
     }
 }
 
@@ -140,7 +141,7 @@ impl Split {
     fn sizes(&self, whole: &Dim, inputs: &Facts) -> Inferred<Dims> {
         let count = inputs.outputs;
         match inputs.has(1).then(|| inputs.list(1)) {
-            Some(Err(Unsettled::Unknown)) => Ok(smallvec![Dim::Unknown; count]),
+            Some(Err(InferError::Unknown)) => Ok(smallvec![Dim::Unknown; count]),
             Some(sizes) if !matches!(&sizes, Ok(sizes) if sizes.is_empty()) => sizes,
             _ if !self.uneven => Ok(smallvec![whole.div_floor(count as i64); count]),
             _ => {
@@ -166,7 +167,7 @@ impl AnyLayout for Split {
 impl Operator for Split {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let dims = inputs.own_dims(0)?;
-        let axis = axis_within(self.axis, dims.len())?;
+        let axis = resolve_axis(self.axis, dims.len())?;
         let sizes = self.sizes(&dims[axis], inputs)?;
         let total = sizes.iter().fold(Dim::Fixed(0), |total, size| total + size);
         let fits = sizes.len() == inputs.outputs && !total.differs(&dims[axis]);
@@ -176,7 +177,7 @@ impl Operator for Split {
             "a size of {} cannot be split into {} parts of {}",
             dims[axis],
             inputs.outputs,
-            Shown(&sizes)
+            DisplayDims(&sizes)
         );
         let part = |size: Dim| {
             let mut part = dims.clone();
@@ -192,7 +193,7 @@ impl Operator for Split {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, mut first) = (cx.input(0), 0);
-        let axis = axis_within(self.axis, input.rank())?;
+        let axis = resolve_axis(self.axis, input.rank())?;
         for output in 0..cx.output_count() {
             let output = cx.output(output)?;
             let size = output.dims[axis];

@@ -4,7 +4,7 @@ use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
 const fn alias(name: &'static str, decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>) -> Schema {
-    Schema::decomposed(name, 1, decompose).within(MICROSOFT).role(Role::Converts).alike(1)
+    Schema::decomposed(name, 1, decompose).domain(MICROSOFT).role(Role::Converts).same_type_inputs(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
@@ -13,7 +13,7 @@ pub const SCHEMAS: &[Schema] = &[
     alias("Range", |node| {
         call!(Range(node.input(0), node.input(1), node.optional(2).unwrap_or(node.input(0).like(1.0)))).done()
     })
-    .of(Types::NUMBERS)
+    .types(Types::NUMBERS)
     .inputs(2, 3),
     alias("Trilu", |node| node.body.node(OpType::Trilu, &node.inputs, node.take_unread()).done()).inputs(1, 2),
 ];

@@ -10,24 +10,30 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     data_movement("GatherElements", 11, GatherElements::read).inputs(2, 2),
-    Schema::private("BroadcastGatherElements").role(Role::Moves).inputs(3, 3).alike(1),
+    Schema::private("BroadcastGatherElements").role(Role::Moves).inputs(3, 3).same_type_inputs(1),
 ];
 
 /// The dims of the indices in input 1, broadcast to the shape in input number `shape_input` if that is present. Checks
 /// that they fit the data in input 0.
 pub fn element_index_dims(inputs: &Facts, axis: i64, shape_input: usize) -> Inferred<Dims> {
-    inputs.expect_type(1, Types::INTEGERS)?;
+    inputs.check_type(1, Types::INTEGERS)?;
     let index_dims = if inputs.has(shape_input) {
         broadcast(inputs.dims(1)?, &inputs.list(shape_input)?)?
     } else {
         inputs.own_dims(1)?
     };
     let Ok(dims) = inputs.dims(0) else { return Ok(index_dims) };
-    let axis = axis_within(axis, dims.len())?;
+    let axis = resolve_axis(axis, dims.len())?;
     let exceeds =
         |other: usize| other != axis && index_dims[other].fixed().zip(dims[other].fixed()).is_some_and(|(a, b)| a > b);
     let fits = dims.len() == index_dims.len() && !(0..dims.len()).any(exceeds);
-    ensure!(fits, ShapeMismatch, "indices of dims {} do not fit data of dims {}", Shown(&index_dims), Shown(dims));
+    ensure!(
+        fits,
+        ShapeMismatch,
+        "indices of dims {} do not fit data of dims {}",
+        DisplayDims(&index_dims),
+        DisplayDims(dims)
+    );
     Ok(index_dims)
 }
 
@@ -63,7 +69,7 @@ impl<'a> ElementOffsets<'a> {
     /// `dims` are the dims of the data, and `index_dims` those that the indices are broadcast to.
     pub fn new(cx: &mut Context<'a>, dims: &[usize], axis: i64, index_dims: &[usize]) -> Result<Self> {
         let indices = if index_dims.contains(&0) { &[] } else { indices(cx, 1)? };
-        let (axis, mut strides) = (axis_within(axis, dims.len())?, row_major(dims));
+        let (axis, mut strides) = (resolve_axis(axis, dims.len())?, row_major(dims));
         check_indices(cx.resources, indices, dims[axis])?;
         let axis = IndexedAxis { len: dims[axis], stride: std::mem::take(&mut strides[axis]) as usize };
         Ok(ElementOffsets {
@@ -133,7 +139,7 @@ impl GatherElements {
 
 impl Operator for GatherElements {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(element_index_dims(inputs, self.0, 2)?)
+        output_dims(element_index_dims(inputs, self.0, 2)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -141,7 +147,7 @@ impl Operator for GatherElements {
         let offsets = ElementOffsets::new(cx, cx.dims(0), self.0, output.dims)?;
         with_stored!(output.dtype, T => {
             let data = cx.input(0).stored::<T>();
-            cx.parallel().for_each_chunk(output.stored::<T>(), TASK / 2, &|start, chunk| {
+            cx.parallel().for_each_chunk(output.stored::<T>(), TASK_ELEMENTS / 2, &|start, chunk| {
                 offsets.for_runs(start..start + chunk.len(), |run, offsets| match offsets {
                     Run::Contiguous(first) => chunk[run.clone()].clone_from_slice(&data[first..][..run.len()]),
                     Run::InRow { start, len, indices } => gather_row(&data[start..][..len], indices, &mut chunk[run]),

@@ -6,8 +6,8 @@ pub const SCHEMAS: &[Schema] =
     &[Schema::native("ExpectDims", 1, |reader| built(ExpectDims { name: reader.required("name")? }))
         .role(Role::Views)
         .inputs(2, 2)
-        .alike(1)
-        .within(PRIVATE)];
+        .same_type_inputs(1)
+        .domain(PRIVATE)];
 
 /// A wildcard in the expected dims, which matches any size.
 pub const ANY: i64 = -1;
@@ -35,11 +35,13 @@ impl Operator for ExpectDims {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let expected: Dims =
             inputs.list(1)?.into_iter().map(|dim| if dim.is(ANY) { Dim::Unknown } else { dim }).collect();
-        let Ok(dims) = inputs.dims(0) else { return one(expected) };
+        let Ok(dims) = inputs.dims(0) else { return output_dims(expected) };
         let unified: Option<Dims> = dims.iter().zip(&expected).map(|(dim, expected)| dim.unify(expected)).collect();
         match unified.filter(|_| dims.len() == expected.len()) {
-            Some(unified) => one(unified),
-            None => bail!(ShapeMismatch, "{} has the dims {}, not {}", self.name, Shown(dims), Shown(&expected)),
+            Some(unified) => output_dims(unified),
+            None => {
+                bail!(ShapeMismatch, "{} has the dims {}, not {}", self.name, DisplayDims(dims), DisplayDims(&expected))
+            }
         }
     }
 

@@ -9,10 +9,10 @@ pub const SCHEMAS: &[Schema] = &[
     data_movement("Gather", 1, |reader| built(Gather { axis: reader.get_or("axis", 0)? })).inputs(2, 2),
     data_movement("GatherND", 11, |reader| built(GatherNd { batch_dims: reader.get_or("batch_dims", 0)? }))
         .inputs(2, 2),
-    Schema::decomposed("Compress", 9, compress).role(Role::Moves).inputs(2, 2).alike(1),
+    Schema::decomposed("Compress", 9, compress).role(Role::Moves).inputs(2, 2).same_type_inputs(1),
     Schema::native("NonZero", 9, |_| plain_giving(DType::I64, non_zero_dims, non_zero))
         .linear_time()
-        .of(Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX)),
+        .types(Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX)),
 ];
 
 #[derive(PartialEq)]
@@ -30,10 +30,10 @@ impl AnyLayout for Gather {
 
 impl Operator for Gather {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.expect_type(1, Types::INTEGERS)?;
+        inputs.check_type(1, Types::INTEGERS)?;
         let (dims, index_dims) = (inputs.dims(0)?, inputs.dims(1)?);
-        let axis = axis_within(self.axis, dims.len())?;
-        one(dims[..axis].iter().chain(index_dims).chain(&dims[axis + 1..]).cloned())
+        let axis = resolve_axis(self.axis, dims.len())?;
+        output_dims(dims[..axis].iter().chain(index_dims).chain(&dims[axis + 1..]).cloned())
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -47,11 +47,11 @@ impl Operator for Gather {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, indices) = (cx.input(0), indices(cx, 1)?);
-        let [_, len, inner] = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
+        let [_, len, inner] = split_at_axis(input.dims, resolve_axis(self.axis, input.rank())?);
         check_indices(cx.resources, indices, len)?;
         with_stored!(input.dtype, T => {
             let data = input.stored::<T>();
-            cx.parallel().for_each_chunk(cx.output(0)?.stored::<T>(), TASK.next_multiple_of(inner), &|start, chunk| {
+            cx.parallel().for_each_chunk(cx.output(0)?.stored::<T>(), TASK_ELEMENTS.next_multiple_of(inner), &|start, chunk| {
                 // Each `[len, inner]` block of the data gives one block of the output. A chunk may start inside one.
                 let first_block = start / inner / indices.len();
                 let mut first_index = start / inner % indices.len();
@@ -78,13 +78,19 @@ impl Operator for Gather {
 /// The output dims of GatherND, which are also the dims of ScatterND's updates. Input 0 is the data, and input 1 holds
 /// the index tuples.
 pub(super) fn nd_gather_dims(inputs: &Facts, batch_dims: usize) -> Inferred<Dims> {
-    inputs.expect_type(1, Types::INTEGERS)?;
+    inputs.check_type(1, Types::INTEGERS)?;
     let (dims, index_dims) = (inputs.dims(0)?, inputs.dims(1)?);
-    let mismatch =
-        || error!(ShapeMismatch, "indices of dims {} do not fit data of dims {}", Shown(index_dims), Shown(dims));
+    let mismatch = || {
+        error!(
+            ShapeMismatch,
+            "indices of dims {} do not fit data of dims {}",
+            DisplayDims(index_dims),
+            DisplayDims(dims)
+        )
+    };
     let (tuple_len, tuples) =
         index_dims.split_last().filter(|(_, tuples)| tuples.len() >= batch_dims).ok_or_else(mismatch)?;
-    let rest = dims.get(batch_dims + tuple_len.fixed().ok_or(Unsettled::Unknown)? as usize..).ok_or_else(mismatch)?;
+    let rest = dims.get(batch_dims + tuple_len.fixed().ok_or(InferError::Unknown)? as usize..).ok_or_else(mismatch)?;
     if (0..batch_dims).any(|axis| dims[axis].differs(&tuples[axis])) {
         return Err(mismatch().into());
     }
@@ -114,7 +120,7 @@ pub(super) fn nd_offsets<'a>(cx: &mut Context<'a>, dims: &[usize], batch_dims: u
 fn copy_slices(cx: &mut Context, offsets: &[i64], inner: usize) -> Result<()> {
     with_stored!(cx.dtype(0), T => {
         let (data, output) = (cx.input(0).stored::<T>(), cx.output(0)?.stored::<T>());
-        cx.parallel().for_each_chunk(output, TASK.next_multiple_of(inner), &|start, chunk| {
+        cx.parallel().for_each_chunk(output, TASK_ELEMENTS.next_multiple_of(inner), &|start, chunk| {
             let offsets = offsets[start / inner..].iter().map(|&offset| offset as usize);
             if inner == 1 {
                 chunk.iter_mut().zip(offsets).for_each(|(to, offset)| to.clone_from(&data[offset]));
@@ -135,7 +141,7 @@ struct GatherNd {
 
 impl Operator for GatherNd {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(nd_gather_dims(inputs, self.batch_dims)?)
+        output_dims(nd_gather_dims(inputs, self.batch_dims)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -152,7 +158,7 @@ fn compress<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 }
 
 fn non_zero_dims(inputs: &Facts) -> Inferred<Shapes> {
-    one([inputs.dims(0).map_or(Dim::Unknown, |dims| dims.len().into()), Dim::Unknown])
+    output_dims([inputs.dims(0).map_or(Dim::Unknown, |dims| dims.len().into()), Dim::Unknown])
 }
 
 fn non_zero(cx: &mut Context) -> Result<()> {
@@ -165,7 +171,7 @@ fn non_zero_indices<T: Element>(cx: &mut Context) -> Result<()> {
     let non_zeros = || parallel.cancellable_ranges(values.len()).flatten().filter(|&offset| values[offset] != zero);
     let count = non_zeros().count();
     cx.resources.check_cancellation()?;
-    let indices = cx.emit(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
+    let indices = cx.allocate_output(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
     non_zeros().enumerate().for_each(|(found, mut offset)| {
         for (axis, &dim) in dims.iter().enumerate().rev() {
             (indices[axis * count + found], offset) = ((offset % dim) as i64, offset / dim);

@@ -3,7 +3,8 @@
 
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::private("GatherDims").role(Role::Converts).inputs(1, MANY).alike(1)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::private("GatherDims").role(Role::Converts).inputs(1, MANY).same_type_inputs(1)];
 
 /// Where one element of the output comes from.
 #[derive(PartialEq)]
@@ -25,7 +26,7 @@ impl Operator for GatherDims {
     }
 
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
-        one([self.0.len().into()])
+        output_dims([self.0.len().into()])
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -37,7 +38,7 @@ impl Operator for GatherDims {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        for (result, item) in cx.results::<i64>(0)?.iter_mut().zip(&self.0) {
+        for (result, item) in cx.output_values::<i64>(0)?.iter_mut().zip(&self.0) {
             *result = match *item {
                 DimSource::Constant(value) => value,
                 DimSource::Size { input, axis } => cx.value(input).as_tensor()?.dims()[axis] as i64,

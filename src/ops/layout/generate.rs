@@ -5,10 +5,14 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Constant", 1, constant).role(Role::Converts).inputs(0, 0),
-    Schema::decomposed("ConstantOfShape", 9, constant_of_shape).of(Types::INTEGERS),
-    Schema::native("Range", 11, Range::read).linear_time().of(Types::NUMBERS).inputs(3, 3),
+    Schema::decomposed("ConstantOfShape", 9, constant_of_shape).types(Types::INTEGERS),
+    Schema::native("Range", 11, Range::read).linear_time().types(Types::NUMBERS).inputs(3, 3),
     Schema::decomposed("EyeLike", 9, eye_like).role(Role::Converts),
-    Schema::decomposed("OneHot", 9, one_hot).role(Role::Converts).of(Types::NUMBERS).inputs(3, 3).alike(1),
+    Schema::decomposed("OneHot", 9, one_hot)
+        .role(Role::Converts)
+        .types(Types::NUMBERS)
+        .inputs(3, 3)
+        .same_type_inputs(1),
 ];
 
 fn constant<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -47,7 +51,7 @@ impl Operator for Range {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         if Types::INTEGERS.has(inputs.dtype(0)) {
             let (start, limit) = (inputs.count(0)?, inputs.count(1)?);
-            return one([match inputs.count(2)? {
+            return output_dims([match inputs.count(2)? {
                 Dim::Fixed(0) => bail!(InvalidValue, "the step is zero"),
                 Dim::Fixed(step @ 1..) => (limit - start).at_least_zero().div_ceil(step),
                 Dim::Fixed(step) => (start - limit).at_least_zero().div_ceil(step.saturating_neg()),
@@ -55,7 +59,7 @@ impl Operator for Range {
             }]);
         }
         let (Ok(start), Ok(limit), Ok(step)) = (inputs.tensor(0), inputs.tensor(1), inputs.tensor(2)) else {
-            return one([Dim::Unknown]);
+            return output_dims([Dim::Unknown]);
         };
         let (start, limit, step) = (start.float()?, limit.float()?, step.float()?);
         // The difference is rounded as the tensors' own type would round it.
@@ -66,13 +70,13 @@ impl Operator for Range {
             InvalidValue,
             "there is no range from {start} to {limit} in steps of {step}"
         );
-        one([Dim::Fixed((distance / step).ceil().max(0.0) as i64)])
+        output_dims([Dim::Fixed((distance / step).ceil().max(0.0) as i64)])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         with_type!(cx.dtype(0), T in numbers => {
             let (start, step) = (cx.values::<T>(0)?[0], cx.values::<T>(2)?[0]);
-            cx.parallel().for_each_chunk(cx.results::<T>(0)?, TASK, &|first, chunk| {
+            cx.parallel().for_each_chunk(cx.output_values::<T>(0)?, TASK_ELEMENTS, &|first, chunk| {
                 (first as i64..).zip(chunk).for_each(|(i, to)| *to = start.plus(T::from_i64(i).times(step)));
             });
         });

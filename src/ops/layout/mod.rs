@@ -46,7 +46,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
 
 /// The schema of an operator whose first input is data of any type, and whose other inputs are parameters.
 const fn data_movement(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).role(Role::Moves).alike(1)
+    Schema::native(name, since, build).role(Role::Moves).same_type_inputs(1)
 }
 
 /// Fills `output` by following the strides of `walk` through `input`, starting at element `origin`.
@@ -58,13 +58,13 @@ pub fn copy_strided(
     output: TensorMut,
 ) -> Result<()> {
     if input.dtype.bits() == 32
-        && let Some(axes) = walk.crosswise()
+        && let Some(axes) = walk.as_transpose()
     {
         permute(resources.isa, resources.parallel, &input.stored()[origin..], &axes, output.stored());
         return Ok(());
     }
     with_stored!(input.dtype, T => {
-        resources.parallel.for_each_chunk(output.stored::<T>(), TASK, &|start, chunk| {
+        resources.parallel.for_each_chunk(output.stored::<T>(), TASK_ELEMENTS, &|start, chunk| {
             walk.gather(input.stored::<T>(), origin, start, chunk)
         });
     });

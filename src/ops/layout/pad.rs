@@ -5,7 +5,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     data_movement("Pad", 2, Pad::read).inputs(2, 4).attributes_as_inputs(&[("pads", 1), ("value", 2)]),
-    Schema::decomposed("CenterCropPad", 18, center_crop_pad).role(Role::Moves).inputs(2, 2).alike(1),
+    Schema::decomposed("CenterCropPad", 18, center_crop_pad).role(Role::Moves).inputs(2, 2).same_type_inputs(1),
 ];
 
 /// The operator is just its `mode` attribute.
@@ -134,14 +134,14 @@ impl AnyLayout for Pad {
 
 impl Operator for Pad {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.expect_type(Pad::VALUE, Types::of(&[inputs.dtype(0)]))?;
+        inputs.check_type(Pad::VALUE, Types::of(&[inputs.dtype(0)]))?;
         let dims = inputs.dims(0)?;
         let (pads, axes) = match inputs.list(Pad::PADS).and_then(|pads| Ok((pads, inputs.optional_ints(Pad::AXES)?))) {
-            Err(Unsettled::Unknown) => return one(dims.iter().map(|_| Dim::Unknown)),
+            Err(InferError::Unknown) => return output_dims(dims.iter().map(|_| Dim::Unknown)),
             known => known?,
         };
         let pads = pads_by_axis(&pads, axes, dims.len(), Dim::Fixed(0))?;
-        one(dims.iter().zip(&pads).map(|(dim, [before, after])| dim + before + after))
+        output_dims(dims.iter().zip(&pads).map(|(dim, [before, after])| dim + before + after))
     }
 
     fn any_layout(&self) -> Option<&dyn AnyLayout> {
@@ -173,7 +173,7 @@ impl Operator for Pad {
         with_stored!(input.dtype, T => {
             let value = cx.optional(Pad::VALUE).and_then(|value| value.stored::<T>().first().cloned());
             let value = value.unwrap_or_default();
-            cx.parallel().for_each_chunk(output.stored(), TASK.next_multiple_of(item_len), &|start, items| {
+            cx.parallel().for_each_chunk(output.stored(), TASK_ELEMENTS.next_multiple_of(item_len), &|start, items| {
                 self.fill(input.stored::<T>(), items, [start / item_len, item_len], &axes, &value);
             });
         });

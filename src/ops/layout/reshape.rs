@@ -3,13 +3,13 @@
 use crate::ops::prelude::*;
 
 const fn view(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).role(Role::Views).alike(1)
+    Schema::native(name, since, build).role(Role::Views).same_type_inputs(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Identity", 1, |node| node.input(0).done()).role(Role::Contains),
-    view("Reshape", 5, |reader| built(Reshape { zero_is_size: reader.get_or("allowzero", false)? })).inputs(2, 2),
-    Schema::private("ChannelsLastReshape").role(Role::Views).inputs(2, 2).alike(1),
+    view("Reshape", 5, |reader| built(Reshape { allow_zero: reader.get_or("allowzero", false)? })).inputs(2, 2),
+    Schema::private("ChannelsLastReshape").role(Role::Views).inputs(2, 2).same_type_inputs(1),
     view("Flatten", 1, |reader| built(View::Flatten(reader.get_or("axis", 1)?))),
     view("Squeeze", 1, |_| built(View::Squeeze)).inputs(1, 2).attributes_as_inputs(&[("axes", 1)]),
     view("Unsqueeze", 1, |_| built(View::Unsqueeze)).inputs(2, 2).attributes_as_inputs(&[("axes", 1)]),
@@ -22,12 +22,12 @@ pub const SCHEMAS: &[Schema] = &[
 
 pub struct Reshape {
     /// The `allowzero` attribute: whether a 0 in the target shape is a size, rather than a copy of the input's dim.
-    pub zero_is_size: bool,
+    pub allow_zero: bool,
 }
 
 impl Operator for Reshape {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(reshape(inputs.dims(0).ok(), &inputs.list(1)?, self.zero_is_size)?)
+        output_dims(reshape(inputs.dims(0).ok(), &inputs.list(1)?, self.allow_zero)?)
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -49,10 +49,10 @@ impl Operator for View {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         match *self {
             View::Flatten(axis) => {
-                let Ok(dims) = inputs.dims(0) else { return one([Dim::Unknown, Dim::Unknown]) };
+                let Ok(dims) = inputs.dims(0) else { return output_dims([Dim::Unknown, Dim::Unknown]) };
                 let (before, after) =
-                    dims.split_at(if axis == dims.len() as i64 { dims.len() } else { axis_within(axis, dims.len())? });
-                one([product(before), product(after)])
+                    dims.split_at(if axis == dims.len() as i64 { dims.len() } else { resolve_axis(axis, dims.len())? });
+                output_dims([product(before), product(after)])
             }
             View::Squeeze => squeeze(inputs.dims(0)?, inputs.optional_ints(1)?.as_deref()),
             View::Unsqueeze => {
@@ -61,7 +61,7 @@ impl Operator for View {
                 let mut axes = axes_within(&axes, dims.len() + axes.len())?;
                 axes.sort_unstable();
                 axes.into_iter().for_each(|axis| dims.insert(axis, Dim::Fixed(1)));
-                one(dims)
+                output_dims(dims)
             }
         }
     }
@@ -81,7 +81,7 @@ impl Operator for View {
 pub struct ChannelsLastReshape {
     /// The number of axes that the channels span, in the input and in the output.
     pub channel_axes: [usize; 2],
-    pub zero_is_size: bool,
+    pub allow_zero: bool,
 }
 
 impl Buildable for ChannelsLastReshape {
@@ -92,12 +92,18 @@ impl Operator for ChannelsLastReshape {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut before = inputs.own_dims(0)?;
         before[1..].rotate_right(self.channel_axes[0]);
-        let mut after = reshape(Some(&before), &inputs.list(1)?, self.zero_is_size)?;
+        let mut after = reshape(Some(&before), &inputs.list(1)?, self.allow_zero)?;
         let kept = !before[0].differs(&after[0])
             && !product(&before[1..=self.channel_axes[0]]).differs(product(&after[1..=self.channel_axes[1]]));
-        ensure!(kept, ShapeMismatch, "dims {} and {} differ in batch or channels", Shown(&before), Shown(&after));
+        ensure!(
+            kept,
+            ShapeMismatch,
+            "dims {} and {} differ in batch or channels",
+            DisplayDims(&before),
+            DisplayDims(&after)
+        );
         after[1..].rotate_left(self.channel_axes[1]);
-        one(after)
+        output_dims(after)
     }
 
     fn run(&self, _cx: &mut Context) -> Result<()> {
@@ -106,19 +112,25 @@ impl Operator for ChannelsLastReshape {
 }
 
 /// The dims that Reshape gives. `input` is `None` if its rank is unknown.
-fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<Dims> {
-    let mismatch =
-        || error!(ShapeMismatch, "dims {} cannot be reshaped to {}", Shown(input.unwrap_or_default()), Shown(target));
+fn reshape(input: Option<&[Dim]>, target: &[Dim], allow_zero: bool) -> Result<Dims> {
+    let mismatch = || {
+        error!(
+            ShapeMismatch,
+            "dims {} cannot be reshaped to {}",
+            DisplayDims(input.unwrap_or_default()),
+            DisplayDims(target)
+        )
+    };
     let (mut dims, mut inferred_axis) = (Dims::new(), None);
     for (axis, dim) in target.iter().enumerate() {
         dims.push(match dim {
-            Dim::Fixed(0) if !zero_is_size => {
+            Dim::Fixed(0) if !allow_zero => {
                 input.map_or(Some(&Dim::Unknown), |input| input.get(axis)).ok_or_else(mismatch)?.clone()
             }
             Dim::Fixed(-1) if inferred_axis.replace(axis).is_none() => Dim::Fixed(1),
             Dim::Fixed(..0) => return Err(mismatch()),
             Dim::Fixed(_) => dim.clone(),
-            _ if dim.is_never_negative() && (zero_is_size || is_size_even_if_zero(input, target, axis)) => dim.clone(),
+            _ if dim.is_never_negative() && (allow_zero || is_size_even_if_zero(input, target, axis)) => dim.clone(),
             _ => Dim::Unknown,
         });
     }
@@ -127,7 +139,7 @@ fn reshape(input: Option<&[Dim]>, target: &[Dim], zero_is_size: bool) -> Result<
     if let Some(axis) = inferred_axis {
         dims[axis] = count.div_exact(&target_count);
         // If an empty dim was copied from the input, the other dims still determine the -1.
-        if let Some(input) = input.filter(|_| target_count.is(0) && !zero_is_size) {
+        if let Some(input) = input.filter(|_| target_count.is(0) && !allow_zero) {
             let others = |dims: &[Dim], skipped: Option<usize>| {
                 let kept = dims
                     .iter()
@@ -161,16 +173,16 @@ fn is_size_even_if_zero(input: Option<&[Dim]>, target: &[Dim], axis: usize) -> b
 fn squeeze(dims: &[Dim], axes: Option<&[i64]>) -> Inferred<Shapes> {
     let Some(axes) = axes.filter(|axes| !axes.is_empty()) else {
         let fixed: Option<List<i64>> = dims.iter().map(Dim::fixed).collect();
-        return one(fixed.ok_or(Unsettled::Unknown)?.into_iter().filter(|&dim| dim != 1).map(Dim::Fixed));
+        return output_dims(fixed.ok_or(InferError::Unknown)?.into_iter().filter(|&dim| dim != 1).map(Dim::Fixed));
     };
-    let axes = axes.iter().map(|&axis| axis_within(axis, dims.len())).collect::<Result<List<_>>>()?;
+    let axes = axes.iter().map(|&axis| resolve_axis(axis, dims.len())).collect::<Result<List<_>>>()?;
     ensure!(
         !axes.iter().any(|&axis| dims[axis].differs(1)),
         ShapeMismatch,
         "the axes {axes:?} of dims {} are not all 1",
-        Shown(dims)
+        DisplayDims(dims)
     );
-    one((0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis].clone()))
+    output_dims((0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis].clone()))
 }
 
 /// The `Shape` operator.
@@ -194,7 +206,7 @@ impl Operator for ShapeOf {
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one([inputs.dims(0).map_or(Dim::Unknown, |dims| self.part(dims).len().into())])
+        output_dims([inputs.dims(0).map_or(Dim::Unknown, |dims| self.part(dims).len().into())])
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -202,7 +214,7 @@ impl Operator for ShapeOf {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        cx.results::<i64>(0)?.iter_mut().zip(self.part(cx.dims(0))).for_each(|(to, &dim)| *to = dim as i64);
+        cx.output_values::<i64>(0)?.iter_mut().zip(self.part(cx.dims(0))).for_each(|(to, &dim)| *to = dim as i64);
         Ok(())
     }
 }
@@ -215,7 +227,7 @@ impl Operator for Size {
     }
 
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
-        one([])
+        output_dims([])
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
@@ -223,7 +235,7 @@ impl Operator for Size {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        cx.results::<i64>(0)?[0] = cx.input(0).len() as i64;
+        cx.output_values::<i64>(0)?[0] = cx.input(0).len() as i64;
         Ok(())
     }
 }

@@ -12,7 +12,11 @@ use super::{indices, resolve_index};
 use crate::ops::prelude::*;
 
 const fn scatter(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).linear_time().of(Types::ALL.without(Types::PACKED)).inputs(3, 3).alike(1)
+    Schema::native(name, since, build)
+        .linear_time()
+        .types(Types::ALL.without(Types::PACKED))
+        .inputs(3, 3)
+        .same_type_inputs(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
@@ -20,11 +24,11 @@ pub const SCHEMAS: &[Schema] = &[
     scatter("ScatterElements", 11, |reader| Scatter::read(reader, Some(reader.get_or("axis", 0)?))),
     Schema::private("BroadcastScatterElements")
         .linear_time()
-        .of(Types::ALL.without(Types::PACKED))
+        .types(Types::ALL.without(Types::PACKED))
         .inputs(4, 4)
-        .alike(1),
+        .same_type_inputs(1),
     scatter("ScatterND", 11, |reader| Scatter::read(reader, None)),
-    Schema::native("TensorScatter", 24, TensorScatter::read).role(Role::Moves).inputs(2, 3).alike(2),
+    Schema::native("TensorScatter", 24, TensorScatter::read).role(Role::Moves).inputs(2, 3).same_type_inputs(2),
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,8 +102,9 @@ impl Targets<'_> {
 /// Copies the data input to the output, unless the operator runs in place.
 fn copy_data<T: Stored>(cx: &Context, output: &mut [T]) {
     if let Some(data) = cx.optional(0).map(TensorRef::stored::<T>) {
-        cx.parallel()
-            .for_each_chunk(output, TASK, &|start, chunk| chunk.clone_from_slice(&data[start..][..chunk.len()]));
+        cx.parallel().for_each_chunk(output, TASK_ELEMENTS, &|start, chunk| {
+            chunk.clone_from_slice(&data[start..][..chunk.len()])
+        });
     }
 }
 
@@ -143,7 +148,7 @@ fn mean<T: Number>(terms: impl Iterator<Item = T> + Clone) -> T {
 
 impl Operator for Scatter {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        inputs.expect_type(2, Types::of(&[inputs.dtype(0)]))?;
+        inputs.check_type(2, Types::of(&[inputs.dtype(0)]))?;
         let reducible = match self.reduction {
             Reduction::Replace => Types::ALL,
             Reduction::Mean => Types::NUMBERS,
@@ -161,7 +166,7 @@ impl Operator for Scatter {
         };
         match updates {
             Ok(dims) => inputs.expect_dims(2, &dims)?,
-            Err(Unsettled::Unknown) => {}
+            Err(InferError::Unknown) => {}
             Err(error) => return Err(error),
         }
         same_dims(inputs)
@@ -218,7 +223,7 @@ impl TensorScatter {
 impl Operator for TensorScatter {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
-        let axis = axis_within(self.axis, dims.len())?;
+        let axis = resolve_axis(self.axis, dims.len())?;
         ensure!(axis > 0, InvalidModel, "the axis cannot be the batch's");
         dims[axis] = Dim::Unknown;
         inputs.expect_dims(1, &dims)?;
@@ -229,7 +234,7 @@ impl Operator for TensorScatter {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (cache, updates) = (cx.input(0), cx.input(1));
         let starts = cx.optional(2).map(|_| indices(cx, 2)).transpose()?;
-        let axis = axis_within(self.axis, cache.rank())?;
+        let axis = resolve_axis(self.axis, cache.rank())?;
         let [outer, len, inner] = split_at_axis(cache.dims, axis);
         let steps = updates.dims[axis];
         with_stored!(cache.dtype, T => {

@@ -95,15 +95,15 @@ impl Operator for Slice {
             Inferred::Ok(())
         };
         match slice() {
-            Err(Unsettled::Unknown) => one(dims.iter().map(|_| Dim::Unknown)),
-            sliced => sliced.and_then(|()| one(dims)),
+            Err(InferError::Unknown) => output_dims(dims.iter().map(|_| Dim::Unknown)),
+            sliced => sliced.and_then(|()| output_dims(dims)),
         }
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
         let (list, steps) = (inputs.short_list(0)?, inputs.optional_ints(4)?.unwrap_or(smallvec![1]));
         let ([start], [end], [step]) = (&inputs.ints(1)?[..], &inputs.ints(2)?[..], &steps[..]) else {
-            return Err(Unsettled::Unknown);
+            return Err(InferError::Unknown);
         };
         ensure!(*step != 0, InvalidValue, "a step is zero");
         let (first, count) = slice_range(list.len() as i64, *start, *end, *step);

@@ -33,8 +33,10 @@ impl Transpose {
 impl Operator for Transpose {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         match (inputs.dims(0), &self.0) {
-            (Err(_), Some(order)) => one(self.order(order.len())?.iter().map(|_| Dim::Unknown)),
-            (dims, _) => dims.and_then(|dims| one(self.order(dims.len())?.iter().map(|&axis| dims[axis].clone()))),
+            (Err(_), Some(order)) => output_dims(self.order(order.len())?.iter().map(|_| Dim::Unknown)),
+            (dims, _) => {
+                dims.and_then(|dims| output_dims(self.order(dims.len())?.iter().map(|&axis| dims[axis].clone())))
+            }
         }
     }
 
@@ -54,7 +56,7 @@ pub struct Expand;
 
 impl Operator for Expand {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(broadcast(inputs.dims(0)?, &inputs.list(1)?)?)
+        output_dims(broadcast(inputs.dims(0)?, &inputs.list(1)?)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -72,8 +74,8 @@ impl Operator for Expand {
 fn tiled_dims(inputs: &Facts) -> Inferred<Shapes> {
     let (dims, repeats) = (inputs.dims(0)?, inputs.list(1)?);
     let valid = dims.len() == repeats.len() && repeats.iter().all(|count| count.fixed().is_none_or(|count| count >= 0));
-    ensure!(valid, ShapeMismatch, "dims {} cannot be repeated {} times", Shown(dims), Shown(&repeats));
-    one(dims.iter().zip(&repeats).map(|(dim, count)| dim * count))
+    ensure!(valid, ShapeMismatch, "dims {} cannot be repeated {} times", DisplayDims(dims), DisplayDims(&repeats));
+    output_dims(dims.iter().zip(&repeats).map(|(dim, count)| dim * count))
 }
 
 fn tile(cx: &mut Context) -> Result<()> {

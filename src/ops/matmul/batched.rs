@@ -10,14 +10,14 @@ fn split_batch_dims<T>(dims: &[T]) -> (&[T], &[T]) {
     dims.split_at(dims.len().saturating_sub(2))
 }
 
-fn output_dims(inputs: &Facts) -> Inferred<Shapes> {
+fn matmul_dims(inputs: &Facts) -> Inferred<Shapes> {
     let (a, b) = (inputs.dims(0)?, inputs.dims(1)?);
     let ((a_batch, a_matrix), (b_batch, b_matrix)) = (split_batch_dims(a), split_batch_dims(b));
     match (a_matrix, b_matrix) {
         ([m @ .., k], [other_k, n @ ..]) if !k.differs(other_k) => {
-            one(broadcast(a_batch, b_batch)?.iter().chain(m).chain(n).cloned())
+            output_dims(broadcast(a_batch, b_batch)?.iter().chain(m).chain(n).cloned())
         }
-        _ => bail!(ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(a), Shown(b)),
+        _ => bail!(ShapeMismatch, "dims {} and {} cannot be multiplied", DisplayDims(a), DisplayDims(b)),
     }
 }
 
@@ -53,7 +53,7 @@ pub struct BatchedMatMul;
 
 impl Operator for BatchedMatMul {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        output_dims(inputs)
+        matmul_dims(inputs)
     }
 
     fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {

@@ -4,7 +4,7 @@ use super::equation::{Equation, Label};
 use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::decomposed("Einsum", 12, einsum).of(Types::NUMBERS).inputs(1, MANY)];
+pub const SCHEMAS: &[Schema] = &[Schema::decomposed("Einsum", 12, einsum).types(Types::NUMBERS).inputs(1, MANY)];
 
 fn einsum<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let operands: Vec<_> = node.inputs.iter().flatten().copied().collect();

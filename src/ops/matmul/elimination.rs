@@ -6,7 +6,7 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::native("Det", 11, |_| {
         plain(
-            |inputs| one(batch_dims(inputs)?.iter().cloned()),
+            |inputs| output_dims(batch_dims(inputs)?.iter().cloned()),
             |cx| with_type!(cx.dtype(0), T in floats => determinants::<T>(cx)),
         )
     }),
@@ -16,13 +16,13 @@ pub const SCHEMAS: &[Schema] = &[
             |cx| with_type!(cx.dtype(0), T in floats => inverses::<T>(cx)),
         )
     })
-    .within(MICROSOFT),
+    .domain(MICROSOFT),
 ];
 
 fn batch_dims<'a>(inputs: &Facts<'a>) -> Inferred<&'a [Dim]> {
     match inputs.dims(0)? {
         [batch @ .., rows, columns] if !rows.differs(columns) => Ok(batch),
-        dims => bail!(ShapeMismatch, "the dims {} are not those of square matrices", Shown(dims)),
+        dims => bail!(ShapeMismatch, "the dims {} are not those of square matrices", DisplayDims(dims)),
     }
 }
 
@@ -58,7 +58,7 @@ fn triangulate(resources: Resources, matrix: &mut [f64], size: usize, width: usi
 fn determinants<T: Number>(cx: &mut Context) -> Result<()> {
     let (input, size) = (cx.values::<T>(0)?, cx.dims(0)[cx.dims(0).len() - 1]);
     let matrix = cx.scratch::<f64>(size * size)?;
-    for (index, result) in cx.results::<T>(0)?.iter_mut().enumerate() {
+    for (index, result) in cx.output_values::<T>(0)?.iter_mut().enumerate() {
         matrix.iter_mut().zip(&input[index * size * size..]).for_each(|(to, from)| *to = from.to_f64());
         let sign = triangulate(cx.resources, matrix, size, size)?;
         *result = T::from_f64(sign.map_or(0.0, |sign| sign * matrix.iter().step_by(size + 1).product::<f64>()));
@@ -70,7 +70,7 @@ fn inverses<T: Number>(cx: &mut Context) -> Result<()> {
     let (input, size) = (cx.values::<T>(0)?, cx.dims(0)[cx.dims(0).len() - 1]);
     // Each matrix is augmented with the identity on its right, which elimination turns into the inverse.
     let (width, augmented) = (2 * size, cx.scratch::<f64>(2 * size * size)?);
-    let pairs = input.chunks(size * size).zip(cx.results::<T>(0)?.chunks_mut(size * size));
+    let pairs = input.chunks(size * size).zip(cx.output_values::<T>(0)?.chunks_mut(size * size));
     for (index, (matrix, inverse)) in pairs.enumerate() {
         augmented.fill(0.0);
         for (i, (row, source)) in augmented.chunks_mut(width).zip(matrix.chunks(size)).enumerate() {

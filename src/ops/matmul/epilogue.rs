@@ -26,7 +26,7 @@ impl FusedEpilogue {
     /// The output dims, given the `dims` of the result before the epilogue.
     pub fn infer(inputs: &Facts, dims: Dims) -> Inferred<Shapes> {
         inputs.expect_dims(FusedEpilogue::BIAS, &dims[dims.len() - 1..])?;
-        one(if inputs.has(FusedEpilogue::RESIDUAL) {
+        output_dims(if inputs.has(FusedEpilogue::RESIDUAL) {
             broadcast(&dims, inputs.dims(FusedEpilogue::RESIDUAL)?)?
         } else {
             dims

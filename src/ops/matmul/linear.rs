@@ -53,7 +53,7 @@ impl Operator for Linear {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (mut dims, weights) = (inputs.own_dims(0)?, self.k_and_n(inputs.ranked(1)?));
         let fits = dims.last().is_some_and(|k| !k.differs(&weights[0]));
-        ensure!(fits, ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(&dims), Shown(&weights));
+        ensure!(fits, ShapeMismatch, "dims {} and {} cannot be multiplied", DisplayDims(&dims), DisplayDims(&weights));
         dims.pop();
         dims.push(weights[1].clone());
         FusedEpilogue::infer(inputs, dims)
@@ -66,7 +66,7 @@ impl Operator for Linear {
         packed_matrix(Layout { isa: resources.isa, format: self.format, k, n }, &source, resources).map(Some)
     }
 
-    fn rows_packed_apart(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
+    fn packing_granularity(&self, input: usize, _: DType, dims: &[usize], resources: Resources) -> Option<usize> {
         (input == 1 && dims.len() == 2 && self.transposed).then(|| gemm::panel_width(resources.isa))
     }
 

@@ -19,14 +19,14 @@ pub const SCHEMAS: &[&[Schema]] = &[MATMUL_SCHEMAS, einsum::SCHEMAS, elimination
 
 const MATMUL_SCHEMAS: &[Schema] = &[
     Schema::decomposed("MatMul", 1, |node| multiply(node.input(0), node.input(1), false).done())
-        .of(Types::NUMBERS)
+        .types(Types::NUMBERS)
         .inputs(2, 2),
-    Schema::decomposed("Gemm", 7, gemm).of(Types::NUMBERS).inputs(2, 3),
+    Schema::decomposed("Gemm", 7, gemm).types(Types::NUMBERS).inputs(2, 3),
     Schema::native("BatchedMatMul", 1, |_| built(batched::BatchedMatMul))
-        .of(Types::NUMBERS)
+        .types(Types::NUMBERS)
         .inputs(2, 2)
-        .within(PRIVATE),
-    Schema::private("Linear").of(Types::F32).inputs(2, 4),
+        .domain(PRIVATE),
+    Schema::private("Linear").types(Types::F32).inputs(2, 4),
 ];
 
 /// `a × b`, or `a × bᵀ` for a `b` of two dims.
@@ -57,7 +57,7 @@ fn swap_last_two_axes(x: Wire) -> Result<Wire> {
 fn gemm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let ([a, b], any_rank) = (node.first(), node.opset >= 29);
     let is_matrix = |operand: Wire| operand.fact().rank().is_none_or(|rank| rank == 2);
-    ensure!(is_matrix(b) && (any_rank || is_matrix(a)), ShapeMismatch, "its factors must have 2 dims");
+    ensure!(is_matrix(b) && (any_rank || is_matrix(a)), ShapeMismatch, "its inputs must have 2 dims");
     let a = match node.get_or("transA", false)? {
         false => a,
         true if any_rank => swap_last_two_axes(a)?,

@@ -9,22 +9,22 @@ pub const SCHEMAS: &[Schema] = &[
         let is_euclidean = node.choice("metric", &[("sqeuclidean", false), ("euclidean", true)])?;
         if is_euclidean { call!(Sqrt(squares)) } else { squares }.done()
     })
-    .within(MICROSOFT)
+    .domain(MICROSOFT)
     .inputs(2, 2),
-    Schema::native("SquaredDistances", 1, |_| plain(pair_dims, squared_distances)).within(PRIVATE).inputs(2, 2),
+    Schema::native("SquaredDistances", 1, |_| plain(pair_dims, squared_distances)).domain(PRIVATE).inputs(2, 2),
 ];
 
 fn pair_dims(inputs: &Facts) -> Inferred<Shapes> {
     let ([rows, features], [others, expected]) = (inputs.ranked(0)?, inputs.ranked(1)?);
     ensure!(!features.differs(&expected), ShapeMismatch, "its input has {features} features, not {expected}");
-    one([rows, others])
+    output_dims([rows, others])
 }
 
 fn squared_distances(cx: &mut Context) -> Result<()> {
     let (others, width) = (cx.dims(1)[0], cx.dims(1)[1]);
     with_type!(cx.dtype(0), T in floats => {
         let (a, b) = (cx.values::<T>(0)?, cx.values::<T>(1)?);
-        cx.parallel().for_each_chunk(cx.results::<T>(0)?, TASK.div_ceil(width.max(1)), &|start, chunk| {
+        cx.parallel().for_each_chunk(cx.output_values::<T>(0)?, TASK_ELEMENTS.div_ceil(width.max(1)), &|start, chunk| {
             let (mut row, mut other) = (start / others, start % others);
             for distance in chunk {
                 *distance = squared_distance(&a[row * width..][..width], &b[other * width..][..width]);

@@ -13,12 +13,12 @@ pub const SCHEMAS: &[Schema] = &[
             Tensor::list(&node.list::<i64>("cats_int64s")?)?,
         )
     })
-    .of(LABELS),
+    .types(LABELS),
     ml_op("LabelEncoder", 1, |node| {
         let classes = node.list::<Text>("classes_strings")?;
         map_strings_or_integers(node, Tensor::list(&classes)?, Tensor::list(&Vec::from_iter(0..classes.len() as i64))?)
     })
-    .of(LABELS),
+    .types(LABELS),
     ml_op("LabelEncoder", 2, |node| {
         let list = |role: &str| {
             let names = ["strings", "int64s", "floats", "tensor"].map(|kind| format!("{role}_{kind}"));
@@ -26,8 +26,8 @@ pub const SCHEMAS: &[Schema] = &[
         };
         map_keys(node, list("keys")?, list("values")?)
     })
-    .of(FEATURES.and(Types::of(&[DType::String, DType::I16]))),
-    ml_op("OneHotEncoder", 1, one_hot).of(FEATURES.and(Types::STRING)),
+    .types(FEATURES.and(Types::of(&[DType::String, DType::I16]))),
+    ml_op("OneHotEncoder", 1, one_hot).types(FEATURES.and(Types::STRING)),
 ];
 
 /// Maps strings to integers or the reverse, depending on the input type.

@@ -4,15 +4,15 @@ use super::{FEATURES, as_float, as_sample_matrix, ml_op};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    ml_op("ArrayFeatureExtractor", 1, extract).of(FEATURES.and(Types::STRING)).inputs(2, 2).alike(1),
+    ml_op("ArrayFeatureExtractor", 1, extract).types(FEATURES.and(Types::STRING)).inputs(2, 2).same_type_inputs(1),
     ml_op("Binarizer", 1, binarize),
     ml_op("FeatureVectorizer", 1, vectorize).inputs(1, MANY),
     ml_op("Imputer", 1, impute),
     ml_op("Normalizer", 1, normalize),
     ml_op("Scaler", 1, scale),
     Schema::native("ExpectFeatureCount", 1, |_| plain(check_feature_count, copy))
-        .within(PRIVATE)
-        .of(FEATURES)
+        .domain(PRIVATE)
+        .types(FEATURES)
         .inputs(2, 2),
 ];
 
@@ -36,8 +36,8 @@ fn per_feature<'a, T: Element>(x: Wire<'a>, values: &[T]) -> Wire<'a> {
 fn check_feature_count(inputs: &Facts) -> Inferred<Shapes> {
     let ([len], dims) = (inputs.ranked(0)?, inputs.dims(1)?);
     let fits = dims.last().is_some_and(|features| !features.differs(&len));
-    ensure!(fits, ShapeMismatch, "it has {len} values for the features of an input of dims {}", Shown(dims));
-    one([len])
+    ensure!(fits, ShapeMismatch, "it has {len} values for the features of an input of dims {}", DisplayDims(dims));
+    output_dims([len])
 }
 
 fn copy(cx: &mut Context) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::native("Lookup", 1, Lookup::read).within(PRIVATE).of(Types::NUMBERS.and(Types::STRING)).inputs(1, 2)];
+    &[Schema::native("Lookup", 1, Lookup::read).domain(PRIVATE).types(Types::NUMBERS.and(Types::STRING)).inputs(1, 2)];
 
 #[derive(PartialEq, Eq, Hash)]
 enum Key {
@@ -51,14 +51,14 @@ impl Index {
     }
 
     pub fn new(keys: TensorRef) -> Result<Index> {
-        crate::tensor::expect_room(Index::memory(keys))?;
+        crate::tensor::check_headroom(Index::memory(keys))?;
         let mut indices = HashMap::with_capacity(keys.len());
         Key::for_each(keys, |i, key| _ = indices.insert(key, i as i64))?;
         Ok(Index { dtype: keys.dtype, indices })
     }
 
     /// Checks that elements of `dtype` can be compared with the keys.
-    pub fn expect_type(&self, dtype: DType) -> Result<()> {
+    pub fn check_type(&self, dtype: DType) -> Result<()> {
         let same_kind =
             [Types::STRING, Types::INTEGERS, Types::FLOATS].iter().any(|kind| kind.has(dtype) && kind.has(self.dtype));
         ensure!(same_kind, TypeMismatch, "its input is {dtype}, but its keys are {}", self.dtype);
@@ -88,7 +88,7 @@ impl Lookup {
 impl Operator for Lookup {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
         ensure!(self.index.is_some() != inputs.has(1), InvalidModel, "it needs keys, as an attribute or an input");
-        self.index.iter().try_for_each(|index| index.expect_type(inputs.dtype(0)))?;
+        self.index.iter().try_for_each(|index| index.check_type(inputs.dtype(0)))?;
         Ok(DType::I64.into())
     }
 
@@ -97,7 +97,7 @@ impl Operator for Lookup {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let indices = cx.results::<i64>(0)?;
+        let indices = cx.output_values::<i64>(0)?;
         match &self.index {
             Some(index) => index.find(cx.input(0), indices)?,
             None => {

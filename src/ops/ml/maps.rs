@@ -11,10 +11,10 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::native("ZipMap", 1, |reader| {
         built(ZipMap(typed_list(reader, &["classlabels_strings", "classlabels_int64s"])?))
     })
-    .within(ML)
+    .domain(ML)
     .role(Role::Contains)
-    .of(Types::F32),
-    Schema::native("MapEntries", 1, |_| built(MapEntries)).within(PRIVATE).role(Role::Contains).outputs(2),
+    .types(Types::F32),
+    Schema::native("MapEntries", 1, |_| built(MapEntries)).domain(PRIVATE).role(Role::Contains).outputs(2),
 ];
 
 /// Builds one row with the map's value for each of the `wanted` keys. A missing key gives 0, or `default` for strings.
@@ -55,7 +55,7 @@ impl Operator for MapEntries {
     }
 
     fn infer(&self, _inputs: &Facts) -> Inferred<Shapes> {
-        one([Dim::Unknown])
+        output_dims([Dim::Unknown])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -68,7 +68,7 @@ impl Operator for MapEntries {
         for (output, list) in [map.keys().dense(), map.values().dense()].into_iter().take(cx.output_count()).enumerate()
         {
             with_stored!(list.dtype, T => {
-                let sorted = cx.emit(output, list.dtype, list.dims)?.stored::<T>();
+                let sorted = cx.allocate_output(output, list.dtype, list.dims)?.stored::<T>();
                 sorted.iter_mut().zip(&*order).for_each(|(to, &i)| to.clone_from(&list.stored::<T>()[i]));
             });
         }
@@ -84,9 +84,9 @@ impl ZipMap {
         Type { kind: Kind::Map(self.0.dtype()), dtype: DType::F32 }
     }
 
-    fn expect_rows(&self, dims: &[Dim]) -> Result<()> {
+    fn check_rows(&self, dims: &[Dim]) -> Result<()> {
         let fits = matches!(dims, [columns] | [_, columns] if !columns.differs(self.0.len()));
-        ensure!(fits, ShapeMismatch, "its input has the dims {}, for {} labels", Shown(dims), self.0.len());
+        ensure!(fits, ShapeMismatch, "its input has the dims {}, for {} labels", DisplayDims(dims), self.0.len());
         Ok(())
     }
 }
@@ -99,13 +99,13 @@ impl Operator for ZipMap {
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        self.expect_rows(inputs.dims(0)?)?;
-        Err(Unsettled::Unknown)
+        self.check_rows(inputs.dims(0)?)?;
+        Err(InferError::Unknown)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let scores = cx.value(0).as_tensor()?.dense();
-        self.expect_rows(&dims_of(scores.dims))?;
+        self.check_rows(&dims_of(scores.dims))?;
         let rows = scores.values::<f32>()?.chunks(self.0.len());
         let map = |row: &[f32]| {
             cx.resources.check_cancellation()?;

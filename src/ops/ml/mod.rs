@@ -34,7 +34,7 @@ const fn ml_op(
     since: i64,
     decompose: for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>,
 ) -> Schema {
-    Schema::decomposed(name, since, decompose).within(ML).of(FEATURES)
+    Schema::decomposed(name, since, decompose).domain(ML).types(FEATURES)
 }
 
 /// Returns `x` as a `[samples, features]` matrix. A 1-D input is one sample.
@@ -42,7 +42,7 @@ fn as_sample_matrix(x: Wire) -> Result<Wire> {
     match x.fact().dims {
         Some(dims) if dims.len() == 2 => Ok(x),
         Some(dims) if dims.len() != 1 => {
-            bail!(ShapeMismatch, "its input has the dims {}, and must have one or two", Shown(&dims))
+            bail!(ShapeMismatch, "its input has the dims {}, and must have one or two", DisplayDims(&dims))
         }
         _ => Ok(call!(Flatten(x), axis = -1)),
     }

@@ -9,7 +9,7 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     ml_op("SVMClassifier", 1, classify).outputs(2),
     ml_op("SVMRegressor", 1, regress),
-    Schema::native("OneVsOne", 1, OneVsOne::read).within(PRIVATE).of(Types::F32).outputs(2),
+    Schema::native("OneVsOne", 1, OneVsOne::read).domain(PRIVATE).types(Types::F32).outputs(2),
 ];
 
 #[derive(Clone, Copy)]
@@ -183,7 +183,8 @@ impl Operator for OneVsOne {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (classes, pairs) = (self.class_vectors.len(), self.rho.len());
-        let (kernel_values, winners, scores) = (cx.values::<f32>(0)?, cx.results::<i64>(0)?, cx.results::<f32>(1)?);
+        let (kernel_values, winners, scores) =
+            (cx.values::<f32>(0)?, cx.output_values::<i64>(0)?, cx.output_values::<f32>(1)?);
         let (margins, matrix) = cx.scratch::<f32>(pairs + classes * classes)?.split_at_mut(pairs);
         let mut wins = cx.budget().vector(classes, 0)?;
         for (row, (winner, scores)) in winners.iter_mut().zip(scores.chunks_mut(self.columns())).enumerate() {

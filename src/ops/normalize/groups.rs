@@ -8,9 +8,9 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[Schema::native("GroupMoments", 1, |reader| {
     built(GroupMoments { groups: reader.positive("groups", None)?, epsilon: reader.required("epsilon")? })
 })
-.of(Types::F32)
+.types(Types::F32)
 .outputs(3)
-.within(PRIVATE)];
+.domain(PRIVATE)];
 
 /// Moments are computed in single precision over bands of this many pixels, and then combined in double precision.
 const BAND: usize = 128;
@@ -29,15 +29,15 @@ impl Operator for GroupMoments {
         let is_divisible = channels.fixed().is_none_or(|channels| channels % self.groups as i64 == 0);
         ensure!(is_divisible, ShapeMismatch, "{channels} channels do not make {} groups", self.groups);
         pixels.fill(Dim::Fixed(1));
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let isa = cx.isa();
         let images = cx.values(0)?;
-        let means = cx.results::<f32>(0)?;
-        let inv_std_devs = cx.results::<f32>(1)?;
-        let corrections = cx.results::<f32>(2)?;
+        let means = cx.output_values::<f32>(0)?;
+        let inv_std_devs = cx.output_values::<f32>(1)?;
+        let corrections = cx.output_values::<f32>(2)?;
         let batch = cx.dims(0)[0];
         let pixels = images.len() / means.len();
         let channels = means.len() / batch;
@@ -46,7 +46,7 @@ impl Operator for GroupMoments {
 
         // Each band has two rows: the mean of each channel relative to the band's first pixel, and its sum of squares.
         let band_moments = cx.scratch::<f32>(batch * bands * 2 * channels)?;
-        let bands_per_task = (TASK / (BAND * channels)).max(1);
+        let bands_per_task = (TASK_ELEMENTS / (BAND * channels)).max(1);
         cx.parallel().for_each_chunk(band_moments, bands_per_task * 2 * channels, &|start, chunk| {
             for (moments, index) in chunk.chunks_mut(2 * channels).zip(start / (2 * channels)..) {
                 let (image, band) = (index / bands, index % bands);

@@ -27,7 +27,7 @@ fn arg_max<T: Number>(lane: ArrayView1<T>, indices: impl Iterator<Item = usize>)
 
 fn hardmax<T: Number>(cx: &mut Context, len: usize, inner: usize) -> Result<()> {
     let (parallel, input, block) = (cx.parallel(), cx.values::<T>(0)?, len * inner);
-    parallel.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(block), &|start, output| {
+    parallel.for_each_chunk(cx.output_values::<T>(0)?, TASK_ELEMENTS.next_multiple_of(block), &|start, output| {
         parallel.cancellable_ranges(output.len()).for_each(|range| output[range].fill(T::ZERO));
         let blocks = ArrayView3::from_shape((output.len() / block, len, inner), &input[start..][..output.len()])
             .expect("a task has whole blocks");
@@ -41,12 +41,12 @@ fn hardmax<T: Number>(cx: &mut Context, len: usize, inner: usize) -> Result<()> 
 
 impl Operator for Hardmax {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        axis_within(self.axis, inputs.dims(0)?.len())?;
+        resolve_axis(self.axis, inputs.dims(0)?.len())?;
         same_dims(inputs)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let [_, len, inner] = split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?);
+        let [_, len, inner] = split_at_axis(cx.dims(0), resolve_axis(self.axis, cx.dims(0).len())?);
         let (len, inner) = if self.flattens { (len * inner, 1) } else { (len, inner) };
         with_type!(cx.dtype(0), T in floats => hardmax::<T>(cx, len, inner))
     }

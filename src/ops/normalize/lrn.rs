@@ -75,7 +75,7 @@ impl Lrn {
         let input = cx.values::<T>(0)?;
         let [_, channels, pixels] = split_at_axis(cx.dims(0), 1);
         let sums = cx.scratch::<f64>(input.len())?;
-        parallel.for_each_chunk(sums, TASK.next_multiple_of(channels * pixels), &|start, sums| {
+        parallel.for_each_chunk(sums, TASK_ELEMENTS.next_multiple_of(channels * pixels), &|start, sums| {
             let dims = (sums.len() / (channels * pixels), channels, pixels);
             let mut check = parallel.cancellation_check();
             let x = ArrayView3::from_shape(dims, &input[start..][..sums.len()]).expect("a task has whole images");
@@ -92,7 +92,7 @@ impl Lrn {
             }
         });
         let (sums, scale) = (&*sums, self.alpha / self.size as f64);
-        parallel.for_each_chunk(cx.results::<T>(0)?, TASK, &|start, results| {
+        parallel.for_each_chunk(cx.output_values::<T>(0)?, TASK_ELEMENTS, &|start, results| {
             for ((result, x), sum) in results.iter_mut().zip(&input[start..]).zip(&sums[start..]) {
                 *result = T::from_f64(x.to_f64() / (self.bias + scale * sum).powf(self.beta));
             }

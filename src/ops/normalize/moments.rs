@@ -7,15 +7,15 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("LayerNormalization", 1, layer_normalization)
         .role(Role::Converts)
-        .of(Types::FLOATS)
+        .types(Types::FLOATS)
         .inputs(2, 3)
         .outputs(3)
-        .alike(1),
+        .same_type_inputs(1),
     Schema::decomposed("RMSNormalization", 23, rms_normalization)
         .role(Role::Converts)
-        .of(Types::FLOATS)
+        .types(Types::FLOATS)
         .inputs(2, 2)
-        .alike(1),
+        .same_type_inputs(1),
     Schema::decomposed("InstanceNormalization", 1, |node| {
         group_normalization(node, [node.input(0).dim(1), node.body.list(&[1i64])], false)
     })
@@ -27,10 +27,10 @@ pub const SCHEMAS: &[Schema] = &[
     .inputs(3, 3),
     Schema::decomposed("BatchNormalization", 1, batch_normalization)
         .role(Role::Converts)
-        .of(Types::FLOATS)
+        .types(Types::FLOATS)
         .inputs(5, 5)
         .outputs(5)
-        .alike(1),
+        .same_type_inputs(1),
     Schema::decomposed("MeanVarianceNormalization", 1, legacy_mean_variance_normalization),
     Schema::decomposed("MeanVarianceNormalization", 9, mean_variance_normalization),
     Schema::decomposed("LpNormalization", 1, lp_normalization),
@@ -79,26 +79,30 @@ impl LayerNorm {
 
 fn for_each_row_chunk<T: Number>(cx: &mut Context, width: usize, kernel: impl Fn(&[T], &mut [T]) + Sync) -> Result<()> {
     let input = cx.values::<T>(0)?;
-    cx.parallel().for_each_chunk(cx.results::<T>(0)?, (TASK / 2).next_multiple_of(width), &|start, rows| {
-        kernel(&input[start..][..rows.len()], rows);
-    });
+    cx.parallel().for_each_chunk(
+        cx.output_values::<T>(0)?,
+        (TASK_ELEMENTS / 2).next_multiple_of(width),
+        &|start, rows| {
+            kernel(&input[start..][..rows.len()], rows);
+        },
+    );
     Ok(())
 }
 
 impl Operator for LayerNorm {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let dims = inputs.dims(0)?;
-        let width = [product(&dims[axis_within(self.axis, dims.len())?..])];
+        let width = [product(&dims[resolve_axis(self.axis, dims.len())?..])];
         inputs.expect_dims(1, &width).and(inputs.expect_dims(2, &width))?;
         same_dims(inputs)
     }
 
     fn row_axes(&self, _inputs: &Facts, output: &[Dim], axis: usize) -> Option<RowAxes> {
-        (axis < axis_within(self.axis, output.len()).ok()?).then(|| vec![Some(axis)])
+        (axis < resolve_axis(self.axis, output.len()).ok()?).then(|| vec![Some(axis)])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (isa, width) = (cx.isa(), cx.dims(0)[axis_within(self.axis, cx.dims(0).len())?..].iter().product());
+        let (isa, width) = (cx.isa(), cx.dims(0)[resolve_axis(self.axis, cx.dims(0).len())?..].iter().product());
         if cx.dtype(0) == DType::F64 {
             let affine = [cx.optional_values(1)?, cx.optional_values(2)?];
             return for_each_row_chunk(cx, width, |rows, results| {

@@ -51,10 +51,10 @@ fn along_axis<T: Number + bytemuck::Pod>(
 ) -> Result<()> {
     let parallel = cx.parallel();
     let input = cx.values::<T>(0)?;
-    let output = cx.results::<T>(0)?;
+    let output = cx.output_values::<T>(0)?;
     let block = width * inner;
     let along_rows = |input: &[T], output: &mut [T]| {
-        let task = (TASK / 4).next_multiple_of(width);
+        let task = (TASK_ELEMENTS / 4).next_multiple_of(width);
         parallel.for_each_chunk(output, task, &|start, rows| kernel(&input[start..][..rows.len()], rows));
     };
     if inner == 1 {
@@ -84,7 +84,7 @@ impl AnyLayout for Softmax {
 
 impl Operator for Softmax {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        axis_within(self.axis, inputs.dims(0)?.len())?;
+        resolve_axis(self.axis, inputs.dims(0)?.len())?;
         same_dims(inputs)
     }
 
@@ -94,7 +94,7 @@ impl Operator for Softmax {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let isa = cx.isa();
-        let [_, width, inner] = split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?);
+        let [_, width, inner] = split_at_axis(cx.dims(0), resolve_axis(self.axis, cx.dims(0).len())?);
         let (width, inner) = if self.flattens { (width * inner, 1) } else { (width, inner) };
         match cx.dtype(0) {
             DType::F32 => along_axis(cx, width, inner, &|input, output| self.rows_f32(isa, input, output, width)),

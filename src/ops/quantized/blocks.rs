@@ -55,12 +55,12 @@ impl BlockLayout {
 
     /// Checks the K of the activations, and the weights, scales and zero points, whose input indices are `indices`.
     pub fn check(&self, inputs: &Facts, k: &Dim, indices @ [weights, _, zeros]: [usize; 3]) -> Result<()> {
-        ensure!(!k.differs(self.k), ShapeMismatch, "its input has a depth of {k}, but K is {}", self.k);
+        ensure!(!k.differs(self.k), ShapeMismatch, "its input's last dim is {k}, but K is {}", self.k);
         let zeros_packed = inputs.has(zeros) && inputs.dtype(zeros) == DType::U8;
         for (input, ExpectedInput { name, types, len: needed }) in
             indices.into_iter().zip(self.expected_inputs(zeros_packed))
         {
-            inputs.expect_type(input, Types::of(types))?;
+            inputs.check_type(input, Types::of(types))?;
             // Empty weights mean all zeros.
             let found = element_count(inputs, input);
             let fits = !found.differs(needed) || !element_count(inputs, weights).differs(0);

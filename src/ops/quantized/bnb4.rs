@@ -3,7 +3,8 @@
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::decomposed("MatMulBnb4", 1, matmul).inputs(3, 3).alike(1).within(MICROSOFT)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::decomposed("MatMulBnb4", 1, matmul).inputs(3, 3).same_type_inputs(1).domain(MICROSOFT)];
 
 /// The magnitudes of the FP4 codebook, times 12.
 const FLOAT4: [f32; 8] = [0.0, 0.0625, 8.0, 12.0, 4.0, 6.0, 2.0, 3.0];

@@ -9,8 +9,8 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     int8_schema("ConvInteger", 10, conv_integer).inputs(2, 4),
     int8_schema("QLinearConv", 10, qlinear_conv).inputs(8, 9),
-    int8_schema("QLinearConv", 1, qlinear_conv).inputs(8, 9).within(MICROSOFT),
-    Schema::private("Im2col").role(Role::Converts).of(INT8_TYPES).inputs(1, 2),
+    int8_schema("QLinearConv", 1, qlinear_conv).inputs(8, 9).domain(MICROSOFT),
+    Schema::private("Im2col").role(Role::Converts).types(INT8_TYPES).inputs(1, 2),
 ];
 
 /// The largest K for which `f32` is sure to accumulate products of zero-point-adjusted 8-bit values exactly.
@@ -33,8 +33,8 @@ impl<'a> QuantizedConv<'a> {
         let (x, w, mut geometry) = (self.x, self.w, self.conv.geometry.clone());
         let Some(dims) = w.values.fact().fixed_dims().filter(|_| self.conv.groups == 1) else { return Ok(None) };
         let (kernel, channels) = (&dims[2..], x.values.known_dim(-1));
-        geometry.expect_axes(kernel.len())?;
-        geometry.expect_kernel(&dims_of(kernel))?;
+        geometry.check_axes(kernel.len())?;
+        geometry.check_kernel(&dims_of(kernel))?;
         ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
         let is_pointwise =
             (0..kernel.len()).all(|axis| (kernel[axis], geometry.stride(axis), geometry.total_pad(axis)) == (1, 1, 0));
@@ -107,12 +107,14 @@ impl Buildable for Im2col {
 impl Operator for Im2col {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let images = inputs.dims(0)?;
-        ensure!(images.len() >= 3, ShapeMismatch, "its input has the dims {}", Shown(images));
+        ensure!(images.len() >= 3, ShapeMismatch, "its input has the dims {}", DisplayDims(images));
         let ((batch, spatial, channels), kernel) = (split_dims(images), dims_of(&self.0.kernel));
-        one([batch.clone()]
-            .into_iter()
-            .chain(self.0.output_dims(spatial, &kernel)?)
-            .chain([product(&kernel) * channels]))
+        output_dims(
+            [batch.clone()]
+                .into_iter()
+                .chain(self.0.output_dims(spatial, &kernel)?)
+                .chain([product(&kernel) * channels]),
+        )
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -124,33 +126,42 @@ impl Operator for Im2col {
         let input_pixels: usize = spatial.iter().product();
         let output_pixels: usize = output_size.iter().product();
         let padding = cx.optional(1).map_or(0, |zero_point| zero_point.stored::<u8>()[0]);
-        cx.parallel().for_each_chunk(output.stored::<u8>(), TASK.next_multiple_of(patch_len), &|start, patches| {
-            patches.fill(padding);
-            let (width_axis, outer) = axes.split_last().expect("there is a spatial dim");
-            let (mut output_pixel, mut rest) = (start / patch_len, patches);
-            while !rest.is_empty() {
-                let (image, first) = (
-                    &images[output_pixel / output_pixels * input_pixels * channels..],
-                    output_pixel % width_axis.output,
-                );
-                let row = rest
-                    .split_off_mut(..rest.len().min((width_axis.output - first) * patch_len))
-                    .expect("the row fits in the chunk");
-                for_each_tap(outer, output_pixel % output_pixels / width_axis.output, &mut |outer_tap, input_row| {
-                    for (patch, position) in row.chunks_mut(patch_len).zip(first..) {
-                        let taps = width_axis.taps_on_input(position);
-                        let run_taps = if width_axis.dilation == 1 { taps.len().max(1) } else { 1 };
-                        for tap in taps.step_by(run_taps) {
-                            let pixel = &image
-                                [(input_row * width_axis.input + width_axis.input_index(position, tap)) * channels..];
-                            patch[(outer_tap * width_axis.kernel + tap) * channels..][..run_taps * channels]
-                                .copy_from_slice(&pixel[..run_taps * channels]);
-                        }
-                    }
-                });
-                output_pixel += row.len() / patch_len;
-            }
-        });
+        cx.parallel().for_each_chunk(
+            output.stored::<u8>(),
+            TASK_ELEMENTS.next_multiple_of(patch_len),
+            &|start, patches| {
+                patches.fill(padding);
+                let (width_axis, outer) = axes.split_last().expect("there is a spatial dim");
+                let (mut output_pixel, mut rest) = (start / patch_len, patches);
+                while !rest.is_empty() {
+                    let (image, first) = (
+                        &images[output_pixel / output_pixels * input_pixels * channels..],
+                        output_pixel % width_axis.output,
+                    );
+                    let row = rest
+                        .split_off_mut(..rest.len().min((width_axis.output - first) * patch_len))
+                        .expect("the row fits in the chunk");
+                    for_each_tap(
+                        outer,
+                        output_pixel % output_pixels / width_axis.output,
+                        &mut |outer_tap, input_row| {
+                            for (patch, position) in row.chunks_mut(patch_len).zip(first..) {
+                                let taps = width_axis.taps_on_input(position);
+                                let run_taps = if width_axis.dilation == 1 { taps.len().max(1) } else { 1 };
+                                for tap in taps.step_by(run_taps) {
+                                    let pixel = &image[(input_row * width_axis.input
+                                        + width_axis.input_index(position, tap))
+                                        * channels..];
+                                    patch[(outer_tap * width_axis.kernel + tap) * channels..][..run_taps * channels]
+                                        .copy_from_slice(&pixel[..run_taps * channels]);
+                                }
+                            }
+                        },
+                    );
+                    output_pixel += row.len() / patch_len;
+                }
+            },
+        );
         Ok(())
     }
 }

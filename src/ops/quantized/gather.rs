@@ -9,10 +9,10 @@ const TABLE_TYPES: Types = Types::of(&[DType::U8, DType::F4E2M1]).and(INT4_TYPES
 
 pub const SCHEMAS: &[Schema] = &[Schema::decomposed("GatherBlockQuantized", 1, gather)
     .role(Role::Converts)
-    .of(TABLE_TYPES)
+    .types(TABLE_TYPES)
     .inputs(3, 4)
-    .alike(1)
-    .within(MICROSOFT)];
+    .same_type_inputs(1)
+    .domain(MICROSOFT)];
 
 /// Unlike Gather, this operator outputs zeros for an index that is out of range.
 fn gather<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -23,7 +23,7 @@ fn gather<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         "the indices must be integers, not {}",
         indices.dtype()
     );
-    let gather_axis = axis_within(node.get_or("gather_axis", 0)?, rank)? as i64;
+    let gather_axis = resolve_axis(node.get_or("gather_axis", 0)?, rank)? as i64;
     let (indices, count) = (indices.cast(DType::I64), call!(Gather(table.shape(), gather_axis)));
     let in_range = call!(And(call!(LessOrEqual(-count, indices)), call!(Less(indices, count))));
     let values = dequantized_slices(node, call!(Where(in_range, indices, 0)), gather_axis)?;
@@ -35,7 +35,7 @@ fn gather<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 fn dequantized_slices<'a>(node: &Decomposition<'a>, indices: Wire<'a>, gather_axis: i64) -> Result<Wire<'a>> {
     let [table, _, scales] = node.first();
     let (zero_points, rank) = (QuantizedTensor::new(table, node.optional(3), TABLE_TYPES)?.zero_point, table.rank()?);
-    let quantize_axis = axis_within(node.get_or("quantize_axis", 1)?, rank)? as i64;
+    let quantize_axis = resolve_axis(node.get_or("quantize_axis", 1)?, rank)? as i64;
     let (bits, is_packed_u8) = (node.get_or::<i64>("bits", 4)?, table.dtype() == DType::U8);
     let block = Some(node.get_or::<i64>("block_size", 128)?).filter(|&block| block != 0).unwrap_or(i64::MAX);
     let is_supported =

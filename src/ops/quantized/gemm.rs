@@ -9,7 +9,7 @@ use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
-    &[Schema::private("QuantizedGemm").role(Role::Converts).of(INT8_TYPES).inputs(2, 8).alike(1)];
+    &[Schema::private("QuantizedGemm").role(Role::Converts).types(INT8_TYPES).inputs(2, 8).same_type_inputs(1)];
 
 /// `MatMul` of int8 or uint8 tensors of at least two dims, minus their zero points. The output is int32, or float32 if
 /// there are scales. Only a float32 output has an epilogue.
@@ -51,7 +51,7 @@ impl Operator for QuantizedGemm {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (a, b) = (inputs.dims(0)?, inputs.dims(1)?);
-        let mismatch = || error!(ShapeMismatch, "dims {} and {} cannot be multiplied", Shown(a), Shown(b));
+        let mismatch = || error!(ShapeMismatch, "dims {} and {} cannot be multiplied", DisplayDims(a), DisplayDims(b));
         let (a_batch, [m, k]) = a.split_last_chunk().ok_or_else(mismatch)?;
         let (b_batch, [_, n]) =
             b.split_last_chunk().filter(|(_, [other, _])| !k.differs(other)).ok_or_else(mismatch)?;
@@ -100,7 +100,7 @@ impl Operator for QuantizedGemm {
 
         let scratch = cx.scratch(layout.scratch_len(m))?;
         let Some(scales) = cx.optional_values(SCALES)? else {
-            let output = cx.results::<i32>(0)?;
+            let output = cx.output_values::<i32>(0)?;
             batch.for_each(output.len() / size, |index, operands| {
                 gemm(operands).to_i32(parallel, scratch, &mut output[index * size..][..size])
             });

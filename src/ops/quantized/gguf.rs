@@ -11,8 +11,8 @@ pub const SCHEMAS: &[Schema] = &[
         ensure!(Types::FLOATS.has(to), InvalidModel, "its output_dtype is {to}, which is not a float");
         node.body.node(OpType::DecodeBlocks, &node.inputs, node.take_unread()).cast(to).done()
     })
-    .of(Types::of(&[DType::U8])),
-    Schema::native("DecodeBlocks", 1, DecodeBlocks::read).linear_time().of(Types::of(&[DType::U8])).within(PRIVATE),
+    .types(Types::of(&[DType::U8])),
+    Schema::native("DecodeBlocks", 1, DecodeBlocks::read).linear_time().types(Types::of(&[DType::U8])).domain(PRIVATE),
 ];
 
 /// A block format: its elements per block, its bytes per block, and a function that decodes one element of a block.
@@ -156,16 +156,22 @@ impl Operator for DecodeBlocks {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (elements, bytes, _) = self.format;
         inputs.expect_dims(0, &[(self.dims.iter().product::<usize>() / elements * bytes).into()])?;
-        one(dims_of(&self.dims))
+        output_dims(dims_of(&self.dims))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let ((elements, bytes, element), input) = (self.format, cx.values::<u8>(0)?);
-        cx.parallel().for_each_chunk(cx.results::<f32>(0)?, TASK.next_multiple_of(elements), &|start, results| {
-            for (results, block) in results.chunks_mut(elements).zip(input[start / elements * bytes..].chunks(bytes)) {
-                results.iter_mut().enumerate().for_each(|(index, result)| *result = element(block, index));
-            }
-        });
+        cx.parallel().for_each_chunk(
+            cx.output_values::<f32>(0)?,
+            TASK_ELEMENTS.next_multiple_of(elements),
+            &|start, results| {
+                for (results, block) in
+                    results.chunks_mut(elements).zip(input[start / elements * bytes..].chunks(bytes))
+                {
+                    results.iter_mut().enumerate().for_each(|(index, result)| *result = element(block, index));
+                }
+            },
+        );
         Ok(())
     }
 }

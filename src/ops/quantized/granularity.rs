@@ -24,14 +24,20 @@ impl Granularity {
             inputs.expect_dims(2, scales)?;
         }
         if count.differs(1) {
-            let axis = axis_within(self.axis, dims.len())?;
+            let axis = resolve_axis(self.axis, dims.len())?;
             let mut expected = inputs.own_dims(0)?;
             match self.block {
                 0 => expected = smallvec![dims[axis].clone()],
                 block => expected[axis] = dims[axis].div_ceil(block as i64),
             }
             let fits = scales.len() == expected.len() && !scales.iter().zip(&expected).any(|(a, b)| a.differs(b));
-            ensure!(fits, ShapeMismatch, "its scales have the dims {}, not {}", Shown(scales), Shown(&expected));
+            ensure!(
+                fits,
+                ShapeMismatch,
+                "its scales have the dims {}, not {}",
+                DisplayDims(scales),
+                DisplayDims(&expected)
+            );
         }
         same_dims(inputs)
     }
@@ -41,7 +47,7 @@ impl Granularity {
         if scales.len() == 1 {
             return Ok(QuantParams { scales, zero_points, axis_len: 1, inner: usize::MAX, block: 0 });
         }
-        let [_, axis_len, inner] = split_at_axis(dims, axis_within(self.axis, dims.len())?);
+        let [_, axis_len, inner] = split_at_axis(dims, resolve_axis(self.axis, dims.len())?);
         Ok(QuantParams { scales, zero_points, axis_len, inner, block: self.block })
     }
 }

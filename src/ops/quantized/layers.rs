@@ -6,13 +6,13 @@ use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    int8_schema("QAttention", 1, attention).inputs(5, 9).outputs(2).within(MICROSOFT),
+    int8_schema("QAttention", 1, attention).inputs(5, 9).outputs(2).domain(MICROSOFT),
     int8_schema("QEmbedLayerNormalization", 1, embed)
-        .of(Types::of(&[DType::I32]))
+        .types(Types::of(&[DType::I32]))
         .inputs(1, 18)
         .outputs(2)
-        .within(MICROSOFT),
-    int8_schema("DynamicQuantizeLSTM", 1, lstm).of(Types::F32).inputs(3, 12).outputs(3).within(MICROSOFT),
+        .domain(MICROSOFT),
+    int8_schema("DynamicQuantizeLSTM", 1, lstm).types(Types::F32).inputs(3, 12).outputs(3).domain(MICROSOFT),
 ];
 
 fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {

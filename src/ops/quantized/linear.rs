@@ -16,19 +16,19 @@ const FLOAT_TYPES: Types = Types::F32.and(Types::HALVES);
 const INT32: Types = Types::of(&[DType::I32]);
 
 const fn conversion(schema: Schema, types: Types) -> Schema {
-    schema.role(Role::Converts).of(types).inputs(2, 3).alike(1)
+    schema.role(Role::Converts).types(types).inputs(2, 3).same_type_inputs(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
     conversion(Schema::decomposed("QuantizeLinear", 10, quantize), FLOAT_TYPES.and(INT32)),
     conversion(Schema::decomposed("DequantizeLinear", 10, dequantize), QUANTIZED_TYPES.and(INT32)),
-    conversion(Schema::decomposed("QuantizeLinear", 1, quantize), FLOAT_TYPES).within(MICROSOFT),
-    conversion(Schema::decomposed("DequantizeLinear", 1, dequantize), QUANTIZED_TYPES.and(INT32)).within(MICROSOFT),
-    conversion(Schema::native("QuantizePerAxis", 1, Quantize::read), Types::F32).within(PRIVATE),
-    conversion(Schema::native("DequantizePerAxis", 1, Dequantize::read), Types::ALL).within(PRIVATE),
+    conversion(Schema::decomposed("QuantizeLinear", 1, quantize), FLOAT_TYPES).domain(MICROSOFT),
+    conversion(Schema::decomposed("DequantizeLinear", 1, dequantize), QUANTIZED_TYPES.and(INT32)).domain(MICROSOFT),
+    conversion(Schema::native("QuantizePerAxis", 1, Quantize::read), Types::F32).domain(PRIVATE),
+    conversion(Schema::native("DequantizePerAxis", 1, Dequantize::read), Types::ALL).domain(PRIVATE),
     // The per-tensor forms have no axis, so the optimizer can move transposes through them.
-    conversion(Schema::native("Quantize", 1, Quantize::read), Types::F32).within(PRIVATE).elementwise(),
-    conversion(Schema::native("Dequantize", 1, Dequantize::read), Types::ALL).within(PRIVATE).elementwise(),
+    conversion(Schema::native("Quantize", 1, Quantize::read), Types::F32).domain(PRIVATE).elementwise(),
+    conversion(Schema::native("Dequantize", 1, Dequantize::read), Types::ALL).domain(PRIVATE).elementwise(),
 ];
 
 /// The number of elements that are converted at a time, in a buffer on the stack. It is a multiple of 8, so that chunks
@@ -85,7 +85,9 @@ fn limits(dtype: DType) -> Option<[f32; 2]> {
 
 pub fn quantize_to_int8(resources: Resources, parameters: &QuantParams, values: &[f32], output: TensorMut) {
     let limits = limits(output.dtype).expect("bytes are integers");
-    resources.parallel.for_each_chunk(output.stored::<u8>(), TASK, &|start, bytes| match parameters.as_per_tensor() {
+    resources.parallel.for_each_chunk(output.stored::<u8>(), TASK_ELEMENTS, &|start, bytes| match parameters
+        .as_per_tensor()
+    {
         Some(scale_and_zero) => quantize::quantize(resources.isa, &values[start..], scale_and_zero, limits, bytes),
         None => parameters.map(start, &values[start..], bytes, |x, scale, zero| {
             round_and_clamp(x / scale, zero, limits).to_bits() as u8
@@ -158,7 +160,7 @@ pub struct Dequantize(Granularity);
 impl Dequantize {
     /// Whether the scales, if there are several, are per-axis along `axis` of a tensor of this rank.
     pub fn scales_along(&self, axis: usize, rank: usize) -> bool {
-        self.0.block == 0 && axis_within(self.0.axis, rank).is_ok_and(|own| own == axis)
+        self.0.block == 0 && resolve_axis(self.0.axis, rank).is_ok_and(|own| own == axis)
     }
 
     fn read(reader: &AttributeReader) -> Built {
@@ -172,7 +174,7 @@ fn dequantize_from<T: Copy + Sync + Into<f32>>(
     quantized: &[T],
     output: &mut [f32],
 ) {
-    parallel.for_each_chunk(output, TASK, &|start, results| {
+    parallel.for_each_chunk(output, TASK_ELEMENTS, &|start, results| {
         parameters.map(start, &quantized[start..], results, |value, scale, zero| (value.into() - zero) * scale);
     });
 }
@@ -187,7 +189,7 @@ impl Operator for Dequantize {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (input, parameters, output) = (cx.input(0), self.0.parameters(cx)?, cx.results::<f32>(0)?);
+        let (input, parameters, output) = (cx.input(0), self.0.parameters(cx)?, cx.output_values::<f32>(0)?);
         if INT8_TYPES.has(input.dtype) {
             with_type!(input.dtype, T in [u8, i8] => dequantize_from(cx.parallel(), &parameters, input.stored::<T>(), output));
             return Ok(());

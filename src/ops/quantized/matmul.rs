@@ -12,11 +12,11 @@ const INT16_TYPES: Types = Types::of(&[DType::U16, DType::I16]);
 
 pub const SCHEMAS: &[Schema] = &[
     int8_schema("MatMulInteger", 10, matmul_integer).inputs(2, 4),
-    int8_schema("QLinearMatMul", 10, qlinear_matmul).of(OPERAND_TYPES).inputs(8, 8),
-    int8_schema("MatMulIntegerToFloat", 1, integer_to_float).inputs(4, 7).within(MICROSOFT),
-    int8_schema("DynamicQuantizeMatMul", 1, dynamic_quantize_matmul).of(Types::F32).inputs(3, 5).within(MICROSOFT),
-    int8_schema("QGemm", 1, gemm).inputs(6, 9).within(MICROSOFT),
-    int8_schema("MatMulInteger16", 1, matmul_integer16).of(INT16_TYPES).inputs(2, 2).within(MICROSOFT),
+    int8_schema("QLinearMatMul", 10, qlinear_matmul).types(OPERAND_TYPES).inputs(8, 8),
+    int8_schema("MatMulIntegerToFloat", 1, integer_to_float).inputs(4, 7).domain(MICROSOFT),
+    int8_schema("DynamicQuantizeMatMul", 1, dynamic_quantize_matmul).types(Types::F32).inputs(3, 5).domain(MICROSOFT),
+    int8_schema("QGemm", 1, gemm).inputs(6, 9).domain(MICROSOFT),
+    int8_schema("MatMulInteger16", 1, matmul_integer16).types(INT16_TYPES).inputs(2, 2).domain(MICROSOFT),
 ];
 
 /// Shapes a scale or zero point of the RHS. A 1D one is per-column, and already broadcasts.

@@ -46,7 +46,7 @@ type Decompose = for<'a> fn(&Decomposition<'a>) -> Result<Vec<Wire<'a>>>;
 
 /// The schema of an operator whose first input is int8 or uint8, and whose other inputs have their own types.
 const fn int8_schema(name: &'static str, since: i64, decompose: Decompose) -> Schema {
-    Schema::decomposed(name, since, decompose).role(Role::Converts).of(INT8_TYPES).alike(1)
+    Schema::decomposed(name, since, decompose).role(Role::Converts).types(INT8_TYPES).same_type_inputs(1)
 }
 
 /// A required input that follows an optional one, so that the schema cannot require it.

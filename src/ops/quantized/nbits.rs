@@ -11,11 +11,11 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("MatMulNBits", 1, matmul_nbits)
-        .of(Types::F32.and(Types::HALVES))
+        .types(Types::F32.and(Types::HALVES))
         .inputs(3, 6)
-        .alike(1)
-        .within(MICROSOFT),
-    Schema::private("GenericMatMulNBits").of(Types::F32).inputs(3, 5).alike(1),
+        .same_type_inputs(1)
+        .domain(MICROSOFT),
+    Schema::private("GenericMatMulNBits").types(Types::F32).inputs(3, 5).same_type_inputs(1),
 ];
 
 const WEIGHTS: usize = 1;
@@ -72,18 +72,18 @@ impl Operator for GenericMatMulNBits {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let [m, k] = inputs.ranked(0)?;
         self.0.check(inputs, &k, [WEIGHTS, SCALES, ZERO_POINTS])?;
-        inputs.expect_type(G_IDX, Types::of(&[DType::I32]))?;
+        inputs.check_type(G_IDX, Types::of(&[DType::I32]))?;
         let g_idx_len = element_count(inputs, G_IDX);
         let fits = !g_idx_len.differs(self.0.k)
             || g_idx_len.is(self.0.padded_k() as i64)
             || !element_count(inputs, WEIGHTS).differs(0);
         ensure!(fits, ShapeMismatch, "its g_idx has {g_idx_len} elements, but K is {}", self.0.k);
-        one([self.0.n.into(), m])
+        output_dims([self.0.n.into(), m])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (isa, parallel) = (cx.isa(), cx.parallel());
-        let (input, output) = (cx.values::<f32>(0)?, cx.results::<f32>(0)?);
+        let (input, output) = (cx.values::<f32>(0)?, cx.output_values::<f32>(0)?);
         let (quantized, scales) = (cx.values::<u8>(WEIGHTS)?, cx.values::<f32>(SCALES)?);
         let zero_points = cx.optional(ZERO_POINTS);
         if quantized.is_empty() {

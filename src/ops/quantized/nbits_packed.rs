@@ -8,7 +8,8 @@ use super::blocks::{BlockLayout, ExpectedInput};
 use crate::ops::matmul::{FusedEpilogue, packed_matrix};
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::private("PackedMatMulNBits").of(Types::F32).inputs(2, 6).alike(1)];
+pub const SCHEMAS: &[Schema] =
+    &[Schema::private("PackedMatMulNBits").types(Types::F32).inputs(2, 6).same_type_inputs(1)];
 
 const WEIGHTS: usize = 1;
 const SCALES: usize = 4;

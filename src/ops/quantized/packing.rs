@@ -5,12 +5,12 @@ use crate::ops::prelude::*;
 const WORDS: Types = Types::of(&[DType::U8, DType::U32]);
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("Pack", 29, Pack::read).role(Role::Converts).of(Types::of(&[DType::U8])),
+    Schema::native("Pack", 29, Pack::read).role(Role::Converts).types(Types::of(&[DType::U8])),
     Schema::native("Unpack", 29, |reader| built(Unpack(Grouping::read(reader)?)))
         .role(Role::Converts)
-        .of(WORDS)
+        .types(WORDS)
         .inputs(2, 2)
-        .alike(1),
+        .same_type_inputs(1),
 ];
 
 /// Each group of `digits` values is combined into one base-`radix` number, which is stored in `width` bits.
@@ -42,7 +42,7 @@ impl Grouping {
 
     /// Calls `visit` for each row along the axis, with the offsets of its elements in each of the two tensors.
     fn for_each_row(&self, cx: &Context, dims: [&[usize]; 2], mut visit: impl FnMut([Offsets; 2])) -> Result<()> {
-        let axis = axis_within(self.axis, dims[0].len())?;
+        let axis = resolve_axis(self.axis, dims[0].len())?;
         let [outer, _, inner] = split_at_axis(dims[0], axis);
         (0..outer * inner).try_for_each(|row| {
             let offsets = |len: usize| (row / inner * len * inner + row % inner..usize::MAX).step_by(inner).take(len);
@@ -98,9 +98,9 @@ impl Operator for Pack {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
-        let axis = axis_within(self.grouping.axis, dims.len())?;
+        let axis = resolve_axis(self.grouping.axis, dims.len())?;
         dims[axis] = self.grouping.words(&dims[axis], self.word);
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -144,12 +144,12 @@ impl Operator for Unpack {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (mut dims, count) = (inputs.own_dims(0)?, inputs.count(1)?);
-        let axis = axis_within(self.0.axis, dims.len())?;
+        let axis = resolve_axis(self.0.axis, dims.len())?;
         ensure!(count.fixed().is_none_or(|count| count >= 0), InvalidValue, "its count is {count}");
         let needed = self.0.words(&count, inputs.dtype(0));
         ensure!(!dims[axis].differs(&needed), ShapeMismatch, "{count} codes take {needed} words, not {}", dims[axis]);
         dims[axis] = count;
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

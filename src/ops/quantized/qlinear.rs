@@ -7,7 +7,7 @@ use crate::ops::inverse_order;
 use crate::ops::prelude::*;
 
 const fn contrib_schema(name: &'static str, decompose: Decompose) -> Schema {
-    int8_schema(name, 1, decompose).inputs(2, 5).within(MICROSOFT)
+    int8_schema(name, 1, decompose).inputs(2, 5).domain(MICROSOFT)
 }
 
 pub const SCHEMAS: &[Schema] = &[
@@ -23,8 +23,8 @@ pub const SCHEMAS: &[Schema] = &[
     }),
     contrib_schema("QLinearAdd", |node| binary(node, OpType::Add)).inputs(2, 8),
     contrib_schema("QLinearMul", |node| binary(node, OpType::Mul)).inputs(2, 8),
-    contrib_schema("QLinearWhere", qlinear_where).of(Types::BOOL).inputs(9, 9),
-    contrib_schema("QLinearConcat", concat).of(Types::F32).inputs(5, MANY),
+    contrib_schema("QLinearWhere", qlinear_where).types(Types::BOOL).inputs(9, 9),
+    contrib_schema("QLinearConcat", concat).types(Types::F32).inputs(5, MANY),
     contrib_schema("NhwcMaxPool", |node| pool(node, OpType::MaxPool, node.input(0), true)?.done()).inputs(1, 1),
 ];
 

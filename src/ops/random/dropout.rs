@@ -6,16 +6,16 @@ use crate::ops::prelude::*;
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("Dropout", 7, dropout)
         .role(Role::Converts)
-        .of(Types::FLOATS.and(Types::FLOAT8))
+        .types(Types::FLOATS.and(Types::FLOAT8))
         .inputs(1, 3)
         .outputs(2)
-        .alike(1),
+        .same_type_inputs(1),
     Schema::native("DropoutMask", 1, |reader| built(Mask(Seed::read(reader)?)))
-        .of(Types::INTEGERS)
+        .types(Types::INTEGERS)
         .inputs(2, 2)
-        .alike(1)
+        .same_type_inputs(1)
         .random()
-        .within(PRIVATE),
+        .domain(PRIVATE),
 ];
 
 fn dropout<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -42,7 +42,7 @@ impl Operator for Mask {
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(inputs.list(0)?)
+        output_dims(inputs.list(0)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -35,7 +35,7 @@ impl Seed {
     /// Fills the output with samples from `draw`.
     fn fill<T: Element>(self, cx: &mut Context, draw: impl Fn(&mut Generator) -> T) -> Result<()> {
         let generator = self.generator(cx);
-        for chunk in cx.results::<T>(0)?.chunks_mut(TASK) {
+        for chunk in cx.output_values::<T>(0)?.chunks_mut(TASK_ELEMENTS) {
             cx.resources.check_cancellation()?;
             chunk.fill_with(|| draw(generator));
         }

@@ -21,7 +21,7 @@ impl Multinomial {
     fn sample<T: Number, Class: Number>(&self, cx: &mut Context) -> Result<()> {
         let (logits, classes, generator) = (cx.values::<T>(0)?, cx.dims(0)[1], self.seed.generator(cx));
         let cumulative = cx.scratch::<f64>(classes)?;
-        for (row, samples) in cx.results::<Class>(0)?.chunks_mut(self.samples).enumerate() {
+        for (row, samples) in cx.output_values::<Class>(0)?.chunks_mut(self.samples).enumerate() {
             let logits = &logits[row * classes..][..classes];
             let largest = logits.iter().copied().fold(T::LOWEST, T::larger).to_f64();
             ensure!(largest.is_finite(), InvalidValue, "the largest logit of row {row} is {largest}");
@@ -30,7 +30,7 @@ impl Multinomial {
                 total += (logit.to_f64() - largest).exp();
                 *bound = total;
             }
-            for chunk in samples.chunks_mut(TASK) {
+            for chunk in samples.chunks_mut(TASK_ELEMENTS) {
                 cx.resources.check_cancellation()?;
                 chunk.fill_with(|| {
                     let point = generator.uniform() * total;
@@ -49,7 +49,7 @@ impl Operator for Multinomial {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let [batch, _] = inputs.ranked(0)?;
-        one([batch, self.samples.into()])
+        output_dims([batch, self.samples.into()])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -8,8 +8,8 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("RandomUniform", 1, |node| with_shape_attribute(node, false)).inputs(0, 0),
     Schema::decomposed("RandomNormalLike", 1, |node| like_input(node, true)).role(Role::Converts),
     Schema::decomposed("RandomUniformLike", 1, |node| like_input(node, false)).role(Role::Converts),
-    Schema::decomposed("Bernoulli", 15, bernoulli).role(Role::Converts).of(Types::FLOATS),
-    Schema::native("Random", 1, Random::read).of(Types::INTEGERS).random().within(PRIVATE),
+    Schema::decomposed("Bernoulli", 15, bernoulli).role(Role::Converts).types(Types::FLOATS),
+    Schema::native("Random", 1, Random::read).types(Types::INTEGERS).random().domain(PRIVATE),
 ];
 
 fn with_shape_attribute<'a>(node: &Decomposition<'a>, normal: bool) -> Result<Vec<Wire<'a>>> {
@@ -65,7 +65,7 @@ impl Operator for Random {
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(inputs.list(0)?)
+        output_dims(inputs.list(0)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

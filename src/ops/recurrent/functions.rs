@@ -43,7 +43,7 @@ impl CellActivation {
 
     pub fn exact(self, x: f64) -> f64 {
         match self {
-            CellActivation::Kernel(activation) => activation.exact(x),
+            CellActivation::Kernel(activation) => activation.reference(x),
             CellActivation::Scalar(function, alpha, beta) => function(x, alpha.into(), beta.into()),
         }
     }

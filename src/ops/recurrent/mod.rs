@@ -11,10 +11,14 @@ use cells::Kind;
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[&[
-    Schema::decomposed("RNN", 1, |node| layer(node, Kind::Rnn)).inputs(3, 6).outputs(2).alike(4),
-    Schema::decomposed("GRU", 1, |node| layer(node, Kind::Gru)).inputs(3, 6).outputs(2).alike(4),
-    Schema::decomposed("LSTM", 1, |node| layer(node, Kind::Lstm)).inputs(3, 8).outputs(3).alike(4),
-    Schema::native("Recurrence", 1, recurrence::Recurrence::read).inputs(2, 8).outputs(3).alike(7).within(PRIVATE),
+    Schema::decomposed("RNN", 1, |node| layer(node, Kind::Rnn)).inputs(3, 6).outputs(2).same_type_inputs(4),
+    Schema::decomposed("GRU", 1, |node| layer(node, Kind::Gru)).inputs(3, 6).outputs(2).same_type_inputs(4),
+    Schema::decomposed("LSTM", 1, |node| layer(node, Kind::Lstm)).inputs(3, 8).outputs(3).same_type_inputs(4),
+    Schema::native("Recurrence", 1, recurrence::Recurrence::read)
+        .inputs(2, 8)
+        .outputs(3)
+        .same_type_inputs(7)
+        .domain(PRIVATE),
 ]];
 
 const LENGTHS: usize = 4;

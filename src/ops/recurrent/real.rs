@@ -41,7 +41,7 @@ impl Real for f32 {
 impl Real for f64 {
     fn matmul(resources: Resources, _step: usize, rows: &[f64], k: usize, weights: &[f64], results: &mut [f64]) {
         let columns = weights.len() / k;
-        resources.parallel.for_each_chunk(results, TASK / k, &|start, results| {
+        resources.parallel.for_each_chunk(results, TASK_ELEMENTS / k, &|start, results| {
             for (result, i) in results.iter_mut().zip(start..) {
                 let (row, column) = (&rows[i / columns * k..][..k], &weights[i % columns * k..]);
                 *result = row.iter().zip(column).map(|(a, b)| a * b).sum();

@@ -55,7 +55,7 @@ impl Recurrence {
 
         let (projected, peepholes) = (cx.values::<T>(PROJECTED)?, cx.optional_values::<T>(PEEPHOLES)?);
         let candidate_bias = cx.optional_values::<T>(CANDIDATE_BIAS)?.unwrap_or_default();
-        let history = cx.results::<T>(0)?;
+        let history = cx.output_values::<T>(0)?;
         let len = batch * size;
         let (all, gates) = cx.scratch::<T>(len.saturating_mul(4 + width / size))?.split_at_mut(4 * len);
         let mut parts = all.chunks_exact_mut(len);
@@ -67,7 +67,7 @@ impl Recurrence {
                 None => part.fill(T::ZERO),
             }
         }
-        let final_outputs = [cx.optional_results::<T>(1)?, cx.optional_results::<T>(2)?];
+        let final_outputs = [cx.optional_output_values::<T>(1)?, cx.optional_output_values::<T>(2)?];
         let [spare, candidate_spare] = &mut [None, None];
         let weights = self.weights::<T>(cx, WEIGHTS, spare)?;
         let candidate_weights = self.weights::<T>(cx, CANDIDATE_WEIGHTS, candidate_spare)?;
@@ -138,7 +138,7 @@ impl Operator for Recurrence {
         let state: Dims = smallvec![batch.clone(), size.clone()];
         let fits = !gates.differs(&size * self.cell.kind.gates());
         ensure!(fits, ShapeMismatch, "the input weights have {gates} rows, which does not fit a hidden size of {size}");
-        inputs.expect_type(LENGTHS, Types::INTEGERS)?;
+        inputs.check_type(LENGTHS, Types::INTEGERS)?;
         for (input, name, dims) in [
             (WEIGHTS, "recurrence weights", &[self.width().into(), size.clone()][..]),
             (CANDIDATE_WEIGHTS, "recurrence weights", &[size.clone(), size.clone()]),

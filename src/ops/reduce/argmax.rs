@@ -8,8 +8,10 @@ use cameo_kernels::reduce::reduction::Reduction;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::native("ArgMax", 1, |reader| ArgExtreme::read(reader, Ordering::Greater)).of(Types::NUMBERS).linear_time(),
-    Schema::native("ArgMin", 1, |reader| ArgExtreme::read(reader, Ordering::Less)).of(Types::NUMBERS).linear_time(),
+    Schema::native("ArgMax", 1, |reader| ArgExtreme::read(reader, Ordering::Greater))
+        .types(Types::NUMBERS)
+        .linear_time(),
+    Schema::native("ArgMin", 1, |reader| ArgExtreme::read(reader, Ordering::Less)).types(Types::NUMBERS).linear_time(),
 ];
 
 /// The most lanes that one kernel call searches. A lane is a 1-D slice along the axis.
@@ -52,7 +54,7 @@ impl ArgExtreme {
         [len, inner]: [usize; 2],
         indices: &mut [i64],
     ) {
-        let kernel = if self.wanted.is_gt() { Reduction::Largest } else { Reduction::Smallest };
+        let kernel = if self.wanted.is_gt() { Reduction::Max } else { Reduction::Min };
         let extremes = &mut [0.0; MAX_LANES][..indices.len()];
         let step = if inner == 1 { len } else { 1 };
         if inner == 1 {
@@ -91,12 +93,12 @@ impl Operator for ArgExtreme {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let mut dims = inputs.own_dims(0)?;
-        let axis = axis_within(self.axis, dims.len())?;
+        let axis = resolve_axis(self.axis, dims.len())?;
         dims.remove(axis);
         if self.keep_dims {
             dims.insert(axis, Dim::Fixed(1));
         }
-        one(dims)
+        output_dims(dims)
     }
 
     fn any_layout(&self) -> Option<&dyn AnyLayout> {
@@ -105,14 +107,14 @@ impl Operator for ArgExtreme {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (input, indices) = (cx.input(0), cx.results::<i64>(0)?);
-        let [_, len, inner] = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
+        let (input, indices) = (cx.input(0), cx.output_values::<i64>(0)?);
+        let [_, len, inner] = split_at_axis(input.dims, resolve_axis(self.axis, input.rank())?);
         ensure!(len > 0, ShapeMismatch, "axis {} is empty, so it has no extreme", self.axis);
         if input.dtype == DType::F32 {
             let (resources, values) = (cx.resources, input.values::<f32>()?);
             cx.parallel().for_each_chunk(
                 indices,
-                (TASK / len).max(1).next_multiple_of(inner.min(MAX_LANES)),
+                (TASK_ELEMENTS / len).max(1).next_multiple_of(inner.min(MAX_LANES)),
                 &|mut i, mut rest| {
                     while !rest.is_empty() {
                         let (block, column) = (i / inner * len * inner, i % inner);
@@ -127,7 +129,7 @@ impl Operator for ArgExtreme {
             return Ok(());
         }
         let parallel = cx.parallel();
-        with_type!(input.dtype, T in integers, f64 => parallel.for_each_chunk(indices, TASK / len, &|start, indices| {
+        with_type!(input.dtype, T in integers, f64 => parallel.for_each_chunk(indices, TASK_ELEMENTS / len, &|start, indices| {
             for (index, i) in indices.iter_mut().zip(start..) {
                 let block = &input.stored::<T>()[i / inner * len * inner..][..len * inner];
                 let rows = parallel.cancellable_ranges(len).flatten();

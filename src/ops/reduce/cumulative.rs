@@ -3,13 +3,13 @@
 use crate::ops::prelude::*;
 
 const fn cumulative(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).linear_time().of(Types::NUMBERS).inputs(2, 2).alike(1)
+    Schema::native(name, since, build).linear_time().types(Types::NUMBERS).inputs(2, 2).same_type_inputs(1)
 }
 
 pub const SCHEMAS: &[Schema] = &[
     cumulative("CumSum", 11, |reader| Cumulative::read(reader, Accumulation::Sum)),
     cumulative("CumProd", 26, |reader| Cumulative::read(reader, Accumulation::Product)),
-    cumulative("CumLogSumExp", 1, |reader| Cumulative::read(reader, Accumulation::LogSumExp)).within(PRIVATE),
+    cumulative("CumLogSumExp", 1, |reader| Cumulative::read(reader, Accumulation::LogSumExp)).domain(PRIVATE),
     // In single precision the logarithm of a long sum would stop growing.
     Schema::decomposed("LogCumSumExp", 29, |node| {
         call!(CumLogSumExp(node.input(0).cast(DType::F64), node.get_or::<i64>("axis", 0)?))
@@ -47,25 +47,29 @@ impl Cumulative {
     }
 
     fn scan<T: Number>(&self, cx: &mut Context, identity: T, step: impl Fn(T, T) -> T + Sync) -> Result<()> {
-        let (input, axis) = (cx.values::<T>(0)?, axis_within(cx.input(1).int()?, cx.dims(0).len())?);
+        let (input, axis) = (cx.values::<T>(0)?, resolve_axis(cx.input(1).int()?, cx.dims(0).len())?);
         let [_, len, inner] = split_at_axis(cx.dims(0), axis);
         let row = |count: usize| inner * if self.reverse { len - 1 - count } else { count };
         let parallel = cx.parallel();
-        parallel.for_each_chunk(cx.results::<T>(0)?, TASK.next_multiple_of(len * inner), &|start, chunk| {
-            for (totals, terms) in chunk.chunks_mut(len * inner).zip(input[start..].chunks(len * inner)) {
-                for i in row(0)..row(0) + inner {
-                    totals[i] = if self.exclusive { identity } else { terms[i] };
-                }
-                for (previous, current) in
-                    parallel.until_cancelled(1..len, inner).map(|count| (row(count - 1), row(count)))
-                {
-                    let terms = &terms[if self.exclusive { previous } else { current }..][..inner];
-                    for (column, &term) in terms.iter().enumerate() {
-                        totals[current + column] = step(totals[previous + column], term);
+        parallel.for_each_chunk(
+            cx.output_values::<T>(0)?,
+            TASK_ELEMENTS.next_multiple_of(len * inner),
+            &|start, chunk| {
+                for (totals, terms) in chunk.chunks_mut(len * inner).zip(input[start..].chunks(len * inner)) {
+                    for i in row(0)..row(0) + inner {
+                        totals[i] = if self.exclusive { identity } else { terms[i] };
+                    }
+                    for (previous, current) in
+                        parallel.until_cancelled(1..len, inner).map(|count| (row(count - 1), row(count)))
+                    {
+                        let terms = &terms[if self.exclusive { previous } else { current }..][..inner];
+                        for (column, &term) in terms.iter().enumerate() {
+                            totals[current + column] = step(totals[previous + column], term);
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
         Ok(())
     }
 }
@@ -73,7 +77,7 @@ impl Cumulative {
 impl Operator for Cumulative {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         if let Some(axis) = inputs.count(1)?.fixed() {
-            axis_within(axis, inputs.dims(0)?.len())?;
+            resolve_axis(axis, inputs.dims(0)?.len())?;
         }
         same_dims(inputs)
     }

@@ -7,7 +7,7 @@ use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
 const fn reduction(schema: Schema) -> Schema {
-    schema.of(Types::NUMBERS).linear_time().inputs(1, 2).alike(1).attributes_as_inputs(&[("axes", 1)])
+    schema.types(Types::NUMBERS).linear_time().inputs(1, 2).same_type_inputs(1).attributes_as_inputs(&[("axes", 1)])
 }
 
 pub const SCHEMAS: &[Schema] = &[
@@ -15,9 +15,9 @@ pub const SCHEMAS: &[Schema] = &[
     reduction(Schema::native("ReduceMean", 1, |reader| Reduce::read(reader, ReduceKind::Mean))),
     reduction(Schema::native("ReduceProd", 1, |reader| Reduce::read(reader, ReduceKind::Product))),
     reduction(Schema::native("ReduceMax", 1, |reader| Reduce::read(reader, ReduceKind::Max)))
-        .of(Types::NUMBERS.and(Types::BOOL)),
+        .types(Types::NUMBERS.and(Types::BOOL)),
     reduction(Schema::native("ReduceMin", 1, |reader| Reduce::read(reader, ReduceKind::Min)))
-        .of(Types::NUMBERS.and(Types::BOOL)),
+        .types(Types::NUMBERS.and(Types::BOOL)),
     reduction(Schema::decomposed("ReduceL1", 1, |node| reduce_sum(node, call!(Abs(node.input(0)))).done())),
     reduction(Schema::native("ReduceSumSquare", 1, |reader| Reduce::read(reader, ReduceKind::Squares))),
     reduction(Schema::decomposed("ReduceL2", 1, |node| {
@@ -83,7 +83,7 @@ impl Reduce {
     fn reduced(&self, axes: Option<List<i64>>, rank: usize) -> Result<List<bool>> {
         let axes = axes.unwrap_or_default();
         let mut reduced: List<bool> = smallvec![axes.is_empty() && !self.noop_with_empty_axes; rank];
-        axes.iter().try_for_each(|&axis| axis_within(axis, rank).map(|axis| reduced[axis] = true))?;
+        axes.iter().try_for_each(|&axis| resolve_axis(axis, rank).map(|axis| reduced[axis] = true))?;
         Ok(reduced)
     }
 
@@ -91,8 +91,8 @@ impl Reduce {
         match self.kind {
             ReduceKind::Sum | ReduceKind::Mean => Some(Reduction::Sum),
             ReduceKind::Squares => Some(Reduction::SumOfSquares),
-            ReduceKind::Max => Some(Reduction::Largest),
-            ReduceKind::Min => Some(Reduction::Smallest),
+            ReduceKind::Max => Some(Reduction::Max),
+            ReduceKind::Min => Some(Reduction::Min),
             ReduceKind::Product => None,
         }
     }
@@ -102,7 +102,7 @@ impl Reduce {
         /// With fewer columns than this, a thread would use only part of each cache line that it fetches.
         const MIN_COLUMNS: usize = 64;
         let (isa, parallel, len) = (cx.isa(), cx.parallel(), input.len() / output.len());
-        let task = (TASK / len.max(1)).max(1).next_multiple_of(inner.min(MIN_COLUMNS));
+        let task = (TASK_ELEMENTS / len.max(1)).max(1).next_multiple_of(inner.min(MIN_COLUMNS));
         parallel.for_each_chunk(output, task, &|start, chunk| {
             if inner == 1 {
                 kernel.of_rows(isa, parallel, &input[start * len..][..chunk.len() * len], chunk);
@@ -168,11 +168,15 @@ fn for_each_block<T: Stored>(
 ) {
     let (input, output) = (input.stored::<T>(), output.stored::<T>());
     let len = input.len() / output.len();
-    cx.parallel().for_each_chunk(output, (TASK / len.max(1)).max(1).next_multiple_of(inner), &|start, chunk| {
-        for (results, i) in chunk.chunks_mut(inner).zip((start..).step_by(inner)) {
-            combine(&input[i * len..][..inner * len], results);
-        }
-    });
+    cx.parallel().for_each_chunk(
+        output,
+        (TASK_ELEMENTS / len.max(1)).max(1).next_multiple_of(inner),
+        &|start, chunk| {
+            for (results, i) in chunk.chunks_mut(inner).zip((start..).step_by(inner)) {
+                combine(&input[i * len..][..inner * len], results);
+            }
+        },
+    );
 }
 
 impl AnyLayout for Reduce {
@@ -191,18 +195,18 @@ impl Operator for Reduce {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let dims = inputs.dims(0)?;
         let axes = match inputs.optional_ints(1) {
-            Err(Unsettled::Unknown) if self.keep_dims => return one(dims.iter().map(|_| Dim::Unknown)),
+            Err(InferError::Unknown) if self.keep_dims => return output_dims(dims.iter().map(|_| Dim::Unknown)),
             axes => axes?,
         };
         let output_dim = |(dim, reduced): (&Dim, bool)| {
             if reduced { self.keep_dims.then_some(Dim::Fixed(1)) } else { Some(dim.clone()) }
         };
-        one(dims.iter().zip(self.reduced(axes, dims.len())?).filter_map(output_dim))
+        output_dims(dims.iter().zip(self.reduced(axes, dims.len())?).filter_map(output_dim))
     }
 
     fn contents(&self, inputs: &Facts) -> Inferred<Dims> {
         let whole_product = self.kind == ReduceKind::Product && !self.noop_with_empty_axes;
-        if whole_product { Ok(smallvec![product(&inputs.short_list(0)?)]) } else { Err(Unsettled::Unknown) }
+        if whole_product { Ok(smallvec![product(&inputs.short_list(0)?)]) } else { Err(InferError::Unknown) }
     }
 
     fn any_layout(&self) -> Option<&dyn AnyLayout> {

@@ -9,10 +9,10 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::native("TopK", 1, TopK::read)
     .linear_time()
-    .of(Types::NUMBERS)
+    .types(Types::NUMBERS)
     .inputs(2, 2)
     .outputs(2)
-    .alike(1)
+    .same_type_inputs(1)
     .attributes_as_inputs(&[("k", 1)])];
 
 /// Leaves the first `k` items by `order` at the start of `buffer`, sorted. The items are `item(0..buffer.len())`.
@@ -90,16 +90,16 @@ impl TopK {
 
     fn run_as<T: Number>(&self, cx: &mut Context) -> Result<()> {
         let input = cx.values::<T>(0)?;
-        let [_, len, inner] = split_at_axis(cx.dims(0), axis_within(self.axis, cx.dims(0).len())?);
+        let [_, len, inner] = split_at_axis(cx.dims(0), resolve_axis(self.axis, cx.dims(0).len())?);
         let k = cx.input(1).int()? as usize;
-        let (values, indices) = (cx.results::<T>(0)?, cx.results::<i64>(1)?);
+        let (values, indices) = (cx.output_values::<T>(0)?, cx.output_values::<i64>(1)?);
         let block = k * inner;
         let scratch = cx.scratch::<u64>(len * cx.parallel().threads())?;
         let lane = |outer: usize, column: usize| &input[outer * len * inner + column..];
         let parallel = cx.parallel();
         parallel.for_each_chunk_with(
             indices,
-            block * (TASK / (len * inner)).max(1),
+            block * (TASK_ELEMENTS / (len * inner)).max(1),
             scratch,
             &|start, chunk, scratch| {
                 for (indices, outer) in chunk.chunks_mut(block).zip(start / block..) {
@@ -116,7 +116,7 @@ impl TopK {
         );
         // A cancelled run leaves arbitrary indices, which must not be used below.
         cx.resources.check_cancellation()?;
-        parallel.for_each_chunk(values, TASK, &|start, values| {
+        parallel.for_each_chunk(values, TASK_ELEMENTS, &|start, values| {
             for (value, i) in values.iter_mut().zip(start..) {
                 *value = lane(i / block, i % inner)[indices[i] as usize * inner];
             }
@@ -133,11 +133,11 @@ impl Operator for TopK {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (mut dims, k) = (inputs.own_dims(0)?, inputs.count(1)?);
-        let axis = axis_within(self.axis, dims.len())?;
+        let axis = resolve_axis(self.axis, dims.len())?;
         let fits = k.fixed().is_none_or(|k| (0..=dims[axis].fixed().unwrap_or(i64::MAX)).contains(&k));
         ensure!(fits, InvalidValue, "k is {k}, and axis {axis} has {} elements", dims[axis]);
         dims[axis] = k;
-        one(dims)
+        output_dims(dims)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -8,14 +8,14 @@ use crate::ops::prelude::*;
 const ORDERED: Types = Types::NUMBERS.and(Types::STRING);
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("Unique", 11, unique).of(ORDERED.and(Types::BOOL)).outputs(4),
+    Schema::decomposed("Unique", 11, unique).types(ORDERED.and(Types::BOOL)).outputs(4),
     Schema::native("UniqueIndices", 1, |reader| {
         built(UniqueIndices { axis: reader.required("axis")?, sorted: reader.required("sorted")? })
     })
     .linear_time()
-    .of(ORDERED)
+    .types(ORDERED)
     .outputs(3)
-    .within(PRIVATE),
+    .domain(PRIVATE),
 ];
 
 fn unique<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
@@ -48,7 +48,7 @@ impl Operator for UniqueIndices {
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let len = match inputs.dims(0) {
-            Ok(dims) => dims[axis_within(self.axis, dims.len())?].clone(),
+            Ok(dims) => dims[resolve_axis(self.axis, dims.len())?].clone(),
             Err(_) => Dim::Unknown,
         };
         Ok([Dim::Unknown, len, Dim::Unknown].into_iter().map(|dim| Some(smallvec![dim])).collect())
@@ -56,13 +56,15 @@ impl Operator for UniqueIndices {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let input = cx.input(0);
-        let sizes = split_at_axis(input.dims, axis_within(self.axis, input.rank())?);
+        let sizes = split_at_axis(input.dims, resolve_axis(self.axis, input.rank())?);
         let compare: &dyn Fn(usize, usize) -> Ordering = with_type!(
             input.dtype, T in numbers, Text => &move |a, b| compare_slices(input.stored::<T>(), sizes, a, b)
         );
         let slices = cx.scratch::<usize>(sizes[1])?;
         let (parallel, cost) = (cx.parallel(), sizes[0] * sizes[2]);
-        parallel.for_each_chunk(slices, TASK, &|start, part| part.iter_mut().zip(start..).for_each(|(to, i)| *to = i));
+        parallel.for_each_chunk(slices, TASK_ELEMENTS, &|start, part| {
+            part.iter_mut().zip(start..).for_each(|(to, i)| *to = i)
+        });
         cx.resources.check_cancellation()?;
         Sorter { parallel, cost, order: |a: &usize, b: &usize| compare(*a, *b).then(a.cmp(b)) }.sort(slices);
 
@@ -78,9 +80,9 @@ impl Operator for UniqueIndices {
             Sorter { parallel, cost: 1, order: |a: &&[usize], b: &&[usize]| a[0].cmp(&b[0]) }.sort(&mut groups);
         }
         let count = [groups.len()];
-        let first_indices = cx.emit(0, DType::I64, &count)?.values::<i64>()?;
-        let inverse_indices = cx.results::<i64>(1)?;
-        let counts = cx.emit(2, DType::I64, &count)?.values::<i64>()?;
+        let first_indices = cx.allocate_output(0, DType::I64, &count)?.values::<i64>()?;
+        let inverse_indices = cx.output_values::<i64>(1)?;
+        let counts = cx.allocate_output(2, DType::I64, &count)?.values::<i64>()?;
         let mut check = parallel.cancellation_check();
         for (group_index, group) in groups.iter().enumerate() {
             (first_indices[group_index], counts[group_index]) = (group[0] as i64, group.len() as i64);

@@ -8,7 +8,7 @@ use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] =
     &[Schema::native("ComplexFft", 1, |reader| built(ComplexFft { inverse: reader.required("inverse")? }))
-        .within(PRIVATE)];
+        .domain(PRIVATE)];
 
 /// The rounding error in a bin, relative to the signal's norm. It comes from the signal itself for float32, and from
 /// the FFT for float64.
@@ -51,13 +51,13 @@ impl ComplexFft {
 
     fn transform_all<T: Number>(&self, cx: &mut Context, fft: &Fft) -> Result<()> {
         let (input, width) = (cx.values::<T>(0)?, 2 * fft.points());
-        let task = (4 * TASK / POINT_COST).next_multiple_of(width);
+        let task = (4 * TASK_ELEMENTS / POINT_COST).next_multiple_of(width);
         // Each thread needs its own scratch memory, which is large for long signals, so stay serial unless all threads
         // have work.
         let parallel =
             if input.len() / task < cx.parallel().threads() { cx.parallel().serial() } else { cx.parallel() };
         let scratch = cx.scratch::<Complex64>((fft.points() + fft.scratch_len()).saturating_mul(parallel.threads()))?;
-        parallel.for_each_chunk_with(cx.results::<T>(0)?, task, scratch, &|start, spectra, scratch| {
+        parallel.for_each_chunk_with(cx.output_values::<T>(0)?, task, scratch, &|start, spectra, scratch| {
             for (spectrum, signal) in spectra.chunks_mut(width).zip(input[start..].chunks(width)) {
                 self.transform(fft, signal, spectrum, scratch, parallel);
             }

@@ -4,8 +4,8 @@ use crate::ops::layout::{expect, up_to};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("DFT", 17, dft).inputs(1, 3).alike(1),
-    Schema::decomposed("STFT", 17, stft).inputs(2, 4).alike(1),
+    Schema::decomposed("DFT", 17, dft).inputs(1, 3).same_type_inputs(1),
+    Schema::decomposed("STFT", 17, stft).inputs(2, 4).same_type_inputs(1),
 ];
 
 /// Truncates or zero-pads an axis to `length`, which is a one-element tensor.

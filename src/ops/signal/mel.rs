@@ -10,19 +10,19 @@ pub const SCHEMAS: &[Schema] = &[
             .done()
     })
     .role(Role::Converts)
-    .of(Types::INTEGERS)
+    .types(Types::INTEGERS)
     .inputs(5, 5)
-    .alike(1),
+    .same_type_inputs(1),
     Schema::native("MelFilterBank", 1, |_| plain_giving(DType::F64, dims, filter_bank))
         .linear_time()
-        .of(Types::INTEGERS)
+        .types(Types::INTEGERS)
         .inputs(5, 5)
-        .alike(1)
-        .within(PRIVATE),
+        .same_type_inputs(1)
+        .domain(PRIVATE),
 ];
 
 fn dims(inputs: &Facts) -> Inferred<Shapes> {
-    one([inputs.count(1)?.div_floor(2) + 1, inputs.count(0)?])
+    output_dims([inputs.count(1)?.div_floor(2) + 1, inputs.count(0)?])
 }
 
 fn filter_bank(cx: &mut Context) -> Result<()> {

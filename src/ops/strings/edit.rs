@@ -82,9 +82,11 @@ impl Normalizer {
 impl Operator for Normalizer {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         match inputs.dims(0)? {
-            [_] => one([Dim::Unknown]),
-            [rows, _] if !rows.differs(1) => one([1.into(), Dim::Unknown]),
-            dims => Err(error!(ShapeMismatch, "its input has the dims {}, not [C] or [1, C]", Shown(dims)).into()),
+            [_] => output_dims([Dim::Unknown]),
+            [rows, _] if !rows.differs(1) => output_dims([1.into(), Dim::Unknown]),
+            dims => {
+                Err(error!(ShapeMismatch, "its input has the dims {}, not [C] or [1, C]", DisplayDims(dims)).into())
+            }
         }
     }
 
@@ -100,7 +102,7 @@ impl Operator for Normalizer {
         }
         // If every string was removed, the output is one empty string.
         let dims = &[1, count.max(1)][2 - cx.dims(0).len()..];
-        cx.emit(0, DType::String, dims)?.values::<Text>()?[..count].swap_with_slice(&mut kept[..count]);
+        cx.allocate_output(0, DType::String, dims)?.values::<Text>()?[..count].swap_with_slice(&mut kept[..count]);
         Ok(())
     }
 }

@@ -7,9 +7,9 @@ use crate::ops::domains::{CAMEO, TENSORFLOW};
 use crate::ops::prelude::*;
 
 const AS_STRING: Schema =
-    Schema::native("AsString", 1, Format::read).of(Types::NUMBERS.and(Types::COMPLEX).and(Types::BOOL));
+    Schema::native("AsString", 1, Format::read).types(Types::NUMBERS.and(Types::COMPLEX).and(Types::BOOL));
 
-pub const SCHEMAS: &[Schema] = &[AS_STRING.within(CAMEO), AS_STRING.within(TENSORFLOW)];
+pub const SCHEMAS: &[Schema] = &[AS_STRING.domain(CAMEO), AS_STRING.domain(TENSORFLOW)];
 
 /// A double has at most this many non-zero digits, before and after the decimal point together.
 const EXACT_DIGITS: usize = 1100;
@@ -138,7 +138,7 @@ fn general(magnitude: f64, significant: usize) -> Decimal {
 }
 
 fn print_each<T: Element + Copy>(cx: &mut Context, print: impl Fn(T) -> String) -> Result<()> {
-    for (text, &value) in cx.results::<Text>(0)?.iter_mut().zip(cx.values::<T>(0)?) {
+    for (text, &value) in cx.output_values::<Text>(0)?.iter_mut().zip(cx.values::<T>(0)?) {
         cx.resources.check_cancellation()?;
         *text = Text::copied(print(value), cx.budget())?;
     }

@@ -8,8 +8,8 @@ const KEYS: Types = Types::of(&[DType::String, DType::I32, DType::U32, DType::I6
 pub const SCHEMAS: &[Schema] = &[Schema::native("MurmurHash3", 1, |reader| {
     built(Murmur { seed: reader.get_or("seed", 0i64)? as u32, unsigned: reader.get_or("positive", true)? })
 })
-.within(MICROSOFT)
-.of(KEYS)];
+.domain(MICROSOFT)
+.types(KEYS)];
 
 struct Murmur {
     seed: u32,

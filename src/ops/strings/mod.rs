@@ -15,7 +15,7 @@ pub const SCHEMAS: &[&[Schema]] =
     &[edit::SCHEMAS, hash::SCHEMAS, ngrams::SCHEMAS, pattern::SCHEMAS, format::SCHEMAS, split::SCHEMAS];
 
 const fn string_op(name: &'static str, since: i64, build: fn(&AttributeReader) -> Built) -> Schema {
-    Schema::native(name, since, build).of(Types::STRING)
+    Schema::native(name, since, build).types(Types::STRING)
 }
 
 fn utf8(text: &Text) -> Result<&str> {

@@ -6,26 +6,36 @@ use std::ops::RangeInclusive;
 use crate::ops::ml::{Index, typed_list};
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::native("TfIdfVectorizer", 9, Vectorizer::read).of(Types::of(&[DType::String, DType::I32, DType::I64]))];
+pub const SCHEMAS: &[Schema] = &[Schema::native("TfIdfVectorizer", 9, Vectorizer::read).types(Types::of(&[
+    DType::String,
+    DType::I32,
+    DType::I64,
+]))];
+
+/// The column that an n-gram counts towards, and by how much.
+#[derive(Clone, Copy)]
+struct Ngram {
+    column: usize,
+    weight: f32,
+}
 
 /// The n-grams to count, as a trie over their tokens. Node 0 is the root.
 struct Trie {
     children: HashMap<(usize, i64), usize>,
-    /// For each node, the column of the n-gram that ends there.
-    columns: Vec<Option<usize>>,
+    /// For each node, the n-gram that ends there.
+    ends: Vec<Option<Ngram>>,
 }
 
 impl Trie {
-    fn insert(&mut self, tokens: &[i64], column: usize) -> Result<()> {
+    fn insert(&mut self, tokens: &[i64], ngram: Ngram) -> Result<()> {
         let mut node = 0;
         for &token in tokens {
             node = *self.children.entry((node, token)).or_insert_with(|| {
-                self.columns.push(None);
-                self.columns.len() - 1
+                self.ends.push(None);
+                self.ends.len() - 1
             });
         }
-        ensure!(self.columns[node].replace(column).is_none(), InvalidModel, "its pool has an n-gram twice");
+        ensure!(self.ends[node].replace(ngram).is_none(), InvalidModel, "its pool has an n-gram twice");
         Ok(())
     }
 
@@ -44,11 +54,8 @@ struct Vectorizer {
     ngrams: Trie,
     max_skip_count: usize,
     columns: usize,
-    /// Counts saturate at this value, which is 1 in IDF mode.
-    max_count: f32,
-    /// One weight per column, or empty. This follows ONNX's reference evaluator, although the specification says one
-    /// per n-gram.
-    weights: Vec<f32>,
+    /// False in IDF mode, where an n-gram counts once however often it occurs.
+    counts_repeats: bool,
 }
 
 impl Vectorizer {
@@ -69,38 +76,39 @@ impl Vectorizer {
             "its min_gram_length, {min_length}, is over its max_gram_length, {max_length}"
         );
         let ngram_columns = index_list("ngram_indexes")?;
-        let ngrams =
-            Vectorizer::ngrams(&tokens, &index_list("ngram_counts")?, &ngram_columns, min_length..=max_length)?;
         let columns = ngram_columns.iter().max().map_or(0, |last| last + 1);
         crate::tensor::checked_count(&[columns])?;
 
-        let modes = [("TF", (f32::INFINITY, false)), ("IDF", (1.0, true)), ("TFIDF", (f32::INFINITY, true))];
-        let (max_count, weighted) = reader.choice("mode", &modes)?;
-        let mut weights = reader.list::<f32>("weights")?;
-        weights.retain(|_| weighted);
-        let enough = weights.is_empty() || weights.len() >= columns;
-        ensure!(enough, InvalidModel, "it has {} weights for {columns} columns", weights.len());
+        let modes = [("TF", (true, false)), ("IDF", (false, true)), ("TFIDF", (true, true))];
+        let (counts_repeats, weighted) = reader.choice("mode", &modes)?;
+        let (mut weights, count) = (reader.list::<f32>("weights")?, ngram_columns.len());
+        if !weighted || weights.is_empty() {
+            weights = vec![1.0; count];
+        }
+        ensure!(weights.len() >= count, InvalidModel, "it has {} weights for {count} n-grams", weights.len());
+        let ngrams: Vec<_> =
+            ngram_columns.into_iter().zip(weights).map(|(column, weight)| Ngram { column, weight }).collect();
+        let ngrams = Vectorizer::ngrams(&tokens, &index_list("ngram_counts")?, &ngrams, min_length..=max_length)?;
         built(Vectorizer {
             pool: index,
             ngrams,
             max_skip_count: reader.required("max_skip_count")?,
             columns,
-            max_count,
-            weights,
+            counts_repeats,
         })
     }
 
     /// `starts[n - 1]` is the offset in `tokens` where the n-grams of length n begin.
-    fn ngrams(tokens: &[i64], starts: &[usize], columns: &[usize], lengths: RangeInclusive<usize>) -> Result<Trie> {
-        let (mut trie, mut columns) = (Trie { children: HashMap::new(), columns: vec![None] }, columns.iter());
+    fn ngrams(tokens: &[i64], starts: &[usize], ngrams: &[Ngram], lengths: RangeInclusive<usize>) -> Result<Trie> {
+        let (mut trie, mut ngrams) = (Trie { children: HashMap::new(), ends: vec![None] }, ngrams.iter());
         for (length, &start) in (1..).zip(starts) {
             let end = starts.get(length).copied().unwrap_or(tokens.len());
             let level = tokens.get(start..end).filter(|level| level.len().is_multiple_of(length));
             let level = level.ok_or_else(|| error!(InvalidModel, "its ngram_counts do not fit its pool"))?;
-            for ngram in level.chunks(length) {
-                let &column = columns.next().ok_or_else(|| error!(InvalidModel, "it has too few ngram_indexes"))?;
+            for tokens in level.chunks(length) {
+                let &ngram = ngrams.next().ok_or_else(|| error!(InvalidModel, "it has too few ngram_indexes"))?;
                 if lengths.contains(&length) {
-                    trie.insert(ngram, column)?;
+                    trie.insert(tokens, ngram)?;
                 }
             }
         }
@@ -118,8 +126,9 @@ impl Vectorizer {
                 let steps = tokens[start..].iter().copied().step_by(skipped + 1);
                 let path = self.ngrams.path(steps.take_while(|_| check.should_continue(1)));
                 // A single token is the same with any skip, and counts once.
-                let found = path.skip(skipped.min(1)).filter_map(|node| self.ngrams.columns[node]);
-                found.for_each(|column| counts[column] = (counts[column] + 1.0).min(self.max_count));
+                for Ngram { column, weight } in path.skip(skipped.min(1)).filter_map(|node| self.ngrams.ends[node]) {
+                    counts[column] = if self.counts_repeats { counts[column] + weight } else { weight };
+                }
             }
         }
         Ok(())
@@ -128,14 +137,16 @@ impl Vectorizer {
 
 impl Operator for Vectorizer {
     fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
-        self.pool.expect_type(inputs.dtype(0)).map(|()| DType::F32.into())
+        self.pool.check_type(inputs.dtype(0)).map(|()| DType::F32.into())
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         match inputs.dims(0)? {
-            [] | [_] => one([self.columns.into()]),
-            [rows, _] => one([rows.clone(), self.columns.into()]),
-            dims => Err(error!(ShapeMismatch, "its input has the dims {}, not [C] or [N, C]", Shown(dims)).into()),
+            [] | [_] => output_dims([self.columns.into()]),
+            [rows, _] => output_dims([rows.clone(), self.columns.into()]),
+            dims => {
+                Err(error!(ShapeMismatch, "its input has the dims {}, not [C] or [N, C]", DisplayDims(dims)).into())
+            }
         }
     }
 
@@ -143,10 +154,9 @@ impl Operator for Vectorizer {
         let (input, width) = (cx.input(0), cx.dims(0).last().copied().unwrap_or(1));
         let tokens = cx.scratch::<i64>(input.len())?;
         self.pool.find(input, tokens)?;
-        for (row, counts) in cx.results::<f32>(0)?.chunks_mut(self.columns).enumerate() {
+        for (row, counts) in cx.output_values::<f32>(0)?.chunks_mut(self.columns).enumerate() {
             counts.fill(0.0);
             self.count(&tokens[row * width..][..width], counts, cx.resources)?;
-            counts.iter_mut().zip(&self.weights).for_each(|(count, weight)| *count *= weight);
         }
         Ok(())
     }

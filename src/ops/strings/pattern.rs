@@ -8,8 +8,8 @@ use regex_automata::{Anchored, Input, MatchKind};
 use super::{string_op, utf8};
 use crate::limits::{MAX_GRAPH_BYTES, MAX_PATTERN_BYTES};
 use crate::ops::prelude::*;
-use crate::stack::with_room;
-use crate::tensor::expect_room;
+use crate::stack::with_large_stack;
+use crate::tensor::check_headroom;
 
 pub const SCHEMAS: &[Schema] = &[string_op("RegexFullMatch", 20, |reader| {
     built(FullMatch(Pattern::new(&reader.get_or("pattern", Text::default())?)?))
@@ -29,13 +29,13 @@ impl Pattern {
     pub fn new(source: &Text) -> Result<Pattern> {
         let fits = source.as_bytes().len() <= MAX_PATTERN_BYTES;
         ensure!(fits, LimitExceeded, "a pattern is longer than {MAX_PATTERN_BYTES} bytes");
-        expect_room(COMPILE_BYTES + COMPILE_BYTES_PER_PATTERN_BYTE * source.as_bytes().len())?;
+        check_headroom(COMPILE_BYTES + COMPILE_BYTES_PER_PATTERN_BYTE * source.as_bytes().len())?;
         let translated = Translator { rest: utf8(source)? }
             .pattern()
-            .map_err(|fault| fault.within(format_args!("the pattern {source:?}")))?;
+            .map_err(|fault| fault.context(format_args!("the pattern {source:?}")))?;
         let compile = |kind| {
             let config = Regex::config().match_kind(kind);
-            let compiled = with_room(|| Regex::builder().configure(config).build(&translated).map_err(Box::new));
+            let compiled = with_large_stack(|| Regex::builder().configure(config).build(&translated).map_err(Box::new));
             compiled.map_err(|fault| match fault.syntax_error() {
                 Some(syntax) => {
                     let cause = syntax.to_string();
@@ -229,7 +229,7 @@ impl Operator for FullMatch {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        for (matched, text) in cx.results::<Bool>(0)?.iter_mut().zip(cx.values::<Text>(0)?) {
+        for (matched, text) in cx.output_values::<Bool>(0)?.iter_mut().zip(cx.values::<Text>(0)?) {
             cx.resources.check_cancellation()?;
             *matched = (self.0.longest_match_end(text.as_bytes(), 0) == Some(text.as_bytes().len())).into();
         }

@@ -4,7 +4,7 @@ use super::pattern::Pattern;
 use super::{reserve_text, string_op, utf8};
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
-use crate::tensor::{Charge, expect_room};
+use crate::tensor::{Charge, check_headroom};
 
 pub const SCHEMAS: &[Schema] = &[
     string_op("StringSplit", 20, |reader| {
@@ -15,7 +15,7 @@ pub const SCHEMAS: &[Schema] = &[
         })
     })
     .outputs(2),
-    string_op("Tokenizer", 1, Tokenizer::read).within(MICROSOFT),
+    string_op("Tokenizer", 1, Tokenizer::read).domain(MICROSOFT),
 ];
 
 fn dims_of_pieces(inputs: &Facts) -> Inferred<Dims> {
@@ -34,7 +34,7 @@ fn split_all<'a>(cx: &Context<'a>, split: impl Fn(&'a str) -> Result<Pieces<'a>>
     let bytes = Text::total_bytes(texts).saturating_add(LIST_OVERHEAD * texts.len()).saturating_mul(size_of::<&str>());
     let charge = reserve_text(cx, bytes)?;
     // A list doubles as it grows, and is copied for each separator.
-    expect_room(4 * bytes)?;
+    check_headroom(4 * bytes)?;
     let rows = texts.iter().map(|text| cx.resources.check_cancellation().and_then(|()| split(utf8(text)?)));
     Ok((rows.collect::<Result<_>>()?, charge))
 }
@@ -42,7 +42,9 @@ fn split_all<'a>(cx: &Context<'a>, split: impl Fn(&'a str) -> Result<Pieces<'a>>
 fn emit_padded(cx: &mut Context, rows: &[Vec<&str>], padding: &Text) -> Result<()> {
     let width = rows.iter().map(Vec::len).max().unwrap_or(0);
     let dims: Shape = cx.dims(0).iter().copied().chain([width]).collect();
-    for (slots, row) in cx.emit(0, DType::String, &dims)?.values::<Text>()?.chunks_mut(width.max(1)).zip(rows) {
+    for (slots, row) in
+        cx.allocate_output(0, DType::String, &dims)?.values::<Text>()?.chunks_mut(width.max(1)).zip(rows)
+    {
         for (slot, piece) in slots.iter_mut().zip(row) {
             *slot = Text::copied(piece, cx.budget())?;
         }
@@ -85,7 +87,7 @@ impl Operator for StringSplit {
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (rows, _charge) = split_all(cx, |text| Ok(self.pieces(text)))?;
         emit_padded(cx, &rows, &Text::default())?;
-        let counts = cx.optional_results::<i64>(1)?.unwrap_or_default();
+        let counts = cx.optional_output_values::<i64>(1)?.unwrap_or_default();
         counts.iter_mut().zip(&rows).for_each(|(count, row)| *count = row.len() as i64);
         Ok(())
     }
@@ -170,7 +172,7 @@ impl Operator for Tokenizer {
     }
 
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        one(dims_of_pieces(inputs)?)
+        output_dims(dims_of_pieces(inputs)?)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

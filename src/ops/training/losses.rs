@@ -4,14 +4,16 @@ use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("NegativeLogLikelihoodLoss", 12, |node| loss(node, node.input(0))?.done()).inputs(2, 3).alike(1),
+    Schema::decomposed("NegativeLogLikelihoodLoss", 12, |node| loss(node, node.input(0))?.done())
+        .inputs(2, 3)
+        .same_type_inputs(1),
     Schema::decomposed("SoftmaxCrossEntropyLoss", 12, |node| {
         let log_probs = call!(LogSoftmax(node.input(0)), axis = 1);
         Ok(vec![loss(node, log_probs)?, log_probs])
     })
     .inputs(2, 3)
     .outputs(2)
-    .alike(1),
+    .same_type_inputs(1),
 ];
 
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@ use crate::ops::domains::TRAINING;
 use crate::ops::prelude::*;
 
 const fn optimizer(schema: Schema) -> Schema {
-    schema.inputs(2, MANY).outputs(MANY).alike(1).within(TRAINING)
+    schema.inputs(2, MANY).outputs(MANY).same_type_inputs(1).domain(TRAINING)
 }
 
 pub const SCHEMAS: &[Schema] = &[

@@ -16,7 +16,7 @@ pub const SCHEMAS: &[Schema] = &[
     })
     .role(Role::Moves)
     .inputs(3, 4)
-    .alike(1),
+    .same_type_inputs(1),
 ];
 
 /// Computes `alpha * function(beta * x)`.

@@ -9,18 +9,22 @@ use crate::ops::layout::expect;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("GridSample", 16, grid_sample).of(Types::NUMBERS.and(Types::BOOL)).inputs(2, 2).alike(1),
-    Schema::decomposed("GridSample", 1, grid_sample).inputs(2, 2).within(MICROSOFT),
-    Schema::decomposed("AffineGrid", 20, affine_grid).inputs(2, 2).alike(1),
-    Schema::native("ChannelsLastSample", 1, GridSample::read).inputs(2, 2).within(PRIVATE),
+    Schema::decomposed("GridSample", 16, grid_sample)
+        .types(Types::NUMBERS.and(Types::BOOL))
+        .inputs(2, 2)
+        .same_type_inputs(1),
+    Schema::decomposed("GridSample", 1, grid_sample).inputs(2, 2).domain(MICROSOFT),
+    Schema::decomposed("AffineGrid", 20, affine_grid).inputs(2, 2).same_type_inputs(1),
+    Schema::native("ChannelsLastGridSample", 1, GridSample::read).inputs(2, 2).domain(PRIVATE),
 ];
 
 fn grid_sample<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let ([images, grid], attributes) = (node.first(), node.take_unread());
     let rank = grid.rank().or_else(|_| images.rank())?;
     let compute_type = if images.dtype() == DType::F32 && grid.dtype() != DType::F64 { DType::F32 } else { DType::F64 };
-    let sample =
-        |images| node.body.node(OpType::ChannelsLastSample, &[Some(images), Some(grid.cast(compute_type))], attributes);
+    let sample = |images| {
+        node.body.node(OpType::ChannelsLastGridSample, &[Some(images), Some(grid.cast(compute_type))], attributes)
+    };
     with_channels_last(images.cast(compute_type), rank, sample)?.cast(images.dtype()).done()
 }
 
@@ -145,10 +149,10 @@ impl GridSample {
     }
 
     fn sample<T: Real>(&self, cx: &mut Context) -> Result<()> {
-        let (images, points, results) = (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.results::<T>(0)?);
+        let (images, points, results) = (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.output_values::<T>(0)?);
         let [batch, ref size @ .., channels] = *cx.dims(0) else { unreachable!("shape inference checked the rank") };
         let (isa, image_len, image_results) = (cx.isa(), images.len() / batch, results.len() / batch);
-        cx.parallel().for_each_chunk(results, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
+        cx.parallel().for_each_chunk(results, (TASK_ELEMENTS / 8).next_multiple_of(channels), &|start, chunk| {
             let (mut taps, mut spare) = (Vec::new(), Vec::new());
             let points = points[start / channels * size.len()..].chunks_exact(size.len());
             for (i, (sums, point)) in chunk.chunks_exact_mut(channels).zip(points).enumerate() {
@@ -164,13 +168,13 @@ impl GridSample {
 impl Operator for GridSample {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let (images, points) = (inputs.dims(0)?, inputs.dims(1)?);
-        let mismatch = || error!(ShapeMismatch, "a grid of dims {} does not fit the images", Shown(points));
+        let mismatch = || error!(ShapeMismatch, "a grid of dims {} does not fit the images", DisplayDims(points));
         let ([batch, size @ .., channels], [grids, grid_dims @ .., coordinates]) = (images, points) else {
             return Err(mismatch().into());
         };
-        ensure!(size.len() <= MAX_SAMPLED_AXES, Unsupported, "at most {MAX_SAMPLED_AXES} spatial dims are supported");
+        ensure!(size.len() <= MAX_SAMPLED_AXES, LimitExceeded, "it has more than {MAX_SAMPLED_AXES} spatial dims");
         let batch = batch.unify(grids).filter(|_| !coordinates.differs(size.len())).ok_or_else(mismatch)?;
-        one([&batch].into_iter().chain(grid_dims).chain([channels]).cloned())
+        output_dims([&batch].into_iter().chain(grid_dims).chain([channels]).cloned())
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

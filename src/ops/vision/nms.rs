@@ -8,9 +8,9 @@ use crate::ops::reduce::sort_key;
 pub const SCHEMAS: &[Schema] = &[Schema::native("NonMaxSuppression", 10, |reader| {
     built(NonMaxSuppression { center_point_box: reader.get_or("center_point_box", false)? })
 })
-.of(Types::F32.and(Types::HALVES))
+.types(Types::F32.and(Types::HALVES))
 .inputs(2, 5)
-.alike(2)];
+.same_type_inputs(2)];
 
 struct NonMaxSuppression {
     /// Whether a box is a centre and a size. Otherwise it is two opposite corners.
@@ -101,7 +101,7 @@ impl Operator for NonMaxSuppression {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let [batch, _, count] = inputs.ranked(1)?;
         inputs.expect_dims(0, &[batch, count, Dim::Fixed(4)])?;
-        one([Dim::Unknown, Dim::Fixed(3)])
+        output_dims([Dim::Unknown, Dim::Fixed(3)])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -113,7 +113,7 @@ impl Operator for NonMaxSuppression {
         let thresholds = Thresholds { iou: float(3)?.unwrap_or(0.0), score: float(4)? };
         ensure!((0.0..=1.0).contains(&thresholds.iou), InvalidValue, "its iou_threshold is {}", thresholds.iou);
         if max_kept == 0 {
-            return cx.emit(0, DType::I64, &[0, 3]).map(drop);
+            return cx.allocate_output(0, DType::I64, &[0, 3]).map(drop);
         }
         ensure!(count < u32::MAX as usize, LimitExceeded, "{count} boxes are too many");
         let mut boxes = cx.budget().vector(batch * count, BoundingBox::default())?;
@@ -138,7 +138,7 @@ impl Operator for NonMaxSuppression {
                 .flat_map(move |&kept| [list_index / classes, list_index % classes, kept as usize])
         });
         let total = lists.iter().step_by(list_len).sum::<u64>() as usize;
-        let results = cx.emit(0, DType::I64, &[total, 3])?.values::<i64>()?;
+        let results = cx.allocate_output(0, DType::I64, &[total, 3])?.values::<i64>()?;
         results.iter_mut().zip(found).for_each(|(to, index)| *to = index as i64);
         Ok(())
     }

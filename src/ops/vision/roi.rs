@@ -8,9 +8,9 @@ use crate::ops::conv::with_channels_last;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("RoiAlign", 10, roi_align).inputs(3, 3).alike(2),
+    Schema::decomposed("RoiAlign", 10, roi_align).inputs(3, 3).same_type_inputs(2),
     Schema::decomposed("MaxRoiPool", 1, max_roi_pool).inputs(2, 2),
-    Schema::native("ChannelsLastRoiPool", 1, RoiPool::read).inputs(3, 3).alike(2).within(PRIVATE),
+    Schema::native("ChannelsLastRoiPool", 1, RoiPool::read).inputs(3, 3).same_type_inputs(2).domain(PRIVATE),
 ];
 
 /// A bin with more taps than this is accumulated pixel by pixel, since listing its taps would take too much memory.
@@ -158,42 +158,48 @@ impl RoiPool {
         let [bins_y, bins_x] = self.bins;
         // Each thread keeps the taps of two axes, in vectors that double as they grow.
         let _taps = cx.budget().reserve(parallel.threads() * 4 * max_taps * size_of::<(usize, T)>())?;
-        parallel.for_each_chunk(cx.results::<T>(0)?, (TASK / 8).next_multiple_of(channels), &|start, chunk| {
-            let [mut rows, mut columns] = [(); 2].map(|()| AxisTaps { taps: Vec::new(), samples: 0 });
-            let (mut taps, mut check) = (Vec::new(), parallel.cancellation_check());
-            for (bin, results) in (start / channels..).zip(chunk.chunks_exact_mut(channels)) {
-                let region = bin / bins_x / bins_y;
-                let image = &images[batch_indices[region] as usize * height * width * channels..];
-                self.find_taps(&boxes[4 * region..], 0, bin / bins_x % bins_y, height, &mut rows);
-                self.find_taps(&boxes[4 * region..], 1, bin % bins_x, width, &mut columns);
-                let sample_weight = T::ONE / (T::of(rows.samples) * T::of(columns.samples));
-                if !check.should_continue(rows.taps.len() + columns.taps.len()) {
-                    return;
-                }
-                let row_taps = rows.taps.iter().take_while(|_| check.should_continue(columns.taps.len() * channels));
-                let pixels = row_taps.flat_map(|&(y, y_weight)| {
-                    columns.taps.iter().map(move |&(x, x_weight)| (y * width + x, y_weight * x_weight))
-                });
-                if self.pooling == Pooling::Mean && rows.taps.len() * columns.taps.len() <= MAX_LISTED_TAPS {
-                    taps.clear();
-                    pixels.for_each(|(pixel, weight)| taps.push((pixel, weight * sample_weight)));
-                    T::blend_rows(isa, &taps, image, channels, 0..channels, results);
-                    continue;
-                }
-                // A sample outside the image counts as zero, and so does a bin without samples.
-                let all_inside =
-                    [&rows, &columns].iter().all(|axis_taps| axis_taps.taps.len() >= (2 * axis_taps.samples).max(1));
-                results.fill(if self.pooling != Pooling::Mean && all_inside { T::LOWEST } else { T::ZERO });
-                for (pixel, weight) in pixels {
-                    let pairs = results.iter_mut().zip(&image[pixel * channels..]);
-                    if self.pooling == Pooling::Mean {
-                        pairs.for_each(|(sum, &value)| *sum = *sum + weight * sample_weight * value);
-                    } else {
-                        pairs.for_each(|(max, &value)| *max = max.larger(weight * value));
+        parallel.for_each_chunk(
+            cx.output_values::<T>(0)?,
+            (TASK_ELEMENTS / 8).next_multiple_of(channels),
+            &|start, chunk| {
+                let [mut rows, mut columns] = [(); 2].map(|()| AxisTaps { taps: Vec::new(), samples: 0 });
+                let (mut taps, mut check) = (Vec::new(), parallel.cancellation_check());
+                for (bin, results) in (start / channels..).zip(chunk.chunks_exact_mut(channels)) {
+                    let region = bin / bins_x / bins_y;
+                    let image = &images[batch_indices[region] as usize * height * width * channels..];
+                    self.find_taps(&boxes[4 * region..], 0, bin / bins_x % bins_y, height, &mut rows);
+                    self.find_taps(&boxes[4 * region..], 1, bin % bins_x, width, &mut columns);
+                    let sample_weight = T::ONE / (T::of(rows.samples) * T::of(columns.samples));
+                    if !check.should_continue(rows.taps.len() + columns.taps.len()) {
+                        return;
+                    }
+                    let row_taps =
+                        rows.taps.iter().take_while(|_| check.should_continue(columns.taps.len() * channels));
+                    let pixels = row_taps.flat_map(|&(y, y_weight)| {
+                        columns.taps.iter().map(move |&(x, x_weight)| (y * width + x, y_weight * x_weight))
+                    });
+                    if self.pooling == Pooling::Mean && rows.taps.len() * columns.taps.len() <= MAX_LISTED_TAPS {
+                        taps.clear();
+                        pixels.for_each(|(pixel, weight)| taps.push((pixel, weight * sample_weight)));
+                        T::blend_rows(isa, &taps, image, channels, 0..channels, results);
+                        continue;
+                    }
+                    // A sample outside the image counts as zero, and so does a bin without samples.
+                    let all_inside = [&rows, &columns]
+                        .iter()
+                        .all(|axis_taps| axis_taps.taps.len() >= (2 * axis_taps.samples).max(1));
+                    results.fill(if self.pooling != Pooling::Mean && all_inside { T::LOWEST } else { T::ZERO });
+                    for (pixel, weight) in pixels {
+                        let pairs = results.iter_mut().zip(&image[pixel * channels..]);
+                        if self.pooling == Pooling::Mean {
+                            pairs.for_each(|(sum, &value)| *sum = *sum + weight * sample_weight * value);
+                        } else {
+                            pairs.for_each(|(max, &value)| *max = max.larger(weight * value));
+                        }
                     }
                 }
-            }
-        });
+            },
+        );
         Ok(())
     }
 }
@@ -203,7 +209,7 @@ impl Operator for RoiPool {
         let ([.., channels], [count, _]) = (inputs.ranked::<4>(0)?, inputs.ranked(1)?);
         inputs.expect_dims(1, &[count.clone(), Dim::Fixed(4)])?;
         inputs.expect_dims(2, std::slice::from_ref(&count))?;
-        one([count, self.bins[0].into(), self.bins[1].into(), channels])
+        output_dims([count, self.bins[0].into(), self.bins[1].into(), channels])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use crate::graph::VariableId;
 use crate::infer::{Editor, TypedNode};
 use crate::ops::{
-    Dim, Gather, Linear, PackedMatMulNBits, Reshape, RowAxes, Slice, Wire, axis_within, broadcast_row_axis, call,
-    product,
+    Dim, Gather, Linear, PackedMatMulNBits, Reshape, RowAxes, Slice, Wire, broadcast_row_axis, call, product,
+    resolve_axis,
 };
 use crate::optimize::rewrite::Rewriter;
 
@@ -71,7 +71,7 @@ fn selected_axis(graph: &Rewriter, node: &TypedNode) -> Option<usize> {
         _ => return None,
     };
     let dims = graph.dims(node.input(0)?)?;
-    axis_within(axis, dims.len()).ok().filter(|&axis| !dims[axis].is(1))
+    resolve_axis(axis, dims.len()).ok().filter(|&axis| !dims[axis].is(1))
 }
 
 /// The nodes whose outputs are needed for `root` alone, each before those that it reads.

@@ -25,7 +25,7 @@ const BEFORE: Var = Var(1);
 const X: Var = Var(2);
 
 fn copies_its_input(conv: &Conv) -> bool {
-    conv.geometry.has_stated_padding() && conv.groups == 1 && conv.input_transform == InputTransform::Identity
+    conv.geometry.has_explicit_padding() && conv.groups == 1 && conv.input_transform == InputTransform::Identity
 }
 
 fn fuse_input_activation(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {

@@ -3,7 +3,7 @@
 use cameo_kernels::elementwise::activation::Activation;
 
 use crate::graph::VariableId;
-use crate::ops::{LayerNorm, Reduce, ReduceKind, axes_within, axis_within};
+use crate::ops::{LayerNorm, Reduce, ReduceKind, axes_within, resolve_axis};
 use crate::optimize::rewrite::pattern::{Match, Op, Pattern, Var, constant, one_of, scalar, unary, var};
 use crate::optimize::rewrite::{Fusion, Rewriter};
 use crate::tensor::DType;
@@ -70,7 +70,7 @@ fn first_reduced_axis(graph: &Rewriter, found: &Match) -> Option<usize> {
 fn fuse_parameter(graph: &mut Rewriter, found: &Match, input: usize) -> Option<VariableId> {
     let (node, norm) = found.get(NORM);
     let dims = graph.dims(node.outputs[0])?;
-    let normalized_axes = dims.len() - axis_within(norm.axis, dims.len()).ok()?;
+    let normalized_axes = dims.len() - resolve_axis(norm.axis, dims.len()).ok()?;
     if node.inputs.len() > input || !graph.is_constant_along(found[PARAMETER], dims, normalized_axes) {
         return None;
     }

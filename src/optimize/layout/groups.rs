@@ -31,8 +31,7 @@ pub fn past_reshape(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId
     let [from, to] =
         choices.clone().find(|&[from, _]| remaining(from).is_sorted()).or_else(|| choices.find(|&[_, to]| to == 1))?;
     let (first, last) = (remaining(from), inverse_order(&to_end(after.len(), to)));
-    let reshape =
-        ChannelsLastReshape { channel_axes: [from, to], zero_is_size: node.downcast::<Reshape>()?.zero_is_size };
+    let reshape = ChannelsLastReshape { channel_axes: [from, to], allow_zero: node.downcast::<Reshape>()?.allow_zero };
     graph.build(node, |body| {
         let inputs = [transpose(body.wire(found.source), first), target].map(|id| Some(body.wire(id)));
         transpose(body.apply(reshape, &inputs), last)

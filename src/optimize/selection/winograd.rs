@@ -1,6 +1,6 @@
 //! Selects Winograd's method, and its tile, for the convolutions that it suits.
 
-use cameo_kernels::conv::{Winograd, Winograd1d};
+use cameo_kernels::conv::{Winograd1d, Winograd2d};
 
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
@@ -20,7 +20,7 @@ pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
         (&[outputs, inputs, 3, 3], [batch, height, width, _], 1) => {
             let side = SIDE_TIMES_CHANNELS / inputs.max(1);
             let sizes = [(batch, 1), (height, side), (width, side)].map(|(dim, guess)| size(dim).unwrap_or(guess));
-            Winograd::best_tile(inputs, outputs, sizes, bf16)
+            Winograd2d::best_tile(inputs, outputs, sizes, bf16)
         }
         // Along one dim, bf16 saves as much.
         (&[outputs, inputs, taps], [_, len, _], dilation) if !bf16 => {

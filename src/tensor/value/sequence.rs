@@ -44,11 +44,11 @@ impl Sequence {
 
     /// As [`Sequence::new`], but charges the memory to `budget` before the first item is produced.
     pub(crate) fn collected(item: Type, items: impl Iterator<Item = Result<Value>>, budget: &Budget) -> Result<Self> {
-        Sequence::with_room(item, items.size_hint().0, budget)?.extended(items, budget)
+        Sequence::with_capacity(item, items.size_hint().0, budget)?.extended(items, budget)
     }
 
     /// An empty sequence with the given capacity.
-    pub(crate) fn with_room(item: Type, capacity: usize, budget: &Budget) -> Result<Sequence> {
+    pub(crate) fn with_capacity(item: Type, capacity: usize, budget: &Budget) -> Result<Sequence> {
         check_len(capacity)?;
         let tensors = if item.kind == Kind::Tensor { 1 } else { 2 };
         let _charge = budget.reserve(capacity * (size_of::<Value>() + tensors * TENSOR_OVERHEAD))?;
@@ -83,8 +83,8 @@ impl Sequence {
             if matches!(&value, Value::Tensor(tensor) if tensor.is_view()) { value.owned(budget)? } else { value };
         while !self.claim_next() {
             let capacity = (len + len / 2).min(MAX_SEQUENCE_ITEMS).max(len + 1);
-            *self =
-                Sequence::with_room(item, capacity, budget)?.extended(self.items().iter().cloned().map(Ok), budget)?;
+            *self = Sequence::with_capacity(item, capacity, budget)?
+                .extended(self.items().iter().cloned().map(Ok), budget)?;
         }
         // SAFETY: the slot has just been claimed, so no sequence has it.
         unsafe { *self.store.slots[self.range.end].get() = value };

@@ -63,7 +63,7 @@ pub fn read(text: &[u8]) -> Result<(Pipeline, Options)> {
 
 /// Reads one top-level section, and names it in any error.
 fn section<'a, T>(root: Field<'a>, name: &'a str, read: impl FnOnce(Field<'a>) -> Result<T>) -> Result<T> {
-    read(root.get(name)).map_err(|error| error.within(name))
+    read(root.get(name)).map_err(|error| error.context(name))
 }
 
 /// Orders the stages as `tokenizers` does: raw added tokens, normalizers, normalized added tokens, pre-tokenizers.
@@ -166,7 +166,7 @@ fn bpe(model: Field, vocabulary: &Vocabulary, unknown: Option<Result<u32>>, byte
             Some(line) => line.split_once(' ').ok_or_else(|| merge.invalid("two pieces"))?,
             None => merge.pair().and_then(|[left, right]| Ok((left.text()?, right.text()?)))?,
         };
-        let id = |piece: &str| piece_id(vocabulary, piece).map_err(|error| error.within(format_args!("merge {rank}")));
+        let id = |piece: &str| piece_id(vocabulary, piece).map_err(|error| error.context(format_args!("merge {rank}")));
         let joined =
             [left, right.get(prefix.len()..).ok_or_else(|| merge.invalid("a piece with the prefix"))?].concat();
         merges.insert((id(left)?, id(right)?), Merge { rank, id: id(&joined)? });

@@ -12,7 +12,7 @@ use super::pipeline::Pipeline;
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::limits::MAX_TOKENIZER_BYTES;
 use crate::onnx::kind_of;
-use crate::stack::with_room;
+use crate::stack::with_large_stack;
 use crate::tensor::{Budget, Charge};
 
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {
@@ -46,7 +46,7 @@ pub fn from_bytes(bytes: &[u8]) -> Result<(Pipeline, Options)> {
     if is_sentencepiece {
         sentencepiece::read(bytes)
     } else if text.trim_ascii_start().starts_with(b"{") {
-        with_room(|| hugging_face::read(text))
+        with_large_stack(|| hugging_face::read(text))
     } else {
         let is_out_of_memory = |error: &Error| matches!(error.reason(), Reason::MemoryLimit | Reason::OutOfMemory);
         sentencepiece::read(bytes).map_err(|error| if is_out_of_memory(&error) { error } else { unknown_format(bytes) })

@@ -42,8 +42,8 @@ pub struct Scratch {
     /// Tracks the growth of the output tokens.
     pub memory: MemoryTracker,
     merger: merger::Merger,
-    lattice_f64: unigram::Lattice<f64>,
-    lattice_f32: unigram::Lattice<f32>,
+    viterbi_f64: unigram::ViterbiScratch<f64>,
+    viterbi_f32: unigram::ViterbiScratch<f32>,
 }
 
 /// The vocabulary as a model sees it, which hides the reserved tokens under `literal_special_tokens`.
@@ -99,9 +99,9 @@ impl TokenizerModel {
             TokenizerModel::WordPiece(model) => model.tokenize(word, lookup, tokens),
             TokenizerModel::Bpe(model) => model.tokenize(word, lookup, &mut scratch.merger, tokens),
             TokenizerModel::SentencePieceBpe(model) => model.tokenize(word, lookup, &mut scratch.merger, tokens),
-            TokenizerModel::Unigram(model) => model.tokenize(word, lookup, &mut scratch.lattice_f64, tokens),
+            TokenizerModel::Unigram(model) => model.tokenize(word, lookup, &mut scratch.viterbi_f64, tokens),
             TokenizerModel::SentencePieceUnigram(model) => {
-                model.tokenize(word, lookup, &mut scratch.lattice_f32, tokens)
+                model.tokenize(word, lookup, &mut scratch.viterbi_f32, tokens)
             }
         }
     }

@@ -49,7 +49,7 @@ struct Path<S> {
 }
 
 #[derive(Default)]
-pub struct Lattice<S> {
+pub struct ViterbiScratch<S> {
     paths: Vec<Path<S>>,
     /// The end offsets of the pieces on the best path, last first.
     ends: Vec<u32>,
@@ -61,10 +61,10 @@ impl<S: Score> Unigram<S> {
         &self,
         word: NormalizedSlice,
         lookup: Lookup,
-        lattice: &mut Lattice<S>,
+        scratch: &mut ViterbiScratch<S>,
         tokens: &mut Vec<Token>,
     ) -> Result<()> {
-        let Lattice { paths, ends, memory } = lattice;
+        let ViterbiScratch { paths, ends, memory } = scratch;
         paths.clear();
         memory.reserve(paths, word.text.len() + 1)?;
         paths.resize(word.text.len() + 1, Path::default());

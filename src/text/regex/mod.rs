@@ -30,7 +30,7 @@ impl Regex {
     pub fn new(source: &str) -> Result<Regex> {
         ensure!(source.len() <= MAX_PATTERN_BYTES, LimitExceeded, "a pattern is longer than {MAX_PATTERN_BYTES} bytes");
         let compile = |tree: Node| Ok(Regex { program: Program::new(&tree)?, dfa: Dfa::new(&tree) });
-        parse::parse(source).and_then(compile).map_err(|error| error.within(format_args!("the pattern {source:?}")))
+        parse::parse(source).and_then(compile).map_err(|error| error.context(format_args!("the pattern {source:?}")))
     }
 
     /// Visits the matches from left to right. An empty match directly after another match is skipped.

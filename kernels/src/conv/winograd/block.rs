@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::fallback::DirectFallback;
 use super::outliers::{ACCURATE, TileStatus, add_energy, classify_tile, is_within_error_bound};
 use super::planes::{for_each_vector, plane_len};
-use super::tiling::{MAX_BLOCK_TILES, TAPS, Winograd};
+use super::tiling::{MAX_BLOCK_TILES, TAPS, Winograd2d};
 use super::transforms::{ThreeTaps, Transforms, transform_2d};
 use crate::conv::window::Window;
 use crate::elementwise::activation::{Block, clamp};
@@ -15,7 +15,7 @@ use crate::simd::dispatch;
 use crate::threads::{Disjoint, ParallelContext};
 
 pub(super) struct BlockRunner<'a> {
-    pub conv: Winograd,
+    pub conv: Winograd2d,
     pub window: &'a Window,
     pub input: &'a [f32],
     pub packed: &'a [f32],
@@ -30,7 +30,7 @@ impl BlockRunner<'_> {
     where
         ThreeTaps: Transforms<N>,
     {
-        let Winograd { isa, inputs, outputs, .. } = self.conv;
+        let Winograd2d { isa, inputs, outputs, .. } = self.conv;
         let (count, matrix_len) = (tiles.len(), self.conv.matrix_len());
         let [input_plane, output_plane] = [inputs, outputs].map(|channels| plane_len(count, channels));
         let (transformed, gemm_outputs) =

@@ -2,7 +2,7 @@
 
 use super::block::BlockRunner;
 use super::outliers;
-use super::tiling::{TAPS, Winograd};
+use super::tiling::{TAPS, Winograd2d};
 use super::transforms::{ThreeTaps, Transforms, transform_2d};
 use crate::conv::parameters::Operands;
 use crate::conv::window::Window;
@@ -10,7 +10,7 @@ use crate::gemm;
 use crate::simd::{Simd, dispatch, lanes};
 use crate::threads::{Disjoint, ParallelContext};
 
-impl Winograd {
+impl Winograd2d {
     /// Transforms and packs `weights`, which are `[outputs, inputs, 3, 3]`.
     pub fn pack(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
         assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * TAPS, self.packed_len()));

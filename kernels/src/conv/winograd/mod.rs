@@ -16,4 +16,4 @@ mod tiling;
 mod transforms;
 
 pub use conv1d::Winograd1d;
-pub use tiling::Winograd;
+pub use tiling::Winograd2d;

@@ -19,7 +19,7 @@ pub(super) const TAPS: usize = 9;
 ///
 /// Its error is below 1e-5 of the outputs' magnitude. Up to rounding, each output depends only on its own window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Winograd {
+pub struct Winograd2d {
     /// The instruction set to pack for and run on.
     pub isa: Isa,
     /// The input channels.
@@ -30,7 +30,7 @@ pub struct Winograd {
     pub tile: usize,
 }
 
-impl Winograd {
+impl Winograd2d {
     /// The fastest tile size for an output of `[batch, height, width]`, or `None` if direct convolution is faster.
     /// `bf16` says whether direct convolution may use bf16, which Winograd never does.
     pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3], bf16: bool) -> Option<usize> {

@@ -117,7 +117,7 @@ fn check(layout: Layout, parallel: ParallelContext, m: usize, variant: usize, ga
             let sum: f64 = (0..k).map(|index| f64::from(a[row * lhs_stride + index]) * b[index * n + column]).sum();
             let added =
                 epilogue.bias.map_or(0.0, |bias| bias[column]) + epilogue.residual.map_or(0.0, |terms| terms[index]);
-            epilogue.activation.exact(sum + f64::from(added))
+            epilogue.activation.reference(sum + f64::from(added))
         };
         assert_close(&output, &(0..output.len()).map(reference).collect::<Vec<_>>(), 3e-5, (layout, m, variant));
         output

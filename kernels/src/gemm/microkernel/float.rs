@@ -109,7 +109,7 @@ impl<D: FloatDot> FloatKernel<D> {
                     *sum = self.0.dot(value, weights, *sum);
                 }
                 for &sum in &*sums {
-                    s.settle(sum);
+                    s.schedule_barrier(sum);
                 }
             }
         }

@@ -220,7 +220,7 @@ impl<D: Int8Dot> Int8Kernel<D> {
                     *sum = self.0.dot(values, weights, *sum);
                 }
                 for &sum in &*sums {
-                    s.settle(s.bits_as_f32(sum));
+                    s.schedule_barrier(s.bits_as_f32(sum));
                 }
             }
         }

@@ -151,7 +151,7 @@ impl<T: Number> Operator for Forest<T> {
         let [rows, width] = inputs.ranked(0)?;
         let enough = width.fixed().is_none_or(|width| width as usize >= self.features);
         ensure!(enough, ShapeMismatch, "its input has {width} features, and its trees need {}", self.features);
-        one([rows, self.targets.into()])
+        output_dims([rows, self.targets.into()])
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
@@ -159,7 +159,7 @@ impl<T: Number> Operator for Forest<T> {
         let (rows, width) = (cx.dims(0)[0], cx.dims(0)[1]);
         let parallel = cx.parallel();
         let block = rows.div_ceil(parallel.threads()).next_multiple_of(LANES).min(MAX_BLOCK_ROWS);
-        parallel.for_each_chunk(cx.results::<T>(0)?, block * self.targets, &|start, scores| {
+        parallel.for_each_chunk(cx.output_values::<T>(0)?, block * self.targets, &|start, scores| {
             let (first, count) = (start / self.targets, scores.len() / self.targets);
             let mut block = [&x[..0]; MAX_BLOCK_ROWS];
             (first..).zip(&mut block[..count]).for_each(|(i, row)| *row = &x[i * width..][..width]);

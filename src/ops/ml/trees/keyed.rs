@@ -130,7 +130,7 @@ impl Operator for KeyedForest {
         if rows < LANES || width == 0 {
             return self.forest.run(cx);
         }
-        let (parallel, x, scores) = (cx.parallel(), cx.values::<f32>(0)?, cx.results::<f32>(0)?);
+        let (parallel, x, scores) = (cx.parallel(), cx.values::<f32>(0)?, cx.output_values::<f32>(0)?);
         let block = rows.div_ceil(parallel.threads()).next_multiple_of(LANES).min(MAX_BLOCK_ROWS);
         let scratch = cx.scratch::<u32>(block * self.columns() * parallel.threads())?;
         parallel.for_each_chunk_with(scores, block * targets, scratch, &|start, scores, scratch| {

@@ -14,8 +14,8 @@ use forest::Aggregate;
 pub const SCHEMAS: &[Schema] = &[
     ml_op("TreeEnsembleClassifier", 1, classify).outputs(2),
     ml_op("TreeEnsembleRegressor", 1, regress),
-    ml_op("TreeEnsemble", 5, ensemble).of(Types::FLOATS),
-    Schema::native("Forest", 1, read_forest).within(PRIVATE),
+    ml_op("TreeEnsemble", 5, ensemble).types(Types::FLOATS),
+    Schema::native("Forest", 1, read_forest).domain(PRIVATE),
 ];
 
 fn read_forest(reader: &AttributeReader) -> Built {

@@ -100,7 +100,7 @@ impl Operator for SweptForest {
         }
         let (isa, parallel) = (cx.isa(), cx.parallel());
         let x = cx.values::<f32>(0)?;
-        let scores = cx.results::<f32>(0)?;
+        let scores = cx.output_values::<f32>(0)?;
         let scratch = cx.scratch::<f32>((width + targets) * ROWS * parallel.threads())?;
         parallel.for_each_chunk_with(scores, ROWS * targets, scratch, &|start, scores, scratch| {
             let rows = &x[start / targets * width..][..scores.len() / targets * width];

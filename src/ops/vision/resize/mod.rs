@@ -13,9 +13,13 @@ use crate::ops::prelude::*;
 const TYPES: Types = Types::NUMBERS.and(Types::BOOL).and(Types::STRING).and(Types::COMPLEX);
 
 pub const SCHEMAS: &[Schema] = &[
-    Schema::decomposed("Upsample", 7, by_scales).of(TYPES).inputs(2, 2).alike(1).attributes_as_inputs(&[("scales", 1)]),
-    Schema::decomposed("Resize", 10, by_scales).of(TYPES).inputs(2, 2).alike(1),
-    Schema::native("Resize", 11, Resize::read).linear_time().of(TYPES).inputs(1, 4).alike(1),
+    Schema::decomposed("Upsample", 7, by_scales)
+        .types(TYPES)
+        .inputs(2, 2)
+        .same_type_inputs(1)
+        .attributes_as_inputs(&[("scales", 1)]),
+    Schema::decomposed("Resize", 10, by_scales).types(TYPES).inputs(2, 2).same_type_inputs(1),
+    Schema::native("Resize", 11, Resize::read).linear_time().types(TYPES).inputs(1, 4).same_type_inputs(1),
 ];
 
 const ROI: usize = 1;
@@ -64,7 +68,7 @@ fn common_scale(policy: AspectRatioPolicy, sizes: &[i64], dims: impl Iterator<It
 
 /// Whether an optional input is present. Exporters write an empty tensor for an absent one.
 fn is_given(inputs: &Facts, input: usize) -> Inferred<bool> {
-    Ok(inputs.has(input) && product(inputs.dims(input)?).fixed().ok_or(Unsettled::Unknown)? > 0)
+    Ok(inputs.has(input) && product(inputs.dims(input)?).fixed().ok_or(InferError::Unknown)? > 0)
 }
 
 impl Resize {
@@ -121,14 +125,14 @@ impl Resize {
             inputs.expect_dims(ROI, &[(2 * dims.len()).into()])?;
         }
         if by_scales {
-            inputs.expect_type(SCALES, Types::F32)?;
+            inputs.check_type(SCALES, Types::F32)?;
             let scales = inputs.tensor(SCALES)?.floats()?;
             let valid = scales.iter().all(|&scale| scale > 0.0 && scale.is_finite());
             ensure!(valid, InvalidValue, "its scales are {scales:?}, and must be positive and finite");
             return Ok(dims.iter().zip(scales).map(|(dim, scale)| scaled(dim, scale)).collect());
         }
         let Some(policy) = self.policy else { return inputs.list(SIZES) };
-        let dims: List<i64> = dims.iter().map(Dim::fixed).collect::<Option<_>>().ok_or(Unsettled::Unknown)?;
+        let dims: List<i64> = dims.iter().map(Dim::fixed).collect::<Option<_>>().ok_or(InferError::Unknown)?;
         let sizes = inputs.ints(SIZES)?;
         ensure!(sizes.iter().all(|&size| size >= 0), InvalidValue, "its sizes {sizes:?} include a negative one");
         let scale = common_scale(policy, &sizes, dims.iter().copied());
@@ -195,7 +199,7 @@ impl AnyLayout for Resize {
 impl Operator for Resize {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         if self.interpolation.is_some() {
-            inputs.expect_type(0, Types::NUMBERS)?;
+            inputs.check_type(0, Types::NUMBERS)?;
         }
         let mut dims = match (inputs.own_dims(0), &self.axes) {
             (Err(_), None) if is_given(inputs, SIZES)? => smallvec![Dim::Unknown; inputs.short_list(SIZES)?.len()],
@@ -203,11 +207,11 @@ impl Operator for Resize {
         };
         let axes = self.axes(dims.len())?;
         let resized = match self.new_dims(inputs, &axes.iter().map(|&axis| dims[axis].clone()).collect::<Dims>()) {
-            Err(Unsettled::Unknown) => smallvec![Dim::Unknown; axes.len()],
+            Err(InferError::Unknown) => smallvec![Dim::Unknown; axes.len()],
             resized => resized?,
         };
         axes.iter().zip(resized).for_each(|(&axis, dim)| dims[axis] = dim);
-        one(dims)
+        output_dims(dims)
     }
 
     fn any_layout(&self) -> Option<&dyn AnyLayout> {

@@ -73,7 +73,7 @@ impl Pass {
         let (block_len, result_len) = (self.input * self.inner, self.output * self.inner);
         parallel.for_each_chunk(
             to,
-            (TASK / taps.div_ceil(4).max(1)).max(1).next_multiple_of(self.inner),
+            (TASK_ELEMENTS / taps.div_ceil(4).max(1)).max(1).next_multiple_of(self.inner),
             &|start, chunk| {
                 let (head, rest) = chunk.split_at_mut(chunk.len().min(result_len - start % result_len));
                 let mut first = start % result_len / self.inner;

@@ -8,7 +8,7 @@ use operand::Operand;
 use scores::{Scores, unscaled};
 
 use crate::graph::VariableId;
-use crate::ops::{BatchedMatMul, HeadLayout, IsNan, Reshape, Sdpa, Softmax, Where, Wire, axis_within, call};
+use crate::ops::{BatchedMatMul, HeadLayout, IsNan, Reshape, Sdpa, Softmax, Where, Wire, call, resolve_axis};
 use crate::optimize::rewrite::pattern::{Match, Op, Pattern, Var, one_of, op, scalar, var};
 use crate::optimize::rewrite::{Fusion, Rewriter, SWAP_SEQUENCE_AND_HEADS};
 use crate::tensor::DType;
@@ -77,7 +77,7 @@ fn scores_of(graph: &Rewriter, found: &Match) -> Option<Scores> {
     let (_, softmax) = found.get(SOFTMAX);
     let rank = graph.fact(found[SCORES]).rank()?;
     let keeps_rank = !found.has(NAN_GUARD) || graph.fact(found[NAN_GUARD]).rank() == Some(rank);
-    let is_last_axis = axis_within(softmax.axis, rank).is_ok_and(|axis| axis + 1 == rank);
+    let is_last_axis = resolve_axis(softmax.axis, rank).is_ok_and(|axis| axis + 1 == rank);
     graph.require(keeps_rank && is_last_axis, "its Softmax is not along the last axis")?;
     let scores = Scores::of(graph, found[SCORES]);
     let scores =
