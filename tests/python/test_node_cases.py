@@ -19,7 +19,8 @@ REFUSED = re.compile("test_image_decoder_")
 RANDOM = re.compile("test_(bernoulli|training_dropout(?!_zero))")
 # These miss the standard's tolerance, so the manual does not count them, and says why.
 INEXACT = re.compile(
-    "test_logsoftmax_small_log_probability_.*_expanded(_ver18)?$|test_dft_inverse|test_attention_4d_causal_fp16_exp"
+    "test_logsoftmax_small_log_probability_float(32|64)_.*_expanded(_ver18)?$|test_dft_inverse"
+    "|test_attention_4d_causal_fp16_exp"
 )
 
 

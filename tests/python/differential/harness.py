@@ -1,23 +1,32 @@
-"""Random nodes, run by Cameo and by ONNX Runtime. Where the two differ, the standard's evaluator decides.
-The tract backend must be right too, or refuse.
+"""Random nodes and graphs, run by Cameo and by ONNX Runtime. Where the two differ, the standard's evaluator decides.
+
+Cameo runs each case on the best instruction set, on AVX2 and on scalar code, with 2, 7 and 64 threads, and once without
+its optimizer. The tract backend must be right too, or refuse.
 
 CAMEO_ROUNDS sets the cases for each test, and CAMEO_SEED the number of the first.
 """
 
+import enum
 import functools
 import inspect
+import math
 import os
 import zlib
+from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
 from onnx import helper, numpy_helper, printer
 
+import binding
 from binding import UNAVAILABLE, UNIMPLEMENTED, CameoError, Model
+from float64 import run_in_float64
+from instruction_sets import bindings_by_isa
 from support import assert_agree, run_peer, run_reference
 
 ROUNDS, FIRST_SEED = int(os.environ.get("CAMEO_ROUNDS", "12")), int(os.environ.get("CAMEO_SEED", "0"))
+THREADS = (2, 7, 64)
 
 
 class Draw:
@@ -97,8 +106,8 @@ def model_of(draw, node):
     return helper.make_model(graph, ir_version=10, opset_imports=opsets), feeds
 
 
-def our_outputs(model, feeds, **options):
-    ours = Model(model, **options)
+def our_outputs(binding, model, feeds, **options):
+    ours = binding.Model(model, **options)
     ours.run(feeds)
     # The second run has the first one's results in its memory.
     outputs = ours.run(feeds)
@@ -110,54 +119,90 @@ def our_outputs(model, feeds, **options):
     return outputs
 
 
-def expect_right_or_refused(model, feeds, expected, rtol=None):
+def tract_difference(model, feeds, expected, rtol=None):
+    """None if the tract backend is right, or refuses."""
     try:
         outputs = Model(model, backend="tract").run(feeds)
     except CameoError as error:
         assert error.code in (UNIMPLEMENTED, UNAVAILABLE), f"backend=tract: {error}"
-        return
-    try:
-        # Its Sigmoid and Tanh are off by up to 1e-6, also where the result is near 0.
-        assert_agree(outputs, expected, rtol or 4e-4)
-    except AssertionError as difference:
-        raise AssertionError(f"backend=tract is wrong: {difference}") from None
+        return None
+    # Its Sigmoid and Tanh are off by up to 1e-6, also where the result is near 0.
+    return first_difference({"backend=tract": outputs}, expected, rtol or 4e-4)
 
 
-def compare(model, feeds, rtol=None, exact=None):
-    """Returns whether there was a peer to compare with."""
-    results, failure = None, None
-    for peer in (run_peer, (lambda *_: exact) if exact else run_reference):
+class Verdict(enum.Enum):
+    AGREED = enum.auto()  # with the first peer that runs it
+    OVERRULED = enum.auto()  # ONNX Runtime differs, and the evaluator or the case's formula sides with Cameo
+    UNJUDGED = enum.auto()  # no peer runs it, or an output is nothing but rounding error
+
+
+def all_our_outputs(model, feeds, seed):
+    """By the name of each configuration. The counts of threads go round the instruction sets."""
+    outputs = {"without the optimizer": our_outputs(binding, model, feeds, optimize=False)}
+    for number, (isa, library) in enumerate(bindings_by_isa().items()):
+        threads = THREADS[(seed + number) % len(THREADS)]
+        outputs[f"on {isa} with {threads} threads"] = our_outputs(library, model, feeds, threads=threads)
+    return outputs
+
+
+def first_difference(ours, expected, rtol):
+    for configuration, outputs in ours.items():
+        try:
+            assert_agree(outputs, expected, rtol)
+        except AssertionError as difference:
+            return f"{configuration}: {difference}"
+    return None
+
+
+def without_noise(ours, single, double):
+    """Drops the outputs that cancel so far that ONNX Runtime's float32 has no digit of the float64 result."""
+    kept = [i for i, (a, b) in enumerate(zip(single, double, strict=True)) if not abs(a - b).max() > abs(b).max()]
+    return {name: [outputs[i] for i in kept] for name, outputs in ours.items()}, [double[i] for i in kept]
+
+
+def compare(model, feeds, rtol, evaluator, seed):
+    ours, failure, answers = None, None, []
+    for peer in (run_peer, evaluator):
         try:
             expected = peer(model, feeds)
         except Exception:
             continue
-        results = results or [our_outputs(model, feeds, threads=2), our_outputs(model, feeds, optimize=False)]
+        answers.append(expected)
+        ours = ours or all_our_outputs(model, feeds, seed)
+        difference = first_difference(ours, expected, rtol) or tract_difference(model, feeds, expected, rtol)
+        if not difference:
+            return Verdict.OVERRULED if failure else Verdict.AGREED
+        failure = failure or difference
+    if failure and evaluator is run_in_float64 and len(answers) == 2:
+        failure = first_difference(*without_noise(ours, *answers), rtol)
+    assert not failure, failure
+    return Verdict.UNJUDGED
+
+
+def differential(generate=None, *, evaluator=run_reference, max_unjudged=0.15, max_overruled=0.1, seeds=()):
+    """Makes a test of a function from a Draw, and any parameters of pytest's, to a Node or to (model, feeds).
+
+    It fails if more than the given shares of its cases have those verdicts. `seeds` are run besides the usual ones.
+    """
+    if not generate:
+        limits = {"max_unjudged": max_unjudged, "max_overruled": max_overruled}
+        return functools.partial(differential, evaluator=evaluator, seeds=seeds, **limits)
+
+    def judge(seed, parameters):
+        draw = Draw(seed, zlib.crc32(f"{generate.__name__}{parameters}".encode()))
+        case = generate(draw, **parameters)
+        model, feeds = model_of(draw, case) if isinstance(case, Node) else case
+        rtol, exact = getattr(case, "rtol", None), getattr(case, "exact", None)
         try:
-            assert_agree(results, [expected, expected], rtol)
-            expect_right_or_refused(model, feeds, expected, rtol)
-            return True
-        except AssertionError as difference:
-            failure = failure or difference
-    if failure:
-        raise failure
-    return False
-
-
-def differential(generate):
-    """Makes a test of a function from a Draw, and any parameters of pytest's, to a Node or to (model, feeds)."""
+            return compare(model, feeds, rtol, (lambda *_: exact) if exact else evaluator, seed)
+        except Exception as error:
+            shapes = {name: array.shape for name, array in feeds.items()}
+            pytest.fail(f"CAMEO_SEED={seed}: {error}\n{shapes}\n{printer.to_text(model)[:2000]}", pytrace=False)
 
     def test(**parameters):
-        compared = 0
-        for seed in range(FIRST_SEED, FIRST_SEED + ROUNDS):
-            draw = Draw(seed, zlib.crc32(f"{generate.__name__}{parameters}".encode()))
-            case = generate(draw, **parameters)
-            model, feeds = model_of(draw, case) if isinstance(case, Node) else case
-            try:
-                compared += compare(model, feeds, getattr(case, "rtol", None), getattr(case, "exact", None))
-            except Exception as error:
-                shapes = {name: array.shape for name, array in feeds.items()}
-                pytest.fail(f"CAMEO_SEED={seed}: {error}\n{shapes}\n{printer.to_text(model)[:2000]}", pytrace=False)
-        assert compared >= ROUNDS // 2, "the peers refuse most of these cases"
+        verdicts = Counter(judge(seed, parameters) for seed in [*range(FIRST_SEED, FIRST_SEED + ROUNDS), *seeds])
+        for verdict, share in [(Verdict.UNJUDGED, max_unjudged), (Verdict.OVERRULED, max_overruled)]:
+            assert verdicts[verdict] <= math.ceil(share * verdicts.total()), f"too many are {verdict.name}: {verdicts}"
 
     functools.update_wrapper(test, generate)
     signature = inspect.signature(generate)

@@ -169,7 +169,8 @@ def test_feature_vectorizer(draw):
     return ml("FeatureVectorizer", inputs, inputdimensions=[draw.pick(x[0].size, draw.size()) for x in inputs])
 
 
-@differential
+# ONNX Runtime lacks int32 here, and the evaluator takes only one or two dims.
+@differential(max_unjudged=0.25)
 def test_one_hot_encoder(draw):
     dtype, strict = draw.pick(*NUMBERS, object), draw.chance(0.3)
     known = some(draw, object if dtype is object else np.int64, 10 if strict else draw.int(1, 9)).tolist()

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from float64 import run_in_float64
 from growing import Net
 from harness import differential
 from versions import some_axes
@@ -302,7 +303,7 @@ MIXES = {
 
 
 @pytest.mark.parametrize("mix", MIXES)
-@differential
+@differential(evaluator=run_in_float64, seeds=[830])
 def test_graph(draw, mix):
     net, rank = Net(draw), draw.pick(4, 4, 4, 3, 5) if mix == "images" else draw.pick(2, 3, 3, 4)
     x = net.input([draw.int(1, 2), draw.size(), *(draw.pick(1, 2, 4, 5, 6, 8) for _ in range(rank - 2))])

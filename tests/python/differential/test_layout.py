@@ -134,7 +134,8 @@ def test_slice(draw):
     return op.node(x, **lists)
 
 
-@differential
+# Both peers refuse to reflect an axis of size 1.
+@differential(max_unjudged=0.3)
 def test_pad(draw):
     op, x = start(draw, "Pad", 1, empty=False)
     mode = draw.pick("constant", "constant", "edge", "reflect", "wrap" if op.opset >= 19 else None)
@@ -195,7 +196,7 @@ def index_tuples(op, dims, sizes):
     return np.stack([indices_within(op, dims, size) for size in sizes], -1).astype(op.dtype(1))
 
 
-@differential
+@differential(seeds=[24])
 def test_gather_nd(draw):
     op, x = start(draw, "GatherND", 1, empty=False)
     batch = draw.int(0, x.ndim - 1) if op.opset >= 12 else 0
@@ -291,7 +292,8 @@ def test_eye_like(draw):
     return op.node(op.array(draw.dims(2, 2, empty=True)), k=maybe(draw, draw.int(-4, 4)), dtype=maybe(draw, dtype))
 
 
-@differential
+# ONNX Runtime has few of the types, and the evaluator takes no list as the depth.
+@differential(max_unjudged=0.25)
 def test_one_hot(draw):
     op, depth = Version(draw, "OneHot"), draw.size()
     dtypes = (np.int64, np.int64, np.int32, np.float32)

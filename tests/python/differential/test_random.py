@@ -44,7 +44,8 @@ def test_dropout_at_inference(draw):
     return Node("Dropout", [x, np.float32(0.3), np.False_][: draw.int(1, 3)], outputs=draw.int(1, 2), opset=opset)
 
 
-@differential
+# ONNX Runtime gives 1 where the standard gives 0, and the other way round.
+@differential(max_overruled=1)
 def test_bernoulli_with_certain_outcomes(draw):
     chances = draw.array(draw.dims(1), bool).astype(draw.pick(np.float32, np.float64))
     return Node("Bernoulli", [chances], {"dtype": draw.pick(None, TensorProto.BOOL, TensorProto.INT32)})

@@ -80,7 +80,8 @@ def test_murmur_hash(draw):
     return Node("MurmurHash3", [x], attributes, opset=1, domain="com.microsoft")
 
 
-@differential
+# The evaluator looks weights up by column, where the standard has one for each n-gram.
+@differential(max_overruled=0)
 def test_tf_idf_vectorizer(draw):
     longest, dtype = draw.int(1, 3), draw.pick(np.int32, np.int64, object)
     tokens, pool, starts, count = [*"abcd"] if dtype is object else [-1, 0, 5, 6], [], [], 0

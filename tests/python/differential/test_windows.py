@@ -134,6 +134,8 @@ def test_pools_that_are_larger_than_their_input(draw, op_type):
     short = [draw.int(0, stride * draw.pick(1, 1, 1, 2) - 1) for stride in strides]
     size = np.maximum(np.subtract(kernel, short) - pads[:axes] - pads[axes:], 1)
     attributes = {"kernel_shape": kernel, "strides": strides, "pads": pads, "ceil_mode": draw.pick(0, 0, 1)}
+    if op_type == "LpPool" and opset < 18:
+        del attributes["ceil_mode"]
     attributes["count_include_pad"] = draw.int(0, 1) if op_type == "AveragePool" else None
     outputs = draw.int(1, 2) if op_type == "MaxPool" else 1
     return Node(op_type, [draw.array([draw.int(1, 2), draw.pick(1, 3, 17), *size])], attributes, outputs, opset)

@@ -1,0 +1,12 @@
+import pytest
+
+from harness import THREADS
+from instruction_sets import bindings_by_isa
+from support import parse
+
+
+@pytest.fixture(scope="module", autouse=True)
+def worker_threads():
+    """Models share a library's worker threads, so while these live, no case has to start its own."""
+    model = parse("g (float[1] x) => (y) { y = Relu(x) }")
+    yield [binding.Model(model, threads=max(THREADS)) for binding in bindings_by_isa().values()]
