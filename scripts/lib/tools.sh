@@ -144,10 +144,9 @@ in_go_module() {
     env --chdir=bindings/go PKG_CONFIG_PATH="$PWD/build" LD_LIBRARY_PATH="$PWD/build" "$@"
 }
 
-# Puts on the PATH a Python that has the packages of a requirements file.
-need_python() {
+# Puts a virtual environment on the PATH.
+need_venv() {
     venv=$TOOLS/venv
-    stamp=$venv/$(printf '%s' "$1" | tr / -).installed
     if ! "$venv/bin/python" -m pip --version >/dev/null 2>&1; then
         python=python3
         has python3 || install_packages python3
@@ -156,19 +155,25 @@ need_python() {
         "$python" -c 'import ensurepip' 2>/dev/null || install_packages "$python" "$python-venv"
         "$python" -m venv --clear "$venv"
     fi
+    export PATH="$venv/bin:$PATH"
+}
+
+# Puts on the PATH a Python that has the packages of a requirements file.
+need_python() {
+    need_venv
+    stamp=$venv/$(printf '%s' "$1" | tr / -).installed
     if ! cmp -s "$1" "$stamp"; then
         say "Installing the Python packages of $1 into $venv"
         "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$1" >&2
         cp "$1" "$stamp"
     fi
-    export PATH="$venv/bin:$PATH"
 }
 
 # Arguments are passed to CMake.
 # shellcheck disable=SC2120 # they are optional
 build() {
     need_build_tools
-    say "Building; the first time takes about ten minutes"
+    say "Building; the first time takes several minutes"
     cmake -B build --log-level=WARNING "$@" >&2
     cmake --build build --parallel >&2
 }
