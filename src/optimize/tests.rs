@@ -261,7 +261,7 @@ fn near_misses_say_why_once_for_each_reason() {
         pointwise(call!(Pad(x, [0, 0, 1, 1, 0, 0, 1, 1]), mode = "reflect"))
     }
     assert_eq!(
-        missed(&[1, 8, 5, 5], |x| reflected(reflected(x))),
+        missed(&[1, 8, 5, 5], |x| reflected(reflected(pointwise(x)))),
         [r#"Pad into Conv, at node "" and 1 more: it does not pad with zeros, or by constant amounts"#]
     );
     let capped =

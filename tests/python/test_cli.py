@@ -59,6 +59,17 @@ def test_info_lists_the_backends_and_why_one_is_unusable(cameo):
     assert cameo("info sub.onnx --json")["backends"] == listed
 
 
+def test_info_says_why_a_fusion_did_not_apply(cameo, tmp_path):
+    text = (
+        """g (float[1,2,5,5] x) => (y) { h = Conv(x, w) p = Pad <mode = "edge"> (h, pads) [second] y = Conv(p, w) }"""
+    )
+    onnx.save(parse(text, w=noise(2, 2, 1, 1), pads=[0, 0, 1, 1] * 2), tmp_path / "edge.onnx")
+    assert 'Pad into Conv, at node "second": it does not pad with zeros' in cameo("info edge.onnx")
+    [missed] = cameo("info edge.onnx --json")["not_fused"]
+    assert (missed["fusion"], missed["node"], missed["count"]) == ("Pad into Conv", "second", 1)
+    assert cameo("info sub.onnx --json")["not_fused"] == []
+
+
 def test_info_says_what_cannot_run(cameo, tmp_path):
     onnx.save(parse("g (float[3] x) => (y) { h = Relu(x) y = Frobnicate(h) }"), tmp_path / "odd.onnx")
     assert "Frobnicate (ai.onnx 21)  NOT SUPPORTED" in cameo("info odd.onnx")

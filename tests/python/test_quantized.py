@@ -85,7 +85,7 @@ def test_empty_weights_of_a_few_bits_give_the_bias():
 def test_weights_of_a_few_bits_must_fit_their_attributes():
     with refused(INVALID_ARGUMENT, "weights have 32 elements, not 48"):
         run(few_bits(w=random_bytes(2, 2, 8)), x=noise(1, 40))
-    with refused(INVALID_ARGUMENT, "depth of 39, but K is 40"):
+    with refused(INVALID_ARGUMENT, "last dim is 39, but K is 40"):
         run(few_bits(), x=noise(1, 39))
     with refused(OUT_OF_RANGE, "names block -1 of 3"):
         run(few_bits(inputs='w, s, "", g', g=np.full(40, -1, np.int32)), x=noise(1, 40))
