@@ -136,7 +136,7 @@ need_staticcheck() {
     staticcheck=$TOOLS/staticcheck-$STATICCHECK_VERSION/staticcheck
     [ ! -x "$staticcheck" ] || return 0
     say "Installing staticcheck into $TOOLS"
-    GOBIN=${staticcheck%/*} go install "honnef.co/go/tools/cmd/staticcheck@$STATICCHECK_VERSION" >&2
+    GOBIN=${staticcheck%/*} nice go install "honnef.co/go/tools/cmd/staticcheck@$STATICCHECK_VERSION" >&2
 }
 
 # Runs a command in bindings/go, with the library of build/.

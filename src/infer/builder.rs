@@ -22,8 +22,11 @@ pub fn build<T>(graph: &mut TypedGraph, origin: &Arc<Origin>, add_nodes: impl Fn
 #[derive(Clone, Copy)]
 pub struct Editor<'a> {
     body: Body<'a>,
-    copier: &'a dyn Fn(&TypedNode, Vec<Option<VariableId>>) -> Vec<VariableId>,
+    copier: &'a NodeCopier<'a>,
 }
+
+/// Adds a copy of a node with other inputs, and returns its outputs.
+type NodeCopier<'a> = dyn Fn(&TypedNode, Vec<Option<VariableId>>) -> Vec<VariableId> + 'a;
 
 impl<'a> Editor<'a> {
     /// Like [`build`], but passes an `Editor`.

@@ -10,7 +10,7 @@ from support import run_reference
 
 
 def run_in_float64(model, feeds):
-    """The evaluator, with every float32 widened. In float32, its rounding error can be all that an output consists of."""
+    """The evaluator, with every float32 widened. In float32, an output can be nothing but rounding error."""
     wide = onnx.ModelProto.FromString(model.SerializeToString())
     scales = {node.input[2] for node in wide.graph.node if node.op_type == "Resize"}
     for tensor in wide.graph.initializer:
@@ -48,7 +48,7 @@ def centres(transformation, size, resized, scale):
 
 
 def resize(x, axes, sizes, scales, attributes):
-    """Linear or cubic, without cropping. The evaluator is a pixel off where rounding leaves a centre just short of one."""
+    """Linear or cubic, without cropping. The evaluator is a pixel off if a centre is rounded to just under one."""
     y = x.astype(np.float64)
     for axis, resized, scale in zip(axes, sizes, scales, strict=True):
         size, stretch = x.shape[axis], min(scale, 1) if attributes["antialias"] else 1

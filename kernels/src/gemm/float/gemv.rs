@@ -50,8 +50,8 @@ impl<'a, S: Integers, E: Encoding> Gemv<'a, S, E> {
 
     fn run(&self, backwards: bool) {
         let (panels, threads) = (self.rhs.count(), self.gemm.parallel.threads());
-        // SAFETY: no two calls share a panel.
         let run_group = |panels: Range<usize>| {
+            // SAFETY: no two calls share a panel.
             (0..self.gemm.lhs.rows.len()).for_each(|row| unsafe { self.run_group(row, panels.clone()) })
         };
         if panels <= MAX_PANELS && threads == 1 {
