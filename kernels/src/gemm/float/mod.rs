@@ -40,10 +40,10 @@ pub fn gemm(
     } else if lhs.rows.len() <= max_gemv_rows && lhs.segments.len() == 1 && k > 0 {
         gemv::run(&gemm, rhs);
     } else {
-        with_microkernel!(rhs.layout, rhs.scales.as_ref(), |kernel, params| {
-            // SAFETY: `Packed::with_scales` checked that the scales are for these sizes.
-            unsafe { gemm.run(kernel, rhs.data, params) }
-        });
+        // SAFETY: `Packed::with_scales` checked that the scales are for these sizes.
+        unsafe {
+            with_microkernel!(rhs.layout, rhs.scales.as_ref(), |kernel, params| gemm.run(kernel, rhs.data, params))
+        }
     }
 }
 
