@@ -8,8 +8,10 @@ endif()
 set(out "${PROJECT_BINARY_DIR}/onnxruntime")
 set(destination "${CMAKE_INSTALL_LIBDIR}/cameo/onnxruntime")
 
-# The crate does not depend on the engine's, so Cargo builds nothing twice.
+# The crate does not depend on the engine's. With a target directory of its own, it builds at the same time.
 list(FILTER cargo_arguments EXCLUDE REGEX "^--(no-default-)?features")
+string(REPLACE "${CAMEO_CARGO_TARGET_DIR}" "${CAMEO_CARGO_TARGET_DIR}/onnxruntime" cargo_arguments "${cargo_arguments}")
+string(REPLACE "${CAMEO_CARGO_TARGET_DIR}" "${CAMEO_CARGO_TARGET_DIR}/onnxruntime" cargo_output "${cargo_output}")
 set(archive "${CMAKE_CURRENT_BINARY_DIR}/libcameo_onnxruntime_rust.a")
 add_custom_target(cameo_onnxruntime_cargo
   COMMAND "${CMAKE_COMMAND}" -E env ${cargo_environment}
@@ -17,9 +19,7 @@ add_custom_target(cameo_onnxruntime_cargo
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/libcameo_onnxruntime.a" "${archive}"
   BYPRODUCTS "${archive}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
-  USES_TERMINAL VERBATIM)
-# Both would take the lock of Cargo's directory.
-add_dependencies(cameo_onnxruntime_cargo cameo_cargo)
+  VERBATIM)
 
 # Release 1.N has version N of the API. One release more is listed than is served, since a program may be linked
 # against a newer library than its header is.

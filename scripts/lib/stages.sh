@@ -15,7 +15,7 @@ stage() {
     return "$status"
 }
 
-# Runs the named functions at the same time. It waits for all of them, and fails if any does.
+# Runs the named functions or programs at the same time. It waits for all of them, and fails if any does.
 side_by_side() {
     jobs='' failures=0
     # Background jobs ignore Ctrl-C, so it is passed on as another signal.
