@@ -18,28 +18,18 @@ Opener = Callable[[Path, list[Feed], list[str], int], Run]
 
 @dataclass
 class Cameo:
-    options: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     isa: str | None = None
     name = "Cameo"
 
     def load(self) -> Opener:
         if self.isa:
             os.environ["CAMEO_ISA"] = self.isa
-        import binding
+        import cameo_onnx
 
         def opened(path: Path, feeds: list[Feed], outputs: list[str], threads: int) -> Run:
-            model = binding.Model(path, threads=threads, **self.options)
-            tensors = [{name: binding.to_tensor(array) for name, array in feed.items()} for feed in feeds]
-
-            def run(feed: int) -> list[Array]:
-                for name, tensor in tensors[feed].items():
-                    binding.call("model_set_input", model.handle, name, tensor)
-                binding.call("model_run", model.handle, None)
-                return [
-                    binding.to_array(binding.Handle("tensor", "model_get_output", model.handle, n)) for n in outputs
-                ]
-
-            return run
+            model = cameo_onnx.Model(path, threads=threads, **self.options)
+            return lambda feed: list(model.run(feeds[feed], outputs).values())
 
         return opened
 

@@ -25,7 +25,7 @@ def parse() -> argparse.Namespace:
     library = os.environ.get("CAMEO_LIBRARY", ROOT / "build/libcameo.so")
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="all by default")
     parser.add_argument("--print", action="store_true", help="print the figures, and write nothing")
-    parser.add_argument("--library", type=Path, default=library, help="time this library instead of building one")
+    parser.add_argument("--library", type=Path, default=library, help="time this library, with python/ beside it")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these; implies --print")
     parser.add_argument("--threads", nargs="+", type=int, help="instead of 1 and 2; implies --print")
     parser.add_argument("--rounds", type=int, default=4)
@@ -55,6 +55,7 @@ def main() -> None:
     arguments = parse()
     library, failed = arguments.library.resolve(), []
     os.environ["CAMEO_LIBRARY"] = str(library)
+    sys.path.insert(0, str(library.parent / "python"))
     for name in arguments.suites:
         models = [model for model in SUITES[name].MODELS if not arguments.models or model in arguments.models]
         if not models:

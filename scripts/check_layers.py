@@ -36,7 +36,7 @@ class Crate:
         self.code: dict[Module, str] = {}
         for path in sorted(folder.rglob("*.rs")):
             parts = path.relative_to(folder).with_suffix("").parts
-            if not {"bin", "tests", "testing"} & {*parts}:
+            if not {"main", "tests", "testing"} & {*parts}:
                 text = re.sub(r"//.*", "", path.read_text()).split("\nmod tests {")[0]
                 self.code[parts[:-1] if parts[-1] in ("mod", "lib") else parts] = text
         self.reexports = {module: [*paths_in(" ".join(REEXPORT.findall(code)))] for module, code in self.code.items()}

@@ -201,15 +201,27 @@ impl Error {
         self.context(format_args!("\"{}\"", path.display()))
     }
 
-    /// The error for an unknown name, which lists the `known` names.
+    /// The error for an unknown name, which lists the `known` names and suggests the nearest.
     pub(crate) fn no_such<'a>(
         reason: Reason,
         what: &str,
         name: &str,
         known: impl IntoIterator<Item = &'a str>,
     ) -> Self {
-        Error::new(reason, format_args!("there is no {what} {name:?}; there are: {}", list_names(known)))
+        let known = Vec::from_iter(known);
+        let suggestion = nearest(name, &known).map(|near| format!(" (did you mean {near:?}?)")).unwrap_or_default();
+        Error::new(reason, format_args!("there is no {what} {name:?}{suggestion}; there are: {}", list_names(known)))
     }
+}
+
+/// The known name that `name` is most likely a misspelling of.
+fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
+    // Comparing is quadratic, and a model can make a name any length.
+    const MAX_LEN: usize = 128;
+    let folded = |name: &str| (name.len() <= MAX_LEN).then(|| name.to_lowercase());
+    let name = folded(name)?;
+    let scored = known.iter().rev().filter_map(|&other| Some((strsim::jaro_winkler(&name, &folded(other)?), other)));
+    scored.filter(|&(score, _)| score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, other)| other)
 }
 
 /// Formats `text`, and leaves out its middle if it has more than `max_len` bytes. A model can make a name or a list any

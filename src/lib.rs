@@ -15,6 +15,9 @@
 //! shapes and chooses the outputs, and [`ModelBuilder`] sets the options.
 
 // Each module imports only those below it; `scripts/check_layers.py` enforces this.
+#[cfg(feature = "cli")]
+mod cli;
+
 mod capi;
 
 mod text;
@@ -50,6 +53,9 @@ mod error;
 mod limits;
 
 pub use backend::{backends, check_backend};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as run_tool;
 pub use error::{Code, Error, Reason, Result};
 pub use graph::Port;
 pub use model::{

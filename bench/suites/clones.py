@@ -22,19 +22,19 @@ def resident() -> float:
 
 def measure(case: Path) -> tuple[float, float, float]:
     """The MiB that building adds, that the first run adds, and that each clone adds once it has run."""
-    import binding
+    import cameo_onnx
 
     feed, expected = cases.read(case, "input")[0], list(cases.read(case, "output")[0].values())
-    empty, models = resident(), [binding.Model(case / "model.onnx")]
-    built = resident()
-    models[0].run(feed)
+    empty, model = resident(), cameo_onnx.Model(case / "model.onnx", threads=1)
+    built, sessions = resident(), [model.session()]
+    sessions[0].run(feed)
     ran = resident()
     for _ in range(CLONES):
-        models.append(models[0].clone())
-        models[-1].run(feed)
+        sessions.append(model.session())
+        sessions[-1].run(feed)
     cloned = resident()
-    for model in models:
-        cases.check(f"A clone of {case.name}", model.run(feed), expected, zoo.tolerance(case.name))
+    for session in sessions:
+        cases.check(f"A clone of {case.name}", list(session.run(feed).values()), expected, zoo.tolerance(case.name))
     return built - empty, ran - built, (cloned - ran) / CLONES
 
 

@@ -20,9 +20,9 @@ IDLE_SECONDS = 1
 
 
 def idle_ms(case: Path) -> float:
-    import binding
+    import cameo_onnx
 
-    model = binding.Model(case / "model.onnx", threads=THREADS)
+    model = cameo_onnx.Model(case / "model.onnx", threads=THREADS)
     model.run(cases.read(case, "input")[0])
     start = time.process_time()
     time.sleep(IDLE_SECONDS)

@@ -26,18 +26,16 @@ MODELS = list(TOLERANCES)
 
 def cameo(path: Path, threads: int) -> Step:
     """The cache is state, which stays in the model."""
-    import binding
+    import cameo_onnx
 
-    data = binding.model_data(path)
-    logits, *presents = binding.ports("model_data", "output", data)
-    states = [(past, present, empty) for (past, empty), present in zip(empty_cache().items(), presents, strict=True)]
-    model = binding.Model(data, states=states, threads=threads)
+    data = cameo_onnx.ModelData(path)
+    logits, *presents = (port.name for port in data.outputs)
+    pairs = zip(empty_cache().items(), presents, strict=True)
+    states = [cameo_onnx.State(past, present, empty) for (past, empty), present in pairs]
+    session = cameo_onnx.Model(data, states=states, threads=threads).session()
 
     def step(ids: Array, length: int) -> Array:
-        for name, array in text_feed(ids, length).items():
-            model.set_input(name, array)
-        binding.call("model_run", model.handle, None)
-        return np.ravel(model.output(logits))
+        return np.ravel(session.run(text_feed(ids, length))[logits]).copy()
 
     return step
 

@@ -61,12 +61,10 @@ def build(folder: Path) -> None:
 
 
 def name_of_gpu() -> str:
-    import binding
+    import cameo_onnx
 
-    try:
-        binding.call("check_backend", "cuda")
-    except binding.CameoError as error:
-        raise Skipped(str(error)) from None
+    if problem := cameo_onnx.backends()["cuda"]:
+        raise Skipped(str(problem))
     import torch
 
     return str(torch.cuda.get_device_name())

@@ -14,22 +14,17 @@ TIMEOUTS_MS = [2, 5, 11, 23, 47, 97, 199, 401]
 
 def longest_delay_ms(name: str, threads: int) -> float:
     """A run that fails frees its memory, so each of these also has its pages to fault in and to give back."""
-    import binding
+    import cameo_onnx
 
     run, delays = LONG_RUNS[name], []
-    model = binding.Model(run.model(), threads=threads)
-    for feed in run.feeds(run.size).items():
-        model.set_input(*feed)
+    model, feeds = cameo_onnx.Model(run.model().SerializeToString(), threads=threads), run.feeds(run.size)
     for timeout in TIMEOUTS_MS:
-        options, start = binding.run_options(timeout * 1000), time.perf_counter()
+        options, start = cameo_onnx.RunOptions(timeout / 1000), time.perf_counter()
         try:
-            binding.call("model_run", model.handle, options)
-        except binding.CameoError as error:
-            if error.code != binding.DEADLINE_EXCEEDED:
-                raise RuntimeError(f"{name}: {error}") from None
-        else:
+            model.run(feeds, (), options)
             break
-        delays.append((time.perf_counter() - start) * 1000 - timeout)
+        except cameo_onnx.DeadlineExceededError:
+            delays.append((time.perf_counter() - start) * 1000 - timeout)
     return max(delays)
 
 

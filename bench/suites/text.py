@@ -1,6 +1,5 @@
 """Tokenizing beside `tokenizers` and `sentencepiece`, and text to embedding beside `tokenizers` with ONNX Runtime."""
 
-import ctypes
 import os
 import statistics
 import time
@@ -45,21 +44,11 @@ def lines_of(kind: str, count: int) -> list[str]:
 
 def cameo_ids(name: str, kind: str) -> tuple[float, list[list[int]]]:
     """Its time includes making the padded tensor of ids."""
-    import binding
+    import cameo_onnx
     import tokenizing
 
-    tokenizer = tokenizing.Tokenizer(tokenizing.download(name))
-    arguments = *tokenizing.strings(lines_of(kind, LINES)), None, None, ctypes.c_size_t(LINES)
-
-    def encode() -> Any:
-        encoding = tokenizing.Encoding(
-            binding.Handle("encoding", "tokenizer_encode_batch", tokenizer.handle, *arguments)
-        )
-        encoding.tensor("input_ids")
-        return encoding
-
-    seconds, encoding = timed(encode)
-    return seconds, encoding.rows()
+    tokenizer, lines = cameo_onnx.Tokenizer(tokenizing.download(name)), lines_of(kind, LINES)
+    return timed(lambda: tokenizer.encode(lines)["input_ids"])[0], tokenizer.encode(lines).ids
 
 
 def reference_ids(name: str, kind: str) -> tuple[float, list[list[int]]]:
@@ -77,19 +66,16 @@ def reference_ids(name: str, kind: str) -> tuple[float, list[list[int]]]:
 
 
 def cameo_vectors(batch: int, threads: int) -> tuple[float, Array]:
-    import binding
+    import cameo_onnx
     import tokenizing
 
-    model = binding.Model(zoo.case("minilm_1x16") / "model.onnx", threads=threads).handle
-    tokenizer, lines = tokenizing.Tokenizer(tokenizing.download(EMBEDDING_TOKENIZER)), lines_of("English", batch)
+    model = cameo_onnx.Model(zoo.case("minilm_1x16") / "model.onnx", threads=threads)
+    tokenizer, lines = cameo_onnx.Tokenizer(tokenizing.download(EMBEDDING_TOKENIZER)), lines_of("English", batch)
 
-    def embed() -> Any:
-        encoding = tokenizer.batch(lines)
-        binding.call("model_set_encoding", model, encoding.handle)
-        binding.call("model_run", model, None)
-        states = binding.Handle("tensor", "model_get_output", model, "last_hidden_state")
-        means = binding.Handle("tensor", "tensor_pool", states, encoding.tensor("attention_mask"), tokenizing.MEAN)
-        return binding.to_array(binding.Handle("tensor", "tensor_normalize", means))
+    def embed() -> Array:
+        encoding = tokenizer.encode(lines)
+        states = model.run(encoding)["last_hidden_state"]
+        return cameo_onnx.normalize(cameo_onnx.pool(states, encoding["attention_mask"]))
 
     return timed(embed)
 

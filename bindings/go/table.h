@@ -97,6 +97,7 @@ typedef struct cameo_error *(*cameo_infer_callback)(void *context, const struct 
 typedef struct cameo_error *(*cameo_run_callback)(void *context, const struct cameo_node *node, struct cameo_call *call);
 typedef int32_t cameo_log_level;
 typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const char *message);
+typedef bool (*cameo_abort_callback)(void *context);
 typedef int32_t cameo_pixel_format;
 typedef int32_t cameo_pooling;
 
@@ -268,6 +269,7 @@ struct cameo_api {
     struct cameo_error *(*build_profile_table_with_options)(const struct cameo_profile_table_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_profile_table **out);
     struct cameo_error *(*build_model_with_options)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_model **out);
     struct cameo_error *(*model_clear)(struct cameo_model *model);
+    struct cameo_error *(*run_options_set_abort_callback)(struct cameo_run_options *options, cameo_abort_callback should_abort, cameo_release_callback release, void *context);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -440,3 +442,4 @@ static inline cameo_error *cameo_make_model_data_from_onnx_bytes_with_options(co
 static inline cameo_error *cameo_build_profile_table_with_options(const cameo_profile_table_builder *builder, const cameo_model_data *data, const cameo_run_options *options, cameo_profile_table **out) { return cameo_go_table ? cameo_go_table->build_profile_table_with_options(builder, data, options, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_build_model_with_options(const cameo_model_builder *builder, const cameo_model_data *data, const cameo_run_options *options, cameo_model **out) { return cameo_go_table ? cameo_go_table->build_model_with_options(builder, data, options, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_clear(cameo_model *model) { return cameo_go_table ? cameo_go_table->model_clear(model) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_run_options_set_abort_callback(cameo_run_options *options, cameo_abort_callback should_abort, cameo_release_callback release, uintptr_t context) { return cameo_go_table ? cameo_go_table->run_options_set_abort_callback(options, should_abort, release, (void *)context) : cameo_go_not_loaded; }

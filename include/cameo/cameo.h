@@ -264,6 +264,11 @@ typedef int32_t cameo_log_level;
 typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const char *message);
 
 /**
+ * Returns whether to cancel the call that asks. It must not throw or longjmp, or use the model that is running.
+ */
+typedef bool (*cameo_abort_callback)(void *context);
+
+/**
  * The bytes of one pixel, in their order in memory. Alpha is ignored.
  */
 typedef int32_t cameo_pixel_format;
@@ -1275,6 +1280,18 @@ struct cameo_error *cameo_make_run_options(struct cameo_run_options **out);
 struct cameo_error *cameo_run_options_set_timeout(struct cameo_run_options *options, uint64_t microseconds);
 
 /**
+ * Has each call that uses these options ask `should_abort` about every 50 ms, on the calling thread. If it
+ * returns true, that call fails with CANCELLED. This suits hosts that must poll for signals.
+ *
+ * If `release` is not NULL, it is called once with `context`, when the callback is replaced or the options
+ * are deleted. It is not called if this call fails.
+ */
+struct cameo_error *cameo_run_options_set_abort_callback(struct cameo_run_options *options,
+                                                         cameo_abort_callback should_abort,
+                                                         cameo_release_callback release,
+                                                         void *context);
+
+/**
  * Makes every call that uses these options, now or later, fail with CANCELLED. Safe to call from any thread.
  */
 struct cameo_error *cameo_run_options_cancel(const struct cameo_run_options *options);
@@ -1985,6 +2002,7 @@ struct cameo_api {
     struct cameo_error *(*build_profile_table_with_options)(const struct cameo_profile_table_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_profile_table **out);
     struct cameo_error *(*build_model_with_options)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_model **out);
     struct cameo_error *(*model_clear)(struct cameo_model *model);
+    struct cameo_error *(*run_options_set_abort_callback)(struct cameo_run_options *options, cameo_abort_callback should_abort, cameo_release_callback release, void *context);
 };
 
 #ifdef __cplusplus

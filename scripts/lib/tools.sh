@@ -158,6 +158,12 @@ need_venv() {
     export PATH="$venv/bin:$PATH"
 }
 
+need_python_headers() {
+    need_venv
+    [ -f "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')/Python.h" ] ||
+        install_packages "$(python -c 'import sys; print("python%d.%d-dev" % sys.version_info[:2])')"
+}
+
 # Puts on the PATH a Python that has the packages of a requirements file.
 need_python() {
     need_venv
@@ -176,6 +182,13 @@ build() {
     say "Building; the first time takes several minutes"
     cmake -B build --log-level=WARNING "$@" >&2
     cmake --build build --parallel >&2
+}
+
+# Like build, with the package cameo_onnx in build/python.
+# shellcheck disable=SC2120 # the arguments are optional
+build_for_python() {
+    need_python_headers
+    build -DCAMEO_PYTHON_PACKAGE=ON -DPython_EXECUTABLE="$venv/bin/python" "$@"
 }
 
 # Writes the text $2 to the file $1; or, if $3 is --check, fails unless the file has that text.

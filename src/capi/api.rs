@@ -191,6 +191,7 @@ table! {
     profile_table::cameo_build_profile_table_with_options,
     model::cameo_build_model_with_options,
     model::cameo_model_clear,
+    run_options::cameo_run_options_set_abort_callback,
 }
 
 /// Returns the function table, or NULL if `version` is 0 or newer than the library. Pass CAMEO_API_VERSION.

@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 
 use super::arguments::{exclusive, to_c_string};
+use super::context::Context;
 use super::error::{cameo_error, guard};
 use super::model_builder::cameo_model_builder;
 use super::view::cameo_release_callback;
@@ -21,31 +22,10 @@ pub const CAMEO_LOG_WARNING: cameo_log_level = 30;
 pub type cameo_log_callback =
     Option<unsafe extern "C" fn(context: *mut c_void, level: cameo_log_level, message: *const c_char)>;
 
-struct Logger {
-    log: unsafe extern "C" fn(*mut c_void, cameo_log_level, *const c_char),
-    release: cameo_release_callback,
-    context: *mut c_void,
-}
-
-// SAFETY: the header says that the callbacks may be called from any thread.
-unsafe impl Send for Logger {}
-// SAFETY: the header says that the log callback may be called concurrently.
-unsafe impl Sync for Logger {}
-
-impl Logger {
-    unsafe fn emit(&self, level: LogLevel, message: &str) {
-        let level = match level {
-            LogLevel::Info => CAMEO_LOG_INFO,
-            LogLevel::Warning => CAMEO_LOG_WARNING,
-        };
-        (self.log)(self.context, level, to_c_string(message).as_ptr());
-    }
-}
-
-impl Drop for Logger {
-    fn drop(&mut self) {
-        // SAFETY: the caller supplied `release` for this context, which is no longer in use.
-        self.release.inspect(|release| unsafe { release(self.context) });
+fn number_of(level: LogLevel) -> cameo_log_level {
+    match level {
+        LogLevel::Info => CAMEO_LOG_INFO,
+        LogLevel::Warning => CAMEO_LOG_WARNING,
     }
 }
 
@@ -64,8 +44,10 @@ pub unsafe extern "C" fn cameo_model_builder_set_log_callback(
     guard(|| {
         let builder = &mut exclusive(builder, "builder")?.0;
         let Some(log) = log else { bail!(NullArgument, "the argument `log` is NULL") };
-        let logger = Logger { log, release, context };
-        builder.set_log_callback(move |level, message| logger.emit(level, message));
+        let context = Context::new(context, release);
+        builder.set_log_callback(move |level, message| {
+            log(context.pointer(), number_of(level), to_c_string(message).as_ptr())
+        });
         Ok(())
     })
 }

@@ -48,6 +48,7 @@ mod tokenizer;
 
 mod encoding;
 
+mod context;
 mod decoder;
 
 mod pooling;

@@ -35,9 +35,26 @@ pub fn check_fits_port(port: &Port, role: &str, value: &Value) -> Result<()> {
     let type_matches = value.ty().map_or(port.optional, |ty| port.ty.is_none_or(|declared| declared == ty));
     ensure!(type_matches, TypeMismatch, "the {role} {name:?} is {port}, but was given {}", value.describe());
     if let Value::Tensor(tensor) = value {
-        ensure!(port.admits(tensor.dims()), ShapeMismatch, "the {role} {name:?} is {port}, but was given {tensor:?}");
+        let dims = tensor.dims();
+        ensure!(
+            port.admits(dims),
+            ShapeMismatch,
+            "the {role} {name:?} is {port}, but was given {tensor:?}{}",
+            advice(port, dims)
+        );
     }
     Ok(())
+}
+
+/// How to mend the usual mistakes in dims that do not fit.
+fn advice(port: &Port, dims: &[usize]) -> &'static str {
+    match *dims {
+        _ if port.admits(&[&[1], dims].concat()) => "; add a batch dim of 1 in front",
+        [batch, height, width, channels] if port.admits(&[batch, channels, height, width]) => {
+            "; transpose it so that the channels come before the height and width"
+        }
+        _ => "",
+    }
 }
 
 impl Bindings {

@@ -131,15 +131,13 @@ impl Model {
     /// Like [`Model::run`], with cancellation and a timeout from `options`.
     pub fn run_with(&mut self, options: &RunOptions) -> Result<()> {
         self.results.fill(None);
-        let deadline = options.deadline();
-        let outcome = crate::panic::catch(|| self.compute(&|| options.should_stop(deadline)));
+        let stop = options.start();
+        let outcome = crate::panic::catch(|| self.compute(&|| stop.is_met()));
         self.dense_inputs.clear();
         self.produced.clear();
         match outcome {
             // Any error after a cancellation may have been caused by an incomplete tensor.
-            Err(error) if error.reason() == Reason::Cancelled || options.should_stop(deadline) => {
-                Err(options.interruption("run"))
-            }
+            Err(error) if error.reason() == Reason::Cancelled || stop.is_met() => Err(stop.error("run")),
             outcome => outcome,
         }
     }

@@ -83,6 +83,36 @@ static void a_cancel_or_a_timeout_ends_its_own_run_alone(void) {
     cameo_delete_model(model);
 }
 
+typedef struct {
+    pthread_t caller;
+    int calls, releases;
+} poller;
+
+static bool abort_the_second_time(void *context) {
+    poller *polled = context;
+    CHECK(pthread_equal(pthread_self(), polled->caller));
+    return ++polled->calls == 2;
+}
+
+static void count_release(void *context) {
+    ((poller *)context)->releases++;
+}
+
+static void an_abort_callback_is_asked_on_the_calling_thread_and_ends_one_run(void) {
+    cameo_model *model = model_of(treadmill());
+    cameo_run_options *options;
+    poller polled = {pthread_self(), 0, 0};
+    OK(cameo_make_run_options(&options));
+    FAILS(cameo_run_options_set_abort_callback(options, NULL, count_release, &polled), 3, "null_argument", "should");
+    OK(cameo_run_options_set_abort_callback(options, abort_the_second_time, count_release, &polled));
+    FAILS(tread(model, 100000, options), 1, "cancelled", "cancelled");
+    CHECK(polled.calls == 2 && polled.releases == 0);
+    OK(tread(model, 1, options));
+    cameo_delete_run_options(options);
+    CHECK(polled.releases == 1);
+    cameo_delete_model(model);
+}
+
 static void a_clone_has_the_options_and_survives_passing_the_memory_limit(void) {
     cameo_model_data *data = treadmill();
     cameo_model_builder *builder = builder_for(data);
@@ -126,5 +156,6 @@ int main(void) {
     a_timed_run_gives_its_outputs_and_its_steps();
     a_failed_run_leaves_the_model_usable_and_no_old_result();
     a_cancel_or_a_timeout_ends_its_own_run_alone();
+    an_abort_callback_is_asked_on_the_calling_thread_and_ends_one_run();
     a_clone_has_the_options_and_survives_passing_the_memory_limit();
 }

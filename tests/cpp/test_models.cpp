@@ -153,6 +153,7 @@ TEST(a_run_has_options) {
     RunOptions options;
     model.run(options.set_timeout(std::chrono::hours::max()));
     model.run(options.set_timeout(1ns).clear_timeout());
+    model.run(options.set_abort_callback([] { return false; }));
     options.cancel();
     THROWS(cancelled, "cancelled", "", model.run(options));
     THROWS(cancelled, "cancelled", "", model.run_timed(options));

@@ -12,7 +12,9 @@ import resource
 import sys
 from pathlib import Path
 
-from binding import CameoError, Model, call, to_tensor
+import numpy as np
+
+from binding import CameoError, Model
 
 GROWTH = float(os.environ.get("CAMEO_GROWTH", "1.4"))
 
@@ -22,13 +24,11 @@ def status(field):
 
 
 def attempt(path, n, limit, allowance):
-    tensor, before = to_tensor([n]), status("VmRSS")
+    feeds, before = {"n": np.int64([n])}, status("VmRSS")
     if allowance:
         resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + allowance, resource.RLIM_INFINITY))
     try:
-        model = Model(path, memory_limit=limit)
-        call("model_set_input", model.handle, "n", tensor)
-        call("model_run", model.handle, None)
+        Model(path, memory_limit=limit).session.run(feeds, ())
         reason = None
     except CameoError as error:
         reason = error.reason

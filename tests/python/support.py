@@ -15,7 +15,7 @@ import pytest
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from binding import CameoError, Model, call
+from binding import CameoError, Model, cameo_onnx
 
 OTHER_OPSETS = {"ai.onnx.ml": 3, "com.microsoft": 1}
 
@@ -117,7 +117,5 @@ def refused(code, pattern):
 
 
 def why_unusable(backend):
-    try:
-        return call("check_backend", backend)
-    except CameoError as error:
-        return str(error)
+    problem = cameo_onnx.backends()[backend]
+    return problem and str(problem)

@@ -6,18 +6,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from binding import (
-    ALREADY_EXISTS,
-    FAILED_PRECONDITION,
-    INVALID_ARGUMENT,
-    RESOURCE_EXHAUSTED,
-    UNIMPLEMENTED,
-    Handle,
-    Model,
-    call,
-    dims_arguments,
-    to_tensor,
-)
+from binding import ALREADY_EXISTS, FAILED_PRECONDITION, INVALID_ARGUMENT, RESOURCE_EXHAUSTED, UNIMPLEMENTED
+from c_api import RawModel, call, dims_arguments, make, to_tensor
 from support import assert_agree, noise, refused
 
 
@@ -25,9 +15,9 @@ def names_arguments(names):
     return (c.c_char_p * len(names))(*(name.encode() for name in names)), c.c_size_t(len(names))
 
 
-class Graph(Handle):
+class Graph:
     def __init__(self, *outputs, opset=21, **inputs):
-        super().__init__("model_data_builder", "make_model_data_builder", c.c_int64(opset))
+        self._as_parameter_ = make("model_data_builder", "make_model_data_builder", opset)
         for name, (dtype, dims) in inputs.items():
             self.add("input", name, dtype, *dims_arguments(dims))
         for name in outputs:
@@ -41,7 +31,7 @@ class Graph(Handle):
         return self.add("node", domain, op_type, *names_arguments(inputs), *names_arguments(outputs))
 
     def model(self):
-        return Model(Handle("model_data", "build_model_data", self))
+        return RawModel(make("model_data", "build_model_data", self))
 
 
 FLOATS = (TensorProto.FLOAT, [-1])
@@ -87,7 +77,7 @@ def test_the_opset_decides_what_an_operator_means():
         (lambda g: Graph(x=(99, [])), INVALID_ARGUMENT, "99"),
         (lambda g: g.add("parameter", "x", to_tensor(noise(1))), ALREADY_EXISTS, '"x"'),
         (lambda g: g.add("parameter", "", to_tensor(noise(1))), INVALID_ARGUMENT, "needs a name"),
-        (lambda g: g.add("node", "", "Relu", (c.c_char_p * 1)(), c.c_size_t(1), None, None), INVALID_ARGUMENT, "NULL"),
+        (lambda g: g.add("node", "", "Relu", (c.c_char_p * 1)(), c.c_size_t(1), None, 0), INVALID_ARGUMENT, "NULL"),
         (lambda g: g.add("attribute_string", "mode", "edge"), FAILED_PRECONDITION, "no node"),
         (
             lambda g: g.node("Pad", [], "y").add("attribute_string", "a", "").add("attribute_string", "a", ""),

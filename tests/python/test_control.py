@@ -5,16 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from binding import (
-    CANCELLED,
-    DEADLINE_EXCEEDED,
-    INVALID_ARGUMENT,
-    OUT_OF_RANGE,
-    RESOURCE_EXHAUSTED,
-    Model,
-    call,
-    run_options,
-)
+from binding import CANCELLED, DEADLINE_EXCEEDED, INVALID_ARGUMENT, OUT_OF_RANGE, RESOURCE_EXHAUSTED, Model, cameo_onnx
 from support import assert_agree, noise, parse, refused, run, run_peer
 
 ONE, YES, NO = np.int64(1), np.bool_(True), np.bool_(False)
@@ -175,12 +166,12 @@ ENDLESS = """g (bool go, float[256] x) => (y) {
 
 
 def test_an_endless_loop_times_out_or_is_cancelled():
-    model, options = Model(parse(ENDLESS)), run_options()
+    model, options = Model(parse(ENDLESS)), cameo_onnx.RunOptions()
     model.run({"go": NO, "x": noise(256)})
-    model.set_input("go", YES)
+    model.session.set_inputs({"go": YES})
     with refused(DEADLINE_EXCEEDED, "timeout"):
-        model.run({}, run_options(20_000))
-    threading.Timer(0.05, call, ["run_options_cancel", options]).start()
+        model.run({}, cameo_onnx.RunOptions(0.02))
+    threading.Timer(0.05, options.cancel).start()
     with refused(CANCELLED, "cancelled"):
         model.run({}, options)
     assert_agree(model.run({"go": NO}), [noise(256)])

@@ -1,12 +1,11 @@
 """Where tract-cuda, left alone, would be wrong or slow. These need a GPU; test_cuda_mock.py runs them on a mock one."""
 
-import ctypes as c
 import json
 
 import numpy as np
 import pytest
 
-from binding import OUT_OF_RANGE, UNIMPLEMENTED, Handle, Model, get
+from binding import OUT_OF_RANGE, UNIMPLEMENTED, Model
 from support import assert_agree, noise, parse, refused, run_peer, why_unusable
 
 if problem := why_unusable("cuda"):
@@ -20,8 +19,7 @@ def expect_right(model, **feeds):
 
 
 def kinds_of_steps(model):
-    timeline = Handle("timeline", "model_run_timed", model.handle, None)
-    return [step["name"] for step in json.loads(get(c.c_char_p, "timeline_get_chrome_trace", timeline))]
+    return [step["name"] for step in json.loads(model.session.profile({}).chrome_trace)]
 
 
 def declared(**feeds):

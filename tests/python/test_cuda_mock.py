@@ -16,7 +16,8 @@ if "this build lacks" in (problem := why_unusable("cuda") or ""):
 
 HOST = """
 import json, sys
-from binding import ROOT, CameoError, Model, call
+from binding import ROOT, CameoError, Model
+from c_api import call
 
 def outcome(action):
     try:

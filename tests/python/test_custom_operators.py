@@ -1,4 +1,4 @@
-"""Operators as callbacks."""
+"""Operators as callbacks of the C API."""
 
 import ctypes as c
 import gc
@@ -16,40 +16,31 @@ from binding import (
     RESOURCE_EXHAUSTED,
     UNIMPLEMENTED,
     CameoError,
-    Handle,
-    Model,
-    call,
-    dims_arguments,
-    get,
-    get_dims,
-    library,
-    run_options,
-    to_array,
-    to_tensor,
+    cameo_onnx,
 )
+from c_api import RawModel, call, dims_arguments, function, get, get_list, make, to_array, to_tensor
 from support import assert_agree, noise, parse, refused
 
-library.cameo_make_error.restype = c.c_void_p
+make_error = function("make_error")
 Callback, Release = c.CFUNCTYPE(c.c_void_p, c.c_void_p, c.c_void_p, c.c_void_p), c.CFUNCTYPE(None, c.c_void_p)
 FIRST, SECOND = c.c_size_t(0), c.c_size_t(1)
 # The library may call a callback for as long as any handle lives.
 CALLBACKS = []
 
 
-def wrap(function):
+def wrap(body):
     def callback(_context, node, other):
         try:
-            return function(c.c_void_p(node), c.c_void_p(other))
+            return body(node, other)
         except CameoError as error:
-            return library.cameo_make_error(error.code, str(error).encode())
+            return make_error(error.code, str(error).encode())
 
     CALLBACKS.append(Callback(callback))
     return CALLBACKS[-1]
 
 
 def lent(name, *arguments):
-    handle = get(c.c_void_p, name, *arguments)
-    return handle and c.c_void_p(handle)
+    return get(c.c_void_p, name, *arguments)
 
 
 def like_input(node, inference):
@@ -69,7 +60,7 @@ def allocate(run, *dims):
 
 
 def with_operator(infer=like_input, run=double, name=("mine", "Op"), release=None):
-    profiles = Handle("profile_table_builder", "make_profile_table_builder")
+    profiles = make("profile_table_builder", "make_profile_table_builder")
     call("profile_table_builder_add_operator", profiles, *name, wrap(infer), wrap(run), release, c.c_void_p(7))
     return profiles
 
@@ -82,7 +73,7 @@ def test_a_node_is_described_to_its_operator():
 
     def infer(node, inference):
         seen["counts"] = [get(c.c_int64, f"node_get_{what}", node) for what in ("opset", "input_count", "output_count")]
-        seen["dims"] = get_dims("port_get_dims", lent("node_get_input_port", node, FIRST))
+        seen["dims"] = get_list(c.c_int64, "port_get_dims", lent("node_get_input_port", node, FIRST))
         seen["absent"] = [
             lent("node_get_input_port", node, SECOND),
             lent("node_get_constant_input", node, FIRST),
@@ -93,7 +84,7 @@ def test_a_node_is_described_to_its_operator():
         like_input(node, inference)
 
     text = 'g (float[2, N] x) => (y) { t = mine.Op<a = 1.5, b = [1, 2], c = "z">(x, "", k) y = Transpose(t) }'
-    model = Model(parse(text, opsets={"mine": 4}, k=np.int64([5])), with_operator(infer))
+    model = RawModel(parse(text, opsets={"mine": 4}, k=np.int64([5])), with_operator(infer))
     assert_agree(seen.pop("values"), [np.float32(1.5), np.int64([1, 2]), np.array("z", object), np.int64([5])])
     assert seen == {"counts": [4, 3, 1], "dims": [2, -1], "absent": [None] * 3}
     assert model.inferred_dims("y") == [-1, 2]
@@ -103,7 +94,7 @@ def test_a_node_is_described_to_its_operator():
 
 def test_it_replaces_a_standard_operator_and_is_neither_folded_nor_merged():
     count = iter(range(100))
-    model = Model(
+    model = RawModel(
         parse(
             """g (int64 n) => (y) { y = Loop(n, "") <body = l (int64 i, bool go) => (go, r) {
                 a = Relu(k) b = Relu(k) r = Add(a, b)
@@ -121,7 +112,7 @@ def test_it_may_give_strings_of_any_rank():
         lambda _, inference: call("inference_set_dtype", inference, FIRST, TensorProto.STRING),
         lambda _, run: give(run, words),
     )
-    model = Model(SIMPLE, operator)
+    model = RawModel(SIMPLE, operator)
     assert model.inferred_dims("y") is None
     assert_agree(model.run({"x": noise(2, 1)}), [words])
 
@@ -134,13 +125,13 @@ def infer_huge(node, inference):
 @pytest.mark.parametrize(
     ("callbacks", "code", "message"),
     [
-        ({"infer": lambda *_: library.cameo_make_error(UNIMPLEMENTED, b"no")}, UNIMPLEMENTED, r'"y" \(Op\): no'),
+        ({"infer": lambda *_: make_error(UNIMPLEMENTED, b"no")}, UNIMPLEMENTED, r'"y" \(Op\): no'),
         ({"infer": lambda *_: None}, INVALID_ARGUMENT, "gave output 0 no tensor type"),
         ({"infer": lambda _, to: call("inference_set_dtype", to, SECOND, 1)}, OUT_OF_RANGE, "no output 1"),
         ({"infer": infer_huge}, RESOURCE_EXHAUSTED, "large|limit|many"),
-        ({"run": lambda *_: library.cameo_make_error(NOT_FOUND, b"lost \xff")}, NOT_FOUND, "lost"),
-        ({"run": lambda *_: library.cameo_make_error(13, b"mine")}, INVALID_ARGUMENT, "mine"),
-        ({"run": lambda *_: library.cameo_make_error(3, None)}, INVALID_ARGUMENT, "NULL"),
+        ({"run": lambda *_: make_error(NOT_FOUND, b"lost \xff")}, NOT_FOUND, "lost"),
+        ({"run": lambda *_: make_error(13, b"mine")}, INVALID_ARGUMENT, "mine"),
+        ({"run": lambda *_: make_error(3, None)}, INVALID_ARGUMENT, "NULL"),
         ({"run": lambda *_: None}, INVALID_ARGUMENT, "did not give output 0"),
         ({"run": lambda _, run: give(run, noise(3, 3))}, INVALID_ARGUMENT, r"inferred as float32\[2, \?\]"),
         ({"run": lambda _, run: give(run, np.ones((2, 3)))}, INVALID_ARGUMENT, "is float64"),
@@ -151,16 +142,16 @@ def infer_huge(node, inference):
 )
 def test_a_failing_or_mistaken_callback_gives_an_error(callbacks, code, message):
     with refused(code, message):
-        Model(SIMPLE, with_operator(**callbacks), memory_limit="1M").run({"x": noise(2, 3)})
+        RawModel(SIMPLE, with_operator(**callbacks), memory_limit="1M").run({"x": noise(2, 3)})
 
 
 def test_what_it_cannot_take_is_refused():
     with refused(UNIMPLEMENTED, "take only tensors"):
-        Model(parse("g (seq(float) x) => (y) { y = mine.Op(x) }"), with_operator())
+        RawModel(parse("g (seq(float) x) => (y) { y = mine.Op(x) }"), with_operator())
     with refused(UNIMPLEMENTED, "is a graph"):
-        Model(parse("g (float x) => (y) { y = mine.Op<body = b () => (x) { }>(x) }"), with_operator())
+        RawModel(parse("g (float x) => (y) { y = mine.Op<body = b () => (x) { }>(x) }"), with_operator())
     with refused(UNIMPLEMENTED, 'only the backend "cpu"'):
-        Model(SIMPLE, with_operator(), backend="tract")
+        RawModel(SIMPLE, with_operator(), backend="tract")
 
 
 def test_a_long_callback_sees_the_timeout():
@@ -169,7 +160,7 @@ def test_a_long_callback_sees_the_timeout():
             call("call_check_interruption", run)
 
     with refused(DEADLINE_EXCEEDED, "timeout"):
-        Model(SIMPLE, with_operator(run=wait)).run({"x": noise(2, 1)}, run_options(20_000))
+        RawModel(SIMPLE, with_operator(run=wait)).run({"x": noise(2, 1)}, cameo_onnx.RunOptions(0.02))
 
 
 def test_the_context_is_released_once_after_its_last_user_and_not_on_failure():
@@ -180,7 +171,7 @@ def test_the_context_is_released_once_after_its_last_user_and_not_on_failure():
         call("profile_table_builder_add_operator", profiles, "mine", "Op", wrap(print), wrap(print), release, None)
     with refused(INVALID_ARGUMENT, "NULL"):
         call("profile_table_builder_add_operator", profiles, "mine", "Other", None, wrap(print), release, None)
-    clone = Handle("model", "model_clone", Model(SIMPLE, profiles).handle)
+    clone = make("model", "model_clone", RawModel(SIMPLE, profiles).handle)
     del profiles
     gc.collect()  # The tracebacks above hold the builder in a cycle.
     assert released == []

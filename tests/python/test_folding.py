@@ -5,7 +5,7 @@ import onnx
 import pytest
 from onnx import helper, numpy_helper
 
-from binding import DEADLINE_EXCEEDED, Model, run_options
+from binding import DEADLINE_EXCEEDED, Model, cameo_onnx
 from support import assert_agree, noise, parse, refused
 
 MEBIBYTE = 1 << 18  # floats
@@ -59,7 +59,7 @@ def test_costly_nodes_on_constants_are_left_to_the_run(nodes):
         parse(f"g () => (y) {{ image = Expand(one, size) {nodes} }}", one=np.float32(1), size=[1, 1, 512, 512])
     )
     with refused(DEADLINE_EXCEEDED, "timeout"):
-        model.run({}, run_options(20_000))
+        model.run({}, cameo_onnx.RunOptions(0.02))
 
 
 def test_a_huge_sparse_weight_is_filled_only_in_a_run():

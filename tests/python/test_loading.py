@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from binding import INVALID_ARGUMENT, NOT_FOUND, UNAVAILABLE, UNIMPLEMENTED, CameoError, Model, model_data, ports
+from binding import INVALID_ARGUMENT, NOT_FOUND, UNAVAILABLE, UNIMPLEMENTED, CameoError, Model, model_data
 from support import assert_agree, field, field_head, noise, parse, refused, run, run_peer
 
 LARGE = 3000  # elements; such a tensor stays in its file until a model is built
@@ -332,4 +332,4 @@ def test_a_file_that_changes_before_the_build_is_noticed_and_after_it_is_not_nee
 
 def test_inputs_with_an_initializer_are_listed_apart():
     data = model_data(parse("g (float[1] w, float[1] x) => (y) { y = Add(x, w) }", w=np.float32([1])))
-    assert [list(ports("model_data", side, data)) for side in ("input", "overridable_input")] == [["x"], ["w"]]
+    assert [[port.name for port in side] for side in (data.inputs, data.overridable_inputs)] == [["x"], ["w"]]

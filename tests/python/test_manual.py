@@ -14,7 +14,11 @@ PROGRAMS = {
     "cmake": ["tests/install/consumer/CMakeLists.txt"],
     "go": ["bindings/go/examples/first/main.go", "bindings/go/example_test.go"],
     "js": ["bindings/glib/tests/test.js"],
-    "python": ["bindings/glib/examples/classify.py", "bindings/glib/tests/test_manual.py"],
+    "python": [
+        "bindings/python/tests/test_python_manual.py",
+        "bindings/glib/examples/classify.py",
+        "bindings/glib/tests/test_manual.py",
+    ],
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -61,7 +65,7 @@ def test_its_links_lead_somewhere(page):
 def test_the_c_names_in_it_exist(page):
     header = (ROOT / "include/cameo/cameo.h").read_text()
     missing = {name for name in re.findall(r"`(cameo_[a-z_]+)`", prose(page)) if name not in header}
-    assert missing <= {"cameo_dynamic"}  # Go's build tag
+    assert missing <= {"cameo_dynamic", "cameo_onnx"}  # Go's build tag, and the Python package
 
 
 def test_the_readme_lists_every_page():

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from binding import Model, call
+from binding import Model
+from c_api import call
 from confined import status
 from support import assert_agree, noise, parse
 
@@ -66,7 +67,7 @@ def test_an_arena_shrinks_once_runs_stay_small(after_a_large_run):
 
 def test_a_reset_gives_the_memory_back_and_a_clear_keeps_it(after_a_large_run):
     model, is_kept = after_a_large_run
-    call("model_clear", model.handle)
+    call("model_clear", model.session._handle)
     assert is_kept()
-    call("model_reset", model.handle)
+    model.session.reset()
     assert not is_kept() and model.run({"n": [5], "yes": True}) == [1]

@@ -1,11 +1,11 @@
 """Every function of the header, so that none is forgotten."""
 
-import ctypes as c
 import re
 
 import pytest
 
-from binding import ROOT, CameoError, call, library
+from binding import ROOT, CameoError
+from c_api import call, function
 
 CODE = re.sub(r"/\*.*?\*/", "", (ROOT / "include/cameo/cameo.h").read_text(), flags=re.DOTALL)
 FALLIBLE = dict(re.findall(r"^struct cameo_error \*cameo_(\w+)\(([^;]*)\);", CODE, re.MULTILINE))
@@ -19,13 +19,12 @@ def test_the_header_was_understood():
 @pytest.mark.parametrize("name", FALLIBLE)
 def test_null_arguments_are_an_error(name):
     parameters = FALLIBLE[name].split(",")
-    zeros = [c.c_float(0) if "float " in text and "*" not in text else c.c_void_p() for text in parameters]
     with pytest.raises(CameoError) as caught:
-        call(name, *zeros)
+        call(name, *[0] * len(parameters))
     assert caught.value.code == 3
 
 
 def test_deleting_null_neither_crashes_nor_prints(capfd):
     for name in DELETERS:
-        getattr(library, name)(None)
+        function(name.removeprefix("cameo_"))(None)
     assert capfd.readouterr() == ("", "")

@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 import pytest
 
-from binding import INVALID_ARGUMENT, OUT_OF_RANGE, Handle, Model, call
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE, Model
 from support import noise, parse, refused, run
 
 COUNT = 40_000
@@ -66,8 +66,8 @@ def test_a_seed_repeats_the_sequence_of_runs_and_no_run_repeats_another():
 
 
 def test_each_clone_has_its_own_sequence():
-    model, clone = (generator("RandomNormal<shape=[3], seed=7.0>") for _ in range(2))
-    clone.handle = Handle("model", "model_clone", model.handle)
+    model = generator("RandomNormal<shape=[3], seed=7.0>")
+    clone = model.clone()
     assert draws(model) == draws(clone)
 
 
@@ -108,7 +108,7 @@ def test_a_seeded_stream_goes_on_after_a_failed_run_and_after_a_reset():
     with refused(OUT_OF_RANGE, "index 9"):
         model.run({"at": [9]})
     assert model.run({"at": [0]}) == expected[2]
-    call("model_reset", model.handle)
+    model.session.reset()
     assert model.run({"at": [0]}) == expected[3]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper
 
-from binding import Handle, Model, call, dims_arguments, to_tensor
+from binding import Model
 from support import assert_agree, noise, on_small_stack, parse, run_peer
 
 SIZE = int(os.environ.get("CAMEO_SCALE", "100000"))
@@ -142,15 +142,9 @@ def test_many_inputs_outputs_and_profiles():
     model = parse(f"g ({names('float[n] x#')}) => ({names('y#')}) {{ {each('y# = Neg(x#)')} }}")
 
     def work():
-        profiles, dims = Handle("profile_table_builder", "make_profile_table_builder"), dims_arguments([1])
-        for at in range(SIZE):
-            call("profile_table_builder_add_input_profile", profiles, f"x{at}", 1, *dims)
-            call("profile_table_builder_add_output_name", profiles, f"y{at}")
-        ours, tensors = Model(model, profiles), [to_tensor(np.float32([value])) for value in range(7)]
-        for at in range(SIZE):
-            call("model_set_input", ours.handle, f"x{at}", tensors[at % 7])
-        call("model_run", ours.handle, None)
-        return [(ours.inferred_dims(f"y{at}"), ours.output(f"y{at}")[0]) for at in range(0, SIZE, 11)]
+        ours = Model(model, shapes={f"x{at}": [1] for at in range(SIZE)}, outputs=[f"y{at}" for at in range(SIZE)])
+        results = ours.session.run({f"x{at}": np.float32([at % 7]) for at in range(SIZE)})
+        return [([*port.shape], results[port.name][0]) for port in ours.outputs[::11]]
 
     assert on_small_stack(work) == [([1], -(at % 7)) for at in range(0, SIZE, 11)]
 

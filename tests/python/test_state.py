@@ -4,21 +4,9 @@ import ctypes as c
 
 import numpy as np
 import pytest
-from onnx import TensorProto
 
-from binding import (
-    ALREADY_EXISTS,
-    FAILED_PRECONDITION,
-    INVALID_ARGUMENT,
-    NOT_FOUND,
-    OUT_OF_RANGE,
-    Handle,
-    Model,
-    call,
-    dims_arguments,
-    to_array,
-    to_tensor,
-)
+from binding import ALREADY_EXISTS, FAILED_PRECONDITION, INVALID_ARGUMENT, NOT_FOUND, OUT_OF_RANGE, Model
+from c_api import RawModel, call, make
 from support import assert_agree, noise, parse, refused
 
 # The Gather comes last, so that a bad index fails a run whose Concat has already been done.
@@ -38,17 +26,15 @@ def cache(*stack, **options):
 
 
 def state(model, name="past"):
-    return Handle("tensor", "model_get_state", model.handle, name)
+    return model.session.state(name)
 
 
 def truncate(model, name, axis, length):
-    call("model_truncate_state", model.handle, name, c.c_int64(axis), c.c_size_t(length))
+    model.session.truncate_state(axis, length, name)
 
 
-def address(tensor):
-    data = c.c_void_p()
-    call("tensor_get_data", tensor, c.byref(data), c.byref(c.c_size_t()))
-    return data.value
+def address(array):
+    return array.ctypes.data
 
 
 @pytest.mark.parametrize("optimize", [True, False])
@@ -60,7 +46,7 @@ def test_any_mix_of_calls_leaves_the_state_right_and_held_tensors_unchanged(stac
         which, action = random.integers(2), random.integers(20)
         model, new = models[which], noise(*stack, random.integers(1, 3), 2, seed=step)
         if action == 0:
-            call(["model_reset", "model_reset_state"][step % 2], model.handle)
+            [model.session.reset, model.session.reset_state][step % 2]()
             expected[which] = noise(*stack, 0, 2)
         elif action < 3:
             length = random.integers(expected[which].shape[-2] + 1)
@@ -71,14 +57,14 @@ def test_any_mix_of_calls_leaves_the_state_right_and_held_tensors_unchanged(stac
                 model.run({"new": new, "at": 10**6})
         elif action < 7 and held:
             tensor, expected[which] = held[random.integers(len(held))]
-            call("model_set_input", model.handle, "past", tensor)
+            model.session.set_inputs({"past": tensor})
         else:
             expected[which] = np.concatenate([expected[which], new], -2)
             assert_agree(model.run({"new": new, "at": -1}), [expected[which], new[..., -1, :]])
             if action < 10:
-                held = [*held[-3:], (Handle("tensor", "model_get_output", model.handle, "present"), expected[which])]
-        assert_agree([to_array(state(model)) for model in models], expected)
-        assert_agree([to_array(tensor) for tensor, _ in held], [value for _, value in held])
+                held = [*held[-3:], (model.session.output("present"), expected[which])]
+        assert_agree([state(model) for model in models], expected)
+        assert_agree([tensor for tensor, _ in held], [value for _, value in held])
 
 
 def test_a_cache_grows_in_place_even_after_truncating():
@@ -86,7 +72,7 @@ def test_a_cache_grows_in_place_even_after_truncating():
     for _ in range(200):
         before = address(state(model))
         model.run(feeds)
-        truncate(model, "past", 1, to_array(state(model)).shape[1] - 1)
+        truncate(model, "past", 1, state(model).shape[1] - 1)
         moves += address(state(model)) != before
     assert moves < 15
 
@@ -95,14 +81,8 @@ def test_a_recurrent_state_starts_as_zeros_and_is_not_copied():
     model, x = Model(COUNTER, states=[("h", "h2", None)]), noise(2)
     for count in (1, 2, 3):
         assert_agree(model.run({"x": x})[0], count * x)
-    assert address(state(model, "h")) == address(Handle("tensor", "model_get_output", model.handle, "h2"))
+    assert address(state(model, "h")) == address(model.session.output("h2"))
     assert_agree(model.clone().run({"x": x})[0], x)
-
-
-def view_of(array):
-    dims, rank = dims_arguments(array.shape)
-    memory = c.c_void_p(array.ctypes.data), c.c_size_t(array.nbytes)
-    return Handle("tensor", "make_writable_tensor_view", TensorProto.FLOAT, dims, None, None, rank, *memory, None, None)
 
 
 def test_a_cache_of_heads_is_never_held_twice():
@@ -111,15 +91,14 @@ def test_a_cache_of_heads_is_never_held_twice():
     text = "g (float[1, 3, T, 2] past, float[1, 3, 1, 2] new) => (present) { present = Concat<axis = 2>(past, new) }"
     model = Model(parse(text), states=[("past", "present", past)], memory_limit="5M")
     for _ in range(3):
-        call("model_set_input", model.handle, "new", to_tensor(new))
-        call("model_run", model.handle, None)
-    assert_agree(to_array(state(model)), np.concatenate([past, new, new, new], 2))
+        model.session.run({"new": new})
+    assert_agree(state(model), np.concatenate([past, new, new, new], 2))
 
 
 def test_a_cache_of_heads_keeps_its_order_in_views_and_errors():
     model, new, bound = cache(1, 3), noise(1, 3, 4, 2), np.zeros([1, 3, 4, 2], np.float32)
-    call("model_bind_output", model.handle, "present", view_of(bound))
-    assert_agree([model.run({"new": new, "at": 0})[0], bound, to_array(state(model))], [new] * 3)
+    model.session.bind_output("present", bound)
+    assert_agree([model.run({"new": new, "at": 0})[0], bound, state(model)], [new] * 3)
     with refused(OUT_OF_RANGE, r"\[1, 3, 4, 2\], and has no 5 entries along axis 2"):
         truncate(model, "past", 2, 5)
     with refused(INVALID_ARGUMENT, r"was given float32\[1, 2, 4, 2\]"):
@@ -128,8 +107,8 @@ def test_a_cache_of_heads_keeps_its_order_in_views_and_errors():
 
 def test_a_state_is_never_the_memory_of_the_caller():
     model, start, bound = Model(COUNTER, states=[("h", "h2", None)]), np.float32([1, 2]), np.float32([0, 0])
-    call("model_set_input", model.handle, "h", view_of(start))
-    call("model_bind_output", model.handle, "h2", view_of(bound))
+    model.session.set_inputs({"h": start})
+    model.session.bind_output("h2", bound)
     for count in (1, 2):
         start[:] = bound[:] = 99
         model.run({"x": np.float32([1, 1])})
@@ -141,7 +120,7 @@ def test_an_output_that_does_not_fit_fails_the_run_and_changes_no_state():
     model = Model(parse(text), states=[("a", "a2", None), ("b", "b2", None)])
     with refused(INVALID_ARGUMENT, r'the state "b" is float32\[2\], but was given float32\[3\]'):
         model.run({"x": noise(1)})
-    assert_agree(to_array(state(model, "a")), np.float32([0]))
+    assert_agree(state(model, "a"), np.float32([0]))
 
 
 @pytest.mark.parametrize(
@@ -169,10 +148,10 @@ def test_an_output_of_another_type_or_rank_is_refused():
 
 
 def test_a_state_and_a_buffer_exclude_each_other():
-    table, memory = Model(COUNTER).table, (c.c_float * 2)()
+    table, memory = RawModel(COUNTER).table, (c.c_float * 2)()
     steps = [("attach_external_buffer", "h", memory, c.c_size_t(8)), ("add_state", "h", "h2", None)]
     for (first, second), code in [(steps, FAILED_PRECONDITION), (steps[::-1], ALREADY_EXISTS)]:
-        builder = Handle("model_builder", "make_model_builder", table)
+        builder = make("model_builder", "make_model_builder", table)
         call(f"model_builder_{first[0]}", builder, *first[1:])
         with refused(code, "buffer"):
             call(f"model_builder_{second[0]}", builder, *second[1:])
@@ -188,7 +167,7 @@ def test_a_bad_truncation_changes_no_state():
     ]:
         with refused(code, message):
             truncate(model, *arguments)
-    assert_agree(to_array(state(model, "x")), noise(2))
+    assert_agree(state(model, "x"), noise(2))
 
 
 def test_a_cache_that_cannot_grow_in_place_takes_turns_in_few_buffers():

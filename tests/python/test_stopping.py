@@ -8,17 +8,8 @@ import threading
 import numpy as np
 import pytest
 
-from binding import (
-    CANCELLED,
-    DEADLINE_EXCEEDED,
-    FAILED_PRECONDITION,
-    ROOT,
-    CameoError,
-    Handle,
-    Model,
-    call,
-    run_options,
-)
+from binding import CANCELLED, DEADLINE_EXCEEDED, FAILED_PRECONDITION, ROOT, CameoError, Model, cameo_onnx
+from c_api import RawModel, call, make
 from long_runs import LONG_RUNS
 from support import noise, parse, refused
 
@@ -29,17 +20,17 @@ ENDLESS = [name for name, run in LONG_RUNS.items() if run.endless]
 @pytest.mark.parametrize("name", ENDLESS)
 def test_a_run_of_one_long_node_ends_and_the_model_goes_on(name, threads):
     run = LONG_RUNS[name]
-    model, options = Model(run.model(), threads=threads), run_options()
+    model, options = Model(run.model(), threads=threads), cameo_onnx.RunOptions()
     expected = model.run(run.feeds(8))
     with refused(DEADLINE_EXCEEDED, "timeout of 30ms"):
-        model.run(run.feeds(run.size), run_options(30_000))
-    canceller = threading.Timer(0.03, call, ["run_options_cancel", options])
+        model.run(run.feeds(run.size), cameo_onnx.RunOptions(0.03))
+    canceller = threading.Timer(0.03, options.cancel)
     canceller.start()
     with refused(CANCELLED, "cancelled"):
         model.run({}, options)
     canceller.join()
     with refused(FAILED_PRECONDITION, "successful run"):
-        model.output("y")
+        model.session.output("y")
     np.testing.assert_array_equal(model.run(run.feeds(8)), expected)
 
 
@@ -47,7 +38,7 @@ def run_with_ever_more_time(model):
     """The outputs of the first run that ends in time, after runs that were stopped all along its way."""
     for attempt in itertools.count():
         try:
-            return model.run({}, run_options(int(1.5**attempt)))
+            return model.run({}, cameo_onnx.RunOptions(1.5**attempt / 1e6))
         except CameoError as error:
             assert error.code == DEADLINE_EXCEEDED
 
@@ -69,21 +60,26 @@ def test_a_stopped_run_leaves_its_states_as_they_were():
     }"""
     states = [("cache", "longer", noise(1, 300)), ("total", "larger", noise(300, 300))]
     stopped, unhurried = (Model(parse(text), states=states, threads=2) for _ in range(2))
-    stopped.set_input("x", noise(200, 300))
+    stopped.session.set_inputs({"x": noise(200, 300)})
     for _ in range(4):
         for pair in zip(run_with_ever_more_time(stopped), unhurried.run({"x": noise(200, 300)}), strict=True):
             np.testing.assert_array_equal(*pair)
 
 
+def run_options(microseconds=0):
+    options = make("run_options", "make_run_options")
+    call("run_options_set_timeout", options, microseconds)
+    return options
+
+
 def stages(source):
     """The calls that load and build a model, each of which makes a handle."""
-    model = Model(source)
-    builder = Handle("model_builder", "make_model_builder", model.table)
+    model = RawModel(source)
     encoded = source.SerializeToString()
     return {
         "load": ("model_data", "make_model_data_from_onnx_bytes_with_options", encoded, c.c_size_t(len(encoded)), None),
         "table": ("profile_table", "build_profile_table_with_options", None, model.data),
-        "model": ("model", "build_model_with_options", builder, model.data),
+        "model": ("model", "build_model_with_options", model.builder, model.data),
     }
 
 
@@ -98,24 +94,24 @@ def test_loading_and_building_take_run_options(stage, task):
     arguments, cancelled = stages(layers())[stage], run_options()
     call("run_options_cancel", cancelled)
     with refused(CANCELLED, f"the {task} was cancelled"):
-        Handle(*arguments, cancelled)
+        make(*arguments, cancelled)
     with refused(DEADLINE_EXCEEDED, f"the {task} passed its timeout of 1µs"):
-        Handle(*arguments, run_options(1))
-    Handle(*arguments, None)
+        make(*arguments, run_options(1))
+    make(*arguments, None)
 
 
 def test_loading_a_file_takes_run_options():
     with refused(DEADLINE_EXCEEDED, "the load passed its timeout"):
         path = os.fsencode(ROOT / "examples-c/digits.onnx")
-        Handle("model_data", "make_model_data_from_onnx_with_options", path, run_options(1))
+        make("model_data", "make_model_data_from_onnx_with_options", path, run_options(1))
 
 
 def test_a_build_that_is_stopped_at_any_moment_gives_no_model():
-    model, arguments = Model(layers()), stages(layers())["model"]
+    model, arguments = RawModel(layers()), stages(layers())["model"]
     expected = model.run({"x0": noise(3, 200)})
     for attempt in itertools.count():
         try:
-            model.handle = Handle(*arguments, run_options(int(1.2**attempt)))
+            model.adopt(make(*arguments, run_options(int(1.2**attempt))))
             break
         except CameoError as error:
             assert error.code == DEADLINE_EXCEEDED

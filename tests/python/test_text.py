@@ -1,6 +1,5 @@
 """What the references do not decide: options of our own, bad input, pooling, and the way into a model."""
 
-import ctypes as c
 import io
 import json
 import random
@@ -17,14 +16,11 @@ from binding import (
     RESOURCE_EXHAUSTED,
     UNIMPLEMENTED,
     CameoError,
-    Handle,
     Model,
-    call,
-    to_array,
-    to_tensor,
+    cameo_onnx,
 )
 from support import noise, parse, refused
-from tokenizing import FIRST, LAST, MEAN, Tokenizer, download, english_lines, mixed_lines
+from tokenizing import Tokenizer, download, english_lines, mixed_lines
 
 KINDS = ["bert-uncased", "gpt2", "t5", "t5.model"]
 
@@ -35,7 +31,7 @@ def small(**sections):
 
 
 def test_a_pair_tells_where_each_token_comes_from():
-    encoding = Tokenizer(download("roberta"), pad_to=9).batch(["😀 b"], ["c"])
+    encoding = Tokenizer(download("roberta"), pad_to=9).encode(["😀 b"], ["c"])
     assert encoding["sequence_ids"].tolist() == [[-1, 0, 0, 0, -1, -1, 1, -1, -1]]
     assert encoding["offsets"][0, [1, 2, 3, 6, 8]].tolist() == [[0, 4], [0, 4], [5, 6], [0, 1], [0, 0]]
     with refused(NOT_FOUND, '"ids".*"input_ids"'):
@@ -43,9 +39,9 @@ def test_a_pair_tells_where_each_token_comes_from():
 
 
 def test_rows_are_padded_with_the_vocabularys_pad_token():
-    assert Tokenizer(download("roberta")).batch(["a", ""])["input_ids"].tolist() == [[0, 102, 2], [0, 2, 1]]
-    assert Tokenizer(small(), pad_token="b").batch(["aa", ""])["input_ids"].tolist() == [[1, 1], [2, 2]]
-    assert Tokenizer(small()).batch([])["input_ids"].shape == (0, 0)
+    assert Tokenizer(download("roberta")).encode(["a", ""])["input_ids"].tolist() == [[0, 102, 2], [0, 2, 1]]
+    assert Tokenizer(small(), pad_token="b").encode(["aa", ""])["input_ids"].tolist() == [[1, 1], [2, 2]]
+    assert Tokenizer(small()).encode([])["input_ids"].shape == (0, 0)
 
 
 def test_a_sentencepiece_model_gets_special_tokens_on_request():
@@ -69,9 +65,9 @@ def test_a_special_token_can_be_plain_text(name, marker):
     usual, literal = (
         Tokenizer(download(name), add_special_tokens=False, literal_special_tokens=on) for on in (False, True)
     )
-    assert usual.id(marker) in usual.ids(f"a {marker} b")
-    assert usual.id(marker) not in literal.ids(f"a {marker} b")
-    assert Tokenizer(download(name), skip_special_tokens=False).decode([usual.id(marker)]) == marker
+    assert usual.token_to_id(marker) in usual.ids(f"a {marker} b")
+    assert usual.token_to_id(marker) not in literal.ids(f"a {marker} b")
+    assert Tokenizer(download(name), skip_special_tokens=False).decode([usual.token_to_id(marker)]) == marker
 
 
 def test_whispers_time_stamps_can_be_plain_text():
@@ -79,8 +75,8 @@ def test_whispers_time_stamps_can_be_plain_text():
         Tokenizer(download("whisper"), add_special_tokens=False, literal_special_tokens=on) for on in (False, True)
     )
     text = "a <|0.00|> b<|30.00|><|en|>"
-    assert usual.id("<|0.00|>") in usual.ids(text)
-    assert max(literal.ids(text)) < literal.id("<|endoftext|>") and literal.decode(literal.ids(text)) == text
+    assert usual.token_to_id("<|0.00|>") in usual.ids(text)
+    assert max(literal.ids(text)) < literal.token_to_id("<|endoftext|>") and literal.decode(literal.ids(text)) == text
 
 
 def ordinary(*contents):
@@ -123,8 +119,8 @@ def test_literal_text_keeps_added_whitespace_and_characters(name, spells_any_tex
     source["added_tokens"] += ordinary("    ", "\n", "語", "(語)")
     literal = Tokenizer(json.dumps(source).encode(), add_special_tokens=False, literal_special_tokens=True)
     ids = literal.ids("a    b\n(語)")
-    assert literal.id("(語)") not in ids
-    assert [literal.id(piece) in ids for piece in ("    ", "\n", "語")] == [not spells_any_text] * 3
+    assert literal.token_to_id("(語)") not in ids
+    assert [literal.token_to_id(piece) in ids for piece in ("    ", "\n", "語")] == [not spells_any_text] * 3
     assert all(piece in literal.decode(ids) for piece in ("    ", "\n", "語"))
 
 
@@ -142,7 +138,7 @@ def test_a_sentencepiece_models_user_symbols_can_be_plain_text(model_type):
         minloglevel=2,
     )
     usual, literal = (Tokenizer(model.getvalue(), literal_special_tokens=on) for on in (False, True))
-    text, symbols = "a<turn>the¶\n\nb", [usual.id(symbol) for symbol in ("<turn>", "the", "¶", "\n\n")]
+    text, symbols = "a<turn>the¶\n\nb", [usual.token_to_id(symbol) for symbol in ("<turn>", "the", "¶", "\n\n")]
     assert [symbol in usual.ids(text) for symbol in symbols] == [True] * 4
     assert [symbol in literal.ids(text) for symbol in symbols] == [False, False, False, True]
     assert literal.decode(literal.ids(text)) == text
@@ -170,7 +166,7 @@ def test_a_stream_holds_back_half_a_character():
 @pytest.mark.parametrize("number", [-1, 4, 2**32 + 1])
 def test_an_id_out_of_range_has_no_piece(number):
     with refused(OUT_OF_RANGE, f"{number} is out of range: ids are 0 to 3"):
-        Tokenizer(small()).piece(number)
+        Tokenizer(small()).id_to_token(number)
 
 
 def test_decoding_skips_ids_without_a_piece_and_refuses_negative_ones():
@@ -254,7 +250,7 @@ def test_a_damaged_sentencepiece_model_is_refused_or_works():
         for _ in range(300):  # within the normalization map's trie
             damaged[-chance.randrange(70_000, 230_000)] = chance.randrange(128)
         try:
-            Tokenizer(bytes(damaged)).batch(lines)
+            Tokenizer(bytes(damaged)).encode(lines)
         except CameoError as error:
             assert "map is damaged" in str(error)
 
@@ -270,44 +266,38 @@ def test_one_word_of_a_megabyte(name, unit):
 def test_threads_share_a_tokenizer():
     tokenizer, lines = Tokenizer(download("gpt2")), mixed_lines(200)
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(tokenizer.ids, lines)) == tokenizer.batch(lines).rows()
+        assert list(pool.map(tokenizer.ids, lines)) == tokenizer.encode(lines).ids
 
 
 def test_an_encoding_sets_the_inputs_that_a_model_has():
     model = Model(parse("g (int32[B, N] input_ids, int32[B, N] input_mask) => (y) { y = Add(input_ids, input_mask) }"))
-    encoding = Tokenizer(small()).batch(["abb", "a"])
-    call("model_set_encoding", model.handle, encoding.handle)
-    assert model.run({})[0].tolist() == [[4, 3], [2, 0]]
+    encoding = Tokenizer(small()).encode(["abb", "a"])
+    assert model.run(encoding)[0].tolist() == [[4, 3], [2, 0]]
     with refused(NOT_FOUND, 'no input "input_ids".*"x"'):
-        call("model_set_encoding", Model(parse("g (float x) => (y) { y = Neg(x) }")).handle, encoding.handle)
-
-
-def pool(states, mask, pooling):
-    mask = None if mask is None else to_tensor(mask)
-    return to_array(Handle("tensor", "tensor_pool", to_tensor(states), mask, c.c_int32(pooling)))
+        Model(parse("g (float x) => (y) { y = Neg(x) }")).run(encoding)
 
 
 def test_pooling_leaves_masked_tokens_out():
     states, mask = noise(3, 4, 5), np.array([[1, 1, 1, 0], [0, 0, 1, 1], [0, 0, 0, 0]])
-    np.testing.assert_allclose(pool(states, None, MEAN), states.mean(1), atol=1e-6)
+    np.testing.assert_allclose(cameo_onnx.pool(states, None, "mean"), states.mean(1), atol=1e-6)
     states[mask == 0] = np.nan
     zeros = np.zeros(5)
     np.testing.assert_allclose(
-        pool(states, mask, MEAN), [states[0, :3].mean(0), states[1, 2:].mean(0), zeros], atol=1e-6
+        cameo_onnx.pool(states, mask, "mean"), [states[0, :3].mean(0), states[1, 2:].mean(0), zeros], atol=1e-6
     )
-    np.testing.assert_array_equal(pool(states, mask, FIRST), [states[0, 0], states[1, 2], zeros])
-    np.testing.assert_array_equal(pool(states, mask == 1, LAST), [states[0, 2], states[1, 3], zeros])
+    np.testing.assert_array_equal(cameo_onnx.pool(states, mask, "first"), [states[0, 0], states[1, 2], zeros])
+    np.testing.assert_array_equal(cameo_onnx.pool(states, mask == 1, "last"), [states[0, 2], states[1, 3], zeros])
     for arguments, pattern in [
-        ((states[0], None, MEAN), "rows, length, width"),
-        ((states, mask.T, MEAN), "the mask has dims"),
-        ((mask[None], None, MEAN), "not floats"),
+        ((states[0], None, "mean"), "rows, length, width"),
+        ((states, mask.T, "mean"), "the mask has dims"),
+        ((mask[None], None, "mean"), "not floats"),
         ((states, mask, 7), "no pooling 7"),
     ]:
         with refused(INVALID_ARGUMENT, pattern):
-            pool(*arguments)
+            cameo_onnx.pool(*arguments)
 
 
 def test_normalizing_gives_unit_vectors():
     vectors = np.array([[3, 4], [0, 0], [3e30, -4e30]], np.float32)
-    found = to_array(Handle("tensor", "tensor_normalize", to_tensor(vectors)))
+    found = cameo_onnx.normalize(vectors)
     np.testing.assert_allclose(found, [[0.6, 0.8], [0, 0], [0.6, -0.8]], atol=1e-7)

@@ -77,13 +77,13 @@ def splitting(pattern, behavior="isolated", invert=False):
 def compare_replacing(pattern, texts):
     """The reference can normalize a text whose start is an empty match, but panics if it is to encode one."""
     normalizer, plain = normalizers.Replace(Regex(pattern), "#"), spelling_all()
-    found = Tokenizer(spelling_all(normalizer).to_str().encode()).batch(texts).rows()
+    found = Tokenizer(spelling_all(normalizer).to_str().encode()).encode(texts).ids
     for text, ids in zip(texts, found, strict=True):
         assert ids == plain.encode(normalizer.normalize_str(text)).ids, (pattern, ascii(text[:200]))
 
 
 def compare(theirs, texts):
-    found = Tokenizer(theirs.to_str().encode()).batch(texts).rows()
+    found = Tokenizer(theirs.to_str().encode()).encode(texts).ids
     for text, ids in zip(texts, found, strict=True):
         assert ids == theirs.encode(text).ids, (theirs.pre_tokenizer, theirs.normalizer, ascii(text[:200]))
 

@@ -27,7 +27,7 @@ def compare_json(source, decodes=True):
     strays = [len(ours), *ids[:5], len(ours) + 1000, *ids[5:9]]
     assert not decodes or ours.decode(strays) == "".join(ours.stream(strays)) == theirs.decode(strays)
     for first, second in zip(LINES[:30], LINES[30:], strict=False):
-        found, expected = ours.batch([first], [second]), theirs.encode(first, second)
+        found, expected = ours.encode([first], [second]), theirs.encode(first, second)
         assert found["input_ids"].tolist() == [expected.ids]
         assert found["token_type_ids"].tolist() == [expected.type_ids]
         assert found["attention_mask"].tolist() == [expected.attention_mask]
@@ -44,7 +44,7 @@ def compare_model(source):
         assert ours.decode(ids) == "".join(ours.stream(ids)) == theirs.decode(ids), ascii(text)
     ids = random.Random(0).choices(range(3, len(theirs)), k=500)
     assert ours.decode(ids) == theirs.decode(ids)
-    assert [ours.piece(number) for number in ids] == theirs.id_to_piece(ids)
+    assert [ours.id_to_token(number) for number in ids] == theirs.id_to_piece(ids)
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -213,12 +213,10 @@ def test_truncation_and_padding(side, strategy, specials):
     words = "one two three four five six seven eight nine ten eleven twelve up down left right".split()  # noqa: SIM905
     sizes = [range(11 if strategy == other else 17) for other in ("only_second", "only_first")]
     pairs = [(" ".join(words[:first]), " ".join(words[:second])) for first in sizes[0] for second in sizes[1]]
-    found = ours.batch(*zip(*pairs, strict=True))
+    found = ours.encode(*zip(*pairs, strict=True))
     expected = [theirs.encode(*pair, add_special_tokens=specials) for pair in pairs]
     whole = tokenizers.Tokenizer.from_file(str(download("bert-cased"))).encode_batch(pairs, add_special_tokens=specials)
-    assert found.truncated_counts() == [
-        len(uncut) - sum(row.attention_mask) for uncut, row in zip(whole, expected, strict=True)
-    ]
+    assert found.truncated == [len(uncut) - sum(row.attention_mask) for uncut, row in zip(whole, expected, strict=True)]
     for row in expected:
         row.pad(16, direction=side)
     assert found["input_ids"].tolist() == [row.ids for row in expected]

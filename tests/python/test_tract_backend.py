@@ -14,10 +14,10 @@ from binding import (
     ROOT,
     UNIMPLEMENTED,
     CameoError,
-    Handle,
     Model,
-    call,
+    cameo_onnx,
 )
+from c_api import RawModel, call, make
 from support import assert_agree, noise, parse, refused, run_peer
 
 
@@ -48,7 +48,7 @@ def test_gathers_indices_are_checked(backend):
     with refused(OUT_OF_RANGE, "index 5"):
         model.run({"i": np.int64([0, 5])})
     with refused(FAILED_PRECONDITION, "run"):
-        model.output("y")
+        model.session.output("y")
     assert_agree(model.run({"i": np.int64([-1, 0])}), [noise(5, 2)[[-1, 0]]])
 
 
@@ -126,12 +126,12 @@ def test_clones_run_on_threads_of_their_own_and_outlive_the_model(backend):
 
 
 def test_attached_buffers_are_read_and_written_in_each_run(backend):
-    source, x, y = Model(parse("g (float[2, 4] x) => (y) { y = Mul(x, x) }")), noise(2, 4), noise(2, 4)
-    builder = Handle("model_builder", "make_model_builder", source.table)
+    source, x, y = RawModel(parse("g (float[2, 4] x) => (y) { y = Mul(x, x) }")), noise(2, 4), noise(2, 4)
+    builder = make("model_builder", "make_model_builder", source.table)
     call("model_builder_set_option", builder, "backend", backend)
     for name, array in (("x", x), ("y", y)):
         call("model_builder_attach_external_buffer", builder, name, array.ctypes, c.c_size_t(array.nbytes))
-    model = Handle("model", "build_model", builder, source.data)
+    model = make("model", "build_model", builder, source.data)
     for _ in range(2):
         x += 1
         call("model_run", model, None)
@@ -139,11 +139,11 @@ def test_attached_buffers_are_read_and_written_in_each_run(backend):
 
 
 def test_a_cancelled_run_leaves_the_model_usable(backend):
-    model, options = Model(DENSE, backend=backend), Handle("run_options", "make_run_options")
+    model, options = Model(DENSE, backend=backend), cameo_onnx.RunOptions()
     expected = model.run({"x": noise(2, 4)})
-    call("run_options_cancel", options)
+    options.cancel()
     with refused(CANCELLED, "cancelled"):
-        call("model_run", model.handle, options)
+        model.run({}, options)
     assert_agree(model.run({}), expected)
 
 

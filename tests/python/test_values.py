@@ -6,18 +6,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto
 
-from binding import (
-    INVALID_ARGUMENT,
-    MAP,
-    OUT_OF_RANGE,
-    Handle,
-    Model,
-    call,
-    get,
-    handles_arguments,
-    ports,
-    to_tensor,
-)
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE, Model
+from c_api import call, counted, get, make, to_tensor
 from support import assert_agree, noise, parse, refused
 
 
@@ -44,36 +34,34 @@ def test_a_value_comes_back_as_it_went_in(declared, value):
 
 def test_a_port_tells_its_kind():
     model = identity("optional(map(string, double))")
-    for port in (ports("model", "input", model.handle)["x"], ports("model", "output", model.handle)["y"]):
-        types = [get(c.c_int32, f"port_get_{what}", port) for what in ("kind", "key_dtype", "dtype")]
-        assert types == [MAP, TensorProto.STRING, TensorProto.DOUBLE]
-        assert get(c.c_bool, "port_is_optional", port)
+    for port in (*model.model.inputs, *model.outputs):
+        assert (port.kind, port.key_dtype, port.dtype, port.optional) == ("map", "string", "float64", True)
 
 
 def test_a_value_of_another_kind_is_refused():
     model = identity("seq(float)")
     for value, described in [(noise(2), "float32"), (None, "an empty optional")]:
         with refused(INVALID_ARGUMENT, f"is sequence of float32, but was given {described}"):
-            model.set_input("x", value)
+            model.session.set_inputs({"x": value})
     with refused(INVALID_ARGUMENT, "cannot hold int64"):
-        model.set_input("x", [noise(2), np.int64([1])])
+        model.session.set_inputs({"x": [noise(2), np.int64([1])]})
     model.run({"x": []})
     with refused(INVALID_ARGUMENT, "expected a tensor, found sequence"):
-        Handle("tensor", "model_get_output", model.handle, "y")
+        make("tensor", "model_get_output", model.session._handle, "y")
 
 
 def test_bad_arguments_are_refused():
     floats, ints = to_tensor(noise(2)), to_tensor(np.int64([1, 2, 3]))
     with refused(INVALID_ARGUMENT, "keys are integers or strings"):
-        Handle("value", "make_map_value", floats, floats)
+        make("value", "make_map_value", floats, floats)
     with refused(INVALID_ARGUMENT, "two lists of one length"):
-        Handle("value", "make_map_value", ints, floats)
+        make("value", "make_map_value", ints, floats)
     with refused(INVALID_ARGUMENT, "NULL"):
-        Handle("value", "make_sequence_value", TensorProto.FLOAT, (c.c_void_p * 1)(), c.c_size_t(1))
-    sequence = Handle("value", "make_sequence_value", TensorProto.FLOAT, *handles_arguments([floats]))
+        make("value", "make_sequence_value", TensorProto.FLOAT, (c.c_void_p * 1)(), c.c_size_t(1))
+    sequence = make("value", "make_sequence_value", TensorProto.FLOAT, *counted(c.c_void_p, [floats.address]))
     with refused(OUT_OF_RANGE, "no item 1"):
-        Handle("value", "value_get_item", sequence, c.c_size_t(1))
+        make("value", "value_get_item", sequence, c.c_size_t(1))
     with refused(INVALID_ARGUMENT, "expected a map"):
-        call("value_get_map", sequence, Handle("tensor").out, Handle("tensor").out)
+        call("value_get_map", sequence, c.byref(c.c_void_p()), c.byref(c.c_void_p()))
     with refused(INVALID_ARGUMENT, "expected maps"):
         get(c.c_int32, "value_get_key_dtype", sequence)

@@ -1,7 +1,5 @@
-"""Cameo's tokenizers through the C API, the references' files, and seeded lines to try them on."""
+"""The references' tokenizer files, and seeded lines to try them on."""
 
-import ctypes as c
-import os
 import random
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from binding import Handle, call, get, to_array
+from binding import cameo_onnx
 
 # The name of each tokenizer, with its repository on huggingface.co and its file.
 PUBLISHED = {
@@ -26,8 +24,6 @@ PUBLISHED = {
     "smollm2": ("HuggingFaceTB/SmolLM2-135M-Instruct", "tokenizer.json"),
     "whisper": ("openai/whisper-tiny", "tokenizer.json"),
 }
-
-MEAN, FIRST, LAST = range(3)
 
 WORDS = """the of and to in is that it was for on are as with they at be this from have or by one had not but what all
 were when we there can an your which their said if will each about how up out them then she many some so these would
@@ -107,77 +103,11 @@ def spelling_all(normalizer: Any = None, pre_tokenizer: Any = None) -> Any:
     return tokenizer
 
 
-def strings(texts: Sequence[str | bytes]) -> tuple[Any, Any]:
-    encoded = [text.encode() if isinstance(text, str) else text for text in texts]
-    return (c.c_char_p * len(texts))(*encoded), (c.c_size_t * len(texts))(*map(len, encoded))
-
-
-def id_arguments(ids: Sequence[int]) -> tuple[Any, Any]:
-    return (c.c_int64 * len(ids))(*ids), c.c_size_t(len(ids))
-
-
-def get_text(name: str, *arguments: Any) -> str:
-    text, length = c.c_void_p(), c.c_size_t()
-    call(name, *arguments, c.byref(text), c.byref(length))
-    return c.string_at(text, length.value).decode()
-
-
-class Encoding:
-    def __init__(self, handle: Handle) -> None:
-        self.handle = handle
-
-    def tensor(self, name: str) -> Handle:
-        return Handle("tensor", "encoding_get_tensor", self.handle, name)
-
-    def __getitem__(self, name: str) -> Any:
-        return to_array(self.tensor(name))
-
-    def truncated_counts(self) -> list[int]:
-        counts, rows = c.POINTER(c.c_size_t)(), c.c_size_t()
-        call("encoding_get_truncated_counts", self.handle, c.byref(counts), c.byref(rows))
-        return list(counts[: rows.value])
-
-    def rows(self) -> list[list[int]]:
-        """The ids, without padding."""
-        return [ids[mask == 1].tolist() for ids, mask in zip(self["input_ids"], self["attention_mask"], strict=True)]
-
-
-class Tokenizer:
-    def __init__(self, source: Path | bytes, **options: str | int) -> None:
-        if isinstance(source, bytes):
-            self.handle = Handle("tokenizer", "make_tokenizer_from_bytes", source, c.c_size_t(len(source)))
-        else:
-            self.handle = Handle("tokenizer", "make_tokenizer_from_file", os.fsencode(source))
-        for key, value in options.items():
-            call(
-                "tokenizer_set_option", self.handle, key, str(value).lower() if isinstance(value, bool) else str(value)
-            )
-
-    def encode(self, text: str | bytes) -> Encoding:
-        text = text.encode() if isinstance(text, str) else text
-        return Encoding(Handle("encoding", "tokenizer_encode", self.handle, text, c.c_size_t(len(text))))
-
+class Tokenizer(cameo_onnx.Tokenizer):
     def ids(self, text: str | bytes) -> list[int]:
+        """With any padding."""
         return list(np.ravel(self.encode(text)["input_ids"]).tolist())
 
-    def batch(self, texts: Sequence[str | bytes], seconds: Sequence[str] | None = None) -> Encoding:
-        arguments = *strings(texts), *(strings(seconds) if seconds else (None, None)), c.c_size_t(len(texts))
-        return Encoding(Handle("encoding", "tokenizer_encode_batch", self.handle, *arguments))
-
-    def decode(self, ids: Sequence[int]) -> str:
-        text = Handle("tensor", "tokenizer_decode", self.handle, *id_arguments(ids))
-        return get_text("tensor_get_string", text, c.c_size_t(0))
-
     def stream(self, ids: Sequence[int]) -> list[str]:
-        decoder = Handle("decoder", "make_decoder", self.handle)
-        texts = [get_text("decoder_push", decoder, *id_arguments([one])) for one in ids]
-        return [*texts, get_text("decoder_finish", decoder)]
-
-    def piece(self, number: int) -> str:
-        return get_text("tokenizer_get_piece", self.handle, c.c_int64(number))
-
-    def id(self, piece: str) -> int:
-        return int(get(c.c_int64, "tokenizer_get_id", self.handle, piece, c.c_size_t(len(piece.encode()))))
-
-    def __len__(self) -> int:
-        return int(get(c.c_size_t, "tokenizer_get_piece_count", self.handle))
+        decoder = self.decoder()
+        return [*map(decoder.push, ids), decoder.finish()]

@@ -30,6 +30,21 @@ public:
         return *this;
     }
 
+    /// Has each call ask should_abort() about every 50 ms, on the calling thread. If that returns true or
+    /// throws, the call is cancelled.
+    template <class Callback>
+    RunOptions &set_abort_callback(Callback should_abort) {
+        auto context = std::make_unique<Callback>(std::move(should_abort));
+        const auto call = [](void *held) noexcept {
+            bool aborts = true;
+            cameo_delete_error(detail::Errors::catch_all([&] { aborts = (*static_cast<const Callback *>(held))(); }));
+            return aborts;
+        };
+        check(cameo_run_options_set_abort_callback(get(), call, detail::destroy<Callback>, context.get()));
+        static_cast<void>(context.release());  // Only a call that succeeds takes it.
+        return *this;
+    }
+
     /// Ends every call that has these options, now or later. Any thread may call it.
     void cancel() const { check(cameo_run_options_cancel(get())); }
 };

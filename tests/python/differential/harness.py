@@ -19,10 +19,9 @@ import numpy as np
 import pytest
 from onnx import helper, numpy_helper, printer
 
-import binding
 from binding import UNAVAILABLE, UNIMPLEMENTED, CameoError, Model
 from float64 import run_in_float64
-from instruction_sets import bindings_by_isa
+from instruction_sets import packages_by_isa
 from support import assert_agree, run_peer, run_reference
 
 ROUNDS, FIRST_SEED = int(os.environ.get("CAMEO_ROUNDS", "12")), int(os.environ.get("CAMEO_SEED", "0"))
@@ -106,8 +105,8 @@ def model_of(draw, node):
     return helper.make_model(graph, ir_version=10, opset_imports=opsets), feeds
 
 
-def our_outputs(binding, model, feeds, **options):
-    ours = binding.Model(model, **options)
+def our_outputs(model, feeds, **options):
+    ours = Model(model, **options)
     ours.run(feeds)
     # The second run has the first one's results in its memory.
     outputs = ours.run(feeds)
@@ -138,10 +137,10 @@ class Verdict(enum.Enum):
 
 def all_our_outputs(model, feeds, seed):
     """By the name of each configuration. The counts of threads go round the instruction sets."""
-    outputs = {"without the optimizer": our_outputs(binding, model, feeds, optimize=False)}
-    for number, (isa, library) in enumerate(bindings_by_isa().items()):
+    outputs = {"without the optimizer": our_outputs(model, feeds, optimize=False)}
+    for number, (isa, package) in enumerate(packages_by_isa().items()):
         threads = THREADS[(seed + number) % len(THREADS)]
-        outputs[f"on {isa} with {threads} threads"] = our_outputs(library, model, feeds, threads=threads)
+        outputs[f"on {isa} with {threads} threads"] = our_outputs(model, feeds, package=package, threads=threads)
     return outputs
 
 

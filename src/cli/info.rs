@@ -1,0 +1,90 @@
+//! `cameo info`: describes the backends and a model.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use crate::{MissedFusion, ModelData, OperatorUse, Port, ProfileTableBuilder};
+use serde_json::{Map, Value, json};
+
+use super::{Report, Result};
+
+/// Show the usable backends, and a model's inputs, outputs, operators, unsupported parts and missed fusions
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cameo info model.onnx --json")]
+pub struct Info {
+    /// The ONNX file
+    model: Option<PathBuf>,
+}
+
+fn port_json(port: &Port) -> Value {
+    let dims =
+        port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(-1, |dim| dim as i64)).collect::<Vec<_>>());
+    let ty = port.ty.map(|ty| ty.to_string());
+    json!({"name": port.name, "type": ty, "optional": port.optional, "dims": dims, "dim_names": port.dim_names})
+}
+
+fn operator_json(OperatorUse { domain, op_type, opset, count, supported, .. }: &OperatorUse) -> Value {
+    json!({"domain": domain, "op_type": op_type, "opset": opset, "count": count, "supported": supported})
+}
+
+fn missed_json(MissedFusion { fusion, reason, node, count, .. }: &MissedFusion) -> Value {
+    json!({"fusion": fusion, "reason": reason, "node": node, "count": count})
+}
+
+impl Info {
+    pub fn execute(self) -> Result<Report> {
+        let (mut text, mut backends) = (String::from("backends:\n"), Vec::new());
+        for name in crate::backends() {
+            let problem = crate::check_backend(name).err().map(|error| error.to_string());
+            writeln!(text, "  {name}: {}", problem.as_deref().unwrap_or("usable"))?;
+            backends.push(json!({"name": name, "usable": problem.is_none(), "problem": problem}));
+        }
+        let mut json = self.model.map_or(Ok(json!({})), |path| describe(&path, &mut text))?;
+        json["backends"] = backends.into();
+        Ok(Report { text, json, failure: None })
+    }
+}
+
+/// Appends a description of the model to `text`, and returns the same as JSON.
+fn describe(path: &Path, text: &mut String) -> Result<Value> {
+    let data = ModelData::open(path)?;
+    let table = ProfileTableBuilder::default().build(&data);
+    let operators = data.operators();
+    // Inferred outputs are more reliable than what the exporter declared.
+    let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
+    let problem = table.as_ref().err().map(|error| error.message());
+    let missed = table.as_ref().map_or(Ok(Vec::new()), |table| table.missed_fusions())?;
+
+    for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
+        writeln!(text, "{title}:")?;
+        ports.iter().try_for_each(|port| writeln!(text, "  {}: {port}", port.name.escape_debug()))?;
+    }
+    writeln!(text, "operators:")?;
+    for OperatorUse { domain, op_type, opset, count, supported, .. } in &operators {
+        let note = if *supported { "" } else { "  NOT SUPPORTED" };
+        writeln!(text, "  {count:5} {} ({} {opset}){note}", op_type.escape_debug(), domain.escape_debug())?;
+    }
+    if !missed.is_empty() {
+        writeln!(text, "not fused:")?;
+        missed.iter().try_for_each(|missed| writeln!(text, "  {missed}"))?;
+    }
+    writeln!(text, "metadata:")?;
+    data.metadata().iter().try_for_each(|(key, value)| {
+        writeln!(text, "  {}: {:.200}", key.escape_debug(), value.escape_debug().to_string())
+    })?;
+    writeln!(
+        text,
+        "{}",
+        problem.map_or("Cameo can run this model.".into(), |problem| format!("Cameo cannot run this model: {problem}"))
+    )?;
+
+    Ok(json!({
+        "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
+        "outputs": outputs.iter().map(port_json).collect::<Value>(),
+        "operators": operators.iter().map(operator_json).collect::<Value>(),
+        "not_fused": missed.iter().map(missed_json).collect::<Value>(),
+        "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
+        "runnable": problem.is_none(),
+        "problem": problem,
+    }))
+}

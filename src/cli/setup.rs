@@ -1,0 +1,61 @@
+//! The arguments that `run` and `bench` share, and the model that is built from them.
+
+use std::path::PathBuf;
+
+use crate::{Model, ModelBuilder, ModelData, Port, ProfileTableBuilder, Tensor};
+
+use super::pictures::Pictures;
+use super::setting::Setting;
+use super::texts::Texts;
+use super::{Result, files};
+
+#[derive(clap::Args)]
+pub struct Setup {
+    /// The ONNX file
+    model: PathBuf,
+    /// Inputs, as .npy, .pb, PNG or JPEG files; without NAME=, a file is matched by the name stored in it, or by
+    /// position
+    #[arg(value_name = "[NAME=]FILE")]
+    inputs: Vec<PathBuf>,
+    /// A variable to compute instead of the declared outputs; may be repeated
+    #[arg(long = "output", value_name = "NAME")]
+    outputs: Vec<String>,
+    /// The threads to use; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    threads: usize,
+    /// An option of the model, such as backend=tract or memory_limit=1G; may be repeated
+    #[arg(long = "option", value_name = "KEY=VALUE")]
+    options: Vec<Setting>,
+    #[command(flatten)]
+    pictures: Pictures,
+    #[command(flatten)]
+    texts: Texts,
+}
+
+impl Setup {
+    pub fn open(&self) -> Result<ModelData> {
+        Ok(ModelData::open(&self.model)?)
+    }
+
+    pub fn read_inputs(&self, data: &ModelData) -> Result<Vec<(String, Tensor)>> {
+        let mut inputs = self.texts.inputs_for(data.inputs())?;
+        let is_unset = |port: &&Port| inputs.iter().all(|(name, _)| *name != port.name);
+        let unset: Vec<_> = data.inputs().iter().filter(is_unset).cloned().collect();
+        // A file named for an input that `--text` also fills is set later, so the file wins.
+        inputs.extend(files::read_for_ports(&self.inputs, &unset, "input", &self.pictures)?);
+        Ok(inputs)
+    }
+
+    pub fn build(&self, data: &ModelData) -> Result<Model> {
+        let mut profiles = ProfileTableBuilder::default();
+        for name in &self.outputs {
+            profiles.add_output_name(name)?;
+        }
+        let mut builder = ModelBuilder::new(&profiles.build(data)?);
+        builder.set_option("threads", &self.threads.to_string())?;
+        for Setting { key, value } in &self.options {
+            builder.set_option(key, value)?;
+        }
+        Ok(builder.build(data)?)
+    }
+}
