@@ -77,11 +77,15 @@ def read(case: Path, kind: str) -> list[Feed]:
     return [data_set(case / f"test_data_set_{number}") for number in (0, 1)]
 
 
+def distance(found: Array, wanted: Array) -> float:
+    """The L2 distance, relative to how much the expected values vary."""
+    difference = np.linalg.norm(found.astype(np.float64) - wanted)
+    return float(difference and difference / np.linalg.norm(wanted - wanted.mean()))
+
+
 def check(who: str, actual: list[Array], expected: list[Array], tolerance: float) -> None:
-    """The tolerance is of the L2 distance, relative to how much the expected values vary."""
     for found, wanted in zip(actual, expected, strict=True):
         if found.shape != wanted.shape:
             raise Wrong(f"{who} gives an output of {found.shape}, not {wanted.shape}")
-        distance, spread = np.linalg.norm(found.astype(np.float64) - wanted), np.linalg.norm(wanted - wanted.mean())
-        if not distance <= tolerance * spread:
-            raise Wrong(f"{who} is off by {distance / spread:.1e}, and {tolerance} is allowed")
+        if not (off := distance(found, wanted)) <= tolerance:
+            raise Wrong(f"{who} is off by {off:.1e}, and {tolerance} is allowed")

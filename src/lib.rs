@@ -64,7 +64,7 @@ pub use model::{
 };
 pub use ndarray;
 pub use ops::{CustomCall, CustomKernel, CustomNode};
-pub use optimize::MissedFusion;
+pub use optimize::{Int8Layer, MissedFusion};
 pub use pixels::{Picture, PixelConverter, PixelFormat, PixelMapping};
 pub use runtime::{RunOptions, StepTime, Timeline};
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};

@@ -1211,7 +1211,8 @@ struct cameo_error *cameo_make_model_builder(const struct cameo_profile_table *t
  * - "backend": "cpu" (the default), "tract" as an independent reference, or "cuda" for an NVIDIA GPU
  *   (experimental)
  * - "device": the GPU's index, "0" by default; see docs/gpu.md
- * - "precision": "f32", or "bf16" to let large GEMMs round their operands where that is faster
+ * - "precision": "f32" (the default); or "bf16" or "int8", to let large GEMMs round their operands where that
+ *   is faster
  * - "memory_limit": bytes for a model and all its clones, such as "512M"; with "0" (the default), the only
  *   limit is the memory available to the process
  * - "optimize": "true" (the default), or "false" to run each node as written in the model

@@ -1,4 +1,4 @@
-//! Transposes and axis permutations of 32-bit elements.
+//! Transposes and axis permutations of 32-bit and 8-bit elements.
 
 use crate::simd::Simd;
 use crate::simd::{Isa, dispatch};
@@ -17,6 +17,38 @@ pub fn transpose(isa: Isa, parallel: ParallelContext, input: &[u32], [rows, colu
 /// Copies a strided view of `input` to `output`. Each of `axes` is `[output dim, input stride]`. Some axis other than
 /// the last must have an input stride of 1.
 pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usize; 2]], output: &mut [u32]) {
+    for_each_block(parallel, input, axes, output, &|(source, from), size, (target, to)| {
+        // SAFETY: the blocks lie within the slices, and do not overlap.
+        dispatch!(isa, |s| unsafe { transpose_block(s, (source.cast(), from), size, (target.cast(), to)) })
+    });
+}
+
+/// As [`permute`].
+pub fn permute_bytes(isa: Isa, parallel: ParallelContext, input: &[u8], axes: &[[usize; 2]], output: &mut [u8]) {
+    for_each_block(parallel, input, axes, output, &|source, [rows, columns], target| {
+        // SAFETY: the blocks lie within the slices, and do not overlap.
+        dispatch!(isa, |_s| unsafe {
+            if !transpose_narrow(source, [rows, columns], target) {
+                for column in 0..columns {
+                    for row in 0..rows {
+                        *target.0.add(column * target.1 + row) = *source.0.add(row * source.1 + column);
+                    }
+                }
+            }
+        })
+    });
+}
+
+/// Takes the arguments of [`transpose_block`].
+type BlockKernel<'k, T> = dyn Fn((*const T, usize), [usize; 2], (*mut T, usize)) + Sync + 'k;
+
+fn for_each_block<T: Send + Sync>(
+    parallel: ParallelContext,
+    input: &[T],
+    axes: &[[usize; 2]],
+    output: &mut [T],
+    kernel: &BlockKernel<T>,
+) {
     assert_eq!(axes.iter().map(|[dim, _]| dim).product::<usize>(), output.len());
     if output.is_empty() {
         return;
@@ -33,7 +65,7 @@ pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usiz
     let tiles_per_task = (TASK_SIZE / (width * height)).max(1);
     let output = Disjoint::new(output);
     parallel.for_each(tiles.div_ceil(tiles_per_task), &|task, _| {
-        dispatch!(isa, |s| for tile in task * tiles_per_task..tiles.min((task + 1) * tiles_per_task) {
+        for tile in task * tiles_per_task..tiles.min((task + 1) * tiles_per_task) {
             let (row, column) = (tile % row_tiles * height, tile / row_tiles % column_tiles * width);
             let (mut from, mut to) = (row * source_stride + column, column * target_stride + row);
             let (mut matrix, mut step) = (tile / row_tiles / column_tiles, rows);
@@ -46,12 +78,8 @@ pub fn permute(isa: Isa, parallel: ParallelContext, input: &[u32], axes: &[[usiz
                 step *= dim;
             }
             let size = [height.min(rows - row), width.min(columns - column)];
-            // SAFETY: the assertions above keep every access within both slices, and each tile belongs to one task.
-            unsafe {
-                let (source, target) = (input.as_ptr().add(from).cast(), output.as_ptr().add(to).cast());
-                transpose_block(s, (source, source_stride), size, (target, target_stride));
-            }
-        })
+            kernel((input[from..].as_ptr(), source_stride), size, (output.as_ptr().wrapping_add(to), target_stride));
+        }
     });
 }
 
@@ -67,22 +95,11 @@ pub(crate) unsafe fn transpose_block<S: Simd>(
     [rows, columns]: [usize; 2],
     (target, target_stride): (*mut f32, usize),
 ) {
-    // If one side is a small constant, the compiler finds shuffles that waste no lanes.
-    macro_rules! narrow {
-        ($($short:literal)*) => {$(
-            if rows == $short && target_stride == $short {
-                let groups = std::slice::from_raw_parts_mut(target.cast::<[f32; $short]>(), columns);
-                return interleave(source, source_stride, groups);
-            }
-            if columns == $short && source_stride == $short {
-                let groups = std::slice::from_raw_parts(source.cast::<[f32; $short]>(), rows);
-                return deinterleave(groups, target, target_stride);
-            }
-        )*};
-    }
     // SAFETY: every access is to a row and a column of the matrices.
     unsafe {
-        narrow!(2 3 4);
+        if transpose_narrow((source, source_stride), [rows, columns], (target, target_stride)) {
+            return;
+        }
         for column in (0..columns).step_by(S::LANES) {
             for row in (0..rows).step_by(S::LANES) {
                 let from = (source.add(row * source_stride + column), source_stride);
@@ -95,6 +112,34 @@ pub(crate) unsafe fn transpose_block<S: Simd>(
             }
         }
     }
+}
+
+/// Transposes a matrix if one side is a small constant, for which the compiler finds shuffles that waste no lanes.
+///
+/// # Safety
+/// As for [`transpose_block`].
+#[inline(always)]
+unsafe fn transpose_narrow<T: Copy>(
+    (source, source_stride): (*const T, usize),
+    [rows, columns]: [usize; 2],
+    (target, target_stride): (*mut T, usize),
+) -> bool {
+    macro_rules! narrow {
+        ($($short:literal)*) => {
+            match () {
+                $(() if rows == $short && target_stride == $short => {
+                    interleave(source, source_stride, std::slice::from_raw_parts_mut(target.cast::<[T; $short]>(), columns));
+                }
+                () if columns == $short && source_stride == $short => {
+                    deinterleave(std::slice::from_raw_parts(source.cast::<[T; $short]>(), rows), target, target_stride);
+                })*
+                () => return false,
+            }
+        };
+    }
+    // SAFETY: the caller's promise.
+    unsafe { narrow!(2 3 4) }
+    true
 }
 
 /// # Safety
@@ -125,7 +170,7 @@ unsafe fn transpose_square<S: Simd>(
 /// # Safety
 /// `N` rows as long as `groups` must be readable at `source`.
 #[inline(always)]
-unsafe fn interleave<const N: usize>(source: *const f32, stride: usize, groups: &mut [[f32; N]]) {
+unsafe fn interleave<T: Copy, const N: usize>(source: *const T, stride: usize, groups: &mut [[T; N]]) {
     for (column, group) in groups.iter_mut().enumerate() {
         for (row, to) in group.iter_mut().enumerate() {
             // SAFETY: the caller's promise.
@@ -137,7 +182,7 @@ unsafe fn interleave<const N: usize>(source: *const f32, stride: usize, groups: 
 /// # Safety
 /// `N` rows as long as `groups` must be writable at `target`.
 #[inline(always)]
-unsafe fn deinterleave<const N: usize>(groups: &[[f32; N]], target: *mut f32, stride: usize) {
+unsafe fn deinterleave<T: Copy, const N: usize>(groups: &[[T; N]], target: *mut T, stride: usize) {
     for (row, group) in groups.iter().enumerate() {
         for (column, &value) in group.iter().enumerate() {
             // SAFETY: the caller's promise.
@@ -168,6 +213,11 @@ mod tests {
                 input[index / (rows * columns) * rows * columns + index % rows * columns + index / rows % columns]
             };
             assert!((0..input.len()).all(|index| output[index] == reference(index)), "{isa:?} {rows}x{columns}");
+
+            let as_bytes = |words: &[u32]| Vec::from_iter(words.iter().map(|word| (word % 251) as u8));
+            let (axes, mut bytes) = ([[3, rows * columns], [columns, 1], [rows, columns]], vec![0; input.len()]);
+            permute_bytes(isa, ParallelContext::default(), &as_bytes(&input), &axes, &mut bytes);
+            assert!(bytes == as_bytes(&output), "{isa:?} {rows}x{columns}");
         }
     }
 

@@ -23,6 +23,8 @@ build_test_and_install() {
 
 # Tests the tool that the command $1 starts.
 test_tool() {
+    # The tests' helpers import the Python package of this machine.
+    (build_for_python)
     need_python tests/requirements.txt
     say "The tool's tests, and a sample of the standard's node tests through it"
     CAMEO_TOOL_COMMAND=$1 pytest -q tests/python/test_cli*.py tests/python/emulated_node_cases.py -k 'not search_example'

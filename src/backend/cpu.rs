@@ -11,7 +11,7 @@ pub fn prepare(program: Program, resources: Resources) -> Result<Box<dyn Session
     program.typed.check_headroom_for_work()?;
     let mut graph = program.typed.clone();
     if program.optimize {
-        program.report.set(optimize(&mut graph, program.bf16, resources)?);
+        program.report.set(optimize(&mut graph, program.precision, resources)?);
     }
     Ok(Box::new(Executor::new(Plan::new(graph, resources)?)))
 }

@@ -18,7 +18,7 @@ use crate::error::{Result, bail};
 use crate::graph::{Graph, VariableId};
 use crate::infer::TypedGraph;
 use crate::ops::Resources;
-use crate::optimize::Report;
+use crate::optimize::{Precision, Report};
 use crate::runtime::Timeline;
 use crate::setting::Setting;
 use crate::tensor::{Tensor, Value};
@@ -41,8 +41,7 @@ pub struct Program<'a> {
     pub outputs: &'a [VariableId],
     pub typed: &'a TypedGraph,
     pub optimize: bool,
-    /// Whether GEMMs may round their operands to bf16.
-    pub bf16: bool,
+    pub precision: Precision,
     /// The GPU's index.
     pub device: usize,
     /// Receives the optimizer's report.

@@ -26,7 +26,8 @@ pub unsafe extern "C" fn cameo_make_model_builder(
 /// - "backend": "cpu" (the default), "tract" as an independent reference, or "cuda" for an NVIDIA GPU
 ///   (experimental)
 /// - "device": the GPU's index, "0" by default; see docs/gpu.md
-/// - "precision": "f32", or "bf16" to let large GEMMs round their operands where that is faster
+/// - "precision": "f32" (the default); or "bf16" or "int8", to let large GEMMs round their operands where that
+///   is faster
 /// - "memory_limit": bytes for a model and all its clones, such as "512M"; with "0" (the default), the only
 ///   limit is the memory available to the process
 /// - "optimize": "true" (the default), or "false" to run each node as written in the model

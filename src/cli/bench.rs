@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::{DType, Kind, Model, ModelData, Port, RunOptions, Tensor, Text};
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::compare::Distance;
 use super::setup::Setup;
 use super::{Report, Result, profile};
 
-/// Time a model. Inputs that are not given are generated: noise for floats, and ones for integers
+/// Time a model. Inputs that are not given are generated: noise for floats, and ones for integers. With the option
+/// precision, also show how far the outputs are from those of float32
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo bench model.onnx --dim batch=8 --dim sequence=128 --threads 2")]
 pub struct Bench {
@@ -42,6 +44,29 @@ fn time_run(model: &mut Model) -> Result<Duration> {
     let start = Instant::now();
     model.run()?;
     Ok(start.elapsed())
+}
+
+/// Appends how far each tensor that `rounded` gave is from that of `unrounded`, and returns the same as JSON.
+fn describe_distances(rounded: &Model, unrounded: &Model, text: &mut String) -> Result<Value> {
+    let mut all = Vec::new();
+    writeln!(text, "distance from float32, on these inputs:")?;
+    for Port { name, .. } in rounded.outputs().iter().filter(|port| port.ty.is_some_and(|ty| ty.kind == Kind::Tensor)) {
+        let (ours, exact) = (rounded.output(name)?, unrounded.output(name)?);
+        write!(text, "  {}: ", name.escape_debug())?;
+        all.push(if let Some(Distance { relative, cosine, largest }) = Distance::of(&ours, &exact)? {
+            writeln!(
+                text,
+                "{:.2}% in L2 norm, cosine {cosine:.5}, largest difference {largest:.3e}",
+                100.0 * relative
+            )?;
+            json!({"name": name, "relative": relative, "cosine": cosine, "largest": largest})
+        } else {
+            let is_equal = ours.equals(&exact)?;
+            writeln!(text, "{}", if is_equal { "equal" } else { "differs" })?;
+            json!({"name": name, "equal": is_equal})
+        });
+    }
+    Ok(all.into())
 }
 
 impl Bench {
@@ -135,6 +160,11 @@ impl Bench {
             "fastest_ms": fastest,
             "slowest_ms": slowest,
         });
+        if let Some(mut unrounded) = self.setup.build_unrounded(&data)? {
+            inputs.iter().try_for_each(|(name, tensor)| unrounded.set_input(name, tensor.clone()))?;
+            unrounded.run()?;
+            json["distance_from_f32"] = describe_distances(&model, &unrounded, &mut text)?;
+        }
         if self.profile {
             let timelines = (0..runs.min(PROFILED_RUNS)).map(|_| model.run_timed(&RunOptions::default()));
             json["profile"] = profile::describe(&timelines.collect::<crate::Result<Vec<_>>>()?, &mut text)?;

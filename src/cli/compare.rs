@@ -50,3 +50,31 @@ impl Tolerance {
         }))
     }
 }
+
+/// How far a rounded output is from the float32 one.
+pub struct Distance {
+    /// The L2 norm of their difference, over that of the float32 output.
+    pub relative: f64,
+    pub cosine: f64,
+    pub largest: f64,
+}
+
+impl Distance {
+    /// `None` unless both are floats, of the same dims.
+    pub fn of(rounded: &Tensor, exact: &Tensor) -> Result<Option<Distance>> {
+        let pair = floats(rounded)?.zip(floats(exact)?).filter(|_| rounded.dims() == exact.dims());
+        Ok(pair.map(|(rounded, exact)| {
+            let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+            let differences = Vec::from_iter(rounded.iter().zip(&exact).map(|(a, b)| if a == b { 0.0 } else { a - b }));
+            let [difference, rounded_norm, exact_norm] = [&differences, &rounded, &exact].map(|v| dot(v, v).sqrt());
+            if difference == 0.0 {
+                return Distance { relative: 0.0, cosine: 1.0, largest: 0.0 };
+            }
+            Distance {
+                relative: difference / exact_norm,
+                cosine: dot(&rounded, &exact) / (rounded_norm * exact_norm),
+                largest: differences.iter().map(|difference| difference.abs()).max_by(f64::total_cmp).unwrap_or(0.0),
+            }
+        }))
+    }
+}

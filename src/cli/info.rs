@@ -1,14 +1,16 @@
 //! `cameo info`: describes the backends and a model.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use crate::{MissedFusion, ModelData, OperatorUse, Port, ProfileTableBuilder};
+use crate::{Int8Layer, MissedFusion, ModelData, OperatorUse, Port, ProfileTableBuilder};
 use serde_json::{Map, Value, json};
 
 use super::{Report, Result};
 
-/// Show the usable backends, and a model's inputs, outputs, operators, unsupported parts and missed fusions
+/// Show the usable backends, and a model's inputs, outputs, operators, unsupported parts, missed fusions, and the
+/// layers that precision=int8 leaves in float32
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo info model.onnx --json")]
 pub struct Info {
@@ -45,6 +47,28 @@ impl Info {
     }
 }
 
+/// Groups the layers that stay in float32 by their reason.
+fn describe_int8(layers: &[Int8Layer], text: &mut String) -> Result<()> {
+    const MAX_NAMES: usize = 4;
+
+    if layers.is_empty() {
+        return Ok(());
+    }
+    let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+    for layer in layers {
+        by_reason.entry(layer.stays_float).or_default().push(&layer.node);
+    }
+    let rounded = by_reason.remove(&None).map_or(0, |nodes| nodes.len());
+    writeln!(text, "precision=int8 rounds {rounded} of {} layers", layers.len())?;
+    for (reason, nodes) in by_reason {
+        let names = Vec::from_iter(nodes.iter().take(MAX_NAMES).map(|node| format!("{node:?}"))).join(", ");
+        let more =
+            if nodes.len() > MAX_NAMES { format!(" and {} more", nodes.len() - MAX_NAMES) } else { String::new() };
+        writeln!(text, "  in float32, {names}{more}: {}", reason.unwrap_or_default())?;
+    }
+    Ok(())
+}
+
 /// Appends a description of the model to `text`, and returns the same as JSON.
 fn describe(path: &Path, text: &mut String) -> Result<Value> {
     let data = ModelData::open(path)?;
@@ -54,6 +78,7 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
     let outputs = table.as_ref().map_or(data.outputs(), |table| table.outputs());
     let problem = table.as_ref().err().map(|error| error.message());
     let missed = table.as_ref().map_or(Ok(Vec::new()), |table| table.missed_fusions())?;
+    let layers = table.as_ref().map_or(Ok(Vec::new()), |table| table.int8_layers())?;
 
     for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
         writeln!(text, "{title}:")?;
@@ -68,6 +93,7 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
         writeln!(text, "not fused:")?;
         missed.iter().try_for_each(|missed| writeln!(text, "  {missed}"))?;
     }
+    describe_int8(&layers, text)?;
     writeln!(text, "metadata:")?;
     data.metadata().iter().try_for_each(|(key, value)| {
         writeln!(text, "  {}: {:.200}", key.escape_debug(), value.escape_debug().to_string())
@@ -83,6 +109,7 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
         "outputs": outputs.iter().map(port_json).collect::<Value>(),
         "operators": operators.iter().map(operator_json).collect::<Value>(),
         "not_fused": missed.iter().map(missed_json).collect::<Value>(),
+        "int8_layers": layers.iter().map(|layer| json!({"node": layer.node, "stays_float": layer.stays_float})).collect::<Value>(),
         "metadata": data.metadata().iter().map(|(key, value)| (key.clone(), json!(value))).collect::<Map<_, _>>(),
         "runnable": problem.is_none(),
         "problem": problem,

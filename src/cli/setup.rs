@@ -47,6 +47,21 @@ impl Setup {
     }
 
     pub fn build(&self, data: &ModelData) -> Result<Model> {
+        Ok(self.builder(data)?.build(data)?)
+    }
+
+    /// The same model with `precision=f32`, if the options ask for another precision.
+    pub fn build_unrounded(&self, data: &ModelData) -> Result<Option<Model>> {
+        if self.options.iter().rfind(|setting| setting.key == "precision").is_none_or(|setting| setting.value == "f32")
+        {
+            return Ok(None);
+        }
+        let mut builder = self.builder(data)?;
+        builder.set_option("precision", "f32")?;
+        Ok(Some(builder.build(data)?))
+    }
+
+    fn builder(&self, data: &ModelData) -> Result<ModelBuilder> {
         let mut profiles = ProfileTableBuilder::default();
         for name in &self.outputs {
             profiles.add_output_name(name)?;
@@ -56,6 +71,6 @@ impl Setup {
         for Setting { key, value } in &self.options {
             builder.set_option(key, value)?;
         }
-        Ok(builder.build(data)?)
+        Ok(builder)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::pending::PendingNode;
-use super::{Action, TypedGraph, TypedNode, build, fold};
+use super::{Action, TypedGraph, build, fold};
 use crate::error::{Result, ensure, error};
 use crate::graph::{Attribute, Attributes, Origin, VariableId};
 use crate::limits::SMALL_TENSOR_BYTES;
@@ -147,17 +147,38 @@ impl TypedGraph {
 
     /// Casts the inputs to the types that the operator computes in.
     fn widen_inputs(&mut self, pending: &PendingNode) -> Result<Vec<Option<VariableId>>> {
+        let moves_wide_values = self.moves_wide_values(pending);
         let mut widen = |id: VariableId| {
-            let (dtype, carrier) = (self.fact(id).dtype(), pending.schema.compute_type(self.fact(id).dtype()));
-            // A chain of operators stays in the wider type, unless the model itself casts in between.
-            let is_implicit_cast = |node: &&TypedNode| node.downcast::<Cast>().is_some_and(|cast| cast.is_implicit);
-            match self.producer(id).filter(is_implicit_cast).and_then(|node| node.input(0)) {
+            let dtype = self.fact(id).dtype();
+            let carrier = if moves_wide_values && Types::HALVES.has(dtype) {
+                DType::F32
+            } else {
+                pending.schema.compute_type(dtype)
+            };
+            match self.before_narrowing(id) {
                 _ if carrier == dtype => Ok(id),
                 Some(wide) => Ok(wide),
                 None => self.convert(&pending.origin, OpType::Cast, id, carrier),
             }
         };
         pending.inputs.iter().map(|input| input.map(&mut widen).transpose()).collect()
+    }
+
+    /// The wider value that an operator computed for `id`. A chain of operators stays in that type, unless the model
+    /// itself casts in between.
+    pub fn before_narrowing(&self, id: VariableId) -> Option<VariableId> {
+        self.producer(id).filter(|node| node.downcast::<Cast>().is_some_and(|cast| cast.is_implicit))?.input(0)
+    }
+
+    /// Whether the node only moves 16-bit floats that were all computed in `f32`, or are constants, and so can stay in that.
+    fn moves_wide_values(&self, pending: &PendingNode) -> bool {
+        let is_native = !matches!(pending.schema.implementation, Implementation::Decomposed(_));
+        let halves = pending.inputs.iter().flatten().filter(|&&id| Types::HALVES.has(self.fact(id).dtype()));
+        let mut computed = halves.filter(|&&id| self.fact(id).constant().is_none()).peekable();
+        is_native
+            && matches!(pending.schema.role, Role::Moves | Role::Views)
+            && computed.peek().is_some()
+            && computed.all(|&id| self.before_narrowing(id).is_some())
     }
 
     /// Casts the outputs back to `dtypes`, the types that they have in the model.

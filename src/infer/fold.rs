@@ -12,7 +12,7 @@ use super::{Action, TypedGraph, TypedNode};
 use crate::error::{Result, check_cancellation};
 use crate::graph::{Constant, Load, Origin};
 use crate::limits::{MAX_FOLDED_GROWTH, MAX_FOLDED_NODES, MAX_FOLDED_READS, SMALL_TENSOR_BYTES};
-use crate::ops::{Contents, Fact, Facts, FoldedNode, Instance, Resources, Role, evaluate};
+use crate::ops::{Contents, Dequantize, Fact, Facts, FoldedNode, Instance, Resources, Role, evaluate};
 use crate::tensor::{Budget, DType, Shape, Tensor};
 
 /// Every this many inputs count as one extra node, since each input is loaded whenever the node runs.
@@ -58,7 +58,14 @@ pub fn fold(
         (*reads <= MAX_FOLDED_READS).then_some(())?;
     }
     let inputs_are_loaded = node.folded.inputs.iter().flatten().all(|input| input.loaded().is_some());
-    if inputs_are_loaded && node.result_bytes() <= SMALL_TENSOR_BYTES { compute_now(&node) } else { defer(&node) }
+    // The optimizer looks for the 8-bit values behind weights, however small they are.
+    let is_weights =
+        operator.downcast::<Dequantize>().is_some() && outputs[0].rank() > Some(1) && node.result_bytes() > 4;
+    if inputs_are_loaded && node.result_bytes() <= SMALL_TENSOR_BYTES && !is_weights {
+        compute_now(&node)
+    } else {
+        defer(&node)
+    }
 }
 
 /// Converts symbolic contents to a constant, if every element is a known number.

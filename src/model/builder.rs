@@ -19,7 +19,7 @@ use crate::backend::{Backend, Program};
 use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::Port;
 use crate::ops::Resources;
-use crate::optimize::Report;
+use crate::optimize::{Precision, Report};
 use crate::runtime::RunOptions;
 use crate::stack::with_large_stack;
 use crate::tensor::{Budget, Kind, RawView, Tensor, check_bytes};
@@ -106,7 +106,7 @@ impl ModelBuilder {
             outputs: &table.output_ids,
             typed: &typed,
             optimize: self.options.optimize,
-            bf16: self.options.bf16,
+            precision: self.options.precision,
             device: self.options.device,
             report: &report,
         };
@@ -144,6 +144,11 @@ impl ModelBuilder {
         for missed in report.missed {
             self.log.emit(LogLevel::Info, format_args!("not fused: {missed}"));
         }
+        for layer in report.int8_layers {
+            if let Some(reason) = layer.stays_float {
+                self.log.emit(LogLevel::Info, format_args!("not rounded to int8: node {:?}: {reason}", layer.node));
+            }
+        }
         if let Some(fault) = report.fault {
             self.log.emit(LogLevel::Warning, format_args!("an optimization was skipped, by a bug in Cameo: {fault}"));
         }
@@ -165,7 +170,7 @@ impl ModelBuilder {
                 format_args!("threads={threads} is more than the {processors} that can run at once"),
             );
         }
-        if self.options.bf16 && !Isa::best().has_bf16() {
+        if self.options.precision == Precision::Bf16 && !Isa::best().has_bf16() {
             log.emit(
                 LogLevel::Warning,
                 format_args!("precision=bf16 stays at f32, since {isa} here has no such products"),

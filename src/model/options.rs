@@ -5,6 +5,7 @@ use cameo_kernels::host::processors;
 use crate::backend::Backend;
 use crate::error::Result;
 use crate::limits::MAX_THREADS;
+use crate::optimize::Precision;
 use crate::setting::Setting;
 
 #[derive(Clone, Debug)]
@@ -15,12 +16,19 @@ pub struct Options {
     pub device: usize,
     pub memory_limit: Option<usize>,
     pub optimize: bool,
-    pub bf16: bool,
+    pub precision: Precision,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Options { threads: 0, backend: Backend::default(), device: 0, memory_limit: None, optimize: true, bf16: false }
+        Options {
+            threads: 0,
+            backend: Backend::default(),
+            device: 0,
+            memory_limit: None,
+            optimize: true,
+            precision: Precision::F32,
+        }
     }
 }
 
@@ -33,7 +41,10 @@ impl Options {
             "threads" => self.threads = setting.up_to(MAX_THREADS)?,
             "backend" => self.backend = Backend::named(value)?,
             "device" => self.device = value.parse().map_err(|_| setting.refuse("the number of a GPU, from 0"))?,
-            "precision" => self.bf16 = setting.one_of(&[("f32", false), ("bf16", true)])?,
+            "precision" => {
+                self.precision =
+                    setting.one_of(&[("f32", Precision::F32), ("bf16", Precision::Bf16), ("int8", Precision::Int8)])?
+            }
             "memory_limit" => {
                 let bytes = parse_bytes(value)
                     .ok_or_else(|| setting.refuse("a number of bytes, which may end in K, M or G"))?;

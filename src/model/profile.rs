@@ -10,7 +10,7 @@ use crate::error::{Error, Reason, Result, ensure, error};
 use crate::graph::{Document, Port, PortList, VariableId};
 use crate::infer::{Lowered, lower};
 use crate::ops::{CustomKernel, CustomNode, CustomOperators, Fact, Resources};
-use crate::optimize::{MissedFusion, optimize};
+use crate::optimize::{Int8Layer, MissedFusion, Precision, Report, optimize};
 use crate::runtime::RunOptions;
 use crate::stack::with_large_stack;
 use crate::tensor::{Budget, DType, checked_count};
@@ -215,9 +215,18 @@ impl ProfileTable {
 
     /// The patterns that nearly match a fusion, with the reason why each was not fused. Each build also logs them.
     pub fn missed_fusions(&self) -> Result<Vec<MissedFusion>> {
+        Ok(self.optimizer_report(Precision::F32)?.missed)
+    }
+
+    /// The layers that `precision=int8` considers, and why it leaves any of them in float32.
+    pub fn int8_layers(&self) -> Result<Vec<Int8Layer>> {
+        Ok(self.optimizer_report(Precision::Int8)?.int8_layers)
+    }
+
+    fn optimizer_report(&self, precision: Precision) -> Result<Report> {
         let typed = &self.0.lowered.graph;
         typed.check_headroom_for_work()?;
-        with_large_stack(|| Ok(optimize(&mut typed.clone(), false, Resources::serial(&Budget::default()))?.missed))
+        with_large_stack(|| optimize(&mut typed.clone(), precision, Resources::serial(&Budget::default())))
     }
 
     /// The inferred type and dims of an input, an output or an intermediate variable.

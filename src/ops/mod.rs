@@ -35,8 +35,14 @@ pub use layout::{
 };
 pub use matmul::{BatchedMatMul, FusedEpilogue, Linear};
 pub use normalize::{LayerNorm, Softmax};
-pub use quantized::{Dequantize, PackedMatMulNBits, QuantizedGemm, integer_conv};
+pub use quantized::{
+    Dequantize, GenericMatMulNBits, Int8Conv, Int8Epilogue, Int8Inputs, Int8Linear, Int8Table, PackedMatMulNBits,
+    Quantize, QuantizeRows, QuantizedAveragePool, QuantizedConv, QuantizedElementwise, QuantizedGemm, dtype_of,
+    integer_conv,
+};
+pub use recurrent::Recurrence;
 pub use reduce::{Reduce, ReduceKind};
+pub use vision::Resize;
 
 /// The imports that every operator family uses.
 mod prelude {

@@ -3,19 +3,19 @@
 mod cleanup;
 mod fusion;
 mod layout;
+mod quantized;
 mod rewrite;
 mod selection;
 #[cfg(test)]
 mod tests;
 
-pub use rewrite::{MissedFusion, Report};
+pub use rewrite::{Int8Layer, MissedFusion, Precision, Report};
 
 use cleanup::{common_subexpressions, hoist, shape_lists, simplify};
-use fusion::{
-    activation, attention, conv_chain, elementwise, epilogue, int8_scale, normalization, padding, qdq, rotary,
-};
+use fusion::{activation, attention, conv_chain, elementwise, epilogue, normalization, padding, rotary};
+use quantized::{movement, pool, qdq, requantize, scale, table, unsigned};
 use rewrite::{Fusion, PassContext, fuse, rewrite};
-use selection::{weight_format, winograd};
+use selection::{int8, nbits, weight_format, winograd};
 
 use crate::error::Result;
 use crate::graph::VariableId;
@@ -32,6 +32,7 @@ enum Pass {
 
 const PASSES: &[Pass] = &[
     Pass::Rewrite(simplify::simplify),
+    Pass::Rewrite(nbits::select),
     Pass::Whole(common_subexpressions::merge),
     // Before the layout changes, since these look for the last axis and for chains of plain nodes.
     Pass::Fuse(&[activation::GELU, activation::SWISH]),
@@ -42,23 +43,32 @@ const PASSES: &[Pass] = &[
     Pass::Rewrite(simplify::simplify),
     Pass::Whole(layout::sink_transposes),
     Pass::Whole(shape_lists::gather_dims),
+    Pass::Rewrite(unsigned::read_unsigned),
     Pass::Whole(common_subexpressions::merge),
     Pass::Rewrite(hoist::hoist_selection),
     Pass::Fuse(&[padding::PAD_INTO_CONV]),
     Pass::Fuse(&[normalization::SCALE, normalization::BIAS]),
-    Pass::Fuse(&[qdq::QDQ]),
-    Pass::Fuse(&[int8_scale::SCALE]),
+    Pass::Whole(movement::sink_dequantize),
+    Pass::Fuse(&[movement::CONCAT]),
+    Pass::Rewrite(table::tabulate),
+    Pass::Fuse(&[qdq::QDQ, qdq::ACTIVATIONS, pool::AVERAGE, pool::MEAN]),
+    Pass::Fuse(&[scale::SCALE]),
     Pass::Fuse(&[epilogue::SCALE, epilogue::ADD, epilogue::ACTIVATION]),
+    Pass::Fuse(&[requantize::QUANTIZE, pool::QUANTIZE]),
+    Pass::Fuse(&[requantize::ADD]),
+    Pass::Whole(int8::select),
+    Pass::Whole(common_subexpressions::merge),
     Pass::Rewrite(winograd::select),
     Pass::Rewrite(weight_format::select),
     Pass::Fuse(&[conv_chain::INPUT_ACTIVATION]),
     Pass::Fuse(&[conv_chain::CHAIN]),
     Pass::Rewrite(elementwise::fuse),
+    Pass::Rewrite(quantized::elementwise::fuse),
 ];
 
-/// `bf16` allows GEMMs to round their operands. It fails only if it is cancelled.
-pub fn optimize(graph: &mut TypedGraph, bf16: bool, resources: Resources) -> Result<Report> {
-    let context = PassContext::new(resources, bf16 && resources.isa.has_bf16(), graph.folding_budget());
+/// It fails only if it is cancelled.
+pub fn optimize(graph: &mut TypedGraph, precision: Precision, resources: Resources) -> Result<Report> {
+    let context = PassContext::new(resources, precision, graph.folding_budget());
     run_passes(graph, &context).map(|()| context.report.into_inner())
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::rewrite::{PassContext, rewrite};
-use super::{Report, optimize};
+use super::{Precision, Report, optimize};
 use crate::graph::{Graph, VariableId};
 use crate::infer::{TypedGraph, build, lower};
 use crate::ops::{Dim, Fact, Resources, Wire, call};
@@ -26,7 +26,7 @@ fn graph_of(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> TypedGraph {
 
 fn optimized(dims: &[usize], formula: impl FnOnce(Wire) -> Wire) -> (TypedGraph, Report) {
     let mut graph = graph_of(dims, formula);
-    let report = optimize(&mut graph, false, Resources::serial(&Budget::default())).unwrap();
+    let report = optimize(&mut graph, Precision::F32, Resources::serial(&Budget::default())).unwrap();
     assert!(report.fault.is_none(), "{:?}", report.fault);
     (graph, report)
 }
@@ -241,13 +241,52 @@ fn dequantized_factors_are_multiplied_as_bytes() {
         let seen = call!(DequantizeLinear(call!(QuantizeLinear(x, x.like(0.1))), x.like(0.1)));
         call!(Relu(call!(Conv(seen, filters, weights(x, &[512])))))
     });
-    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "QuantizedGemm", "Transpose"]);
+    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "QuantizedConv", "Transpose"]);
+}
+
+/// Quantizes and dequantizes.
+fn qdq(x: Wire, scale: f64) -> Wire {
+    let zero = x.like(3.0).cast(DType::I8);
+    call!(DequantizeLinear(call!(QuantizeLinear(x, x.like(scale), zero)), x.like(scale), zero))
+}
+
+fn int8_conv(x: Wire, dims: [usize; 4], group: i64) -> Wire {
+    let values = x.body.tensor(Tensor::zeros(DType::I8, &dims, &Budget::default()));
+    let pads = [dims[2] as i64 / 2; 4];
+    qdq(call!(Conv(x, call!(DequantizeLinear(values, x.like(0.1)))), group = group, pads = pads), 0.2)
+}
+
+#[test]
+fn an_inverted_residual_block_with_squeeze_and_excite_stays_in_8_bits() {
+    let nodes = remaining(&[1, 8, 0, 0], |x| {
+        let x = int8_conv(qdq(x, 0.1), [8, 8, 1, 1], 1);
+        let wide = int8_conv(x, [32, 8, 1, 1], 1);
+        let filtered = int8_conv(qdq(wide * qdq(call!(Sigmoid(wide)), 0.01), 0.3), [32, 1, 3, 3], 32);
+        let gate = int8_conv(qdq(call!(GlobalAveragePool(filtered)), 0.4), [32, 32, 1, 1], 1);
+        qdq(int8_conv(qdq(filtered * gate, 0.5), [8, 32, 1, 1], 1) + x, 0.6)
+    });
+    let conv = "QuantizedConv";
+    assert_eq!(
+        nodes[2..nodes.len() - 2],
+        [conv, conv, "Int8Table", conv, "QuantizedAveragePool", conv, "QuantizedElementwise", conv]
+    );
+}
+
+#[test]
+fn a_detectors_neck_stays_in_8_bits() {
+    let nodes = remaining(&[1, 8, 6, 6], |x| {
+        let x = int8_conv(qdq(x, 0.1), [8, 8, 1, 1], 1);
+        let pooled = qdq(call!(MaxPool(x), kernel_shape = [2, 2], strides = [2, 2]), 0.2);
+        let resized = qdq(call!(Resize(pooled, None, None, [1, 8, 6, 6])), 0.2);
+        int8_conv(qdq(x.body.concat(&[x, resized], 1), 0.2), [8, 16, 3, 3], 1)
+    });
+    assert_eq!(nodes[2..nodes.len() - 2], ["QuantizedConv", "ChannelsLastPool", "Resize", "Concat", "QuantizedConv"]);
 }
 
 #[test]
 fn a_replacement_that_is_refused_is_reported_and_leaves_the_node() {
     let (mut graph, budget) = (graph_of(&[4], |x| call!(Relu(x))), Budget::default());
-    let context = PassContext::new(Resources::serial(&budget), false, graph.folding_budget());
+    let context = PassContext::new(Resources::serial(&budget), Precision::F32, graph.folding_budget());
     rewrite(&mut graph, &context, |graph, node| {
         graph.build(node, |body| body.wire(node.inputs[0].unwrap()).reshape([3]).id)
     });

@@ -70,6 +70,25 @@ def test_info_says_why_a_fusion_did_not_apply(cameo, tmp_path):
     assert cameo("info sub.onnx --json")["not_fused"] == []
 
 
+@pytest.fixture
+def layers(tmp_path):
+    text = """g (float[N, 64] x) => (y, top) {
+        [first] a = MatMul(x, w) b = Tanh(a) [second] c = MatMul(b, w) [head] y = MatMul(c, small) top = Shape(y) }"""
+    onnx.save(parse(text, w=noise(64, 64) / 8, small=noise(64, 3)), tmp_path / "layers.onnx")
+
+
+def test_info_says_which_layers_stay_in_float32(cameo, layers):
+    reasons = {layer["node"]: layer["stays_float"] for layer in cameo("info layers.onnx --json")["int8_layers"]}
+    assert "input of the model" in reasons["first"] and reasons["second"] is None and "small" in reasons["head"]
+    assert "precision=int8 rounds 1 of 3 layers" in cameo("info layers.onnx")
+
+
+def test_bench_shows_how_far_a_precision_is_from_float32(cameo, layers):
+    y, top = cameo("bench layers.onnx --dim N=9 --runs 1 --option precision=int8 --json")["distance_from_f32"]
+    assert 1e-4 < y["relative"] < 0.03 and 0.999 < y["cosine"] < 1 and top == {"name": "top", "equal": True}
+    assert "distance_from_f32" not in cameo("bench layers.onnx --runs 1 --json")
+
+
 def test_info_says_what_cannot_run(cameo, tmp_path):
     onnx.save(parse("g (float[3] x) => (y) { h = Relu(x) y = Frobnicate(h) }"), tmp_path / "odd.onnx")
     assert "Frobnicate (ai.onnx 21)  NOT SUPPORTED" in cameo("info odd.onnx")

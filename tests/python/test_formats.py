@@ -52,6 +52,21 @@ def test_one_weight_that_does_not_fit_keeps_its_matrix_in_32_bits(tmp_path):
     assert y[0, -1] > LAYERS
 
 
+@pytest.mark.parametrize(
+    ("w", "attributes"), [([260, 258, 1, 1], ""), ([96, 86, 3, 3], "pads = [1, 1, 1, 1], group = 3")]
+)
+def test_a_float16_network_is_converted_only_at_its_ends(w, attributes):
+    x, w = noise(2, 258, 5, 6), noise(*w, dtype=np.float16) / 16
+    text = f"""g (float[2, 258, 5, 6] x) => (y) {{
+        a = Cast <to = HALF> (x) b = Conv <strides = [1, 1] {attributes and ", "} {attributes}> (a, w) c = Relu(b)
+        d = Transpose <perm = [0, 1, 3, 2]> (c) e = Concat <axis = 1> (d, d) f = Sigmoid(e) y = Cast <to = 1> (f) }}"""
+    ours = Model(parse(text.replace("HALF", "10"), w=w))
+    expected = run_peer(parse(text.replace("HALF", "1"), w=np.float32(w)), {"x": rounded(x, np.float16)})
+    assert_agree(ours.run({"x": x}), expected, rtol=1e-3)
+    converts = ["Cast" in step.kind for step in ours.model.profile({"x": x}).steps]
+    assert not any(converts[2:-2]), converts
+
+
 def run_on(isa, model, x, **options):
     """In a process of its own, since the instruction set is chosen once."""
     program = (

@@ -1,4 +1,4 @@
-"""Runs unchanged libraries from PyPI on ONNX Runtime and on Cameo, each in its own process. Their results must agree."""
+"""Runs unchanged libraries from PyPI on ONNX Runtime and on Cameo, a process for each. Their results must agree."""
 
 import multiprocessing
 import sys

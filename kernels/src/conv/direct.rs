@@ -5,19 +5,21 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::padding::pad;
 use super::parameters::{Convolution, InputTransform, Operands};
-use crate::conv::window::{Axis, Window};
+use crate::conv::window::Window;
 use crate::gemm::{self, Format, Layout, Lhs, Source, Strides};
 use crate::threads::ParallelContext;
-
-/// The approximate number of elements per task of the padding copy.
-const COPY_TASK: usize = 1 << 14;
 
 pub(super) fn layout(conv: &Convolution) -> Layout {
     let isa = conv.isa;
     let k = conv.taps * conv.group_inputs;
     let n = conv.group_outputs;
-    let format = if conv.input_transform == InputTransform::Bf16 { Format::Bf16Dot } else { Format::plain(isa, k, n) };
+    let format = match conv.input_transform {
+        InputTransform::Bf16 => Format::Bf16Dot,
+        _ if conv.f16_weights => Format::F16,
+        _ => Format::plain(isa, k, n),
+    };
     Layout { isa, format, k, n }
 }
 
@@ -46,20 +48,22 @@ pub(super) fn pack(conv: &Convolution, parallel: ParallelContext, weights: &[f32
 }
 
 pub(super) fn needs_copy(conv: &Convolution, window: &Window) -> bool {
-    conv.input_transform != InputTransform::Identity
-        || window.axes.iter().any(|axis| axis.pad_before > 0 || axis.padded_extent() > axis.input)
+    conv.input_transform != InputTransform::Identity || window.reads_padding()
 }
 
 pub(super) fn run(conv: &Convolution, parallel: ParallelContext, window: &Window, operands: Operands) {
     let (words, channels) = (group_words(conv), conv.groups * group_words(conv));
-    let (input, sizes) = if needs_copy(conv, window) {
+    let is_padded = needs_copy(conv, window);
+    let input = if is_padded {
         let padded = &mut operands.scratch[..window.padded_pixels() * channels];
-        pad(conv, parallel, window, operands.input, padded);
-        (&*padded, window.axes.map(|axis| axis.padded_extent()))
+        pad(parallel, window, channels, (padded, 0.0), &|first, line| {
+            transform(conv, parallel, operands.input, first, line)
+        });
+        padded
     } else {
-        (operands.input, window.axes.map(|axis| axis.input))
+        operands.input
     };
-    let WindowOffsets { rows, segments, run } = WindowOffsets::new(window, sizes, channels, words);
+    let WindowOffsets { rows, segments, run } = WindowOffsets::new(window, is_padded, channels, words);
     let (len, stride) = (group_len(conv), conv.groups * conv.group_outputs);
     for group in parallel.until_cancelled(0..conv.groups, len) {
         let (data, first) = (&input[group * words..], group * conv.group_outputs);
@@ -82,13 +86,10 @@ struct WindowOffsets {
 }
 
 impl WindowOffsets {
-    /// `sizes` are the spatial dims of the padded input. A pixel has `channels` words, of which a group reads `words`.
+    /// A pixel has `channels` words, of which a group reads `words`.
     #[inline]
-    fn new(window: &Window, sizes: [usize; 3], channels: usize, words: usize) -> Self {
-        let steps = [sizes[1] * sizes[2] * channels, sizes[2] * channels, channels];
-        let [z, y, x] = [0, 1, 2].map(|axis| (window.axes[axis].output, window.axes[axis].stride * steps[axis]));
-        let rows = Strides::new(&[(window.batch, sizes[0] * steps[0]), z, y, x]);
-        let taps = [0, 1, 2].map(|axis| (window.axes[axis].kernel, window.axes[axis].dilation * steps[axis]));
+    fn new(window: &Window, is_padded: bool, channels: usize, words: usize) -> Self {
+        let (rows, taps) = window.offsets(is_padded, channels);
         // Taps that are contiguous in memory are merged into one longer run, which matters when there are few channels.
         let (mut outer, mut run) = (taps.len(), words);
         while outer > 0 && (taps[outer - 1].1 == run || taps[outer - 1].0 == 1) {
@@ -99,39 +100,14 @@ impl WindowOffsets {
     }
 }
 
-/// Copies `input` into `padded` with zero padding, and applies the input transform.
-fn pad(conv: &Convolution, parallel: ParallelContext, window: &Window, input: &[f32], padded: &mut [f32]) {
-    let channels = conv.groups * group_words(conv);
-    let [depth, height, width] = &window.axes;
-    let row_len = width.padded_extent() * channels;
-    let inside = |axis: &Axis, index: usize| index.checked_sub(axis.pad_before).filter(|&index| index < axis.input);
-    let before = row_len.min(width.pad_before * channels);
-    let copied = (row_len - before).min(width.input * channels);
-    parallel.for_each_chunk(padded, COPY_TASK.next_multiple_of(row_len.max(1)), &|start, rows| {
-        for (row, row_index) in rows.chunks_exact_mut(row_len).zip(start / row_len..) {
-            let plane = row_index / height.padded_extent();
-            let (Some(z), Some(y)) =
-                (inside(depth, plane % depth.padded_extent()), inside(height, row_index % height.padded_extent()))
-            else {
-                row.fill(0.0);
-                continue;
-            };
-            let source =
-                ((plane / depth.padded_extent() * depth.input + z) * height.input + y) * width.input * channels;
-            row[..before].fill(0.0);
-            let target = &mut row[before..][..copied];
-            match conv.input_transform {
-                InputTransform::Identity => target.copy_from_slice(&input[source..][..copied]),
-                InputTransform::Activation(activation) => activation.map(conv.isa, &input[source..][..copied], target),
-                InputTransform::Bf16 => gemm::round_to_bf16(
-                    conv.isa,
-                    parallel.serial(),
-                    &input[2 * source..][..2 * copied],
-                    2,
-                    cast_slice_mut(target),
-                ),
-            }
-            row[before + copied..].fill(0.0);
+/// Copies the floats of `input` from word `first` on, and applies the input transform.
+fn transform(conv: &Convolution, parallel: ParallelContext, input: &[f32], first: usize, target: &mut [f32]) {
+    let len = target.len();
+    match conv.input_transform {
+        InputTransform::Identity => target.copy_from_slice(&input[first..][..len]),
+        InputTransform::Activation(activation) => activation.map(conv.isa, &input[first..][..len], target),
+        InputTransform::Bf16 => {
+            gemm::round_to_bf16(conv.isa, parallel.serial(), &input[2 * first..][..2 * len], 2, cast_slice_mut(target));
         }
-    });
+    }
 }

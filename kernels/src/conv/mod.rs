@@ -4,6 +4,8 @@ pub mod chain;
 mod convolution;
 mod depthwise;
 mod direct;
+pub mod int8;
+mod padding;
 mod parameters;
 pub mod pooling;
 mod stencil;

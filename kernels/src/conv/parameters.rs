@@ -19,6 +19,8 @@ pub struct Convolution {
     pub taps: usize,
     /// The transform that is applied to the input first.
     pub input_transform: InputTransform,
+    /// Whether the weights are stored as f16, which must hold them exactly. A group must have an even number of inputs.
+    pub f16_weights: bool,
 }
 
 /// An element-wise transform of the input, fused into the copy that pads it.

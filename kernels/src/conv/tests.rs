@@ -65,7 +65,15 @@ fn convolution_matches_the_reference() {
         for input_transform in
             [InputTransform::Identity, InputTransform::Activation(Activation::Sigmoid), InputTransform::Bf16]
         {
-            let on = |isa| Convolution { isa, groups, group_inputs, group_outputs, taps, input_transform };
+            let on = |isa| Convolution {
+                isa,
+                groups,
+                group_inputs,
+                group_outputs,
+                taps,
+                input_transform,
+                f16_weights: false,
+            };
             let rounded = |values: &[f32]| values.iter().map(|&x| half::bf16::from_f32(x).to_f32()).collect();
             let (effective_input, effective_weights): (Vec<f32>, Vec<f32>) = match input_transform {
                 InputTransform::Identity => (input.clone(), weights.clone()),
@@ -139,6 +147,7 @@ fn a_banded_chain_is_bit_identical_to_its_unfused_stages() {
             let taps = windows[stage].taps();
             let conv = Convolution {
                 isa,
+                f16_weights: false,
                 groups,
                 group_inputs,
                 group_outputs,
@@ -202,6 +211,7 @@ fn winograd_matches_the_reference_within_its_error_bound() {
         };
         let direct = Convolution {
             isa: Isa::best(),
+            f16_weights: false,
             groups: 1,
             group_inputs: inputs,
             group_outputs: outputs,
@@ -265,6 +275,7 @@ fn winograd_1d_matches_the_reference_within_its_error_bound() {
         let (isa, group_inputs, group_outputs) = (Isa::best(), inputs, outputs);
         let direct = Convolution {
             isa,
+            f16_weights: false,
             groups: 1,
             group_inputs,
             group_outputs,
@@ -296,6 +307,7 @@ fn expect_outliers_to_stay_in_their_windows(window: &Window, run: impl Fn(Isa, &
     let (group_inputs, group_outputs, taps) = (19, 18, window.taps());
     let direct = Convolution {
         isa: Isa::best(),
+        f16_weights: false,
         groups: 1,
         group_inputs,
         group_outputs,

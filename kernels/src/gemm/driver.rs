@@ -3,21 +3,13 @@
 use std::ops::Range;
 
 use super::epilogue::Epilogue;
-use super::lhs::{KBlock, Lhs, MAX_SEGMENTS, even_size};
-use super::microkernel::{Microkernel, Strip};
+use super::lhs::{K_BLOCK, KBlock, Lhs, MAX_SEGMENTS};
+use super::microkernel::{Packing, Strip};
 use super::panels::{Panels, Tile};
+use super::tasks::{FETCH_BOUND_ROWS, MAX_TASK_ROWS, Sizes};
 use crate::elementwise::activation::Block;
 use crate::simd::Isa;
 use crate::threads::{Disjoint, ParallelContext};
-
-/// The most rows of a task. A block of K of so many stays in the L2 cache.
-pub(super) const MAX_TASK_ROWS: usize = 192;
-/// Up to so many rows, the time goes to fetching the weights, so no two threads may fetch the same.
-const FETCH_BOUND_ROWS: usize = 32;
-/// Multiply-adds under which waking another thread costs more than it saves.
-const MIN_PARALLEL_WORK: usize = 1 << 17;
-/// Multiply-adds in a task at most, so that no thread is left long with the last one.
-const MAX_TASK_WORK: usize = 1 << 28;
 
 /// One GEMM but for its RHS, with its sizes checked. `L` is the LHS type, and `A` that of the accumulators.
 pub(super) struct Gemm<'a, L, A> {
@@ -49,10 +41,8 @@ impl<'a, L: Sync, A: Send> Gemm<'a, L, A> {
     ) -> Option<Self> {
         let m = Some(lhs.rows.len()).filter(|&m| m > 0 && n > 0)?;
         let extent = (m - 1).saturating_mul(stride).saturating_add(n);
-        assert!(lhs.is_in_bounds() && n <= stride && extent <= output.len());
-        assert!(epilogue.bias.is_none_or(|bias| n <= bias.len()));
-        assert!(epilogue.residual.is_none_or(|residual| extent <= residual.len()));
-        let parallel = if (m * n).saturating_mul(k) < MIN_PARALLEL_WORK { parallel.serial() } else { parallel };
+        assert!(lhs.is_in_bounds() && n <= stride && extent <= output.len() && epilogue.covers(n, extent));
+        let parallel = Sizes { m, k, n }.threads_worth_waking(parallel);
         Some(Gemm { isa, parallel, lhs, k, n, epilogue, output: Disjoint::new(output), stride, rhs_continues: false })
     }
 
@@ -61,7 +51,10 @@ impl<'a, L: Sync, A: Send> Gemm<'a, L, A> {
     /// # Safety
     /// `params` must be as the microkernel asks, for these sizes.
     #[inline]
-    pub unsafe fn run<M: Microkernel<Lhs = L, Acc = A>>(&self, kernel: M, packed: &[u8], params: M::Params<'_>) {
+    pub unsafe fn run<'p, M>(&self, kernel: M, packed: &[u8], params: M::Params<'p>)
+    where
+        M: Packing<Lhs = L, Acc = A, Params<'p>: Sync>,
+    {
         assert_eq!(self.lhs.k(), self.k.div_ceil(M::LHS_GROUP));
         let rhs = kernel.panels(self.k, self.n, packed);
         // Not generic over the microkernel, so that a new one does not compile these loops again.
@@ -76,30 +69,7 @@ impl<'a, L: Sync, A: Send> Gemm<'a, L, A> {
 
     /// Calls `task(rows, panels)` for parts of the output that do not overlap.
     pub fn for_each_task(&self, tile: Tile, task: &(dyn Fn(Range<usize>, Range<usize>) + Sync)) {
-        let (m, panels, [task_rows, task_panels]) =
-            (self.lhs.rows.len(), tile.panel_count(self.n), self.task_size(tile));
-        let column_tasks = panels.div_ceil(task_panels);
-        self.parallel.for_each(m.div_ceil(task_rows) * column_tasks, &|number, _| {
-            let (row, panel) = (number / column_tasks * task_rows, number % column_tasks * task_panels);
-            task(row..m.min(row + task_rows), panel..panels.min(panel + task_panels));
-        });
-    }
-
-    /// The rows and panels of a task: as many as the cache holds, but few enough to share the work evenly.
-    fn task_size(&self, tile: Tile) -> [usize; 2] {
-        let (m, panels, threads) = (self.lhs.rows.len(), tile.panel_count(self.n), self.parallel.threads());
-        if threads == 1 && m <= MAX_TASK_ROWS && (m * self.n).saturating_mul(self.k) <= MAX_TASK_WORK {
-            return [m, panels];
-        }
-        let one_task_each = threads == 1 || (m <= FETCH_BOUND_ROWS && panels >= threads);
-        let wanted = if one_task_each { threads } else { 4 * threads };
-        let mut task_rows = even_size(m, MAX_TASK_ROWS / tile.rows * tile.rows, tile.rows);
-        let column_tasks = wanted.div_ceil(m.div_ceil(task_rows)).min(panels);
-        if m.div_ceil(task_rows) * column_tasks < wanted {
-            task_rows = m.div_ceil(wanted.div_ceil(column_tasks)).next_multiple_of(tile.rows);
-        }
-        let max_panels = MAX_TASK_WORK / (task_rows * tile.columns).saturating_mul(self.k.max(1));
-        [task_rows, panels.div_ceil(column_tasks).min(max_panels.max(1))]
+        Sizes { m: self.lhs.rows.len(), k: self.k, n: self.n }.for_each_task(self.parallel, tile, task);
     }
 
     /// For each block of K, so that its LHS stays in the cache, runs the microkernel down each panel.
@@ -116,7 +86,7 @@ impl<'a, L: Sync, A: Send> Gemm<'a, L, A> {
         lhs.rows.fill(rows.start, row_starts);
 
         let (mut k_start, mut check) = (0, self.parallel.cancellation_check());
-        for KBlock { segments, part } in lhs.k_blocks() {
+        for KBlock { segments, part } in lhs.k_blocks(K_BLOCK) {
             let segment_starts = &mut segment_starts[..segments.len()];
             lhs.segments.fill(segments.start, segment_starts);
             let k_end = k_start + segments.len() * part.len();
@@ -134,10 +104,8 @@ impl<'a, L: Sync, A: Send> Gemm<'a, L, A> {
                     segments: segment_starts,
                     run: part.len(),
                     rhs: rhs.address(panel, block_rows.start),
-                    trailer: rhs.trailer,
                     next_rhs: self.next_rhs(rhs, panel, &block_rows, rows.len(), &panels).cast(),
                     next_bytes: block_rows.len() * rhs.width_of(panel) * size_of::<R>(),
-                    row: rows.start,
                     column,
                     k_start,
                     k: lhs.k(),

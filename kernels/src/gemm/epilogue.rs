@@ -14,6 +14,12 @@ pub struct Epilogue<'a> {
 }
 
 impl Epilogue<'_> {
+    /// Whether it has terms for so many columns and elements.
+    #[inline]
+    pub(crate) fn covers(&self, columns: usize, elements: usize) -> bool {
+        self.bias.is_none_or(|bias| columns <= bias.len()) && self.residual.is_none_or(|terms| elements <= terms.len())
+    }
+
     /// The same, for the part of the output that starts at this column, and so at this element.
     #[inline]
     pub(crate) fn starting_at(self, column: usize, element: usize) -> Self {

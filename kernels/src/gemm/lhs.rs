@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::strides::Strides;
 
 /// The most items along K that are summed in registers before the output is touched.
-const K_BLOCK: usize = 512;
+pub(super) const K_BLOCK: usize = 512;
 /// The most segments in a block.
 pub(super) const MAX_SEGMENTS: usize = 64;
 /// Within a segment, blocks start on a multiple of this. No microkernel takes more of K in one step.
@@ -46,11 +46,11 @@ impl<'a, T> Lhs<'a, T> {
         self.segments.len() > 0 && (self.run == 0 || reach <= self.data.len())
     }
 
-    /// They are of nearly equal size, and there is at least one.
-    pub(super) fn k_blocks(&self) -> impl Iterator<Item = KBlock> + use<T> {
+    /// They are of nearly equal size, of at most `max_items` where that is aligned, and there is at least one.
+    pub(super) fn k_blocks(&self, max_items: usize) -> impl Iterator<Item = KBlock> + Clone + use<T> {
         let (segments, run) = (self.segments.len(), self.run);
-        let together = even_size(segments, (K_BLOCK / run.max(1)).clamp(1, MAX_SEGMENTS), 1);
-        let piece = even_size(run, K_BLOCK, K_ALIGNMENT);
+        let together = even_size(segments, (max_items / run.max(1)).clamp(1, MAX_SEGMENTS), 1);
+        let piece = even_size(run, max_items, K_ALIGNMENT);
         (0..segments).step_by(together).flat_map(move |first| {
             (0..run.max(1)).step_by(piece).map(move |start| KBlock {
                 segments: first..segments.min(first + together),

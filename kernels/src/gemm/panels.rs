@@ -42,8 +42,6 @@ pub(super) struct Panels<'a, T> {
     /// Of each panel.
     pub rows: usize,
     pub n: usize,
-    /// Whatever else the microkernel has packed.
-    pub trailer: &'a [u8],
 }
 
 impl<T> Panels<'_, T> {

@@ -2,3 +2,5 @@
 
 pub mod blocks;
 pub mod linear;
+pub mod rows;
+pub mod table;

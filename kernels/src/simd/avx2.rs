@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::*;
 
+use super::bytes::{Bytes, load_by_copy, store_by_copy};
 use super::traits::{Integers, Simd, intrinsics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,6 +149,8 @@ impl Integers for Avx2 {
         mul_i32(a: __m256i, b: __m256i) -> __m256i = _mm256_mullo_epi32(a, b);
         and_i32(a: __m256i, mask: u32) -> __m256i = _mm256_and_si256(a, _mm256_set1_epi32(mask as i32));
         shift_left_i32(a: __m256i, bits: usize) -> __m256i = _mm256_sllv_epi32(a, _mm256_set1_epi32(bits as i32));
+        xor_i32(a: __m256i, mask: u32) -> __m256i = _mm256_xor_si256(a, _mm256_set1_epi32(mask as i32));
+        shift_right_i32(a: __m256i, bits: usize) -> __m256i = _mm256_srlv_epi32(a, _mm256_set1_epi32(bits as i32));
         centred_field(a: __m256i, bits: usize, field_index: usize) -> __m256 = {
             // With its top bit flipped, a field is the centred value in two's complement.
             let top_bits = (u32::MAX / ((1 << bits) - 1)) << (bits - 1);
@@ -159,6 +162,77 @@ impl Integers for Avx2 {
             let pairs = _mm256_maddubs_epi16(unsigned, signed);
             let fours = _mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
             _mm256_add_epi32(sums, fours)
+        };
+    }
+}
+
+impl Bytes for Avx2 {
+    #[inline(always)]
+    unsafe fn load_bytes(self, source: *const u8, count: usize) -> __m256i {
+        // SAFETY: the caller's promise; each arm reads `count` bytes.
+        unsafe {
+            match count {
+                32 => _mm256_loadu_si256(source.cast()),
+                _ if count.is_multiple_of(4) => _mm256_maskload_epi32(source.cast(), self.first_lanes(count / 4)),
+                _ => load_by_copy(self, source, count),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store_bytes(self, target: *mut u8, count: usize, value: __m256i) {
+        // SAFETY: the caller's promise; each arm writes `count` bytes.
+        unsafe {
+            match count {
+                32 => _mm256_storeu_si256(target.cast(), value),
+                16 => _mm_storeu_si128(target.cast(), _mm256_castsi256_si128(value)),
+                8 => _mm_storel_epi64(target.cast(), _mm256_castsi256_si128(value)),
+                _ => store_by_copy(self, target, count, value),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn load_widened(self, source: *const u8, count: usize) -> __m256i {
+        // SAFETY: the caller's promise; each arm reads `count` bytes.
+        unsafe {
+            _mm256_cvtepu8_epi32(match count {
+                8 => _mm_loadl_epi64(source.cast()),
+                _ => _mm256_castsi256_si128(load_by_copy(self, source, count)),
+            })
+        }
+    }
+
+    // Packing and unpacking work within each 128 bits.
+    intrinsics! {
+        max_u8(a: __m256i, b: __m256i) -> __m256i = _mm256_max_epu8(a, b);
+        round_to_u8(floats: [__m256; 4], zero: u8) -> __m256i = {
+            // NaN and what is too low convert to the least integer, and each narrowing saturates.
+            let ([a, b, c, d], zero) = (floats, _mm256_set1_epi16(zero.into()));
+            let ab = _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(a), _mm256_cvtps_epi32(b)), zero);
+            let cd = _mm256_adds_epi16(_mm256_packs_epi32(_mm256_cvtps_epi32(c), _mm256_cvtps_epi32(d)), zero);
+            let bytes = _mm256_packus_epi16(ab, cd);
+            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+        };
+        interleave(vectors: [__m256i; 4]) -> [__m256i; 4] = {
+            let [a, b, c, d] = vectors;
+            let [low_ab, low_cd] = [_mm256_unpacklo_epi8(a, b), _mm256_unpacklo_epi8(c, d)];
+            let [high_ab, high_cd] = [_mm256_unpackhi_epi8(a, b), _mm256_unpackhi_epi8(c, d)];
+            [
+                _mm256_unpacklo_epi16(low_ab, low_cd),
+                _mm256_unpackhi_epi16(low_ab, low_cd),
+                _mm256_unpacklo_epi16(high_ab, high_cd),
+                _mm256_unpackhi_epi16(high_ab, high_cd),
+            ]
+        };
+        sort_interleaved(vectors: [__m256i; 4]) -> [__m256i; 4] = {
+            let [a, b, c, d] = vectors;
+            [
+                _mm256_permute2x128_si256::<0x20>(a, b),
+                _mm256_permute2x128_si256::<0x20>(c, d),
+                _mm256_permute2x128_si256::<0x31>(a, b),
+                _mm256_permute2x128_si256::<0x31>(c, d),
+            ]
         };
     }
 }

@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::*;
 
+use super::bytes::Bytes;
 use super::traits::{Integers, Simd, intrinsics};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +21,11 @@ impl Avx512 {
 #[inline(always)]
 fn first_lanes(count: usize) -> __mmask16 {
     ((1u32 << count) - 1) as __mmask16
+}
+
+#[inline(always)]
+fn first_bytes(count: usize) -> __mmask64 {
+    !u64::MAX.unbounded_shl(count as u32)
 }
 
 impl Simd for Avx512 {
@@ -123,6 +129,8 @@ impl Integers for Avx512 {
         mul_i32(a: __m512i, b: __m512i) -> __m512i = _mm512_mullo_epi32(a, b);
         and_i32(a: __m512i, mask: u32) -> __m512i = _mm512_and_si512(a, _mm512_set1_epi32(mask as i32));
         shift_left_i32(a: __m512i, bits: usize) -> __m512i = _mm512_sllv_epi32(a, _mm512_set1_epi32(bits as i32));
+        xor_i32(a: __m512i, mask: u32) -> __m512i = _mm512_xor_si512(a, _mm512_set1_epi32(mask as i32));
+        shift_right_i32(a: __m512i, bits: usize) -> __m512i = _mm512_srlv_epi32(a, _mm512_set1_epi32(bits as i32));
         centred_field(a: __m512i, bits: usize, field_index: usize) -> __m512 = {
             let lowest = _mm512_srlv_epi32(a, _mm512_set1_epi32((bits * field_index) as i32));
             if bits == 4 {
@@ -138,6 +146,61 @@ impl Integers for Avx512 {
             let pairs = _mm512_maddubs_epi16(unsigned, signed);
             let fours = _mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
             _mm512_add_epi32(sums, fours)
+        };
+    }
+}
+
+impl Bytes for Avx512 {
+    #[inline(always)]
+    unsafe fn load_bytes(self, source: *const u8, count: usize) -> __m512i {
+        // SAFETY: the caller's promise; masked bytes are not accessed.
+        unsafe { _mm512_maskz_loadu_epi8(first_bytes(count), source.cast()) }
+    }
+
+    #[inline(always)]
+    unsafe fn store_bytes(self, target: *mut u8, count: usize, value: __m512i) {
+        // SAFETY: the caller's promise; masked bytes are not accessed.
+        unsafe { _mm512_mask_storeu_epi8(target.cast(), first_bytes(count), value) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_widened(self, source: *const u8, count: usize) -> __m512i {
+        // SAFETY: the caller's promise; masked bytes are not accessed.
+        unsafe { _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(first_lanes(count), source.cast())) }
+    }
+
+    // Packing and unpacking work within each 128 bits.
+    intrinsics! {
+        max_u8(a: __m512i, b: __m512i) -> __m512i = _mm512_max_epu8(a, b);
+        round_to_u8(floats: [__m512; 4], zero: u8) -> __m512i = {
+            // NaN and what is too low convert to the least integer, and each narrowing saturates.
+            let ([a, b, c, d], zero) = (floats, _mm512_set1_epi16(zero.into()));
+            let ab = _mm512_adds_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(a), _mm512_cvtps_epi32(b)), zero);
+            let cd = _mm512_adds_epi16(_mm512_packs_epi32(_mm512_cvtps_epi32(c), _mm512_cvtps_epi32(d)), zero);
+            let bytes = _mm512_packus_epi16(ab, cd);
+            _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes)
+        };
+        interleave(vectors: [__m512i; 4]) -> [__m512i; 4] = {
+            let [a, b, c, d] = vectors;
+            let [low_ab, low_cd] = [_mm512_unpacklo_epi8(a, b), _mm512_unpacklo_epi8(c, d)];
+            let [high_ab, high_cd] = [_mm512_unpackhi_epi8(a, b), _mm512_unpackhi_epi8(c, d)];
+            [
+                _mm512_unpacklo_epi16(low_ab, low_cd),
+                _mm512_unpackhi_epi16(low_ab, low_cd),
+                _mm512_unpacklo_epi16(high_ab, high_cd),
+                _mm512_unpackhi_epi16(high_ab, high_cd),
+            ]
+        };
+        sort_interleaved(vectors: [__m512i; 4]) -> [__m512i; 4] = {
+            let [a, b, c, d] = vectors;
+            let [low_ab, low_cd] = [_mm512_shuffle_i32x4::<0x44>(a, b), _mm512_shuffle_i32x4::<0x44>(c, d)];
+            let [high_ab, high_cd] = [_mm512_shuffle_i32x4::<0xee>(a, b), _mm512_shuffle_i32x4::<0xee>(c, d)];
+            [
+                _mm512_shuffle_i32x4::<0x88>(low_ab, low_cd),
+                _mm512_shuffle_i32x4::<0xdd>(low_ab, low_cd),
+                _mm512_shuffle_i32x4::<0x88>(high_ab, high_cd),
+                _mm512_shuffle_i32x4::<0xdd>(high_ab, high_cd),
+            ]
         };
     }
 }

@@ -2,12 +2,27 @@
 
 use std::sync::OnceLock;
 
+use super::int8_dot::Int8Dot;
 #[cfg(target_arch = "x86_64")]
-use super::{avx2::Avx2, avx512::Avx512, avx512_bf16::Avx512Bf16};
+use super::{Avx512Bf16, Avx512Vnni, AvxVnni, avx2::Avx2, avx512::Avx512};
+#[cfg(target_arch = "aarch64")]
+use super::{Neon, NeonDot, NeonI8mm};
 
 /// An instruction set that this processor is known to have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Isa(pub(crate) Level);
+pub struct Isa(pub(crate) Level, pub(crate) Int8Level);
+
+/// The extension that multiplies int8 values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Int8Level {
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Vnni,
+    #[cfg(target_arch = "aarch64")]
+    DotProd,
+    #[cfg(target_arch = "aarch64")]
+    I8mm,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Level {
@@ -36,9 +51,16 @@ impl Isa {
     }
 
     fn best_up_to(cap: &str) -> Isa {
-        let available = Isa::available();
-        let capped = available.iter().find(|isa| isa.name().eq_ignore_ascii_case(cap));
+        let available = Isa::available_for_int8();
+        let exact = available.iter().find(|isa| isa.cap().eq_ignore_ascii_case(cap));
+        let capped = exact.or_else(|| available.iter().rfind(|isa| isa.name().eq_ignore_ascii_case(cap)));
         *capped.unwrap_or(&available[available.len() - 1])
+    }
+
+    /// Like [`Isa::available`], with each instruction set once for each way that it has to multiply int8 values.
+    pub fn available_for_int8() -> Vec<Isa> {
+        let with_extensions = |Isa(level, _)| int8_levels(level).into_iter().map(move |int8| Isa(level, int8));
+        Isa::available().into_iter().flat_map(with_extensions).collect()
     }
 
     /// Every instruction set that the processor has, the slowest first.
@@ -55,7 +77,34 @@ impl Isa {
             #[cfg(target_arch = "aarch64")]
             Some(Level::Neon),
         ];
-        levels.into_iter().flatten().map(Isa).collect()
+        levels.into_iter().flatten().map(|level| Isa(level, Int8Level::Baseline)).collect()
+    }
+
+    /// Whether it multiplies int8 values into sums of 16 bits, so that large pairs of them need twice the work.
+    pub fn int8_saturates(self) -> bool {
+        fn saturates<D: Int8Dot>(_: D) -> bool {
+            D::SATURATES
+        }
+        with_int8_dot!(self, |dot| saturates(dot))
+    }
+
+    /// The name that `CAMEO_ISA` uses, which also tells the extension for int8.
+    pub fn cap(self) -> &'static str {
+        match (self.0, self.1) {
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx2(_), Int8Level::Vnni) => "avx2-vnni",
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512(_), Int8Level::Baseline) => "avx512-base",
+            #[cfg(target_arch = "x86_64")]
+            (Level::Avx512(_), Int8Level::Vnni) => "avx512-vnni",
+            #[cfg(target_arch = "aarch64")]
+            (Level::Neon, Int8Level::Baseline) => "neon-base",
+            #[cfg(target_arch = "aarch64")]
+            (Level::Neon, Int8Level::DotProd) => "neon-dotprod",
+            #[cfg(target_arch = "aarch64")]
+            (Level::Neon, Int8Level::I8mm) => "neon-i8mm",
+            _ => self.name(),
+        }
     }
 
     /// Whether this instruction set has a bf16 dot product.
@@ -75,7 +124,7 @@ impl Isa {
         with_token!(self, |s| super::traits::lanes(s))
     }
 
-    /// The name that `CAMEO_ISA` uses.
+    /// The name of the instruction set, without any extension.
     pub fn name(self) -> &'static str {
         match self.0 {
             Level::ScalarBf16 => "scalar-bf16",
@@ -90,6 +139,22 @@ impl Isa {
             Level::Neon => "neon",
         }
     }
+}
+
+/// Those that the processor has, the slowest first.
+fn int8_levels(level: Level) -> Vec<Int8Level> {
+    let extensions = match level {
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx2(base) => [AvxVnni::detect(base).map(|_| Int8Level::Vnni), None],
+        #[cfg(target_arch = "x86_64")]
+        Level::Avx512(base) => [Avx512Vnni::detect(base).map(|_| Int8Level::Vnni), None],
+        #[cfg(target_arch = "aarch64")]
+        Level::Neon => {
+            [NeonDot::detect(Neon).map(|_| Int8Level::DotProd), NeonI8mm::detect(Neon).map(|_| Int8Level::I8mm)]
+        }
+        _ => [None; 2],
+    };
+    [Int8Level::Baseline].into_iter().chain(extensions.into_iter().flatten()).collect()
 }
 
 /// Evaluates `$body` with the instruction set's token as `$simd`, without enabling its target features.
@@ -160,16 +225,46 @@ macro_rules! with_bf16_dot {
 }
 pub(crate) use with_bf16_dot;
 
+/// Evaluates `$body` with the instruction set's [`Int8Dot`] as `$dot`.
+macro_rules! with_int8_dot {
+    ($isa:expr, |$dot:ident| $body:expr) => {{
+        use $crate::simd::{self, Int8Level};
+        let isa: $crate::simd::Isa = $isa;
+        macro_rules! with {
+            ($detected:expr) => {{
+                let $dot = $detected.expect("an Isa has only what the processor has");
+                $body
+            }};
+        }
+        match (isa.0, isa.1) {
+            #[cfg(target_arch = "x86_64")]
+            (simd::Level::Avx2(base), Int8Level::Vnni) => with!(simd::AvxVnni::detect(base)),
+            #[cfg(target_arch = "x86_64")]
+            (simd::Level::Avx512(base), Int8Level::Vnni) => with!(simd::Avx512Vnni::detect(base)),
+            #[cfg(target_arch = "aarch64")]
+            (simd::Level::Neon, Int8Level::DotProd) => with!(simd::NeonDot::detect(simd::Neon)),
+            #[cfg(target_arch = "aarch64")]
+            (simd::Level::Neon, Int8Level::I8mm) => with!(simd::NeonI8mm::detect(simd::Neon)),
+            (_, _) => $crate::simd::with_token!(isa, |s| {
+                let $dot = simd::BaselineDot(s);
+                $body
+            }),
+        }
+    }};
+}
+pub(crate) use with_int8_dot;
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn a_cap_lowers_the_choice_and_never_raises_it() {
-        let best = Isa::available().pop().unwrap();
+        let best = Isa::available_for_int8().pop().unwrap();
         assert_eq!(Isa::best_up_to("scalar").name(), "scalar");
         assert_eq!(Isa::best_up_to(""), best);
         assert_eq!(Isa::best_up_to("avx512"), best);
+        assert!(Isa::available_for_int8().into_iter().all(|isa| Isa::best_up_to(isa.cap()) == isa));
         assert_ne!(Isa::best_up_to("AVX2").name(), "avx512");
         assert_eq!(Isa::best_up_to("neon").name() == "neon", cfg!(target_arch = "aarch64"));
     }

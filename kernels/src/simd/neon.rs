@@ -3,6 +3,7 @@
 use std::arch::aarch64::*;
 use std::arch::asm;
 
+use super::bytes::Bytes;
 use super::traits::{Integers, Simd, intrinsics};
 
 #[derive(Clone, Copy)]
@@ -141,6 +142,9 @@ impl Integers for Neon {
         mul_i32(a: int32x4_t, b: int32x4_t) -> int32x4_t = vmulq_s32(a, b);
         and_i32(a: int32x4_t, mask: u32) -> int32x4_t = vandq_s32(a, vdupq_n_s32(mask as i32));
         shift_left_i32(a: int32x4_t, bits: usize) -> int32x4_t = vshlq_s32(a, vdupq_n_s32(bits as i32));
+        xor_i32(a: int32x4_t, mask: u32) -> int32x4_t = veorq_s32(a, vdupq_n_s32(mask as i32));
+        shift_right_i32(a: int32x4_t, bits: usize) -> int32x4_t =
+            vreinterpretq_s32_u32(vshlq_u32(vreinterpretq_u32_s32(a), vdupq_n_s32(-(bits as i32))));
         centred_field(a: int32x4_t, bits: usize, field_index: usize) -> float32x4_t = {
             // A negative count shifts to the right.
             let lowest = vshlq_s32(a, vdupq_n_s32(-((bits * field_index) as i32)));
@@ -154,6 +158,33 @@ impl Integers for Neon {
             let even = vmulq_s16(vreinterpretq_s16_u16(even_a), vshrq_n_s16::<8>(vshlq_n_s16::<8>(b)));
             let odd = vmulq_s16(vreinterpretq_s16_u16(odd_a), vshrq_n_s16::<8>(b));
             vpadalq_s16(vpadalq_s16(sums, even), odd)
+        };
+    }
+}
+
+impl Bytes for Neon {
+    #[inline(always)]
+    unsafe fn load_widened(self, source: *const u8, count: usize) -> int32x4_t {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let bytes = vget_low_u8(vreinterpretq_u8_s32(self.load_bytes(source, count)));
+            vreinterpretq_s32_u32(vmovl_u16(vget_low_u16(vmovl_u8(bytes))))
+        }
+    }
+
+    intrinsics! {
+        max_u8(a: int32x4_t, b: int32x4_t) -> int32x4_t =
+            vreinterpretq_s32_u8(vmaxq_u8(vreinterpretq_u8_s32(a), vreinterpretq_u8_s32(b)));
+        round_to_u8(floats: [float32x4_t; 4], zero: u8) -> int32x4_t = {
+            let [a, b, c, d] = floats.map(|floats| vcvtnq_s32_f32(vmaxnmq_f32(floats, vdupq_n_f32(-255.0))));
+            let [ab, cd] = [[a, b], [c, d]].map(|[low, high]| vqaddq_s16(vqmovn_high_s32(vqmovn_s32(low), high), vdupq_n_s16(zero.into())));
+            vreinterpretq_s32_u8(vqmovun_high_s16(vqmovun_s16(ab), cd))
+        };
+        interleave(vectors: [int32x4_t; 4]) -> [int32x4_t; 4] = {
+            let [a, b, c, d] = vectors.map(|vector| vreinterpretq_u8_s32(vector));
+            let (ac, bd) = (vzipq_u8(a, c), vzipq_u8(b, d));
+            let (low, high) = (vzipq_u8(ac.0, bd.0), vzipq_u8(ac.1, bd.1));
+            [low.0, low.1, high.0, high.1].map(|vector| vreinterpretq_s32_u8(vector))
         };
     }
 }

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 
+use super::bytes::Bytes;
 use super::traits::{Integers, Simd};
 
 #[derive(Clone, Copy, Debug)]
@@ -133,6 +134,8 @@ impl<const N: usize> Simd for Portable<N> {
     }
 }
 
+impl<const N: usize> Bytes for Portable<N> {}
+
 impl<const N: usize> Integers for Portable<N> {
     // The 16 lanes stand in for AVX-512 in the tests.
     const DOT_SATURATES: bool = N == 16;
@@ -172,6 +175,16 @@ impl<const N: usize> Integers for Portable<N> {
     #[inline(always)]
     fn shift_left_i32(self, a: [i32; N], bits: usize) -> [i32; N] {
         a.map(|lane| lane << bits)
+    }
+
+    #[inline(always)]
+    fn xor_i32(self, a: [i32; N], mask: u32) -> [i32; N] {
+        a.map(|lane| lane ^ mask as i32)
+    }
+
+    #[inline(always)]
+    fn shift_right_i32(self, a: [i32; N], bits: usize) -> [i32; N] {
+        a.map(|lane| (lane as u32 >> bits) as i32)
     }
 
     #[inline(always)]

@@ -196,7 +196,10 @@ pub(crate) trait Integers: Simd {
     fn add_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn mul_i32(self, a: Self::I32, b: Self::I32) -> Self::I32;
     fn and_i32(self, a: Self::I32, mask: u32) -> Self::I32;
+    fn xor_i32(self, a: Self::I32, mask: u32) -> Self::I32;
     fn shift_left_i32(self, a: Self::I32, bits: usize) -> Self::I32;
+    /// Shifts zeros in.
+    fn shift_right_i32(self, a: Self::I32, bits: usize) -> Self::I32;
     /// Extracts one bit field (4 or 8 `bits` wide) from each lane, and subtracts the midpoint of its range.
     fn centred_field(self, a: Self::I32, bits: usize, field_index: usize) -> Self::F32;
     /// Adds to each lane of `sums` the four products of the bytes in that lane.

@@ -16,7 +16,7 @@ mod standard;
 mod window_cache;
 
 pub use heads::HeadLayout;
-pub use multi_head::microsoft_attention;
+pub use multi_head::attention_with_projection;
 pub use sdpa::Sdpa;
 
 use super::prelude::*;

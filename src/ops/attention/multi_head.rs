@@ -22,7 +22,18 @@ pub const SCHEMAS: &[Schema] = &[
         .domain(MICROSOFT),
 ];
 
-pub fn microsoft_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+fn microsoft_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    attention_with_projection(node, |weights, sizes| {
+        // Splitting the weights rather than the projection's result leaves no Split to do at run time.
+        call!(3 of Split(weights, sizes), axis = 1).into_iter().map(|part| call!(MatMul(node.input(0), part))).collect()
+    })
+}
+
+/// `Attention`, where `project(weights, sizes)` multiplies the input by the weights and splits it into Q, K and V.
+pub fn attention_with_projection<'a>(
+    node: &Decomposition<'a>,
+    project: impl FnOnce(Wire<'a>, Wire<'a>) -> Vec<Wire<'a>>,
+) -> Result<Vec<Wire<'a>>> {
     node.check_default(&["do_rotary"], 0i64)?;
     node.ignore(&["rotary_embedding_dim"]);
     let (heads, weights) = (node.positive("num_heads", None)?, expect_rank(node.input(1), "weights", 2));
@@ -31,14 +42,10 @@ pub fn microsoft_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>
         [queries, keys, values] => [queries, keys, values].map(|size| node.body.list(&[size])),
         ref sizes => bail!(InvalidModel, "qkv_hidden_sizes must be three sizes, not {sizes:?}"),
     };
-    // Splitting the weights rather than the projection's result leaves no Split to do at run time.
     let sizes = node.body.concat(&sizes, 0);
-    let (weights, biases) =
-        (call!(3 of Split(weights, sizes), axis = 1), node.optional(2).map(|bias| split_qkv_bias(bias, sizes)));
-    let operands = [0, 1, 2].map(|part| {
-        let projection = call!(MatMul(node.input(0), weights[part])).plus(biases.map(|biases| biases[part]));
-        Heads::split(projection, "input", heads)
-    });
+    let (projections, biases) = (project(weights, sizes), node.optional(2).map(|bias| split_qkv_bias(bias, sizes)));
+    let operands =
+        [0, 1, 2].map(|part| Heads::split(projections[part].plus(biases.map(|biases| biases[part])), "input", heads));
     let is_shared = node.get_or("past_present_share_buffer", false)?;
     let past = node.optional(4).map(|past| {
         let past = expect(past, "past", &[node.body.list(&[2, ANY, ANY, ANY, ANY])]);

@@ -32,6 +32,8 @@ pub struct Conv {
     pub epilogue: FusedEpilogue,
     /// The Winograd tile size, if the optimizer has selected Winograd convolution.
     pub winograd_tile: Option<usize>,
+    /// See [`Convolution::f16_weights`].
+    pub f16_weights: bool,
 }
 
 /// The convolution algorithm.
@@ -51,6 +53,7 @@ impl Conv {
             input_transform: InputTransform::Identity,
             epilogue: FusedEpilogue::default(),
             winograd_tile: None,
+            f16_weights: false,
         }
     }
 
@@ -69,6 +72,7 @@ impl Conv {
             group_outputs: outputs / self.groups,
             taps: taps.iter().product(),
             input_transform: self.input_transform,
+            f16_weights: self.f16_weights,
         })
     }
 
@@ -85,6 +89,28 @@ impl Conv {
             Some(_) if rank == 3 => Algorithm::Winograd1d(Winograd1d { isa, inputs, outputs, taps, input_activation }),
             Some(tile) => Algorithm::Winograd2d(Winograd2d { isa, inputs, outputs, tile }),
         }
+    }
+
+    /// The dims of the result before any epilogue.
+    pub fn result_dims(&self, images: &[Dim], weights: &[Dim]) -> Result<Dims> {
+        ensure!(images.len() >= 3, ShapeMismatch, "its input has the dims {}", DisplayDims(images));
+        let ((batch, spatial, channels), groups) = (split_dims(images), self.groups);
+        let [outputs, group_inputs, kernel @ ..] = weights else {
+            bail!(ShapeMismatch, "its weights have the dims {}", DisplayDims(weights))
+        };
+        let fits = !channels.differs(group_inputs * groups)
+            && outputs.fixed().is_none_or(|outputs| outputs % groups as i64 == 0);
+        ensure!(
+            fits,
+            ShapeMismatch,
+            "weights of dims {} in {groups} groups do not fit {channels} channels",
+            DisplayDims(weights)
+        );
+        self.geometry.check_kernel(kernel)?;
+        let mut dims = self.geometry.output_dims(spatial, kernel)?;
+        dims.insert(0, batch.clone());
+        dims.push(outputs.clone());
+        Ok(dims)
     }
 
     /// The window and the output dims, for images and weights of these dims.
@@ -146,24 +172,7 @@ impl TakesEpilogue for Conv {
 
 impl Operator for Conv {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let (images, weights) = (inputs.dims(0)?, inputs.dims(1)?);
-        let ((batch, spatial, channels), groups) = (split_dims(images), self.groups);
-        let [outputs, group_inputs, kernel @ ..] = weights else {
-            bail!(ShapeMismatch, "its weights have the dims {}", DisplayDims(weights))
-        };
-        let fits = !channels.differs(group_inputs * groups)
-            && outputs.fixed().is_none_or(|outputs| outputs % groups as i64 == 0);
-        ensure!(
-            fits,
-            ShapeMismatch,
-            "weights of dims {} in {groups} groups do not fit {channels} channels",
-            DisplayDims(weights)
-        );
-        self.geometry.check_kernel(kernel)?;
-        let mut dims = self.geometry.output_dims(spatial, kernel)?;
-        dims.insert(0, batch.clone());
-        dims.push(outputs.clone());
-        FusedEpilogue::infer(inputs, dims)
+        FusedEpilogue::infer(inputs, self.result_dims(inputs.dims(0)?, inputs.dims(1)?)?)
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {

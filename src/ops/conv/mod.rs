@@ -14,7 +14,6 @@ mod unpool;
 
 pub use chain::{ConvChain, Stage};
 pub use convolution::Conv;
-pub use geometry::{Geometry, for_each_tap, split_dims};
 pub use pool::Pool;
 
 use super::inverse_order;

@@ -2,8 +2,10 @@
 
 use cameo_kernels::Isa;
 use cameo_kernels::conv::chain::{Kernel, Stage};
+use cameo_kernels::conv::int8::pooling::Int8Pool;
 use cameo_kernels::conv::pooling::Pooling;
 use cameo_kernels::conv::window::{Axis, MAX_AXES, Window};
+use cameo_kernels::quantize::linear::Int8Slice;
 
 use super::geometry::{Geometry, for_each_tap, split_dims, window_and_dims};
 use super::{channels_last_permutations, with_channels_last};
@@ -20,7 +22,10 @@ pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GlobalAveragePool", 1, |node| reduce_spatial(OpType::ReduceMean, node.input(0)).done()),
     Schema::decomposed("GlobalMaxPool", 1, |node| reduce_spatial(OpType::ReduceMax, node.input(0)).done()),
     Schema::decomposed("GlobalLpPool", 1, |node| lp_norm(node, |powers| Ok(reduce_spatial(OpType::ReduceSum, powers)))),
-    Schema::native("ChannelsLastPool", 1, |reader| built(Pool::new(reader)?)).outputs(2).domain(PRIVATE),
+    Schema::native("ChannelsLastPool", 1, |reader| built(Pool::new(reader)?))
+        .types(MAX_POOL_TYPES)
+        .outputs(2)
+        .domain(PRIVATE),
 ];
 
 fn reduce_spatial<'a>(reduction: OpType, images: Wire<'a>) -> Wire<'a> {
@@ -51,11 +56,8 @@ fn pool<'a>(node: &Decomposition<'a>, images: Wire<'a>, kind: &str) -> Result<Wi
 fn max_pool<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (rank, attributes) = rank_and_attributes(node, "max")?;
     let [last, back] = channels_last_permutations(node.input(0), rank)?;
-    // The kernel takes floats, which represent every 8-bit integer exactly.
-    let (dtype, images) = (node.input(0).dtype(), node.input(0).transpose(last));
-    let images = if Types::FLOATS.has(dtype) { images } else { images.cast(DType::F32) };
-    let mut outputs = node.body.nodes(OpType::ChannelsLastPool, &[Some(images)], attributes, node.outputs);
-    outputs[0] = outputs[0].cast(dtype);
+    let images = node.input(0).transpose(last);
+    let outputs = node.body.nodes(OpType::ChannelsLastPool, &[Some(images)], attributes, node.outputs);
     Ok(outputs.into_iter().map(|output| output.transpose(back.clone())).collect())
 }
 
@@ -93,6 +95,18 @@ impl Pool {
     /// Whether there is a float32 kernel for this pool. Sums have none.
     pub fn has_kernel(&self) -> bool {
         self.pooling.is_some()
+    }
+
+    /// `None` for a sum.
+    pub fn pooling(&self) -> Option<Pooling> {
+        self.pooling
+    }
+
+    /// Whether every window has a tap on the input, unless that is empty.
+    pub fn always_reads_input(&self) -> bool {
+        let geometry = &self.geometry;
+        let is_wider_than_padding = |(axis, &size): (usize, &usize)| geometry.pads(axis).iter().all(|&pad| pad < size);
+        geometry.max_dilation() == 1 && geometry.kernel.iter().enumerate().all(is_wider_than_padding)
     }
 
     /// With `count_include_pad`, whether the divisor also counts taps beyond the padding.
@@ -197,7 +211,13 @@ impl Operator for Pool {
                 pooling.run(cx.isa(), cx.parallel(), &window, channels, cx.values(0)?, cx.output_values(0)?);
                 Ok(())
             }
-            _ => with_type!(cx.dtype(0), T in floats => self.run_fallback::<T>(cx, &axes, channels)),
+            Some(Pooling::Max) if cx.dtype(0).bits() == 8 && axes.len() <= MAX_AXES && cx.output_count() == 1 => {
+                let input = Int8Slice { bits: cx.input(0).stored(), signed: cx.dtype(0) == DType::I8 };
+                let pool = Int8Pool { isa: cx.isa(), window: &Window::new(batch, &axes), channels };
+                pool.max(cx.parallel(), input, cx.output(0)?.stored());
+                Ok(())
+            }
+            _ => with_type!(cx.dtype(0), T in [f32, f64, i8, u8] => self.run_fallback::<T>(cx, &axes, channels)),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::array::from_fn;
 
+use cameo_kernels::Isa;
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::elementwise::arithmetic::{Arithmetic, Operand};
 
@@ -60,7 +61,7 @@ pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) ->
     let values = inputs.map(|input| input.map_or(&[][..], TensorRef::stored::<f32>));
     let strides = inputs.map(|input| broadcast_strides(input.map_or(&[], |input| input.dims), output.dims.len()));
     let walk = Walk::new(output.dims, strides.each_ref().map(|strides| &strides[..]));
-    let (row_steps, output_len) = (walk.row_steps(), output.len());
+    let row_steps = walk.row_steps();
     cx.parallel().for_each_chunk(output.values::<f32>()?, TASK_ELEMENTS / steps.len().min(4), &|start, chunk| {
         walk.for_blocks(
             start..start + chunk.len(),
@@ -76,28 +77,42 @@ pub fn run_steps<const N: usize>(cx: &mut Context, steps: &[ElementwiseStep]) ->
                         repeats: walk.steps[input] == 0,
                     })
                 };
-                let mut source = operand(0);
-                for &step in steps {
-                    match (step, source.take()) {
-                        (ElementwiseStep::Left(arithmetic, input), value) => {
-                            arithmetic.map_rows(isa, [value, operand(input)], width, block);
-                        }
-                        (ElementwiseStep::Right(arithmetic, input), value) => {
-                            arithmetic.map_rows(isa, [operand(input), value], width, block);
-                        }
-                        (ElementwiseStep::Apply(activation), None) => activation.apply(isa, block),
-                        (ElementwiseStep::Apply(activation), Some(value)) if values[0].len() == output_len => {
-                            activation.map(isa, &value.values[..block.len()], block);
-                        }
-                        (ElementwiseStep::Apply(activation), value) => {
-                            // `max(x, x)` broadcasts the value into the block.
-                            Arithmetic::Max.map_rows(isa, [value; 2], width, block);
-                            activation.apply(isa, block);
-                        }
-                    }
-                }
+                apply_steps(isa, steps, operand, width, block);
             },
         );
     });
     Ok(())
+}
+
+/// Sets `block`, whose rows are `width` long, to the result of the steps. Where `operand` gives `None`, the block has it.
+#[inline]
+pub fn apply_steps<'a>(
+    isa: Isa,
+    steps: &[ElementwiseStep],
+    operand: impl Fn(usize) -> Option<Operand<'a>>,
+    width: usize,
+    block: &mut [f32],
+) {
+    let mut source = operand(0);
+    for &step in steps {
+        match (step, source.take()) {
+            (ElementwiseStep::Left(arithmetic, input), value) => {
+                arithmetic.map_rows(isa, [value, operand(input)], width, block);
+            }
+            (ElementwiseStep::Right(arithmetic, input), value) => {
+                arithmetic.map_rows(isa, [operand(input), value], width, block);
+            }
+            (ElementwiseStep::Apply(activation), None) => activation.apply(isa, block),
+            (ElementwiseStep::Apply(activation), Some(Operand { values, row_step, repeats: false }))
+                if row_step == width || width == block.len() =>
+            {
+                activation.map(isa, &values[..block.len()], block);
+            }
+            (ElementwiseStep::Apply(activation), value) => {
+                // `max(x, x)` broadcasts the value into the block.
+                Arithmetic::Max.map_rows(isa, [value; 2], width, block);
+                activation.apply(isa, block);
+            }
+        }
+    }
 }

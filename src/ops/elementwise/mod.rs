@@ -9,7 +9,7 @@ mod unary;
 
 pub use activations::Unary;
 pub use cast::Cast;
-pub use fused::{ElementwiseStep, FusedElementwise};
+pub use fused::{ElementwiseStep, FusedElementwise, apply_steps};
 pub use logic::{IsNan, Where};
 
 use super::prelude::*;

@@ -24,23 +24,23 @@ macro_rules! names {
 names! {
     /// An operator that is added by name, with attributes. It refers to the newest opset, in the standard domain if
     /// that has the name and otherwise in another domain.
-    #[expect(clippy::upper_case_acronyms, reason = "these are ONNX's names")]
     OpType {
         Abs Add And ArgMax AsString AveragePool BatchedMatMul Cast ChannelsLastGridSample ChannelsLastPool
         ChannelsLastRoiPool Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos CumLogSumExp DecodeBlocks
         Dequantize DequantizeLinear DequantizePerAxis Div Dropout DropoutMask DynamicQuantizeLinear Elu
         EmbedLayerNormalization Equal EvictedTokens Exp Expand ExpectDims ExpectFeatureCount ExpertMatMul ExtendCache
         Flatten FlexOutput FlexScores Fold Forest Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater
-        GroupMoments HardSigmoid HardSwish Identity ImplicitCast IsInf IsNaN IsNaNNative LSTM LayerNormalization
-        LeakyRelu Less LessOrEqual LinearRecurrence Log LogSoftmax Lookup MapEntries MatMul MatMulInteger Max MaxPool
-        Maximum MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg NonZero OneVsOne Or PRelu Pad Pow
+        GroupMoments HardSigmoid HardSwish Identity ImplicitCast IsInf IsNaN IsNaNNative LayerNormalization
+        LeakyRelu Less LessOrEqual LinearRecurrence Log LogSoftmax Lookup MapEntries MatMul MatMulIntegerToFloat
+        Max MaxPool Maximum MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg NonZero OneVsOne Or PRelu Pad Pow
         Power Quantize QuantizeLinear QuantizePerAxis RMSNormalization Random Range Reciprocal Recurrence ReduceL1
         ReduceL2 ReduceMax ReduceMean ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Rotate RotateHalf
-        ScatterElements Selu SequenceAt SequenceLength Shape Sigmoid Sign Size Slice Softmax Softplus Softsign Split
+        RoundedLSTM ScatterElements Selu SequenceAt SequenceLength Shape Sigmoid Sign Size Slice Softmax Softplus Softsign Split
         Sqrt SquaredDistances Squeeze Sub Swish Tanh TensorScatter ThresholdedRelu Tile Transpose Trilu TrimCache
         UniqueIndices Unpack Unsqueeze Upsample Where Xor
 
-        #[cfg(test)] BatchNormalization #[cfg(test)] Erf #[cfg(test)] GroupNormalization #[cfg(test)] Sin
+        #[cfg(test)] BatchNormalization #[cfg(test)] Erf #[cfg(test)] GroupNormalization
+        #[cfg(test)] MatMulInteger #[cfg(test)] Sin
     }
 }
 
@@ -48,7 +48,7 @@ names! {
     /// One of Cameo's private operators that is constructed directly: see [`Buildable`](super::Buildable).
     PrivateOp {
         Append BroadcastGatherElements BroadcastScatterElements ChannelsLastConv ChannelsLastReshape ConvChain
-        FusedElementwise GatherDims GenericMatMulNBits Im2col LayerNorm Linear PackedMatMulNBits QuantizedGemm Sdpa
-        Unary
+        FusedElementwise GatherDims GenericMatMulNBits Int8Conv Int8Linear Int8Table LayerNorm Linear PackedMatMulNBits
+        QuantizeRows QuantizedAveragePool QuantizedConv QuantizedElementwise QuantizedGemm Sdpa Unary
     }
 }

@@ -25,7 +25,7 @@ pub use scatter::Scatter;
 pub use slice::Slice;
 pub use transpose::{Expand, Transpose, inverse_order};
 
-use cameo_kernels::transpose::permute;
+use cameo_kernels::transpose::{permute, permute_bytes};
 
 use super::prelude::*;
 
@@ -57,10 +57,13 @@ pub fn copy_strided(
     walk: &Walk<1>,
     output: TensorMut,
 ) -> Result<()> {
-    if input.dtype.bits() == 32
+    if let bits @ (8 | 32) = input.dtype.bits()
         && let Some(axes) = walk.as_transpose()
     {
-        permute(resources.isa, resources.parallel, &input.stored()[origin..], &axes, output.stored());
+        match bits {
+            8 => permute_bytes(resources.isa, resources.parallel, &input.stored()[origin..], &axes, output.stored()),
+            _ => permute(resources.isa, resources.parallel, &input.stored()[origin..], &axes, output.stored()),
+        }
         return Ok(());
     }
     with_stored!(input.dtype, T => {

@@ -11,7 +11,9 @@ pub struct Linear {
     /// Whether the weights are stored as `[N, K]`.
     transposed: bool,
     format: Format,
-    epilogue: FusedEpilogue,
+    /// Whether the model lets its operands be rounded to int8, whatever the option `precision` says.
+    pub allows_int8: bool,
+    pub epilogue: FusedEpilogue,
 }
 
 pub fn packed_matrix(layout: Layout, source: &gemm::Source, resources: Resources) -> Result<Buffer> {
@@ -22,11 +24,25 @@ pub fn packed_matrix(layout: Layout, source: &gemm::Source, resources: Resources
 
 impl Linear {
     pub fn new(transposed: bool) -> Self {
-        Linear { transposed, format: Format::F32, epilogue: FusedEpilogue::default() }
+        Linear { transposed, format: Format::F32, allows_int8: false, epilogue: FusedEpilogue::default() }
+    }
+
+    pub fn allowing_int8(self) -> Self {
+        Linear { allows_int8: true, ..self }
     }
 
     pub fn with_format(self, format: Format) -> Self {
         Linear { format, ..self }
+    }
+
+    /// [`Operator::infer`], for an input of these `dims`.
+    pub fn infer_for(&self, inputs: &Facts, mut dims: Dims) -> Inferred<Shapes> {
+        let weights = self.k_and_n(inputs.ranked(1)?);
+        let fits = dims.last().is_some_and(|k| !k.differs(&weights[0]));
+        ensure!(fits, ShapeMismatch, "dims {} and {} cannot be multiplied", DisplayDims(&dims), DisplayDims(&weights));
+        dims.pop();
+        dims.push(weights[1].clone());
+        FusedEpilogue::infer(inputs, dims)
     }
 
     /// K and N, from the dims of the weights.
@@ -51,12 +67,7 @@ impl TakesEpilogue for Linear {
 
 impl Operator for Linear {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let (mut dims, weights) = (inputs.own_dims(0)?, self.k_and_n(inputs.ranked(1)?));
-        let fits = dims.last().is_some_and(|k| !k.differs(&weights[0]));
-        ensure!(fits, ShapeMismatch, "dims {} and {} cannot be multiplied", DisplayDims(&dims), DisplayDims(&weights));
-        dims.pop();
-        dims.push(weights[1].clone());
-        FusedEpilogue::infer(inputs, dims)
+        self.infer_for(inputs, inputs.own_dims(0)?)
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {

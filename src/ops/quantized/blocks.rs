@@ -8,6 +8,8 @@ pub struct BlockLayout {
     pub n: usize,
     pub bits: usize,
     pub block_size: usize,
+    /// Whether `accuracy_level` lets the activations be rounded to int8.
+    pub allows_int8: bool,
 }
 
 /// The allowed types and the number of elements of one input.
@@ -26,7 +28,14 @@ impl BlockLayout {
             InvalidModel,
             "its block_size {block_size} is not a power of 2 from 16 on"
         );
-        Ok(BlockLayout { k: reader.positive("K", None)?, n: reader.positive("N", None)?, bits, block_size })
+        let allows_int8 = reader.get_or("accuracy_level", 0i64)? == 4;
+        Ok(BlockLayout {
+            k: reader.positive("K", None)?,
+            n: reader.positive("N", None)?,
+            bits,
+            block_size,
+            allows_int8,
+        })
     }
 
     pub fn block_count(&self) -> usize {

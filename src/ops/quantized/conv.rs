@@ -1,167 +1,156 @@
-//! `ConvInteger` and `QLinearConv`.
+//! `ConvInteger` and `QLinearConv`, and the int8 convolution that they decompose into.
 
-use super::matmul::QuantizedMatMul;
+use cameo_kernels::Isa;
+use cameo_kernels::conv::int8::{Int8Convolution, Int8Operands};
+use cameo_kernels::conv::window::MAX_AXES;
+use cameo_kernels::elementwise::activation::Activation;
+
+use super::epilogue::{Int8Epilogue, Int8Inputs, int8_slice};
 use super::{INT8_TYPES, QuantizedTensor, int8_schema, integer_bias, requantized, scalar};
-use crate::ops::conv::{Conv, Geometry, channels_last_order, channels_last_permutations, for_each_tap, split_dims};
+use crate::ops::conv::{Conv, channels_last_permutations};
 use crate::ops::domains::MICROSOFT;
+use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[
     int8_schema("ConvInteger", 10, conv_integer).inputs(2, 4),
     int8_schema("QLinearConv", 10, qlinear_conv).inputs(8, 9),
     int8_schema("QLinearConv", 1, qlinear_conv).inputs(8, 9).domain(MICROSOFT),
-    Schema::private("Im2col").role(Role::Converts).types(INT8_TYPES).inputs(1, 2),
+    Schema::private("QuantizedConv")
+        .role(Role::Converts)
+        .types(INT8_TYPES)
+        .inputs(2, Int8Epilogue::INPUTS)
+        .same_type_inputs(1),
 ];
 
-/// The largest K for which `f32` is sure to accumulate products of zero-point-adjusted 8-bit values exactly.
-const MAX_EXACT_F32_K: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
-
-/// A convolution of channels-last images.
-struct QuantizedConv<'a> {
-    conv: Conv,
-    x: QuantizedTensor<'a>,
-    w: QuantizedTensor<'a>,
-}
-
-impl<'a> QuantizedConv<'a> {
-    fn new(conv: Conv, x: QuantizedTensor<'a>, w: QuantizedTensor<'a>) -> Self {
-        QuantizedConv { conv, x: x.map_zero_point(scalar), w: w.map_zero_point(|zero_point| zero_point.reshape([-1])) }
+/// Convolves channels-last images. The result is int32, or float32 if there are scales.
+pub fn integer_conv<'a>(conv: Conv, inputs: Int8Inputs<'a>) -> Result<Wire<'a>> {
+    let Int8Inputs { values: [x, w], zero_points: [x_zero, w_zero], scales, bias } = inputs;
+    let x = QuantizedTensor::int8(x, x_zero)?.map_zero_point(scalar);
+    let w = QuantizedTensor::int8(w, w_zero)?.map_zero_point(|zero_point| zero_point.reshape([-1]));
+    if w.values.rank().or_else(|_| x.values.rank())? > 2 + MAX_AXES {
+        // There is no kernel, and float64 is exact.
+        let w = w.map_zero_point(|zero_point| zero_point.unsqueeze(w.values.axes_from(1)));
+        let inputs = [
+            Some(x.minus_zero_point(DType::F64)),
+            Some(w.minus_zero_point(DType::F64)),
+            bias.map(|bias| bias.cast(DType::F64)),
+        ];
+        let sums = x.values.body.apply(conv, &inputs);
+        return Ok(scales.map_or_else(|| sums.cast(DType::I32), |scales| sums.cast(DType::F32) * scales));
     }
-
-    /// Lowers the convolution to im2col and an int8 GEMM. `None` if it is grouped, or the weights' dims are unknown.
-    fn as_gemm(&self) -> Result<Option<QuantizedMatMul<'a>>> {
-        let (x, w, mut geometry) = (self.x, self.w, self.conv.geometry.clone());
-        let Some(dims) = w.values.fact().fixed_dims().filter(|_| self.conv.groups == 1) else { return Ok(None) };
-        let (kernel, channels) = (&dims[2..], x.values.known_dim(-1));
-        geometry.check_axes(kernel.len())?;
-        geometry.check_kernel(&dims_of(kernel))?;
-        ensure!(!channels.differs(dims[1]), ShapeMismatch, "weights of dims {dims:?} do not fit {channels} channels");
-        let is_pointwise =
-            (0..kernel.len()).all(|axis| (kernel[axis], geometry.stride(axis), geometry.total_pad(axis)) == (1, 1, 0));
-        geometry.kernel = kernel.to_vec();
-        let rows = if is_pointwise {
-            x.values
-        } else {
-            x.values.body.apply(Im2col(geometry), &[Some(x.values), x.zero_point])
-        };
-        let matrix = call!(Flatten(w.values.transpose(channels_last_order(dims.len())))).transpose([1, 0]);
-        Ok(Some(QuantizedMatMul::new(QuantizedTensor { values: rows, ..x }, QuantizedTensor { values: matrix, ..w })))
-    }
-
-    /// The fallback: a float convolution of the values minus their zero points.
-    fn as_float_conv(&self, float: DType, bias: Option<Wire<'a>>) -> Wire<'a> {
-        let w = self.w.map_zero_point(|zero_point| zero_point.unsqueeze(self.w.values.axes_from(1)));
-        let inputs =
-            [Some(self.x.minus_zero_point(float)), Some(w.minus_zero_point(float)), bias.map(|bias| bias.cast(float))];
-        w.values.body.apply(self.conv.clone(), &inputs)
-    }
+    let middle = if w.values.dtype() == DType::U8 { 0x80 } else { 0 };
+    let is_middle = |zeros: Wire| {
+        zeros.fact().tensor().is_some_and(|zeros| zeros.stored::<u8>().iter().all(|&zero| zero == middle))
+    };
+    let operator = QuantizedConv {
+        conv,
+        symmetric: w.zero_point.map_or(middle == 0, is_middle),
+        epilogue: Int8Epilogue::default(),
+    };
+    Ok(Int8Inputs { zero_points: [x.zero_point, w.zero_point], ..inputs }.apply(operator))
 }
 
 fn conv_integer<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, w] = node.first();
     let [last, back] = channels_last_permutations(x, w.rank().or_else(|_| x.rank())?)?;
-    let y = integer_conv(Conv::read(node)?, [x.transpose(last), w], [node.optional(2), node.optional(3)])?;
-    y.transpose(back).done()
-}
-
-/// `ConvInteger` of channels-last images.
-pub fn integer_conv<'a>(
-    conv: Conv,
-    [x, w]: [Wire<'a>; 2],
-    [x_zero, w_zero]: [Option<Wire<'a>>; 2],
-) -> Result<Wire<'a>> {
-    let is_exact_in_f32 =
-        w.fact().fixed_dims().is_some_and(|dims| dims[1..].iter().product::<usize>() <= MAX_EXACT_F32_K);
-    let conv = QuantizedConv::new(conv, QuantizedTensor::int8(x, x_zero)?, QuantizedTensor::int8(w, w_zero)?);
-    Ok(match conv.as_gemm()? {
-        Some(matmul) => matmul.integer_result(),
-        None => conv.as_float_conv(if is_exact_in_f32 { DType::F32 } else { DType::F64 }, None).cast(DType::I32),
-    })
+    let (values, zero_points) = ([x.transpose(last), w], [node.optional(2), node.optional(3)]);
+    integer_conv(Conv::read(node)?, Int8Inputs { values, zero_points, scales: None, bias: None })?
+        .transpose(back)
+        .done()
 }
 
 fn qlinear_conv<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, x_scale, x_zero, w, w_scale, w_zero, y_scale, y_zero] = node.first();
     let [last, back] = channels_last_permutations(x, w.rank().or_else(|_| x.rank())?)?;
     let already_last = node.get_or("channels_last", false)?;
-    let x = QuantizedTensor::int8(if already_last { x } else { x.transpose(last) }, Some(x_zero))?;
-    let conv = QuantizedConv::new(Conv::read(node)?, x, QuantizedTensor::int8(w, Some(w_zero))?);
-    let bias = integer_bias(node, 8)?;
-    let scale = (scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)).cast(DType::F32);
-    let y = match conv.as_gemm()? {
-        Some(matmul) => matmul.scaled(scale, bias),
-        None => conv.as_float_conv(DType::F32, bias) * scale,
+    let inputs = Int8Inputs {
+        values: [if already_last { x } else { x.transpose(last) }, w],
+        zero_points: [Some(x_zero), Some(w_zero)],
+        scales: Some((scalar(x_scale) * w_scale.reshape([-1]) / scalar(y_scale)).cast(DType::F32)),
+        bias: integer_bias(node, 8)?,
     };
-    let y = requantized(y, y_zero);
+    let y = requantized(integer_conv(Conv::read(node)?, inputs)?, y_zero);
     if already_last { y } else { y.transpose(back) }.done()
 }
 
-/// Im2col in the channels-last layout: each output pixel gets the channels of all taps of its window. Input 1 is the
-/// padding value.
-#[derive(PartialEq)]
-struct Im2col(Geometry);
-
-impl Buildable for Im2col {
-    const OP: PrivateOp = PrivateOp::Im2col;
+/// A convolution of channels-last images of int8 or uint8, minus their zero points. It has at most three spatial dims.
+#[derive(Clone, PartialEq)]
+pub struct QuantizedConv {
+    conv: Conv,
+    /// See [`Int8Convolution::symmetric`].
+    symmetric: bool,
+    pub epilogue: Int8Epilogue,
 }
 
-impl Operator for Im2col {
+impl QuantizedConv {
+    pub fn with_epilogue(&self, epilogue: Int8Epilogue) -> Self {
+        QuantizedConv { epilogue, ..self.clone() }
+    }
+
+    /// `None` for weights that shape inference refuses.
+    fn kernel(&self, isa: Isa, weights: &[usize]) -> Option<Int8Convolution> {
+        let ([outputs, group_inputs, kernel @ ..], groups) = (weights, self.conv.groups) else { return None };
+        self.conv
+            .geometry
+            .check_axes(kernel.len())
+            .ok()
+            .filter(|()| outputs.is_multiple_of(groups) && !kernel.contains(&0))?;
+        let adjacent_taps =
+            if self.conv.geometry.dilation(kernel.len().checked_sub(1)?) == 1 { *kernel.last()? } else { 1 };
+        Some(Int8Convolution {
+            isa,
+            groups,
+            group_inputs: *group_inputs,
+            group_outputs: outputs / groups,
+            taps: kernel.iter().product(),
+            adjacent_taps,
+            symmetric: self.symmetric,
+        })
+    }
+}
+
+impl Buildable for QuantizedConv {
+    const OP: PrivateOp = PrivateOp::QuantizedConv;
+}
+
+impl TakesEpilogue for QuantizedConv {
+    fn with_activation(&self, activation: Activation) -> Instance {
+        Instance::new(self.with_epilogue(Int8Epilogue { float: FusedEpilogue { activation }, ..self.epilogue }))
+    }
+}
+
+impl Operator for QuantizedConv {
+    fn output_type(&self, _output: usize, inputs: &Facts) -> Result<Type> {
+        Ok(self.epilogue.output_type(inputs))
+    }
+
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let images = inputs.dims(0)?;
-        ensure!(images.len() >= 3, ShapeMismatch, "its input has the dims {}", DisplayDims(images));
-        let ((batch, spatial, channels), kernel) = (split_dims(images), dims_of(&self.0.kernel));
-        output_dims(
-            [batch.clone()]
-                .into_iter()
-                .chain(self.0.output_dims(spatial, &kernel)?)
-                .chain([product(&kernel) * channels]),
-        )
+        self.epilogue.infer(inputs, self.conv.result_dims(inputs.dims(0)?, inputs.dims(1)?)?)
+    }
+
+    fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
+        let Some(kernel) = self.kernel(resources.isa, weights.dims).filter(|_| input == 1) else { return Ok(None) };
+        let mut packed = Buffer::blank(kernel.packed_bytes(), resources.budget)?;
+        kernel.pack(resources.parallel, int8_slice(weights), packed.bytes_mut());
+        Ok(Some(packed))
+    }
+
+    fn multiply_adds(&self, input_dims: &[&[usize]], results: usize) -> usize {
+        self.conv.multiply_adds(input_dims, results)
+    }
+
+    fn open_epilogue(&self, _inputs: &Facts) -> Option<&dyn TakesEpilogue> {
+        self.epilogue.is_open().then_some(self)
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let images = cx.input(0).stored::<u8>();
-        let (_, spatial, &channels) = split_dims(cx.dims(0));
-        let output = cx.output(0)?;
-        let axes = self.0.axes(spatial, &self.0.kernel)?;
-        let (_, output_size, &patch_len) = split_dims(output.dims);
-        let input_pixels: usize = spatial.iter().product();
-        let output_pixels: usize = output_size.iter().product();
-        let padding = cx.optional(1).map_or(0, |zero_point| zero_point.stored::<u8>()[0]);
-        cx.parallel().for_each_chunk(
-            output.stored::<u8>(),
-            TASK_ELEMENTS.next_multiple_of(patch_len),
-            &|start, patches| {
-                patches.fill(padding);
-                let (width_axis, outer) = axes.split_last().expect("there is a spatial dim");
-                let (mut output_pixel, mut rest) = (start / patch_len, patches);
-                while !rest.is_empty() {
-                    let (image, first) = (
-                        &images[output_pixel / output_pixels * input_pixels * channels..],
-                        output_pixel % width_axis.output,
-                    );
-                    let row = rest
-                        .split_off_mut(..rest.len().min((width_axis.output - first) * patch_len))
-                        .expect("the row fits in the chunk");
-                    for_each_tap(
-                        outer,
-                        output_pixel % output_pixels / width_axis.output,
-                        &mut |outer_tap, input_row| {
-                            for (patch, position) in row.chunks_mut(patch_len).zip(first..) {
-                                let taps = width_axis.taps_on_input(position);
-                                let run_taps = if width_axis.dilation == 1 { taps.len().max(1) } else { 1 };
-                                for tap in taps.step_by(run_taps) {
-                                    let pixel = &image[(input_row * width_axis.input
-                                        + width_axis.input_index(position, tap))
-                                        * channels..];
-                                    patch[(outer_tap * width_axis.kernel + tap) * channels..][..run_taps * channels]
-                                        .copy_from_slice(&pixel[..run_taps * channels]);
-                                }
-                            }
-                        },
-                    );
-                    output_pixel += row.len() / patch_len;
-                }
-            },
-        );
-        Ok(())
+        let (parallel, mut spare) = (cx.parallel(), None);
+        let kernel = self.kernel(cx.isa(), cx.dims(1)).expect("shape inference checked the weights");
+        let (window, dims) = self.conv.window(cx.dims(0), cx.dims(1))?;
+        let packed = cx.packed(self, 1, &mut spare)?.bytes();
+        let operands = Int8Operands { input: int8_slice(cx.input(0)), packed, terms: Int8Epilogue::terms(cx)? };
+        let (scratch, len) = (cx.scratch(kernel.scratch_len(&window, &operands))?, dims.iter().product());
+        self.epilogue.run(cx, || dims, len, |output| kernel.run(parallel, &window, &operands, scratch, output))
     }
 }

@@ -1,7 +1,7 @@
-//! ONNX Runtime's quantized attention, embedding and LSTM layers. They dequantize, and run the float operator.
+//! ONNX Runtime's quantized attention, embedding and LSTM layers.
 
-use super::{QuantizedTensor, dequantized, int8_schema, required};
-use crate::ops::attention::microsoft_attention;
+use super::{QuantizedTensor, dequantized, int8_schema, required, scalar};
+use crate::ops::attention::attention_with_projection;
 use crate::ops::domains::MICROSOFT;
 use crate::ops::prelude::*;
 
@@ -17,15 +17,30 @@ pub const SCHEMAS: &[Schema] = &[
 
 fn attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let [x, weights, bias, x_scale, weight_scale] = node.first();
-    let weights = QuantizedTensor::int8(weights, node.optional(7))?;
     let inputs = vec![
-        Some(dequantized(x, x_scale, node.optional(6))?),
-        Some(weights.minus_zero_point(DType::F32) * weight_scale.cast(DType::F32)),
+        Some(x),
+        Some(weights),
         Some(bias.cast(DType::F32)),
         node.optional(5),
         node.optional(8).map(|past| past.cast(DType::F32)),
     ];
-    let outputs = microsoft_attention(&Decomposition { inputs, ..*node })?;
+    let (x_scale, x_zero) = (scalar(x_scale).cast(DType::F32), node.optional(6).map(scalar));
+    let outputs = attention_with_projection(&Decomposition { inputs, ..*node }, |weights, sizes| {
+        let by_part =
+            |parameter: Wire<'a>| call!(3 of Split(call!(Expand(parameter.reshape([-1]), weights.dim(1))), sizes));
+        let (scales, zeros) = (by_part(weight_scale.cast(DType::F32)), node.optional(7).map(by_part));
+        let project = |(part, weights): (usize, Wire<'a>)| {
+            call!(MatMulIntegerToFloat(
+                x,
+                weights,
+                x_scale,
+                scales[part],
+                x_zero,
+                zeros.as_ref().map(|zeros| zeros[part])
+            ))
+        };
+        call!(3 of Split(weights, sizes), axis = 1).into_iter().enumerate().map(project).collect()
+    })?;
     Ok(outputs.into_iter().map(|output| output.cast(bias.dtype())).collect())
 }
 
@@ -41,7 +56,8 @@ fn embed<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     Ok(node.body.nodes(OpType::EmbedLayerNormalization, &inputs, node.take_unread(), node.outputs))
 }
 
-/// Unlike ONNX Runtime, this does not quantize the input and the hidden state.
+/// A float LSTM whose GEMMs may round their operands, as under `precision=int8`. That is finer than ONNX Runtime's one
+/// scale for the whole input or hidden state.
 fn lstm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let mut inputs: Vec<_> = (0..8).map(|input| node.optional(input)).collect();
     for (weights, scale) in [(1, 8), (2, 10)] {
@@ -50,5 +66,5 @@ fn lstm<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
         inputs[weights] =
             Some((quantized.minus_zero_point(DType::F32) * by_gate(required(node, scale)?)).transpose([0, 2, 1]));
     }
-    Ok(node.body.nodes(OpType::LSTM, &inputs, node.take_unread(), node.outputs))
+    Ok(node.body.nodes(OpType::RoundedLSTM, &inputs, node.take_unread(), node.outputs))
 }

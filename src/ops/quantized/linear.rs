@@ -1,6 +1,6 @@
 //! `QuantizeLinear` and `DequantizeLinear`.
 
-use cameo_kernels::quantize::linear::{self as quantize, ROUNDING_MAGIC, round_and_clamp};
+use cameo_kernels::quantize::linear::{self as quantize, Quantization, ROUNDING_MAGIC, round_and_clamp};
 use cameo_kernels::threads::ParallelContext;
 use half::{bf16, f16};
 
@@ -95,7 +95,8 @@ pub fn quantize_to_int8(resources: Resources, parameters: &QuantParams, values: 
     });
 }
 
-struct Quantize {
+/// The private form of `QuantizeLinear`. Its schema is element-wise if the scale is per-tensor.
+pub struct Quantize {
     granularity: Granularity,
     to: DType,
     precision: DType,
@@ -103,6 +104,10 @@ struct Quantize {
 }
 
 impl Quantize {
+    pub fn divides_in_f32(&self) -> bool {
+        self.precision == DType::F32
+    }
+
     fn read(reader: &AttributeReader) -> Built {
         built(Quantize {
             granularity: Granularity::read(reader)?,
@@ -190,6 +195,13 @@ impl Operator for Dequantize {
 
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, parameters, output) = (cx.input(0), self.0.parameters(cx)?, cx.output_values::<f32>(0)?);
+        if let Some([scale, zero]) = parameters.as_per_tensor().filter(|_| INT8_TYPES.has(input.dtype)) {
+            let (isa, from) = (cx.isa(), Quantization { scale, zero: zero as i32, signed: input.dtype == DType::I8 });
+            cx.parallel().for_each_chunk(output, TASK_ELEMENTS, &|start, floats| {
+                from.dequantize(isa, &input.stored()[start..], floats)
+            });
+            return Ok(());
+        }
         if INT8_TYPES.has(input.dtype) {
             with_type!(input.dtype, T in [u8, i8] => dequantize_from(cx.parallel(), &parameters, input.stored::<T>(), output));
             return Ok(());

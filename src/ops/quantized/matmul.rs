@@ -1,5 +1,6 @@
 //! Quantized matmuls: `MatMulInteger`, `QLinearMatMul`, and their contrib variants.
 
+use super::epilogue::Int8Inputs;
 use super::gemm::QuantizedGemm;
 use super::{
     INT8_TYPES, QuantizedTensor, SIGNED_FLOAT8, int8_schema, integer_bias, is_single_element, requantized, scalar,
@@ -47,7 +48,7 @@ fn combined_scale<'a>(lhs: Wire<'a>, rhs: Wire<'a>) -> Wire<'a> {
 }
 
 /// A matmul of two quantized operands, which decomposes into [`QuantizedGemm`] where that applies.
-pub struct QuantizedMatMul<'a> {
+struct QuantizedMatMul<'a> {
     a: QuantizedTensor<'a>,
     b: QuantizedTensor<'a>,
 }
@@ -65,11 +66,11 @@ impl<'a> QuantizedMatMul<'a> {
             && self.b.zero_point.is_none_or(is_at_most_1d)
     }
 
-    fn int8_gemm(&self, scale: Option<Wire<'a>>, bias: Option<Wire<'a>>) -> Wire<'a> {
+    fn int8_gemm(&self, scales: Option<Wire<'a>>, bias: Option<Wire<'a>>) -> Wire<'a> {
         let QuantizedMatMul { a, b } = *self;
-        // The two absent inputs are the epilogue's bias and residual, which only the optimizer sets.
-        let inputs = [Some(a.values), Some(b.values), None, None, a.zero_point, b.zero_point, scale, bias];
-        a.values.body.apply(QuantizedGemm::default(), &inputs)
+        let inputs =
+            Int8Inputs { values: [a.values, b.values], zero_points: [a.zero_point, b.zero_point], scales, bias };
+        inputs.apply(QuantizedGemm::default())
     }
 
     /// The unscaled result: int32 for 8-bit integer operands, and otherwise float32.

@@ -4,6 +4,8 @@ mod blocks;
 mod bnb4;
 mod conv;
 mod dynamic;
+mod elementwise;
+mod epilogue;
 mod gather;
 mod gemm;
 mod gguf;
@@ -14,12 +16,23 @@ mod matmul;
 mod nbits;
 mod nbits_packed;
 mod packing;
+mod pool;
 mod qlinear;
+mod rounded;
+mod rows;
+mod table;
 
-pub use conv::integer_conv;
+pub use conv::{QuantizedConv, integer_conv};
+pub use elementwise::QuantizedElementwise;
+pub use epilogue::{Int8Epilogue, Int8Inputs, dtype_of};
 pub use gemm::QuantizedGemm;
-pub use linear::Dequantize;
+pub use linear::{Dequantize, Quantize};
+pub use nbits::GenericMatMulNBits;
 pub use nbits_packed::PackedMatMulNBits;
+pub use pool::QuantizedAveragePool;
+pub use rounded::{Int8Conv, Int8Linear, pack_rounded};
+pub use rows::QuantizeRows;
+pub use table::Int8Table;
 
 use super::prelude::*;
 
@@ -37,6 +50,11 @@ pub const SCHEMAS: &[&[Schema]] = &[
     matmul::SCHEMAS,
     packing::SCHEMAS,
     qlinear::SCHEMAS,
+    elementwise::SCHEMAS,
+    pool::SCHEMAS,
+    rounded::SCHEMAS,
+    rows::SCHEMAS,
+    table::SCHEMAS,
 ];
 
 const INT8_TYPES: Types = Types::of(&[DType::U8, DType::I8]);

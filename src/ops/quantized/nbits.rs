@@ -30,8 +30,6 @@ const TASK_ROWS: usize = 24;
 const MAX_DOT_ROWS: usize = 4;
 
 fn matmul_nbits<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    // `accuracy_level` permits lower precision, but does not require it.
-    node.ignore(&["accuracy_level"]);
     ensure!(
         !node.get_or("weight_prepacked", false)?,
         Unsupported,
@@ -54,7 +52,7 @@ fn matmul_nbits<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 /// The fallback for any bit width, and for weights that are not constant. It computes the transposed result, weights ×
 /// inputᵀ, since the GEMM reads its LHS without packing.
 #[derive(PartialEq)]
-struct GenericMatMulNBits(BlockLayout);
+pub struct GenericMatMulNBits(pub BlockLayout);
 
 impl Buildable for GenericMatMulNBits {
     const OP: PrivateOp = PrivateOp::GenericMatMulNBits;

@@ -1,29 +1,46 @@
-//! The fast path of `MatMulNBits`, for constant 4-bit or 8-bit weights. They stay quantized in the GEMM's packed
-//! panels.
+//! The fast paths of `MatMulNBits`, for constant weights. They stay quantized in the GEMM's packed panels.
 
 use cameo_kernels::elementwise::activation::Activation;
+use cameo_kernels::gemm::int8::{NBitsLayout, NBitsWeights};
 use cameo_kernels::gemm::{self, BlockScales, Format, Layout, Lhs, Source};
+use cameo_kernels::quantize::rows::RowFormat;
 
 use super::blocks::{BlockLayout, ExpectedInput};
+use super::rows::float_dims;
 use crate::ops::matmul::{FusedEpilogue, packed_matrix};
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::private("PackedMatMulNBits").types(Types::F32).inputs(2, 6).same_type_inputs(1)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("PackedMatMulNBits")
+    .types(Types::F32.and(Types::of(&[DType::U8])))
+    .inputs(2, 6)
+    .same_type_inputs(1)];
 
 const WEIGHTS: usize = 1;
 const SCALES: usize = 4;
 const ZERO_POINTS: usize = 5;
 
+/// Its input is float32, for weights of 4 or 8 bits; or quantized rows, for weights of 2, 4 or 8 bits.
 #[derive(Clone, Copy, PartialEq)]
 pub struct PackedMatMulNBits {
-    blocks: BlockLayout,
+    pub blocks: BlockLayout,
+    takes_int8: bool,
     epilogue: FusedEpilogue,
 }
 
 impl PackedMatMulNBits {
     pub fn new(blocks: BlockLayout) -> Self {
-        PackedMatMulNBits { blocks, epilogue: FusedEpilogue::default() }
+        PackedMatMulNBits { blocks, takes_int8: false, epilogue: FusedEpilogue::default() }
+    }
+
+    /// The operator for an input from a `QuantizeRows` of the format that it returns too.
+    pub fn with_int8_input(blocks: BlockLayout) -> (Self, RowFormat) {
+        let operator = PackedMatMulNBits { takes_int8: true, ..PackedMatMulNBits::new(blocks) };
+        (operator, NBitsLayout::row_format(blocks.k, blocks.block_size))
+    }
+
+    fn int8_layout(&self, isa: cameo_kernels::Isa) -> NBitsLayout {
+        let BlockLayout { k, n, bits, block_size, .. } = self.blocks;
+        NBitsLayout { isa, bits, block: block_size, k, n }
     }
 
     fn layout(&self, isa: cameo_kernels::Isa) -> Layout {
@@ -43,8 +60,13 @@ impl TakesEpilogue for PackedMatMulNBits {
 }
 
 impl Operator for PackedMatMulNBits {
+    fn output_type(&self, _output: usize, _inputs: &Facts) -> Result<Type> {
+        Ok(DType::F32.into())
+    }
+
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        let mut dims = inputs.own_dims(0)?;
+        let format = NBitsLayout::row_format(self.blocks.k, self.blocks.block_size);
+        let mut dims = if self.takes_int8 { float_dims(format, inputs.dims(0)?) } else { inputs.own_dims(0)? };
         let k = dims.pop().ok_or_else(|| error!(ShapeMismatch, "its input is a scalar"))?;
         self.blocks.check(inputs, &k, [WEIGHTS, SCALES, ZERO_POINTS])?;
         dims.push(self.blocks.n.into());
@@ -66,6 +88,12 @@ impl Operator for PackedMatMulNBits {
             packed_matrix(Layout::floats(resources.isa, blocks, n), &source, resources).map(Some)
         };
         match input {
+            WEIGHTS if self.takes_int8 => {
+                let layout = self.int8_layout(resources.isa);
+                let mut packed = Buffer::blank(layout.packed_bytes(), resources.budget)?;
+                layout.pack(resources.parallel, bytemuck::cast_slice(stored.stored::<u8>()), packed.bytes_mut());
+                Ok(Some(packed))
+            }
             WEIGHTS => {
                 let (layout, words) = (self.layout(resources.isa), bytemuck::cast_slice(stored.stored::<u8>()));
                 let source = Source::quantized(words, [layout.source_words(), n], [1, words.len() / n]);
@@ -76,7 +104,9 @@ impl Operator for PackedMatMulNBits {
                 let mut shifts = Buffer::of_floats(n * blocks, resources.budget)?;
                 for (row, shifts) in shifts.floats_mut().chunks_exact_mut(blocks).enumerate() {
                     self.blocks.read_zero_points(Some(stored), row, shifts);
-                    shifts.iter_mut().for_each(|zero| *zero = (1 << (bits - 1)) as f32 - *zero);
+                    if !self.takes_int8 {
+                        shifts.iter_mut().for_each(|zero| *zero = (1 << (bits - 1)) as f32 - *zero);
+                    }
                 }
                 pack_per_block(shifts.floats())
             }
@@ -102,11 +132,20 @@ impl Operator for PackedMatMulNBits {
         let [spare_weights, spare_scales, spare_shifts] = &mut [None, None, None];
         let scales = cx.packed(self, SCALES, spare_scales)?.floats();
         let shifts = cx.inputs().layout(ZERO_POINTS).map(|_| cx.packed(self, ZERO_POINTS, spare_shifts)).transpose()?;
-        let scales = BlockScales { block: block_size, scales, shifts: shifts.map(Buffer::floats) };
-        let rhs = self.layout(cx.isa()).view(cx.packed(self, WEIGHTS, spare_weights)?.bytes()).with_scales(scales);
-        let input = cx.values::<f32>(0)?;
+        let (shifts, quantized) = (shifts.map(Buffer::floats), cx.packed(self, WEIGHTS, spare_weights)?.bytes());
         let mut dims = Shape::from(cx.dims(0));
         *dims.last_mut().expect("shape inference checked the rank") = n;
+        if self.takes_int8 {
+            let (layout, rows, weights) =
+                (self.int8_layout(cx.isa()), cx.values(0)?, NBitsWeights { quantized, scales, zeros: shifts });
+            return self.epilogue.run(
+                cx,
+                || dims,
+                |epilogue, output| layout.run(parallel, rows, weights, &epilogue, output),
+            );
+        }
+        let rhs = self.layout(cx.isa()).view(quantized).with_scales(BlockScales { block: block_size, scales, shifts });
+        let input = cx.values::<f32>(0)?;
         let lhs = Lhs::new(input, input.len() / k, k, k);
         self.epilogue.run(cx, || dims, |epilogue, output| gemm::gemm(parallel, &lhs, &rhs, &epilogue, output, n))
     }

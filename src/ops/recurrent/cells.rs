@@ -35,6 +35,7 @@ impl Kind {
     }
 }
 
+#[derive(Clone, PartialEq)]
 pub struct Cell {
     pub kind: Kind,
     /// For a GRU: whether the reset gate is applied after the candidate's matmul, rather than to the state before it.

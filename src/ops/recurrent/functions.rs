@@ -4,7 +4,8 @@ use cameo_kernels::elementwise::activation::Activation;
 
 use crate::ops::prelude::*;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
+#[allow(unpredictable_function_pointer_comparisons)] // At worst, two equal nodes are not merged.
 pub enum CellActivation {
     /// An activation that has a SIMD kernel.
     Kernel(Activation),

@@ -7,18 +7,21 @@ mod real;
 mod recurrence;
 
 use cells::Kind;
+pub use recurrence::Recurrence;
 
+use super::matmul::Linear;
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[&[
     Schema::decomposed("RNN", 1, |node| layer(node, Kind::Rnn)).inputs(3, 6).outputs(2).same_type_inputs(4),
     Schema::decomposed("GRU", 1, |node| layer(node, Kind::Gru)).inputs(3, 6).outputs(2).same_type_inputs(4),
     Schema::decomposed("LSTM", 1, |node| layer(node, Kind::Lstm)).inputs(3, 8).outputs(3).same_type_inputs(4),
-    Schema::native("Recurrence", 1, recurrence::Recurrence::read)
-        .inputs(2, 8)
+    Schema::decomposed("RoundedLSTM", 1, |node| layer_as(node, Kind::Lstm, true))
+        .inputs(3, 8)
         .outputs(3)
-        .same_type_inputs(7)
+        .same_type_inputs(4)
         .domain(PRIVATE),
+    Schema::native("Recurrence", 1, Recurrence::read).inputs(2, 8).outputs(3).same_type_inputs(7).domain(PRIVATE),
 ]];
 
 const LENGTHS: usize = 4;
@@ -54,14 +57,23 @@ fn hidden_size(node: &Decomposition, kind: Kind, directions: usize, batch_first:
 }
 
 fn layer<'a>(node: &Decomposition<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
+    layer_as(node, kind, false)
+}
+
+/// `allows_int8` lets the optimizer round the operands of its GEMMs.
+fn layer_as<'a>(node: &Decomposition<'a>, kind: Kind, allows_int8: bool) -> Result<Vec<Wire<'a>>> {
     let choices = [("forward", &[false][..]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let reversed = node.choice("direction", &choices)?;
     let batch_first = node.get_or("layout", false)?;
     let directions = reversed.len();
     let hidden = hidden_size(node, kind, directions, batch_first)?;
     node.ignore(&["output_sequence"]);
-    let attributes =
-        node.take_unread().with("kind", node.op_type).with("hidden_size", hidden).with("directions", directions);
+    let attributes = node
+        .take_unread()
+        .with("kind", if allows_int8 { "LSTM" } else { node.op_type })
+        .with("allows_int8", allows_int8)
+        .with("hidden_size", hidden)
+        .with("directions", directions);
     let x = if batch_first { node.input(0).transpose([1, 0, 2]) } else { node.input(0) };
     let state_axis = i64::from(batch_first);
 
@@ -84,8 +96,14 @@ fn layer<'a>(node: &Decomposition<'a>, kind: Kind) -> Result<Vec<Wire<'a>>> {
             candidate_bias = bias_parts.as_ref().map(|parts| parts[1]);
             state_bias = bias_parts.map(|parts| call!(Pad(parts[0], [0, hidden as i64])));
         }
-        let projected = call!(MatMul(x, part(node.input(1), 0).transpose([1, 0])))
-            .plus(biases.map(|biases| biases[0].plus(state_bias)));
+        let input_weights = part(node.input(1), 0);
+        let projected = match input_weights.fact().rank() {
+            Some(2) if allows_int8 => {
+                node.body.apply(Linear::new(true).allowing_int8(), &[Some(x), Some(input_weights)])
+            }
+            _ => call!(MatMul(x, input_weights.transpose([1, 0]))),
+        };
+        let projected = projected.plus(biases.map(|biases| biases[0].plus(state_bias)));
         let inputs = [
             Some(projected),
             Some(weights),

@@ -1,12 +1,15 @@
 //! The arithmetic that a recurrence needs from its element type: SIMD kernels for `f32`, and plain loops for `f64`.
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use cameo_kernels::Isa;
+use cameo_kernels::gemm::int8::DynamicLayout;
 use cameo_kernels::gemm::{self, Epilogue, Layout, Lhs, Packed};
+use cameo_kernels::quantize::rows::RowFormat;
 
 use super::functions::CellActivation;
 use crate::ops::matmul::packed_matrix;
 use crate::ops::prelude::*;
+use crate::ops::quantized::pack_rounded;
 
 pub trait Real: Number + Pod {
     /// Computes `results = rows × weightsᵀ`. The weights are packed if they are `f32`. Successive steps traverse the
@@ -16,10 +19,30 @@ pub trait Real: Number + Pod {
     fn apply(isa: Isa, function: CellActivation, values: &mut [Self]);
 }
 
-pub fn pack(weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
+/// With `rounded`, the format of the hidden state, the weights are rounded to int8.
+pub fn pack(weights: TensorRef, rounded: Option<RowFormat>, resources: Resources) -> Result<Option<Buffer>> {
     let (DType::F32, &[columns, k]) = (weights.dtype, weights.dims) else { return Ok(None) };
+    if let Some(format) = rounded {
+        let layout = DynamicLayout { isa: resources.isa, format, taps: 1, n: columns };
+        return pack_rounded(layout, weights.values()?, [0, 1, k], resources).map(Some);
+    }
     let source = gemm::Source::matrix(weights.values()?, [k, columns], [1, k]);
     packed_matrix(Layout::floats(resources.isa, k, columns), &source, resources).map(Some)
+}
+
+/// As [`Real::matmul`], for `f32` and rounded weights. The rows are quantized into `room`.
+pub fn rounded_matmul<T: Real>(
+    resources: Resources,
+    (format, room): (RowFormat, &mut [u8]),
+    rows: &[T],
+    weights: &[T],
+    results: &mut [T],
+) {
+    let (Resources { isa, parallel, .. }, count) = (resources, rows.len() / format.k);
+    let (quantized, layout) =
+        (&mut room[..count * format.row_bytes()], DynamicLayout { isa, format, taps: 1, n: results.len() / count });
+    format.quantize(isa, parallel, cast_slice(rows), quantized);
+    layout.run(parallel, quantized, cast_slice(weights), &Epilogue::default(), cast_slice_mut(results));
 }
 
 impl Real for f32 {

@@ -1,5 +1,7 @@
 //! The time loop for one direction of a recurrent layer.
 
+use cameo_kernels::quantize::rows::RowFormat;
+
 use super::cells::{Cell, Kind, add, update};
 use super::real::{self, Real};
 use crate::ops::prelude::*;
@@ -17,16 +19,31 @@ const LENGTHS: usize = 7;
 
 /// Outputs the hidden state after each step, the final hidden state, and an LSTM's final cell state. Steps past the end
 /// of a sequence give zeros, as do the final states of an empty sequence.
+#[derive(Clone, PartialEq)]
 pub struct Recurrence {
     cell: Cell,
-    size: usize,
+    pub size: usize,
     reverse: bool,
+    /// As [`Linear::allows_int8`](crate::ops::Linear::allows_int8).
+    pub allows_int8: bool,
+    /// How the hidden state is quantized, if the float32 weights are rounded to int8.
+    rounded: Option<RowFormat>,
 }
 
 impl Recurrence {
     pub fn read(reader: &AttributeReader) -> Built {
         let (size, reverse) = (reader.positive("hidden_size", None)?, reader.required("reverse")?);
-        built(Recurrence { cell: Cell::read(reader)?, size, reverse })
+        built(Recurrence {
+            cell: Cell::read(reader)?,
+            size,
+            reverse,
+            allows_int8: reader.required("allows_int8")?,
+            rounded: None,
+        })
+    }
+
+    pub fn with_rounded_weights(&self, format: RowFormat) -> Self {
+        Recurrence { rounded: Some(format), ..self.clone() }
     }
 
     /// The number of rows in [`WEIGHTS`].
@@ -43,7 +60,7 @@ impl Recurrence {
     }
 
     fn run_as<T: Real>(&self, cx: &mut Context) -> Result<()> {
-        let Recurrence { ref cell, size, reverse } = *self;
+        let Recurrence { ref cell, size, reverse, .. } = *self;
         let width = self.width();
         let (resources, isa) = (cx.resources, cx.isa());
         let [steps, batch, all_gates] = *cx.dims(PROJECTED) else { unreachable!("shape inference checked the rank") };
@@ -72,6 +89,16 @@ impl Recurrence {
         let weights = self.weights::<T>(cx, WEIGHTS, spare)?;
         let candidate_weights = self.weights::<T>(cx, CANDIDATE_WEIGHTS, candidate_spare)?;
 
+        let mut quantized =
+            self.rounded.map(|format| Buffer::blank(batch * format.row_bytes(), cx.budget())).transpose()?;
+        let mut matmul = |step: usize, rows: &[T], weights: &[T], results: &mut [T]| match self
+            .rounded
+            .zip(quantized.as_mut())
+        {
+            Some((format, room)) => real::rounded_matmul(resources, (format, room.bytes_mut()), rows, weights, results),
+            None => T::matmul(resources, step, rows, size, weights, results),
+        };
+
         for step in (0..steps).map(|count| if reverse { steps - 1 - count } else { count }) {
             resources.check_cancellation()?;
             let input = |sequence: usize| &projected[(step * batch + sequence) * all_gates..][..all_gates];
@@ -82,7 +109,7 @@ impl Recurrence {
                 history[step * len..][..len].fill(T::ZERO);
                 continue;
             }
-            T::matmul(resources, step, &state[..active * size], size, weights, &mut gates[..active * width]);
+            matmul(step, &state[..active * size], weights, &mut gates[..active * width]);
             if cell.kind == Kind::Gru {
                 for (sequence, gates) in gates.chunks_mut(width).enumerate().take(active) {
                     cell.activate_gates(isa, gates, input(sequence));
@@ -95,7 +122,7 @@ impl Recurrence {
                 }
                 let candidate_input = if cell.linear_before_reset { &*state } else { &*reset_state };
                 let candidates = &mut candidates[..active * size];
-                T::matmul(resources, step, &candidate_input[..active * size], size, candidate_weights, candidates);
+                matmul(step, &candidate_input[..active * size], candidate_weights, candidates);
             }
             let results = history[step * len..][..len].chunks_mut(size);
             for (sequence, (gates, result)) in gates.chunks_mut(width).zip(results).enumerate() {
@@ -155,7 +182,11 @@ impl Operator for Recurrence {
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
-        if matches!(input, WEIGHTS | CANDIDATE_WEIGHTS) { real::pack(weights, resources) } else { Ok(None) }
+        if matches!(input, WEIGHTS | CANDIDATE_WEIGHTS) {
+            real::pack(weights, self.rounded, resources)
+        } else {
+            Ok(None)
+        }
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

@@ -11,6 +11,8 @@ use std::ops::{Add, Div, Mul, Range, Sub};
 
 use cameo_kernels::Isa;
 
+pub use resize::Resize;
+
 use super::prelude::*;
 
 pub const SCHEMAS: &[&[Schema]] = &[experimental::SCHEMAS, grid::SCHEMAS, roi::SCHEMAS, resize::SCHEMAS, nms::SCHEMAS];

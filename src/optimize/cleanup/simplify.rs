@@ -4,10 +4,13 @@ use crate::graph::VariableId;
 use crate::infer::TypedNode;
 use crate::ops::{Cast, Contents, Dim, Expand, ExpectDims, GatherElements, Reshape, Role, Scatter, product};
 use crate::optimize::rewrite::{Rewriter, Transposed};
+use crate::tensor::{DType, Types};
 
 pub fn simplify(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     if is_identity(graph, node) {
         node.input(0)
+    } else if node.is::<Cast>() {
+        widened_again(graph, node)
     } else if node.is::<Reshape>() {
         undone_reshape(graph, node).or_else(|| as_transpose(graph, node)).or_else(|| with_constant_target(graph, node))
     } else {
@@ -21,6 +24,15 @@ fn is_identity(graph: &Rewriter, node: &TypedNode) -> bool {
     let only_reshapes = (node.schema.role == Role::Views && !node.is::<ExpectDims>()) || node.is::<Expand>();
     (node.is::<Cast>() && before.ty == after.ty)
         || (only_reshapes && before.dims.is_some() && before.dims == after.dims)
+}
+
+/// The `f32` result that an operator on 16-bit floats has computed, if `cast` only widens it again for further operators.
+fn widened_again(graph: &Rewriter, cast: &TypedNode) -> Option<VariableId> {
+    let (narrow, output) = (cast.input(0)?, cast.outputs[0]);
+    let is_half = Types::HALVES.has(graph.fact(narrow).dtype());
+    graph
+        .before_narrowing(narrow)
+        .filter(|_| is_half && graph.fact(output).dtype() == DType::F32 && !graph.is_output(output))
 }
 
 /// The source of an earlier Reshape, whose dims this one restores.

@@ -15,14 +15,14 @@ use crate::tensor::DType;
 const MAX_STEPS: usize = 32;
 
 /// A [`FusedElementwise`] node that is being put together.
-struct Chain {
-    inputs: Vec<Option<VariableId>>,
-    steps: Vec<ElementwiseStep>,
+pub struct Chain {
+    pub inputs: Vec<Option<VariableId>>,
+    pub steps: Vec<ElementwiseStep>,
 }
 
 impl Chain {
     /// The chain that a node is on its own.
-    fn of(graph: &Rewriter, node: &TypedNode) -> Option<Chain> {
+    pub fn of(graph: &Rewriter, node: &TypedNode) -> Option<Chain> {
         match node.downcast::<FusedElementwise>() {
             Some(fused) => Some(Chain { inputs: node.inputs.clone(), steps: fused.0.clone() }),
             None => Chain { inputs: vec![node.input(0)], steps: Vec::new() }.then(graph, node, 0),

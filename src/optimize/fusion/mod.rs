@@ -5,8 +5,6 @@ pub mod attention;
 pub mod conv_chain;
 pub mod elementwise;
 pub mod epilogue;
-pub mod int8_scale;
 pub mod normalization;
 pub mod padding;
-pub mod qdq;
 pub mod rotary;

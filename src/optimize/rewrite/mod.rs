@@ -8,8 +8,8 @@ mod report;
 mod rewriter;
 mod transposed;
 
-pub use context::PassContext;
+pub use context::{PassContext, Precision};
 pub use fusion::{Fusion, fuse};
-pub use report::{MissedFusion, Report};
+pub use report::{Int8Layer, MissedFusion, Report};
 pub use rewriter::{ByVariable, Rewriter, either_way, rewrite, rewrite_outputs, substitute};
 pub use transposed::{SWAP_SEQUENCE_AND_HEADS, Transposed};

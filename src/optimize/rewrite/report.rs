@@ -1,4 +1,4 @@
-//! What the optimizer has to say: the fusions that nearly applied, and its own faults.
+//! What the optimizer has to say: the fusions that nearly applied, the layers that it rounds to int8, and its own faults.
 
 use std::fmt;
 
@@ -30,8 +30,19 @@ impl fmt::Display for MissedFusion {
     }
 }
 
+/// A MatMul, convolution or recurrence with constant weights, and what `precision=int8` does with it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Int8Layer {
+    /// The name of its last node.
+    pub node: String,
+    /// Why it stays in float32, in words; `None` if it is rounded.
+    pub stays_float: Option<&'static str>,
+}
+
 #[derive(Default)]
 pub struct Report {
+    pub int8_layers: Vec<Int8Layer>,
     /// One for each fusion and reason.
     pub missed: Vec<MissedFusion>,
     /// The first replacement that was refused. That is a bug in its pass; the nodes stayed as they were.
@@ -39,6 +50,10 @@ pub struct Report {
 }
 
 impl Report {
+    pub fn note_layer(&mut self, origin: &Origin, stays_float: Option<&'static str>) {
+        self.int8_layers.push(Int8Layer { node: origin.name.clone(), stays_float });
+    }
+
     pub(super) fn note_miss(&mut self, fusion: &'static str, reason: &'static str, origin: &Origin) {
         match self.missed.iter_mut().find(|missed| (missed.fusion, missed.reason) == (fusion, reason)) {
             Some(missed) => missed.count += 1,

@@ -4,6 +4,7 @@
 //! leaves unused are dropped by the next walk.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::ops::Deref;
 
 use super::context::PassContext;
@@ -35,6 +36,7 @@ pub struct Rewriter<'a> {
     pub context: &'a PassContext<'a>,
     /// How often each variable is read. It guides the passes, and no result depends on it.
     readers: ByVariable<usize>,
+    outputs: HashSet<VariableId>,
     /// Why the fusion at hand does not apply.
     pub(super) reason: Cell<Option<&'static str>>,
 }
@@ -60,7 +62,8 @@ pub fn rewrite_outputs(
     let (nodes, mut readers, mut replaced) = (graph.take_needed_nodes(), ByVariable::new(), ByVariable::new());
     let reads = nodes.iter().flat_map(|node| node.inputs.iter().flatten());
     reads.chain(&graph.outputs).for_each(|&id| readers.set(id, readers.get(id).unwrap_or(0) + 1));
-    let mut rewriter = Rewriter { graph, context, readers, reason: Cell::new(None) };
+    let outputs = graph.outputs.iter().copied().collect();
+    let mut rewriter = Rewriter { graph, context, readers, outputs, reason: Cell::new(None) };
     for mut node in nodes {
         substitute(node.inputs.iter_mut().flatten(), &replaced);
         let Some(outputs) = replace(&mut rewriter, &node) else {
@@ -126,6 +129,11 @@ impl Rewriter<'_> {
     /// How often `id` is read, unless this walk has only just made it.
     pub fn readers(&self, id: VariableId) -> Option<usize> {
         self.readers.get(id)
+    }
+
+    /// Whether `id` was an output of the graph when the walk began.
+    pub fn is_output(&self, id: VariableId) -> bool {
+        self.outputs.contains(&id)
     }
 
     pub fn is_read_once(&self, id: VariableId) -> bool {

@@ -6,7 +6,7 @@ use cameo_kernels::gemm::Format;
 use crate::graph::{Constant, VariableId};
 use crate::infer::TypedNode;
 use crate::ops::{Cast, Conv, FoldedNode, Linear, Sdpa, product};
-use crate::optimize::rewrite::{PassContext, Rewriter};
+use crate::optimize::rewrite::{PassContext, Precision, Rewriter};
 use crate::tensor::DType;
 
 /// Smaller weights are likely to stay in a cache, where 16 bits gain nothing.
@@ -21,9 +21,9 @@ const MIN_BF16_GROUP: usize = 16;
 const FIRST_PIECE: usize = 4 << 10;
 const PIECE: usize = 512 << 10;
 
-/// Unless the build allows bf16, every format gives the results of float32.
+/// With the default precision, every format gives the results of float32.
 pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
-    if let Some(sdpa) = node.downcast::<Sdpa>().filter(|_| graph.context.bf16) {
+    if let Some(sdpa) = node.downcast::<Sdpa>().filter(|_| graph.context.may_use_bf16_in_attention()) {
         return graph.replace_operator(node, Sdpa { bf16: true, ..*sdpa });
     }
     let weights = graph.fact(node.input(1)?).constant().filter(|weights| weights.dtype() == DType::F32)?;
@@ -31,9 +31,26 @@ pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
         let format = format_of_linear(graph, node, linear, weights)?;
         return graph.replace_operator(node, linear.with_format(format));
     }
-    let conv =
-        node.downcast::<Conv>().filter(|conv| graph.context.bf16 && conv_gains_from_bf16(conv, weights.dims()))?;
-    graph.replace_operator(node, Conv { input_transform: InputTransform::Bf16, ..conv.clone() })
+    let conv = node.downcast::<Conv>()?;
+    if graph.context.bf16() && conv_gains_from_bf16(conv, weights.dims()) {
+        return graph.replace_operator(node, Conv { input_transform: InputTransform::Bf16, ..conv.clone() });
+    }
+    let is_halved = suits_f16(graph, node, conv, weights) && is_widened_f16(weights);
+    graph.replace_operator(node, is_halved.then(|| Conv { f16_weights: true, winograd_tile: None, ..conv.clone() })?)
+}
+
+/// Winograd's method needs its weights transformed, in float32. It is given up where fetching those is what takes the time.
+fn suits_f16(graph: &Rewriter, node: &TypedNode, conv: &Conv, weights: &Constant) -> bool {
+    let pixels = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
+    let is_direct = conv.winograd_tile.is_none() || pixels.is_some_and(|pixels| pixels <= MAX_ROWS_HALVED);
+    let has_wide_groups =
+        weights.dims().get(1).is_some_and(|&inputs| inputs >= MIN_BF16_GROUP && inputs.is_multiple_of(2));
+    is_direct && has_wide_groups && weights.bytes() >= MIN_HALVED
+}
+
+fn is_widened_f16(weights: &Constant) -> bool {
+    let cast = FoldedNode::of(weights).filter(|node| node.downcast::<Cast>().is_some());
+    cast.and_then(|cast| cast.input(0)).is_some_and(|stored| stored.dtype() == DType::F16)
 }
 
 /// `None` for the default.
@@ -42,8 +59,9 @@ fn format_of_linear(graph: &Rewriter, node: &TypedNode, linear: &Linear, weights
     let rows = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
     match Format::plain(graph.context.resources.isa, k, n) {
         Format::Narrow => Some(Format::Narrow),
-        _ if graph.context.bf16 && k >= MIN_BF16_K => Some(Format::Bf16Dot),
+        _ if graph.context.bf16() && k >= MIN_BF16_K => Some(Format::Bf16Dot),
         _ if weights.bytes() < MIN_HALVED || rows.is_some_and(|rows| rows > MAX_ROWS_HALVED) => None,
+        _ if graph.context.precision == Precision::Int8 => lossless_half(weights, graph.context).or(Some(Format::Bf16)),
         _ => lossless_half(weights, graph.context),
     }
 }

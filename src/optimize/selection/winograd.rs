@@ -13,7 +13,7 @@ const SIDE_TIMES_CHANNELS: usize = 56 * 64;
 
 pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     let conv = node.downcast::<Conv>().filter(|conv| conv.geometry.max_stride() == 1 && conv.groups == 1)?;
-    let bf16 = graph.context.bf16;
+    let bf16 = graph.context.bf16();
     let weights = graph.fact(node.input(1)?).constant().filter(|weights| weights.dtype() == DType::F32)?;
     let size = |dim: &Dim| dim.fixed().map(|size| size as usize);
     let tile = match (weights.dims(), graph.dims(node.outputs[0])?, conv.geometry.max_dilation()) {

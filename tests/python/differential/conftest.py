@@ -2,7 +2,7 @@ import pytest
 
 from binding import Model
 from harness import THREADS
-from instruction_sets import packages_by_isa
+from instruction_sets import packages_by_int8_isa
 from support import parse
 
 
@@ -10,4 +10,4 @@ from support import parse
 def worker_threads():
     """Models share a library's worker threads, so while these live, no case has to start its own."""
     model = parse("g (float[1] x) => (y) { y = Relu(x) }")
-    yield [Model(model, package=package, threads=max(THREADS)) for package in packages_by_isa().values()]
+    yield [Model(model, package=package, threads=max(THREADS)) for package in packages_by_int8_isa().values()]

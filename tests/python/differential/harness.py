@@ -1,7 +1,7 @@
 """Random nodes and graphs, run by Cameo and by ONNX Runtime. Where the two differ, the standard's evaluator decides.
 
 Cameo runs each case on the best instruction set, on AVX2 and on scalar code, with 2, 7 and 64 threads, and once without
-its optimizer. The tract backend must be right too, or refuse.
+its optimizer. A quantized case also runs with and without VNNI. The tract backend must be right too, or refuse.
 
 CAMEO_ROUNDS sets the cases for each test, and CAMEO_SEED the number of the first.
 """
@@ -11,6 +11,7 @@ import functools
 import inspect
 import math
 import os
+import re
 import zlib
 from collections import Counter
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ from onnx import helper, numpy_helper, printer
 
 from binding import UNAVAILABLE, UNIMPLEMENTED, CameoError, Model
 from float64 import run_in_float64
-from instruction_sets import packages_by_isa
+from instruction_sets import packages_by_int8_isa, packages_by_isa
 from support import assert_agree, run_peer, run_reference
 
 ROUNDS, FIRST_SEED = int(os.environ.get("CAMEO_ROUNDS", "12")), int(os.environ.get("CAMEO_SEED", "0"))
@@ -138,7 +139,8 @@ class Verdict(enum.Enum):
 def all_our_outputs(model, feeds, seed):
     """By the name of each configuration. The counts of threads go round the instruction sets."""
     outputs = {"without the optimizer": our_outputs(model, feeds, optimize=False)}
-    for number, (isa, package) in enumerate(packages_by_isa().items()):
+    has_integers = any(re.search("Quantiz|QLinear|Integer|NBits|QGemm|QAtt", node.op_type) for node in model.graph.node)
+    for number, (isa, package) in enumerate((packages_by_int8_isa if has_integers else packages_by_isa)().items()):
         threads = THREADS[(seed + number) % len(THREADS)]
         outputs[f"on {isa} with {threads} threads"] = our_outputs(model, feeds, package=package, threads=threads)
     return outputs

@@ -32,3 +32,11 @@ def packages_by_isa():
         packages.setdefault(package.instruction_set(), package)
     assert "scalar" in packages
     return packages
+
+
+@functools.cache
+def packages_by_int8_isa():
+    """With the other ways that this machine has to multiply int8 values."""
+    flags = Path("/proc/cpuinfo").read_text().split()
+    caps = {"avx2-vnni": "avx_vnni", "avx512-base": "avx512_vnni", "neon-base": "asimddp", "neon-dotprod": "i8mm"}
+    return packages_by_isa() | {cap: package_capped_at(cap) for cap, flag in caps.items() if flag in flags}

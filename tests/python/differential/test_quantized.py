@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-from harness import Node, differential
+from harness import Node, differential, model_of
 from support import parse, run_peer
 
 MICROSOFT = {"domain": "com.microsoft", "opset": 1}
@@ -287,6 +287,23 @@ def test_matmul_nbits(draw):
     inputs = [draw.array([*draw.dims(0, 2), depth], dtype), *weights, order, maybe(draw, draw.array([columns], dtype))]
     attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
     return Node("MatMulNBits", inputs, attributes, constants=(5,), **MICROSOFT)
+
+
+@differential
+def test_matmul_nbits_with_int8_activations(draw):
+    """Each 16 activations are whole multiples of one step and reach 127 of them, so rounding them loses nothing."""
+    bits, block = draw.pick(2, 4, 4, 8), draw.pick(16, 32, 32, 64, 128, 256)
+    rows, depth = draw.pick(1, 2, 4, 5, draw.int(6, 120)), draw.pick(block * draw.int(1, 9), draw.int(1, 600))
+    columns, blocks = draw.pick(draw.size(), 64, draw.int(30, 200)), -(-depth // block)
+    x = draw.array([rows, depth], np.int64, *draw.pick((-127, 127), (127, 127), (-127, -120)))
+    x[:, ::16] = draw.pick(-127, 127)
+    weights = codes(draw, [columns, blocks, block * bits // 8]) | draw.pick(0, 0, 255)
+    zeros = maybe(draw, codes(draw, [columns, -(-blocks * bits // 8)]))
+    inputs = [np.float32(x) * exact_scales(draw, [rows, 1]), weights, scales(draw, [columns, blocks]), zeros]
+    attributes = {"K": depth, "N": columns, "bits": bits, "block_size": block}
+    exact = run_peer(*model_of(draw, Node("MatMulNBits", inputs, attributes, **MICROSOFT)))
+    attributes["accuracy_level"] = 4
+    return Node("MatMulNBits", inputs, attributes, constants=(1, 2, 3), exact=exact, **MICROSOFT)
 
 
 @differential

@@ -27,6 +27,7 @@ gboolean gcameo_check_backend(GCameoBackend backend, GError **error);
 typedef enum {
     GCAMEO_PRECISION_F32,
     GCAMEO_PRECISION_BF16,
+    GCAMEO_PRECISION_INT8,
 } GCameoPrecision;
 
 #define GCAMEO_TYPE_MODEL_OPTIONS (gcameo_model_options_get_type())

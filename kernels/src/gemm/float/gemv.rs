@@ -43,7 +43,7 @@ impl<'a, S: Integers, E: Encoding> Gemv<'a, S, E> {
     #[inline]
     fn new(s: S, gemm: &'a Gemm<f32, f32>, packed: &'a Packed) -> Self {
         let data = bytemuck::cast_slice(packed.data);
-        let rhs = Panels { data, tile: Tile::of::<S>(1), rows: E::rows(gemm.k), n: gemm.n, trailer: &[] };
+        let rhs = Panels { data, tile: Tile::of::<S>(1), rows: E::rows(gemm.k), n: gemm.n };
         assert!(data.len() == rhs.rows * rhs.tile.padded(gemm.n) && gemm.lhs.run == gemm.k);
         Gemv { s, gemm, rhs, scales: packed.scales.as_ref(), encoding: PhantomData }
     }

@@ -4,7 +4,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use half::f16;
 
 use crate::gemm::microkernel::encoding::MAX_STEP;
-use crate::gemm::microkernel::{BlockScales, FloatKernel, Microkernel, Source};
+use crate::gemm::microkernel::{BlockScales, FloatKernel, Packing, Source};
 use crate::gemm::panels::Tile;
 use crate::simd::{Isa, Simd, dispatch, with_bf16_dot, with_token};
 use crate::threads::ParallelContext;
@@ -124,8 +124,8 @@ impl Layout {
         match format {
             _ if storage.is_empty() => {}
             Format::Narrow => pack_columns(source, cast_slice_mut(storage)),
-            Format::Bf16Dot => with_bf16_dot!(isa, |dot| FloatKernel(dot).pack(parallel, source, [k, n], storage)),
-            _ => with_microkernel!(self, (), |kernel, _| kernel.pack(parallel, source, [k, n], storage)),
+            Format::Bf16Dot => with_bf16_dot!(isa, |dot| FloatKernel(dot).pack(parallel, source, storage)),
+            _ => with_microkernel!(self, (), |kernel, _| kernel.pack(parallel, source, storage)),
         }
     }
 

@@ -3,9 +3,10 @@
 use std::ops::Range;
 
 use super::gemv::store_row;
-use crate::gemm::driver::{Gemm, MAX_TASK_ROWS};
+use crate::gemm::driver::Gemm;
 use crate::gemm::lhs::{Lhs, MAX_SEGMENTS};
 use crate::gemm::panels::Tile;
+use crate::gemm::tasks::MAX_TASK_ROWS;
 use crate::simd::{Simd, dispatch};
 
 const MAX_COLUMNS: usize = 4;

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::encoding::{BlockScales, Encoding, PanelScales, for_rows_of_step};
 use super::float::FloatKernel;
-use super::interface::{Microkernel, Strip};
+use super::interface::{Microkernel, Packing, Strip};
 use super::pack::Source;
 use crate::gemm::panels::Tile;
 use crate::simd::{Fma, Integers};
@@ -20,7 +20,7 @@ struct Piece {
     _weights: [f32; PIECE_LEN],
 }
 
-/// The rows of its LHS must be of one segment.
+/// If the rows of its LHS have several segments, each must be whole steps.
 #[derive(Clone, Copy)]
 pub(in crate::gemm) struct DequantizingKernel<S, E>(pub S, pub E);
 
@@ -28,42 +28,32 @@ impl<S: Integers, E: Encoding> Microkernel for DequantizingKernel<S, E> {
     type Lhs = f32;
     type Rhs = u32;
     type Acc = f32;
-    type Weights<'a> = &'a Source<'a>;
     type Params<'a> = Option<&'a BlockScales<'a>>;
 
     const TILE: Tile = FloatKernel::<Fma<S>>::TILE;
-    const LHS_GROUP: usize = 1;
-
-    fn rhs_rows(k: usize) -> usize {
-        E::rows(k)
-    }
-
-    fn pack(self, parallel: ParallelContext, weights: &Source, _: [usize; 2], storage: &mut [u8]) {
-        E::pack(self.0, parallel, weights, storage)
-    }
 
     #[inline(never)]
     unsafe fn run(self, strip: &Strip<f32, u32, f32>, scales: Option<&BlockScales>) {
-        assert_eq!(strip.segments.len(), 1);
+        assert!(strip.segments.len() == 1 || strip.run.is_multiple_of(E::STEP));
         let (mut storage, scales) =
             (MaybeUninit::<Piece>::uninit(), PanelScales::of::<E>(scales, strip.k, strip.column));
         let (widened, width) = (storage.as_mut_ptr().cast::<f32>(), Self::TILE.padded(strip.columns));
         let (piece_rows, row_bytes) = (PIECE_LEN / Self::TILE.columns, width * size_of::<u32>());
-        for start in (0..strip.run.max(1)).step_by(piece_rows) {
-            let (run, k_start) = (piece_rows.min(strip.run - start), strip.k_start + start);
-            let Strip { row_starts, segments, trailer, row, column, k, columns, output, stride, .. } = *strip;
+        let pieces = || (0..strip.run.max(1)).step_by(piece_rows);
+        for (segment, within) in (0..strip.segments.len()).flat_map(|segment| pieces().map(move |at| (segment, at))) {
+            let (run, start) = (piece_rows.min(strip.run - within), segment * strip.run + within);
+            let (k_start, Strip { row_starts, column, k, columns, output, stride, .. }) =
+                (strip.k_start + start, *strip);
             let piece = Strip {
-                lhs: strip.lhs.wrapping_add(start),
+                lhs: strip.lhs.wrapping_add(within),
+                segments: &strip.segments[segment..=segment],
                 run,
                 rhs: widened.cast_const(),
                 next_rhs: strip.next_rhs.wrapping_add(E::rows(start) * row_bytes),
                 next_bytes: E::rows(run) * row_bytes,
                 k_start,
-                epilogue: strip.epilogue.filter(|_| start + run == strip.run),
+                epilogue: strip.epilogue.filter(|_| start + run == strip.segments.len() * strip.run),
                 row_starts,
-                segments,
-                trailer,
-                row,
                 column,
                 k,
                 columns,
@@ -80,6 +70,18 @@ impl<S: Integers, E: Encoding> Microkernel for DequantizingKernel<S, E> {
                 FloatKernel(Fma(self.0)).run(&piece, ());
             }
         }
+    }
+}
+
+impl<S: Integers, E: Encoding> Packing for DequantizingKernel<S, E> {
+    const LHS_GROUP: usize = 1;
+
+    fn rhs_rows(k: usize) -> usize {
+        E::rows(k)
+    }
+
+    fn pack(self, parallel: ParallelContext, weights: &Source, storage: &mut [u8]) {
+        E::pack(self.0, parallel, weights, storage)
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A full tile is 6×64 on AVX-512 and 6×16 on NEON (24 of 32 registers), and 6×16 on AVX2 (12 of 16).
 
-use super::interface::{Microkernel, Strip};
+use super::interface::{Microkernel, Packing, Strip};
 use super::pack::{Source, pack_bf16, pack_words};
 use super::store::store_f32;
 use super::tile::{Prefetch, TileKernel, UNROLL, run_tiles};
@@ -17,21 +17,23 @@ impl<D: FloatDot> Microkernel for FloatKernel<D> {
     type Lhs = D::Operand;
     type Rhs = D::Operand;
     type Acc = f32;
-    type Weights<'a> = &'a Source<'a>;
     type Params<'a> = ();
 
     // An emulation need not be fast, and each row costs compile time.
     const TILE: Tile = Tile::of::<D::Simd>(if D::IS_EMULATED { 2 } else { 6 });
-    const LHS_GROUP: usize = if D::PAIRED { 2 } else { 1 };
-
-    fn pack(self, parallel: ParallelContext, weights: &Source, _: [usize; 2], storage: &mut [u8]) {
-        let pack = if D::PAIRED { pack_bf16 } else { pack_words };
-        pack(self.0.simd(), parallel, weights, storage)
-    }
 
     unsafe fn run(self, strip: &Strip<D::Operand, D::Operand, f32>, _: ()) {
         // SAFETY: the caller's promise.
         unsafe { run_tiles(self, strip, ()) }
+    }
+}
+
+impl<D: FloatDot> Packing for FloatKernel<D> {
+    const LHS_GROUP: usize = if D::PAIRED { 2 } else { 1 };
+
+    fn pack(self, parallel: ParallelContext, weights: &Source, storage: &mut [u8]) {
+        let pack = if D::PAIRED { pack_bf16 } else { pack_words };
+        pack(self.0.simd(), parallel, weights, storage)
     }
 }
 

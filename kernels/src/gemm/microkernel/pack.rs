@@ -86,7 +86,7 @@ impl<'a> Source<'a> {
 }
 
 /// An item is one element of the source.
-pub(super) fn pack_words<S: Simd>(s: S, parallel: ParallelContext, source: &Source, storage: &mut [u8]) {
+pub(in crate::gemm) fn pack_words<S: Simd>(s: S, parallel: ParallelContext, source: &Source, storage: &mut [u8]) {
     for_each_block(parallel, Tile::of::<S>(1), source, 1, storage, &|rows, first, width, target| {
         source.copy_block(s, rows, first, width, target)
     });

@@ -41,7 +41,7 @@ enum AspectRatioPolicy {
 }
 
 #[derive(PartialEq)]
-struct Resize {
+pub struct Resize {
     /// `None` for nearest-neighbour resizing.
     interpolation: Option<Interpolation>,
     rounding: Rounding,
@@ -72,6 +72,11 @@ fn is_given(inputs: &Facts, input: usize) -> Inferred<bool> {
 }
 
 impl Resize {
+    /// Whether each element of the output is one of the input.
+    pub fn only_copies(&self) -> bool {
+        self.interpolation.is_none() && self.coordinate_mode != CoordinateMode::Crop
+    }
+
     fn read(reader: &AttributeReader) -> Built {
         let cubic = Filter::Cubic(reader.get_or("cubic_coeff_a", -0.75f32)?.into());
         let filters = [("nearest", None), ("linear", Some(Filter::Linear)), ("cubic", Some(cubic))];

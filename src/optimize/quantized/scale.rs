@@ -1,25 +1,26 @@
-//! Fuses the Cast and the scale that follow an int8 GEMM into it.
+//! Fuses the Cast and the scale that follow an int8 GEMM or convolution into it.
 
+use super::matching::int8_gemm;
 use crate::graph::VariableId;
-use crate::ops::{Cast, QuantizedGemm};
-use crate::optimize::rewrite::pattern::{Match, Op, Var, op, var};
+use crate::ops::{Cast, Int8Epilogue};
+use crate::optimize::rewrite::pattern::{Match, Var, op, var};
 use crate::optimize::rewrite::{Fusion, Rewriter};
 use crate::tensor::DType;
 
 pub const SCALE: Fusion = Fusion {
     name: "a scale into an int8 GEMM",
-    pattern: || op::<Cast>([GEMM.of([])]).bind(FLOATS) * var(SCALES),
+    pattern: || op::<Cast>([int8_gemm().bind(GEMM)]).bind(FLOATS) * var(SCALES),
     replace: fuse,
 };
 
-const GEMM: Op<QuantizedGemm> = Op::new(0);
+const GEMM: Var = Var(0);
 const FLOATS: Var = Var(1);
 const SCALES: Var = Var(2);
 
 fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
-    let (gemm, _) = found.get(GEMM);
+    let gemm = found.node(GEMM);
     let sums = gemm.outputs[0];
-    if gemm.inputs.len() > QuantizedGemm::SCALES || graph.fact(found.output()).dtype() != DType::F32 {
+    if gemm.inputs.len() > Int8Epilogue::SCALES || graph.fact(found.output()).dtype() != DType::F32 {
         return None;
     }
     let is_by_column = match graph.dims(found[SCALES])? {
@@ -31,7 +32,7 @@ fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
     let is_alone = graph.is_read_once(sums) && graph.is_read_once(found[FLOATS]);
     graph.require(is_alone, "other nodes read the result without it")?;
     let mut inputs = gemm.inputs.clone();
-    inputs.resize(QuantizedGemm::SCALES, None);
+    inputs.resize(Int8Epilogue::SCALES, None);
     inputs.push(Some(found[SCALES]));
     graph.copy(gemm, &inputs)
 }

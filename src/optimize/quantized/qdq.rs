@@ -1,14 +1,25 @@
 //! Fuses a QDQ MatMul or Conv, whose input and weights are both dequantized first, into an int8 GEMM.
 
+use super::matching::dequantized;
 use crate::graph::{Constant, VariableId};
 use crate::infer::TypedNode;
-use crate::ops::{Conv, Dequantize, FoldedNode, FusedEpilogue, Linear, Wire, call, integer_conv};
+use crate::ops::{
+    BatchedMatMul, Conv, Dequantize, FoldedNode, FusedEpilogue, Int8Inputs, Linear, QuantizedGemm, Wire, integer_conv,
+};
 use crate::optimize::rewrite::pattern::{Match, Op, Pattern, Var, constant, one_of, op};
 use crate::optimize::rewrite::{Fusion, Rewriter};
 use crate::tensor::DType;
 
 pub const QDQ: Fusion = Fusion { name: "QDQ into an int8 GEMM", pattern, replace: fuse };
 
+/// As in the attention of a statically quantized transformer.
+pub const ACTIVATIONS: Fusion = Fusion {
+    name: "a QDQ MatMul of two activations",
+    pattern: || op::<BatchedMatMul>([INPUT.of([]), OTHER.of([])]),
+    replace: fuse_activations,
+};
+
+const OTHER: Op<Dequantize> = Op::new(2);
 const INPUT: Op<Dequantize> = Op::new(0);
 /// Folding has made a constant of their Dequantize.
 const WEIGHTS: Var = Var(1);
@@ -28,22 +39,33 @@ fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
     let channel_axis = graph.query(node, |operator, inputs| operator.open_epilogue(inputs))?.output_channel_axis();
     require_int8_operands(graph, input, &weights, dequantize, channel_axis)?;
     let conv = node.downcast::<Conv>();
-    graph.require(conv.is_none_or(|conv| conv.groups == 1), "the Conv has several groups")?;
 
     graph.try_build(node, |body| {
         let x = Quantized::new([0, 1, 2].map(|at| input.input(at).map(|id| body.wire(id))));
         let w =
             Quantized::new([0, 1, 2].map(|at| dequantize.input(at).map(|constant| body.constant(constant.clone()))));
-        let sums = match conv {
-            Some(conv) => integer_conv(conv.clone(), [x.values, w.values], [x.zero_point, w.zero_point])?,
+        let result = match conv {
+            Some(conv) => integer_conv(conv.clone(), x.times(w))?,
             None => {
-                let matrix = if channel_axis == 0 { w.values.transpose([1, 0]) } else { w.values };
-                call!(MatMulInteger(x.values, matrix, x.zero_point, w.zero_point))
+                let values = if channel_axis == 0 { w.values.transpose([1, 0]) } else { w.values };
+                x.times(Quantized { values, ..w }).apply(QuantizedGemm::default())
             }
         };
-        let bias = node.input(FusedEpilogue::BIAS).map(|bias| body.wire(bias));
-        let scale = x.scale * w.scale.reshape([-1]);
-        Ok((sums.cast(DType::F32) * scale).plus(bias).id)
+        Ok(result.plus(node.input(FusedEpilogue::BIAS).map(|bias| body.wire(bias))).id)
+    })
+}
+
+fn fuse_activations(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
+    let operands = [INPUT, OTHER].map(|name| found.get(name).0);
+    for operand in operands {
+        let (values, _) = dequantized(graph, operand.outputs[0])?;
+        graph.fact(values).rank().filter(|&rank| rank >= 2)?;
+    }
+    let k = graph.dims(operands[0].outputs[0])?.last()?.fixed();
+    graph.require(k.is_some_and(|k| k as usize <= MAX_K), "its sums could overflow 32 bits")?;
+    graph.build(found.root, |body| {
+        let [a, b] = operands.map(|node| Quantized::new([0, 1, 2].map(|at| node.input(at).map(|id| body.wire(id)))));
+        a.times(b).apply(QuantizedGemm::default()).id
     })
 }
 
@@ -78,5 +100,14 @@ impl<'a> Quantized<'a> {
         let [values, scale] = [values, scale].map(|input| input.expect("the schema requires this input"));
         // Lowering has made the zero point a float.
         Quantized { values, scale, zero_point: zero_point.map(|zero| zero.cast(values.dtype()).reshape([-1])) }
+    }
+
+    fn times(self, weights: Self) -> Int8Inputs<'a> {
+        Int8Inputs {
+            values: [self.values, weights.values],
+            zero_points: [self.zero_point, weights.zero_point],
+            scales: Some(self.scale * weights.scale.reshape([-1])),
+            bias: None,
+        }
     }
 }
