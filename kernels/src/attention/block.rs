@@ -215,6 +215,9 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
                 *score = s.mul(tanh(s, *score), s.splat(attention.softcap));
             }
         }
+        if let Some(bias) = attention.bias {
+            self.add_term(scores, first, bias);
+        }
         if let Some(mask) = attention.mask.filter(|_| masked) {
             if attention.replaced.is_some() {
                 // The mask is added rather than substituted. A score for which that would differ becomes NaN.
@@ -222,17 +225,7 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
                     *score = s.mul_add(s.mul(*score, s.splat(OVERFLOW_FACTOR)), s.splat(0.0), *score);
                 }
             }
-            let rows = mask.head(head.batch, head.index);
-            self.transpose_into(
-                scores,
-                #[inline(always)]
-                |query, keys| match rows.row(query) {
-                    mask_row if mask.strides[3] == 0 => s.splat(mask_row[0]),
-                    mask_row => s.read(&mask_row[first..][keys]),
-                },
-                #[inline(always)]
-                |score, mask_value| s.add(score, mask_value),
-            );
+            self.add_term(scores, first, mask);
         }
         if attention.bounds.iter().any(Option::is_some) {
             for vector in 0..VECTORS {
@@ -251,6 +244,21 @@ impl<S: Simd, const VECTORS: usize> Block<'_, S, VECTORS> {
                 }
             }
         }
+    }
+
+    #[inline(always)]
+    fn add_term(&self, scores: &mut [[S::F32; VECTORS]], first: usize, term: Strided<f32>) {
+        let (s, rows) = (self.s, term.head(self.head.batch, self.head.index));
+        self.transpose_into(
+            scores,
+            #[inline(always)]
+            |query, keys| match rows.row(query) {
+                row if term.strides[3] == 0 => s.splat(row[0]),
+                row => s.read(&row[first..][keys]),
+            },
+            #[inline(always)]
+            |score, value| s.add(score, value),
+        );
     }
 
     /// One step of the online softmax. Turns scores into unnormalized weights, and returns the factor that rescales the

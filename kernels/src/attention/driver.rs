@@ -48,8 +48,8 @@ impl Attention<'_> {
     /// Computes the attention. `scratch` must have [`Attention::scratch_len`] elements per thread.
     pub fn run(&self, isa: Isa, parallel: ParallelContext, scratch: &mut [f32], output: &mut [f32]) {
         // Exporters emit an all-zero mask when nothing is masked. Detecting that once saves a scan per head.
-        let is_zero = |values: &[f32]| values.iter().fold(true, |zero, &value| zero & (value == 0.0));
-        let mask = self.mask.filter(|mask| !dispatch!(isa, |_s| mask.values.chunks(256).all(is_zero)));
+        let ([batch, heads, q_len, _], kv_len) = (self.query_dims, self.value_dims[2]);
+        let mask = self.mask.filter(|mask| !mask.is_zero(isa, [batch, heads, q_len, kv_len]));
         Attention { mask, ..*self }.run_tasks(isa, parallel, scratch, output);
     }
 
@@ -60,6 +60,7 @@ impl Attention<'_> {
         let work = (batch * heads * q_len * head_size).saturating_mul(kv_len);
         let parallel = if work >= MIN_PARALLEL_WORK { parallel } else { parallel.serial() };
         let output = &Disjoint::new(output);
+        let is_bias_moderate = self.bias.is_none_or(|bias| bias.values.iter().all(|&term| term <= MAX_SKIPPED_KEY));
 
         // A group is one KV head of one batch item, with the query heads that share it. Each task copies the keys and
         // values of its group, so a group is split only as far as needed to occupy the threads.
@@ -89,7 +90,8 @@ impl Attention<'_> {
             let is_in_range = OnceCell::new();
             let may_skip_masked = &|| {
                 *is_in_range.get_or_init(|| {
-                    input_keys.is_within(isa, visible.clone(), head_size, MAX_SKIPPED_KEY)
+                    is_bias_moderate
+                        && input_keys.is_within(isa, visible.clone(), head_size, MAX_SKIPPED_KEY)
                         && input_values.is_within(isa, visible.clone(), value_head_size, f32::MAX)
                 })
             };

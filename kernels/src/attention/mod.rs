@@ -8,6 +8,7 @@ mod block;
 mod driver;
 mod gather;
 mod operands;
+pub mod paged;
 mod prefetch;
 mod single;
 #[cfg(test)]

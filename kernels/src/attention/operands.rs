@@ -31,6 +31,14 @@ impl<'a, T> Strided<'a, T> {
     }
 }
 
+impl Strided<'_, f32> {
+    pub(super) fn is_zero(&self, isa: Isa, dims: [usize; 4]) -> bool {
+        let [batch, heads, rows, columns] =
+            std::array::from_fn(|axis| if self.strides[axis] == 0 { 1 } else { dims[axis] });
+        (0..batch * heads).all(|at| self.head(at / heads, at % heads).is_within(isa, 0..rows, columns, 0.0))
+    }
+}
+
 /// The rows of one head.
 #[derive(Clone, Copy)]
 pub(super) struct Matrix<'a, T = f32> {
@@ -70,6 +78,8 @@ pub struct Attention<'a> {
     pub values: Strided<'a, f32>,
     /// An additive mask, with a value for each query and key.
     pub mask: Option<Strided<'a, f32>>,
+    /// A second additive term, such as ALiBi, whose sum with the mask would be far larger than either.
+    pub bias: Option<Strided<'a, f32>>,
     /// Where this is nonzero, the mask value replaces the score, as in `masked_fill`. Such mask values are -10³⁰ or
     /// less.
     pub replaced: Option<Strided<'a, f32>>,

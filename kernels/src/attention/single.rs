@@ -19,7 +19,8 @@ const ROWS_PER_CHECK: usize = 4096;
 pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], result: &mut [f32]) {
     let attention = head.attention;
     let keys = attention.visible_keys(head.batch, query);
-    let [mask, replaced] = [attention.mask, attention.replaced].map(|tensor| mask_row(tensor, head, query, &keys));
+    let [mask, bias, replaced] =
+        [attention.mask, attention.bias, attention.replaced].map(|tensor| mask_row(tensor, head, query, &keys));
     let is_masked = || mask.iter().all(|&value| value == f32::NEG_INFINITY);
     if keys.is_empty() || (attention.undefined != Undefined::ZeroWeights && is_masked()) {
         let zero = attention.undefined != Undefined::Nan || head.sink() > f32::NEG_INFINITY;
@@ -28,6 +29,9 @@ pub(super) fn attend(isa: Isa, head: &Head, query: usize, scratch: &mut [f32], r
     let query = &attention.queries.head(head.batch, head.index).row(query)[..attention.query_dims[3]];
     let scores = &mut scratch[..keys.len()];
     dispatch!(isa, |s| compute_scores(s, head, query, keys.clone(), scores));
+    if attention.bias.is_some() {
+        scores.iter_mut().zip(bias.iter().cycle()).for_each(|(score, term)| *score += term);
+    }
     match replaced {
         [0.0] => {}
         [_] => scores.fill(0.0),

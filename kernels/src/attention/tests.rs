@@ -89,6 +89,7 @@ fn attention_matches_the_reference() {
             keys: k,
             values: v,
             mask: None,
+            bias: None,
             replaced: None,
             bounds: [None; 2],
             sinks: None,
@@ -116,7 +117,7 @@ fn attention_matches_the_reference() {
             let mut with_nan = random_floats(data[1].len(), 1);
             *with_nan.last_mut().unwrap() = f32::NAN;
             let keys = Strided { values: &with_nan, ..k };
-            check(&Attention { mask, replaced: mask, keys, ..unmasked }, "a band that replaces a NaN");
+            check(&Attention { mask, bias: None, replaced: mask, keys, ..unmasked }, "a band that replaces a NaN");
         }
         let positions: Vec<_> = (-3..300).collect();
         let bounds = [0, 70].map(|start| Some(Strided { values: &positions[start..], strides: [5, 0, 1, 0] }));

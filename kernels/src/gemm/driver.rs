@@ -139,10 +139,9 @@ impl<'a, L: Sync, A: Send> Gemm<'a, L, A> {
             rhs.address(panels.start, block_rows.end)
         } else if self.rhs_continues && panels.end == rhs.count() {
             rhs.data.as_ptr_range().end
-        } else if rows > FETCH_BOUND_ROWS {
+        } else if rows > FETCH_BOUND_ROWS || panels.end < rhs.count() {
             rhs.address(panels.end % rhs.count(), 0)
         } else {
-            // The next task is another thread's.
             rhs.address(panel, block_rows.start)
         }
     }

@@ -10,8 +10,8 @@ use crate::threads::ParallelContext;
 pub(super) const MAX_TASK_ROWS: usize = 192;
 /// Up to so many rows, the time goes to fetching the weights, so no two threads may fetch the same.
 pub(super) const FETCH_BOUND_ROWS: usize = 32;
-/// Multiply-adds under which waking another thread costs more than it saves.
-const MIN_PARALLEL_WORK: usize = 1 << 17;
+/// The multiply-adds that make one more thread worth its cost.
+const MIN_THREAD_WORK: usize = 1 << 16;
 /// Multiply-adds in a task at most, so that no thread is left long with the last one.
 const MAX_TASK_WORK: usize = 1 << 28;
 
@@ -25,7 +25,7 @@ pub(super) struct Sizes {
 impl Sizes {
     #[inline]
     pub fn threads_worth_waking(self, parallel: ParallelContext) -> ParallelContext {
-        if (self.m * self.n).saturating_mul(self.k) < MIN_PARALLEL_WORK { parallel.serial() } else { parallel }
+        parallel.sized_to((self.m * self.n).saturating_mul(self.k), MIN_THREAD_WORK)
     }
 
     /// Calls `task(rows, panels)` for parts of the output that do not overlap.
@@ -50,8 +50,11 @@ impl Sizes {
         if threads == 1 && m <= MAX_TASK_ROWS && (m * self.n).saturating_mul(self.k) <= MAX_TASK_WORK {
             return [m, panels];
         }
-        let one_task_each = threads == 1 || (m <= FETCH_BOUND_ROWS && panels >= threads);
-        let wanted = if one_task_each { threads } else { 4 * threads };
+        if threads > 1 && m <= FETCH_BOUND_ROWS && panels >= threads {
+            // A thread still reads its panels in order, and one that has prefetched its own steals the last of another's.
+            return [m, panels.div_ceil(32 * threads)];
+        }
+        let wanted = if threads == 1 { 1 } else { 4 * threads };
         let mut task_rows = even_size(m, MAX_TASK_ROWS / tile.rows * tile.rows, tile.rows);
         let column_tasks = wanted.div_ceil(m.div_ceil(task_rows)).min(panels);
         if m.div_ceil(task_rows) * column_tasks < wanted {

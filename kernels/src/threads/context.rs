@@ -1,6 +1,6 @@
 //! Parallel loops: spreading a kernel's tasks over threads.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::ops::Range;
 
 use super::disjoint::Disjoint;
 use super::pool::ThreadPool;
@@ -11,13 +11,15 @@ use super::pool::ThreadPool;
 #[derive(Clone, Copy, Default)]
 pub struct ParallelContext<'a> {
     pool: Option<&'a ThreadPool>,
+    /// Of the pool's threads, how many to use.
+    threads: usize,
     cancelled: Option<&'a (dyn Fn() -> bool + Sync)>,
 }
 
 impl<'a> ParallelContext<'a> {
     /// Runs on the calling thread and the workers of `pool`. The default context uses only the calling thread.
     pub fn new(pool: &'a ThreadPool) -> Self {
-        ParallelContext { pool: Some(pool), cancelled: None }
+        ParallelContext { pool: Some(pool), threads: pool.size(), cancelled: None }
     }
 
     /// Skips the remaining tasks once `cancelled` returns true, leaving outputs incomplete. The callback must keep
@@ -28,7 +30,12 @@ impl<'a> ParallelContext<'a> {
 
     /// A single-threaded copy of this context, for use inside a task.
     pub fn serial(self) -> Self {
-        ParallelContext { pool: None, ..self }
+        ParallelContext { pool: None, threads: 1, ..self }
+    }
+
+    /// A copy with only as many threads as get `min_share` of `work` each.
+    pub fn sized_to(self, work: usize, min_share: usize) -> Self {
+        ParallelContext { threads: self.threads.min(work / min_share), ..self }
     }
 
     /// Whether the run has been cancelled.
@@ -39,32 +46,25 @@ impl<'a> ParallelContext<'a> {
 
     /// The number of threads, including the calling thread.
     pub fn threads(self) -> usize {
-        self.pool.map_or(1, ThreadPool::size)
+        self.threads.max(1)
     }
 
     /// Calls `task(index, thread)` for each index in `0..count`. Concurrent calls get different values of `thread`, all
     /// less than [`ParallelContext::threads`].
     pub fn for_each(self, count: usize, task: &(dyn Fn(usize, usize) + Sync)) {
-        let should_continue = || !self.is_cancelled();
-        let Some(pool) = self.pool.filter(|pool| count > 1 && pool.size() > 1) else {
-            return (0..count).take_while(|_| should_continue()).for_each(|index| task(index, 0));
+        let work = |tasks: Range<usize>, thread| {
+            tasks.take_while(|_| !self.is_cancelled()).for_each(|index| task(index, thread))
         };
-        // Each thread starts on its own shard, so that successive kernels find the same rows in the same core's cache.
-        // It then steals work from the other shards.
-        let shards = pool.size().min(MAX_SHARDS).min(count);
-        let taken = [const { Counter(AtomicUsize::new(0)) }; MAX_SHARDS];
-        pool.broadcast(&|thread| {
-            for shard in (thread..thread + shards).map(|shard| shard % shards) {
-                let (first, end) = (shard * count / shards, (shard + 1) * count / shards);
-                loop {
-                    let index = first + taken[shard].0.fetch_add(1, Ordering::Relaxed);
-                    if index >= end || !should_continue() {
-                        break;
-                    }
-                    task(index, thread);
-                }
-            }
-        });
+        // Each thread starts on its own part, so that successive kernels find the same rows in the same core's cache.
+        match (self.pool, self.threads().min(count)) {
+            (Some(pool), threads @ 2..) => pool.run(count, threads, &work),
+            _ => work(0..count, 0),
+        }
+    }
+
+    /// Says which weights a later loop will read, so that idle workers can fetch them.
+    pub fn set_next_weights(self, weights: &[u8]) {
+        self.pool.iter().for_each(|pool| pool.set_next_weights(weights));
     }
 
     /// Calls `task(start, chunk)` for each chunk of `len` items of `data`; the last may be shorter.
@@ -99,15 +99,10 @@ impl<'a> ParallelContext<'a> {
 /// A task that takes the offset of its chunk, the chunk, and scratch memory.
 pub type ChunkTask<'a, T, U> = dyn Fn(usize, &mut [T], &mut [U]) + Sync + 'a;
 
-const MAX_SHARDS: usize = 16;
-
-/// A counter on a cache line of its own.
-#[repr(align(64))]
-struct Counter(AtomicUsize);
-
 #[cfg(test)]
 mod tests {
     use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+    use std::sync::atomic::{AtomicUsize, Ordering};
 
     use super::*;
 
@@ -123,7 +118,9 @@ mod tests {
     fn every_task_runs_once_for_any_pool_size() {
         for size in [1, 2, 3, 20] {
             let pool = ThreadPool::new(size).unwrap();
-            (0..200).for_each(|len| assert_each_item_visited_once(ParallelContext::new(&pool), len));
+            (0..200)
+                .chain([5000, 50_000])
+                .for_each(|len| assert_each_item_visited_once(ParallelContext::new(&pool), len));
         }
     }
 

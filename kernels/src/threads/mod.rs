@@ -1,9 +1,13 @@
 //! The thread pool, parallel loops over it, and cancellation.
 
+mod board;
 mod cancellation;
 mod context;
 mod disjoint;
+mod padded;
 mod pool;
+mod prefetch;
+mod shards;
 mod worker;
 
 pub(crate) use cancellation::CHECK_INTERVAL;

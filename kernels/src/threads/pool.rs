@@ -4,7 +4,8 @@ use std::io;
 use std::panic::resume_unwind;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::worker::{Job, Worker};
+use super::board::{Board, Work};
+use super::worker::Worker;
 use crate::host::{Affinity, fork, processors};
 
 /// Every worker that still belongs to some pool.
@@ -13,6 +14,7 @@ static WORKERS: Mutex<Vec<Weak<Worker>>> = Mutex::new(Vec::new());
 /// A fixed set of workers, which may be shared with other pools. A worker exits when its last pool is dropped.
 pub struct ThreadPool {
     workers: Vec<Arc<Worker>>,
+    board: Arc<Board>,
 }
 
 /// While this guard lives, workers spin briefly after a job instead of sleeping at once.
@@ -20,7 +22,7 @@ pub struct KeepAwakeGuard<'a>(&'a ThreadPool);
 
 impl Drop for KeepAwakeGuard<'_> {
     fn drop(&mut self) {
-        self.0.workers.iter().for_each(|worker| worker.allow_sleep(self.0.id()));
+        self.0.board.allow_sleep();
     }
 }
 
@@ -45,7 +47,10 @@ impl ThreadPool {
             workers.sort_by_cached_key(Arc::strong_count);
             workers.truncate(size - 1);
         }
-        Ok(ThreadPool { workers })
+        Ok(ThreadPool {
+            board: Board::new(workers.iter().map(|worker| worker.mailbox.clone()).collect()).into(),
+            workers,
+        })
     }
 
     /// The number of threads, including the caller.
@@ -64,14 +69,20 @@ impl ThreadPool {
         KeepAwakeGuard(self)
     }
 
-    fn id(&self) -> usize {
-        self.workers.as_ptr().addr()
+    pub(super) fn set_next_weights(&self, weights: &[u8]) {
+        self.board.set_next_weights(weights);
     }
 
-    /// Calls `work(0)` on this thread, and `work(n)` on each idle worker `n` that joins before `work(0)` returns.
-    pub(super) fn broadcast(&self, work: &(dyn Fn(usize) + Sync)) {
-        if let Err(panic) = Job::run(work, &self.workers, self.id()) {
+    /// As [`Board::run`].
+    pub(super) fn run(&self, tasks: usize, threads: usize, work: &Work) {
+        if let Err(panic) = self.board.run(tasks, threads, work) {
             resume_unwind(panic);
         }
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        self.board.allow_sleep();
     }
 }

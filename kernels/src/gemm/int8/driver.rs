@@ -134,9 +134,8 @@ impl Driver<'_> {
             if self.sums_rows && summed_group.replace(group) != Some(group) {
                 self.sum_rows(lhs, row_starts, &mut row_sums);
             }
-            // With few rows, the next task is another thread's.
-            let is_next_ours = number + 1 < panels.end || rows.len() > FETCH_BOUND_ROWS;
-            let next = if is_next_ours { self.panel(if number + 1 < all { number + 1 } else { 0 }).rhs } else { rhs };
+            let is_last = number + 1 == all && rows.len() <= FETCH_BOUND_ROWS;
+            let next = if is_last { rhs } else { self.panel(if number + 1 < all { number + 1 } else { 0 }).rhs };
 
             for (index, row_starts) in row_starts.chunks(stage_rows).enumerate() {
                 let mut k_start = 0;

@@ -8,7 +8,7 @@ use super::weights::tile_of;
 use crate::gemm::epilogue::Epilogue;
 use crate::gemm::float::pack;
 use crate::gemm::lhs::Lhs;
-use crate::gemm::microkernel::{BlockTerms, BlockwiseKernel, ColumnTerms, Microkernel, Source, Strip};
+use crate::gemm::microkernel::{BlockTerms, BlockwiseKernel, ColumnScales, ColumnTerms, Microkernel, Source, Strip};
 use crate::gemm::strides::Strides;
 use crate::quantize::linear::round_and_add;
 use crate::quantize::rows::{MAX_BLOCK, RowFormat};
@@ -123,7 +123,13 @@ impl DynamicLayout {
         let kernel = |strip: &Strip<u8, u32, f32>| {
             let after_panel = &rhs[strip.column * self.panel_rows() + self.steps() * strip.stride..];
             let [scales, sums] = [0, blocks].map(|row| after_panel[row * strip.stride..].as_ptr().cast());
-            let terms = BlockTerms { scales, terms: ColumnTerms::Matrix(sums), span: 0, in_halves: false };
+            let terms = BlockTerms {
+                scales: ColumnScales::F32(scales),
+                panel_bytes: 0,
+                terms: ColumnTerms::Matrix(sums),
+                span: 0,
+                in_halves: false,
+            };
             // SAFETY: the driver makes only strips that lie within the operands, and the terms have the same panels.
             unsafe { with_int8_dot!(isa, |dot| BlockwiseKernel::<_, false, 8>(dot).run(strip, &terms)) }
         };

@@ -6,12 +6,16 @@
 use std::mem::MaybeUninit;
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use half::f16;
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
 use super::driver::{Driver, Groups};
 use super::weights::tile_of;
 use crate::gemm::epilogue::Epilogue;
 use crate::gemm::lhs::{K_BLOCK, Lhs};
-use crate::gemm::microkernel::{BlockTerms, BlockwiseKernel, ColumnTerms, Microkernel, Source, Strip, pack_words};
+use crate::gemm::microkernel::{
+    BlockTerms, BlockwiseKernel, ColumnScales, ColumnTerms, Microkernel, Source, Strip, pack_words,
+};
 use crate::gemm::strides::Strides;
 use crate::quantize::linear::in_each_byte;
 use crate::quantize::rows::{MAX_BLOCK, RowFormat};
@@ -19,7 +23,7 @@ use crate::simd::{Int8Dot, Integers, Isa, MAX_BYTES, Simd, dispatch, with_int8_d
 use crate::threads::ParallelContext;
 
 /// The most rows that unpack the weights in registers.
-const MAX_STREAMING_ROWS: usize = 4;
+const MAX_STREAMING_ROWS: usize = 24;
 /// The words of a piece, which lies on the stack and stays in the L1 cache.
 const PIECE_WORDS: usize = 64 * MAX_BYTES;
 /// The words that a task rearranges.
@@ -50,8 +54,8 @@ pub struct NBitsLayout {
 pub struct NBitsWeights<'a> {
     /// What [`NBitsLayout::pack`] made.
     pub quantized: &'a [u8],
-    #[allow(missing_docs)]
-    pub scales: &'a [f32],
+    /// Float32, or what [`NBitsLayout::narrow_scales`] made.
+    pub scales: &'a [u8],
     /// `None` for the middle of the range.
     pub zeros: Option<&'a [f32]>,
 }
@@ -95,6 +99,17 @@ impl NBitsLayout {
         });
     }
 
+    /// Stores packed scales as float16, if that is exact. It is for most models, and saves a tenth of their bytes.
+    pub fn narrow_scales(scales: &[f32], narrow: &mut [u8]) -> bool {
+        let narrow: &mut [f16] = cast_slice_mut::<_, u16>(narrow).reinterpret_cast_mut();
+        narrow.convert_from_f32_slice(scales);
+        scales.chunks(256).zip(narrow.chunks(256)).all(|(scales, narrow)| {
+            let widened = &mut [0.0; 256][..scales.len()];
+            narrow.convert_to_f32_slice(widened);
+            widened == scales
+        })
+    }
+
     /// Sets the row-major `output` to `epilogue(rows × weights)`, for rows in [`NBitsLayout::row_format`].
     pub fn run(
         &self,
@@ -107,7 +122,9 @@ impl NBitsLayout {
         let (NBitsLayout { isa, bits, block, k, n }, format, tile) = (*self, self.format(), tile_of(self.isa));
         let (m, blocks) = (rows.len() / format.row_bytes(), k.div_ceil(block));
         let terms_len = tile.padded(n) * blocks;
-        assert!(weights.scales.len() == terms_len && weights.zeros.is_none_or(|zeros| zeros.len() == terms_len));
+        let scale_bytes = if weights.scales.len() == 2 * terms_len { 2 } else { 4 };
+        assert!(weights.scales.len() == scale_bytes * terms_len && weights.scales.as_ptr().cast::<f32>().is_aligned());
+        assert!(weights.zeros.is_none_or(|zeros| zeros.len() == terms_len));
         let lhs = &Lhs {
             data: rows,
             rows: Strides::new(&[(m, format.row_bytes())]),
@@ -133,8 +150,14 @@ impl NBitsLayout {
         };
         let kernel = |strip: &Strip<u8, u32, f32>| {
             let of_panel = |matrix: &[f32]| matrix[strip.column * blocks..].as_ptr();
+            let scales = weights.scales[strip.column * blocks * scale_bytes..].as_ptr();
             let terms = &BlockTerms {
-                scales: of_panel(weights.scales),
+                scales: if scale_bytes == 2 {
+                    ColumnScales::F16(scales.cast())
+                } else {
+                    ColumnScales::F32(scales.cast())
+                },
+                panel_bytes: tile.columns * blocks * scale_bytes,
                 terms: weights
                     .zeros
                     .map_or(ColumnTerms::Same((1 << (bits - 1)) as f32), |zeros| ColumnTerms::Matrix(of_panel(zeros))),

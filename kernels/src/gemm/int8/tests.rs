@@ -137,7 +137,7 @@ fn product([m, k, n]: [usize; 3], lhs: &[f64], weight: impl Fn(usize, usize) -> 
 #[test]
 fn nbits_gemm_is_exact_for_the_quantized_rows() {
     let pool = ThreadPool::new(2).unwrap();
-    let sizes = [[1usize, 16, 1], [2, 100, 70], [3, 256, 17], [4, 2100, 33], [5, 33, 130], [53, 700, 48]];
+    let sizes = [[1usize, 16, 1], [2, 100, 70], [3, 256, 17], [4, 2100, 33], [7, 33, 130], [53, 700, 48]];
     let cases = sizes
         .into_iter()
         .flat_map(|sizes| [(2, 16), (2, 64), (4, 16), (4, 32), (4, 512), (8, 32), (8, 128)].map(|of| (sizes, of)));
@@ -149,7 +149,8 @@ fn nbits_gemm_is_exact_for_the_quantized_rows() {
             .iter()
             .map(|&word| u32::from_le_bytes(word))
             .collect();
-        let scales = random_floats(n * blocks, 2);
+        let scales =
+            Vec::from_iter(random_floats(n * blocks, 2).into_iter().map(|scale| half::f16::from_f32(scale).to_f32()));
         let zeros = (number % 2 == 0)
             .then(|| Vec::from_iter(random_bytes(n * blocks, 3).iter().map(|&zero| f32::from(zero >> (8 - bits)))));
         let weight = |i: usize, column: usize| {
@@ -172,9 +173,14 @@ fn nbits_gemm_is_exact_for_the_quantized_rows() {
                 packed
             };
             let (scales, zeros) = (by_block(&scales), zeros.as_ref().map(by_block));
-            let weights = NBitsWeights { quantized: cast_slice(&quantized), scales: &scales, zeros: zeros.as_deref() };
-            layout.run(parallel, &rows, weights, &Epilogue::default(), &mut output);
-            assert_close(&output, &product(sizes, &floats, weight), 2e-5, (isa, sizes, bits, block));
+            let mut narrow = vec![7u32; scales.len() / 2];
+            assert!(NBitsLayout::narrow_scales(&scales, cast_slice_mut(&mut narrow)));
+            assert!(!NBitsLayout::narrow_scales(&[1.0, 0.1], cast_slice_mut(&mut [0u32])));
+            for scales in [cast_slice(&scales), cast_slice(&narrow)] {
+                let weights = NBitsWeights { quantized: cast_slice(&quantized), scales, zeros: zeros.as_deref() };
+                layout.run(parallel, &rows, weights, &Epilogue::default(), &mut output);
+                assert_close(&output, &product(sizes, &floats, weight), 2e-5, (isa, sizes, bits, block));
+            }
         }
     }
 }

@@ -4,7 +4,7 @@
 //! `(sum + row's term × column's term) × row's scale × column's scale`.
 
 use super::interface::{Microkernel, Strip};
-use super::tile::{Prefetch, TileKernel, UNROLL, run_tiles};
+use super::tile::{CACHE_LINE, Prefetch, TileKernel, UNROLL, run_tiles};
 use crate::gemm::panels::Tile;
 use crate::quantize::linear::in_each_byte;
 use crate::quantize::rows::BLOCK_ALIGNMENT;
@@ -23,12 +23,21 @@ pub(in crate::gemm) struct BlockwiseKernel<D, const SIGNED_LHS: bool, const BITS
 /// The scales and terms of one panel, each with a row for each block of weights.
 #[derive(Clone, Copy)]
 pub(in crate::gemm) struct BlockTerms {
-    pub scales: *const f32,
+    pub scales: ColumnScales,
+    /// The bytes from these scales to those of the next panel, which are prefetched.
+    pub panel_bytes: usize,
     pub terms: ColumnTerms,
     /// A block of weights spans two to this power segments.
     pub span: u32,
     /// Whether the products could saturate.
     pub in_halves: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::gemm) enum ColumnScales {
+    F32(*const f32),
+    /// Only with a signed LHS.
+    F16(*const u16),
 }
 
 #[derive(Clone, Copy)]
@@ -45,8 +54,8 @@ impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> Microkernel for Bloc
 
     const TILE: Tile = Tile::of::<D::Simd>(match () {
         // Narrow weights are unpacked by each tile, which pays only for a few rows.
-        () if BITS < 8 => 2,
-        () if Self::KEEPS_TOTALS => D::TILE_ROWS / 2,
+        () if BITS < 8 => 4,
+        () if Self::keeps_totals(1) => D::TILE_ROWS / 2,
         () => D::TILE_ROWS,
     });
 
@@ -79,13 +88,13 @@ impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> TileKernel for Block
             let output = strip.output.add(first_row * width);
             let mut totals = [[s.splat(0.0); VECTORS]; ROWS];
             for (at, total) in totals.as_flattened_mut().iter_mut().enumerate() {
-                match (Self::KEEPS_TOTALS, strip.k_start) {
+                match (const { Self::keeps_totals(ROWS) }, strip.k_start) {
                     (false, 0) => s.store(output.add(at * lanes), *total),
                     (true, 1..) => *total = s.load(output.add(at * lanes)),
                     _ => {}
                 }
             }
-            let floats = if Self::KEEPS_TOTALS { totals.as_mut_ptr().cast() } else { output };
+            let floats = if const { Self::keeps_totals(ROWS) } { totals.as_mut_ptr().cast() } else { output };
             for (block, &segment) in (first_block..).zip(strip.segments) {
                 let (lhs, mut sums) = (strip.lhs_rows(row_starts, segment), [[s.splat_i32(0); VECTORS]; ROWS]);
                 let mut k = 0;
@@ -108,7 +117,7 @@ impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> TileKernel for Block
                     }
                 }
                 let at = (block >> terms.span) * width;
-                let scales = terms.scales.add(at);
+                let scales = &self.scales::<VECTORS>(&terms, at);
                 // What the instruction takes off unsigned values is made up for in their zero points.
                 let offset = D::UNSIGNED_OFFSET as f32;
                 match terms.terms {
@@ -145,7 +154,7 @@ impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> TileKernel for Block
                     }
                 }
             }
-            if Self::KEEPS_TOTALS {
+            if const { Self::keeps_totals(ROWS) } {
                 for (at, &total) in totals.as_flattened().iter().enumerate() {
                     s.store(output.add(at * lanes), total);
                 }
@@ -159,7 +168,39 @@ type F32<D> = <<D as Int8Dot>::Simd as Simd>::F32;
 impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> BlockwiseKernel<D, SIGNED_LHS, BITS> {
     /// Whether the float totals stay in registers too, in a tile of half the height. That pays for the short blocks of
     /// MatMulNBits, where there are 32 registers.
-    const KEEPS_TOTALS: bool = SIGNED_LHS && D::Simd::TILE_VECTORS == 4;
+    const fn keeps_totals(rows: usize) -> bool {
+        SIGNED_LHS && D::Simd::TILE_VECTORS == 4 && rows <= D::TILE_ROWS / 2
+    }
+
+    /// # Safety
+    /// The panel must have a row of scales from `at` on.
+    #[inline(always)]
+    unsafe fn scales<const VECTORS: usize>(self, terms: &BlockTerms, at: usize) -> [F32<D>; VECTORS] {
+        let (s, lanes) = (self.0.simd(), D::Simd::LANES);
+        let mut scales = [s.splat(0.0); VECTORS];
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (row, bytes) = match terms.scales {
+                ColumnScales::F16(all) if SIGNED_LHS => {
+                    for (vector, scales) in scales.iter_mut().enumerate() {
+                        *scales = s.load_f16(all.add(at + vector * lanes));
+                    }
+                    (all.add(at).cast::<u8>(), 2 * VECTORS * lanes)
+                }
+                ColumnScales::F16(_) => unreachable!("rounded weights have float32 scales"),
+                ColumnScales::F32(all) => {
+                    for (vector, scales) in scales.iter_mut().enumerate() {
+                        *scales = s.load(all.add(at + vector * lanes));
+                    }
+                    (all.add(at).cast(), 4 * VECTORS * lanes)
+                }
+            };
+            for line in (0..if BITS < 8 { bytes } else { 0 }).step_by(CACHE_LINE) {
+                s.prefetch(row.wrapping_add(terms.panel_bytes + line));
+            }
+        }
+        scales
+    }
 
     /// Adds the products of step `k + step`. The weights of step `k` start at `rhs`.
     ///
@@ -209,7 +250,7 @@ impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> BlockwiseKernel<D, S
         sums: &[[I32<D>; VECTORS]; ROWS],
         lhs: &[*const u8; ROWS],
         run: usize,
-        scales: *const f32,
+        scales: &[F32<D>; VECTORS],
         output: *mut f32,
         correct: impl Fn(F32<D>, F32<D>, usize) -> F32<D>,
     ) {
@@ -221,7 +262,7 @@ impl<D: Int8Dot, const SIGNED_LHS: bool, const BITS: usize> BlockwiseKernel<D, S
                 for (vector, &sum) in sums[row].iter().enumerate() {
                     let total = output.add((row * VECTORS + vector) * lanes);
                     let centred = correct(s.i32_to_f32(sum), s.splat(term), vector);
-                    let scale = s.mul(s.splat(scale), s.load(scales.add(vector * lanes)));
+                    let scale = s.mul(s.splat(scale), scales[vector]);
                     s.store(total, s.mul_add(centred, scale, s.load(total)));
                 }
             }

@@ -10,7 +10,7 @@ mod pack;
 mod store;
 mod tile;
 
-pub(super) use blockwise::{BlockTerms, BlockwiseKernel, ColumnTerms};
+pub(super) use blockwise::{BlockTerms, BlockwiseKernel, ColumnScales, ColumnTerms};
 pub(super) use dequantizing::DequantizingKernel;
 pub use encoding::BlockScales;
 pub(super) use float::FloatKernel;

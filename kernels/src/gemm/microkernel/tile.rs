@@ -7,7 +7,7 @@ use crate::simd::Simd;
 
 /// The steps along K between two prefetches.
 pub(super) const UNROLL: usize = 8;
-const CACHE_LINE: usize = 64;
+pub(super) const CACHE_LINE: usize = 64;
 /// The places that weights are fetched from at once, where they are needed faster than one can give them.
 const STREAMS: usize = 8;
 /// Under this K, stores do not hold a tile up as long as prefetching their lines would.
