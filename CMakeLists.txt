@@ -7,6 +7,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Cargo.toml)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(CAMEO_TRACT "Build with backend=tract" ON)
+option(CAMEO_CHAT "Build with chat templates and structured output" ON)
 option(CAMEO_CUDA "Build with backend=cuda, if CAMEO_TRACT is on; needs no CUDA toolkit" OFF)
 option(CAMEO_TOOL "Build the command-line tool" ${top_level})
 option(CAMEO_STATIC "Build and install the static library, even if nothing links it" ${top_level})

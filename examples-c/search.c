@@ -1,12 +1,12 @@
 /* Semantic search: ranks the lines of a file by how near their meaning is to a query's.
- * scripts/example-models fetches MiniLM for it. With --vectors, it prints each line's embedding. */
+ * scripts/example-models fetches MiniLM for it. */
 
 #include <cameo/cameo.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { BATCH = 16, SHOWN = 5 };
+enum { SHOWN = 5 };
 
 static void check(cameo_error *error) {
     if (error) {
@@ -35,21 +35,12 @@ static char *read_input(void) {
 }
 
 /* A vector of length 1 for each text, in a tensor of [count, width]. */
-static cameo_tensor *embed(const cameo_tokenizer *tokenizer, cameo_model *model, const char *const *texts,
-                           size_t count) {
-    cameo_encoding *encoding;
-    cameo_tensor *states, *mask, *means, *vectors;
-    check(cameo_tokenizer_encode_batch(tokenizer, texts, NULL, NULL, NULL, count, &encoding));
-    check(cameo_model_set_encoding(model, encoding));
-    check(cameo_model_run(model, NULL));
-    check(cameo_model_get_output(model, "last_hidden_state", &states));
-    check(cameo_encoding_get_tensor(encoding, "attention_mask", &mask));
-    check(cameo_tensor_pool(states, mask, CAMEO_POOLING_MEAN, &means));
-    check(cameo_tensor_normalize(means, &vectors));
-    cameo_delete_tensor(means);
-    cameo_delete_tensor(mask);
-    cameo_delete_tensor(states);
-    cameo_delete_encoding(encoding);
+static cameo_tensor *embed(const cameo_embedder *embedder, const char *const *texts, size_t count, const char *role) {
+    cameo_text_results *results;
+    cameo_tensor *vectors;
+    check(cameo_embed(embedder, texts, NULL, count, role, NULL, &results));
+    check(cameo_text_results_get_values(results, &vectors));
+    cameo_delete_text_results(results);
     return vectors;
 }
 
@@ -71,52 +62,38 @@ static int best_first(const void *left, const void *right) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 4) {
-        fprintf(stderr, "usage: %s MODEL.onnx TOKENIZER.json QUERY|--vectors < LINES\n", argv[0]);
+    if (argc != 3) {
+        fprintf(stderr, "usage: %s FOLDER QUERY < LINES\n", argv[0]);
         return 2;
     }
-    cameo_model *model;
-    cameo_tokenizer *tokenizer;
-    check(cameo_make_model_from_onnx(argv[1], &model));
-    check(cameo_make_tokenizer_from_file(argv[2], &tokenizer));
-    /* MiniLM's file cuts and pads every text to 128 tokens. sentence-transformers cuts at 256. */
-    check(cameo_tokenizer_set_option(tokenizer, "max_length", "256"));
-    check(cameo_tokenizer_set_option(tokenizer, "pad_to", "0"));
+    cameo_embedder_builder *builder;
+    cameo_embedder *embedder;
+    check(cameo_make_embedder_builder(&builder));
+    check(cameo_embedder_builder_set_option(builder, "normalize", "true"));
+    check(cameo_embedder_builder_set_option(builder, "overflow", "windows"));
+    check(cameo_make_embedder(argv[1], builder, NULL, &embedder));
+    cameo_delete_embedder_builder(builder);
 
-    const char *query = argv[3];
-    bool prints_vectors = strcmp(query, "--vectors") == 0;
-    cameo_tensor *query_vector = embed(tokenizer, model, &query, 1);
-    size_t width, total, count = 0;
-    const float *wanted = floats_of(query_vector, &width);
-
-    hit *hits = NULL;
     char *text = read_input();
-    for (char *line = strtok(text, "\r\n"); line;) {
-        const char *batch[BATCH];
-        size_t rows = 0;
-        for (; line && rows < BATCH; line = strtok(NULL, "\r\n")) batch[rows++] = line;
-        cameo_tensor *vectors = embed(tokenizer, model, batch, rows);
-        const float *vector = floats_of(vectors, &total);
-        hits = resized(hits, (count + rows) * sizeof *hits);
-        for (size_t row = 0; row < rows; row++, vector += width) {
-            float cosine = 0;
-            for (size_t at = 0; at < width; at++) {
-                cosine += vector[at] * wanted[at];
-                if (prints_vectors) printf("%.9g%c", (double)vector[at], at + 1 < width ? ' ' : '\n');
-            }
-            hits[count++] = (hit){batch[row], cosine};
-        }
-        cameo_delete_tensor(vectors);
+    const char *query = argv[2], **lines = resized(NULL, (strlen(text) / 2 + 1) * sizeof *lines);
+    size_t width, total, count = 0;
+    for (char *line = strtok(text, "\r\n"); line; line = strtok(NULL, "\r\n")) lines[count++] = line;
+    cameo_tensor *query_vector = embed(embedder, &query, 1, "query"), *vectors = embed(embedder, lines, count, "document");
+    const float *wanted = floats_of(query_vector, &width), *vector = floats_of(vectors, &total);
+
+    hit *hits = resized(NULL, (count + 1) * sizeof *hits);
+    for (size_t row = 0; row < count; row++, vector += width) {
+        hits[row] = (hit){lines[row], 0};
+        for (size_t at = 0; at < width; at++) hits[row].score += vector[at] * wanted[at];
     }
-    if (count > 0 && !prints_vectors) {
-        qsort(hits, count, sizeof *hits, best_first);
-        for (size_t at = 0; at < count && at < SHOWN; at++) printf("%.3f %s\n", (double)hits[at].score, hits[at].line);
-    }
+    qsort(hits, count, sizeof *hits, best_first);
+    for (size_t at = 0; at < count && at < SHOWN; at++) printf("%.3f %s\n", (double)hits[at].score, hits[at].line);
 
     free(hits);
+    free(lines);
     free(text);
+    cameo_delete_tensor(vectors);
     cameo_delete_tensor(query_vector);
-    cameo_delete_tokenizer(tokenizer);
-    cameo_delete_model(model);
+    cameo_delete_embedder(embedder);
     return 0;
 }

@@ -6,11 +6,16 @@ mod harness;
 
 use std::process::ExitCode;
 
-use harness::{Chance, Target, calls, files, graphs, tokenizers};
+use harness::{Chance, Target, calls, files, folders, graphs, tokenizers};
 
 /// With the rounds that take a few seconds.
-const TARGETS: [(&Target, u64); 4] =
-    [(&files::TARGET, 20_000), (&graphs::TARGET, 20_000), (&tokenizers::TARGET, 2_000), (&calls::TARGET, 5_000)];
+const TARGETS: [(&Target, u64); 5] = [
+    (&files::TARGET, 20_000),
+    (&graphs::TARGET, 20_000),
+    (&tokenizers::TARGET, 2_000),
+    (&folders::TARGET, 1_000),
+    (&calls::TARGET, 5_000),
+];
 
 fn passes(target: &Target, first: u64, rounds: u64) -> bool {
     let fails = |&round: &u64| {

@@ -91,6 +91,8 @@ reasons! {
     NotTokenizer = InvalidArgument c"not_tokenizer",
     /// The tokenizer's file is damaged.
     InvalidTokenizer = InvalidArgument c"invalid_tokenizer",
+    /// A configuration file or a chat template in a model's folder is damaged, or lacks something.
+    InvalidFolder = InvalidArgument c"invalid_folder",
     /// An element type is not the one required.
     TypeMismatch = InvalidArgument c"type_mismatch",
     /// A rank or a dim is not the one required.
@@ -143,6 +145,10 @@ reasons! {
     BufferAttached = FailedPrecondition c"buffer_attached",
     /// An attribute was given before any node.
     NoNode = FailedPrecondition c"no_node",
+    /// The process was forked while another thread was using the handle.
+    Forked = FailedPrecondition c"forked",
+    /// A text has more tokens than the model takes.
+    TooLong = OutOfRange c"too_long",
     /// An index is out of range, in a call or in a model's data.
     IndexOutOfRange = OutOfRange c"index_out_of_range",
     /// The model is valid, but uses an operator, attribute or element type that Cameo lacks.

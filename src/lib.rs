@@ -20,6 +20,8 @@ mod cli;
 
 mod capi;
 
+mod tasks;
+
 mod text;
 
 mod model;
@@ -67,6 +69,10 @@ pub use ops::{CustomCall, CustomKernel, CustomNode};
 pub use optimize::{Int8Layer, MissedFusion};
 pub use pixels::{Picture, PixelConverter, PixelFormat, PixelMapping};
 pub use runtime::{RunOptions, StepTime, Timeline};
+pub use tasks::{
+    Embedder, EmbedderBuilder, FinishReason, Generation, Generator, GeneratorBuilder, Request, Reranker,
+    RerankerBuilder, TextResults, Token,
+};
 pub use tensor::{Bool, DType, Element, Kind, Map, RawView, Sequence, Tensor, Text, Type, Value};
 pub use text::{Decoder, Encoding, Pooling, Tokenizer};
 

@@ -137,6 +137,31 @@ pub const MAX_PATTERN_CHOICES: usize = 32;
 /// Maximum length that a row can be padded to on request.
 pub const MAX_PADDING: usize = 1 << 24;
 
+/// Maximum size of a configuration file or a chat template in a model's folder. The largest in use are about 1 MB.
+pub const MAX_CONFIG_BYTES: u64 = 16 << 20;
+
+/// Maximum context length of a generator. Each request keeps its ids.
+pub const MAX_CONTEXT_TOKENS: usize = 1 << 24;
+
+/// Maximum tokens that are drafted at once. Each needs a row of logits.
+pub const MAX_DRAFT_TOKENS: usize = 64;
+
+/// Base allowance of steps that a chat template may take, where a step is an instruction or 64 bytes of output.
+#[cfg(feature = "chat")]
+pub const TEMPLATE_FUEL: u64 = 1 << 20;
+
+/// Added to [`TEMPLATE_FUEL`] for each byte of the messages. Some templates go through all messages for each.
+#[cfg(feature = "chat")]
+pub const TEMPLATE_FUEL_PER_BYTE: u64 = 32;
+
+/// Maximum time of a chat template, whose comparisons of large values take few steps. A real one takes a millisecond.
+#[cfg(feature = "chat")]
+pub const TEMPLATE_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+
+/// Maximum nesting of a value in a chat template. The JSON of a request has up to 128 levels.
+#[cfg(feature = "chat")]
+pub const MAX_TEMPLATE_DEPTH: usize = 160;
+
 /// Maximum threads of one model.
 pub const MAX_THREADS: usize = 1024;
 

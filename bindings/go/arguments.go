@@ -38,6 +38,20 @@ func readText(lend func(text **C.char, length *C.size_t) *C.cameo_error) (string
 	return strings.Clone(unsafe.String((*byte)(unsafe.Pointer(text)), length)), err
 }
 
+// readCounts copies the numbers that a call lends.
+func readCounts(lend func(start **C.size_t, length *C.size_t) *C.cameo_error) ([]int, error) {
+	var (
+		start  *C.size_t
+		length C.size_t
+	)
+	err := check(lend(&start, &length))
+	counts := make([]int, length)
+	for i, lent := range unsafe.Slice(start, length) {
+		counts[i] = int(lent)
+	}
+	return counts, err
+}
+
 // cTexts is a list of texts, each with a NUL after it, until pins is unpinned.
 func cTexts(pins *runtime.Pinner, texts []string) (starts **C.char, lengths *C.size_t) {
 	if len(texts) == 0 {

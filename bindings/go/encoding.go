@@ -3,8 +3,6 @@ package cameo
 // #include "shim.h"
 import "C"
 
-import "unsafe"
-
 // An Encoding has the tokens of some texts: a row for each, padded to one length.
 //
 // As the [Inputs] of a run, it sets those that the model has of "input_ids", "attention_mask" (or
@@ -29,16 +27,9 @@ func (e *Encoding) Offsets() (*Tensor[int64], error) { return e.tensor("offsets"
 // TruncatedCounts returns, for each row, how many tokens "max_length" cut from it.
 func (e *Encoding) TruncatedCounts() ([]int, error) {
 	return get(e.handle, func(encoding *C.cameo_encoding) ([]int, error) {
-		var start *C.size_t
-		var rows C.size_t
-		if err := check(C.cameo_encoding_get_truncated_counts(encoding, &start, &rows)); err != nil {
-			return nil, err
-		}
-		counts := make([]int, rows)
-		for row, cut := range unsafe.Slice(start, rows) {
-			counts[row] = int(cut)
-		}
-		return counts, nil
+		return readCounts(func(start **C.size_t, rows *C.size_t) *C.cameo_error {
+			return C.cameo_encoding_get_truncated_counts(encoding, start, rows)
+		})
 	})
 }
 

@@ -199,3 +199,33 @@ func ExampleLoad() {
 	fmt.Println(err)
 	// Output: <nil>
 }
+
+func ExampleGenerator() {
+	ctx, folder := context.Background(), "../../tests/folders/chat"
+	generator, err := cameo.OpenGenerator(folder)
+	check(err)
+	defer generator.Close()
+	messages := cameo.Messages{{Role: "user", Content: "Why is the sky blue?"}}
+	for token, err := range generator.Generate(ctx, messages, cameo.With("max_tokens", 200)) {
+		check(err)
+		fmt.Print(token.Text)
+	}
+	// Output: Hi, é!
+}
+
+func ExampleEmbedder() {
+	ctx, folder := context.Background(), "../../tests/folders/embedder"
+	embedder, err := cameo.OpenEmbedder(folder)
+	check(err)
+	defer embedder.Close()
+	found, err := embedder.Embed(ctx, "a cat", "a dog")
+	check(err)
+	fmt.Println(found.Vectors, found.TruncatedCounts)
+	// Output: [[1 0] [0 1]] [0 0]
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

@@ -100,7 +100,7 @@ func WithState(input, output string, initial AnyTensor) BuildOption {
 	return buildOption(func(all *options) { all.states = append(all.states, state{input, output, initial}) })
 }
 
-// A Setting is one of the library's options, for a model, a [Tokenizer] or a [PixelConverter]. The
+// A Setting is one of the library's options, for a model, a request or another of its objects. The
 // manual lists the keys of each; an unknown key or value is an error of the call that is given it.
 type Setting struct{ key, value string }
 

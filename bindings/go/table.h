@@ -69,12 +69,21 @@
 #define CAMEO_POOLING_MEAN 0
 #define CAMEO_POOLING_FIRST 1
 #define CAMEO_POOLING_LAST 2
+#define CAMEO_FINISH_NONE 0
+#define CAMEO_FINISH_END 1
+#define CAMEO_FINISH_STOP 2
+#define CAMEO_FINISH_LENGTH 3
 
 typedef struct cameo_api cameo_api;
 typedef struct cameo_call cameo_call;
 typedef struct cameo_decoder cameo_decoder;
+typedef struct cameo_embedder cameo_embedder;
+typedef struct cameo_embedder_builder cameo_embedder_builder;
 typedef struct cameo_encoding cameo_encoding;
 typedef struct cameo_error cameo_error;
+typedef struct cameo_generation cameo_generation;
+typedef struct cameo_generator cameo_generator;
+typedef struct cameo_generator_builder cameo_generator_builder;
 typedef struct cameo_inference cameo_inference;
 typedef struct cameo_model cameo_model;
 typedef struct cameo_model_builder cameo_model_builder;
@@ -85,8 +94,12 @@ typedef struct cameo_pixel_converter cameo_pixel_converter;
 typedef struct cameo_port cameo_port;
 typedef struct cameo_profile_table cameo_profile_table;
 typedef struct cameo_profile_table_builder cameo_profile_table_builder;
+typedef struct cameo_request cameo_request;
+typedef struct cameo_reranker cameo_reranker;
+typedef struct cameo_reranker_builder cameo_reranker_builder;
 typedef struct cameo_run_options cameo_run_options;
 typedef struct cameo_tensor cameo_tensor;
+typedef struct cameo_text_results cameo_text_results;
 typedef struct cameo_timeline cameo_timeline;
 typedef struct cameo_tokenizer cameo_tokenizer;
 typedef struct cameo_value cameo_value;
@@ -100,6 +113,7 @@ typedef void (*cameo_log_callback)(void *context, cameo_log_level level, const c
 typedef bool (*cameo_abort_callback)(void *context);
 typedef int32_t cameo_pixel_format;
 typedef int32_t cameo_pooling;
+typedef int32_t cameo_finish_reason;
 
 struct cameo_api {
     int32_t (*error_get_code)(const struct cameo_error *error);
@@ -270,6 +284,46 @@ struct cameo_api {
     struct cameo_error *(*build_model_with_options)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_model **out);
     struct cameo_error *(*model_clear)(struct cameo_model *model);
     struct cameo_error *(*run_options_set_abort_callback)(struct cameo_run_options *options, cameo_abort_callback should_abort, cameo_release_callback release, void *context);
+    struct cameo_error *(*make_generator_builder)(struct cameo_generator_builder **out);
+    struct cameo_error *(*generator_builder_set_option)(struct cameo_generator_builder *builder, const char *key, const char *value);
+    void (*delete_generator_builder)(struct cameo_generator_builder *builder);
+    struct cameo_error *(*make_generator)(const char *path, const struct cameo_generator_builder *builder, const struct cameo_run_options *run_options, struct cameo_generator **out);
+    struct cameo_error *(*generator_get_context_length)(const struct cameo_generator *generator, size_t *out);
+    struct cameo_error *(*generator_encode)(const struct cameo_generator *generator, const struct cameo_request *request, struct cameo_tensor **out);
+    void (*delete_generator)(struct cameo_generator *generator);
+    struct cameo_error *(*make_request)(const struct cameo_generator *generator, struct cameo_request **out);
+    struct cameo_error *(*request_set_text)(struct cameo_request *request, const char *text, size_t length);
+    struct cameo_error *(*request_set_ids)(struct cameo_request *request, const int64_t *ids, size_t count);
+    struct cameo_error *(*request_add_message)(struct cameo_request *request, const char *role, const char *content, size_t length);
+    struct cameo_error *(*request_set_messages)(struct cameo_request *request, const char *json);
+    struct cameo_error *(*request_set_option)(struct cameo_request *request, const char *key, const char *value);
+    void (*delete_request)(struct cameo_request *request);
+    struct cameo_error *(*generate)(const struct cameo_generator *generator, const struct cameo_request *request, struct cameo_generation **out);
+    struct cameo_error *(*generation_next)(struct cameo_generation *generation, const struct cameo_run_options *run_options, int64_t *id);
+    struct cameo_error *(*generation_get_text)(const struct cameo_generation *generation, const char **text, size_t *length);
+    struct cameo_error *(*generation_get_logprob)(const struct cameo_generation *generation, float *out);
+    struct cameo_error *(*generation_get_finish_reason)(const struct cameo_generation *generation, cameo_finish_reason *out);
+    struct cameo_error *(*generation_get_prompt_length)(const struct cameo_generation *generation, size_t *out);
+    void (*delete_generation)(struct cameo_generation *generation);
+    struct cameo_error *(*text_results_get_values)(const struct cameo_text_results *results, struct cameo_tensor **out);
+    struct cameo_error *(*text_results_get_token_counts)(const struct cameo_text_results *results, const size_t **counts, size_t *count);
+    struct cameo_error *(*text_results_get_truncated_counts)(const struct cameo_text_results *results, const size_t **counts, size_t *count);
+    void (*delete_text_results)(struct cameo_text_results *results);
+    struct cameo_error *(*make_embedder_builder)(struct cameo_embedder_builder **out);
+    struct cameo_error *(*embedder_builder_set_option)(struct cameo_embedder_builder *builder, const char *key, const char *value);
+    void (*delete_embedder_builder)(struct cameo_embedder_builder *builder);
+    struct cameo_error *(*make_embedder)(const char *path, const struct cameo_embedder_builder *builder, const struct cameo_run_options *run_options, struct cameo_embedder **out);
+    struct cameo_error *(*embedder_get_max_length)(const struct cameo_embedder *embedder, size_t *out);
+    struct cameo_error *(*embedder_get_width)(const struct cameo_embedder *embedder, size_t *out);
+    struct cameo_error *(*embed)(const struct cameo_embedder *embedder, const char *const *texts, const size_t *lengths, size_t count, const char *prompt_name, const struct cameo_run_options *run_options, struct cameo_text_results **out);
+    void (*delete_embedder)(struct cameo_embedder *embedder);
+    struct cameo_error *(*make_reranker_builder)(struct cameo_reranker_builder **out);
+    struct cameo_error *(*reranker_builder_set_option)(struct cameo_reranker_builder *builder, const char *key, const char *value);
+    void (*delete_reranker_builder)(struct cameo_reranker_builder *builder);
+    struct cameo_error *(*make_reranker)(const char *path, const struct cameo_reranker_builder *builder, const struct cameo_run_options *run_options, struct cameo_reranker **out);
+    struct cameo_error *(*reranker_get_max_length)(const struct cameo_reranker *reranker, size_t *out);
+    struct cameo_error *(*rerank)(const struct cameo_reranker *reranker, const char *query, size_t query_length, const char *const *passages, const size_t *lengths, size_t count, const struct cameo_run_options *run_options, struct cameo_text_results **out);
+    void (*delete_reranker)(struct cameo_reranker *reranker);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -443,3 +497,43 @@ static inline cameo_error *cameo_build_profile_table_with_options(const cameo_pr
 static inline cameo_error *cameo_build_model_with_options(const cameo_model_builder *builder, const cameo_model_data *data, const cameo_run_options *options, cameo_model **out) { return cameo_go_table ? cameo_go_table->build_model_with_options(builder, data, options, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_model_clear(cameo_model *model) { return cameo_go_table ? cameo_go_table->model_clear(model) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_run_options_set_abort_callback(cameo_run_options *options, cameo_abort_callback should_abort, cameo_release_callback release, uintptr_t context) { return cameo_go_table ? cameo_go_table->run_options_set_abort_callback(options, should_abort, release, (void *)context) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_make_generator_builder(cameo_generator_builder **out) { return cameo_go_table ? cameo_go_table->make_generator_builder(out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generator_builder_set_option(cameo_generator_builder *builder, const char *key, const char *value) { return cameo_go_table ? cameo_go_table->generator_builder_set_option(builder, key, value) : cameo_go_not_loaded; }
+static inline void cameo_delete_generator_builder(cameo_generator_builder *builder) { cameo_go_table->delete_generator_builder(builder); }
+static inline cameo_error *cameo_make_generator(const char *path, const cameo_generator_builder *builder, const cameo_run_options *run_options, cameo_generator **out) { return cameo_go_table ? cameo_go_table->make_generator(path, builder, run_options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generator_get_context_length(const cameo_generator *generator, size_t *out) { return cameo_go_table ? cameo_go_table->generator_get_context_length(generator, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generator_encode(const cameo_generator *generator, const cameo_request *request, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->generator_encode(generator, request, out) : cameo_go_not_loaded; }
+static inline void cameo_delete_generator(cameo_generator *generator) { cameo_go_table->delete_generator(generator); }
+static inline cameo_error *cameo_make_request(const cameo_generator *generator, cameo_request **out) { return cameo_go_table ? cameo_go_table->make_request(generator, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_request_set_text(cameo_request *request, const char *text, size_t length) { return cameo_go_table ? cameo_go_table->request_set_text(request, text, length) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_request_set_ids(cameo_request *request, const int64_t *ids, size_t count) { return cameo_go_table ? cameo_go_table->request_set_ids(request, ids, count) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_request_add_message(cameo_request *request, const char *role, const char *content, size_t length) { return cameo_go_table ? cameo_go_table->request_add_message(request, role, content, length) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_request_set_messages(cameo_request *request, const char *json) { return cameo_go_table ? cameo_go_table->request_set_messages(request, json) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_request_set_option(cameo_request *request, const char *key, const char *value) { return cameo_go_table ? cameo_go_table->request_set_option(request, key, value) : cameo_go_not_loaded; }
+static inline void cameo_delete_request(cameo_request *request) { cameo_go_table->delete_request(request); }
+static inline cameo_error *cameo_generate(const cameo_generator *generator, const cameo_request *request, cameo_generation **out) { return cameo_go_table ? cameo_go_table->generate(generator, request, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generation_next(cameo_generation *generation, const cameo_run_options *run_options, int64_t *id) { return cameo_go_table ? cameo_go_table->generation_next(generation, run_options, id) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generation_get_text(const cameo_generation *generation, const char **text, size_t *length) { return cameo_go_table ? cameo_go_table->generation_get_text(generation, text, length) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generation_get_logprob(const cameo_generation *generation, float *out) { return cameo_go_table ? cameo_go_table->generation_get_logprob(generation, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generation_get_finish_reason(const cameo_generation *generation, cameo_finish_reason *out) { return cameo_go_table ? cameo_go_table->generation_get_finish_reason(generation, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_generation_get_prompt_length(const cameo_generation *generation, size_t *out) { return cameo_go_table ? cameo_go_table->generation_get_prompt_length(generation, out) : cameo_go_not_loaded; }
+static inline void cameo_delete_generation(cameo_generation *generation) { cameo_go_table->delete_generation(generation); }
+static inline cameo_error *cameo_text_results_get_values(const cameo_text_results *results, cameo_tensor **out) { return cameo_go_table ? cameo_go_table->text_results_get_values(results, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_text_results_get_token_counts(const cameo_text_results *results, const size_t **counts, size_t *count) { return cameo_go_table ? cameo_go_table->text_results_get_token_counts(results, counts, count) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_text_results_get_truncated_counts(const cameo_text_results *results, const size_t **counts, size_t *count) { return cameo_go_table ? cameo_go_table->text_results_get_truncated_counts(results, counts, count) : cameo_go_not_loaded; }
+static inline void cameo_delete_text_results(cameo_text_results *results) { cameo_go_table->delete_text_results(results); }
+static inline cameo_error *cameo_make_embedder_builder(cameo_embedder_builder **out) { return cameo_go_table ? cameo_go_table->make_embedder_builder(out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_embedder_builder_set_option(cameo_embedder_builder *builder, const char *key, const char *value) { return cameo_go_table ? cameo_go_table->embedder_builder_set_option(builder, key, value) : cameo_go_not_loaded; }
+static inline void cameo_delete_embedder_builder(cameo_embedder_builder *builder) { cameo_go_table->delete_embedder_builder(builder); }
+static inline cameo_error *cameo_make_embedder(const char *path, const cameo_embedder_builder *builder, const cameo_run_options *run_options, cameo_embedder **out) { return cameo_go_table ? cameo_go_table->make_embedder(path, builder, run_options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_embedder_get_max_length(const cameo_embedder *embedder, size_t *out) { return cameo_go_table ? cameo_go_table->embedder_get_max_length(embedder, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_embedder_get_width(const cameo_embedder *embedder, size_t *out) { return cameo_go_table ? cameo_go_table->embedder_get_width(embedder, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_embed(const cameo_embedder *embedder, const char *const *texts, const size_t *lengths, size_t count, const char *prompt_name, const cameo_run_options *run_options, cameo_text_results **out) { return cameo_go_table ? cameo_go_table->embed(embedder, texts, lengths, count, prompt_name, run_options, out) : cameo_go_not_loaded; }
+static inline void cameo_delete_embedder(cameo_embedder *embedder) { cameo_go_table->delete_embedder(embedder); }
+static inline cameo_error *cameo_make_reranker_builder(cameo_reranker_builder **out) { return cameo_go_table ? cameo_go_table->make_reranker_builder(out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_reranker_builder_set_option(cameo_reranker_builder *builder, const char *key, const char *value) { return cameo_go_table ? cameo_go_table->reranker_builder_set_option(builder, key, value) : cameo_go_not_loaded; }
+static inline void cameo_delete_reranker_builder(cameo_reranker_builder *builder) { cameo_go_table->delete_reranker_builder(builder); }
+static inline cameo_error *cameo_make_reranker(const char *path, const cameo_reranker_builder *builder, const cameo_run_options *run_options, cameo_reranker **out) { return cameo_go_table ? cameo_go_table->make_reranker(path, builder, run_options, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_reranker_get_max_length(const cameo_reranker *reranker, size_t *out) { return cameo_go_table ? cameo_go_table->reranker_get_max_length(reranker, out) : cameo_go_not_loaded; }
+static inline cameo_error *cameo_rerank(const cameo_reranker *reranker, const char *query, size_t query_length, const char *const *passages, const size_t *lengths, size_t count, const cameo_run_options *run_options, cameo_text_results **out) { return cameo_go_table ? cameo_go_table->rerank(reranker, query, query_length, passages, lengths, count, run_options, out) : cameo_go_not_loaded; }
+static inline void cameo_delete_reranker(cameo_reranker *reranker) { cameo_go_table->delete_reranker(reranker); }

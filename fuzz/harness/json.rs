@@ -1,4 +1,4 @@
-//! Changes to a `tokenizer.json`, which keep it JSON.
+//! Changes to a JSON file, which keep it JSON.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

@@ -3,6 +3,7 @@
 pub mod calls;
 mod chance;
 pub mod files;
+pub mod folders;
 pub mod graphs;
 mod json;
 mod memory;

@@ -15,6 +15,7 @@ def main(folder: Path) -> None:
     sys.path[1:1] = [str(TESTS / "differential"), str(TESTS)]
     # The generators' modules import the library, which need not have been built.
     sys.modules["binding"] = mock.Mock(ROOT=HERE.parents[1])
+    import folder_seeds
     import onnx_seeds
     import tokenizer_seeds
 
@@ -24,6 +25,7 @@ def main(folder: Path) -> None:
         "graphs": onnx_seeds.graphs(),
         "files": onnx_seeds.files(),
         "tokenizers": tokenizers,
+        "folders": folder_seeds.files(),
         "assets": onnx_seeds.assets() | {name: tokenizers[name] for name in ("tokenizer.json", "tokenizer.model")},
     }
     for target, files in seeds.items():

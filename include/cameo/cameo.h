@@ -125,6 +125,16 @@ typedef struct cameo_call cameo_call;
 typedef struct cameo_decoder cameo_decoder;
 
 /**
+ * A model that turns texts into vectors. Threads may share it, and their texts run as the same batches.
+ */
+typedef struct cameo_embedder cameo_embedder;
+
+/**
+ * The options that an embedder is loaded with.
+ */
+typedef struct cameo_embedder_builder cameo_embedder_builder;
+
+/**
  * A batch of tokenized texts: one row for each text, all padded to the same length.
  */
 typedef struct cameo_encoding cameo_encoding;
@@ -133,6 +143,21 @@ typedef struct cameo_encoding cameo_encoding;
  * Why a call failed.
  */
 typedef struct cameo_error cameo_error;
+
+/**
+ * A request that has been started. Its tokens are computed as they are taken.
+ */
+typedef struct cameo_generation cameo_generation;
+
+/**
+ * A language model that generates text. Threads may share it, and their requests run as one batch.
+ */
+typedef struct cameo_generator cameo_generator;
+
+/**
+ * The options that a generator is loaded with.
+ */
+typedef struct cameo_generator_builder cameo_generator_builder;
 
 /**
  * Receives the types and dims that a custom operator infers for a node's outputs. A callback borrows it; do
@@ -187,6 +212,21 @@ typedef struct cameo_profile_table cameo_profile_table;
 typedef struct cameo_profile_table_builder cameo_profile_table_builder;
 
 /**
+ * A prompt and its options. It can be used for many generations.
+ */
+typedef struct cameo_request cameo_request;
+
+/**
+ * A cross-encoder. Threads may share it, and their passages run as the same batches.
+ */
+typedef struct cameo_reranker cameo_reranker;
+
+/**
+ * The options that a reranker is loaded with.
+ */
+typedef struct cameo_reranker_builder cameo_reranker_builder;
+
+/**
  * Cancellation and a timeout for a run, a load or a build. Create one for each request, so that a late
  * cancel cannot hit the next request.
  */
@@ -197,6 +237,11 @@ typedef struct cameo_run_options cameo_run_options;
  * input keeps the memory alive. A tensor that the library created is row-major and immutable.
  */
 typedef struct cameo_tensor cameo_tensor;
+
+/**
+ * What cameo_embed and cameo_rerank give, in the order of the texts.
+ */
+typedef struct cameo_text_results cameo_text_results;
 
 /**
  * The profile of one run, with a step for each node that remains after optimization.
@@ -277,6 +322,11 @@ typedef int32_t cameo_pixel_format;
  * How a text's token embeddings are pooled into one. Masked tokens are always ignored.
  */
 typedef int32_t cameo_pooling;
+
+/**
+ * Why a generation has ended: one of the constants CAMEO_FINISH_*.
+ */
+typedef int32_t cameo_finish_reason;
 
 #define CAMEO_FLOAT32 1
 
@@ -393,6 +443,26 @@ typedef int32_t cameo_pooling;
  * The last token, for a causal model.
  */
 #define CAMEO_POOLING_LAST 2
+
+/**
+ * More tokens follow.
+ */
+#define CAMEO_FINISH_NONE 0
+
+/**
+ * The model gave an end-of-sequence token, or the output's grammar is complete.
+ */
+#define CAMEO_FINISH_END 1
+
+/**
+ * One of the request's stop tokens or stop strings came.
+ */
+#define CAMEO_FINISH_STOP 2
+
+/**
+ * "max_tokens" or the context length was reached, so the text may be cut short.
+ */
+#define CAMEO_FINISH_LENGTH 3
 
 #ifdef __cplusplus
 extern "C" {
@@ -1827,6 +1897,325 @@ struct cameo_error *cameo_tensor_pool(const struct cameo_tensor *tensor,
 struct cameo_error *cameo_tensor_normalize(const struct cameo_tensor *tensor, struct cameo_tensor **out);
 
 /**
+ * Creates a builder with the default options.
+ */
+struct cameo_error *cameo_make_generator_builder(struct cameo_generator_builder **out);
+
+/**
+ * Sets an option:
+ *
+ * - "threads", "precision", "memory_limit", "optimize": as for cameo_model_builder_set_option
+ * - "context_length": the most tokens of a prompt and its answer; "0" (the default) for the folder's
+ * - "cache_type": "model" (the default), "f32" or "f16"; the type of the KV cache
+ * - "cache_limit": bytes for the KV cache, such as "512M"; with "0" (the default), it is part of "memory_limit"
+ * - "chat_template": a Jinja template, in place of the folder's
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_generator_builder_set_option(struct cameo_generator_builder *builder,
+                                                       const char *key,
+                                                       const char *value);
+
+/**
+ * Frees a builder.
+ */
+void cameo_delete_generator_builder(struct cameo_generator_builder *builder);
+
+/**
+ * Loads the model in a folder, as ONNX Runtime GenAI's builder, Optimum or transformers.js publish it. `path` may
+ * also be one of its ONNX files. `builder` may be NULL, for the default options, and so may `run_options`.
+ *
+ * Errors: NOT_FOUND and INVALID_ARGUMENT name the file or key that is missing or damaged; UNIMPLEMENTED for a
+ * model that is not a decoder; those of cameo_build_model_with_options.
+ */
+struct cameo_error *cameo_make_generator(const char *path,
+                                         const struct cameo_generator_builder *builder,
+                                         const struct cameo_run_options *run_options,
+                                         struct cameo_generator **out);
+
+/**
+ * Gets the most tokens of a prompt and its answer together.
+ */
+struct cameo_error *cameo_generator_get_context_length(const struct cameo_generator *generator, size_t *out);
+
+/**
+ * Gets the ids that a request starts from, as a list of int64.
+ *
+ * Errors: NOT_FOUND if there are messages and no chat template; INVALID_ARGUMENT if the template is damaged or
+ * refuses them; RESOURCE_EXHAUSTED if it takes too long.
+ */
+struct cameo_error *cameo_generator_encode(const struct cameo_generator *generator,
+                                           const struct cameo_request *request,
+                                           struct cameo_tensor **out);
+
+/**
+ * Frees a generator. Its generations stay valid.
+ */
+void cameo_delete_generator(struct cameo_generator *generator);
+
+/**
+ * Creates a request with an empty prompt, and the settings in the generator's folder as its options.
+ */
+struct cameo_error *cameo_make_request(const struct cameo_generator *generator, struct cameo_request **out);
+
+/**
+ * Makes the prompt the `length` bytes at `text`, for the model to continue.
+ */
+struct cameo_error *cameo_request_set_text(struct cameo_request *request, const char *text, size_t length);
+
+/**
+ * Makes the prompt these tokens, and no others.
+ */
+struct cameo_error *cameo_request_set_ids(struct cameo_request *request, const int64_t *ids, size_t count);
+
+/**
+ * Appends a message to the conversation, with the `length` bytes at `content`. A prompt of another kind is
+ * replaced. The role is usually "system", "user" or "assistant".
+ *
+ * Errors: INVALID_ARGUMENT for text that is not UTF-8.
+ */
+struct cameo_error *cameo_request_add_message(struct cameo_request *request,
+                                              const char *role,
+                                              const char *content,
+                                              size_t length);
+
+/**
+ * Makes the prompt a conversation: a JSON list of objects, each with a "role" and whatever else the chat
+ * template reads, such as "content" or "tool_calls".
+ *
+ * Errors: INVALID_ARGUMENT.
+ */
+struct cameo_error *cameo_request_set_messages(struct cameo_request *request, const char *json);
+
+/**
+ * Sets an option; docs/generation.md describes them.
+ *
+ * - "max_tokens", "timeout" (seconds), "ignore_eos"; "stop" and "stop_token", which add to a list
+ * - "temperature" (0 is greedy), "top_k", "top_p", "min_p", "repetition_penalty", "seed"; "logit_bias", which
+ *   adds "ID=NUMBER" to a list
+ * - "json_schema", "regex", "grammar": what the output must fit
+ * - "tools" and "template_variables" (JSON), "add_generation_prompt": for the chat template
+ * - "literal_special_tokens", "logprobs", "draft_tokens"
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_request_set_option(struct cameo_request *request,
+                                             const char *key,
+                                             const char *value);
+
+/**
+ * Frees a request. Generations that were started from it stay valid.
+ */
+void cameo_delete_request(struct cameo_request *request);
+
+/**
+ * Starts a request.
+ *
+ * Errors: OUT_OF_RANGE for a prompt that leaves no room in the context, or an id that the model lacks;
+ * INVALID_ARGUMENT for a schema or a grammar that cannot be used; those of cameo_generator_encode.
+ */
+struct cameo_error *cameo_generate(const struct cameo_generator *generator,
+                                   const struct cameo_request *request,
+                                   struct cameo_generation **out);
+
+/**
+ * Moves to the next token, and gets its id; -1 after the last. The call may also compute tokens of other
+ * requests. Any error ends the generation, and only this one. `run_options` may be NULL.
+ *
+ * Errors: CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED if the KV cache cannot hold this request even alone.
+ */
+struct cameo_error *cameo_generation_next(struct cameo_generation *generation,
+                                          const struct cameo_run_options *run_options,
+                                          int64_t *id);
+
+/**
+ * Gets the text that the latest token completes. It may be empty, is whole UTF-8 characters followed by a NUL,
+ * and is valid until the next token.
+ *
+ * Errors: FAILED_PRECONDITION before the first token.
+ */
+struct cameo_error *cameo_generation_get_text(const struct cameo_generation *generation,
+                                              const char **text,
+                                              size_t *length);
+
+/**
+ * Gets the logarithm of the probability that the model gave the latest token; NaN without the option "logprobs".
+ *
+ * Errors: FAILED_PRECONDITION before the first token.
+ */
+struct cameo_error *cameo_generation_get_logprob(const struct cameo_generation *generation,
+                                                 float *out);
+
+/**
+ * Gets why the latest token is the last, or CAMEO_FINISH_NONE.
+ */
+struct cameo_error *cameo_generation_get_finish_reason(const struct cameo_generation *generation,
+                                                       cameo_finish_reason *out);
+
+/**
+ * Gets the number of tokens in the prompt.
+ */
+struct cameo_error *cameo_generation_get_prompt_length(const struct cameo_generation *generation,
+                                                       size_t *out);
+
+/**
+ * Frees a generation, and abandons its request if that has not ended.
+ */
+void cameo_delete_generation(struct cameo_generation *generation);
+
+/**
+ * Gets float32 vectors of [texts, width], or scores of [texts]. The tensor may outlive the results.
+ */
+struct cameo_error *cameo_text_results_get_values(const struct cameo_text_results *results,
+                                                  struct cameo_tensor **out);
+
+/**
+ * Gets the number of tokens in each whole text, with its prompt or query and its special tokens.
+ */
+struct cameo_error *cameo_text_results_get_token_counts(const struct cameo_text_results *results,
+                                                        const size_t **counts,
+                                                        size_t *count);
+
+/**
+ * Gets how many tokens were cut from each text, because it is longer than the model takes.
+ */
+struct cameo_error *cameo_text_results_get_truncated_counts(const struct cameo_text_results *results,
+                                                            const size_t **counts,
+                                                            size_t *count);
+
+/**
+ * Frees results.
+ */
+void cameo_delete_text_results(struct cameo_text_results *results);
+
+/**
+ * Creates a builder with the default options.
+ */
+struct cameo_error *cameo_make_embedder_builder(struct cameo_embedder_builder **out);
+
+/**
+ * Sets an option. The folder's files give the defaults.
+ *
+ * - "threads", "precision", "memory_limit", "optimize": as for cameo_model_builder_set_option
+ * - "pooling": "mean", "cls", "lasttoken", "max", "weightedmean" or "mean_sqrt_len_tokens"
+ * - "normalize": "true" or "false"; whether each vector gets a length of 1
+ * - "query_prompt", "document_prompt": what is put before each text under those prompt names
+ * - "max_length": the most tokens that the model sees at once
+ * - "overflow": "truncate" (the default), "error" or "windows"; what becomes of a longer text
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_embedder_builder_set_option(struct cameo_embedder_builder *builder,
+                                                      const char *key,
+                                                      const char *value);
+
+/**
+ * Frees a builder.
+ */
+void cameo_delete_embedder_builder(struct cameo_embedder_builder *builder);
+
+/**
+ * Loads the model in a folder, as sentence-transformers, Optimum or transformers.js publish it. `path` may also be
+ * one of its ONNX files. `builder` may be NULL, for the default options, and so may `run_options`.
+ *
+ * Errors: NOT_FOUND and INVALID_ARGUMENT name the file, key or option that is missing or damaged; UNIMPLEMENTED
+ * for a model of another kind; those of cameo_build_model_with_options.
+ */
+struct cameo_error *cameo_make_embedder(const char *path,
+                                        const struct cameo_embedder_builder *builder,
+                                        const struct cameo_run_options *run_options,
+                                        struct cameo_embedder **out);
+
+/**
+ * Gets the most tokens that the model sees at once.
+ */
+struct cameo_error *cameo_embedder_get_max_length(const struct cameo_embedder *embedder, size_t *out);
+
+/**
+ * Gets the length of a vector.
+ */
+struct cameo_error *cameo_embedder_get_width(const struct cameo_embedder *embedder, size_t *out);
+
+/**
+ * Embeds any number of texts. If `lengths` is NULL, each ends in a NUL. `prompt_name` is "query", "document", one
+ * of the folder's, or NULL for its default. `run_options` may be NULL.
+ *
+ * Errors: INVALID_ARGUMENT for an unknown prompt; OUT_OF_RANGE for a text that is too long, if "overflow" is
+ * "error"; CANCELLED; DEADLINE_EXCEEDED; RESOURCE_EXHAUSTED.
+ */
+struct cameo_error *cameo_embed(const struct cameo_embedder *embedder,
+                                const char *const *texts,
+                                const size_t *lengths,
+                                size_t count,
+                                const char *prompt_name,
+                                const struct cameo_run_options *run_options,
+                                struct cameo_text_results **out);
+
+/**
+ * Frees an embedder.
+ */
+void cameo_delete_embedder(struct cameo_embedder *embedder);
+
+/**
+ * Creates a builder with the default options.
+ */
+struct cameo_error *cameo_make_reranker_builder(struct cameo_reranker_builder **out);
+
+/**
+ * Sets an option. The folder's files give the defaults.
+ *
+ * - "threads", "precision", "memory_limit", "optimize", "max_length", "overflow": as for an embedder
+ * - "activation": "sigmoid" or "identity"; what makes a score of a logit
+ *
+ * Errors: INVALID_ARGUMENT for an unknown key or value.
+ */
+struct cameo_error *cameo_reranker_builder_set_option(struct cameo_reranker_builder *builder,
+                                                      const char *key,
+                                                      const char *value);
+
+/**
+ * Frees a builder.
+ */
+void cameo_delete_reranker_builder(struct cameo_reranker_builder *builder);
+
+/**
+ * Loads the model in a folder, as sentence-transformers, Optimum or transformers.js publish it. `path` may also be
+ * one of its ONNX files. `builder` may be NULL, for the default options, and so may `run_options`.
+ *
+ * Errors: NOT_FOUND and INVALID_ARGUMENT name the file, key or option that is missing or damaged; UNIMPLEMENTED
+ * for a model of another kind; those of cameo_build_model_with_options.
+ */
+struct cameo_error *cameo_make_reranker(const char *path,
+                                        const struct cameo_reranker_builder *builder,
+                                        const struct cameo_run_options *run_options,
+                                        struct cameo_reranker **out);
+
+/**
+ * Gets the most tokens that the model sees at once.
+ */
+struct cameo_error *cameo_reranker_get_max_length(const struct cameo_reranker *reranker, size_t *out);
+
+/**
+ * Scores how well each passage answers the `query_length` bytes at `query`. Higher is better. If `lengths` is NULL,
+ * each passage ends in a NUL. `run_options` may be NULL.
+ *
+ * Errors: as for cameo_embed.
+ */
+struct cameo_error *cameo_rerank(const struct cameo_reranker *reranker,
+                                 const char *query,
+                                 size_t query_length,
+                                 const char *const *passages,
+                                 const size_t *lengths,
+                                 size_t count,
+                                 const struct cameo_run_options *run_options,
+                                 struct cameo_text_results **out);
+
+/**
+ * Frees a reranker.
+ */
+void cameo_delete_reranker(struct cameo_reranker *reranker);
+
+/**
  * Returns the function table, or NULL if `version` is 0 or newer than the library. Pass CAMEO_API_VERSION.
  * Later versions only append fields. The table is never freed.
  */
@@ -2004,6 +2393,46 @@ struct cameo_api {
     struct cameo_error *(*build_model_with_options)(const struct cameo_model_builder *builder, const struct cameo_model_data *data, const struct cameo_run_options *options, struct cameo_model **out);
     struct cameo_error *(*model_clear)(struct cameo_model *model);
     struct cameo_error *(*run_options_set_abort_callback)(struct cameo_run_options *options, cameo_abort_callback should_abort, cameo_release_callback release, void *context);
+    struct cameo_error *(*make_generator_builder)(struct cameo_generator_builder **out);
+    struct cameo_error *(*generator_builder_set_option)(struct cameo_generator_builder *builder, const char *key, const char *value);
+    void (*delete_generator_builder)(struct cameo_generator_builder *builder);
+    struct cameo_error *(*make_generator)(const char *path, const struct cameo_generator_builder *builder, const struct cameo_run_options *run_options, struct cameo_generator **out);
+    struct cameo_error *(*generator_get_context_length)(const struct cameo_generator *generator, size_t *out);
+    struct cameo_error *(*generator_encode)(const struct cameo_generator *generator, const struct cameo_request *request, struct cameo_tensor **out);
+    void (*delete_generator)(struct cameo_generator *generator);
+    struct cameo_error *(*make_request)(const struct cameo_generator *generator, struct cameo_request **out);
+    struct cameo_error *(*request_set_text)(struct cameo_request *request, const char *text, size_t length);
+    struct cameo_error *(*request_set_ids)(struct cameo_request *request, const int64_t *ids, size_t count);
+    struct cameo_error *(*request_add_message)(struct cameo_request *request, const char *role, const char *content, size_t length);
+    struct cameo_error *(*request_set_messages)(struct cameo_request *request, const char *json);
+    struct cameo_error *(*request_set_option)(struct cameo_request *request, const char *key, const char *value);
+    void (*delete_request)(struct cameo_request *request);
+    struct cameo_error *(*generate)(const struct cameo_generator *generator, const struct cameo_request *request, struct cameo_generation **out);
+    struct cameo_error *(*generation_next)(struct cameo_generation *generation, const struct cameo_run_options *run_options, int64_t *id);
+    struct cameo_error *(*generation_get_text)(const struct cameo_generation *generation, const char **text, size_t *length);
+    struct cameo_error *(*generation_get_logprob)(const struct cameo_generation *generation, float *out);
+    struct cameo_error *(*generation_get_finish_reason)(const struct cameo_generation *generation, cameo_finish_reason *out);
+    struct cameo_error *(*generation_get_prompt_length)(const struct cameo_generation *generation, size_t *out);
+    void (*delete_generation)(struct cameo_generation *generation);
+    struct cameo_error *(*text_results_get_values)(const struct cameo_text_results *results, struct cameo_tensor **out);
+    struct cameo_error *(*text_results_get_token_counts)(const struct cameo_text_results *results, const size_t **counts, size_t *count);
+    struct cameo_error *(*text_results_get_truncated_counts)(const struct cameo_text_results *results, const size_t **counts, size_t *count);
+    void (*delete_text_results)(struct cameo_text_results *results);
+    struct cameo_error *(*make_embedder_builder)(struct cameo_embedder_builder **out);
+    struct cameo_error *(*embedder_builder_set_option)(struct cameo_embedder_builder *builder, const char *key, const char *value);
+    void (*delete_embedder_builder)(struct cameo_embedder_builder *builder);
+    struct cameo_error *(*make_embedder)(const char *path, const struct cameo_embedder_builder *builder, const struct cameo_run_options *run_options, struct cameo_embedder **out);
+    struct cameo_error *(*embedder_get_max_length)(const struct cameo_embedder *embedder, size_t *out);
+    struct cameo_error *(*embedder_get_width)(const struct cameo_embedder *embedder, size_t *out);
+    struct cameo_error *(*embed)(const struct cameo_embedder *embedder, const char *const *texts, const size_t *lengths, size_t count, const char *prompt_name, const struct cameo_run_options *run_options, struct cameo_text_results **out);
+    void (*delete_embedder)(struct cameo_embedder *embedder);
+    struct cameo_error *(*make_reranker_builder)(struct cameo_reranker_builder **out);
+    struct cameo_error *(*reranker_builder_set_option)(struct cameo_reranker_builder *builder, const char *key, const char *value);
+    void (*delete_reranker_builder)(struct cameo_reranker_builder *builder);
+    struct cameo_error *(*make_reranker)(const char *path, const struct cameo_reranker_builder *builder, const struct cameo_run_options *run_options, struct cameo_reranker **out);
+    struct cameo_error *(*reranker_get_max_length)(const struct cameo_reranker *reranker, size_t *out);
+    struct cameo_error *(*rerank)(const struct cameo_reranker *reranker, const char *query, size_t query_length, const char *const *passages, const size_t *lengths, size_t count, const struct cameo_run_options *run_options, struct cameo_text_results **out);
+    void (*delete_reranker)(struct cameo_reranker *reranker);
 };
 
 #ifdef __cplusplus

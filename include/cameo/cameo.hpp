@@ -21,6 +21,8 @@
 #error "cameo.hpp needs C++17 or later; cameo.h works in any C++"
 #endif
 
+#include "cpp/embedder.hpp"
+#include "cpp/generator.hpp"
 #include "cpp/model.hpp"
 #include "cpp/model_data.hpp"
 #include "cpp/pixels.hpp"

@@ -53,4 +53,14 @@ mod decoder;
 
 mod pooling;
 
+mod generator;
+
+mod generation;
+
+mod text_results;
+
+mod embedder;
+
+mod reranker;
+
 mod api;

@@ -1,15 +1,22 @@
 //! The command-line tool.
 
 mod bench;
+mod chat;
 mod compare;
+mod embed;
 mod files;
+mod generate;
 mod info;
+mod lines;
+mod loading;
 mod manual;
 mod npy;
 mod operators;
 mod photo;
 mod pictures;
 mod profile;
+mod records;
+mod results;
 mod run;
 mod setting;
 mod setup;
@@ -23,7 +30,7 @@ use clap::{Parser, Subcommand};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// Inspect, run and time ONNX models.
+/// Inspect, run and time ONNX models; chat, embed and rerank with them.
 #[derive(Parser)]
 #[command(name = "cameo", version, after_help = "Example:\n  cameo info model.onnx")]
 struct Arguments {
@@ -39,6 +46,10 @@ enum Command {
     Info(info::Info),
     Run(run::Run),
     Bench(bench::Bench),
+    Chat(chat::Chat),
+    Generate(generate::Generate),
+    Embed(embed::Embed),
+    Rerank(embed::Rerank),
     Tokenize(tokenize::Tokenize),
     Operators(operators::Operators),
     Completions(manual::Completions),
@@ -57,6 +68,10 @@ fn execute(arguments: Arguments) -> Result<()> {
         Command::Info(info) => info.execute(),
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
+        Command::Chat(chat) => return chat.execute(arguments.json),
+        Command::Generate(generate) => return generate.execute(arguments.json),
+        Command::Embed(embed) => return embed.execute(),
+        Command::Rerank(rerank) => return rerank.execute(),
         Command::Tokenize(tokenize) => return tokenize.execute(arguments.json),
         Command::Operators(operators) => operators.execute(),
         Command::Completions(completions) => completions.execute(),
@@ -85,7 +100,12 @@ fn usage_error(message: &str) -> Option<String> {
 /// Runs the tool with these arguments, of which the first is its name. Returns its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     match Arguments::try_parse_from(arguments) {
-        Ok(arguments) => execute(arguments).map_or_else(|error| fail(&error.to_string(), 1), |()| 0),
+        Ok(arguments) => match execute(arguments) {
+            Err(error) if error.downcast_ref().map(std::io::Error::kind) != Some(std::io::ErrorKind::BrokenPipe) => {
+                fail(&error.to_string(), 1)
+            }
+            _ => 0,
+        },
         Err(error) => usage_error(&error.to_string()).map_or_else(|| error.exit(), |message| fail(&message, 2)),
     }
 }

@@ -1,25 +1,30 @@
-//! `cameo tokenize`: encodes or decodes lines of standard input.
+//! `cameo tokenize`: encodes or decodes lines of text.
 
+use std::ffi::OsString;
 use std::fmt::Display;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 
 use crate::Tokenizer;
 use serde_json::json;
 
+use super::lines::Lines;
 use super::setting::Setting;
 use super::{Result, texts};
 
-const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
-
-/// Print the token ids of each line of standard input
+/// Print the token ids of each line of text
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  cameo tokenize tokenizer.json < lines.txt\n  echo 7592 2088 | cameo tokenize tokenizer.json --decode"
+    after_help = "Example:\n  cameo tokenize tokenizer.json lines.txt\n  cameo tokenize tokenizer.json --decode --text '7592 2088'"
 )]
 pub struct Tokenize {
     /// Hugging Face's tokenizer.json, or SentencePiece's .model
-    file: PathBuf,
+    tokenizer: PathBuf,
+    /// Text files; without these or --text, standard input
+    files: Vec<PathBuf>,
+    /// A text to take whole, before the files; may be repeated
+    #[arg(long = "text", value_name = "TEXT", allow_hyphen_values = true)]
+    texts: Vec<OsString>,
     /// Read lines of ids, and print their text
     #[arg(long)]
     decode: bool,
@@ -31,49 +36,30 @@ pub struct Tokenize {
 impl Tokenize {
     /// Prints one output line for each input line as it goes, so that it works in an interactive pipe.
     pub fn execute(self, as_json: bool) -> Result<()> {
-        let tokenizer = texts::open(&self.file, &self.options)?;
-        match self.process_lines(&tokenizer, as_json) {
-            Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => Ok(()),
-            outcome => outcome,
+        let (tokenizer, mut output) =
+            (texts::open(&self.tokenizer, &self.options)?, BufWriter::new(io::stdout().lock()));
+        let convert = if self.decode { decode } else { encode };
+        for text in &self.texts {
+            convert(&tokenizer, text.to_str().ok_or("--text is not UTF-8")?, as_json, &mut output)?;
         }
-    }
-
-    fn process_lines(&self, tokenizer: &Tokenizer, as_json: bool) -> Result<()> {
-        let mut input = BufReader::new(io::stdin().lock());
-        let mut output = BufWriter::new(io::stdout().lock());
-        let mut bytes = Vec::new();
-        for number in 1u64.. {
-            // Flush before a read that may block.
-            if !input.buffer().contains(&b'\n') {
-                output.flush()?;
+        let standard_input = (self.texts.is_empty() && self.files.is_empty()).then_some(None);
+        for path in self.files.iter().map(|path| Some(&**path)).chain(standard_input) {
+            let mut lines = Lines::open(path)?;
+            while let Some(line) = lines.next()? {
+                let outcome = convert(&tokenizer, &line, as_json, &mut output);
+                outcome
+                    .map_err(|cause| if cause.is::<io::Error>() { cause } else { lines.error(lines.number, cause) })?;
+                if !lines.has_next_ready() {
+                    output.flush()?;
+                }
             }
-            bytes.clear();
-            input.read_until(b'\n', &mut bytes)?;
-            let line = if number == 1 { strip_byte_order_mark(&bytes)? } else { &bytes };
-            if line.is_empty() {
-                break;
-            }
-            let line = line.strip_suffix(b"\n").unwrap_or(line);
-            let convert = if self.decode { decode } else { encode };
-            convert(tokenizer, line.strip_suffix(b"\r").unwrap_or(line), as_json, &mut output).map_err(|cause| {
-                if cause.is::<io::Error>() { cause } else { format!("line {number}: {cause}").into() }
-            })?;
         }
         Ok(output.flush()?)
     }
 }
 
-fn strip_byte_order_mark(first_line: &[u8]) -> Result<&[u8]> {
-    match first_line {
-        [0xff, 0xfe, 1..0x80, 0, _, 0, ..] | [0xfe, 0xff, 0, 1..0x80, 0, ..] => {
-            Err("the input is UTF-16; save it as UTF-8".into())
-        }
-        _ => Ok(first_line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(first_line)),
-    }
-}
-
 /// Writes token by token, because a tokenizer file may pad each line to millions of tokens.
-fn encode(tokenizer: &Tokenizer, line: &[u8], as_json: bool, output: &mut impl Write) -> Result<()> {
+fn encode(tokenizer: &Tokenizer, line: &str, as_json: bool, output: &mut impl Write) -> Result<()> {
     let encoding = tokenizer.encode(line)?;
     let ids = encoding.tensor("input_ids")?;
     let ids = ids.as_slice::<i64>()?;
@@ -98,9 +84,9 @@ fn write_list(output: &mut impl Write, items: impl IntoIterator<Item: Display>, 
     items.try_for_each(|item| write!(output, "{separator}{item}"))
 }
 
-fn decode(tokenizer: &Tokenizer, line: &[u8], as_json: bool, output: &mut impl Write) -> Result<()> {
+fn decode(tokenizer: &Tokenizer, line: &str, as_json: bool, output: &mut impl Write) -> Result<()> {
     let id = |word: &str| word.parse().map_err(|_| format!("{word:?} is not an id").into());
-    let ids = String::from_utf8_lossy(line).split_whitespace().map(id).collect::<Result<Vec<i64>>>()?;
+    let ids = line.split_whitespace().map(id).collect::<Result<Vec<i64>>>()?;
     let text = tokenizer.decode(&ids)?;
     Ok(writeln!(output, "{}", if as_json { json!({"text": text}).to_string() } else { text })?)
 }

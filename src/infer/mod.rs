@@ -149,6 +149,10 @@ impl TypedGraph {
         self.producers[id.0].map(|node| &self.nodes[node])
     }
 
+    pub fn variable_count(&self) -> usize {
+        self.facts.len()
+    }
+
     pub fn nodes(&self) -> &[TypedNode] {
         &self.nodes
     }

@@ -22,7 +22,7 @@ use crate::ops::Resources;
 use crate::optimize::{Precision, Report};
 use crate::runtime::RunOptions;
 use crate::stack::with_large_stack;
-use crate::tensor::{Budget, Kind, RawView, Tensor, check_bytes};
+use crate::tensor::{Kind, RawView, Tensor, check_bytes};
 
 /// Builds any number of models for one profile table.
 #[derive(Clone)]
@@ -91,7 +91,7 @@ impl ModelBuilder {
         data.store.check_unchanged()?;
         let threads = self.options.threads();
         let pool = start_pool(threads)?;
-        let budget = self.options.memory_limit.map_or_else(Budget::default, Budget::limited_to);
+        let budget = self.options.budget();
         let mut typed = Cow::Borrowed(&table.lowered.graph);
         table.document.check_headroom_for_handle()?;
         let mut bindings = self.bindings.clone();

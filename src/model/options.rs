@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::limits::MAX_THREADS;
 use crate::optimize::Precision;
 use crate::setting::Setting;
+use crate::tensor::Budget;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -45,15 +46,15 @@ impl Options {
                 self.precision =
                     setting.one_of(&[("f32", Precision::F32), ("bf16", Precision::Bf16), ("int8", Precision::Int8)])?
             }
-            "memory_limit" => {
-                let bytes = parse_bytes(value)
-                    .ok_or_else(|| setting.refuse("a number of bytes, which may end in K, M or G"))?;
-                self.memory_limit = (bytes > 0).then_some(bytes);
-            }
+            "memory_limit" => self.memory_limit = setting.byte_limit()?,
             "optimize" => self.optimize = setting.flag()?,
             _ => return Err(setting.unknown(KEYS)),
         }
         Ok(())
+    }
+
+    pub fn budget(&self) -> Budget {
+        self.memory_limit.map_or_else(Budget::default, Budget::limited_to)
     }
 
     pub fn threads(&self) -> usize {
@@ -62,11 +63,4 @@ impl Options {
             count => count,
         }
     }
-}
-
-fn parse_bytes(text: &str) -> Option<usize> {
-    let units = [("K", 1 << 10), ("M", 1 << 20), ("G", 1 << 30)];
-    let (digits, unit) =
-        units.into_iter().find_map(|(suffix, unit)| Some((text.strip_suffix(suffix)?, unit))).unwrap_or((text, 1));
-    digits.parse::<usize>().ok()?.checked_mul(unit)
 }

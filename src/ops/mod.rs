@@ -6,6 +6,7 @@ mod conv;
 mod custom;
 mod domains;
 mod elementwise;
+mod experts;
 mod framework;
 mod layout;
 mod legacy;
@@ -23,7 +24,10 @@ mod training;
 mod vision;
 
 // The operators that passes match or build are exported by type.
-pub use attention::{HeadLayout, Sdpa};
+pub use attention::{
+    CacheLayer, ExtendCache, HeadLayout, KeptTokens, KvCache, Masking, PagedAttention, RaggedSdpa, Sdpa, SharedBatch,
+    with_paged_cache,
+};
 pub use containers::Append;
 pub use conv::{Conv, ConvChain, Pool, Stage};
 pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
@@ -40,6 +44,7 @@ pub use quantized::{
     Quantize, QuantizeRows, QuantizedAveragePool, QuantizedConv, QuantizedElementwise, QuantizedGemm, dtype_of,
     integer_conv,
 };
+pub use random::Generator as RandomGenerator;
 pub use recurrent::Recurrence;
 pub use reduce::{Reduce, ReduceKind};
 pub use vision::Resize;

@@ -27,6 +27,7 @@ const CONTROL: &[Schema] = &[
 static FAMILIES: &[&[&[Schema]]] = &[
     &[CONTROL],
     super::attention::SCHEMAS,
+    super::experts::SCHEMAS,
     super::ml::SCHEMAS,
     super::containers::SCHEMAS,
     super::elementwise::SCHEMAS,

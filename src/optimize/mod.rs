@@ -3,18 +3,20 @@
 mod cleanup;
 mod fusion;
 mod layout;
+pub mod paging;
 mod quantized;
 mod rewrite;
 mod selection;
 #[cfg(test)]
 mod tests;
+mod unpadding;
 
-pub use rewrite::{Int8Layer, MissedFusion, Precision, Report};
+pub use rewrite::{Int8Layer, MissedFusion, PassContext, Precision, Report};
 
 use cleanup::{common_subexpressions, hoist, shape_lists, simplify};
 use fusion::{activation, attention, conv_chain, elementwise, epilogue, normalization, padding, rotary};
 use quantized::{movement, pool, qdq, requantize, scale, table, unsigned};
-use rewrite::{Fusion, PassContext, fuse, rewrite};
+use rewrite::{Fusion, fuse, rewrite};
 use selection::{int8, nbits, weight_format, winograd};
 
 use crate::error::Result;
@@ -42,6 +44,7 @@ const PASSES: &[Pass] = &[
     Pass::Fuse(&[attention::ATTENTION]),
     Pass::Rewrite(simplify::simplify),
     Pass::Whole(layout::sink_transposes),
+    Pass::Rewrite(attention::absorb_transposes),
     Pass::Whole(shape_lists::gather_dims),
     Pass::Rewrite(unsigned::read_unsigned),
     Pass::Whole(common_subexpressions::merge),
@@ -66,14 +69,49 @@ const PASSES: &[Pass] = &[
     Pass::Rewrite(quantized::elementwise::fuse),
 ];
 
+/// Those of [`PASSES`] that [`paging`] and [`unpadding`] need before them.
+const ATTENTION_PASSES: &[Pass] = &[
+    Pass::Rewrite(simplify::simplify),
+    Pass::Whole(common_subexpressions::merge),
+    Pass::Fuse(&[activation::GELU, activation::SWISH]),
+    Pass::Fuse(&[normalization::LAYER_NORM]),
+    Pass::Whole(layout::sink_transposes),
+    Pass::Fuse(&[rotary::ROTARY]),
+    Pass::Fuse(&[attention::ATTENTION]),
+    Pass::Rewrite(simplify::simplify),
+];
+
+/// What else [`unpadding`] needs.
+const UNPADDING_PASSES: &[Pass] = &[
+    Pass::Whole(layout::sink_transposes),
+    Pass::Rewrite(attention::absorb_transposes),
+    Pass::Rewrite(unpadding::reroute_shape),
+    Pass::Whole(common_subexpressions::merge),
+    Pass::Rewrite(hoist::hoist_selection),
+];
+
+/// It fails only if it is cancelled.
+pub fn fuse_attention(graph: &mut TypedGraph, context: &PassContext) -> Result<()> {
+    run_passes(graph, context, ATTENTION_PASSES)
+}
+
 /// It fails only if it is cancelled.
 pub fn optimize(graph: &mut TypedGraph, precision: Precision, resources: Resources) -> Result<Report> {
     let context = PassContext::new(resources, precision, graph.folding_budget());
-    run_passes(graph, &context).map(|()| context.report.into_inner())
+    if let Some(mut trial) = unpadding::may_have_padding(graph).then(|| unpadding::with_common_dims(graph)).flatten() {
+        run_passes(&mut trial, &context, ATTENTION_PASSES)
+            .and_then(|()| run_passes(&mut trial, &context, UNPADDING_PASSES))?;
+        if let Some(unpadded) = unpadding::unpadded(&trial, &context) {
+            *graph = unpadded;
+        }
+        // The passes will find them again.
+        context.report.borrow_mut().missed.clear();
+    }
+    run_passes(graph, &context, PASSES).map(|()| context.report.into_inner())
 }
 
-fn run_passes(graph: &mut TypedGraph, context: &PassContext) -> Result<()> {
-    for pass in PASSES {
+fn run_passes(graph: &mut TypedGraph, context: &PassContext, passes: &[Pass]) -> Result<()> {
+    for pass in passes {
         context.resources.check_cancellation()?;
         match pass {
             Pass::Fuse(fusions) => fuse(graph, context, fusions),
@@ -82,7 +120,7 @@ fn run_passes(graph: &mut TypedGraph, context: &PassContext) -> Result<()> {
         }
     }
     for mut node in graph.take_needed_nodes() {
-        node.subgraphs_mut().into_iter().try_for_each(|subgraph| run_passes(subgraph, context))?;
+        node.subgraphs_mut().into_iter().try_for_each(|subgraph| run_passes(subgraph, context, passes))?;
         graph.push(node);
     }
     Ok(())

@@ -111,6 +111,26 @@ fn attention_is_one_node_without_its_transpositions() {
 }
 
 #[test]
+fn soft_caps_late_scales_and_alibi_are_fused_into_attention() {
+    let spellings: [for<'a> fn(Wire<'a>, Wire<'a>) -> Wire<'a>; 4] = [
+        |scores, mask| call!(Tanh(scores * 0.25 / 50.0)) * 50.0 + mask,
+        |scores, mask| (scores + mask) * 0.25,
+        |scores, mask| scores * 0.25 + weights(mask, &[4, 1, 9]) + mask,
+        |scores, mask| {
+            call!(Where(mask.cast(DType::Bool), mask.like(f32::MIN.into()), scores + weights(mask, &[4, 1, 9])))
+        },
+    ];
+    for spelling in spellings {
+        let (mut graph, _) = optimized(&[2, 4, 9, 8], |x| {
+            let scores = spelling(call!(MatMul(x, x.transpose([0, 1, 3, 2]))), weights(x, &[9, 9]));
+            call!(MatMul(call!(Softmax(scores)), x)).transpose([0, 2, 1, 3])
+        });
+        let [sdpa] = &graph.take_needed_nodes()[..] else { panic!("it is not one node") };
+        assert!(sdpa.inputs[3..].iter().flatten().all(|&term| graph.fact(term).constant().unwrap().bytes() <= 4 * 81));
+    }
+}
+
+#[test]
 fn a_dynamically_quantized_layer_is_one_product() {
     let nodes = remaining(&[0, 4], |x| {
         let [codes, scale, zero] = call!(3 of DynamicQuantizeLinear(x))[..] else { unreachable!() };
@@ -303,8 +323,9 @@ fn near_misses_say_why_once_for_each_reason() {
         missed(&[1, 8, 5, 5], |x| reflected(reflected(pointwise(x)))),
         [r#"Pad into Conv, at node "" and 1 more: it does not pad with zeros, or by constant amounts"#]
     );
-    let capped =
-        missed(&[2, 0, 8], |x| call!(MatMul(call!(Softmax(call!(Tanh(call!(MatMul(x, x.transpose([0, 2, 1]))))))), x)));
+    let capped = missed(&[2, 0, 8], |x| {
+        call!(MatMul(call!(Softmax(call!(Sigmoid(call!(MatMul(x, x.transpose([0, 2, 1]))))))), x))
+    });
     assert!(
         matches!(&capped[..], [only] if only.starts_with("attention") && only.contains("its scores")),
         "{capped:?}"

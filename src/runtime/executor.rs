@@ -175,6 +175,7 @@ impl Executor {
         for (step, state) in plan.steps.iter().zip(steps) {
             resources.check_cancellation()?;
             let start = stopwatch.is_some().then(Instant::now);
+            step.next_weights.iter().for_each(|weights| resources.parallel.set_next_weights(weights.buffer.bytes()));
             let (earlier, later) = variables.split_at_mut(step.first_variable);
             let written = &mut later[..step.targets.len()];
             run_step(step, state, earlier, (memory, bound), resources, written)

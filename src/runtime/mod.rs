@@ -12,6 +12,7 @@ mod timeline;
 mod weights;
 
 pub use executor::Executor;
+pub(crate) use options::ABORT_INTERVAL;
 pub use options::RunOptions;
 pub use plan::Plan;
 pub use timeline::{StepTime, Timeline};

@@ -10,7 +10,7 @@ use cameo_kernels::threads::ParallelContext;
 use crate::error::{Error, Result, error};
 
 /// The time between two calls of an abort callback. One may have to wait for a lock, such as Python's.
-const ABORT_INTERVAL: Duration = Duration::from_millis(50);
+pub(crate) const ABORT_INTERVAL: Duration = Duration::from_millis(50);
 
 /// Cancellation and a timeout for a run, a load or a build. The options are separate from the model, so that a late
 /// cancel cannot hit the next request.
@@ -51,6 +51,11 @@ impl RunOptions {
     /// Cancels every call that uses these options, now or later. Safe to call from any thread.
     pub fn cancel(&self) {
         self.cancelled.store(true, Relaxed);
+    }
+
+    /// Asks the abort callback now, for a call that is too short to do so later but is one of a long series.
+    pub(crate) fn should_abort(&self) -> bool {
+        self.abort.as_ref().is_some_and(|AbortCallback(should_abort)| should_abort())
     }
 
     /// Applies the options to a call that starts now, on this thread.
@@ -118,7 +123,7 @@ impl StopCondition<'_> {
         self.options.cancelled.load(Relaxed) || self.aborted.load(Relaxed)
     }
 
-    /// The error for a "run", "load" or "build" that was stopped.
+    /// The error for a "run", "load", "build" or "request" that was stopped.
     pub fn error(&self, task: &str) -> Error {
         if self.is_cancelled() {
             error!(Cancelled, "the {task} was cancelled")

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::graph::Origin;
-use crate::ops::{Operator, Role, Source};
+use crate::ops::{Operator, PackedWeights, Role, Source};
 use crate::tensor::{Charge, DType};
 
 /// The immutable part of a model, shared by its clones. Variables are numbered with the inputs first.
@@ -34,6 +34,8 @@ pub(super) struct Step {
     pub dead_after: SmallVec<[usize; 4]>,
     /// A dead input whose memory the output may overwrite.
     pub in_place_input: Option<usize>,
+    /// For a step that has large packed weights, those of the next such step.
+    pub next_weights: Option<Arc<PackedWeights>>,
 }
 
 /// One output of a step.

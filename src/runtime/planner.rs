@@ -11,8 +11,10 @@ use super::weights::Weights;
 use crate::error::Result;
 use crate::graph::VariableId;
 use crate::infer::{Action, TypedGraph, TypedNode};
-use crate::ops::{Operator, Resources, Role, Source};
+use crate::ops::{Operator, PackedWeights, Resources, Role, Source};
 use crate::tensor::DType;
+
+const MIN_PREFETCHED_BYTES: usize = 32 << 10;
 
 impl Plan {
     pub fn new(mut graph: TypedGraph, resources: Resources) -> Result<Arc<Plan>> {
@@ -37,7 +39,18 @@ impl Plan {
             _shared_weights: None,
         };
         plan.find_lifetimes();
+        plan.link_weights();
         plan
+    }
+
+    /// The last step is followed by the first, of the next run.
+    fn link_weights(&mut self) {
+        let mut next = self.steps.iter().find_map(Step::large_weights);
+        for step in self.steps.iter_mut().rev() {
+            if let Some(own) = step.large_weights() {
+                step.next_weights = next.replace(own);
+            }
+        }
     }
 
     /// Walks the steps backwards to find where each variable is last read, and which ones back a graph output.
@@ -69,6 +82,17 @@ impl Plan {
 }
 
 impl Step {
+    fn large_weights(&self) -> Option<Arc<PackedWeights>> {
+        let packed = self
+            .sources
+            .iter()
+            .filter_map(|source| if let Source::Packed(packed) = source { Some(packed) } else { None });
+        packed
+            .max_by_key(|weights| weights.buffer.len())
+            .filter(|weights| weights.buffer.len() >= MIN_PREFETCHED_BYTES)
+            .cloned()
+    }
+
     fn find_in_place_input(&self) -> Option<usize> {
         // A graph output has its own arena, so it is never computed in place.
         let [Target { dtype: DType::F32, output: None }] = self.targets[..] else { return None };
@@ -115,6 +139,7 @@ impl Planner<'_> {
             targets: node.outputs.iter().map(target).collect(),
             dead_after: SmallVec::new(),
             in_place_input: None,
+            next_weights: None,
         }
     }
 

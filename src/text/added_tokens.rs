@@ -32,16 +32,25 @@ impl AddedTokens {
         AddedTokens { trie, tokens: tokens.iter().map(|&(_, token)| token).collect() }
     }
 
+    /// Whether `text` starts with a token for which `is_control` holds, or could once more is appended to it.
+    #[cfg(feature = "chat")]
+    pub fn may_start(&self, text: &str, is_control: impl Fn(u32) -> bool) -> bool {
+        let is_unfinished = |start: &str| !start.is_empty() && self.trie.walk(ROOT, start.as_bytes()).is_some();
+        self.trie.prefixes(ROOT, text.as_bytes()).any(|(_, index)| is_control(self.tokens[index as usize].id))
+            || is_unfinished(text)
+    }
+
     /// Finds the leftmost-longest matches. A range includes the whitespace that its token absorbs, so it may overlap
-    /// the next range.
-    pub fn find(&self, text: &str, literal_special_tokens: bool) -> impl Iterator<Item = (u32, Range<usize>)> {
+    /// the next range. A token that starts where `is_literal` holds is plain text.
+    pub fn find(&self, text: &str, is_literal: impl Fn(usize) -> bool) -> impl Iterator<Item = (u32, Range<usize>)> {
         let (mut search_from, mut previous_end) = (0, 0);
         std::iter::from_fn(move || {
             loop {
-                let is_enabled =
-                    |&(_, index): &(usize, u32)| !literal_special_tokens || self.tokens[index as usize].always_matches;
-                let longest_at =
-                    |at| Some((at, self.trie.prefixes(ROOT, &text.as_bytes()[at..]).filter(is_enabled).last()?));
+                let longest_at = |at| {
+                    let is_enabled =
+                        |&(_, index): &(usize, u32)| self.tokens[index as usize].always_matches || !is_literal(at);
+                    Some((at, self.trie.prefixes(ROOT, &text.as_bytes()[at..]).filter(is_enabled).last()?))
+                };
                 let (mut start, (len, index)) = (search_from..text.len()).find_map(longest_at)?;
                 let token = self.tokens[index as usize];
                 let mut end = start + len;

@@ -18,6 +18,26 @@ pub struct DecoderConfig {
     pub unknown: Option<(u32, String)>,
 }
 
+impl DecoderConfig {
+    /// The bytes of a piece that is not the first, which need not be whole characters.
+    #[cfg(feature = "chat")]
+    pub fn bytes_of(&self, piece: &str) -> Result<Vec<u8>> {
+        let mut piece = piece.to_string();
+        for step in &self.steps {
+            let bytes = match step {
+                DecoderStep::ByteLevel => piece.chars().map(char_to_byte).collect(),
+                DecoderStep::ByteFallback => fallback_byte(&piece).map(|byte| vec![byte]),
+                _ => None,
+            };
+            match bytes {
+                Some(bytes) => return Ok(bytes),
+                None => piece = step.apply(piece, &mut StepState { started: true, ..StepState::default() })?,
+            }
+        }
+        Ok(piece.into_bytes())
+    }
+}
+
 pub enum DecoderStep {
     /// Puts a space between pieces.
     JoinWithSpaces,

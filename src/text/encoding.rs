@@ -128,6 +128,11 @@ impl Encoding {
         }
     }
 
+    /// The ids and type ids of a row, without padding.
+    pub(crate) fn row(&self, row: usize) -> impl ExactSizeIterator<Item = (u32, u32)> {
+        self.entries[self.rows[row].clone()].iter().map(|entry| (entry.token.id, entry.type_id))
+    }
+
     /// For each row, how many tokens `max_length` cut from it; for a pair, from both texts together.
     pub fn truncated_counts(&self) -> &[usize] {
         &self.truncated_counts
@@ -191,7 +196,7 @@ fn truncate(tokens: &[Token], len: usize, side: Side) -> &[Token] {
 }
 
 /// How many tokens of each text to keep, so that they fit in `max_length` along with the special tokens.
-fn truncated_lengths([first, second]: [usize; 2], specials: usize, options: &Options) -> Result<[usize; 2]> {
+pub(super) fn truncated_lengths([first, second]: [usize; 2], specials: usize, options: &Options) -> Result<[usize; 2]> {
     let max = options.max_length;
     if max == 0 || first + second + specials <= max {
         return Ok([first, second]);

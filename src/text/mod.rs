@@ -11,6 +11,8 @@ mod byte_level;
 mod decoders;
 mod encoding;
 mod load;
+#[cfg(feature = "chat")]
+mod markup;
 mod memory;
 mod models;
 mod normalized;
@@ -24,6 +26,7 @@ mod pre_tokenizers;
 mod regex;
 mod trie;
 mod vocabulary;
+mod windows;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -31,6 +34,8 @@ use std::sync::Arc;
 pub use decoders::Decoder;
 pub use encoding::Encoding;
 pub use pooling::Pooling;
+pub(crate) use pooling::normalize;
+pub(crate) use windows::{Overflow, Windows};
 
 use crate::error::{Result, error};
 use options::Options;
@@ -58,6 +63,26 @@ impl Tokenizer {
     /// Sets one of the options that `docs/text.md` lists.
     pub fn set_option(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         self.options.set(key, value, &self.pipeline.vocabulary).map(|()| self)
+    }
+
+    /// A copy that neither truncates nor pads, whatever the file says, and takes each text as plain text.
+    pub(crate) fn for_plain_text(&self) -> Tokenizer {
+        let options = Options {
+            literal_special_tokens: true,
+            max_length: 0,
+            pad_to: 0,
+            pad_to_multiple_of: 0,
+            ..self.options.clone()
+        };
+        Tokenizer { pipeline: self.pipeline.clone(), options }
+    }
+
+    /// One that makes each text lower case first. This one must have no clones.
+    pub(crate) fn lowercasing(mut self) -> Result<Tokenizer> {
+        let pipeline =
+            Arc::get_mut(&mut self.pipeline).ok_or_else(|| error!(Unsupported, "the tokenizer is in use"))?;
+        pipeline.stages.insert(0, pipeline::Stage::Normalize(normalizers::Normalizer::Lowercase));
+        Ok(self)
     }
 
     /// One more than the largest id.

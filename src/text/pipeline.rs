@@ -51,6 +51,8 @@ pub struct BatchTokenizer<'a> {
 struct StageRunner<'a> {
     pipeline: &'a Pipeline,
     lookup: Lookup<'a>,
+    /// If set, added tokens are recognized except where they start at one of these offsets, which are sorted.
+    literal_offsets: Option<&'a [u32]>,
     scratch: Scratch,
     /// How many more bytes the normalizers may write for the current text.
     bytes_left: usize,
@@ -62,8 +64,16 @@ impl<'a> BatchTokenizer<'a> {
         BatchTokenizer {
             input: NormalizedString::default(),
             buffers: pipeline.stages.iter().map(|_| NormalizedString::default()).collect(),
-            runner: StageRunner { pipeline, lookup, scratch: Scratch::default(), bytes_left: 0 },
+            runner: StageRunner { pipeline, lookup, literal_offsets: None, scratch: Scratch::default(), bytes_left: 0 },
         }
+    }
+
+    /// For markup, in which only the added tokens that start at these sorted offsets are plain text.
+    #[cfg(feature = "chat")]
+    pub fn for_markup(pipeline: &'a Pipeline, literal_offsets: &'a [u32]) -> Self {
+        let mut tokenizer = BatchTokenizer::new(pipeline, true);
+        tokenizer.runner.literal_offsets = Some(literal_offsets);
+        tokenizer
     }
 
     pub fn tokenize(&mut self, text: &[u8], tokens: &mut Vec<Token>) -> Result<()> {
@@ -94,7 +104,11 @@ impl StageRunner<'_> {
         match stage {
             Stage::AddedTokens(added) => {
                 let mut consumed = 0;
-                for (id, range) in added.find(input.text, self.lookup.literal_special_tokens) {
+                let (offsets, is_all_literal) = (self.literal_offsets, self.lookup.literal_special_tokens);
+                let is_listed = |offsets: &[u32], at| offsets.binary_search(&input.offsets(at..at + 1).start).is_ok();
+                for (id, range) in
+                    added.find(input.text, |at| offsets.map_or(is_all_literal, |offsets| is_listed(offsets, at)))
+                {
                     self.run(stages, buffers, input.slice(consumed.min(range.start)..range.start), tokens)?;
                     consumed = range.end;
                     self.scratch.memory.push(tokens, Token { id, offsets: input.offsets(range) })?;

@@ -18,6 +18,11 @@ pub enum Pooling {
     Last,
 }
 
+pub fn normalize(vector: &mut [f32]) {
+    let norm = vector.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(MIN_NORM);
+    vector.iter_mut().for_each(|value| *value = (f64::from(*value) / norm) as f32);
+}
+
 impl Tensor {
     /// Pools floats of dims `[rows, length, width]` into float32 of dims `[rows, width]`. The mask has dims `[rows,
     /// length]`, and zeros for the tokens to leave out. A row with no tokens gives zeros.
@@ -52,10 +57,7 @@ impl Tensor {
     pub fn normalize(&self) -> Result<Tensor> {
         let width = *self.dims().last().ok_or_else(|| error!(ShapeMismatch, "a scalar has no axis to normalize"))?;
         let mut scaled = Tensor::from_slice(self.dims(), self.to_row_major_f32()?.as_slice::<f32>()?)?;
-        for vector in scaled.dense_mut().stored::<f32>().chunks_mut(width.max(1)) {
-            let norm = vector.iter().map(|&value| f64::from(value).powi(2)).sum::<f64>().sqrt().max(MIN_NORM);
-            vector.iter_mut().for_each(|value| *value = (f64::from(*value) / norm) as f32);
-        }
+        scaled.dense_mut().stored::<f32>().chunks_mut(width.max(1)).for_each(normalize);
         Ok(scaled)
     }
 

@@ -56,7 +56,7 @@ static void without_a_profile_the_declared_rank_and_fixed_dims_are_enforced(void
     FAILS(cameo_model_set_input(model, "x", flat), 3, "shape_mismatch", "\"x\" is float32[N, 2], but was given float32[2]");
     FAILS(cameo_model_set_input(model, "x", wide), 3, "shape_mismatch", "float32[1, 3]");
     FAILS(cameo_model_set_input(model, "x", integers), 3, "type_mismatch", "int32");
-    FAILS(cameo_model_set_input(model, "X", flat), 5, "input_not_found", "\"X\"; there are: \"x\"");
+    FAILS(cameo_model_set_input(model, "X", flat), 5, "input_not_found", "\"X\" (did you mean \"x\"?); there are: \"x\"");
     cameo_delete_tensor(flat);
     cameo_delete_tensor(wide);
     cameo_delete_tensor(integers);

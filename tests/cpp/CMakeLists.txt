@@ -10,7 +10,8 @@ foreach(standard 17 20)
   add_executable(${name} ${sources})
   # The tests are one unit, since most of the time goes to the standard library's headers.
   set_target_properties(${name} PROPERTIES CXX_STANDARD ${standard} UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_definitions(${name} PRIVATE "DIGITS=\"${PROJECT_SOURCE_DIR}/examples-c/digits.onnx\"")
+  target_compile_definitions(${name} PRIVATE "DIGITS=\"${PROJECT_SOURCE_DIR}/examples-c/digits.onnx\""
+    "FOLDERS=\"${PROJECT_SOURCE_DIR}/tests/folders\"")
   target_compile_options(${name} PRIVATE -Wold-style-cast -Wsign-conversion -Wcast-qual -Wundef -g1)
   target_link_libraries(${name} PRIVATE cameo_checked)
   add_test(NAME ${name} COMMAND ${name})

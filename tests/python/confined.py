@@ -24,7 +24,7 @@ def status(field):
 
 
 def attempt(path, n, limit, allowance):
-    feeds, before = {"n": np.int64([n])}, status("VmRSS")
+    feeds, before = {"n": np.int64([n])}, status("VmRSS") - status("RssFile")
     if allowance:
         resource.setrlimit(resource.RLIMIT_AS, (status("VmSize") + allowance, resource.RLIM_INFINITY))
     try:
@@ -33,7 +33,8 @@ def attempt(path, n, limit, allowance):
     except CameoError as error:
         reason = error.reason
     resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
-    return {"allowance": allowance, "reason": reason, "peak": status("VmHWM") - before}
+    # Without the library's code, of which the system maps more or less around each page that is used.
+    return {"allowance": allowance, "reason": reason, "peak": status("VmHWM") - status("RssFile") - before}
 
 
 def in_child(*arguments):

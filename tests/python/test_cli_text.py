@@ -1,20 +1,18 @@
-"""`cameo tokenize`, texts in `cameo run`, and the search example."""
+"""`cameo tokenize`, and texts in `cameo run`."""
 
 import json
 import subprocess
 
-import numpy as np
 import onnx
 import pytest
 import sentencepiece
 import tokenizers
-from huggingface_hub import hf_hub_download
 
 from binding import ROOT, TOOL
-from support import parse, run_peer
-from tokenizing import download, english_lines, mixed_lines
+from support import parse
+from tokenizing import download, mixed_lines
 
-LINES = [f"a{line}a" for line in mixed_lines(50)] + ["", "the end"]
+LINES = [f"a{line}a".replace("\r", " ") for line in mixed_lines(50)] + ["", "the end"]
 
 
 def cameo(*arguments, stdin=b"", status=0):
@@ -25,7 +23,9 @@ def cameo(*arguments, stdin=b"", status=0):
 
 
 @pytest.mark.parametrize("name", ["gpt2", "mpnet", "t5.model"])
-@pytest.mark.parametrize(("mark", "ending", "last"), [("", "\n", "\n"), ("\ufeff", "\r\n", "\r\n"), ("", "\n", "")])
+@pytest.mark.parametrize(
+    ("mark", "ending", "last"), [("", "\n", "\n"), ("\ufeff", "\r\n", "\r\n"), ("", "\n", ""), ("", "\r", "\r")]
+)
 def test_each_line_gets_the_references_ids(name, mark, ending, last):
     path = str(download(name))
     if name.endswith(".model"):
@@ -51,8 +51,14 @@ def test_json_options_and_decoding():
     assert cameo("tokenize", path, stdin=b"\xef\xbb\xbf") == ""
 
 
+def test_files_and_texts(tmp_path):
+    (tmp_path / "lines.txt").write_text("world\nhello")
+    arguments = "tokenize", download("bert-uncased"), tmp_path / "lines.txt", "--text", "hello\nworld"
+    assert cameo(*arguments, stdin=b"unread") == "101 7592 2088 102\n101 2088 102\n101 7592 102\n"
+
+
 def test_the_standard_streams_are_binary():
-    path, line = download("gpt2"), b"a\x1a\0\rb"
+    path, line = download("gpt2"), b"a\x1a\0b"
     assert (
         cameo("tokenize", path, "--decode", stdin=cameo("tokenize", path, stdin=line).encode()) == line.decode() + "\n"
     )
@@ -61,7 +67,8 @@ def test_the_standard_streams_are_binary():
 def test_failures_name_the_cause():
     path = download("bert-uncased")
     assert "line 2: the id -1 is out of range" in cameo("tokenize", path, "--decode", stdin=b"99999\n-1", status=1)
-    assert "UTF-16" in cameo("tokenize", path, stdin="hello\n".encode("utf-16"), status=1)
+    assert "line 2: it is not UTF-8" in cameo("tokenize", path, stdin=b"a\r\xe9", status=1)
+    assert "save the file as UTF-8" in cameo("tokenize", path, stdin="hello\n".encode("utf-16"), status=1)
     assert "digits.onnx" in cameo("tokenize", ROOT / "examples-c/digits.onnx", status=1)
 
 
@@ -79,19 +86,3 @@ def test_run_takes_texts(tmp_path):
     assert "KEY=VALUE" in run(ids, *bert, "--text", "hello", "--tokenizer-option", "pad_to", status=2)
     assert "needs --tokenizer" in run(ids, "--text", "hello", status=1)
     assert run("g (string[N, 1] x) => (y) { y = Identity(x) }", "--text", "-é", "--text", "b") == ["-é", "b"]
-
-
-def test_the_search_example_embeds_and_ranks():
-    model = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
-    lines = [*english_lines(18), "Knead the dough, and let it rise."]
-
-    def search(query):
-        command = [ROOT / "build/examples-c/search", model, download("bert-uncased"), query]
-        return subprocess.check_output(command, input="\n".join(lines), text=True).splitlines()
-
-    tokenizer = tokenizers.Tokenizer.from_file(str(download("bert-uncased")))
-    ids = np.array([tokenizer.encode(lines[-1]).ids])
-    feeds = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-    mean = run_peer(onnx.load(model), feeds)[0][0].mean(0)
-    np.testing.assert_allclose(np.loadtxt(search("--vectors"))[-1], mean / np.linalg.norm(mean), atol=1e-5)
-    assert search("how is bread made?")[0].endswith(lines[-1])

@@ -10,7 +10,12 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "SECURITY.md", *sorte
 # For each language, the programs that scripts/test builds and runs.
 PROGRAMS = {
     "c": ["examples-c/first.c", "tests/c/test_manual.c"],
-    "cpp": ["examples-cpp/first.cpp", "tests/cpp/test_manual.cpp", "tests/cpp/test_tensors.cpp"],
+    "cpp": [
+        "examples-cpp/first.cpp",
+        "tests/cpp/test_manual.cpp",
+        "tests/cpp/test_tensors.cpp",
+        "tests/cpp/test_tasks.cpp",
+    ],
     "cmake": ["tests/install/consumer/CMakeLists.txt"],
     "go": ["bindings/go/examples/first/main.go", "bindings/go/example_test.go"],
     "js": ["bindings/glib/tests/test.js"],

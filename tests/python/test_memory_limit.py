@@ -80,8 +80,7 @@ def test_a_run_stays_within_its_limit(kind, confined):
     nodes, n = HUNGRY[kind]
     [outcome] = confined(on_n(nodes, rows=[64]), 6 * n, 24 * MIB)
     assert outcome["reason"] == "memory_limit"
-    # The library's code is paged in too.
-    assert outcome["peak"] < 32 * MIB
+    assert outcome["peak"] < 28 * MIB
 
 
 def test_outgrown_buffers_do_not_stay_beside_the_limit(confined):

@@ -125,18 +125,24 @@ static GParamSpec *choice(const char *name, GType enumeration, const char *blurb
     }                                                                                                                  \
     static void gcameo_##name##_init(G_GNUC_UNUSED GCameo##Name *self) {}
 
+#define CPU_OPTIONS                                                                                                    \
+    number("threads", 0, "The threads of a run; 0 is as many as the process may use"),                                 \
+    choice("precision", GCAMEO_TYPE_PRECISION, "The type in which weights are multiplied"),                            \
+    g_param_spec_uint64("memory-limit", NULL, "Bytes for a model and its clones; 0 is any", 0, G_MAXUINT64, 0, FLAGS), \
+    flag("optimize", TRUE, "Whether to fuse nodes and choose layouts")
+
+#define ENCODER_OPTIONS                                                                                                \
+    CPU_OPTIONS, number("max-length", 0, "The most tokens that the model sees at once; 0 is the folder's"),            \
+    choice("overflow", GCAMEO_TYPE_OVERFLOW, "What becomes of a longer text")
+
 /**
  * GCameoModelOptions:
  *
  * How a model is built and run.
  */
-DEFINE_OPTIONS(ModelOptions, model_options,
-    number("threads", 0, "The threads of a run; 0 is as many as the process may use"),
+DEFINE_OPTIONS(ModelOptions, model_options, CPU_OPTIONS,
     choice("backend", GCAMEO_TYPE_BACKEND, "What runs the model"),
-    number("device", 0, "The number of the GPU"),
-    choice("precision", GCAMEO_TYPE_PRECISION, "The type in which weights are multiplied"),
-    g_param_spec_uint64("memory-limit", NULL, "Bytes for a model and its clones; 0 is any", 0, G_MAXUINT64, 0, FLAGS),
-    flag("optimize", TRUE, "Whether to fuse nodes and choose layouts"))
+    number("device", 0, "The number of the GPU"))
 
 GCameoModelOptions *gcameo_model_options_new(void) {
     return g_object_new(GCAMEO_TYPE_MODEL_OPTIONS, NULL);
@@ -182,4 +188,46 @@ DEFINE_OPTIONS(PixelOptions, pixel_options,
 
 GCameoPixelOptions *gcameo_pixel_options_new(void) {
     return g_object_new(GCAMEO_TYPE_PIXEL_OPTIONS, NULL);
+}
+
+/**
+ * GCameoGeneratorOptions:
+ *
+ * How a generator is loaded. What is not set here stays as the model's folder has it.
+ */
+DEFINE_OPTIONS(GeneratorOptions, generator_options, CPU_OPTIONS,
+    number("context-length", 0, "The most tokens of a prompt and its answer; 0 is the folder's"),
+    text("cache-type", "The type of the KV cache: model, f32 or f16"),
+    g_param_spec_uint64("cache-limit", NULL, "Bytes for the KV cache; 0 is any", 0, G_MAXUINT64, 0, FLAGS),
+    text("chat-template", "A Jinja template, in place of the folder's"))
+
+GCameoGeneratorOptions *gcameo_generator_options_new(void) {
+    return g_object_new(GCAMEO_TYPE_GENERATOR_OPTIONS, NULL);
+}
+
+/**
+ * GCameoEmbedderOptions:
+ *
+ * How an embedder is loaded. What is not set here stays as the model's folder has it.
+ */
+DEFINE_OPTIONS(EmbedderOptions, embedder_options, ENCODER_OPTIONS,
+    text("pooling", "A mode of sentence-transformers, such as mean, cls or lasttoken"),
+    flag("normalize", FALSE, "Whether each vector gets a length of 1"),
+    text("query-prompt", "What is put before a text under the prompt name query"),
+    text("document-prompt", "What is put before a text under the prompt name document"))
+
+GCameoEmbedderOptions *gcameo_embedder_options_new(void) {
+    return g_object_new(GCAMEO_TYPE_EMBEDDER_OPTIONS, NULL);
+}
+
+/**
+ * GCameoRerankerOptions:
+ *
+ * How a reranker is loaded. What is not set here stays as the model's folder has it.
+ */
+DEFINE_OPTIONS(RerankerOptions, reranker_options, ENCODER_OPTIONS,
+    text("activation", "What makes a score of a logit: sigmoid or identity"))
+
+GCameoRerankerOptions *gcameo_reranker_options_new(void) {
+    return g_object_new(GCAMEO_TYPE_RERANKER_OPTIONS, NULL);
 }

@@ -69,7 +69,10 @@ struct _GCameoModelData {
 };
 
 DECLARE_WRAPPER(Encoding, encoding);
+DECLARE_WRAPPER(Generator, generator);
 DECLARE_WRAPPER(ProfileTable, profile_table);
+DECLARE_WRAPPER(Request, request);
+DECLARE_WRAPPER(TextResults, text_results);
 DECLARE_WRAPPER(Tokenizer, tokenizer);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cameo_run_options, cameo_delete_run_options)
@@ -96,8 +99,9 @@ GTask *_gcameo_task_new(gpointer source, const char *tag, GCancellable *cancella
 /* Has `cancellable`, which may be NULL, cancel `options` until g_cancellable_disconnect() is given the result. */
 gulong _gcameo_connect_cancellable(GCancellable *cancellable, cameo_run_options *options);
 
-/* Makes an object from a task's source, or from a file, unless `stop` ends that first. It may be NULL. */
-typedef gpointer (*GCameoLoader)(gpointer source, const char *path, GStrv settings, const cameo_run_options *stop,
+/* Makes an object from a task's source, a text and a list of texts, such as a path and options, unless `stop` ends that
+ * first. It may be NULL. */
+typedef gpointer (*GCameoLoader)(gpointer source, const char *text, GStrv list, const cameo_run_options *stop,
                                  GError **error);
 
 GCameoModelData *_gcameo_model_data_new(const char *path, const cameo_run_options *stop, GError **error);
@@ -105,5 +109,27 @@ GCameoProfileTable *_gcameo_profile_table_new(GCameoModelData *data, const cameo
 
 /* Runs `load` on a thread, with a copy of the path and options, and takes the task. */
 void _gcameo_task_load(GTask *task, GCameoLoader load, const char *path, gpointer options);
+
+/* Likewise, with a copy of the text and the list. */
+void _gcameo_task_run(GTask *task, GCameoLoader load, const char *text, const char *const *list);
+
+/* Runs `load` on this thread. If `cancellable` stops it, the error is G_IO_ERROR_CANCELLED. */
+gpointer _gcameo_run_cancellable(gpointer source, GCameoLoader load, const char *text, const char *const *list,
+                                 GCancellable *cancellable, GError **error);
+
+/* Defines `load`, the GCameoLoader of a class that is made from a model's folder, and its `load_tag`. */
+#define DEFINE_FOLDER_LOADER(Name, name)                                                                               \
+    static const char load_tag[] = "gcameo_" #name "_load_async";                                                      \
+    static gpointer load(G_GNUC_UNUSED gpointer source, const char *path, GStrv settings,                              \
+                         const cameo_run_options *stop, GError **error) {                                              \
+        NEW(Name, name, self);                                                                                         \
+        cameo_##name##_builder *builder = NULL;                                                                        \
+        gboolean ok = CHECK(cameo_make_##name##_builder(&builder));                                                    \
+        for (; ok && *settings != NULL; settings += 2)                                                                 \
+            ok = CHECK(cameo_##name##_builder_set_option(builder, settings[0], settings[1]));                          \
+        ok = ok && CHECK(cameo_make_##name(path, builder, stop, &self->handle));                                       \
+        cameo_delete_##name##_builder(builder);                                                                        \
+        return ok ? g_steal_pointer(&self) : NULL;                                                                     \
+    }
 
 gpointer _gcameo_task_finish(gpointer source, const char *tag, GAsyncResult *result, GError **error);

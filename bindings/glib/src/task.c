@@ -34,43 +34,54 @@ gulong _gcameo_connect_cancellable(GCancellable *cancellable, cameo_run_options 
 
 typedef struct {
     GCameoLoader load;
-    char *path;
-    GStrv settings;
+    char *text;
+    GStrv list;
 } Loading;
 
 static void free_loading(gpointer data) {
     Loading *loading = data;
-    g_free(loading->path);
-    g_strfreev(loading->settings);
+    g_free(loading->text);
+    g_strfreev(loading->list);
     g_free(loading);
 }
 
-static gpointer load_until_cancelled(gpointer source, const Loading *loading, GCancellable *cancellable,
-                                     GError **error) {
+gpointer _gcameo_run_cancellable(gpointer source, GCameoLoader load, const char *text, const char *const *list,
+                                 GCancellable *cancellable, GError **error) {
     g_autoptr(cameo_run_options) stop = NULL;
     if (!CHECK(cameo_make_run_options(&stop))) return NULL;
     gulong handler = _gcameo_connect_cancellable(cancellable, stop);
-    gpointer object = loading->load(source, loading->path, loading->settings, stop, error);
+    gpointer object = load(source, text, (GStrv)list, stop, error);
     g_cancellable_disconnect(cancellable, handler);
+    if (object == NULL && g_cancellable_is_cancelled(cancellable)) {
+        g_clear_error(error);
+        g_cancellable_set_error_if_cancelled(cancellable, error);
+    }
     return object;
 }
 
-static void load_on_thread(GTask *task, gpointer source, gpointer loading, GCancellable *cancellable) {
+static void load_on_thread(GTask *task, gpointer source, gpointer data, GCancellable *cancellable) {
     if (g_task_return_error_if_cancelled(task)) return;
+    const Loading *loading = data;
+    const char *const *list = (const char *const *)loading->list;
     GError *error = NULL;
-    gpointer object = load_until_cancelled(source, loading, cancellable, &error);
+    gpointer object = _gcameo_run_cancellable(source, loading->load, loading->text, list, cancellable, &error);
     if (object != NULL)
         g_task_return_pointer(task, object, g_object_unref);
     else
         g_task_return_error(task, error);
 }
 
-void _gcameo_task_load(GTask *task, GCameoLoader load, const char *path, gpointer options) {
+void _gcameo_task_run(GTask *task, GCameoLoader load, const char *text, const char *const *list) {
     Loading *loading = g_new(Loading, 1);
-    *loading = (Loading){load, g_strdup(path), _gcameo_options_list(options)};
+    *loading = (Loading){load, g_strdup(text), g_strdupv((GStrv)list)};
     g_task_set_task_data(task, loading, free_loading);
     /* The caller need not wait for the load to notice. */
     g_task_set_return_on_cancel(task, TRUE);
     g_task_run_in_thread(task, load_on_thread);
     g_object_unref(task);
+}
+
+void _gcameo_task_load(GTask *task, GCameoLoader load, const char *path, gpointer options) {
+    g_auto(GStrv) settings = _gcameo_options_list(options);
+    _gcameo_task_run(task, load, path, (const char *const *)settings);
 }

@@ -30,6 +30,8 @@ if(GJS)
     "${CMAKE_CURRENT_SOURCE_DIR}/tokenizer.json")
   add_glib_test(example_gjs "${GJS}" -m "${examples}/classify.js" "${digits}"
     "${PROJECT_SOURCE_DIR}/examples-c/digit.pgm" EXPECT "^class 7: [.0-9]+\n$")
+  add_glib_test(example_chat sh -c "printf 'a\\nb\\n' | \"$@\"" sh "${GJS}" -m "${examples}/chat.js"
+    "${PROJECT_SOURCE_DIR}/tests/folders/chat" EXPECT "^Hi, é!\nHi, é!\n$")
 else()
   message(WARNING "cameo-glib's JavaScript tests are off: gjs was not found")
 endif()

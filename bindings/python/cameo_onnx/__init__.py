@@ -1,6 +1,7 @@
 """Cameo, an ONNX inference engine: its own API, which starts at `Model`, and ONNX Runtime's `InferenceSession`."""
 
 from . import _library
+from ._embedder import Embedder, Reranker, TextResults, TruncationWarning
 from ._errors import (
     AlreadyExistsError,
     CameoError,
@@ -17,6 +18,7 @@ from ._errors import (
     UnavailableError,
     UnimplementedError,
 )
+from ._generator import Generation, Generator, Token
 from ._library import backends, instruction_set
 from ._model import Model, State
 from ._model_data import ModelData
@@ -55,10 +57,13 @@ __all__ = [
     "DataLossError",
     "DeadlineExceededError",
     "Decoder",
+    "Embedder",
     "Encoding",
     "ExecutionMode",
     "ExecutionOrder",
     "FailedPreconditionError",
+    "Generation",
+    "Generator",
     "GraphOptimizationLevel",
     "IOBinding",
     "InferenceSession",
@@ -78,13 +83,17 @@ __all__ = [
     "PixelMapping",
     "Port",
     "Profile",
+    "Reranker",
     "ResourceExhaustedError",
     "RunOptions",
     "Session",
     "SessionOptions",
     "State",
     "Step",
+    "TextResults",
+    "Token",
     "Tokenizer",
+    "TruncationWarning",
     "UnavailableError",
     "UnimplementedError",
     "backends",

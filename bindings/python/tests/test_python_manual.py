@@ -58,6 +58,28 @@ def test_text():
     assert vectors[0] @ vectors[1] > 0.5 > vectors[0] @ vectors[2]
 
 
+def test_generation(capsys):
+    folder, messages = binding.ROOT / "tests/folders/chat", [{"role": "user", "content": ""}]
+    generator = cameo_onnx.Generator(folder)
+    for token in generator.generate([{"role": "user", "content": "Why is the sky blue?"}], max_tokens=200):
+        print(token.text, end="")
+    assert capsys.readouterr().out == "Hi, é!"
+
+    generator = cameo_onnx.Generator(folder, context_length=40)
+    schema = {"type": "object", "properties": {"age": {"type": "integer"}}, "required": ["age"]}
+    answer = generator.generate(messages, json_schema=schema).text()
+    assert answer.startswith('{"age": ')
+
+
+@pytest.mark.filterwarnings("ignore::cameo_onnx.TruncationWarning")
+def test_embedding():
+    folder, reranker_folder = (binding.ROOT / "tests/folders" / name for name in ("embedder", "reranker"))
+    passages = ["cat", "dog"]
+    vectors = cameo_onnx.Embedder(folder).embed(passages)
+    scores = cameo_onnx.Reranker(reranker_folder).score("What is a cameo?", passages)
+    assert (vectors.tolist(), scores.tolist()) == ([[1, 0], [0, 1]], [1, 0])
+
+
 def test_states(tmp_path):
     path, chunks = tmp_path / "model.onnx", [noise(2)] * 3
     onnx.save(

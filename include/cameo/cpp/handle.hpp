@@ -17,7 +17,12 @@ namespace detail {
 
 struct Delete {
     void operator()(cameo_decoder *handle) const noexcept { cameo_delete_decoder(handle); }
+    void operator()(cameo_embedder *handle) const noexcept { cameo_delete_embedder(handle); }
+    void operator()(cameo_embedder_builder *handle) const noexcept { cameo_delete_embedder_builder(handle); }
     void operator()(cameo_encoding *handle) const noexcept { cameo_delete_encoding(handle); }
+    void operator()(cameo_generation *handle) const noexcept { cameo_delete_generation(handle); }
+    void operator()(cameo_generator *handle) const noexcept { cameo_delete_generator(handle); }
+    void operator()(cameo_generator_builder *handle) const noexcept { cameo_delete_generator_builder(handle); }
     void operator()(cameo_model *handle) const noexcept { cameo_delete_model(handle); }
     void operator()(cameo_model_builder *handle) const noexcept { cameo_delete_model_builder(handle); }
     void operator()(cameo_model_data *handle) const noexcept { cameo_delete_model_data(handle); }
@@ -25,8 +30,12 @@ struct Delete {
     void operator()(cameo_pixel_converter *handle) const noexcept { cameo_delete_pixel_converter(handle); }
     void operator()(cameo_profile_table *handle) const noexcept { cameo_delete_profile_table(handle); }
     void operator()(cameo_profile_table_builder *handle) const noexcept { cameo_delete_profile_table_builder(handle); }
+    void operator()(cameo_request *handle) const noexcept { cameo_delete_request(handle); }
+    void operator()(cameo_reranker *handle) const noexcept { cameo_delete_reranker(handle); }
+    void operator()(cameo_reranker_builder *handle) const noexcept { cameo_delete_reranker_builder(handle); }
     void operator()(cameo_run_options *handle) const noexcept { cameo_delete_run_options(handle); }
     void operator()(cameo_tensor *handle) const noexcept { cameo_delete_tensor(handle); }
+    void operator()(cameo_text_results *handle) const noexcept { cameo_delete_text_results(handle); }
     void operator()(cameo_timeline *handle) const noexcept { cameo_delete_timeline(handle); }
     void operator()(cameo_tokenizer *handle) const noexcept { cameo_delete_tokenizer(handle); }
     void operator()(cameo_value *handle) const noexcept { cameo_delete_value(handle); }

@@ -3,13 +3,21 @@
 //! A node without new keys and values attends to a KV cache that it shares with another layer.
 
 use super::decomposition::{Attention, pad_to_length, per_batch};
-use super::heads::{HeadLayout, HeadStrides, Heads, arange};
+use super::extend_cache::ExtendCache;
+use super::heads::{HeadLayout, Heads, arange};
+use super::paged::PagedAttention;
 use super::rotary::apply_rotary;
 use super::window_cache::WindowCache;
 use super::{F32_AND_HALVES, optional_pair, refuse_inputs};
+use crate::graph::{Attribute, Node, VariableId};
 use crate::ops::domains::MICROSOFT;
 use crate::ops::layout::{ANY, expect};
 use crate::ops::prelude::*;
+
+/// A `GroupQueryAttention` of a generator. In place of its caches and lengths, it has the position of each token.
+const PAGED_GROUP_QUERY_ATTENTION: &str = "PagedGroupQueryAttention";
+const PAST: [usize; 2] = [3, 4];
+const POSITIONS: usize = 9;
 
 pub const SCHEMAS: &[Schema] = &[
     Schema::decomposed("GroupQueryAttention", 1, group_query_attention)
@@ -18,17 +26,15 @@ pub const SCHEMAS: &[Schema] = &[
         .outputs(4)
         .same_type_inputs(5)
         .domain(MICROSOFT),
-    Schema::native("ExtendCache", 1, |_| plain(infer_extend_cache, extend_cache))
-        .types(Types::F32)
-        .inputs(3, 4)
-        .same_type_inputs(1)
+    Schema::decomposed(PAGED_GROUP_QUERY_ATTENTION, 1, paged_group_query_attention)
+        .types(F32_AND_HALVES)
+        .inputs(1, 17)
+        .same_type_inputs(3)
         .domain(PRIVATE),
 ];
 
 fn group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
-    refuse_inputs(node, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
-    node.check_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
-    node.choice("k_quant_type", &[("NONE", ())]).and(node.choice("v_quant_type", &[("NONE", ())]))?;
+    refuse_unsupported(node)?;
     let (Some(seqlens_k), Some(total)) = (node.optional(5), node.optional(6)) else {
         bail!(InvalidModel, "seqlens_k or total_sequence_length is missing")
     };
@@ -39,7 +45,14 @@ fn group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> 
     // The first prompt may be padded, so `length` can exceed `ends`.
     let starts = call!(Max(ends - length, 0));
 
-    let [queries, mut keys] = with_rotary(node, [queries, keys], starts, total)?;
+    let [queries, mut keys] = with_rotary(node, [queries, keys], || match node.optional(POSITIONS) {
+        Some(given) => {
+            // For the first prompt, only the first position ID is read, and the rest count up from it.
+            let counted = call!(Gather(given.reshape([-1]), 0)) + arange(length);
+            call!(Where(call!(Equal(length, total.cast(DType::I64))), counted, given))
+        }
+        None => call!(Squeeze(starts, [2, 3])) + arange(length),
+    })?;
     let (causal, window) = (node.get_or("causal", true)?, node.get_or("local_window_size", -1i64)?);
     ensure!(causal || window < 0, InvalidModel, "local_window_size needs causal attention");
 
@@ -56,7 +69,9 @@ fn group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> 
         (starts, ends, capacity) = (starts - cache.offset, ends - cache.offset, past_keys.dim(2) + length);
     }
     let [keys, values] = [(keys, 3), (values, 4)].map(|(new, past)| Heads {
-        wire: call!(ExtendCache(new.wire, ends, capacity, node.optional(past))),
+        wire: node
+            .body
+            .apply(ExtendCache(HeadLayout::Bhsd), &[Some(new.wire), Some(ends), Some(capacity), node.optional(past)]),
         layout: HeadLayout::Bhsd,
     });
 
@@ -66,8 +81,7 @@ fn group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> 
         Some(cache) => cache.bias_of_rows(bias, keys.length()),
         None => pad_to_length(bias, -1, keys.length(), f64::NEG_INFINITY),
     });
-    let smooth = node.get_or("smooth_softmax", 0i64)? == 1;
-    attention.sinks = node.optional(11).or_else(|| smooth.then(|| call!(ConstantOfShape(heads))));
+    attention.sinks = sinks(node, heads)?;
     attention.end_at(ends);
     if causal {
         let end = attention.query_indices() + starts + 1.0;
@@ -80,19 +94,62 @@ fn group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> 
     Ok([attention.output()].into_iter().chain(presents).collect())
 }
 
+fn refuse_unsupported(node: &Decomposition) -> Result<()> {
+    refuse_inputs(node, &[(12, "k_scale"), (13, "v_scale"), (16, "query_seqlens")])?;
+    node.check_default(&["kv_cache_bit_width", "qk_output"], 0i64)?;
+    node.choice("k_quant_type", &[("NONE", ())]).and(node.choice("v_quant_type", &[("NONE", ())]))
+}
+
+fn sinks<'a>(node: &Decomposition<'a>, heads: Wire<'a>) -> Result<Option<Wire<'a>>> {
+    let smooth = node.get_or("smooth_softmax", 0i64)? == 1;
+    Ok(node.optional(11).or_else(|| smooth.then(|| call!(ConstantOfShape(heads)))))
+}
+
+/// If `node` is a causal `GroupQueryAttention` with a cache and no bias: the same on a paged cache, and the past key and
+/// value that it no longer reads.
+pub fn with_paged_cache(node: &Node, positions: VariableId) -> Option<(Node, [VariableId; 2])> {
+    let input = |input: usize| node.inputs.get(input).copied().flatten();
+    let is_causal = matches!(node.attributes.get("causal"), None | Some(Attribute::Int(1)));
+    let is_plain = is_causal && input(10).is_none() && node.outputs.len() == 3;
+    (node.domain == MICROSOFT && node.op_type == "GroupQueryAttention" && is_plain).then_some(())?;
+    let (past, mut paged) = ([input(PAST[0])?, input(PAST[1])?], node.clone());
+    (paged.domain, paged.op_type, paged.opset) = (PRIVATE.into(), PAGED_GROUP_QUERY_ATTENTION.into(), 1);
+    paged.inputs.resize(paged.inputs.len().max(POSITIONS + 1), None);
+    paged.inputs[PAST[0]..7].fill(None);
+    paged.inputs[POSITIONS].get_or_insert(positions);
+    paged.outputs.truncate(1);
+    Some((paged, past))
+}
+
+fn paged_group_query_attention<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
+    refuse_unsupported(node)?;
+    node.ignore(&["causal", "sliding_window_cache"]);
+    let [queries, keys, values] = operands(node)?;
+    let [queries, keys] = with_rotary(node, [queries, keys], || node.input(POSITIONS))?;
+    let attention = PagedAttention {
+        cache: None,
+        scale: node.get("scale")?.filter(|&scale: &f32| scale != 0.0),
+        softcap: node.get_or("softcap", 0f32)?.max(0.0),
+        is_causal: true,
+        window: usize::try_from(node.get_or("local_window_size", -1i64)?).ok(),
+        is_f16: node.get_or("is_f16", false)?,
+    };
+    let inputs =
+        [Some(queries.wire), Some(keys.wire), Some(values.wire), None, None, None, sinks(node, queries.dims()[1])?];
+    Heads { wire: node.body.apply(attention, &inputs), ..queries }.merged().done()
+}
+
 /// Adds a check that the new keys have this sequence length.
 fn with_length<'a>(keys: Heads<'a>, length: Wire<'a>) -> Heads<'a> {
     let any = length.body.list(&[ANY]);
     Heads { wire: expect(keys.wire, "by token, the key", &[any, length, any, any]), ..keys }
 }
 
-/// Applies rotary embeddings to the new queries and keys, if `do_rotary` is set. The first query is at position
-/// `starts`.
+/// Applies rotary embeddings to the new queries and keys, if `do_rotary` is set.
 fn with_rotary<'a>(
     node: &Decomposition<'a>,
     [queries, keys]: [Heads<'a>; 2],
-    starts: Wire<'a>,
-    total: Wire<'a>,
+    positions: impl FnOnce() -> Wire<'a>,
 ) -> Result<[Heads<'a>; 2]> {
     let (interleaved, length) = (node.get_or("rotary_interleaved", false)?, queries.length());
     if !node.get_or("do_rotary", false)? {
@@ -100,14 +157,7 @@ fn with_rotary<'a>(
     }
     let tables = optional_pair(node, [7, 8], "cos_cache and sin_cache")?;
     let tables = tables.ok_or_else(|| error!(InvalidModel, "do_rotary needs cos_cache and sin_cache"))?;
-    let positions = match node.optional(9) {
-        Some(given) => {
-            // For the first prompt, only the first position ID is read, and the rest count up from it.
-            let counted = call!(Gather(given.reshape([-1]), 0)) + arange(length);
-            call!(Where(call!(Equal(length, total.cast(DType::I64))), counted, given))
-        }
-        None => call!(Squeeze(starts, [2, 3])) + arange(length),
-    };
+    let positions = positions();
     let key_positions = if keys.wire.known_dim(1) == queries.wire.known_dim(1) {
         positions
     } else {
@@ -140,40 +190,4 @@ fn operands<'a>(node: &Decomposition<'a>) -> Result<[Heads<'a>; 3]> {
         *wire = scales.map_or(*wire, |scales| call!(RMSNormalization(*wire, scales[part]), epsilon = epsilon));
     }
     Ok(operands)
-}
-
-/// `ExtendCache` appends to a KV cache. Its inputs are the new rows in BSHD, the end of the new rows for each batch
-/// item, the minimum length of the result, and an optional past cache. Its output holds the past rows, the new rows,
-/// and then zeros.
-fn infer_extend_cache(inputs: &Facts) -> Inferred<Shapes> {
-    let [batch, _, heads, head_size] = inputs.ranked(0)?;
-    inputs.expect_dims(1, &[batch.clone(), 1.into(), 1.into(), 1.into()])?;
-    inputs.expect_dims(3, &[batch.clone(), heads.clone(), Dim::Unknown, head_size.clone()])?;
-    let past = if inputs.has(3) { inputs.ranked::<4>(3)?[2].clone() } else { Dim::Fixed(0) };
-    output_dims([batch, heads, (inputs.count(2)? - &past).at_least_zero() + past, head_size])
-}
-
-fn extend_cache(cx: &mut Context) -> Result<()> {
-    let (new, ends, output) = (cx.values::<f32>(0)?, cx.values::<i64>(1)?, cx.output(0)?);
-    let past = cx.optional_values(3)?.unwrap_or_default();
-    let past_length = cx.optional(3).map_or(0, |past| past.dims[2]);
-    let rows @ HeadStrides { heads, length, head_size, .. } = HeadStrides::new(cx.dims(0), HeadLayout::Bshd);
-    let capacity = output.dims[2];
-    let max_end = capacity.min(past_length + length);
-    ensure!(length <= capacity, InvalidValue, "total_sequence_length is less than the {length} new tokens");
-    if let Some(end) = ends.iter().find(|end| !(1..=max_end as i64).contains(end)) {
-        bail!(InvalidValue, "seqlens_k asks for {end} tokens, and there are {max_end}");
-    }
-    cx.parallel().for_each_chunk(output.values::<f32>()?, capacity * head_size, &|start, cache| {
-        let index = start / cache.len();
-        let (batch, head) = (index / heads, index % heads);
-        let (kept, rest) = cache.split_at_mut((ends[batch] as usize).saturating_sub(length) * head_size);
-        kept.copy_from_slice(&past[index * past_length * head_size..][..kept.len()]);
-        let (added, unused) = rest.split_at_mut(length * head_size);
-        for (row, to) in added.chunks_mut(head_size).enumerate() {
-            to.copy_from_slice(&new[rows.start(batch, head, row)..][..head_size]);
-        }
-        unused.fill(0.0);
-    });
-    Ok(())
 }

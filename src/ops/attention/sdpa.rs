@@ -11,6 +11,7 @@
 //! | 5 end | as `first` | The exclusive end of those keys. A query with no keys gives zeros. |
 //! | 6 sinks | `[heads]` | An extra softmax logit per head, with no value vector. |
 //! | 7 replaced | broadcasts to the mask | Where nonzero, the mask replaces the score instead of being added. |
+//! | 8 bias | as the mask | Added before the mask. |
 //!
 //! The output is `[batch, heads, q_len, value_head_size]`. A tensor in the BSHD layout has axes 1 and 2 swapped.
 
@@ -20,13 +21,14 @@ use super::heads::{HeadLayout, HeadStrides};
 use crate::ops::layout::copy_strided;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] = &[Schema::private("Sdpa").types(Types::F32).inputs(3, 8).same_type_inputs(4)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("Sdpa").types(Types::F32).inputs(3, 9).same_type_inputs(4)];
 
-const MASK: usize = 3;
-const FIRST: usize = 4;
-const END: usize = 5;
-const SINKS: usize = 6;
-const REPLACED: usize = 7;
+pub(super) const MASK: usize = 3;
+pub(super) const FIRST: usize = 4;
+pub(super) const END: usize = 5;
+pub(super) const SINKS: usize = 6;
+pub(super) const REPLACED: usize = 7;
+pub(super) const BIAS: usize = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Sdpa {
@@ -51,6 +53,11 @@ impl Buildable for Sdpa {
 }
 
 impl Sdpa {
+    pub const MASK: usize = MASK;
+    pub const BIAS: usize = BIAS;
+    /// The inputs that a [ragged](super::RaggedSdpa) one lacks.
+    pub const BOUNDS_AND_SINKS: [usize; 3] = [FIRST, END, SINKS];
+
     /// The dims of the queries, keys and values after broadcasting. All dims are in BHSD order.
     fn expanded_dims(&self, [queries, keys, values]: [[Dim; 4]; 3], mask: &[Dim]) -> Result<[[Dim; 4]; 3]> {
         if !self.broadcasts {
@@ -97,7 +104,7 @@ impl Sdpa {
     }
 }
 
-fn check_broadcast(inputs: &Facts, input: usize, name: &str, full: &[Dim]) -> Result<()> {
+pub(super) fn check_broadcast(inputs: &Facts, input: usize, name: &str, full: &[Dim]) -> Result<()> {
     let Some(dims) = inputs.has(input).then(|| inputs.dims(input).ok()).flatten() else { return Ok(()) };
     let fits = dims.iter().rev().zip(full.iter().rev()).all(|(dim, full)| dim.is(1) || !dim.differs(full));
     let fits = fits && dims.len() <= full.len();
@@ -107,7 +114,7 @@ fn check_broadcast(inputs: &Facts, input: usize, name: &str, full: &[Dim]) -> Re
 
 impl Operator for Sdpa {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
-        inputs.check_type(SINKS, Types::F32)?;
+        inputs.check_type(SINKS, Types::F32).and(inputs.check_type(BIAS, Types::F32))?;
         let bhsd = |input: usize| Inferred::Ok(self.layouts[input].swap(inputs.ranked(input)?));
         let mask = if inputs.has(MASK) && self.broadcasts { inputs.dims(MASK)? } else { &[] };
         let [[batch, heads, q_len, head_size], key_dims, value_dims] =
@@ -131,7 +138,7 @@ impl Operator for Sdpa {
             );
         }
         inputs.expect_dims(SINKS, std::slice::from_ref(&heads))?;
-        for mask in [MASK, REPLACED] {
+        for mask in [MASK, REPLACED, BIAS] {
             check_broadcast(inputs, mask, "the mask", &[&batch, &heads, &q_len, &kv_len].map(Dim::from))?;
         }
         for bound in [FIRST, END] {
@@ -151,9 +158,9 @@ impl Operator for Sdpa {
         if axis != output_axis || !has_own_queries || [FIRST, END, SINKS].into_iter().any(|input| inputs.has(input)) {
             return None;
         }
-        let mut axes = vec![None; REPLACED + 1];
+        let mut axes = vec![None; BIAS + 1];
         axes[0] = Some(query_axis);
-        for mask in [MASK, REPLACED] {
+        for mask in [MASK, REPLACED, BIAS] {
             axes[mask] = broadcast_row_axis(inputs, mask, &output[axis], 2)?;
         }
         Some(axes)
@@ -180,6 +187,7 @@ impl Operator for Sdpa {
             keys: operand(1)?,
             values: operand(2)?,
             mask: broadcast_input(cx, MASK)?,
+            bias: broadcast_input(cx, BIAS)?,
             replaced: broadcast_input(cx, REPLACED)?,
             bounds: [broadcast_input(cx, FIRST)?, broadcast_input(cx, END)?],
             sinks: cx.optional_values(SINKS)?,
@@ -196,7 +204,7 @@ impl Operator for Sdpa {
 }
 
 /// A view of an optional input, broadcast to the four dims of the scores.
-fn broadcast_input<'a, T: Element>(cx: &Context<'a>, input: usize) -> Result<Option<Strided<'a, T>>> {
+pub(super) fn broadcast_input<'a, T: Element>(cx: &Context<'a>, input: usize) -> Result<Option<Strided<'a, T>>> {
     Ok(cx.optional_values(input)?.map(|values| {
         let strides = broadcast_strides(cx.dims(input), 4);
         Strided { values, strides: std::array::from_fn(|axis| strides[axis] as usize) }

@@ -26,17 +26,17 @@ names! {
     /// that has the name and otherwise in another domain.
     OpType {
         Abs Add And ArgMax AsString AveragePool BatchedMatMul Cast ChannelsLastGridSample ChannelsLastPool
-        ChannelsLastRoiPool Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos CumLogSumExp DecodeBlocks
+        ChannelsLastRoiPool Clip CommonLength ComplexFft Concat ConstantOfShape Conv Cos CumLogSumExp CumSum DecodeBlocks
         Dequantize DequantizeLinear DequantizePerAxis Div Dropout DropoutMask DynamicQuantizeLinear Elu
-        EmbedLayerNormalization Equal EvictedTokens Exp Expand ExpectDims ExpectFeatureCount ExpertMatMul ExtendCache
+        EmbedLayerNormalization Equal EvictedTokens Exp Expand ExpectDims ExpectFeatureCount ExpertMatMul
         Flatten FlexOutput FlexScores Fold Forest Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater
         GroupMoments HardSigmoid HardSwish Identity ImplicitCast IsInf IsNaN IsNaNNative LayerNormalization
         LeakyRelu Less LessOrEqual LinearRecurrence Log LogSoftmax Lookup MapEntries MatMul MatMulIntegerToFloat
-        Max MaxPool Maximum MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg NonZero OneVsOne Or PRelu Pad Pow
+        Max MaxPool Maximum MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg NonZero Not OneVsOne Or PRelu Pad Pow
         Power Quantize QuantizeLinear QuantizePerAxis RMSNormalization Random Range Reciprocal Recurrence ReduceL1
-        ReduceL2 ReduceMax ReduceMean ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Rotate RotateHalf
-        RoundedLSTM ScatterElements Selu SequenceAt SequenceLength Shape Sigmoid Sign Size Slice Softmax Softplus Softsign Split
-        Sqrt SquaredDistances Squeeze Sub Swish Tanh TensorScatter ThresholdedRelu Tile Transpose Trilu TrimCache
+        ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize Rotate RotateHalf
+        RoundedLSTM ScatterElements ScatterND Selu SequenceAt SequenceLength Shape Sigmoid Sign Size Slice Softmax Softplus Softsign Split
+        Sqrt SquaredDistances Squeeze Sub Swish Tanh TensorScatter ThresholdedRelu Tile TopK Transpose Trilu TrimCache
         UniqueIndices Unpack Unsqueeze Upsample Where Xor
 
         #[cfg(test)] BatchNormalization #[cfg(test)] Erf #[cfg(test)] GroupNormalization
@@ -47,8 +47,9 @@ names! {
 names! {
     /// One of Cameo's private operators that is constructed directly: see [`Buildable`](super::Buildable).
     PrivateOp {
-        Append BroadcastGatherElements BroadcastScatterElements ChannelsLastConv ChannelsLastReshape ConvChain
-        FusedElementwise GatherDims GenericMatMulNBits Int8Conv Int8Linear Int8Table LayerNorm Linear PackedMatMulNBits
-        QuantizeRows QuantizedAveragePool QuantizedConv QuantizedElementwise QuantizedGemm Sdpa Unary
+        Append BroadcastGatherElements BroadcastScatterElements ChannelsLastConv ChannelsLastReshape ConvChain ExtendCache
+        FusedElementwise GatherDims GenericMatMulNBits Int8Conv Int8Linear Int8Table KeptTokens LayerNorm Linear PackedMatMulNBits
+        PagedAttention QuantizeRows QuantizedAveragePool QuantizedConv QuantizedElementwise QuantizedExpertMatMul
+        QuantizedGemm RaggedSdpa Sdpa Unary
     }
 }

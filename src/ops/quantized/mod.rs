@@ -22,6 +22,7 @@ mod rounded;
 mod rows;
 mod table;
 
+pub use blocks::BlockLayout;
 pub use conv::{QuantizedConv, integer_conv};
 pub use elementwise::QuantizedElementwise;
 pub use epilogue::{Int8Epilogue, Int8Inputs, dtype_of};

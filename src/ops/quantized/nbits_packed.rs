@@ -1,8 +1,9 @@
 //! The fast paths of `MatMulNBits`, for constant weights. They stay quantized in the GEMM's packed panels.
 
+use bytemuck::cast_slice;
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::int8::{NBitsLayout, NBitsWeights};
-use cameo_kernels::gemm::{self, BlockScales, Format, Layout, Lhs, Source};
+use cameo_kernels::gemm::{self, BlockScales, Epilogue, Format, Layout, Lhs, Source};
 use cameo_kernels::quantize::rows::RowFormat;
 
 use super::blocks::{BlockLayout, ExpectedInput};
@@ -38,6 +39,29 @@ impl PackedMatMulNBits {
         (operator, NBitsLayout::row_format(blocks.k, blocks.block_size))
     }
 
+    /// Multiplies the bytes of its input by the packed weights, scales and zero points. The last may be empty.
+    pub fn multiply(
+        &self,
+        resources: Resources,
+        rows: &[u8],
+        packed: [&[u8]; 3],
+        epilogue: &Epilogue,
+        output: &mut [f32],
+    ) {
+        let (BlockLayout { k, n, block_size, .. }, [quantized, scales, shifts]) = (self.blocks, packed);
+        let shifts = (!shifts.is_empty()).then(|| cast_slice(shifts));
+        if self.takes_int8 {
+            let weights = NBitsWeights { quantized, scales, zeros: shifts };
+            return self.int8_layout(resources.isa).run(resources.parallel, rows, weights, epilogue, output);
+        }
+        let rhs = self.layout(resources.isa).view(quantized).with_scales(BlockScales {
+            block: block_size,
+            scales: cast_slice(scales),
+            shifts,
+        });
+        gemm::gemm(resources.parallel, &Lhs::new(cast_slice(rows), output.len() / n, k, k), &rhs, epilogue, output, n)
+    }
+
     fn int8_layout(&self, isa: cameo_kernels::Isa) -> NBitsLayout {
         let BlockLayout { k, n, bits, block_size, .. } = self.blocks;
         NBitsLayout { isa, bits, block: block_size, k, n }
@@ -47,6 +71,12 @@ impl PackedMatMulNBits {
         let format = if self.blocks.bits == 4 { Format::Int4Blocks } else { Format::Int8Blocks };
         Layout { isa, format, k: self.blocks.k, n: self.blocks.n }
     }
+}
+
+/// Packed scales, as float16 if that is exact.
+fn narrowed(scales: Buffer, resources: Resources) -> Result<Buffer> {
+    let mut narrow = Buffer::blank(scales.len() / 2, resources.budget)?;
+    Ok(if NBitsLayout::narrow_scales(scales.floats(), narrow.bytes_mut()) { narrow } else { scales })
 }
 
 impl Buildable for PackedMatMulNBits {
@@ -91,13 +121,16 @@ impl Operator for PackedMatMulNBits {
             WEIGHTS if self.takes_int8 => {
                 let layout = self.int8_layout(resources.isa);
                 let mut packed = Buffer::blank(layout.packed_bytes(), resources.budget)?;
-                layout.pack(resources.parallel, bytemuck::cast_slice(stored.stored::<u8>()), packed.bytes_mut());
+                layout.pack(resources.parallel, cast_slice(stored.stored::<u8>()), packed.bytes_mut());
                 Ok(Some(packed))
             }
             WEIGHTS => {
-                let (layout, words) = (self.layout(resources.isa), bytemuck::cast_slice(stored.stored::<u8>()));
+                let (layout, words) = (self.layout(resources.isa), cast_slice(stored.stored::<u8>()));
                 let source = Source::quantized(words, [layout.source_words(), n], [1, words.len() / n]);
                 packed_matrix(layout, &source, resources).map(Some)
+            }
+            SCALES if self.takes_int8 => {
+                pack_per_block(stored.values()?)?.map(|wide| narrowed(wide, resources)).transpose()
             }
             SCALES => pack_per_block(stored.values()?),
             ZERO_POINTS => {
@@ -127,26 +160,12 @@ impl Operator for PackedMatMulNBits {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let BlockLayout { k, n, block_size, .. } = self.blocks;
-        let parallel = cx.parallel();
-        let [spare_weights, spare_scales, spare_shifts] = &mut [None, None, None];
-        let scales = cx.packed(self, SCALES, spare_scales)?.floats();
-        let shifts = cx.inputs().layout(ZERO_POINTS).map(|_| cx.packed(self, ZERO_POINTS, spare_shifts)).transpose()?;
-        let (shifts, quantized) = (shifts.map(Buffer::floats), cx.packed(self, WEIGHTS, spare_weights)?.bytes());
-        let mut dims = Shape::from(cx.dims(0));
-        *dims.last_mut().expect("shape inference checked the rank") = n;
-        if self.takes_int8 {
-            let (layout, rows, weights) =
-                (self.int8_layout(cx.isa()), cx.values(0)?, NBitsWeights { quantized, scales, zeros: shifts });
-            return self.epilogue.run(
-                cx,
-                || dims,
-                |epilogue, output| layout.run(parallel, rows, weights, &epilogue, output),
-            );
-        }
-        let rhs = self.layout(cx.isa()).view(quantized).with_scales(BlockScales { block: block_size, scales, shifts });
-        let input = cx.values::<f32>(0)?;
-        let lhs = Lhs::new(input, input.len() / k, k, k);
-        self.epilogue.run(cx, || dims, |epilogue, output| gemm::gemm(parallel, &lhs, &rhs, &epilogue, output, n))
+        let (resources, [weights, scales, shifts]) = (cx.resources, &mut [None, None, None]);
+        let shifts = cx.inputs().layout(ZERO_POINTS).map(|_| cx.packed(self, ZERO_POINTS, shifts)).transpose()?;
+        let (weights, scales) = (cx.packed(self, WEIGHTS, weights)?, cx.packed(self, SCALES, scales)?);
+        let (rows, packed) = (cx.input(0), [weights.bytes(), scales.bytes(), shifts.map_or(&[], Buffer::bytes)]);
+        let dims = || rows.dims[..rows.rank() - 1].iter().copied().chain([self.blocks.n]).collect();
+        self.epilogue
+            .run(cx, dims, |epilogue, output| self.multiply(resources, rows.stored(), packed, &epilogue, output))
     }
 }

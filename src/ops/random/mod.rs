@@ -6,7 +6,7 @@ mod generator;
 mod multinomial;
 mod noise;
 
-use generator::Generator;
+pub use generator::Generator;
 
 use super::prelude::*;
 use crate::graph::Attribute;

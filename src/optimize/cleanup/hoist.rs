@@ -27,7 +27,13 @@ struct Step {
 }
 
 pub fn hoist_selection(graph: &mut Rewriter, selection: &TypedNode) -> Option<VariableId> {
-    let root = Rows { id: selection.input(0)?, axis: selected_axis(graph, selection)? };
+    let axis = selected_axis(graph, selection)?;
+    hoist_along(graph, selection, axis)
+}
+
+/// For a Gather or a Slice that is known to keep few of the rows along `axis`.
+pub fn hoist_along(graph: &mut Rewriter, selection: &TypedNode, axis: usize) -> Option<VariableId> {
+    let root = Rows { id: selection.input(0)?, axis };
     let steps = steps_before(graph, root);
     // Only a GEMM with weights saves enough to pay for selecting from each input.
     steps.iter().find(|step| step.node.is::<Linear>() || step.node.is::<PackedMatMulNBits>())?;

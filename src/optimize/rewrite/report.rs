@@ -61,7 +61,7 @@ impl Report {
         }
     }
 
-    pub(super) fn note_refusal(&mut self, error: Error, origin: &Origin) {
+    pub fn note_refusal(&mut self, error: Error, origin: &Origin) {
         // A graph at its size limit is no fault of the pass.
         if error.code() != Code::ResourceExhausted {
             self.fault.get_or_insert_with(|| error.context(origin));

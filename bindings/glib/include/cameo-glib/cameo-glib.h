@@ -5,7 +5,9 @@
  */
 #pragma once
 
+#include <cameo-glib/embedder.h>
 #include <cameo-glib/enum-types.h>
+#include <cameo-glib/generator.h>
 #include <cameo-glib/model-data.h>
 #include <cameo-glib/model.h>
 #include <cameo-glib/pixels.h>

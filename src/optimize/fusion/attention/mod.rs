@@ -8,9 +8,10 @@ use operand::Operand;
 use scores::{Scores, unscaled};
 
 use crate::graph::VariableId;
-use crate::ops::{BatchedMatMul, HeadLayout, IsNan, Reshape, Sdpa, Softmax, Where, Wire, call, resolve_axis};
+use crate::infer::TypedNode;
+use crate::ops::{BatchedMatMul, HeadLayout, Instance, IsNan, Reshape, Sdpa, Softmax, Where, Wire, call, resolve_axis};
 use crate::optimize::rewrite::pattern::{Match, Op, Pattern, Var, one_of, op, scalar, var};
-use crate::optimize::rewrite::{Fusion, Rewriter, SWAP_SEQUENCE_AND_HEADS};
+use crate::optimize::rewrite::{Fusion, Rewriter, SWAP_SEQUENCE_AND_HEADS, Transposed};
 use crate::tensor::DType;
 
 pub const ATTENTION: Fusion = Fusion { name: "attention", pattern, replace: fuse };
@@ -46,6 +47,7 @@ fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
     let Operands { operands, split_heads, repeated_heads } = graph
         .require_some(operands, "its queries, keys and values differ in rank, or in how their heads are batched")?;
 
+    let has_bias = scores.has_bias(graph);
     graph.build(found.root, |body| {
         let [queries, keys, values] =
             operands.each_ref().map(|operand| operand.wire(*body, |x| to_rank_4(x, split_heads)));
@@ -54,15 +56,15 @@ fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
         let sdpa = Sdpa {
             layouts: [queries.1, keys.1, values.1, output_layout],
             scale: Some(scale),
-            softcap: 0.0,
+            softcap: scores.softcap as f32,
             undefined: if found.has(NAN_GUARD) { Undefined::ZeroWeights } else { Undefined::Nan },
             broadcasts: split_heads.is_none(),
             heads: repeated_heads,
             bf16: false,
         };
-        let [mask, replaced] = scores.masks(body, |term| to_rank_4(term, split_heads));
+        let [mask, replaced, bias] = scores.masks(body, has_bias, |term| to_rank_4(term, split_heads));
         let output =
-            body.apply(sdpa, &[Some(queries.0), Some(keys.0), Some(values.0), mask, None, None, None, replaced]);
+            body.apply(sdpa, &[Some(queries.0), Some(keys.0), Some(values.0), mask, None, None, None, replaced, bias]);
         let [batch, length, heads, width] = [0, 1, 2, 3].map(|axis| output.dim(axis));
         match (rank, split_heads) {
             (4, _) => output.transpose(SWAP_SEQUENCE_AND_HEADS).id,
@@ -70,6 +72,19 @@ fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
             (_, None) => call!(Squeeze(output, [0])).id,
         }
     })
+}
+
+/// Has an attention that is already fused read its operands in BSHD, where a Transpose made them of that.
+pub fn absorb_transposes(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
+    let (mut sdpa, mut inputs) = (*node.downcast::<Sdpa>()?, node.inputs.clone());
+    for (input, layout) in
+        inputs.iter_mut().zip(&mut sdpa.layouts[..3]).filter(|(_, layout)| **layout == HeadLayout::Bhsd)
+    {
+        if let Some(found) = Transposed::of(graph, (*input)?).filter(|found| found.order == SWAP_SEQUENCE_AND_HEADS) {
+            (*input, *layout) = (Some(found.source), HeadLayout::Bshd);
+        }
+    }
+    (inputs != node.inputs).then(|| graph.copy(&node.with_operator(Instance::new(sdpa)), &inputs))?
 }
 
 /// What the match's Softmax is of.
@@ -81,7 +96,7 @@ fn scores_of(graph: &Rewriter, found: &Match) -> Option<Scores> {
     graph.require(keeps_rank && is_last_axis, "its Softmax is not along the last axis")?;
     let scores = Scores::of(graph, found[SCORES]);
     let scores =
-        graph.require_some(scores, "its scores are more than a MatMul that is scaled, and then biased or masked")?;
+        graph.require_some(scores, "its scores are more than a MatMul that is scaled, capped, biased or masked")?;
     let scores = if found.has(RESHAPED) { scores.reshaped(graph, found[WEIGHTS]) } else { Some(scores) };
     graph.require_some(scores, "a Reshape of its weights does more than merge the batch and the heads")
 }

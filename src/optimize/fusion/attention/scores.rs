@@ -1,5 +1,6 @@
 //! What lies between the product of queries and keys, and the softmax.
 
+use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::elementwise::arithmetic::Arithmetic;
 
 use super::operand::split_heads;
@@ -10,7 +11,7 @@ use crate::optimize::rewrite::magnitude::{is_moderate_factor, is_moderate_term};
 use crate::optimize::rewrite::{Rewriter, either_way};
 
 /// How many biases, masks and reshapes there may be, and how many factors in a row.
-const MAX_STEPS: usize = 5;
+const MAX_STEPS: usize = 7;
 /// A score that is this low absorbs whatever is added to it.
 const HIDDEN: f64 = -1e30;
 
@@ -44,11 +45,15 @@ struct Term {
     hiding: Option<(TypedNode, usize)>,
     /// Whether the scores had their batch and heads in one dim then.
     flat: bool,
+    /// What the scores were scaled by afterwards.
+    factor: f64,
 }
 
 pub struct Scores {
     pub matmul: TypedNode,
     pub scale: f64,
+    /// `c` in `c · tanh(score / c)`, or 0.
+    pub softcap: f64,
     /// The count of heads, if the product has them in one dim with the batch, and they are split off later.
     pub heads: Option<i64>,
     terms: Vec<Term>,
@@ -63,14 +68,21 @@ impl Scores {
     fn within(graph: &Rewriter, id: VariableId, steps: usize) -> Option<Scores> {
         let (unscaled, scale) = unscaled(graph, id);
         if let Some(matmul) = graph.made_by::<BatchedMatMul>(unscaled) {
-            return Some(Scores { matmul: matmul.clone(), scale, heads: None, terms: Vec::new() });
+            return Some(Scores { matmul: matmul.clone(), scale, softcap: 0.0, heads: None, terms: Vec::new() });
         }
-        let (node, steps) = (graph.producer(id)?, steps.checked_sub(1)?);
+        let (node, steps) = (graph.producer(unscaled)?, steps.checked_sub(1)?);
+        if graph.activation_of(node) == Some(Activation::Tanh) {
+            let inner = Scores::within(graph, node.input(0)?, steps)?;
+            let is_plain = inner.terms.is_empty() && inner.softcap == 0.0 && scale > 0.0;
+            return is_plain.then(|| Scores { scale: inner.scale * scale, softcap: scale, ..inner });
+        }
+        if unscaled != id {
+            return Scores::within(graph, unscaled, steps)?.scaled(scale);
+        }
         let with_term = |before: VariableId, term: VariableId, hiding: Option<(TypedNode, usize)>| {
             let (mut scores, rank) = (Scores::within(graph, before, steps)?, graph.fact(id).rank());
-            // A mask and a hiding number could add up to -∞, where the number only replaces the mask.
-            let fits = rank == graph.fact(before).rank() && (hiding.is_none() || scores.terms.is_empty());
-            scores.terms.push(Term { id: term, hiding, flat: rank == Some(3) });
+            let fits = rank == graph.fact(before).rank() && (hiding.is_none() || scores.may_be_hidden(graph));
+            scores.terms.push(Term { id: term, hiding, flat: rank == Some(3), factor: 1.0 });
             fits.then_some(scores)
         };
         match node.arithmetic() {
@@ -92,6 +104,34 @@ impl Scores {
         }
     }
 
+    /// A mask and a hiding number could add up to -∞, where the number only replaces the mask. So only one term may come
+    /// before, as the bias, which is replaced with the score.
+    fn may_be_hidden(&self, graph: &Rewriter) -> bool {
+        match &self.terms[..] {
+            [] => true,
+            [bias] => bias.hiding.is_none() && self.is_within_scores(graph, bias),
+            _ => false,
+        }
+    }
+
+    /// Whether a term is known to broadcast to the dims of the product.
+    fn is_within_scores(&self, graph: &Rewriter, term: &Term) -> bool {
+        let Some((dims, scores)) = graph.dims(term.id).zip(graph.dims(self.matmul.outputs[0])) else { return false };
+        let fits = |(dim, whole): (&Dim, &Dim)| dim.is(1) || dim == whole;
+        dims.len() <= scores.len() && dims.iter().rev().zip(scores.iter().rev()).all(fits)
+    }
+
+    /// The scores times a factor. A hiding number that is scaled may no longer hide.
+    fn scaled(mut self, factor: f64) -> Option<Scores> {
+        self.terms.iter_mut().for_each(|term| term.factor *= factor);
+        let keeps_hiding = self.terms.iter().all(|term| term.hiding.is_none());
+        (factor > 0.0 && keeps_hiding).then(|| Scores {
+            scale: self.scale * factor,
+            softcap: self.softcap * factor,
+            ..self
+        })
+    }
+
     /// If the dims of `id` are those of a product of three, perhaps with the heads split off.
     pub fn reshaped(self, graph: &Rewriter, id: VariableId) -> Option<Scores> {
         let (own, dims) = (graph.dims(self.matmul.outputs[0]).filter(|own| own.len() == 3)?, graph.dims(id)?);
@@ -108,19 +148,34 @@ impl Scores {
         self.terms.iter().all(|term| !term.flat || graph.dims(term.id).is_some_and(fits))
     }
 
-    /// The sum of the terms, and the one among them that replaces scores. `split` gives one that is for each head of
-    /// a flat stack its four dims.
-    pub fn masks<'a>(&self, body: Editor<'a>, split: impl Fn(Wire<'a>) -> Wire<'a>) -> [Option<Wire<'a>>; 2] {
+    /// Whether the first term is a bias that stays apart from the sum of the others, as ALiBi does from a causal mask.
+    pub fn has_bias(&self, graph: &Rewriter) -> bool {
+        let [first, rest @ ..] = &self.terms[..] else { return false };
+        let is_by_head = |dims: &[Dim]| dims.len() >= 3 && !dims[dims.len() - 3].is(1);
+        let is_large = !rest.is_empty() && graph.dims(first.id).is_some_and(is_by_head);
+        let is_apart = is_large && first.hiding.is_none() && self.is_within_scores(graph, first);
+        is_apart || rest.iter().any(|term| term.hiding.is_some())
+    }
+
+    /// The sum of the terms, the one among them that replaces scores, and the bias. `split` gives one that is for each
+    /// head of a flat stack its four dims.
+    pub fn masks<'a>(
+        &self,
+        body: Editor<'a>,
+        has_bias: bool,
+        split: impl Fn(Wire<'a>) -> Wire<'a>,
+    ) -> [Option<Wire<'a>>; 3] {
         let wire = |term: &Term| {
             let wire = term.hiding.as_ref().map_or(body.wire(term.id), |(node, kept)| {
                 let mut inputs = [0, 1, 2].map(|input| node.input(input).map(|id| body.wire(id)));
                 inputs[*kept] = Some(body.scalar(0f32));
                 body.copy(node, &inputs)[0]
             });
+            let wire = if term.factor == 1.0 { wire } else { wire * term.factor };
             if term.flat && wire.fact().rank() == Some(3) && !wire.known_dim(0).is(1) { split(wire) } else { wire }
         };
         let wires: Vec<_> = self.terms.iter().map(wire).collect();
         let replacing = self.terms.iter().position(|term| term.hiding.is_some()).map(|at| wires[at]);
-        [wires.into_iter().reduce(|a, b| a + b), replacing]
+        [wires[usize::from(has_bias)..].iter().copied().reduce(|a, b| a + b), replacing, has_bias.then(|| wires[0])]
     }
 }

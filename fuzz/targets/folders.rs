@@ -1,0 +1,4 @@
+//! See `harness/folders`.
+#![no_main]
+
+cameo_fuzz::libfuzzer_target!(folders);
