@@ -11,7 +11,7 @@ from statistics import geometric_mean
 
 import numpy as np
 
-from cases import TOOLS
+from cases import CACHE
 from page import Table
 from processes import apart
 from suites import Report, Settings
@@ -96,7 +96,7 @@ def run(settings: Settings) -> Report:
     table = Table("Model", "Job", "Cameo", "GenAI", "llama.cpp", "Speed-up")
     gains: dict[str, list[float]] = {job: [] for job in JOBS}
     for name in settings.models:
-        folder = families.published(REPOSITORIES[name], "int4", TOOLS / "task-models")
+        folder = families.published(REPOSITORIES[name], "int4", CACHE / "task-models")
         for job in JOBS:
             laps = [
                 (*(apart(partial(side, folder, job)) for side in (cameo, genai)), llama_cpp(name, job))

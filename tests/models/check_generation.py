@@ -9,6 +9,7 @@ from pydoc_data.topics import topics
 
 import jsonschema
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -27,7 +28,12 @@ EXPORTS = [
 
 def peer_logprobs(folder, ids):
     """After each token, from one run without a cache."""
-    session, feeds = onnxruntime.InferenceSession(folder / "model.onnx"), {}
+    model = onnx.load(folder / "model.onnx")
+    # A ring buffer takes no more tokens in one run than it has room for.
+    for attribute in (attribute for node in model.graph.node for attribute in node.attribute):
+        if attribute.name == "sliding_window_cache":
+            attribute.i = 0
+    session, feeds = onnxruntime.InferenceSession(model.SerializeToString()), {}
     given = {"input_ids": [ids], "attention_mask": [[1] * len(ids)], "position_ids": [range(len(ids))]}
     genai = folder / "genai_config.json"
     head_size = json.loads(genai.read_text())["model"]["decoder"]["head_size"] if genai.exists() else 0
@@ -68,16 +74,12 @@ def test_200_greedy_tokens_are_those_of_transformers():
 
     messages = [{"role": "user", "content": "Tell me a long story about a lighthouse keeper."}]
     generator = cameo_onnx.Generator(families.published(SMOLLM2, "fp32", CACHE))
-    ids = transformers.AutoTokenizer.from_pretrained(SMOLLM2).apply_chat_template(messages, add_generation_prompt=True)[
-        "input_ids"
-    ]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(SMOLLM2)
+    inputs = tokenizer.apply_chat_template(messages, add_generation_prompt=True, return_tensors="pt")
     model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
-    expected = model.generate(torch.tensor([ids]), max_new_tokens=200, do_sample=False, eos_token_id=[])[0].tolist()
-    assert (
-        generator.encode_messages(messages)
-        + [token.id for token in generator.generate(messages, max_tokens=200, **GREEDY)]
-        == expected
-    )
+    expected = model.generate(**inputs, max_new_tokens=200, do_sample=False, eos_token_id=[])[0].tolist()
+    found = [token.id for token in generator.generate(messages, max_tokens=200, **GREEDY)]
+    assert len(found) == 200 and generator.encode_messages(messages) + found == expected
 
 
 def test_the_perplexity_with_4_bits_is_that_of_onnx_runtime():

@@ -1,12 +1,10 @@
 """Tiny seeded decoders of today's families, exported by ONNX Runtime GenAI's model builder."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-import onnxruntime_genai
 from huggingface_hub import snapshot_download
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -55,18 +53,9 @@ def seeded(folder: Path, model_type: str, settings: dict[str, Any]) -> None:
 
 
 def export(source: Path, folder: Path, precision: str) -> None:
-    # The builder reads a key of Gemma 3's that `transformers` has since moved.
-    moved = "import runpy, transformers; transformers.Gemma3TextConfig.rope_local_base_freq = 1e4"
-    builder = [
-        sys.executable,
-        "-c",
-        f"{moved}; runpy.run_module('onnxruntime_genai.models.builder', run_name='__main__')",
-    ]
+    builder = [sys.executable, str(Path(__file__).with_name("genai_builder.py"))]
     arguments = ["-p", precision, "-e", "cpu", "-i", str(source), "-o", str(folder), "-c", str(folder / "scratch")]
-    environment = os.environ | {"PYTHONPATH": onnxruntime_genai.__path__[0] + "/models"}
-    subprocess.run(
-        [*builder, *arguments, "--extra_options", "hf_token=false"], check=True, capture_output=True, env=environment
-    )
+    subprocess.run([*builder, *arguments, "--extra_options", "hf_token=false"], check=True, capture_output=True)
 
 
 def exported(name: str, precision: str, cache: Path) -> Path:
