@@ -44,12 +44,12 @@ def link(folder: Path, model: Path) -> Path:
     return path
 
 
-def session(model: Path, threads: int = 1, settings: Any = None) -> Any:
+def session(model: Path | bytes, threads: int = 1, settings: Any = None) -> Any:
     import onnxruntime
 
     settings = settings or onnxruntime.SessionOptions()
     settings.intra_op_num_threads, settings.log_severity_level = threads, 4
-    return onnxruntime.InferenceSession(str(model), settings, providers=["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(model, settings, providers=["CPUExecutionProvider"])
 
 
 def save(folder: Path, reference: Path, feeds: list[Feed]) -> None:

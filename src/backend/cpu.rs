@@ -35,6 +35,10 @@ impl Session for Executor {
         Executor::is_only_other_owner(self, result)
     }
 
+    fn in_place_pairs(&self) -> Vec<[usize; 2]> {
+        self.plan().in_place_pairs()
+    }
+
     fn release_memory(&mut self) {
         Executor::release_memory(self);
     }

@@ -70,6 +70,11 @@ pub trait Session: Send + Sync {
         false
     }
 
+    /// The pairs of an input and an output that may be one buffer, which a run then updates in place.
+    fn in_place_pairs(&self) -> Vec<[usize; 2]> {
+        Vec::new()
+    }
+
     /// Frees the working memory that is kept between runs.
     fn release_memory(&mut self) {}
 

@@ -6,6 +6,7 @@ use super::pending::PendingNode;
 use super::{Action, TypedGraph, build};
 use crate::error::{Result, bail, ensure, error};
 use crate::graph::VariableId;
+use crate::limits::SMALL_TENSOR_BYTES;
 use crate::ops::{Contents, Dim, Dims, Fact, Facts};
 use crate::tensor::{Bool, DType, Kind, Types};
 
@@ -45,7 +46,26 @@ impl Loop<'_> {
                 break body;
             }
         };
-        self.push(typed, pending, state, body)
+        match self.with_constant_weights(typed, &state, &body) {
+            Some(known) => {
+                let body = self.lower_body(typed, pending, &known, build_body)?;
+                self.push(typed, pending, state, body)
+            }
+            None => self.push(typed, pending, state, body),
+        }
+    }
+
+    /// The state in which constants that the body hands on unchanged are known, so that they can be packed. tf2onnx
+    /// carries a layer's weights so. `None` unless one of them is large.
+    #[inline(never)]
+    fn with_constant_weights(&self, typed: &TypedGraph, state: &[Fact], body: &TypedGraph) -> Option<Vec<Fact>> {
+        let invariant = |index: usize| {
+            let is_unchanged = body.inputs[1 + index] == body.outputs[1 + index];
+            Some(typed.fact(self.carried[index])).filter(|fact| is_unchanged && fact.constant().is_some())
+        };
+        let mut constants = (0..state.len()).filter_map(|index| invariant(index)?.constant());
+        let known = (0..state.len()).map(|index| invariant(index).unwrap_or(&state[index]).clone());
+        constants.any(|constant| constant.bytes() > SMALL_TENSOR_BYTES).then(|| known.collect())
     }
 
     #[inline(never)]

@@ -25,6 +25,8 @@ pub struct Bindings {
     /// The view bound to each output, if any.
     pub outputs: Vec<Option<Tensor>>,
     pub states: Vec<State>,
+    /// The pairs of an input and an output that may be the same view.
+    pub in_place_pairs: Arc<[[usize; 2]]>,
     /// The names of the inputs and outputs that have an attached buffer.
     attached: Vec<String>,
 }
@@ -63,6 +65,7 @@ impl Bindings {
             inputs: vec![None; ports.inputs.len()],
             outputs: vec![None; ports.outputs.len()],
             states: Vec::new(),
+            in_place_pairs: Arc::default(),
             attached: Vec::new(),
             ports,
         }
@@ -70,7 +73,8 @@ impl Bindings {
 
     /// The bindings for a clone of the model: only the states, at their initial values.
     pub fn fork(&self) -> Self {
-        let mut fork = Bindings { states: self.states.clone(), ..Bindings::new(self.ports.clone()) };
+        let (states, in_place_pairs) = (self.states.clone(), self.in_place_pairs.clone());
+        let mut fork = Bindings { states, in_place_pairs, ..Bindings::new(self.ports.clone()) };
         fork.reset_states();
         fork
     }
@@ -148,8 +152,18 @@ impl Bindings {
     }
 
     fn check_disjoint(&self, output: usize, view: &Tensor) -> Result<()> {
-        let inputs =
-            self.inputs.iter().map(|input| if let Some(Value::Tensor(tensor)) = input { Some(tensor) } else { None });
+        // Only clones of one view count as the same buffer.
+        let updated = self.in_place_pairs.iter().find(|pair| pair[1] == output).map(|pair| pair[0]);
+        let is_updated = |input: usize, tensor: &Tensor| {
+            updated == Some(input)
+                && tensor.shares_memory_with(view)
+                && tensor.dims() == view.dims()
+                && view.is_row_major()
+        };
+        let inputs = self.inputs.iter().enumerate().map(|(input, value)| match value {
+            Some(Value::Tensor(tensor)) if !is_updated(input, tensor) => Some(tensor),
+            _ => None,
+        });
         let outputs = self.outputs.iter().enumerate().map(|(other, view)| view.as_ref().filter(|_| other != output));
         let mut others = inputs.zip(&self.ports.inputs).chain(outputs.zip(&self.ports.outputs));
         match others.find(|(other, _)| other.is_some_and(|other| other.overlaps(view))) {

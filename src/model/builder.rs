@@ -44,7 +44,7 @@ impl ModelBuilder {
         }
     }
 
-    /// Sets `threads`, `backend`, `device`, `precision`, `memory_limit` or `optimize`; see `docs/c-api.md`.
+    /// Sets `threads`, `backend`, `device`, `precision`, `subnormals`, `memory_limit` or `optimize`; see `docs/c-api.md`.
     pub fn set_option(&mut self, key: &str, value: &str) -> Result<&mut Self> {
         self.options.set(key, value).map(|()| self)
     }
@@ -117,12 +117,13 @@ impl ModelBuilder {
             })
         })?;
         drop(awake);
+        bindings.in_place_pairs = session.in_place_pairs().into();
         table.document.check_headroom_for_handle()?;
         if self.log.is_enabled() {
             self.log_build(threads, start);
             self.log_optimizer(report.take());
         }
-        Ok(Model::new(session, bindings, Arc::new(pool), budget, self.log.clone()))
+        Ok(Model::new(session, bindings, Arc::new(pool), budget, self.options.flushes_subnormals, self.log.clone()))
     }
 
     /// Checks that the profile table, the options and `data` agree with each other.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cameo_kernels::Isa;
+use cameo_kernels::host::FloatMode;
 use cameo_kernels::threads::{ParallelContext, ThreadPool};
 
 use super::bindings::Bindings;
@@ -24,6 +25,7 @@ pub struct Model {
     bindings: Bindings,
     pool: Arc<ThreadPool>,
     budget: Budget,
+    flushes_subnormals: bool,
     log: Log,
     /// Row-major copies of the current run's strided inputs.
     dense_inputs: Vec<Value>,
@@ -35,7 +37,8 @@ pub struct Model {
 
 impl Clone for Model {
     fn clone(&self) -> Self {
-        Model::new(self.session.fork(), self.bindings.fork(), self.pool.clone(), self.budget.clone(), self.log.clone())
+        let (session, bindings) = (self.session.fork(), self.bindings.fork());
+        Model::new(session, bindings, self.pool.clone(), self.budget.clone(), self.flushes_subnormals, self.log.clone())
     }
 }
 
@@ -45,10 +48,21 @@ impl Model {
         bindings: Bindings,
         pool: Arc<ThreadPool>,
         budget: Budget,
+        flushes_subnormals: bool,
         log: Log,
     ) -> Self {
         let results = vec![None; bindings.outputs.len()];
-        Model { session, bindings, pool, budget, log, dense_inputs: Vec::new(), results, produced: Vec::new() }
+        Model {
+            session,
+            bindings,
+            pool,
+            budget,
+            flushes_subnormals,
+            log,
+            dense_inputs: Vec::new(),
+            results,
+            produced: Vec::new(),
+        }
     }
 
     /// The inputs that a run needs.
@@ -162,6 +176,7 @@ impl Model {
         if self.pool.is_orphaned() {
             self.restart_thread_pool()?;
         }
+        let _mode = self.flushes_subnormals.then(|| FloatMode::new(true));
         let Model { session, bindings, pool, budget, dense_inputs, results, produced, .. } = self;
         bindings.check_ready()?;
         bindings.reclaim_room();

@@ -7,7 +7,7 @@ mod data;
 mod encoder;
 mod engine;
 mod instance;
-mod language;
+pub(crate) mod language;
 mod log;
 mod options;
 mod profile;

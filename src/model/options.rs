@@ -18,6 +18,7 @@ pub struct Options {
     pub memory_limit: Option<usize>,
     pub optimize: bool,
     pub precision: Precision,
+    pub flushes_subnormals: bool,
 }
 
 impl Default for Options {
@@ -29,11 +30,12 @@ impl Default for Options {
             memory_limit: None,
             optimize: true,
             precision: Precision::F32,
+            flushes_subnormals: false,
         }
     }
 }
 
-const KEYS: [&str; 6] = ["threads", "backend", "device", "precision", "memory_limit", "optimize"];
+const KEYS: [&str; 7] = ["threads", "backend", "device", "precision", "subnormals", "memory_limit", "optimize"];
 
 impl Options {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
@@ -46,6 +48,7 @@ impl Options {
                 self.precision =
                     setting.one_of(&[("f32", Precision::F32), ("bf16", Precision::Bf16), ("int8", Precision::Int8)])?
             }
+            "subnormals" => self.flushes_subnormals = setting.one_of(&[("auto", false), ("flush", true)])?,
             "memory_limit" => self.memory_limit = setting.byte_limit()?,
             "optimize" => self.optimize = setting.flag()?,
             _ => return Err(setting.unknown(KEYS)),

@@ -86,10 +86,12 @@ impl ProfileTableBuilder {
         let output = |(&id, &typed): (&VariableId, &VariableId)| {
             let (name, fact) = (document.graph.name(id), lowered.graph.fact(typed));
             let declared = document.outputs.named(name).cloned().unwrap_or_default();
+            let item_dims = declared.item_dims.filter(|_| declared.ty == Some(fact.ty));
             let same_rank = declared.dims.as_ref().map(Vec::len) == fact.rank();
             Port {
                 optional: declared.optional,
-                dim_names: if same_rank { declared.dim_names } else { Vec::new() },
+                dim_names: if same_rank || item_dims.is_some() { declared.dim_names } else { Vec::new() },
+                item_dims,
                 ..fact.port(name)
             }
         };

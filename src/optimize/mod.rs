@@ -17,7 +17,7 @@ use cleanup::{common_subexpressions, hoist, shape_lists, simplify};
 use fusion::{activation, attention, conv_chain, elementwise, epilogue, normalization, padding, rotary};
 use quantized::{movement, pool, qdq, requantize, scale, table, unsigned};
 use rewrite::{Fusion, fuse, rewrite};
-use selection::{int8, nbits, weight_format, winograd};
+use selection::{int8, multiplier, nbits, weight_format, winograd};
 
 use crate::error::Result;
 use crate::graph::VariableId;
@@ -61,6 +61,7 @@ const PASSES: &[Pass] = &[
     Pass::Fuse(&[requantize::ADD]),
     Pass::Whole(int8::select),
     Pass::Whole(common_subexpressions::merge),
+    Pass::Rewrite(multiplier::select),
     Pass::Rewrite(winograd::select),
     Pass::Rewrite(weight_format::select),
     Pass::Fuse(&[conv_chain::INPUT_ACTIVATION]),

@@ -79,9 +79,7 @@ impl Executor {
 
     /// Starts or stops timing the steps, and returns the timeline recorded so far.
     pub fn set_timed(&mut self, timed: bool) -> Timeline {
-        std::mem::replace(&mut self.stopwatch, timed.then(Stopwatch::new))
-            .map(|stopwatch| stopwatch.timeline)
-            .unwrap_or_default()
+        std::mem::replace(&mut self.stopwatch, timed.then(Stopwatch::new)).map(Stopwatch::finish).unwrap_or_default()
     }
 
     pub fn plan(&self) -> &Arc<Plan> {
@@ -172,6 +170,9 @@ impl Executor {
 
     fn run_steps(&mut self, bound: &[Option<Tensor>], resources: Resources) -> Result<()> {
         let Executor { plan, variables, steps, memory, stopwatch, .. } = self;
+        let log = stopwatch.as_ref().map(|stopwatch| stopwatch.log.clone());
+        let parallel = log.as_deref().map_or(resources.parallel, |log| resources.parallel.with_log(log));
+        let resources = Resources { parallel, ..resources };
         for (step, state) in plan.steps.iter().zip(steps) {
             resources.check_cancellation()?;
             let start = stopwatch.is_some().then(Instant::now);
@@ -233,7 +234,13 @@ fn run_step(
         }
         let view = target.output.and_then(|output| bound.get(output)?.as_ref());
         *value = match view.filter(|view| view.is_row_major() && view.len() == dims.iter().product::<usize>()) {
-            Some(view) => view.reshaped(dims).into(),
+            Some(view) => {
+                let is_same = |input: &usize| variables[*input].as_tensor().is_ok_and(|input| input.overlaps(view));
+                if let Some(input) = step.updated_input.filter(is_same) {
+                    variables[input] = Value::None;
+                }
+                view.reshaped(dims).into()
+            }
             None => memory.arena(target.output).take(slot, target.dtype, dims, resources.budget)?.into(),
         };
     }

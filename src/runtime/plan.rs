@@ -34,6 +34,8 @@ pub(super) struct Step {
     pub dead_after: SmallVec<[usize; 4]>,
     /// A dead input whose memory the output may overwrite.
     pub in_place_input: Option<usize>,
+    /// A graph input that the step may update in place, to give a graph output.
+    pub updated_input: Option<usize>,
     /// For a step that has large packed weights, those of the next such step.
     pub next_weights: Option<Arc<PackedWeights>>,
 }

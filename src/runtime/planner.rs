@@ -39,8 +39,30 @@ impl Plan {
             _shared_weights: None,
         };
         plan.find_lifetimes();
+        plan.find_updated_inputs();
         plan.link_weights();
         plan
+    }
+
+    /// An input qualifies only if nothing that could share its memory has read it before.
+    fn find_updated_inputs(&mut self) {
+        let mut is_shared = vec![false; self.input_count];
+        for step in &mut self.steps {
+            let reads = |input: usize| step.sources.iter().filter(|&source| variable(source) == Some(input)).count();
+            let updated = step.operator.updated_input().and_then(|input| variable(step.sources.get(input)?));
+            step.updated_input = updated.filter(|&input| {
+                is_shared.get(input) == Some(&false) && step.dead_after.contains(&input) && reads(input) == 1
+            });
+            if step.targets.iter().any(|target| target.dtype != DType::I64) || step.role == Role::Contains {
+                let inputs = step.sources.iter().filter_map(variable).filter(|&variable| variable < self.input_count);
+                inputs.for_each(|input| is_shared[input] = true);
+            }
+        }
+    }
+
+    /// The pairs of an input and an output that may be bound to one buffer.
+    pub fn in_place_pairs(&self) -> Vec<[usize; 2]> {
+        self.steps.iter().filter_map(|step| Some([step.updated_input?, step.targets[0].output?])).collect()
     }
 
     /// The last step is followed by the first, of the next run.
@@ -139,6 +161,7 @@ impl Planner<'_> {
             targets: node.outputs.iter().map(target).collect(),
             dead_after: SmallVec::new(),
             in_place_input: None,
+            updated_input: None,
             next_weights: None,
         }
     }

@@ -1,7 +1,10 @@
 //! Per-step profiling of a run.
 
 use std::fmt::Write;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use cameo_kernels::threads::{TaskLog, TaskTime};
 
 use super::plan::Step;
 use crate::ops::Inputs;
@@ -13,6 +16,8 @@ use crate::tensor::Value;
 pub struct Timeline {
     /// One step for each node that remains after optimization. An `If` or a `Loop` is one step.
     pub steps: Vec<StepTime>,
+    /// Each with its start, relative to the first step.
+    tasks: Vec<(Duration, TaskTime)>,
 }
 
 /// What one step of a run did, and how long it took.
@@ -37,12 +42,18 @@ pub struct StepTime {
 
 pub(super) struct Stopwatch {
     origin: Instant,
-    pub timeline: Timeline,
+    pub log: Arc<TaskLog>,
+    timeline: Timeline,
 }
 
 impl Stopwatch {
     pub fn new() -> Self {
-        Stopwatch { origin: Instant::now(), timeline: Timeline::default() }
+        Stopwatch { origin: Instant::now(), log: Arc::default(), timeline: Timeline::default() }
+    }
+
+    pub fn finish(self) -> Timeline {
+        let tasks = self.log.take().into_iter().map(|task| (task.start - self.origin, task)).collect();
+        Timeline { tasks, ..self.timeline }
     }
 
     /// Records a step that began at `start` and has just ended.
@@ -79,7 +90,8 @@ impl Stopwatch {
 }
 
 impl Timeline {
-    /// The timeline as JSON in Chrome's trace format, which Perfetto opens.
+    /// The timeline as JSON in Chrome's trace format, which Perfetto opens. Below the steps, it has a row of tasks for
+    /// each thread.
     pub fn chrome_trace(&self) -> String {
         let event = |step: &StepTime| {
             let [kind, node, op_type] = [step.kind, &step.node, &step.op_type].map(quoted);
@@ -90,7 +102,16 @@ impl Timeline {
                 r#"{{"name":{kind},"ph":"X","pid":1,"tid":1,"ts":{start:.3},"dur":{duration:.3},"args":{details}}}"#
             )
         };
-        format!("[{}]\n", self.steps.iter().map(event).collect::<Vec<_>>().join(",\n"))
+        let task_event = |&(start, task): &(Duration, TaskTime)| {
+            let (TaskTime { parallel_loop, threads, index, .. }, row) = (task, task.thread + 2);
+            let [start, duration] = [start, task.duration].map(|time| time.as_secs_f64() * 1e6);
+            let details = format!(r#"{{"loop":{parallel_loop},"threads":{threads},"index":{index}}}"#);
+            format!(
+                r#"{{"name":"task","ph":"X","pid":1,"tid":{row},"ts":{start:.3},"dur":{duration:.3},"args":{details}}}"#
+            )
+        };
+        let events = self.steps.iter().map(event).chain(self.tasks.iter().map(task_event));
+        format!("[{}]\n", events.collect::<Vec<_>>().join(",\n"))
     }
 }
 

@@ -58,6 +58,7 @@ pub fn convert_with(source: TensorRef, target: TensorMut, overflow: Overflow) ->
         (DType::I8, DType::F32) => map_slice::<i8, f32>(source.stored(), target.stored(), f32::from),
         (DType::I32, DType::F32) => map_slice::<i32, f32>(source.stored(), target.stored(), |value| value as f32),
         (DType::Bool, DType::F32) => map_slice::<u8, f32>(source.stored(), target.stored(), |byte| byte.min(1).into()),
+        (DType::F32, DType::I64) => map_slice::<f32, i64>(source.stored(), target.stored(), |value| value as i64),
         (DType::F32, DType::Bool) => {
             map_slice::<f32, u8>(source.stored(), target.stored(), |value| (value != 0.0).into())
         }

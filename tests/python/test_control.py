@@ -247,3 +247,14 @@ def test_a_scan_of_nothing_gives_its_first_state():
         last, y = Scan(s, x) <num_scan_inputs = 1, scan_output_axes = [1], body = l (a, b) => (c, b) { c = Add(a, b) }>
     }"""
     assert_agree(run(parse(text), s=noise(2), x=noise(0, 2)), [noise(2), noise(2, 0)])
+
+
+@pytest.mark.parametrize("handed_on", ["Identity", "Neg"])
+def test_weights_may_be_carried_through_a_loop(handed_on):
+    text = f"""g (int64 turns, float[1, 40] x) => (y, last) {{
+        y, last = Loop(turns, "", x, w) <body = b (int64 i, bool on, float[1, 40] h, float[40, 40] carried)
+                => (bool again, float[1, 40] next, float[40, 40] later) {{
+            again = Identity(on)  next = MatMul(h, carried)  later = {handed_on}(carried)
+        }}>
+    }}"""
+    expect_as_peer(parse(text, w=noise(40, 40) / 6), *({"turns": turns, "x": noise(1, 40)} for turns in (3, 0, 2)))

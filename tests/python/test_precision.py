@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from binding import Model
 from support import noise, parse, run
 
 CONV = "c = Conv(x, identity) "
@@ -53,3 +54,15 @@ def test_tails_go_down_to_the_smallest_number(op_type):
     x = np.float32([-87.5, -90, -100, -103.5, -110])
     [y] = run(parse(f"g (float[N] x) => (y) {{ y = {op_type}(x) }}"), x=x)
     np.testing.assert_allclose(y, np.exp(np.float64(x)), rtol=1e-6, atol=1e-45)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_layer_flushes_subnormals_unless_its_activation_needs_them(threads):
+    text = """g (float[N, 64] x, float[N, 64] z) => (y, logarithm, sum) {
+        y = MatMul(x, w) h = MatMul(z, w) logarithm = Log(h) sum = Add(x, z) }"""
+    tiny = np.full((500, 64), 1e-40, np.float32)
+    y, logarithm, total = Model(parse(text, w=np.eye(64, dtype=np.float32)), threads=threads).run(
+        {"x": tiny, "z": tiny}
+    )
+    assert not y.any() and (total == 2 * tiny).all()
+    np.testing.assert_allclose(logarithm, np.log(tiny), 1e-6)

@@ -89,3 +89,42 @@ def test_deform_conv_by_whole_pixels_is_a_moved_convolution(axes):
     padded = f"{declared} {{ y = Conv <group = 2, pads = {[0] * axes + [1] + [0] * (axes - 1)}> (x, w) }}"
     outputs = run(parse(deformed, w=w, offsets=offsets.reshape(2, -1, *[4] * axes)), x=x)
     assert_agree(outputs, [run_peer(parse(padded, w=w), {"x": x})[0][:, :, 1:]])
+
+
+@pytest.mark.parametrize(("groups", "outputs"), [(1, 1), (1, 5), (3, 1)])
+@pytest.mark.parametrize(
+    ("kernel", "attributes"),
+    [
+        ([16], "strides = [8], pads = [4, 4]"),
+        ([12], "strides = [2], pads = [4, 6]"),
+        ([2, 2], "strides = [2, 2]"),
+        ([4, 6], "strides = [2, 3], pads = [1, 4, 2, 1], output_padding = [1, 0]"),
+        ([2, 3, 4], "strides = [2, 1, 4], pads = [1, 0, 3, 0, 2, 0]"),
+    ],
+)
+def test_a_transposed_convolution_by_phases_agrees_with_the_peer(groups, outputs, kernel, attributes):
+    free = ", ?" * len(kernel)
+    text = f"g (float[N, 3{free}] x) => (y) {{ y = ConvTranspose <group = {groups}, {attributes}> (x, w, b) }}"
+    model = parse(text, w=noise(3, outputs, *kernel), b=noise(groups * outputs))
+    for size in [1, 1, 1], [5, 4, 3]:
+        feeds = {"x": noise(2, 3, *size[: len(kernel)])}
+        assert_agree(Model(model).run(feeds), run_peer(model, feeds))
+
+
+def test_a_depthwise_convolution_with_a_multiplier_agrees_with_the_peer():
+    model = parse(
+        "g (float[1, 5, 9, 9] x) => (y) { y = Conv <group = 5> (x, w, b) }", w=noise(15, 1, 3, 3), b=noise(15)
+    )
+    assert_agree(run(model, x=noise(1, 5, 9, 9)), run_peer(model, {"x": noise(1, 5, 9, 9)}))
+
+
+@pytest.mark.parametrize(("inputs", "outputs"), [(16, 50), (512, 33)])
+def test_a_convolution_of_free_dims_agrees_whichever_winograd_tile_suits_the_run(inputs, outputs):
+    """The weights are packed for the large tile first if there are few channels, and else for the small one."""
+    text = f"g (float[N, {inputs}, H, W] x) => (y) {{ y = Conv <pads = [1, 1, 1, 1]> (x, w, b) }}"
+    model = parse(text, w=noise(outputs, inputs, 3, 3) / (9 * inputs) ** 0.5, b=noise(outputs))
+    ours = Model(model)
+    for batch, *size in (1, 5, 6), (2, 41, 38), (1, 1, 1), (1, 33, 47):
+        x = noise(batch, inputs, *size)
+        x[0, 0, 0, 0] = np.nan
+        assert_agree(ours.run({"x": x}), run_peer(model, {"x": x}))

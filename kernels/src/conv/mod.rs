@@ -8,6 +8,7 @@ pub mod int8;
 mod padding;
 mod parameters;
 pub mod pooling;
+mod separable;
 mod stencil;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! Pooling of channels-last images.
 
+use crate::conv::separable::SeparablePool;
 use crate::conv::stencil::{Stencil, run_stencil};
 use crate::conv::window::Window;
 use crate::simd::Simd;
@@ -29,8 +30,10 @@ impl Pooling {
         output: &mut [f32],
     ) {
         let mean = MeanStencil { window, channels, count_include_pad: self == Pooling::AverageWithPadding };
-        match self {
-            Pooling::Max => run_stencil(isa, parallel, &MaxStencil, window, channels, input, output),
+        match (self, SeparablePool::new(window, channels, input)) {
+            (Pooling::Max, Some(pool)) => pool.run(isa, parallel, &MaxStencil, output),
+            (_, Some(pool)) => pool.run(isa, parallel, &mean, output),
+            (Pooling::Max, None) => run_stencil(isa, parallel, &MaxStencil, window, channels, input, output),
             _ => run_stencil(isa, parallel, &mean, window, channels, input, output),
         }
     }
@@ -88,9 +91,9 @@ mod tests {
         let pool = ThreadPool::new(2).unwrap();
         let huge =
             Axis { input: 20_000, output: 9, kernel: 19_998, stride: 1, dilation: 1, pad_before: 3, pad_after: 3 };
-        for (window, max_channels) in
-            windows().into_iter().map(|window| (window, 115)).chain([(Window::new(1, &[huge]), 2)])
-        {
+        let long = Axis { input: 5000, output: 2503, kernel: 5, stride: 2, dilation: 2, pad_before: 9, pad_after: 4 };
+        let few_channels = [huge, long].map(|axis| (Window::new(1, &[axis]), 3));
+        for (window, max_channels) in windows().into_iter().map(|window| (window, 115)).chain(few_channels) {
             for channels in (1..=17).chain([37, 115]).filter(|&channels| channels <= max_channels) {
                 let input = random_floats(window.input_pixels() * channels, 1);
                 for pooling in [Pooling::Max, Pooling::Average, Pooling::AverageWithPadding] {

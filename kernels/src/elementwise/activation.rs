@@ -108,6 +108,13 @@ impl Activation {
         unsafe { self.map_block(isa, Block { source: target, target, rows: 1, columns: values.len(), stride: 0 }) }
     }
 
+    /// Whether a subnormal argument or result can matter: the function magnifies it, or it is a probability whose
+    /// logarithm may be taken.
+    pub fn needs_subnormals(self) -> bool {
+        use Activation::*;
+        matches!(self, Sigmoid | Exp | Softplus | Log | Sqrt | Power(_) | Reciprocal)
+    }
+
     /// Splits the activation into clamp bounds, which kernels apply in registers, and any function that needs a
     /// separate pass.
     pub(crate) fn split(self) -> ((f32, f32), Option<Activation>) {

@@ -5,6 +5,7 @@
 //! the blocks over threads, and hands each to a microkernel. The float driver sums in the output. That of [`int8`] sums in a
 //! buffer, since its output may be narrower than its sums.
 
+mod double;
 mod driver;
 mod epilogue;
 mod float;
@@ -15,6 +16,7 @@ mod panels;
 mod strides;
 mod tasks;
 
+pub use double::gemm_f64;
 pub use epilogue::Epilogue;
 pub use float::{Format, Layout, Packed, gemm, gemm_bf16, pack, packed_len, panel_width, round_to_bf16};
 pub use lhs::Lhs;

@@ -3,26 +3,41 @@
 
 use std::marker::PhantomData;
 
-/// A guard that puts this thread in the default IEEE 754 mode. Dropping it restores the previous mode and exception
-/// flags.
-pub struct StandardFloats {
+/// A guard that puts this thread in one of Cameo's two floating-point modes. Dropping it restores the previous mode and
+/// exception flags.
+pub struct FloatMode {
     saved: register::State,
     not_send: PhantomData<*const ()>,
 }
 
-impl StandardFloats {
-    /// Writes the control register only if needed, since a write is much slower than a read.
+impl FloatMode {
+    /// The default mode of IEEE 754.
     #[inline]
-    pub fn enter() -> Self {
+    pub fn standard() -> Self {
+        FloatMode::new(false)
+    }
+
+    /// With `flushes`, subnormal operands and results count as zero. Many processors take a hundred cycles for each.
+    #[inline]
+    pub fn new(flushes: bool) -> Self {
         let saved = register::read();
-        if register::standard(saved) != saved {
-            register::write(register::standard(saved));
+        let wanted = register::in_mode(saved, flushes);
+        // A write is much slower than a read.
+        if wanted != saved {
+            register::write(wanted);
         }
-        StandardFloats { saved, not_send: PhantomData }
+        FloatMode { saved, not_send: PhantomData }
+    }
+
+    /// Whether this thread flushes subnormals.
+    #[inline]
+    pub(crate) fn flushes() -> bool {
+        let state = register::read();
+        register::in_mode(state, false) != state
     }
 }
 
-impl Drop for StandardFloats {
+impl Drop for FloatMode {
     #[inline]
     fn drop(&mut self) {
         if register::read() != self.saved {
@@ -41,10 +56,11 @@ mod register {
     pub type State = u32;
 
     #[inline]
-    pub fn standard(state: State) -> State {
+    pub fn in_mode(state: State, flushes: bool) -> State {
         const FLAGS: State = 0x3f;
         const NO_TRAPS: State = 0x1f80;
-        state & FLAGS | NO_TRAPS
+        const FTZ_AND_DAZ: State = 0x8040;
+        state & FLAGS | NO_TRAPS | if flushes { FTZ_AND_DAZ } else { 0 }
     }
 
     #[inline]
@@ -57,7 +73,7 @@ mod register {
 
     #[inline]
     pub fn write(state: State) {
-        // SAFETY: this sets either the mode that Rust expects, or the host's mode on the way back to the host.
+        // SAFETY: this sets a mode that only changes subnormal results, or the host's mode on the way back to the host.
         unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const state, options(nostack)) };
     }
 }
@@ -70,8 +86,9 @@ mod register {
     pub type State = (u64, u64);
 
     #[inline]
-    pub fn standard((_, flags): State) -> State {
-        (0, flags)
+    pub fn in_mode((_, flags): State, flushes: bool) -> State {
+        const FZ: u64 = 1 << 24;
+        (if flushes { FZ } else { 0 }, flags)
     }
 
     #[inline]
@@ -86,7 +103,7 @@ mod register {
 
     #[inline]
     pub fn write((mode, flags): State) {
-        // SAFETY: this sets either the mode that Rust expects, or the host's mode on the way back to the host.
+        // SAFETY: this sets a mode that only changes subnormal results, or the host's mode on the way back to the host.
         unsafe { asm!("msr fpcr, {}", "msr fpsr, {}", in(reg) mode, in(reg) flags, options(nostack)) };
     }
 }
@@ -96,7 +113,7 @@ mod register {
 mod register {
     pub type State = u32;
 
-    pub fn standard(state: State) -> State {
+    pub fn in_mode(state: State, _flushes: bool) -> State {
         state
     }
 

@@ -4,7 +4,7 @@ mod floats;
 pub mod fork;
 mod processors;
 
-pub use floats::StandardFloats;
+pub use floats::FloatMode;
 pub use processors::processors;
 
 /// A thread's CPU affinity mask. All zeros if it is unknown.

@@ -45,8 +45,12 @@ impl Reduction {
     /// Reduces each row of `matrix` to one element of `output`.
     pub fn of_rows(self, isa: Isa, parallel: ParallelContext, matrix: &[f32], output: &mut [f32]) {
         let width = matrix.len() / output.len().max(1);
-        if width <= LONG_ROW {
-            return self.of_short_rows(isa, matrix, width, output);
+        match width {
+            2 => return self.of_tuples::<2>(matrix, output),
+            3 => return self.of_tuples::<3>(matrix, output),
+            4 => return self.of_tuples::<4>(matrix, output),
+            ..=LONG_ROW => return self.of_short_rows(isa, matrix, width, output),
+            _ => {}
         }
         for (result, row) in output.iter_mut().zip(matrix.chunks(width)) {
             let totals = parallel.until_cancelled(row.chunks(LONG_ROW), LONG_ROW).map(|part| {
@@ -63,6 +67,18 @@ impl Reduction {
             Reduction::Max if !a.is_nan() && !b.is_nan() => a.max(b),
             Reduction::Min if !a.is_nan() && !b.is_nan() => a.min(b),
             _ => a + b,
+        }
+    }
+
+    /// For complex numbers, points and boxes, whose rows would leave most of a vector empty.
+    fn of_tuples<const WIDTH: usize>(self, matrix: &[f32], output: &mut [f32]) {
+        let rows = output.iter_mut().zip(matrix.as_chunks::<WIDTH>().0);
+        let pick = |is_better: bool, best: f32, x: f32| if is_better || x.is_nan() { x } else { best };
+        match self {
+            Reduction::Sum => rows.for_each(|(total, row)| *total = row.iter().fold(0.0, |sum, x| sum + x)),
+            Reduction::SumOfSquares => rows.for_each(|(total, row)| *total = row.iter().map(|x| x * x).sum()),
+            Reduction::Max => rows.for_each(|(max, row)| *max = row.iter().fold(row[0], |a, &x| pick(x > a, a, x))),
+            Reduction::Min => rows.for_each(|(min, row)| *min = row.iter().fold(row[0], |a, &x| pick(x < a, a, x))),
         }
     }
 

@@ -3,29 +3,38 @@
 use std::ops::Range;
 
 use super::disjoint::Disjoint;
+use super::log::TaskLog;
 use super::pool::ThreadPool;
+use crate::host::FloatMode;
 
 /// The thread pool that a kernel may use, and its cancellation callback.
 ///
-/// How work is split never changes a result: each output is computed the same way on any thread.
+/// How work is split never changes a result: each output is computed the same way on any thread, in the caller's
+/// floating-point mode.
 #[derive(Clone, Copy, Default)]
 pub struct ParallelContext<'a> {
     pool: Option<&'a ThreadPool>,
     /// Of the pool's threads, how many to use.
     threads: usize,
     cancelled: Option<&'a (dyn Fn() -> bool + Sync)>,
+    log: Option<&'a TaskLog>,
 }
 
 impl<'a> ParallelContext<'a> {
     /// Runs on the calling thread and the workers of `pool`. The default context uses only the calling thread.
     pub fn new(pool: &'a ThreadPool) -> Self {
-        ParallelContext { pool: Some(pool), threads: pool.size(), cancelled: None }
+        ParallelContext { pool: Some(pool), threads: pool.size(), ..Self::default() }
     }
 
     /// Skips the remaining tasks once `cancelled` returns true, leaving outputs incomplete. The callback must keep
     /// returning true from then on, so that the caller can check it too.
     pub fn with_cancellation(self, cancelled: &'a (dyn Fn() -> bool + Sync)) -> Self {
         ParallelContext { cancelled: Some(cancelled), ..self }
+    }
+
+    /// Records the tasks that are spread over threads.
+    pub fn with_log(self, log: &'a TaskLog) -> Self {
+        ParallelContext { log: Some(log), ..self }
     }
 
     /// A single-threaded copy of this context, for use inside a task.
@@ -52,12 +61,22 @@ impl<'a> ParallelContext<'a> {
     /// Calls `task(index, thread)` for each index in `0..count`. Concurrent calls get different values of `thread`, all
     /// less than [`ParallelContext::threads`].
     pub fn for_each(self, count: usize, task: &(dyn Fn(usize, usize) + Sync)) {
+        let threads = self.threads().min(count);
+        if let Some(log) = self.log.filter(|_| threads > 1) {
+            return ParallelContext { log: None, ..self }.for_each(count, &log.recording(threads, task));
+        }
         let work = |tasks: Range<usize>, thread| {
             tasks.take_while(|_| !self.is_cancelled()).for_each(|index| task(index, thread))
         };
         // Each thread starts on its own part, so that successive kernels find the same rows in the same core's cache.
-        match (self.pool, self.threads().min(count)) {
-            (Some(pool), threads @ 2..) => pool.run(count, threads, &work),
+        match (self.pool, threads) {
+            (Some(pool), 2..) => {
+                let flushes = FloatMode::flushes();
+                pool.run(count, threads, &|tasks, thread| {
+                    let _mode = FloatMode::new(flushes);
+                    work(tasks, thread)
+                })
+            }
             _ => work(0..count, 0),
         }
     }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, JoinHandle};
 
 use super::board::Mailbox;
-use crate::host::{Affinity, StandardFloats, fork, without_signals};
+use crate::host::{Affinity, FloatMode, fork, without_signals};
 
 /// The name of every worker thread.
 pub const WORKER_NAME: &str = "cameo-worker";
@@ -30,7 +30,7 @@ impl Worker {
         let shared = (Arc::<Mailbox>::default(), Arc::<AtomicBool>::default());
         let ((mailbox, should_stop), builder) = (shared.clone(), thread::Builder::new().name(WORKER_NAME.into()));
         let serve = move || {
-            let _floats = StandardFloats::enter();
+            let _floats = FloatMode::standard();
             // Every call unparks the worker, so none is missed.
             while !shared.1.load(Relaxed) {
                 shared.0.answer();

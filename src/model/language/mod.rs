@@ -8,5 +8,7 @@ mod ports;
 mod prepare;
 mod runner;
 
+#[cfg(feature = "cli")]
+pub use ports::{cache_name, fixed_value};
 pub use prepare::CacheSettings;
 pub use runner::{LanguageModel, SequenceCache, Work};

@@ -63,7 +63,7 @@ pub fn fixed_value(port: &Port) -> Option<Result<Tensor>> {
 }
 
 /// What is left of a name without the word that says past or present.
-fn cache_name<'a>(name: &'a str, tense: &str) -> Option<&'a str> {
+pub fn cache_name<'a>(name: &'a str, tense: &str) -> Option<&'a str> {
     let rest = name.strip_prefix(tense)?;
     Some(rest.strip_prefix("_key_values").unwrap_or(rest).trim_start_matches(['.', '_']))
 }

@@ -1,7 +1,8 @@
 //! `ExtendCache`: appends to the KV cache of a `GroupQueryAttention` that is an ordinary tensor.
 //!
 //! Its inputs are the new rows in BSHD, the end of the new rows for each batch item, the minimum length of the result, and
-//! an optional past cache. Its output holds the past rows, the new rows, and then zeros.
+//! an optional past cache. Its output holds the past rows, the new rows, and then zeros. A cache that is updated
+//! in place keeps what it has after the new rows.
 
 use super::heads::{HeadLayout, HeadStrides};
 use crate::ops::prelude::*;
@@ -34,10 +35,16 @@ impl Operator for ExtendCache {
         output_dims(self.0.swap([batch, heads, capacity, head_size]))
     }
 
+    fn updated_input(&self) -> Option<usize> {
+        (self.0 == HeadLayout::Bhsd).then_some(Self::PAST)
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
+        let in_place = cx.is_overwritten(Self::PAST).then(|| cx.output(0)).transpose()?;
         let (new, ends, past) = (cx.values::<f32>(0)?, cx.values::<i64>(1)?, cx.optional(Self::PAST));
         let rows @ HeadStrides { heads, length, head_size, .. } = HeadStrides::new(cx.dims(0), HeadLayout::Bshd);
-        let past_length = past.map_or(0, |past| past.dims[self.0.sequence_axis()]);
+        let past_dims = in_place.as_ref().map(|cache| cache.dims).or(past.map(|past| past.dims));
+        let past_length = past_dims.map_or(0, |dims| dims[self.0.sequence_axis()]);
         let capacity = past_length.max(cx.input(2).ints()?[0].max(0) as usize);
         let (max_end, dims) =
             (capacity.min(past_length + length), self.0.swap([ends.len(), heads, capacity, head_size]));
@@ -52,7 +59,12 @@ impl Operator for ExtendCache {
             cx.set(0, extended);
             return Ok(());
         }
-        let output = if self.0 == HeadLayout::Bshd { cx.allocate_output(0, DType::F32, &dims)? } else { cx.output(0)? };
+        let is_copy = in_place.is_none();
+        let output = match in_place {
+            Some(cache) => cache,
+            None if self.0 == HeadLayout::Bshd => cx.allocate_output(0, DType::F32, &dims)?,
+            None => cx.output(0)?,
+        };
         // The heads whose rows are interleaved.
         let (past, together) =
             (past.map_or(Ok(&[][..]), TensorRef::values)?, if self.0 == HeadLayout::Bshd { heads } else { 1 });
@@ -61,12 +73,14 @@ impl Operator for ExtendCache {
             let index = start / cache.len();
             let (batch, head) = (index * together / heads, index * together % heads);
             let (kept, rest) = cache.split_at_mut((ends[batch] as usize).saturating_sub(length) * width);
-            kept.copy_from_slice(&past[index * past_length * width..][..kept.len()]);
             let (added, unused) = rest.split_at_mut(length * width);
             for (row, to) in added.chunks_mut(width).enumerate() {
                 to.copy_from_slice(&new[rows.start(batch, head, row)..][..width]);
             }
-            unused.fill(0.0);
+            if is_copy {
+                kept.copy_from_slice(&past[index * past_length * width..][..kept.len()]);
+                unused.fill(0.0);
+            }
         });
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! `ConvChain`: several convolutions and pools fused into one node, which processes large images in bands of rows.
 
 use cameo_kernels::conv::chain::{self, MAX_STAGES};
+use cameo_kernels::host::FloatMode;
 
 use super::convolution::Conv;
 use super::pool::Pool;
@@ -94,6 +95,11 @@ impl Operator for ConvChain {
             stages.push(stage);
         }
         let scratch = cx.scratch(chain::scratch_len(&stages, cx.parallel().threads()))?;
+        let may_flush = |(index, stage): (usize, &Stage)| match stage {
+            Stage::Conv(conv) => Some(cx.is_packed(index * STAGE_INPUTS + 1) && conv.may_flush()),
+            Stage::Pool(_) => None,
+        };
+        let _mode = (self.0.iter().enumerate().filter_map(may_flush).min() == Some(true)).then(|| FloatMode::new(true));
         chain::run(cx.parallel(), &stages, cx.values(0)?, scratch, cx.output_values(0)?);
         Ok(())
     }

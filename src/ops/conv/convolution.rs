@@ -6,8 +6,10 @@ use cameo_kernels::conv::window::{Axis, MAX_AXES, Window};
 use cameo_kernels::conv::{Convolution, InputTransform, Operands, Winograd1d, Winograd2d};
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::Epilogue;
+use cameo_kernels::host::FloatMode;
 
 use super::geometry::{Geometry, for_each_tap, split_dims, window_and_dims};
+use super::retiled::Retiled;
 use super::with_channels_last;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
@@ -32,6 +34,8 @@ pub struct Conv {
     pub epilogue: FusedEpilogue,
     /// The Winograd tile size, if the optimizer has selected Winograd convolution.
     pub winograd_tile: Option<usize>,
+    /// Present if the tile size may differ from run to run.
+    pub retiled: Option<Retiled>,
     /// See [`Convolution::f16_weights`].
     pub f16_weights: bool,
 }
@@ -53,12 +57,20 @@ impl Conv {
             input_transform: InputTransform::Identity,
             epilogue: FusedEpilogue::default(),
             winograd_tile: None,
+            retiled: None,
             f16_weights: false,
         }
     }
 
     pub fn read(reader: &AttributeReader) -> Result<Self> {
         Ok(Conv { geometry: Geometry::read(reader)?, ..Conv::with_groups(reader.positive("group", Some(1))?) })
+    }
+
+    /// As [`FusedEpilogue::may_flush`].
+    pub fn may_flush(&self) -> bool {
+        let is_sensitive =
+            matches!(self.input_transform, InputTransform::Activation(first) if first.needs_subnormals());
+        !is_sensitive && self.epilogue.may_flush()
     }
 
     /// The kernel's parameters for these weights; `None` if only the fallback loops support them.
@@ -220,15 +232,19 @@ impl Operator for Conv {
         let (window, dims) = self.window(images, weights)?;
         let input = cx.values(0)?;
         let mut spare = None;
-        let packed = cx.packed(self, 1, &mut spare)?.floats();
+        let mut packed = cx.packed(self, 1, &mut spare)?.floats();
+        let mut algorithm = self.algorithm(conv, weights.len());
+        if let (Algorithm::Winograd2d(conv), Some(retiled)) = (&mut algorithm, &self.retiled) {
+            (*conv, packed) = retiled.best((*conv, packed), &window, cx.resources)?;
+        }
         let without_epilogue =
             Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
-        let algorithm = self.algorithm(conv, weights.len());
         let scratch = cx.scratch(match algorithm {
             Algorithm::Direct(_) => chain::scratch_len(&[without_epilogue], parallel.threads()),
             Algorithm::Winograd1d(conv) => conv.scratch_len(&window, parallel.threads()),
             Algorithm::Winograd2d(conv) => conv.scratch_len(&window, parallel.threads()),
         })?;
+        let _mode = (cx.is_packed(1) && self.may_flush()).then(|| FloatMode::new(true));
         self.epilogue.run(
             cx,
             || dims,

@@ -8,13 +8,17 @@ mod convolution;
 mod deformable;
 mod fold;
 mod geometry;
+mod interleave;
+mod polyphase;
 mod pool;
+mod retiled;
 mod transposed;
 mod unpool;
 
 pub use chain::{ConvChain, Stage};
 pub use convolution::Conv;
 pub use pool::Pool;
+pub use retiled::Retiled;
 
 use super::inverse_order;
 use super::prelude::*;
@@ -24,6 +28,7 @@ pub const SCHEMAS: &[&[Schema]] = &[
     convolution::SCHEMAS,
     deformable::SCHEMAS,
     fold::SCHEMAS,
+    interleave::SCHEMAS,
     pool::SCHEMAS,
     transposed::SCHEMAS,
     unpool::SCHEMAS,

@@ -142,52 +142,67 @@ impl Pool {
         Ok((Stage { window, kernel: Kernel::Pooling { isa, pooling, channels: *split_dims(images).2 } }, dims))
     }
 
-    /// Pools one channel at one output position. For a maximum, also returns the input pixel that it came from.
-    fn pool_window<T: Number>(&self, axes: &[Axis], position: usize, value_at: impl Fn(usize) -> T) -> (T, usize) {
-        let (mut max, mut sum, mut count) = ((T::LOWEST, 0), 0.0, 0);
-        for_each_tap(axes, position, &mut |_, pixel| {
-            let value = value_at(pixel);
-            if value > max.0 || count == 0 {
-                max = (if value.is_nan() { T::LOWEST } else { value }, pixel);
-            }
-            (sum, count) = (sum + value.to_f64(), count + 1);
-        });
-        let with_padding = |(count, position): (f64, usize), axis: &Axis| {
-            (count * axis.taps_on_padded(position % axis.output) as f64, position / axis.output)
-        };
-        let divisor = match self.pooling {
-            Some(Pooling::Max) => return max,
-            Some(Pooling::Average) => count as f64,
-            Some(Pooling::AverageWithPadding) => axes.iter().rev().fold((1.0, position), with_padding).0,
-            None => 1.0,
-        };
-        (T::from_f64(sum / divisor.max(1.0)), 0)
+    /// The scalar fallback for sums and means, of other types and ranks.
+    fn sum<T: Number>(&self, cx: &mut Context, axes: &[Axis], channels: usize) -> Result<()> {
+        let (input, results) = (cx.values::<T>(0)?, cx.output_values::<T>(0)?);
+        let [input_pixels, output_pixels, taps] = counts(axes);
+        for (offset, result) in cx.parallel().until_cancelled(results.iter_mut().enumerate(), taps) {
+            let (image, position) = (offset / channels / output_pixels, offset / channels % output_pixels);
+            let (mut sum, mut count) = (0.0, 0usize);
+            for_each_tap(axes, position, &mut |_, pixel| {
+                sum += input[(image * input_pixels + pixel) * channels + offset % channels].to_f64();
+                count += 1;
+            });
+            let with_padding = |(count, position): (f64, usize), axis: &Axis| {
+                (count * axis.taps_on_padded(position % axis.output) as f64, position / axis.output)
+            };
+            let divisor = match self.pooling {
+                Some(Pooling::Average) => count as f64,
+                Some(Pooling::AverageWithPadding) => axes.iter().rev().fold((1.0, position), with_padding).0,
+                _ => 1.0,
+            };
+            *result = T::from_f64(sum / divisor.max(1.0));
+        }
+        Ok(())
     }
 
-    /// The scalar fallback: for other types and ranks, sums, and the indices output.
-    fn run_fallback<T: Number>(&self, cx: &mut Context, axes: &[Axis], channels: usize) -> Result<()> {
-        let (input, results, mut indices) =
-            (cx.values::<T>(0)?, cx.output_values::<T>(0)?, cx.optional_output_values::<i64>(1)?);
-        let input_pixels: usize = axes.iter().map(|axis| axis.input).product();
-        let output_pixels: usize = axes.iter().map(|axis| axis.output).product();
+    /// The fallback for maxima: of other types and ranks, and with the indices output.
+    fn max<T: Number>(&self, cx: &mut Context, axes: &[Axis], channels: usize) -> Result<()> {
+        let (input, results) = (cx.values::<T>(0)?, cx.output_values::<T>(0)?);
+        let (mut indices, best) = (cx.optional_output_values::<i64>(1)?, cx.scratch::<usize>(channels)?);
+        let [input_pixels, output_pixels, taps] = counts(axes);
         let to_column_major = |pixel: usize| {
             let step = |(index, rest), axis: &Axis| (index * axis.input + rest % axis.input, rest / axis.input);
             axes.iter().rev().fold((0, pixel), step).0
         };
-        let taps = axes.iter().map(|axis| axis.kernel.min(axis.input)).product();
-        for (offset, result) in cx.parallel().until_cancelled(results.iter_mut().enumerate(), taps) {
-            let (image, position) = (offset / channels / output_pixels, offset / channels % output_pixels);
-            let channel = offset % channels;
-            let value_at = |pixel| input[(image * input_pixels + pixel) * channels + channel];
-            let (value, pixel) = self.pool_window(axes, position, value_at);
-            *result = value;
-            if let Some(indices) = &mut indices {
+        let pixels = results.chunks_mut(channels).enumerate();
+        for (position, maxima) in cx.parallel().until_cancelled(pixels, taps.saturating_mul(channels)) {
+            let (image, mut is_first) = (position / output_pixels, true);
+            maxima.fill(T::LOWEST);
+            best.fill(0);
+            for_each_tap(axes, position % output_pixels, &mut |_, pixel| {
+                if std::mem::take(&mut is_first) {
+                    best.fill(pixel);
+                }
+                let values = &input[(image * input_pixels + pixel) * channels..];
+                for ((max, best), &value) in maxima.iter_mut().zip(&mut *best).zip(values) {
+                    (*max, *best) = std::hint::select_unpredictable(value > *max, (value, pixel), (*max, *best));
+                }
+            });
+            let indices = indices.as_deref_mut().map_or(&mut [][..], |indices| &mut indices[position * channels..]);
+            for (channel, (index, &pixel)) in indices.iter_mut().zip(&*best).enumerate() {
                 let pixel = if self.column_major && input_pixels > 0 { to_column_major(pixel) } else { pixel };
-                indices[offset] = ((image * channels + channel) * input_pixels + pixel) as i64;
+                *index = ((image * channels + channel) * input_pixels + pixel) as i64;
             }
         }
         Ok(())
     }
+}
+
+/// The input pixels and the output pixels of an image, and the most taps of a window that fall on the input.
+fn counts(axes: &[Axis]) -> [usize; 3] {
+    let sizes: [fn(&Axis) -> usize; 3] = [|axis| axis.input, |axis| axis.output, |axis| axis.kernel.min(axis.input)];
+    sizes.map(|size| axes.iter().map(size).product())
 }
 
 impl Operator for Pool {
@@ -217,7 +232,10 @@ impl Operator for Pool {
                 pool.max(cx.parallel(), input, cx.output(0)?.stored());
                 Ok(())
             }
-            _ => with_type!(cx.dtype(0), T in [f32, f64, i8, u8] => self.run_fallback::<T>(cx, &axes, channels)),
+            Some(Pooling::Max) => {
+                with_type!(cx.dtype(0), T in [f32, f64, i8, u8] => self.max::<T>(cx, &axes, channels))
+            }
+            _ => with_type!(cx.dtype(0), T in floats => self.sum::<T>(cx, &axes, channels)),
         }
     }
 }

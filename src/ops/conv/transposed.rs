@@ -1,8 +1,8 @@
-//! `ConvTranspose`: a 1×1 convolution computes each input pixel's window, and col2im sums the windows.
+//! `ConvTranspose`. In general, a 1×1 convolution computes each input pixel's window, and col2im sums the windows.
 
 use super::convolution::Conv;
 use super::geometry::{Geometry, Padding};
-use super::with_channels_last;
+use super::{polyphase, with_channels_last};
 use crate::ops::prelude::*;
 
 pub const SCHEMAS: &[Schema] = &[Schema::decomposed("ConvTranspose", 1, conv_transpose).inputs(2, 3)];
@@ -22,10 +22,18 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     let (group_inputs, group_outputs) = (weights.dim(0) / group_count, weights.dim(1));
     let by_group = weights.reshape_to(&[group_count, group_inputs, group_outputs, taps]);
 
-    if let Some(attributes) = as_plain_convolution(node, weights)? {
-        let flipped = call!(Slice(by_group.transpose([0, 2, 1, 3]), [-1], [i64::MIN], [3], [-1]));
-        let weights = flipped.reshape_to(&[group_count * group_outputs, group_inputs, kernel]);
-        return node.body.node(OpType::Conv, &[Some(images), Some(weights), node.optional(2)], attributes).done();
+    if let Some(dims) = weights.fact().fixed_dims() {
+        let geometry = Geometry::read(node)?;
+        geometry.check_axes(rank - 2)?;
+        geometry.check_kernel(&dims_of(&dims[2..]))?;
+        if let Some(attributes) = as_plain_convolution(node, &geometry, &dims[2..])? {
+            let flipped = call!(Slice(by_group.transpose([0, 2, 1, 3]), [-1], [i64::MIN], [3], [-1]));
+            let weights = flipped.reshape_to(&[group_count * group_outputs, group_inputs, kernel]);
+            return node.body.node(OpType::Conv, &[Some(images), Some(weights), node.optional(2)], attributes).done();
+        }
+        if let Some(result) = polyphase::lower(node, &geometry, &dims)? {
+            return result.done();
+        }
     }
     with_channels_last(images, rank, |images| {
         let is_depthwise = channels.is(groups) && weights.known_dim(1).is(1) && images.known_dim(-1).is(groups);
@@ -44,11 +52,7 @@ fn conv_transpose<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
 
 /// With strides of 1, a transposed convolution equals a convolution with flipped weights, which needs no memory for the
 /// windows. Returns that convolution's attributes, or `None` if it does not apply or would need negative pads.
-fn as_plain_convolution(node: &Decomposition, weights: Wire) -> Result<Option<Attributes>> {
-    let (geometry, Some(dims)) = (Geometry::read(node)?, weights.fact().fixed_dims()) else { return Ok(None) };
-    let kernel = &dims[2..];
-    geometry.check_axes(kernel.len())?;
-    geometry.check_kernel(&dims_of(kernel))?;
+fn as_plain_convolution(node: &Decomposition, geometry: &Geometry, kernel: &[usize]) -> Result<Option<Attributes>> {
     let is_equivalent = matches!(geometry.padding, Padding::Explicit | Padding::Valid)
         && (0..kernel.len()).all(|axis| geometry.stride(axis) == 1)
         && node.list::<i64>("output_shape")?.is_empty()

@@ -144,6 +144,11 @@ impl<'a> Context<'a> {
         matches!(self.inputs.value(input), Some(Value::None))
     }
 
+    /// Whether the input is a constant that was packed when the model was built.
+    pub fn is_packed(&self, input: usize) -> bool {
+        matches!(self.inputs.sources[input], Source::Packed(_))
+    }
+
     pub fn input_count(&self) -> usize {
         self.inputs.sources.len()
     }

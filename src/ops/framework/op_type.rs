@@ -30,7 +30,7 @@ names! {
         Dequantize DequantizeLinear DequantizePerAxis Div Dropout DropoutMask DynamicQuantizeLinear Elu
         EmbedLayerNormalization Equal EvictedTokens Exp Expand ExpectDims ExpectFeatureCount ExpertMatMul
         Flatten FlexOutput FlexScores Fold Forest Gather GatherElements GatherND Gelu Gemm GlobalAveragePool Greater
-        GroupMoments HardSigmoid HardSwish Identity ImplicitCast IsInf IsNaN IsNaNNative LayerNormalization
+        GroupMoments HardSigmoid HardSwish Identity ImplicitCast IsInf InterleavePhases IsNaN IsNaNNative LayerNormalization
         LeakyRelu Less LessOrEqual LinearRecurrence Log LogSoftmax Lookup MapEntries MatMul MatMulIntegerToFloat
         Max MaxPool Maximum MeanVarianceNormalization MelFilterBank Min Minimum Mod Mul Neg NonZero Not OneVsOne Or PRelu Pad Pow
         Power Quantize QuantizeLinear QuantizePerAxis RMSNormalization Random Range Reciprocal Recurrence ReduceL1

@@ -96,6 +96,12 @@ pub trait Operator: Any + Send + Sync {
         false
     }
 
+    /// The input that the only output is a changed copy of. If the caller gives one buffer for both, it is updated in
+    /// place, and [`Context::is_overwritten`] says so.
+    fn updated_input(&self) -> Option<usize> {
+        None
+    }
+
     /// The number of multiply-adds needed for a first output of `results` elements, which is never 0. An absent input
     /// has no dims.
     fn multiply_adds(&self, _input_dims: &[&[usize]], _results: usize) -> usize {

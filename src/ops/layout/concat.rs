@@ -76,10 +76,11 @@ pub fn concat_into<'a>(
                 let len = part.len() / outer;
                 let (first, end) = (column.max(skipped), (column + len).min(skipped + rows.len()));
                 let row_pairs = rows.chunks_mut(width).zip(part[first_row * len..].chunks_exact(len));
-                for (row, from) in row_pairs.filter(|_| first < end) {
-                    match &mut row[first - skipped..end - skipped] {
-                        [element] => element.clone_from(&from[first - column]),
-                        run => run.clone_from_slice(&from[first - column..end - column]),
+                if first + 1 == end {
+                    row_pairs.for_each(|(row, from)| row[first - skipped].clone_from(&from[first - column]));
+                } else if first < end {
+                    for (row, from) in row_pairs {
+                        row[first - skipped..end - skipped].clone_from_slice(&from[first - column..end - column]);
                     }
                 }
                 column += len;

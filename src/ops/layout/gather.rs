@@ -168,14 +168,25 @@ fn non_zero(cx: &mut Context) -> Result<()> {
 fn non_zero_indices<T: Element>(cx: &mut Context) -> Result<()> {
     let (dims, values, zero) = (cx.dims(0), cx.values::<T>(0)?, T::default());
     let parallel = cx.parallel();
-    let non_zeros = || parallel.cancellable_ranges(values.len()).flatten().filter(|&offset| values[offset] != zero);
-    let count = non_zeros().count();
+    let count_in = |range: std::ops::Range<usize>| values[range].iter().filter(|&value| *value != zero).count();
+    let count = parallel.cancellable_ranges(values.len()).map(count_in).sum();
     cx.resources.check_cancellation()?;
     let indices = cx.allocate_output(0, DType::I64, &[dims.len(), count])?.values::<i64>()?;
-    non_zeros().enumerate().for_each(|(found, mut offset)| {
-        for (axis, &dim) in dims.iter().enumerate().rev() {
-            (indices[axis * count + found], offset) = ((offset % dim) as i64, offset / dim);
+    // Each offset is stored, and kept only if its value counts: a branch would be mispredicted.
+    let (offsets, mut found) = (&mut indices[..count * dims.len().min(1)], 0);
+    for range in parallel.cancellable_ranges(values.len()) {
+        for offset in range {
+            offsets.get_mut(found).into_iter().for_each(|slot| *slot = offset as i64);
+            found += usize::from(values[offset] != zero);
         }
-    });
+    }
+    cx.resources.check_cancellation()?;
+    for axis in (1..dims.len()).rev() {
+        let (offsets, later) = indices.split_at_mut(count);
+        let (pairs, dim) = (offsets.iter_mut().zip(&mut later[(axis - 1) * count..]), dims[axis] as i64);
+        for (offset, index) in parallel.until_cancelled(pairs, 8) {
+            (*index, *offset) = (*offset % dim, *offset / dim);
+        }
+    }
     Ok(())
 }

@@ -88,7 +88,11 @@ pub fn indices<'a>(cx: &mut Context<'a>, input: usize) -> Result<&'a [i64]> {
 /// Fails unless every index is in `-len..len`.
 fn check_indices(resources: Resources, indices: &[i64], len: usize) -> Result<()> {
     for range in resources.parallel.cancellable_ranges(indices.len()) {
-        indices[range].iter().try_for_each(|&index| index_within(index, len).map(drop))?;
+        // The sign of this tells whether any is outside, and it vectorizes.
+        let margins = |index: i64| index.wrapping_add(len as i64) | (len as i64 - 1).wrapping_sub(index);
+        if indices[range.clone()].iter().fold(0, |all, &index| all | margins(index)) < 0 {
+            indices[range].iter().try_for_each(|&index| index_within(index, len).map(drop))?;
+        }
     }
     resources.check_cancellation()
 }

@@ -1,5 +1,7 @@
 //! Pad and CenterCropPad.
 
+use std::ops::Range;
+
 use super::data_movement;
 use crate::ops::prelude::*;
 
@@ -24,6 +26,8 @@ struct Axis {
     output_len: usize,
     /// The pads before and after the data. Negative ones crop.
     pads: [i64; 2],
+    /// The elements at one position, in the input and in the output.
+    strides: [usize; 2],
 }
 
 /// Regroups ONNX's `pads` list as `[before, after]` for each axis.
@@ -71,6 +75,7 @@ impl Pad {
 
     /// Maps an output position along an axis to an input position, or to `None` for the constant value. Negative pads
     /// crop first.
+    #[inline(always)]
     fn source(self, position: usize, dim: usize, [before, after]: [i64; 2]) -> Option<usize> {
         let first = before.min(0).saturating_neg();
         let len = cropped_len(dim, [before, after]);
@@ -80,40 +85,46 @@ impl Pad {
             Pad::Constant => return None,
             Pad::Edge => position.clamp(0, len - 1),
             Pad::Wrap => position.rem_euclid(len),
+            Pad::Reflect if (1 - len..2 * len - 1).contains(&position) => len - 1 - (position.abs() - (len - 1)).abs(),
             Pad::Reflect => len - 1 - (position.rem_euclid((2 * len - 2).max(1)) - (len - 1)).abs(),
         };
         Some((first + within) as usize)
     }
 
-    /// Pads recursively along `axes`. `input` is one whole sub-tensor over those axes. `output` covers the positions
-    /// from `first` on along the outermost of them, with `item_len` elements per position.
-    fn fill<T: Clone>(self, input: &[T], output: &mut [T], [first, item_len]: [usize; 2], axes: &[Axis], value: &T) {
-        let [Axis { input_len, output_len, pads }, ref inner_axes @ ..] = *axes else {
-            unreachable!("an axis is padded")
-        };
-        let inner = input.len() / input_len.max(1);
-        let last = first + output.len() / item_len;
-        // Along the innermost padded axis the data is contiguous, so positions `start..end` take a single copy.
-        let start = pads[0].clamp(first as i64, last as i64) as usize;
-        let end = if inner_axes.is_empty() {
-            (output_len as i64 - pads[1].max(0)).clamp(start as i64, last as i64) as usize
-        } else {
-            start
-        };
-        if let Some(source) = self.source(start, input_len, pads).filter(|_| start < end) {
-            output[(start - first) * inner..(end - first) * inner]
-                .clone_from_slice(&input[source * inner..][..(end - start) * inner]);
-        }
-        for position in (first..start).chain(end..last) {
-            let item = &mut output[(position - first) * item_len..][..item_len];
-            let source = self.source(position, input_len, pads).map(|source| &input[source * inner..][..inner]);
-            match (source, inner_axes) {
-                (None, _) => item.fill(value.clone()),
-                (Some(source), []) => item.clone_from_slice(source),
-                (Some(source), [next, ..]) => {
-                    self.fill(source, item, [0, item_len / next.output_len], inner_axes, value)
-                }
+    /// Pads recursively along `axes`. `input` is one whole sub-tensor over those axes. `output` covers `positions` of
+    /// the outermost of them.
+    fn fill<T: Clone>(self, input: &[T], output: &mut [T], positions: Range<usize>, axes: &[Axis], value: &T) {
+        let [axis, inner_axes @ ..] = axes else { unreachable!("an axis is padded") };
+        let Some(next) = inner_axes.first() else { return self.fill_line(input, output, positions, axis, value) };
+        for (position, item) in positions.zip(output.chunks_exact_mut(axis.strides[1])) {
+            match self.source(position, axis.input_len, axis.pads).map(|source| &input[source * axis.strides[0]..]) {
+                None => item.fill(value.clone()),
+                Some(source) if inner_axes.len() == 1 => self.fill_line(source, item, 0..next.output_len, next, value),
+                Some(source) => self.fill(source, item, 0..next.output_len, inner_axes, value),
             }
+        }
+    }
+
+    /// [`Pad::fill`] for the innermost padded axis, along which the data takes a single copy.
+    #[inline(always)]
+    fn fill_line<T: Clone>(self, input: &[T], output: &mut [T], positions: Range<usize>, axis: &Axis, value: &T) {
+        let (&Axis { input_len, output_len, pads, strides: [len, _] }, first) = (axis, positions.start);
+        let start = pads[0].clamp(first as i64, positions.end as i64) as usize;
+        let end = (output_len as i64 - pads[1].max(0)).clamp(start as i64, positions.end as i64) as usize;
+        let mut copy = |position: usize, count: usize| {
+            let items = &mut output[(position - first) * len..][..count * len];
+            match (self.source(position, input_len, pads), items) {
+                (None, [item]) => item.clone_from(value),
+                (None, items) => items.fill(value.clone()),
+                (Some(source), [item]) => item.clone_from(&input[source * len]),
+                (Some(source), items) => items.clone_from_slice(&input[source * len..][..count * len]),
+            }
+        };
+        if start < end {
+            copy(start, end - start);
+        }
+        for position in (first..start).chain(end..positions.end) {
+            copy(position, 1);
         }
     }
 }
@@ -162,11 +173,17 @@ impl Operator for Pad {
             "a tensor that is empty, or cropped to nothing, can only be padded with a constant"
         );
         let padded_axes = pads.iter().rposition(|&pads| pads != [0, 0]).map_or(0, |last| last + 1);
+        let strides = |axis: usize| [input.dims, output.dims].map(|dims| dims[axis + 1..].iter().product());
         let axes: List<Axis> = (0..padded_axes)
-            .map(|axis| Axis { input_len: input.dims[axis], output_len: output.dims[axis], pads: pads[axis] })
-            .filter(|&axis| axis != Axis { input_len: 1, output_len: 1, pads: [0, 0] })
+            .map(|axis| Axis {
+                input_len: input.dims[axis],
+                output_len: output.dims[axis],
+                pads: pads[axis],
+                strides: strides(axis),
+            })
+            .filter(|axis| axis.input_len != 1 || axis.pads != [0, 0])
             .collect();
-        let Some(item_len) = axes.first().map(|axis| output.len() / axis.output_len) else {
+        let Some(item_len) = axes.first().map(|axis| axis.strides[1]) else {
             output.copy_from(input);
             return Ok(());
         };
@@ -174,7 +191,7 @@ impl Operator for Pad {
             let value = cx.optional(Pad::VALUE).and_then(|value| value.stored::<T>().first().cloned());
             let value = value.unwrap_or_default();
             cx.parallel().for_each_chunk(output.stored(), TASK_ELEMENTS.next_multiple_of(item_len), &|start, items| {
-                self.fill(input.stored::<T>(), items, [start / item_len, item_len], &axes, &value);
+                self.fill(input.stored::<T>(), items, start / item_len..(start + items.len()) / item_len, &axes, &value);
             });
         });
         Ok(())

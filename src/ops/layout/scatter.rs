@@ -192,6 +192,9 @@ impl Operator for Scatter {
                 update(cx, output, targets, |a: Bool, b| (a.get() || b.get()).into())
             }
             (_, DType::Bool) => update(cx, output, targets, |a: Bool, b| (a.get() && b.get()).into()),
+            // The common ones are inlined.
+            (Reduction::Add, DType::F32) => update(cx, output, targets, f32::plus),
+            (Reduction::Max, DType::F32) => update(cx, output, targets, f32::larger),
             (reduction, dtype) => with_type!(dtype, T in numbers => {
                 let combine: fn(T, T) -> T = match reduction {
                     Reduction::Add => T::plus,

@@ -49,6 +49,13 @@ impl GemmBatch {
     }
 }
 
+/// Up to so many multiply-adds, as for a 4 × 4 transform, setting up a kernel takes longer than plain loops do.
+const MAX_TINY_WORK: usize = 64;
+/// Fewer rows do not pay for packing the RHS.
+const MIN_BLOCKED_ROWS: usize = 4;
+/// The approximate number of multiplications per task.
+const TASK_WORK: usize = 1 << 16;
+
 pub struct BatchedMatMul;
 
 impl Operator for BatchedMatMul {
@@ -64,15 +71,18 @@ impl Operator for BatchedMatMul {
         let output = cx.output(0)?;
         let gemms = GemmBatch::new(cx.dims(0), cx.dims(1), output.dims);
         match output.dtype {
-            DType::F32 => run_f32(cx, &gemms, output.values()?),
-            dtype => with_type!(dtype, T in integers, f64 => run_fallback::<T>(cx, &gemms, output.values()?)),
+            DType::F32 if (gemms.m * gemms.n).saturating_mul(gemms.k) > MAX_TINY_WORK => {
+                run_f32(cx, &gemms, output.values()?)
+            }
+            DType::F64 if gemms.m >= MIN_BLOCKED_ROWS && gemms.k * gemms.n > MAX_TINY_WORK => {
+                run_f64(cx, &gemms, output.values()?)
+            }
+            dtype => with_type!(dtype, T in numbers => run_fallback::<T>(cx, &gemms, output.values()?)),
         }
     }
 }
 
 fn run_f32(cx: &mut Context, gemms: &GemmBatch, output: &mut [f32]) -> Result<()> {
-    /// The approximate number of multiplications per task.
-    const TASK_WORK: usize = 1 << 16;
     let GemmBatch { m, k, n, .. } = *gemms;
     let (isa, parallel, a, b) = (cx.isa(), cx.parallel(), cx.values(0)?, cx.values(1)?);
     let (packed_len, size) = (gemm::packed_len(isa, k, n), m * n);
@@ -95,14 +105,34 @@ fn run_f32(cx: &mut Context, gemms: &GemmBatch, output: &mut [f32]) -> Result<()
     Ok(())
 }
 
+fn run_f64(cx: &Context, gemms: &GemmBatch, output: &mut [f64]) -> Result<()> {
+    let (isa, a, b, size) = (cx.isa(), cx.values(0)?, cx.values(1)?, gemms.m * gemms.n);
+    let is_batched = output.len() / size >= cx.parallel().threads();
+    let [outer, inner] =
+        if is_batched { [cx.parallel(), cx.parallel().serial()] } else { [cx.parallel().serial(), cx.parallel()] };
+    outer.for_each_chunk(output, size, &|start, result| {
+        let (a, b) = gemms.operands(start / size, a, b);
+        gemm::gemm_f64(isa, inner, a, b, [gemms.k, gemms.n], result);
+    });
+    Ok(())
+}
+
 fn run_fallback<T: Number>(cx: &Context, gemms: &GemmBatch, output: &mut [T]) -> Result<()> {
-    let (a, b, GemmBatch { m, k, n, .. }) = (cx.values::<T>(0)?, cx.values::<T>(1)?, gemms);
-    cx.parallel().for_each_chunk(output, *n, &|start, sums| {
-        let (a, b) = gemms.operands(start / n / m, a, b);
-        sums.fill(T::ZERO);
-        let lhs_row = &a[start / n % m * k..];
-        for (&lhs, rhs_row) in cx.parallel().until_cancelled(lhs_row.iter().zip(b.chunks_exact(*n)), *n) {
-            sums.iter_mut().zip(rhs_row).for_each(|(sum, &rhs)| *sum = sum.plus(lhs.times(rhs)));
+    let (a, b, &GemmBatch { m, k, n, .. }) = (cx.values::<T>(0)?, cx.values::<T>(1)?, gemms);
+    let task_rows = TASK_WORK / (k * n).max(1) + 1;
+    cx.parallel().for_each_chunk(output, task_rows * n, &|start, rows| {
+        rows.fill(T::ZERO);
+        let (mut index, mut row, mut check) = (start / n / m, start / n % m, cx.parallel().cancellation_check());
+        let (mut lhs, mut rhs) = gemms.operands(index, a, b);
+        for sums in rows.chunks_exact_mut(n) {
+            if row == m {
+                (index, row) = (index + 1, 0);
+                (lhs, rhs) = gemms.operands(index, a, b);
+            }
+            for (at, &factor) in lhs[row * k..][..k].iter().enumerate().take_while(|_| check.should_continue(n)) {
+                sums.iter_mut().zip(&rhs[at * n..]).for_each(|(sum, &term)| *sum = sum.plus(factor.times(term)));
+            }
+            row += 1;
         }
     });
     Ok(())

@@ -23,6 +23,11 @@ impl FusedEpilogue {
         self.activation == Activation::Identity
     }
 
+    /// Whether the kernel may flush subnormals to zero. Weight decay leaves many in dead filters, and so in their results.
+    pub fn may_flush(&self) -> bool {
+        !self.activation.needs_subnormals()
+    }
+
     /// The output dims, given the `dims` of the result before the epilogue.
     pub fn infer(inputs: &Facts, dims: Dims) -> Inferred<Shapes> {
         inputs.expect_dims(FusedEpilogue::BIAS, &dims[dims.len() - 1..])?;

@@ -2,6 +2,7 @@
 
 use cameo_kernels::elementwise::activation::Activation;
 use cameo_kernels::gemm::{self, Format, Layout, Lhs};
+use cameo_kernels::host::FloatMode;
 
 use super::FusedEpilogue;
 use crate::ops::prelude::*;
@@ -101,6 +102,7 @@ impl Operator for Linear {
         // A single row is bound by loading the weights, so the input is not rounded to bf16.
         let format = if self.format == Format::Bf16Dot && m == 1 { Format::Bf16 } else { self.format };
         let rhs = Layout { isa, format, k, n }.view(cx.packed(self, 1, &mut spare)?.bytes());
+        let _mode = (cx.is_packed(1) && self.epilogue.may_flush()).then(|| FloatMode::new(true));
         let dims = || leading.iter().copied().chain([n]).collect();
         if format == Format::Bf16Dot {
             let (row_len, pairs) = (k.div_ceil(2), cx.scratch(m * k.div_ceil(2))?);

@@ -63,9 +63,12 @@ impl Cumulative {
                         parallel.until_cancelled(1..len, inner).map(|count| (row(count - 1), row(count)))
                     {
                         let terms = &terms[if self.exclusive { previous } else { current }..][..inner];
-                        for (column, &term) in terms.iter().enumerate() {
-                            totals[current + column] = step(totals[previous + column], term);
-                        }
+                        let rows = [previous, current].map(|start| start..start + inner);
+                        let [before, sums] = totals.get_disjoint_mut(rows).expect("they are different rows");
+                        sums.iter_mut()
+                            .zip(before)
+                            .zip(terms)
+                            .for_each(|((sum, total), &term)| *sum = step(*total, term));
                     }
                 }
             },

@@ -1,6 +1,7 @@
 //! TopK: the `k` largest or smallest elements along an axis, and their indices.
 
 use std::cmp::Ordering;
+use std::ops::Range;
 
 use cameo_kernels::threads::ParallelContext;
 
@@ -15,22 +16,32 @@ pub const SCHEMAS: &[Schema] = &[Schema::native("TopK", 1, TopK::read)
     .same_type_inputs(1)
     .attributes_as_inputs(&[("k", 1)])];
 
+/// The items that are compared with the threshold at once.
+const BLOCK: usize = 16;
+
 /// Leaves the first `k` items by `order` at the start of `buffer`, sorted. The items are `item(0..buffer.len())`.
+/// `all_lose` may tell quickly that no item of a range comes before a given one.
 fn select_top_k(
     parallel: ParallelContext,
     k: usize,
     buffer: &mut [u64],
     item: impl Fn(usize) -> u64,
+    all_lose: impl Fn(Range<usize>, u64) -> bool,
     order: impl Fn(&u64, &u64) -> Ordering + Copy,
 ) {
     // Whenever `capacity` candidates have accumulated, only the best `k` are kept. The worst of those becomes a
     // threshold that rejects most later items.
-    let capacity = 2 * k + 32;
+    let capacity = 2 * k + 8;
     let mut count = 0;
     let mut threshold = None;
     let sorter = Sorter { parallel, cost: 1, order };
-    for range in parallel.cancellable_ranges(buffer.len()) {
-        for item in range.map(&item) {
+    let blocks = (0..buffer.len()).step_by(BLOCK).map(|start| start..start + BLOCK);
+    for block in parallel.until_cancelled(blocks, BLOCK) {
+        let block = block.start..block.end.min(buffer.len());
+        if threshold.is_some_and(|threshold| all_lose(block.clone(), threshold)) {
+            continue;
+        }
+        for item in block.map(&item) {
             if threshold.is_none_or(|threshold| order(&item, &threshold).is_lt()) {
                 (buffer[count], count) = (item, count + 1);
                 if count == capacity {
@@ -63,13 +74,21 @@ impl TopK {
     fn select<'a, T: Number>(
         &self,
         parallel: ParallelContext,
-        value: impl Fn(usize) -> T,
+        (lane, stride): (&[T], usize),
         k: usize,
         scratch: &'a mut [u64],
     ) -> &'a [u64] {
+        let value = |index: usize| lane[index * stride];
         if T::DTYPE == DType::F32 && u32::try_from(scratch.len()).is_ok() {
             let key = |index: usize| sort_key(value(index).to_f64() as f32, self.largest, index as u32);
-            select_top_k(parallel, k, scratch, key, u64::cmp);
+            // A later item loses a tie.
+            let all_lose = |block: Range<usize>, threshold: u64| {
+                let bound = value(threshold as u32 as usize);
+                let loses = |x: T| if self.largest { x <= bound } else { x >= bound };
+                let block = lane[block].first_chunk::<BLOCK>().filter(|_| stride == 1);
+                block.is_some_and(|block| block.iter().fold(true, |all, &x| all & loses(x)))
+            };
+            select_top_k(parallel, k, scratch, key, all_lose, u64::cmp);
             parallel
                 .cancellable_ranges(k)
                 .for_each(|part| scratch[part].iter_mut().for_each(|key| *key &= u64::from(u32::MAX)));
@@ -79,6 +98,7 @@ impl TopK {
                 k,
                 scratch,
                 |index| index as u64,
+                |_, _| false,
                 |a, b| {
                     let order = ascending(&value(*a as usize), &value(*b as usize));
                     (if self.largest { order.reverse() } else { order }).then(a.cmp(b))
@@ -104,8 +124,7 @@ impl TopK {
             &|start, chunk, scratch| {
                 for (indices, outer) in chunk.chunks_mut(block).zip(start / block..) {
                     for column in parallel.until_cancelled(0..inner, len) {
-                        let lane = lane(outer, column);
-                        let found = self.select(parallel, |index| lane[index * inner], k, scratch);
+                        let found = self.select(parallel, (lane(outer, column), inner), k, scratch);
                         parallel
                             .cancellable_ranges(k)
                             .flatten()

@@ -1,4 +1,4 @@
-//! DFT and STFT, decomposed into slicing and padding around a full complex FFT.
+//! DFT and STFT, decomposed into slicing and padding around an FFT.
 
 use crate::ops::layout::{expect, up_to};
 use crate::ops::prelude::*;
@@ -20,11 +20,10 @@ fn transform<'a>(x: Wire<'a>, length: Wire<'a>, inverse: bool, one_sided: bool) 
         ShapeMismatch,
         "the last dim of its input must be 1 or 2"
     );
-    let (x, bins) = (pad_or_truncate(x, -1, x.body.list(&[2i64])), length / 2.0 + 1.0);
     if !(inverse && one_sided) {
-        let spectrum = call!(ComplexFft(pad_or_truncate(x, -2, length)), inverse = inverse);
-        return Ok(if one_sided { spectrum.slice(-2, [0], bins) } else { spectrum });
+        return Ok(call!(ComplexFft(pad_or_truncate(x, -2, length)), inverse = inverse, onesided = one_sided));
     }
+    let (x, bins) = (pad_or_truncate(x, -1, x.body.list(&[2i64])), length / 2.0 + 1.0);
     // The other half of a real signal's spectrum is the mirrored conjugate of the given half.
     let half = pad_or_truncate(x, -2, bins);
     let mirrored =

@@ -55,6 +55,9 @@ fn affine_grid<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     grid.done()
 }
 
+/// Up to so many channels are not worth a call of the vector kernel.
+const FEW_CHANNELS: usize = 4;
+
 /// How samples outside the image are filled.
 #[derive(Clone, Copy)]
 enum PaddingMode {
@@ -148,6 +151,21 @@ impl GridSample {
         }
     }
 
+    /// The four taps of the common case: bilinear sampling at a point well inside the image.
+    #[inline]
+    fn inner_taps<T: Real>(&self, point: &[T], size: &[usize]) -> Option<[(usize, T); 4]> {
+        let (Some(Filter::Linear), &[height, width]) = (self.filter, size) else { return None };
+        let (y, x) = (self.coordinate(point, 0, height), self.coordinate(point, 1, width));
+        let (row, column) = (y as i64, x as i64);
+        let is_inside = y >= 0.0 && x >= 0.0 && row + 1 < height as i64 && column + 1 < width as i64;
+        is_inside.then(|| {
+            let weights = |fraction: f64| [T::from_f64(1.0 - fraction), T::from_f64(fraction)];
+            let ([upper, lower], [left, right]) = (weights(y - row as f64), weights(x - column as f64));
+            let (first, below) = (row as usize * width + column as usize, (row as usize + 1) * width + column as usize);
+            [(first, upper * left), (below, lower * left), (first + 1, upper * right), (below + 1, lower * right)]
+        })
+    }
+
     fn sample<T: Real>(&self, cx: &mut Context) -> Result<()> {
         let (images, points, results) = (cx.values::<T>(0)?, cx.values::<T>(1)?, cx.output_values::<T>(0)?);
         let [batch, ref size @ .., channels] = *cx.dims(0) else { unreachable!("shape inference checked the rank") };
@@ -156,9 +174,21 @@ impl GridSample {
             let (mut taps, mut spare) = (Vec::new(), Vec::new());
             let points = points[start / channels * size.len()..].chunks_exact(size.len());
             for (i, (sums, point)) in chunk.chunks_exact_mut(channels).zip(points).enumerate() {
-                let image = &images[(start + i * channels) / image_results * image_len..];
-                self.find_taps(point, size, &mut taps, &mut spare);
-                T::blend_rows(isa, &taps, image, channels, 0..channels, sums);
+                let (image, inner) =
+                    (&images[(start + i * channels) / image_results * image_len..], self.inner_taps(point, size));
+                if inner.is_none() {
+                    self.find_taps(point, size, &mut taps, &mut spare);
+                }
+                let taps = inner.as_ref().map_or(&taps[..], |taps| taps);
+                if channels > FEW_CHANNELS {
+                    T::blend_rows(isa, taps, image, channels, 0..channels, sums);
+                    continue;
+                }
+                for (channel, sum) in sums.iter_mut().enumerate() {
+                    *sum = taps
+                        .iter()
+                        .fold(T::ZERO, |sum, &(pixel, weight)| sum + weight * image[pixel * channels + channel]);
+                }
             }
         });
         Ok(())

@@ -26,11 +26,11 @@ pub fn select(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
     if let Some(sdpa) = node.downcast::<Sdpa>().filter(|_| graph.context.may_use_bf16_in_attention()) {
         return graph.replace_operator(node, Sdpa { bf16: true, ..*sdpa });
     }
-    let weights = graph.fact(node.input(1)?).constant().filter(|weights| weights.dtype() == DType::F32)?;
     if let Some(linear) = node.downcast::<Linear>() {
-        let format = format_of_linear(graph, node, linear, weights)?;
+        let format = format_of_linear(graph, node, linear)?;
         return graph.replace_operator(node, linear.with_format(format));
     }
+    let weights = graph.fact(node.input(1)?).constant().filter(|weights| weights.dtype() == DType::F32)?;
     let conv = node.downcast::<Conv>()?;
     if graph.context.bf16() && conv_gains_from_bf16(conv, weights.dims()) {
         return graph.replace_operator(node, Conv { input_transform: InputTransform::Bf16, ..conv.clone() });
@@ -54,14 +54,18 @@ fn is_widened_f16(weights: &Constant) -> bool {
 }
 
 /// `None` for the default.
-fn format_of_linear(graph: &Rewriter, node: &TypedNode, linear: &Linear, weights: &Constant) -> Option<Format> {
-    let [k, n] = linear.k_and_n(weights.dims().try_into().ok()?);
+fn format_of_linear(graph: &Rewriter, node: &TypedNode, linear: &Linear) -> Option<Format> {
+    let rhs = graph.fact(node.input(1)?);
+    let [k, n] = linear.k_and_n(rhs.fixed_dims()?[..].try_into().ok()?);
+    if Format::plain(graph.context.resources.isa, k, n) == Format::Narrow {
+        return Some(Format::Narrow);
+    }
+    let weights = rhs.constant()?;
     let rows = graph.dims(node.outputs[0]).and_then(|dims| product(&dims[..dims.len() - 1]).fixed());
-    match Format::plain(graph.context.resources.isa, k, n) {
-        Format::Narrow => Some(Format::Narrow),
+    match graph.context.precision {
         _ if graph.context.bf16() && k >= MIN_BF16_K => Some(Format::Bf16Dot),
         _ if weights.bytes() < MIN_HALVED || rows.is_some_and(|rows| rows > MAX_ROWS_HALVED) => None,
-        _ if graph.context.precision == Precision::Int8 => lossless_half(weights, graph.context).or(Some(Format::Bf16)),
+        Precision::Int8 => lossless_half(weights, graph.context).or(Some(Format::Bf16)),
         _ => lossless_half(weights, graph.context),
     }
 }

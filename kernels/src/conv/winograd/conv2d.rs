@@ -1,5 +1,7 @@
 //! Packing and running a 3×3 Winograd convolution.
 
+use std::ops::Range;
+
 use super::block::BlockRunner;
 use super::outliers;
 use super::tiling::{TAPS, Winograd2d};
@@ -10,20 +12,52 @@ use crate::gemm;
 use crate::simd::{Simd, dispatch, lanes};
 use crate::threads::{Disjoint, ParallelContext};
 
+/// A vector of weights: its channels, and its offset in each packed matrix.
+struct Place {
+    input: usize,
+    outputs: Range<usize>,
+    offset: usize,
+}
+
+/// Sets a lane of each tap for each output channel.
+type ReadTaps<'a> = dyn Fn(Place, &mut [[f32; 16]; TAPS]) + Sync + 'a;
+
 impl Winograd2d {
     /// Transforms and packs `weights`, which are `[outputs, inputs, 3, 3]`.
     pub fn pack(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32]) {
         assert_eq!((weights.len(), packed.len()), (self.outputs * self.inputs * TAPS, self.packed_len()));
         let (packed, gains) = packed.split_at_mut(self.gains_start());
         outliers::set_gains(self.isa, weights, TAPS, gains);
+        self.pack_taps(parallel, packed, &|Place { input, outputs, .. }, taps| {
+            for (lane, output) in outputs.enumerate() {
+                let own = &weights[(output * self.inputs + input) * TAPS..];
+                taps.iter_mut().zip(own).for_each(|(tap, &weight)| tap[lane] = weight);
+            }
+        });
+    }
+
+    /// Like [`Winograd2d::pack`], from the weights as they are packed for another size of tile.
+    pub fn repack(&self, parallel: ParallelContext, tile: usize, weights: &[f32], packed: &mut [f32]) {
+        let source = Winograd2d { tile, ..*self };
+        let (packed, gains) = packed.split_at_mut(self.gains_start());
+        gains.copy_from_slice(&weights[source.gains_start()..]);
+        let starts = source.tap_matrices().map(|matrix| matrix * self.matrix_len());
+        self.pack_taps(parallel, packed, &|Place { outputs, offset, .. }, taps| {
+            for (tap, start) in taps.iter_mut().zip(starts) {
+                tap[..outputs.len()].copy_from_slice(&weights[start + offset..][..outputs.len()]);
+            }
+        });
+    }
+
+    fn pack_taps(&self, parallel: ParallelContext, packed: &mut [f32], read: &ReadTaps) {
         if self.tile == 2 {
-            self.pack_as::<4>(parallel, weights, packed)
+            self.pack_as::<4>(parallel, packed, read)
         } else {
-            self.pack_as::<6>(parallel, weights, packed)
+            self.pack_as::<6>(parallel, packed, read)
         }
     }
 
-    fn pack_as<const N: usize>(&self, parallel: ParallelContext, weights: &[f32], packed: &mut [f32])
+    fn pack_as<const N: usize>(&self, parallel: ParallelContext, packed: &mut [f32], read: &ReadTaps)
     where
         ThreeTaps: Transforms<N>,
     {
@@ -38,12 +72,9 @@ impl Winograd2d {
                 for input in 0..self.inputs {
                     for column in (0..width).step_by(lanes(s)) {
                         let mut taps = [[0.0; 16]; TAPS];
-                        for (lane, output) in (first + column..self.outputs).take(lanes(s)).enumerate() {
-                            taps.iter_mut()
-                                .zip(&weights[(output * self.inputs + input) * TAPS..])
-                                .for_each(|(tap, &weight)| tap[lane] = weight);
-                        }
                         let offset = first * self.inputs + input * width + column;
+                        let outputs = first + column..self.outputs.min(first + column + lanes(s));
+                        read(Place { input, outputs, offset }, &mut taps);
                         // SAFETY: the vector lies in this task's panel of one of the matrices.
                         let vector = |matrix: usize| unsafe { packed.slice(matrix * matrix_len + offset, lanes(s)) };
                         for (tap, matrix) in taps.iter().zip(tap_matrices) {

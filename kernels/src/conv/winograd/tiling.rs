@@ -31,17 +31,20 @@ pub struct Winograd2d {
 }
 
 impl Winograd2d {
-    /// The fastest tile size for an output of `[batch, height, width]`, or `None` if direct convolution is faster.
-    /// `bf16` says whether direct convolution may use bf16, which Winograd never does.
-    pub fn best_tile(inputs: usize, outputs: usize, [batch, height, width]: [usize; 3], bf16: bool) -> Option<usize> {
+    /// Whether there are enough channels. With fewer, the transforms cost more than they save.
+    pub fn suits(inputs: usize, outputs: usize) -> bool {
+        inputs.min(outputs) >= 16
+    }
+
+    /// The fastest of `tiles` for an output of `[batch, height, width]`. A tile of 1 stands for direct convolution, and
+    /// `bf16` says whether that may use bf16, which Winograd never does.
+    pub fn best_tile(tiles: &[usize], [batch, height, width]: [usize; 3], bf16: bool) -> usize {
         /// Fetching a weight from memory takes as long as multiplying this many rows by it.
         const FETCH_ROWS: usize = 24;
-        /// With fewer channels, the transforms cost more than they save.
-        const MIN_CHANNELS: usize = 16;
         let rows = |tile: usize| batch.saturating_mul(height.div_ceil(tile)).saturating_mul(width.div_ceil(tile));
         let speed = |tile: usize| if bf16 && tile == 1 { 2 } else { 1 };
         let cost = |&tile: &usize| rows(tile).max(FETCH_ROWS).saturating_mul((tile + 2).pow(2)) / speed(tile);
-        [1, 2, 4].into_iter().min_by_key(cost).filter(|&tile| tile > 1 && inputs.min(outputs) >= MIN_CHANNELS)
+        tiles.iter().copied().min_by_key(cost).unwrap_or(1)
     }
 
     pub(super) fn planes(&self) -> usize {
