@@ -21,16 +21,18 @@ else()
   cameo_link_shared(cameo_shared "${rust_archive}" "${exports_file}")
 endif()
 
-if(APPLE OR (WIN32 AND NOT TARGET cameo_parts))
-  message(STATUS "The static library is off: it is made only where objects are ELF, and with MinGW's GCC")
-  return()
+if(TARGET cameo_parts)
+  include(cmake/windows/Static.cmake)
+elseif(APPLE OR WIN32)
+  # Cargo's archive as it is, with Rust's standard library exposed.
+  add_library(cameo_static STATIC "${PROJECT_BINARY_DIR}/empty.c")
+  add_dependencies(cameo_static cameo_cargo)
+  add_custom_command(TARGET cameo_static POST_BUILD
+    COMMAND "${CMAKE_COMMAND}" -E copy "${rust_archive}" $<TARGET_FILE:cameo_static> VERBATIM)
+  set_property(SOURCE "${PROJECT_BINARY_DIR}/empty.c" PROPERTY OBJECT_DEPENDS "${rust_archive}")
 elseif(NOT CMAKE_OBJCOPY)
   message(STATUS "The static library is off: objcopy, of binutils, was not found")
   return()
-endif()
-
-if(WIN32)
-  include(cmake/windows/Static.cmake)
 else()
   # Cargo's archive exposes Rust's standard library, which would clash with that of another Rust library.
   # So what the exports reach is linked into one object, in which every other symbol is made local.
@@ -39,9 +41,12 @@ else()
   list(TRANSFORM exported_symbols PREPEND --undefined= OUTPUT_VARIABLE roots)
   list(JOIN roots "\n" roots)
   file(GENERATE OUTPUT "${roots_file}" CONTENT "${roots}\n")
+  # musl has no unwinder, and a glibc system's does not link with it.
+  file(GLOB unwinder "${rust_libraries}/self-contained/libunwind.a")
   add_custom_command(OUTPUT "${object}" DEPENDS cameo_cargo "${rust_archive}" "${roots_file}"
     COMMAND "${CMAKE_LINKER}" -r --gc-sections "@${roots_file}" -z noexecstack
-      $<$<NOT:$<BOOL:${CAMEO_DEBUG_INFO}>>:--strip-debug> --whole-archive "${rust_archive}" -o "${object}"
+      $<$<NOT:$<BOOL:${CAMEO_DEBUG_INFO}>>:--strip-debug> --whole-archive "${rust_archive}"
+      --no-whole-archive ${unwinder} -o "${object}"
     COMMAND "${CMAKE_OBJCOPY}" "${object}" --wildcard --keep-global-symbol=cameo_*
       # The linker leaves behind what the dropped code referred to, and no longer weak. Rust's names serve backtraces.
       --strip-unneeded-symbol=!cameo_* --strip-unneeded-symbol=!_R* --strip-unneeded-symbol=!_ZN* --strip-unneeded-symbol=*
@@ -53,6 +58,10 @@ else()
 endif()
 add_library(cameo::static ALIAS cameo_static)
 set_target_properties(cameo_static PROPERTIES OUTPUT_NAME cameo EXPORT_NAME static LINKER_LANGUAGE C)
+if(MSVC)
+  # The DLL's import library is cameo.lib.
+  set_target_properties(cameo_static PROPERTIES OUTPUT_NAME cameo_static)
+endif()
 if(NOT CAMEO_STATIC)
   set_target_properties(cameo_static PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

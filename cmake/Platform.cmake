@@ -44,7 +44,7 @@ function(cameo_link_shared target archive exports)
     set(options "LINKER:-exported_symbols_list,${exports}" LINKER:-dead_strip)
   else()
     set(whole -Wl,--whole-archive "${archive}" -Wl,--no-whole-archive)
-    if(TARGET cameo_parts)
+    if(MINGW)
       # MinGW's whole archive would import functions of DLLs that few systems have. Its front refers to the kernels.
       set(whole "${archive}")
     endif()

@@ -49,6 +49,11 @@ func TestContainersGoInAndComeOut(t *testing.T) {
 	}
 }
 
+func TestASequenceDescribesItsItems(t *testing.T) {
+	triple := field(1, "\x08\x01"+field(2, field(1, "\x08\x03")))
+	expectEqual(t, passThrough(t, field(4, field(1, triple))).Inputs()[0].ItemDims, []int64{3})
+}
+
 func TestGettersCheckTheType(t *testing.T) {
 	zip := node("ai.onnx.ml:ZipMap", "x", "y", map[string]any{"classlabels_int64s": []int{10, 20}})
 	model := build(t, graph([]cameo.Port{port("x", cameo.Float32, -1, 2)}, zip))

@@ -44,6 +44,7 @@ type Port struct {
 	Optional bool     // such an input may be left out
 	Dims     []int64  // -1 varies from run to run; nil if the rank is unknown, and empty for a scalar
 	DimNames []string // the model's name for each dim, such as "batch", or ""
+	ItemDims []int64  // like Dims, for each tensor of a sequence
 }
 
 // known tells whether a getter had an answer. Those of ports fail only for what is unknown or does not apply.
@@ -70,11 +71,16 @@ func readPort(port *C.cameo_port) Port {
 	known(C.cameo_port_is_optional(port, &optional))
 	read := Port{Name: C.GoString(name), Kind: Kind(kind), DType: DType(dtype), KeyDType: DType(keyDType), Optional: bool(optional)}
 	if known(C.cameo_port_get_dims(port, &dims, &rank)) {
-		read.Dims, read.DimNames = copyOf[int64](unsafe.Pointer(dims), rank), make([]string, rank)
-		for axis := range rank {
-			if known(C.cameo_port_get_dim_name(port, axis, &name)) {
-				read.DimNames[axis] = C.GoString(name)
-			}
+		read.Dims = copyOf[int64](unsafe.Pointer(dims), rank)
+	} else if known(C.cameo_port_get_item_dims(port, &dims, &rank)) {
+		read.ItemDims = copyOf[int64](unsafe.Pointer(dims), rank)
+	} else {
+		return read
+	}
+	read.DimNames = make([]string, rank)
+	for axis := range rank {
+		if known(C.cameo_port_get_dim_name(port, axis, &name)) {
+			read.DimNames[axis] = C.GoString(name)
 		}
 	}
 	return read

@@ -324,6 +324,7 @@ struct cameo_api {
     struct cameo_error *(*reranker_get_max_length)(const struct cameo_reranker *reranker, size_t *out);
     struct cameo_error *(*rerank)(const struct cameo_reranker *reranker, const char *query, size_t query_length, const char *const *passages, const size_t *lengths, size_t count, const struct cameo_run_options *run_options, struct cameo_text_results **out);
     void (*delete_reranker)(struct cameo_reranker *reranker);
+    struct cameo_error *(*port_get_item_dims)(const struct cameo_port *port, const int64_t **dims, size_t *rank);
 };
 
 /* NULL until a library is loaded; until then, every call that can fail gives cameo_go_not_loaded. */
@@ -537,3 +538,4 @@ static inline cameo_error *cameo_make_reranker(const char *path, const cameo_rer
 static inline cameo_error *cameo_reranker_get_max_length(const cameo_reranker *reranker, size_t *out) { return cameo_go_table ? cameo_go_table->reranker_get_max_length(reranker, out) : cameo_go_not_loaded; }
 static inline cameo_error *cameo_rerank(const cameo_reranker *reranker, const char *query, size_t query_length, const char *const *passages, const size_t *lengths, size_t count, const cameo_run_options *run_options, cameo_text_results **out) { return cameo_go_table ? cameo_go_table->rerank(reranker, query, query_length, passages, lengths, count, run_options, out) : cameo_go_not_loaded; }
 static inline void cameo_delete_reranker(cameo_reranker *reranker) { cameo_go_table->delete_reranker(reranker); }
+static inline cameo_error *cameo_port_get_item_dims(const cameo_port *port, const int64_t **dims, size_t *rank) { return cameo_go_table ? cameo_go_table->port_get_item_dims(port, dims, rank) : cameo_go_not_loaded; }

@@ -820,7 +820,16 @@ struct cameo_error *cameo_port_get_dtype(const struct cameo_port *port, cameo_dt
 struct cameo_error *cameo_port_get_dims(const struct cameo_port *port, const int64_t **dims, size_t *rank);
 
 /**
- * Gets the model's name for one of the port's dims, such as "batch"; empty if it has none.
+ * Gets the dims that the model declares for each tensor of a sequence, with -1 for each dynamic dim.
+ *
+ * Errors: FAILED_PRECONDITION if it declares none, or the port is not a sequence of tensors.
+ */
+struct cameo_error *cameo_port_get_item_dims(const struct cameo_port *port,
+                                             const int64_t **dims,
+                                             size_t *rank);
+
+/**
+ * Gets the model's name for one of the port's dims or item dims, such as "batch"; empty if it has none.
  *
  * Errors: FAILED_PRECONDITION if its rank is unknown; OUT_OF_RANGE.
  */
@@ -1456,7 +1465,8 @@ struct cameo_error *cameo_model_set_input_value(struct cameo_model *model,
 
 /**
  * Makes later runs write an output into a writable view, in any layout. The model takes a reference to the
- * view. A run fails if the result's dims differ from the view's.
+ * view. A run fails if the result's dims differ from the view's. A float32 `present` of GroupQueryAttention
+ * may be bound to the very view that is its `past`, which is then updated in place.
  *
  * Errors: NOT_FOUND; INVALID_ARGUMENT if the tensor is not a writable view, does not fit, or
  * overlaps itself or another input or output; FAILED_PRECONDITION if the output has an attached buffer.
@@ -2433,6 +2443,7 @@ struct cameo_api {
     struct cameo_error *(*reranker_get_max_length)(const struct cameo_reranker *reranker, size_t *out);
     struct cameo_error *(*rerank)(const struct cameo_reranker *reranker, const char *query, size_t query_length, const char *const *passages, const size_t *lengths, size_t count, const struct cameo_run_options *run_options, struct cameo_text_results **out);
     void (*delete_reranker)(struct cameo_reranker *reranker);
+    struct cameo_error *(*port_get_item_dims)(const struct cameo_port *port, const int64_t **dims, size_t *rank);
 };
 
 #ifdef __cplusplus

@@ -232,6 +232,7 @@ table! {
     reranker::cameo_reranker_get_max_length,
     reranker::cameo_rerank,
     reranker::cameo_delete_reranker,
+    port::cameo_port_get_item_dims,
 }
 
 /// Returns the function table, or NULL if `version` is 0 or newer than the library. Pass CAMEO_API_VERSION.

@@ -2,7 +2,7 @@
 
 use std::ffi::{CString, c_char};
 
-use cameo_kernels::host::StandardFloats;
+use cameo_kernels::host::FloatMode;
 
 use super::arguments::{c_string, delete, to_c_string};
 use crate::error::{Code, Error, Result};
@@ -49,14 +49,14 @@ fn give(error: Error) -> *mut cameo_error {
 /// Calls a C callback, undoes any change that it makes to the floating-point mode, and takes ownership of its
 /// error.
 pub(super) unsafe fn call_back(callback: impl FnOnce() -> *mut cameo_error) -> Result<()> {
-    let _floats = StandardFloats::enter();
+    let _floats = FloatMode::standard();
     let error = callback();
     if error.is_null() { Ok(()) } else { Err(Box::from_raw(error).error) }
 }
 
 /// Runs the body of an exported function in the default floating-point mode, and catches panics.
 pub(super) fn guard(body: impl FnOnce() -> Result<()>) -> *mut cameo_error {
-    let _floats = StandardFloats::enter();
+    let _floats = FloatMode::standard();
     crate::panic::catch(body).map_or_else(give, |()| std::ptr::null_mut())
 }
 

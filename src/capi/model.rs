@@ -139,7 +139,8 @@ pub unsafe extern "C" fn cameo_model_set_input_value(
 }
 
 /// Makes later runs write an output into a writable view, in any layout. The model takes a reference to the
-/// view. A run fails if the result's dims differ from the view's.
+/// view. A run fails if the result's dims differ from the view's. A float32 `present` of GroupQueryAttention
+/// may be bound to the very view that is its `past`, which is then updated in place.
 ///
 /// Errors: NOT_FOUND; INVALID_ARGUMENT if the tensor is not a writable view, does not fit, or
 /// overlaps itself or another input or output; FAILED_PRECONDITION if the output has an attached buffer.

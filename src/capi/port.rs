@@ -15,14 +15,17 @@ pub struct cameo_port {
     pub(super) port: Port,
     name: CString,
     dims: Option<Vec<i64>>,
+    item_dims: Option<Vec<i64>>,
     dim_names: Vec<CString>,
 }
 
 impl From<&Port> for cameo_port {
     fn from(port: &Port) -> Self {
+        let signed = |dims: &[Option<usize>]| dims.iter().map(|dim| dim.map_or(-1, |dim| dim as i64)).collect();
         cameo_port {
             name: to_c_string(&port.name),
-            dims: port.dims.as_ref().map(|dims| dims.iter().map(|dim| dim.map_or(-1, |dim| dim as i64)).collect()),
+            dims: port.dims.as_deref().map(signed),
+            item_dims: port.item_dims.as_deref().map(signed),
             dim_names: port.dim_names.iter().map(|name| to_c_string(name)).collect(),
             port: port.clone(),
         }
@@ -105,7 +108,23 @@ pub unsafe extern "C" fn cameo_port_get_dims(
     guard(|| write_array(shared(port, "port")?.dims()?, (dims, "dims"), (rank, "rank")))
 }
 
-/// Gets the model's name for one of the port's dims, such as "batch"; empty if it has none.
+/// Gets the dims that the model declares for each tensor of a sequence, with -1 for each dynamic dim.
+///
+/// Errors: FAILED_PRECONDITION if it declares none, or the port is not a sequence of tensors.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn cameo_port_get_item_dims(
+    port: *const cameo_port,
+    dims: *mut *const i64,
+    rank: *mut usize,
+) -> *mut cameo_error {
+    guard(|| {
+        let port = shared(port, "port")?;
+        let unknown = || error!(UnknownRank, "{:?} is not a sequence whose tensors have a known rank", port.port.name);
+        write_array(port.item_dims.as_deref().ok_or_else(unknown)?, (dims, "dims"), (rank, "rank"))
+    })
+}
+
+/// Gets the model's name for one of the port's dims or item dims, such as "batch"; empty if it has none.
 ///
 /// Errors: FAILED_PRECONDITION if its rank is unknown; OUT_OF_RANGE.
 #[unsafe(no_mangle)]
@@ -116,7 +135,7 @@ pub unsafe extern "C" fn cameo_port_get_dim_name(
 ) -> *mut cameo_error {
     guard(|| {
         let port = shared(port, "port")?;
-        item(port.dims()?, axis, "axis")?;
+        item(port.item_dims.as_deref().map_or_else(|| port.dims(), Ok)?, axis, "axis")?;
         Out::new(out, "out")?.set(port.dim_names.get(axis).map_or(c"", |name| name).as_ptr())
     })
 }

@@ -18,7 +18,9 @@ pub struct Port {
     pub optional: bool,
     /// The dims, with `None` for each dynamic dim; `None` if the rank is unknown.
     pub dims: Option<Vec<Option<usize>>>,
-    /// The model's symbolic names for the dims. A name may be empty, and there may be fewer names than dims.
+    /// Likewise, the dims that the model declares for each tensor of a sequence. They are not enforced.
+    pub item_dims: Option<Vec<Option<usize>>>,
+    /// The model's symbolic names for either dims. A name may be empty, and there may be fewer names than dims.
     pub dim_names: Vec<String>,
 }
 

@@ -9,6 +9,9 @@ use super::proto::{self, Span};
 use super::{Store, sniff};
 use crate::error::{Error, Reason, Result, bail, ensure, error};
 
+/// So many of a model's files are held open, and may then be deleted or replaced. A process may have as few as 256.
+const MAX_OPEN_FILES: usize = 16;
+
 /// The folder that holds a model's external data, and the files in it that have been referenced so far.
 pub struct Folder {
     path: PathBuf,
@@ -65,7 +68,8 @@ impl Folder {
         let path = self.find(&relative)?;
         let inside = path.starts_with(&self.path) || path.starts_with(&self.link_target);
         ensure!(inside, InvalidModel, "it is a link that leads outside the model's folder; put a copy in its place");
-        let store = Arc::new(Store::named(path)?);
+        let stays_open = self.files.borrow().len() < MAX_OPEN_FILES;
+        let store = Arc::new(if stays_open { Store::open(&path) } else { Store::named(path) }?);
         self.files.borrow_mut().insert(location.into(), store.clone());
         Ok(store)
     }

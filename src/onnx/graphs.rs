@@ -58,7 +58,7 @@ pub fn read_document(
 
 /// The model's `metadata_props`, followed by the header fields that are set, under keys that start with `onnx.`.
 fn metadata(model: &proto::Model, graph: &proto::Graph) -> Vec<(String, String)> {
-    let model_version = if model.model_version == 0 { String::new() } else { model.model_version.to_string() };
+    let model_version = model.model_version.map(|version| version.to_string()).unwrap_or_default();
     let header = [
         ("producer_name", text(&model.producer_name)),
         ("producer_version", text(&model.producer_version)),

@@ -16,15 +16,21 @@ pub fn port(info: &proto::ValueInfo) -> Result<Port> {
         let dims: Vec<_> = shape.dim.iter().map(|dim| usize::try_from(dim.value?).ok()).collect();
         checked_count(&dims.iter().map(|dim| dim.unwrap_or(1)).collect::<Vec<_>>())
             .map_err(|error| error.context(format_args!("{:?}", port.name)))?;
-        port.dims = Some(dims);
+        *(if contents(ty).tensor.is_some() { &mut port.dims } else { &mut port.item_dims }) = Some(dims);
         port.dim_names = shape.dim.iter().map(|dim| proto::text(&dim.name)).collect();
     }
     Ok(port)
 }
 
+/// The type itself, or that of an optional's value.
+fn contents(ty: &proto::Type) -> &proto::Type {
+    ty.optional.as_ref().and_then(|optional| optional.item.as_deref()).unwrap_or(ty)
+}
+
+/// The shape of a tensor, or of a sequence's tensors.
 fn shape(info: &proto::ValueInfo) -> Option<&proto::TensorShape> {
-    let ty = info.ty.as_ref()?;
-    let ty = ty.optional.as_ref().and_then(|optional| optional.item.as_deref()).unwrap_or(ty);
+    let ty = contents(info.ty.as_ref()?);
+    let ty = ty.sequence.as_ref().and_then(|sequence| sequence.item.as_deref()).unwrap_or(ty);
     ty.tensor.as_ref()?.shape.as_ref()
 }
 

@@ -15,8 +15,8 @@ pub struct Model {
     pub producer_version: Bytes,
     #[prost(bytes = "bytes", tag = "4")]
     pub domain: Bytes,
-    #[prost(int64, tag = "5")]
-    pub model_version: i64,
+    #[prost(int64, optional, tag = "5")]
+    pub model_version: Option<i64>,
     #[prost(bytes = "bytes", tag = "6")]
     pub doc_string: Bytes,
     #[prost(message, optional, tag = "7")]

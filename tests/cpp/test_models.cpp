@@ -17,6 +17,7 @@ TEST(a_model_comes_from_a_path_or_from_bytes) {
     const Port port = data.input_ports().at(0);
     CHECK(port.kind() == Kind::tensor && port.dtype() == DType::float32 && !port.is_optional());
     CHECK(port.dims().size() == 4 && port.dims()[3] == 28 && port.dim_name(3).empty());
+    THROWS(failed_precondition, "unknown_rank", "pixels", port.item_dims());
     CHECK(data.overridable_input_ports().empty());
     CHECK(data.metadata() == from_path.metadata() && data.metadata().at(0).first == "onnx.producer_name");
     THROWS(not_found, "file_not_found", "nowhere.onnx", Model("nowhere.onnx"));

@@ -305,12 +305,18 @@ def test_a_file_past_the_2_gb_limit_of_protobuf(data_field, tmp_path):
     assert_agree(run(tmp_path / "model.onnx"), [noise(LARGE)])
 
 
-def test_weights_that_become_a_pipe_do_not_hang_the_build(tmp_path):
-    noise(LARGE).tofile(tmp_path / "data")
-    data = model_data(saved(giving(in_file("w", noise(LARGE), "data")), tmp_path / "model.onnx"))
-    (tmp_path / "data").unlink()
-    os.mkfifo(tmp_path / "data")
-    with pytest.raises(CameoError, match="data.*has changed"):
+def test_the_first_files_of_weights_stay_open_and_a_later_one_that_becomes_a_pipe_does_not_hang_the_build(tmp_path):
+    names = [f"w{number}" for number in range(17)]
+    model = parse(f"g () => (y) {{ y = Sum({', '.join(names)}) }}")
+    for name in names:
+        noise(LARGE).tofile(tmp_path / name)
+        model.graph.initializer.append(in_file(name, noise(LARGE), name))
+    data = model_data(saved(model, tmp_path / "model.onnx"))
+    (tmp_path / "w0").unlink()
+    assert_agree(Model(data).run({}), [17 * noise(LARGE)])
+    (tmp_path / "w16").unlink()
+    os.mkfifo(tmp_path / "w16")
+    with pytest.raises(CameoError, match="w16.*has changed"):
         Model(data)
 
 
@@ -333,3 +339,9 @@ def test_a_file_that_changes_before_the_build_is_noticed_and_after_it_is_not_nee
 def test_inputs_with_an_initializer_are_listed_apart():
     data = model_data(parse("g (float[1] w, float[1] x) => (y) { y = Add(x, w) }", w=np.float32([1])))
     assert [[port.name for port in side] for side in (data.inputs, data.overridable_inputs)] == [["x"], ["w"]]
+
+
+def test_a_sequence_describes_its_items_and_takes_any():
+    data = model_data(parse("g (seq(float[n, 2]) x) => (seq(float[n, 2]) y) { y = Identity(x) }"))
+    assert [(port.shape, port.item_shape) for port in (*data.inputs, *data.outputs)] == [(None, ("n", 2))] * 2
+    assert_agree(Model(data).run({"x": [noise(3)]}), [[noise(3)]])

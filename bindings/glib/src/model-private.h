@@ -9,11 +9,12 @@
 struct _GCameoInputs {
     GObject parent;
     GHashTable *values; /* NULL until one is set */
+    GHashTable *bound_outputs; /* likewise */
     GCameoEncoding *encoding;
     GRWLock lock;
 };
 
-/* The copy always has a table. */
+/* The copy always has both tables. */
 GCameoInputs *_gcameo_inputs_copy(GCameoInputs *self);
 
 /* Takes the handle. */

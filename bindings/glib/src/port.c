@@ -97,6 +97,20 @@ const gint64 *gcameo_port_get_shape(GCameoPort *self, gsize *n_dimensions, GErro
 }
 
 /**
+ * gcameo_port_get_item_shape:
+ * @n_dimensions: (out):
+ *
+ * Fails unless it is a sequence, and the model declares a shape for its tensors.
+ *
+ * Returns: (array length=n_dimensions) (transfer none): that shape, with -1 for what varies
+ */
+const gint64 *gcameo_port_get_item_shape(GCameoPort *self, gsize *n_dimensions, GError **error) {
+    const gint64 *shape;
+    *n_dimensions = 0;
+    return CHECK(cameo_port_get_item_dims(self->handle, &shape, n_dimensions)) ? shape : NULL;
+}
+
+/**
  * gcameo_port_get_dimension_name:
  *
  * Returns: the model's name for a dimension, such as "batch"; empty where there is none

@@ -58,7 +58,14 @@ static gboolean set_inputs(GCameoModel *self, const GCameoInputs *inputs, GError
     g_hash_table_iter_init(&values, inputs->values);
     for (gpointer name, value; g_hash_table_iter_next(&values, &name, &value);)
         if (!set_input(self, name, value, error)) return FALSE;
+    g_hash_table_iter_init(&values, inputs->bound_outputs);
+    for (gpointer name, tensor; g_hash_table_iter_next(&values, &name, &tensor);)
+        if (!CHECK(cameo_model_bind_output(self->handle, name, GCAMEO_TENSOR(tensor)->handle))) return FALSE;
     return TRUE;
+}
+
+static void unbind_output(gpointer name, G_GNUC_UNUSED gpointer tensor, gpointer model) {
+    cameo_delete_error(cameo_model_unbind_output(model, name));
 }
 
 static gboolean compute(GCameoModel *self, const Run *run, GCancellable *cancellable, GError **error) {
@@ -82,8 +89,11 @@ static GCameoOutputs *get_outputs(GCameoModel *self, const Run *run, GError **er
     for (GList *port = ports; port != NULL; port = port->next) {
         const char *name = gcameo_port_get_name(port->data);
         if (!run->return_states && g_hash_table_find(self->states, is_output_of_state, (gpointer)name)) continue;
+        GCameoTensor *bound = g_hash_table_lookup(run->inputs->bound_outputs, name);
         cameo_value *value;
-        if (!CHECK(cameo_model_get_output_value(self->handle, name, &value))) return NULL;
+        if (!CHECK(bound != NULL ? cameo_make_tensor_value(bound->handle, &value)
+                                 : cameo_model_get_output_value(self->handle, name, &value)))
+            return NULL;
         _gcameo_outputs_add(outputs, name, value);
     }
     return g_steal_pointer(&outputs);
@@ -94,6 +104,7 @@ static GCameoOutputs *run_in_turn(GCameoModel *self, const Run *run, GCancellabl
     gboolean done = !g_cancellable_set_error_if_cancelled(cancellable, error) && set_inputs(self, run->inputs, error) &&
                     compute(self, run, cancellable, error);
     GCameoOutputs *outputs = done ? get_outputs(self, run, error) : NULL;
+    g_hash_table_foreach(run->inputs->bound_outputs, unbind_output, self->handle);
     if (!has_states(self)) cameo_delete_error(cameo_model_clear(self->handle));
     _gcameo_turns_end(&self->turns);
     return outputs;

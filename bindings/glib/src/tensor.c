@@ -3,7 +3,7 @@
 /**
  * GCameoTensor:
  *
- * An array of elements of one type, in any layout. It never changes.
+ * An array of elements of one type, in any layout. It never changes, unless it is mutable.
  */
 DEFINE_CLASS(Tensor, tensor, GCAMEO_TYPE_VALUE, cameo_delete_tensor(self->handle); g_bytes_unref(self->bytes))
 
@@ -20,6 +20,30 @@ static gboolean check_one_for_each_dimension(gsize count, const char *what, gsiz
                         "%zu %s were given for %zu dimensions", count, what, n_dimensions);
 }
 
+static GCameoTensor *new_view(gboolean is_mutable, GCameoDataType value_type, GBytes *data, const gint64 *shape,
+                              gsize n_dimensions, const gint64 *strides, gsize n_strides, const char *const *names,
+                              gsize n_names, GError **error) {
+    if (!check_one_for_each_dimension(n_strides, "strides", n_dimensions, error) ||
+        !check_one_for_each_dimension(n_names, "names", n_dimensions, error))
+        return NULL;
+    if (n_strides == 0) strides = NULL;
+    if (n_names == 0) names = NULL;
+    gsize size;
+    gconstpointer first = g_bytes_get_data(data, &size);
+    cameo_dtype type = (cameo_dtype)value_type;
+    cameo_release_callback release = (cameo_release_callback)g_bytes_unref;
+    cameo_tensor *handle;
+    if (!CHECK(is_mutable ? cameo_make_writable_tensor_view(type, shape, strides, names, n_dimensions, (gpointer)first,
+                                                            size, release, data, &handle)
+                          : cameo_make_tensor_view(type, shape, strides, names, n_dimensions, first, size, release,
+                                                   data, &handle)))
+        return NULL;
+    g_bytes_ref(data); /* for the view, which may outlive this object */
+    GCameoTensor *self = _gcameo_tensor_wrap(handle);
+    self->bytes = g_bytes_ref(data);
+    return self;
+}
+
 /**
  * gcameo_tensor_new:
  * @data: the elements, which are not copied
@@ -32,20 +56,24 @@ static gboolean check_one_for_each_dimension(gsize count, const char *what, gsiz
 GCameoTensor *gcameo_tensor_new(GCameoDataType value_type, GBytes *data, const gint64 *shape, gsize n_dimensions,
                                 const gint64 *strides, gsize n_strides, const char *const *dimension_names,
                                 gsize n_dimension_names, GError **error) {
-    if (!check_one_for_each_dimension(n_strides, "strides", n_dimensions, error) ||
-        !check_one_for_each_dimension(n_dimension_names, "names", n_dimensions, error))
-        return NULL;
-    gsize size;
-    gconstpointer first = g_bytes_get_data(data, &size);
-    cameo_tensor *handle;
-    if (!CHECK(cameo_make_tensor_view((cameo_dtype)value_type, shape, n_strides > 0 ? strides : NULL,
-                                      n_dimension_names > 0 ? dimension_names : NULL, n_dimensions, first, size,
-                                      (cameo_release_callback)g_bytes_unref, data, &handle)))
-        return NULL;
-    g_bytes_ref(data); /* for the view, which may outlive this object */
-    GCameoTensor *self = _gcameo_tensor_wrap(handle);
-    self->bytes = g_bytes_ref(data);
-    return self;
+    return new_view(FALSE, value_type, data, shape, n_dimensions, strides, n_strides, dimension_names,
+                    n_dimension_names, error);
+}
+
+/**
+ * gcameo_tensor_new_mutable:
+ * @data: memory that runs may write to, which is not copied. It must be neither read-only nor shared with other bytes
+ * @shape: (array length=n_dimensions):
+ * @strides: (array length=n_strides) (nullable):
+ * @dimension_names: (array length=n_dimension_names) (nullable):
+ *
+ * As gcameo_tensor_new(), for a tensor that gcameo_inputs_bind_output() takes.
+ */
+GCameoTensor *gcameo_tensor_new_mutable(GCameoDataType value_type, GBytes *data, const gint64 *shape,
+                                        gsize n_dimensions, const gint64 *strides, gsize n_strides,
+                                        const char *const *dimension_names, gsize n_dimension_names, GError **error) {
+    return new_view(TRUE, value_type, data, shape, n_dimensions, strides, n_strides, dimension_names,
+                    n_dimension_names, error);
 }
 
 /**
@@ -191,7 +219,7 @@ static gboolean ask(GCameoTensor *self, cameo_error *(*question)(const cameo_ten
 /**
  * gcameo_tensor_is_mutable:
  *
- * Returns: whether a run may write to it, which it may not to a #GBytes or to an earlier result
+ * Returns: whether a run may write to it, as to one from gcameo_tensor_new_mutable()
  */
 gboolean gcameo_tensor_is_mutable(GCameoTensor *self) {
     return ask(self, cameo_tensor_is_writable);

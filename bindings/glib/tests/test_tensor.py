@@ -116,3 +116,18 @@ def test_types_that_only_one_side_has_are_refused() -> None:
             Cameo.Tensor.from_numpy(array)
     with pytest.raises(TypeError, match="no int4"):
         Cameo.Tensor.new(Cameo.DataType.INT4, SIX, [48]).to_numpy()
+
+
+def test_a_mutable_tensor_can_be_bound_to_an_output() -> None:
+    model, inputs = adder(), Cameo.Inputs.new()
+    target = Cameo.Tensor.new_mutable(FLOAT32, GLib.Bytes.new(bytes(24)), [2, 3], None, None)
+    for name in "ab":
+        inputs.set(name, constant := Cameo.Tensor.new(FLOAT32, SIX, [2, 3], None, None))
+    inputs.bind_output("sum", target)
+    assert target.is_mutable() and model.run(inputs)["sum"].equal(target)
+    assert listed(target) == [[0, 2, 4], [6, 8, 10]]
+    inputs.bind_output("sum", constant)
+    with refused(Cameo.Error.INVALID_ARGUMENT, "[not_writable]"):
+        model.run(inputs)
+    inputs.bind_output("sum", None)
+    assert not model.run(inputs)["sum"].is_mutable()

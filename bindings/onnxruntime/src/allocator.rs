@@ -12,7 +12,7 @@ use crate::status::{Result, error};
 
 const ALIGNMENT: usize = 64;
 
-/// It has no state, so it outlives whatever it was made for. Programs also pass its memory to `free`.
+/// It has no state, so it outlives whatever it was made for. On Unix, programs also pass its memory to `free`.
 static OWN: OrtAllocator = OrtAllocator {
     version: ORT_API_VERSION,
     Alloc: Some(entry!(Alloc, own_allocate)),
@@ -24,6 +24,7 @@ static OWN: OrtAllocator = OrtAllocator {
     Shrink: None,
 };
 
+#[cfg(not(windows))]
 fn own_allocate(_: Ignored, size: usize) -> *mut c_void {
     let mut memory = ptr::null_mut();
     // SAFETY: the alignment is a power of two, and a multiple of a pointer's size.
@@ -31,9 +32,19 @@ fn own_allocate(_: Ignored, size: usize) -> *mut c_void {
     if has_failed { ptr::null_mut() } else { memory }
 }
 
+#[cfg(windows)]
+fn own_allocate(_: Ignored, size: usize) -> *mut c_void {
+    // SAFETY: the alignment is a power of two.
+    if size == 0 { ptr::null_mut() } else { unsafe { libc::aligned_malloc(size, ALIGNMENT) } }
+}
+
 fn own_free(_: Ignored, memory: *mut c_void) {
+    #[cfg(windows)]
+    use libc::aligned_free as free;
+    #[cfg(not(windows))]
+    use libc::free;
     // SAFETY: the client passes NULL, or what `own_allocate` gave.
-    unsafe { libc::free(memory) }
+    unsafe { free(memory) }
 }
 
 /// A client's may be of an older, shorter version, so it is only read field by field.

@@ -1,7 +1,7 @@
 //! ONNX Runtime's C API, over Cameo's.
 //!
 //! `table` says which function serves each entry. Those are plain Rust functions, which `boundary`
-//! turns into C ones, and which reach libcameo through `engine`.
+//! turns into C ones, and which reach Cameo's C API through `engine`.
 
 mod allocator;
 mod boundary;
@@ -27,18 +27,19 @@ use ort_sys::{ORT_API_VERSION, OrtApi, OrtApiBase, OrtSessionOptions, OrtStatusP
 use boundary::entry;
 
 /// Clients tell by the minor number which tables there are.
-const VERSION: &std::ffi::CStr = c"1.31.0";
-const _: () = assert!(ORT_API_VERSION == 31, "`VERSION` must follow the table");
+const VERSION: &std::ffi::CStr = c"1.32.0";
+const API_VERSION: u32 = 32;
+const _: () = assert!(ORT_API_VERSION == 31, "`table::Api` adds what `ort-sys` lacks");
 
 /// Each table is the start of the next, so the newest serves for all.
 fn get_api(version: u32) -> *const OrtApi {
-    if (1..=ORT_API_VERSION).contains(&version) {
-        return &table::API;
+    if (1..=API_VERSION).contains(&version) {
+        return (&raw const table::API).cast();
     }
     // Few clients check for NULL, so this may be all that their user learns.
     let _ = writeln!(
         std::io::stderr(),
-        "Cameo serves versions 1 to {ORT_API_VERSION} of ONNX Runtime's API, but version {version} was asked for."
+        "Cameo serves versions 1 to {API_VERSION} of ONNX Runtime's API, but version {version} was asked for."
     );
     ptr::null()
 }
@@ -47,7 +48,7 @@ fn get_version() -> *const c_char {
     VERSION.as_ptr()
 }
 
-// `exports.c` gives these two their public names, once for each symbol version.
+// `exports.c` gives these two their public names: on ELF, once for each symbol version.
 
 #[unsafe(no_mangle)]
 static cameo_ort_api_base: OrtApiBase =

@@ -35,7 +35,7 @@ pub static CPU: MemoryInfo = MemoryInfo {
 
 const HOST_ACCESSIBLE: i32 = OrtDeviceMemoryType::OrtDeviceMemoryType_HOST_ACCESSIBLE as i32;
 const PINNED: [&CStr; 3] = [c"CudaPinned", c"HipPinned", c"CannPinned"];
-const REMOTE: [&CStr; 6] = [c"Cuda", c"Hip", c"Cann", c"DML", c"OpenVINO_GPU", c"WebGPU_Buffer"];
+const REMOTE: [&CStr; 7] = [c"Cuda", c"Hip", c"Cann", c"DML", c"OpenVINO_GPU", c"WebGPU_Buf", c"WebGPU_Buffer"];
 
 impl MemoryInfo {
     pub fn expect_host(&self) -> Result {

@@ -1,6 +1,6 @@
 //! The table: what serves each entry, and which are refused. It does not compile unless it names them all.
 
-use ort_sys::OrtApi;
+use ort_sys::{OrtApi, OrtStatusPtr};
 
 use crate::boundary::{entry, refusal, release};
 use crate::environment::{self, Arena, Threading, WeightsContainer};
@@ -26,7 +26,13 @@ macro_rules! table {
     };
 }
 
-pub static API: OrtApi = table! {
+/// Version 32 has one entry more than `ort-sys` knows.
+#[repr(C)]
+pub struct Api(OrtApi, unsafe extern "system" fn() -> OrtStatusPtr);
+
+pub static API: Api = Api(KNOWN, refusal!(TheEntryOfVersion32, ""));
+
+const KNOWN: OrtApi = table! {
     served {
         CreateStatus: status::create,
         GetErrorCode: status::code,

@@ -18,7 +18,7 @@ from binding import LIBRARY, ROOT
 OURS = LIBRARY.parent / "onnxruntime/libcameo-onnxruntime.so"
 THEIRS = peer.library()
 
-VERSION = 31
+VERSION = 32
 FAIL, INVALID_ARGUMENT, NO_SUCH_FILE, INVALID_PROTOBUF, NOT_IMPLEMENTED, INVALID_GRAPH = 1, 2, 3, 7, 9, 10
 TENSOR, SEQUENCE, MAP, OPTIONAL = 1, 2, 3, 6
 FLOAT, INT64, STRING = 1, 7, 8

@@ -3,34 +3,43 @@
 import ctypes as c
 import os
 import re
+import shutil
 import subprocess
+import sys
 
+import numpy as np
 import pytest
 
-from binding import ROOT
-from ort_client import INVALID_ARGUMENT, LAYOUT, NOT_IMPLEMENTED, OURS, THEIRS, VERSION, Status, fails, text
+from binding import ROOT, TOOL
+from ort_client import INVALID_ARGUMENT, LAYOUT, NOT_IMPLEMENTED, OURS, THEIRS, VERSION, Client, Status, fails, text
+from support import parse
 
 EXPORTS = {"OrtGetApiBase", "OrtSessionOptionsAppendExecutionProvider_CPU"}
 SERVED = set(re.findall(r"^ +(\w+): ", (ROOT / "bindings/onnxruntime/src/table.rs").read_text(), re.MULTILINE))
 PROGRAM = """
 #include <stdio.h>
-const struct { void *api; const char *(*version)(void); } *OrtGetApiBase(void);
-int main(void) { return puts(OrtGetApiBase()->version()) < 0; }
-"""
+#include <string.h>
+typedef const char *(*Entry)(void);
+const struct { const Entry *(*api)(unsigned); } *OrtGetApiBase(void);
+int main(void) { return puts(strncmp(OrtGetApiBase()->api(16)[ENTRY](), "Cameo", 5) ? "theirs" : "ours") < 0; }
+""".replace("ENTRY", str([*LAYOUT].index("GetBuildInfoString")))
 
 
 def output(*command, **options):
     return subprocess.run(command, stdout=subprocess.PIPE, check=True, text=True, **options).stdout
 
 
-def test_it_exports_what_onnx_runtime_does_and_holds_no_engine():
+def test_it_exports_what_onnx_runtime_does():
     for library in OURS, THEIRS:
         symbols = output("nm", "--dynamic", "--defined-only", library)
         assert set(re.findall(r" [^A] (\w+)", symbols)) == EXPORTS
     dynamic = output("readelf", "--dynamic", OURS)
-    assert "[libcameo.so.1]" in dynamic and "[libonnxruntime.so.1]" in dynamic
-    assert "[$ORIGIN/..:$ORIGIN/../..]" in dynamic
-    assert " U cameo_model_run" in output("nm", "--dynamic", OURS)
+    assert "[libonnxruntime.so.1]" in dynamic and "libcameo" not in dynamic
+
+
+def test_a_lone_copy_runs_a_model(tmp_path):
+    lone = Client(shutil.copy(OURS, tmp_path / "renamed.so"))
+    assert lone.run(lone.session(parse("g (float x) => (float y) { y = Neg(x) }")), x=np.array(2, np.float32)) == [-2]
 
 
 @pytest.mark.parametrize("release", ["1.16.3", "1.19.0", "1.24.4", "wheel"])
@@ -46,9 +55,35 @@ def test_a_linked_program_is_switched_by_its_environment(tmp_path, release):
     output(
         "cc", "-xc", "-", "-xnone", original, f"-Wl,--enable-new-dtags,-rpath,{tmp_path}", "-o", program, input=PROGRAM
     )
-    assert output(program, env={**os.environ, "LD_LIBRARY_PATH": str(OURS.parent)}) == f"1.{VERSION}.0\n"
+    assert output(program, env={**os.environ, "LD_LIBRARY_PATH": str(OURS.parent)}) == "ours\n"
     if release == "wheel":
-        assert output(program) != output(program, env={**os.environ, "LD_PRELOAD": str(OURS)}) == f"1.{VERSION}.0\n"
+        assert (
+            output(program) == "theirs\n" and output(program, env={**os.environ, "LD_PRELOAD": str(OURS)}) == "ours\n"
+        )
+    assert output(*TOOL, "exec", "--", program) == "ours\n"
+
+
+def execute(script):
+    return subprocess.run([*TOOL, "exec", "--", sys.executable, "-c", script], capture_output=True, text=True)
+
+
+def test_exec_switches_a_library_that_is_opened_by_its_path():
+    done = execute(f"import ctypes; ctypes.CDLL('{THEIRS}'); print(open('/proc/self/maps').read()); exit(7)")
+    assert done.returncode == 7 and "the switch took" in done.stderr and "did not" not in done.stderr
+    assert OURS.name in done.stdout and THEIRS.name not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("script", "words"), [("pass", "did not take"), ("import onnxruntime", "install_as_onnxruntime")]
+)
+def test_exec_says_what_to_do_where_it_cannot_switch(script, words):
+    done = execute(script)
+    assert done.returncode == 0 and words in done.stderr and "took" not in done.stderr
+
+
+def test_exec_passes_a_signal_on():
+    done = execute("import os, time; time.sleep(0.2); os.kill(os.getppid(), 15); time.sleep(10)")
+    assert done.returncode == 128 + 15
 
 
 def test_each_version_up_to_the_newest_is_served(ours, capfd):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from ort_client import FAIL, FLOAT, INVALID_ARGUMENT, fails
-from support import assert_agree, parse
+from support import assert_agree, noise, parse, run_peer
 
 TWO = parse("g (float[N] x) => (float[N] y, float[N] z) { y = Neg(x) z = Add(x, x) }")
 X = np.float32([1, 2])
@@ -214,3 +214,39 @@ def test_outputs_that_are_fed_back_advance_once_in_each_run(ours):
         ours.RunWithBinding(session, None, binding)
         values = (c.c_void_p * 2).from_address(ours.GetBoundOutputValues(binding, ours.allocator)[0])[:]
     assert_agree([*map(ours.content, values)], [np.float32([4]), np.float32([0, 1, 2, 3])])
+
+
+def test_a_bound_output_has_no_value_before_a_run(ort):
+    binding = ort.CreateIoBinding(ort.session(parse("g (float x) => (float y) { y = Neg(x) }")))
+    ort.BindOutputToDevice(binding, "y", ort.cpu)
+    values, count = ort.GetBoundOutputValues(binding, ort.allocator)
+    assert count == 1 and not ort.HasValue(c.c_void_p.from_address(values))
+
+
+def test_caches_that_are_both_past_and_present_are_updated_in_place(ort):
+    text = """g (float[1, T, 32] q, float[1, 2, P, 16] k, float[1, 2, P, 16] v, int32[1] last, int32 total)
+        => (float[1, T, 32] y, float[1, 2, Q, 16] k2, float[1, 2, Q, 16] v2) {
+        y, k2, v2 = com.microsoft.GroupQueryAttention <num_heads = 2, kv_num_heads = 2>
+            (q, q, q, k, v, last, total) }"""
+    model, tokens = parse(text), noise(1, 5, 32)
+    session, empty = ort.session(model), np.zeros((1, 2, 0, 16), np.float32)
+    expected = run_peer(
+        model, {"q": tokens, "k": empty, "v": empty, "last": np.int32([4]), "total": np.array(5, np.int32)}
+    )
+    caches, binding = [ort.value(np.full((1, 2, 8, 16), 7, np.float32)) for _ in "kv"], ort.CreateIoBinding(session)
+    for name, cache in zip("kv", caches, strict=True):
+        ort.BindInput(binding, name, cache)
+        ort.BindOutput(binding, f"{name}2", cache)
+    for start, end in (0, 3), (3, 4), (4, 5):
+        for name, array in (
+            ("q", tokens[:, start:end]),
+            ("last", np.int32([end - 1])),
+            ("total", np.array(end, np.int32)),
+        ):
+            ort.BindInput(binding, name, ort.value(array.copy()))
+        ort.BindOutputToDevice(binding, "y", ort.cpu)
+        ort.RunWithBinding(session, None, binding)
+        keys, _, y = bound_outputs(ort, binding)
+        assert_agree([y, keys[:, :, :end]], [expected[0][:, start:end], expected[1][:, :, :end]])
+        # A copy would have zeros there.
+        assert (keys[:, :, end:] == 7).all()

@@ -18,6 +18,7 @@ from ort_client import (
     NO_SUCH_FILE,
     NOT_IMPLEMENTED,
     OPTIONAL,
+    SEQUENCE,
     fails,
     text,
 )
@@ -50,6 +51,8 @@ def test_a_named_dim_is_given_a_size(ort):
 def test_metadata(ort):
     model = parse("g (float x) => (float y) { y = Neg(x) }")
     assert ort.ModelMetadataGetVersion(ort.SessionGetModelMetadata(ort.session(model))) == 2**63 - 1
+    model.model_version = 0
+    assert ort.ModelMetadataGetVersion(ort.SessionGetModelMetadata(ort.session(model))) == 0
     model.producer_name, model.domain, model.doc_string, model.graph.doc_string, model.model_version = *"pdmr", 7
     onnx.helper.set_model_props(model, {"names": "{0: 'cat'}"})
     metadata = ort.SessionGetModelMetadata(ort.session(model))
@@ -160,3 +163,36 @@ def test_a_profile_has_each_node_of_each_run(ort, tmp_path, is_ended):
     [file] = tmp_path.glob("profile_*.json")
     events = [event for event in json.loads(file.read_text()) if event["name"] == "soft_kernel_time"]
     assert ended in (False, file) and [event["args"]["op_name"] for event in events] == ["Softmax"] * 2
+
+
+def with_entry(ort, key, value):
+    options = ort.CreateSessionOptions()
+    ort.AddSessionConfigEntry(options, key, value)
+    return ort.session(parse("g (float[1] x) => (float[1] y) { y = Mul(x, x) }"), options)
+
+
+@pytest.mark.parametrize(("key", "value"), [("intra_op_thread_affinities", "1"), ("load_model_format", "ORT")])
+def test_an_entry_that_cannot_be_honoured_is_refused(ours, key, value):
+    with fails(NOT_IMPLEMENTED, key):
+        with_entry(ours, f"session.{key}", value)
+
+
+def test_subnormals_are_flushed_on_request_and_only_in_the_run(ours):
+    x = np.float32([1e-20])
+    kept, flushed = (ours.run(with_entry(ours, "session.set_denormal_as_zero", value), x=x)[0] for value in "01")
+    assert flushed == 0 < kept == x * x
+
+
+def test_a_session_outlives_its_files(ort, tmp_path):
+    weights = np.arange(5000, dtype=np.float32)
+    model = parse("g (float x) => (float[?] y) { y = Mul(x, w) }", w=weights)
+    onnx.save(model, tmp_path / "model.onnx", save_as_external_data=True, location="weights")
+    session = ort.CreateSession(ort.environment, str(tmp_path / "model.onnx"), None)
+    for name in "model.onnx", "weights":
+        (tmp_path / name).unlink()
+    assert_agree(ort.run(session, x=np.float32([2])), [2 * weights])
+
+
+def test_a_sequence_has_the_shape_of_its_items(ort):
+    session = ort.session(parse("g (seq(float[n, 2]) x) => (seq(float[n, 2]) y) { y = Identity(x) }"))
+    assert ort.ports(session, "Input")["x"] == ort.ports(session, "Output")["y"] == (SEQUENCE, (FLOAT, ["n", 2]))

@@ -24,6 +24,8 @@ class Port:
     """A dim that varies is its name, such as "batch", or None."""
     key_dtype: str | None = None
     optional: bool = False
+    item_shape: tuple[int | str | None, ...] | None = None
+    """The shape of each tensor in a sequence."""
 
 
 def read_port(port: int) -> Port:
@@ -36,14 +38,16 @@ def read_port(port: int) -> Port:
     def dim(axis: int, size: int) -> int | str | None:
         return size if size >= 0 else get_text("port_get_dim_name", port, axis) or None
 
-    try:
-        shape = tuple(dim(*pair) for pair in enumerate(get_list(c.c_int64, "port_get_dims", port)))
-    except FailedPreconditionError:
-        shape = None
+    def shape(what: str) -> tuple[int | str | None, ...] | None:
+        try:
+            return tuple(dim(*pair) for pair in enumerate(get_list(c.c_int64, f"port_get_{what}", port)))
+        except FailedPreconditionError:
+            return None
+
     kind = KINDS.get(stated("kind"))
     key_dtype = TYPE_NAMES.get(stated("key_dtype")) if kind in ("map", "map_sequence") else None
     name, optional = get_text("port_get_name", port), get(c.c_bool, "port_is_optional", port)
-    return Port(name, kind, TYPE_NAMES.get(stated("dtype")), shape, key_dtype, optional)
+    return Port(name, kind, TYPE_NAMES.get(stated("dtype")), shape("dims"), key_dtype, optional, shape("item_dims"))
 
 
 def read_ports(handle: Handle, getter: str) -> tuple[Port, ...]:

@@ -216,4 +216,5 @@ PROTOTYPES: dict[str, list[Any]] = {
     "reranker_get_max_length": [c_void_p, c_void_p, c_void_p],
     "rerank": [c_void_p, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p, c_size_t, c_void_p, c_void_p],
     "delete_reranker": [None, c_void_p],
+    "port_get_item_dims": [c_void_p, c_void_p, c_void_p, c_void_p],
 }

@@ -95,6 +95,11 @@ public:
     /// With -1 for each that varies from run to run. It throws if the rank is unknown.
     Span<const std::int64_t> dims() const { return detail::lent<Span<const std::int64_t>>(cameo_port_get_dims, raw_); }
 
+    /// Likewise, of each tensor in a sequence.
+    Span<const std::int64_t> item_dims() const {
+        return detail::lent<Span<const std::int64_t>>(cameo_port_get_item_dims, raw_);
+    }
+
     /// Such as "batch"; empty where there is none.
     std::string_view dim_name(std::size_t axis) const {
         return detail::result<const char *>(cameo_port_get_dim_name, raw_, axis);

@@ -15,6 +15,7 @@ GCameoDataType gcameo_port_get_key_type(GCameoPort *self);
 GCameoDataType gcameo_port_get_value_type(GCameoPort *self);
 gboolean gcameo_port_has_shape(GCameoPort *self);
 const gint64 *gcameo_port_get_shape(GCameoPort *self, gsize *n_dimensions, GError **error);
+const gint64 *gcameo_port_get_item_shape(GCameoPort *self, gsize *n_dimensions, GError **error);
 const char *gcameo_port_get_dimension_name(GCameoPort *self, guint axis, GError **error);
 
 #define GCAMEO_TYPE_MODEL_DATA (gcameo_model_data_get_type())

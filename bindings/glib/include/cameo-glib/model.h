@@ -40,6 +40,7 @@ G_DECLARE_FINAL_TYPE(GCameoInputs, gcameo_inputs, GCAMEO, INPUTS, GObject)
 
 GCameoInputs *gcameo_inputs_new(void);
 void gcameo_inputs_set(GCameoInputs *self, const char *name, GCameoValue *value);
+void gcameo_inputs_bind_output(GCameoInputs *self, const char *name, GCameoTensor *tensor);
 void gcameo_inputs_set_encoding(GCameoInputs *self, GCameoEncoding *encoding);
 
 #define GCAMEO_TYPE_OUTPUTS (gcameo_outputs_get_type())

@@ -40,6 +40,9 @@ G_DECLARE_FINAL_TYPE(GCameoTensor, gcameo_tensor, GCAMEO, TENSOR, GCameoValue)
 GCameoTensor *gcameo_tensor_new(GCameoDataType value_type, GBytes *data, const gint64 *shape, gsize n_dimensions,
                                 const gint64 *strides, gsize n_strides, const char *const *dimension_names,
                                 gsize n_dimension_names, GError **error);
+GCameoTensor *gcameo_tensor_new_mutable(GCameoDataType value_type, GBytes *data, const gint64 *shape,
+                                        gsize n_dimensions, const gint64 *strides, gsize n_strides,
+                                        const char *const *dimension_names, gsize n_dimension_names, GError **error);
 GCameoTensor *gcameo_tensor_new_strings(const char *const *strings, gsize n_strings, const gint64 *shape,
                                         gsize n_dimensions, GError **error);
 GCameoTensor *gcameo_tensor_new_string_bytes(GList *strings, const gint64 *shape, gsize n_dimensions, GError **error);

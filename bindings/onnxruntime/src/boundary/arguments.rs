@@ -3,7 +3,7 @@
 //! Only an entry makes these, from its client's arguments. So they may rely on the C API's contract:
 //! a pointer that is not NULL is valid during the call, and an array is as long as the count beside it.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::ptr::NonNull;
 
 use ort_sys::*;
@@ -95,6 +95,7 @@ arguments! {
     <> RunAsyncCallbackFn => RunAsyncCallbackFn = |bits| Some(bits);
     <> *const c_char => &CStr = |bits| text(bits);
     <> *const c_char => Option<&CStr> = |bits| Some(text(bits));
+    <> *const os_char => Path = |bits| (!bits.is_null()).then(|| Path::new(bits));
     <> *const OrtAllocator => Allocator = |bits| NonNull::new(bits.cast_mut()).map(|raw| Allocator::new(raw));
     <> *mut OrtAllocator => Allocator = |bits| NonNull::new(bits).map(|raw| Allocator::new(raw));
     <R, T: Handle<R>> *const R => &T = |bits| bits.cast::<T>().as_ref();
@@ -112,6 +113,24 @@ arguments! {
 unsafe fn text<'a>(text: *const c_char) -> Option<&'a CStr> {
     // SAFETY: the caller's promise.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })
+}
+
+/// A file's name as Cameo takes it: bytes, which on Windows are UTF-8. There, ONNX Runtime's is UTF-16.
+pub struct Path(pub CString);
+
+impl Path {
+    /// # Safety
+    /// `start` must end in NUL.
+    unsafe fn new(start: *const os_char) -> Self {
+        // SAFETY: the caller's promise.
+        #[cfg(not(windows))]
+        return Path(unsafe { CStr::from_ptr(start) }.into());
+        // SAFETY: likewise.
+        #[cfg(windows)]
+        return Path(crate::status::c_string(String::from_utf16_lossy(unsafe {
+            std::slice::from_raw_parts(start, libc::wcslen(start))
+        })));
+    }
 }
 
 pub struct Ignored;

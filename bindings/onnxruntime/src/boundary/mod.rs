@@ -14,7 +14,7 @@ use ort_sys::{OrtStatus, OrtStatusPtr};
 
 pub(crate) use arguments::handles;
 use arguments::{Argument, Wire};
-pub use arguments::{Array, ArrayMut, Handle, Ignored, Out, release};
+pub use arguments::{Array, ArrayMut, Handle, Ignored, Out, Path, release};
 
 use crate::status::{Error, Result, error};
 

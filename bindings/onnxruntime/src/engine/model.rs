@@ -29,8 +29,15 @@ pub struct Port {
     pub kind: Option<cameo_kind>,
     pub dtype: Option<DType>,
     pub key_dtype: Option<DType>,
+    /// Of the tensor, or of each in a sequence.
     pub dims: Option<Vec<i64>>,
     pub dim_names: Vec<CString>,
+}
+
+impl Port {
+    pub fn is_tensor(&self) -> bool {
+        self.kind == Some(CAMEO_KIND_TENSOR)
+    }
 }
 
 /// Dims for an input, in place of those that it declares.
@@ -63,7 +70,8 @@ macro_rules! ports {
 fn copy_port(port: *const cameo_port) -> Result<Port> {
     // SAFETY: they live as long as the port's owner.
     let copy = |dims| unsafe { lent(dims) }.to_vec();
-    let dims = call!(cameo_port_get_dims(port) => dims, rank).ok().map(copy);
+    let dims = call!(cameo_port_get_dims(port) => dims, rank);
+    let dims = dims.or_else(|_| call!(cameo_port_get_item_dims(port) => dims, rank)).ok().map(copy);
     let dim_name = |axis| call!(cameo_port_get_dim_name(port, axis) => out).map(copied);
     Ok(Port {
         name: copied(call!(cameo_port_get_name(port) => out)?),

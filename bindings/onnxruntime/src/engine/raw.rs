@@ -75,6 +75,7 @@ unsafe extern "C" {
     pub fn cameo_tensor_get_string(tensor: *const cameo_tensor, index: usize, text: *mut *const c_char, length: *mut usize) -> *mut cameo_error;
     pub fn cameo_delete_tensor(tensor: *mut cameo_tensor);
     pub fn cameo_make_writable_tensor_view(dtype: cameo_dtype, dims: *const i64, strides: *const i64, dim_names: *const *const c_char, rank: usize, data: *mut c_void, size: usize, release: cameo_release_callback, context: *mut c_void, out: *mut *mut cameo_tensor) -> *mut cameo_error;
+    pub fn cameo_make_none_value(out: *mut *mut cameo_value) -> *mut cameo_error;
     pub fn cameo_make_sequence_value(dtype: cameo_dtype, items: *const *const cameo_tensor, count: usize, out: *mut *mut cameo_value) -> *mut cameo_error;
     pub fn cameo_make_map_value(keys: *const cameo_tensor, values: *const cameo_tensor, out: *mut *mut cameo_value) -> *mut cameo_error;
     pub fn cameo_make_map_sequence_value(key_dtype: cameo_dtype, dtype: cameo_dtype, items: *const *const cameo_value, count: usize, out: *mut *mut cameo_value) -> *mut cameo_error;
@@ -92,6 +93,7 @@ unsafe extern "C" {
     pub fn cameo_port_get_key_dtype(port: *const cameo_port, out: *mut cameo_dtype) -> *mut cameo_error;
     pub fn cameo_port_get_dtype(port: *const cameo_port, out: *mut cameo_dtype) -> *mut cameo_error;
     pub fn cameo_port_get_dims(port: *const cameo_port, dims: *mut *const i64, rank: *mut usize) -> *mut cameo_error;
+    pub fn cameo_port_get_item_dims(port: *const cameo_port, dims: *mut *const i64, rank: *mut usize) -> *mut cameo_error;
     pub fn cameo_port_get_dim_name(port: *const cameo_port, axis: usize, out: *mut *const c_char) -> *mut cameo_error;
     pub fn cameo_make_model_data_from_onnx(path: *const c_char, out: *mut *mut cameo_model_data) -> *mut cameo_error;
     pub fn cameo_make_model_data_from_onnx_bytes(bytes: *const c_void, size: usize, folder: *const c_char, out: *mut *mut cameo_model_data) -> *mut cameo_error;

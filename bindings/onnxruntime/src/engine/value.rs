@@ -66,6 +66,10 @@ impl Value {
         call!(cameo_make_sequence_value(dtype.for_engine(), items.as_ptr(), items.len()) => out).map(Value)
     }
 
+    pub fn none() -> Result<Self> {
+        call!(cameo_make_none_value() => out).map(Value)
+    }
+
     pub fn map(keys: &Tensor, values: &Tensor) -> Result<Self> {
         call!(cameo_make_map_value(keys.0, values.0) => out).map(Value)
     }

@@ -9,8 +9,9 @@ use super::run_options::{Controls, RunOptions};
 use super::{Core, INITIALIZERS, INPUTS, Session};
 use crate::allocator::Allocator;
 use crate::boundary::{Handle, Out, handles, lock};
+use crate::engine;
 use crate::memory_info::MemoryInfo;
-use crate::status::{Result, ensure, error};
+use crate::status::{Result, ensure};
 use crate::value::Value;
 
 pub struct Binding {
@@ -112,10 +113,9 @@ pub fn output_values(
     values: Out<*mut *mut OrtValue>,
     count: Out<usize>,
 ) -> Result {
-    let value = |(name, output): &(CString, Output)| {
-        let missing = || error!(ORT_FAIL, "the output {name:?} has no value before a run");
-        output.value.clone().ok_or_else(missing)
-    };
+    // An output has no value before its first run.
+    let value =
+        |(_, output): &(CString, Output)| output.value.clone().map_or_else(|| Ok(engine::Value::none()?.into()), Ok);
     let handles = lock(&binding.outputs).iter().map(value).collect::<Result<Vec<_>>>()?;
     let array: *mut *mut OrtValue = allocator.allocate(handles.len() * size_of::<*mut OrtValue>())?.hand_over();
     count.set(handles.len())?;

@@ -10,7 +10,7 @@ pub mod profile;
 pub mod run;
 pub mod run_options;
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::sync::Arc;
 
 use ort_sys::OrtErrorCode::{ORT_INVALID_GRAPH, ORT_INVALID_PROTOBUF};
@@ -18,7 +18,7 @@ use ort_sys::OrtLoggingLevel::ORT_LOGGING_LEVEL_INFO;
 use ort_sys::{OrtMemoryInfo, OrtSession, OrtTypeInfo};
 
 use crate::allocator::Allocator;
-use crate::boundary::{Array, ArrayMut, Handle, Ignored, Out, handles};
+use crate::boundary::{Array, ArrayMut, Handle, Ignored, Out, Path, handles};
 use crate::engine::{self, ModelData, Port};
 use crate::environment::Environment;
 use crate::logging::Logger;
@@ -65,7 +65,8 @@ impl Session {
         let note = format_args!("Cameo {} builds the model with the options {settings:?}", engine::version());
         logger.log(ORT_LOGGING_LEVEL_INFO, note);
 
-        let profiles = inputs.iter_mut().filter_map(|input| options.fix_dims(input)).collect();
+        let profiles =
+            inputs.iter_mut().filter(|input| input.is_tensor()).filter_map(|input| options.fix_dims(input)).collect();
         let models = Models::new(data, profiles, settings, &inputs, &initializers)?;
         let inferred = models.outputs()?;
         let outputs = outputs.into_iter().map(|declared| describe_output(declared, &inferred)).collect();
@@ -103,16 +104,16 @@ fn forget_names_of_fixed_dims(port: &mut Port) {
 
 pub fn open(
     environment: &Environment,
-    path: &CStr,
+    path: Path,
     options: Option<&SessionOptions>,
     out: Out<*mut OrtSession>,
 ) -> Result {
-    out.give(Session::new(environment, ModelData::open(path), options)?)
+    out.give(Session::new(environment, ModelData::open(&path.0), options)?)
 }
 
 pub fn open_beside_weights(
     environment: &Environment,
-    path: &CStr,
+    path: Path,
     options: Option<&SessionOptions>,
     _container: Ignored,
     out: Out<*mut OrtSession>,

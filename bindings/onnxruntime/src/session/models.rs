@@ -64,7 +64,7 @@ impl Models {
         initializers: &[Port],
     ) -> Result<Self> {
         let usual = Clones::new(data.build(&profiles, &options)?);
-        let scalars = inputs.iter().filter(|port| port.dims.as_ref().is_some_and(Vec::is_empty));
+        let scalars = inputs.iter().filter(|port| port.is_tensor() && port.dims.as_ref().is_some_and(Vec::is_empty));
         let triggers = scalars.map(|port| (port, false)).chain(initializers.iter().map(|port| (port, true)));
         let triggers: HashMap<_, _> =
             triggers.map(|(port, has_initializer)| (port.name.clone(), (port.clone(), has_initializer))).collect();

@@ -6,7 +6,7 @@ use std::ffi::{CStr, CString, c_char, c_void};
 use ort_sys::GraphOptimizationLevel::*;
 use ort_sys::{ExecutionMode, OrtKeyValuePairs, OrtLoggingFunction, OrtSessionOptions};
 
-use crate::boundary::{ArrayMut, Ignored, Out, handles};
+use crate::boundary::{ArrayMut, Ignored, Out, Path, handles};
 use crate::engine::{InputProfile, Port};
 use crate::environment::Defaults;
 use crate::logging::{LogSettings, Sink};
@@ -36,6 +36,7 @@ handles!(SessionOptions: OrtSessionOptions);
 impl SessionOptions {
     /// The options of Cameo's model builder. Of two with one key, the later counts.
     pub(super) fn for_engine(&self, defaults: &Defaults) -> Result<Vec<(CString, CString)>> {
+        self.check_entries()?;
         let threads = match (self.takes_threads_of_environment, defaults.threading) {
             (false, _) => self.threads,
             (true, Some(threading)) => threading.threads,
@@ -45,10 +46,28 @@ impl SessionOptions {
         let mut options = vec![option(c"threads", &threads.max(0)), option(c"optimize", &!self.is_unoptimized)];
         let arena = defaults.arena.filter(|_| self.entries.get(c"session.use_env_allocators") == Some(c"1"));
         options.extend(arena.map(|arena| option(c"memory_limit", &arena.limit)));
+        let flushes = self.entries.get(c"session.set_denormal_as_zero") == Some(c"1");
+        options.extend(flushes.then(|| option(c"subnormals", &"flush")));
         let own =
             |(key, value): (&CStr, &CStr)| Some((c_string(key.to_bytes().strip_prefix(OWN_PREFIX)?), value.into()));
         options.extend(self.entries.iter().filter_map(own));
         Ok(options)
+    }
+
+    /// Refuses the entries that would change what a session does, and that Cameo cannot honour.
+    fn check_entries(&self) -> Result {
+        let refusal = |(key, value): (&CStr, &CStr)| {
+            let why = match (key.to_bytes(), value.to_bytes()) {
+                (b"session.intra_op_thread_affinities", [_, ..]) => {
+                    "sessions share their workers; set the affinity of the thread that creates the session"
+                }
+                (b"session.load_model_format", b"ORT") => "use the .onnx file that the .ort one was made from",
+                (b"ep.context_enable", b"1") => "Cameo writes no compiled model",
+                _ => return None,
+            };
+            Some(error!(ORT_NOT_IMPLEMENTED, "the entry {key:?} cannot be {value:?}: {why}"))
+        };
+        self.entries.iter().find_map(refusal).map_or(Ok(()), Err)
     }
 
     /// Where the external data of a model in memory lies.
@@ -92,7 +111,7 @@ macro_rules! setters {
 setters! {
     set_threads(threads: i32) => threads = threads;
     take_threads_of_environment() => takes_threads_of_environment = true;
-    enable_profiling(prefix: &CStr) => profile_prefix = Some(prefix.into());
+    enable_profiling(prefix: Path) => profile_prefix = Some(prefix.0);
     disable_profiling() => profile_prefix = None;
     enable_arena() => lacks_arena = false;
     disable_arena() => lacks_arena = true;

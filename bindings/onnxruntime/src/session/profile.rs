@@ -3,7 +3,6 @@
 use std::ffi::{CStr, CString, OsStr, c_char};
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -45,7 +44,9 @@ impl Profiler {
         let start_since_epoch = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let path = c_string([prefix.to_bytes(), format!("_{}.json", start_since_epoch.as_nanos()).as_bytes()].concat());
         let create = || {
-            let mut file = BufWriter::new(File::create(OsStr::from_bytes(path.to_bytes()))?);
+            // SAFETY: any bytes are a name on Unix, and on Windows these are UTF-8, as those of every `Path`.
+            let name = unsafe { OsStr::from_encoded_bytes_unchecked(path.to_bytes()) };
+            let mut file = BufWriter::new(File::create(name)?);
             write!(file, "[{}", event("Session", "profiling_start", Duration::ZERO, Duration::ZERO, ""))?;
             Ok(Mutex::new(Some(file)))
         };

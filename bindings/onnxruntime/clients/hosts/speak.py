@@ -1,0 +1,23 @@
+"""Usage: speak.py FOLDER. Prints sherpa-onnx's best time for a sentence, and its samples."""
+
+import sys
+import time
+
+import sherpa_onnx
+
+folder = sys.argv[1]
+files = {
+    "model": f"{folder}/model.onnx",
+    "tokens": f"{folder}/tokens.txt",
+    "data_dir": f"{folder}/piper/espeak-ng-data",
+}
+voice = sherpa_onnx.OfflineTtsVitsModelConfig(**files, noise_scale=0, noise_scale_w=0)
+speaker = sherpa_onnx.OfflineTts(
+    sherpa_onnx.OfflineTtsConfig(sherpa_onnx.OfflineTtsModelConfig(vits=voice, num_threads=2))
+)
+times = []
+for _ in range(8):
+    start = time.perf_counter()
+    audio = speaker.generate("A cameo is a small carving in relief, often worn as a brooch.")
+    times.append(time.perf_counter() - start)
+print(min(times), *audio.samples)
