@@ -4,11 +4,13 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::{DType, Kind, Model, ModelData, Port, RunOptions, Tensor, Text};
+use crate::{Kind, Model, ModelData, Port, RunOptions, Tensor};
 use serde_json::{Value, json};
 
 use super::compare::Distance;
+use super::info::port_lines;
 use super::setup::Setup;
+use super::synthetic::{Generator, SIZES, Sizes};
 use super::{Report, Result, profile};
 
 /// Time a model. Inputs that are not given are generated: noise for floats, and ones for integers. With the option
@@ -18,9 +20,8 @@ use super::{Report, Result, profile};
 pub struct Bench {
     #[command(flatten)]
     setup: Setup,
-    /// The size of a named dim in generated inputs, 1 by default; may be repeated
-    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
-    dims: Vec<(String, usize)>,
+    #[command(flatten)]
+    sizes: Sizes,
     /// The number of runs to time; by default, as many as take about two seconds
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
@@ -32,12 +33,12 @@ pub struct Bench {
     trace: Option<PathBuf>,
 }
 
-fn named_size(text: &str) -> std::result::Result<(String, usize), &'static str> {
-    text.rsplit_once('=').and_then(|(name, size)| Some((name.into(), size.parse().ok()?))).ok_or("it must be NAME=SIZE")
-}
-
 fn milliseconds(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
+}
+
+fn describe_inputs(inputs: &[(String, Tensor)]) -> Vec<String> {
+    port_lines(inputs.iter().map(|(name, tensor)| (&**name, format!("{tensor:?}"))))
 }
 
 fn time_run(model: &mut Model) -> Result<Duration> {
@@ -70,42 +71,33 @@ fn describe_distances(rounded: &Model, unrounded: &Model, text: &mut String) -> 
 }
 
 impl Bench {
-    fn generate_input(&self, port: &Port) -> Result<Tensor> {
-        let known = port.ty.filter(|ty| ty.kind == Kind::Tensor).zip(port.dims.as_ref());
-        let (ty, dims) = known.ok_or_else(|| {
-            format!("the input {:?} is {port}, which cannot be made up; give it as a file", port.name)
-        })?;
-        let named = |axis: usize| {
-            self.dims.iter().find(|(name, _)| port.dim_names.get(axis) == Some(name)).map(|&(_, size)| size)
-        };
-        let dims: Vec<usize> = dims.iter().enumerate().map(|(axis, dim)| dim.or(named(axis)).unwrap_or(1)).collect();
-        let count = dims.iter().fold(1usize, |count, &dim| count.saturating_mul(dim));
-        let mut values = Vec::new();
-        values
-            .try_reserve_exact(count)
-            .map_err(|_| format!("the input {:?} would be too large with the dims {dims:?}", port.name))?;
-        let noise = |index: usize| (index as u32).wrapping_mul(2_654_435_761) as f32 / u32::MAX as f32;
-        values.extend((0..count).map(|index| if ty.dtype.name().contains("float") { noise(index) } else { 1.0 }));
-        Ok(match ty.dtype {
-            DType::String => Tensor::from_slice(&dims, &vec![Text::from("text"); count]),
-            dtype => Tensor::from_slice(&dims, &values)?.cast(dtype),
-        }?)
-    }
-
-    /// Reads the inputs that were given, and generates the other required ones.
-    fn inputs(&self, data: &ModelData, model: &Model) -> Result<Vec<(String, Tensor)>> {
-        let names: Vec<_> =
-            data.inputs().iter().flat_map(|port| &port.dim_names).filter(|name| !name.is_empty()).collect();
-        if let Some((name, _)) = self.dims.iter().find(|(name, _)| !names.contains(&name)) {
-            return Err(format!("no input has a dim {name:?}; there are: {names:?}").into());
-        }
-        let mut inputs = self.setup.read_inputs(data)?;
-        for port in model.inputs() {
-            if !port.optional && inputs.iter().all(|(name, _)| *name != port.name) {
-                inputs.push((port.name.clone(), self.generate_input(port)?));
+    /// Reads the inputs that were given, and generates the other required ones, of the first size that the model takes.
+    /// Also returns the time of that first run.
+    fn find_inputs(&self, data: &ModelData, model: &mut Model) -> Result<(Vec<(String, Tensor)>, Duration)> {
+        self.sizes.check(data.inputs())?;
+        let (given, ports, head_size) =
+            (self.setup.read_inputs(data)?.tensors, model.inputs().to_vec(), self.setup.head_size());
+        given.iter().try_for_each(|(name, tensor)| model.set_input(name, tensor.clone()))?;
+        let is_missing = |port: &&Port| !port.optional && given.iter().all(|(name, _)| *name != port.name);
+        let (mut failure, mut tried) = (None, String::new());
+        for size in SIZES {
+            let generator = Generator { sizes: &self.sizes, size, head_size, ports: &ports, given: &given };
+            let generate = |port: &Port| Ok((port.name.clone(), generator.generate(port)?));
+            let generated = ports.iter().filter(is_missing).map(generate).collect::<Result<Vec<_>>>()?;
+            let described = describe_inputs(&generated).join(", ");
+            if failure.is_some() && described == tried {
+                break;
             }
+            generated.iter().try_for_each(|(name, tensor)| model.set_input(name, tensor.clone()))?;
+            match time_run(model) {
+                Ok(time) => return Ok(([given.clone(), generated].concat(), time)),
+                Err(error) if generated.is_empty() => return Err(error),
+                Err(error) => _ = failure.get_or_insert(format!("({described}): {error}")),
+            }
+            tried = described;
         }
-        Ok(inputs)
+        let advice = "give real inputs as files, or sizes with --dim NAME=SIZE or --shape INPUT=2x3x4";
+        Err(format!("the model fails on made-up inputs {}; {advice}", failure.unwrap_or_default()).into())
     }
 
     /// Runs the model repeatedly, and returns the times in ascending order.
@@ -134,10 +126,7 @@ impl Bench {
         let mut model = self.setup.build(&data)?;
         let load = start.elapsed();
 
-        let inputs = self.inputs(&data, &model)?;
-        inputs.iter().try_for_each(|(name, tensor)| model.set_input(name, tensor.clone()))?;
-
-        let first = time_run(&mut model)?;
+        let (inputs, first) = self.find_inputs(&data, &mut model)?;
         let times = self.time_runs(&mut model)?;
         let [load, first, fastest, median, slowest] =
             [load, first, times[0], times[times.len() / 2], times[times.len() - 1]].map(milliseconds);
@@ -145,7 +134,7 @@ impl Bench {
         let isa = crate::instruction_set();
         let runs = times.len();
         let mut text = String::new();
-        inputs.iter().try_for_each(|(name, tensor)| writeln!(text, "{}: {tensor:?}", name.escape_debug()))?;
+        describe_inputs(&inputs).iter().try_for_each(|line| writeln!(text, "{line}"))?;
         writeln!(text, "load {load:.1} ms, first run {first:.3} ms, on {isa}")?;
         writeln!(text, "{runs} runs: median {median:.4} ms, fastest {fastest:.4} ms, slowest {slowest:.4} ms")?;
         let inputs_json: Vec<_> =

@@ -7,15 +7,39 @@ use std::path::{Path, PathBuf};
 use crate::{Int8Layer, MissedFusion, ModelData, OperatorUse, Port, ProfileTableBuilder};
 use serde_json::{Map, Value, json};
 
-use super::{Report, Result};
+use super::{Report, Result, folder};
+use crate::model::language::cache_name;
 
 /// Show the usable backends, and a model's inputs, outputs, operators, unsupported parts, missed fusions, and the
 /// layers that precision=int8 leaves in float32
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cameo info model.onnx --json")]
 pub struct Info {
-    /// The ONNX file
+    /// The ONNX file, or a model's folder
     model: Option<PathBuf>,
+}
+
+/// A line for each name and its description. A decoder's caches that are alike share one.
+pub fn port_lines<'a>(ports: impl Iterator<Item = (&'a str, String)>) -> Vec<String> {
+    const MIN_FOLDED: usize = 3;
+
+    let (mut groups, mut caches) = (Vec::<(Vec<&str>, String)>::new(), BTreeMap::new());
+    for (name, description) in ports {
+        let tense = ["past", "present"].into_iter().find(|tense| cache_name(name, tense).is_some());
+        let index =
+            tense.map_or(groups.len(), |tense| *caches.entry((tense, description.clone())).or_insert(groups.len()));
+        match groups.get_mut(index) {
+            Some((names, _)) => names.push(name),
+            None => groups.push((vec![name], description)),
+        }
+    }
+    let lines = |(names, description): (Vec<&str>, String)| match names[..] {
+        [first, .., last] if names.len() >= MIN_FOLDED => {
+            vec![format!("{} to {}, {} caches: {description}", first.escape_debug(), last.escape_debug(), names.len())]
+        }
+        _ => names.iter().map(|name| format!("{}: {description}", name.escape_debug())).collect(),
+    };
+    groups.into_iter().flat_map(lines).collect()
 }
 
 fn port_json(port: &Port) -> Value {
@@ -71,7 +95,8 @@ fn describe_int8(layers: &[Int8Layer], text: &mut String) -> Result<()> {
 
 /// Appends a description of the model to `text`, and returns the same as JSON.
 fn describe(path: &Path, text: &mut String) -> Result<Value> {
-    let data = ModelData::open(path)?;
+    let data = ModelData::open(folder::model_in(path)?)?;
+    let folder = path.is_dir().then(|| folder::describe(path, &data, text)).transpose()?;
     let table = ProfileTableBuilder::default().build(&data);
     let operators = data.operators();
     // Inferred outputs are more reliable than what the exporter declared.
@@ -82,7 +107,8 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
 
     for (title, ports) in [("inputs", data.inputs()), ("outputs", outputs)] {
         writeln!(text, "{title}:")?;
-        ports.iter().try_for_each(|port| writeln!(text, "  {}: {port}", port.name.escape_debug()))?;
+        let lines = port_lines(ports.iter().map(|port| (&*port.name, port.to_string())));
+        lines.iter().try_for_each(|line| writeln!(text, "  {line}"))?;
     }
     writeln!(text, "operators:")?;
     for OperatorUse { domain, op_type, opset, count, supported, .. } in &operators {
@@ -105,6 +131,7 @@ fn describe(path: &Path, text: &mut String) -> Result<Value> {
     )?;
 
     Ok(json!({
+        "folder": folder,
         "inputs": data.inputs().iter().map(port_json).collect::<Value>(),
         "outputs": outputs.iter().map(port_json).collect::<Value>(),
         "operators": operators.iter().map(operator_json).collect::<Value>(),

@@ -4,9 +4,13 @@ mod bench;
 mod chat;
 mod compare;
 mod embed;
+#[cfg(target_os = "linux")]
+mod exec;
 mod files;
+mod folder;
 mod generate;
 mod info;
+mod inputs;
 mod lines;
 mod loading;
 mod manual;
@@ -20,8 +24,11 @@ mod results;
 mod run;
 mod setting;
 mod setup;
+mod synthetic;
+mod tables;
 mod texts;
 mod tokenize;
+mod top;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -51,6 +58,8 @@ enum Command {
     Embed(embed::Embed),
     Rerank(embed::Rerank),
     Tokenize(tokenize::Tokenize),
+    #[cfg(target_os = "linux")]
+    Exec(exec::Exec),
     Operators(operators::Operators),
     Completions(manual::Completions),
     ManPages(manual::ManPages),
@@ -63,16 +72,19 @@ struct Report {
     failure: Option<String>,
 }
 
-fn execute(arguments: Arguments) -> Result<()> {
+/// Returns the exit status.
+fn execute(arguments: Arguments) -> Result<u8> {
     let report = match arguments.command {
         Command::Info(info) => info.execute(),
         Command::Run(run) => run.execute(),
         Command::Bench(bench) => bench.execute(),
-        Command::Chat(chat) => return chat.execute(arguments.json),
-        Command::Generate(generate) => return generate.execute(arguments.json),
-        Command::Embed(embed) => return embed.execute(),
-        Command::Rerank(rerank) => return rerank.execute(),
-        Command::Tokenize(tokenize) => return tokenize.execute(arguments.json),
+        Command::Chat(chat) => return chat.execute(arguments.json).map(|()| 0),
+        Command::Generate(generate) => return generate.execute(arguments.json).map(|()| 0),
+        Command::Embed(embed) => return embed.execute().map(|()| 0),
+        Command::Rerank(rerank) => return rerank.execute().map(|()| 0),
+        Command::Tokenize(tokenize) => return tokenize.execute(arguments.json).map(|()| 0),
+        #[cfg(target_os = "linux")]
+        Command::Exec(exec) => return exec.execute(),
         Command::Operators(operators) => operators.execute(),
         Command::Completions(completions) => completions.execute(),
         Command::ManPages(pages) => pages.execute(),
@@ -80,8 +92,13 @@ fn execute(arguments: Arguments) -> Result<()> {
     let text = if arguments.json { format!("{:#}\n", report.json) } else { report.text };
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => report.failure.map_or(Ok(()), |failure| Err(failure.into())),
+        _ => report.failure.map_or(Ok(0), |failure| Err(failure.into())),
     }
+}
+
+/// Tells the user of something that the tool decided for them.
+fn remark(message: std::fmt::Arguments) {
+    eprintln!("cameo: {message}");
 }
 
 fn fail(message: &str, status: u8) -> u8 {
@@ -104,7 +121,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             Err(error) if error.downcast_ref().map(std::io::Error::kind) != Some(std::io::ErrorKind::BrokenPipe) => {
                 fail(&error.to_string(), 1)
             }
-            _ => 0,
+            status => status.unwrap_or(0),
         },
         Err(error) => usage_error(&error.to_string()).map_or_else(|| error.exit(), |message| fail(&message, 2)),
     }

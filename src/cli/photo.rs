@@ -1,4 +1,4 @@
-//! Decodes PNG and JPEG files to 8-bit pixels, with their EXIF orientation applied.
+//! Decodes PNG, JPEG, PGM and PPM files to 8-bit pixels, with their EXIF orientation applied.
 
 use std::io::Cursor;
 
@@ -23,12 +23,16 @@ pub struct Photo {
 }
 
 pub fn is_photo(bytes: &[u8]) -> bool {
-    bytes.starts_with(PNG) || bytes.starts_with(JPEG)
+    bytes.starts_with(PNG) || bytes.starts_with(JPEG) || matches!(bytes, [b'P', b'2' | b'3' | b'5' | b'6', ..=b' ', ..])
 }
 
 impl Photo {
     pub fn decode(bytes: &[u8]) -> Result<Photo> {
-        let (kind, decoded) = if bytes.starts_with(PNG) { ("PNG", png(bytes)) } else { ("JPEG", jpeg(bytes)) };
+        let (kind, decoded) = match bytes {
+            _ if bytes.starts_with(PNG) => ("PNG", png(bytes)),
+            _ if bytes.starts_with(JPEG) => ("JPEG", jpeg(bytes)),
+            _ => ("PGM or PPM", netpbm(bytes)),
+        };
         let (photo, exif) = decoded.map_err(|cause| format!("cannot decode this {kind} picture: {cause}"))?;
         Ok(match exif.and_then(orientation) {
             Some(orientation @ 2..=8) => photo.upright(orientation),
@@ -109,4 +113,38 @@ fn jpeg(bytes: &[u8]) -> Result<Decoded> {
     let mut pixels = allocate(width, height, decoder.output_buffer_size())?;
     decoder.decode_into(&mut pixels)?;
     Ok((Photo { format: PixelFormat::Rgb, width, height, pixels }, decoder.exif().cloned()))
+}
+
+/// Binary or plain, with any number of levels.
+fn netpbm(bytes: &[u8]) -> Result<Decoded> {
+    let format = if matches!(bytes[1], b'2' | b'5') { PixelFormat::Grey } else { PixelFormat::Rgb };
+    let rest = &mut &bytes[2..];
+    let (width, height, white) = (decimal(rest)?, decimal(rest)?, decimal(rest)?);
+    if !(1..=usize::from(u16::MAX)).contains(&white) {
+        return Err(format!("its white cannot be {white}").into());
+    }
+    let mut pixels =
+        allocate(width, height, width.checked_mul(height).map(|count| count.saturating_mul(format.bytes())))?;
+    // One byte of white space ends the header.
+    let mut samples = rest.get(1..).unwrap_or_default().chunks_exact(if white > 255 { 2 } else { 1 });
+    for pixel in &mut pixels {
+        let level = match bytes[1] {
+            b'2' | b'3' => decimal(rest)?,
+            _ => samples.next().ok_or("it is truncated")?.iter().fold(0, |level, &byte| level << 8 | usize::from(byte)),
+        };
+        *pixel = ((level.min(white) * 255 + white / 2) / white) as u8;
+    }
+    Ok((Photo { format, width, height, pixels }, None))
+}
+
+/// Takes the next number, after any white space and comments.
+fn decimal(rest: &mut &[u8]) -> Result<usize> {
+    while let [b'#', comment @ ..] = rest.trim_ascii_start() {
+        *rest = &comment[comment.iter().take_while(|byte| !b"\r\n".contains(byte)).count()..];
+    }
+    let (text, digits) =
+        (rest.trim_ascii_start(), rest.trim_ascii_start().iter().take_while(|byte| byte.is_ascii_digit()));
+    let number;
+    (number, *rest) = text.split_at(digits.count());
+    Ok(str::from_utf8(number)?.parse().map_err(|_| "a number is missing")?)
 }

@@ -1,6 +1,6 @@
 //! Converts pictures to input tensors, using the input's declared type and shape and `--picture-option`.
 
-use crate::{DType, Error, PixelConverter, Port, Reason, Tensor};
+use crate::{DType, Error, PixelConverter, PixelMapping, Port, Reason, Tensor};
 
 use super::Result;
 use super::photo::Photo;
@@ -45,21 +45,29 @@ impl Pictures {
         Ok(converter.set_normalization(&means, &deviations).map(drop)?)
     }
 
-    /// The port decides the tensor's type, layout, channels and size. A dynamic height or width is taken from the
-    /// picture.
-    pub fn convert(&self, photo: &Photo, port: &Port) -> Result<Tensor> {
-        let mismatch = || format!("it is a picture, but {:?} is {port}", port.name);
-        let dims = port.dims.as_deref().unwrap_or(&[None; 4]);
-        let &([_, first, middle, last] | [first, middle, last]) = dims else { return Err(mismatch().into()) };
+    /// Whether channels come last, and the channels, height and width; `None` if the port is not for pictures.
+    fn layout(&self, port: &Port) -> Option<(bool, [Option<usize>; 3])> {
+        let &([_, first, middle, last] | [first, middle, last]) = port.dims.as_deref().unwrap_or(&[None; 4]) else {
+            return None;
+        };
         let could_be_channels = |dim| matches!(dim, Some(1 | 3));
         let channels_last = match self.get("layout") {
             Some(layout) => layout == "nhwc",
             None => could_be_channels(last) && !could_be_channels(first),
         };
-        let (channels, height, width) = if channels_last { (last, first, middle) } else { (first, middle, last) };
-        if channels.is_some() && !could_be_channels(channels) {
-            return Err(mismatch().into());
-        }
+        let sizes = if channels_last { [last, first, middle] } else { [first, middle, last] };
+        (sizes[0].is_none() || could_be_channels(sizes[0])).then_some((channels_last, sizes))
+    }
+
+    pub fn suits(&self, port: &Port) -> bool {
+        self.layout(port).is_some()
+    }
+
+    /// The port decides the tensor's type, layout, channels and size. A dynamic height or width is taken from the
+    /// picture.
+    pub fn convert(&self, photo: &Photo, port: &Port) -> Result<(Tensor, PixelMapping)> {
+        let (channels_last, [channels, height, width]) =
+            self.layout(port).ok_or_else(|| format!("it is a picture, but {:?} is {port}", port.name))?;
         let (width, height) = self.size()?.unwrap_or((width.unwrap_or(photo.width), height.unwrap_or(photo.height)));
 
         let mut converter = PixelConverter::new(port.ty.map_or(DType::F32, |ty| ty.dtype), width, height)?;
@@ -73,10 +81,7 @@ impl Pictures {
             }
         }
         let batch = converter.convert(photo.picture()?)?;
-        Ok(if dims.len() == 4 {
-            batch
-        } else {
-            Tensor::from_bytes(batch.dtype(), &batch.dims()[1..], batch.as_bytes()?)?
-        })
+        let has_batch = port.dims.as_ref().is_none_or(|dims| dims.len() == 4);
+        Ok((batch.reshaped(&batch.dims()[usize::from(!has_batch)..]), converter.mapping(photo.width, photo.height)?))
     }
 }

@@ -8,7 +8,9 @@ use serde_json::json;
 
 use super::compare::{Tolerance, floats};
 use super::files::{self, Format};
+use super::inputs::{Given, Reader};
 use super::setup::Setup;
+use super::top::TopArguments;
 use super::{Report, Result};
 
 /// How many tensor elements or sequence items the text output shows.
@@ -17,11 +19,13 @@ const SHOWN: usize = 12;
 /// Run a model once, and show, save or check its outputs
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  cameo run model.onnx pixels=cat.npy --save results\n  cameo run model.onnx input_0.pb --expect output_0.pb"
+    after_help = "Example:\n  cameo run resnet.onnx cat.jpg dog.jpg --labels labels.txt\n  cameo run model.onnx pixels=cat.npy --save results\n  cameo run model.onnx input_0.pb --expect output_0.pb"
 )]
 pub struct Run {
     #[command(flatten)]
     setup: Setup,
+    #[command(flatten)]
+    top: TopArguments,
     /// Write each output to a file in this folder
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
@@ -84,16 +88,26 @@ fn describe(value: &Value) -> Result<(String, serde_json::Value)> {
 impl Run {
     pub fn execute(self) -> Result<Report> {
         let data = self.setup.open()?;
-        let inputs = self.setup.read_inputs(&data)?;
+        let (Given { tensors: inputs, pictures }, top) = (self.setup.read_inputs(&data)?, self.top.read()?);
         let mut model = self.setup.build(&data)?;
-        let expected = files::read_for_ports(&self.expect, model.outputs(), "output", &Default::default())?;
+        let expected = Reader::read(&self.expect, model.outputs(), "output", &Default::default())?.tensors;
         inputs.into_iter().try_for_each(|(name, tensor)| model.set_input(&name, tensor))?;
         model.run()?;
 
         let mut text = String::new();
         let mut outputs = Vec::new();
+        let files = Vec::from_iter(pictures.iter().filter_map(|picture| picture["file"].as_str()));
+        if let Some(top) = &top {
+            top.check(&Vec::from_iter(model.outputs().iter().flat_map(|port| model.output(&port.name))))?;
+        }
         for port in model.outputs() {
-            let (line, mut output) = describe(&model.output_value(&port.name)?)?;
+            let value = model.output_value(&port.name)?;
+            let (mut line, mut output) = describe(&value)?;
+            if let (Some(top), Value::Tensor(tensor)) = (&top, &value)
+                && let Some((lines, best)) = top.describe(tensor, &files)?
+            {
+                (line, output["top"]) = (format!("{tensor:?}{lines}"), best);
+            }
             writeln!(text, "{}: {line}", port.name.escape_debug())?;
             output["name"] = json!(port.name);
             outputs.push(output);
@@ -118,6 +132,10 @@ impl Run {
                 .extend(files::write_all(folder, &tensors, self.format)?.iter().map(|path| path.display().to_string()));
             saved.iter().try_for_each(|path| writeln!(text, "saved {path}"))?;
         }
-        Ok(Report { text, json: json!({"outputs": outputs, "expected": comparisons, "saved": saved}), failure })
+        Ok(Report {
+            text,
+            json: json!({"outputs": outputs, "pictures": pictures, "expected": comparisons, "saved": saved}),
+            failure,
+        })
     }
 }

@@ -2,19 +2,21 @@
 
 use std::path::PathBuf;
 
-use crate::{Model, ModelBuilder, ModelData, Port, ProfileTableBuilder, Tensor};
+use crate::{Model, ModelBuilder, ModelData, Port, ProfileTableBuilder};
 
+use super::inputs::{Given, Reader};
 use super::pictures::Pictures;
 use super::setting::Setting;
 use super::texts::Texts;
-use super::{Result, files};
+use super::{Result, folder};
+use crate::tasks::Folder;
 
 #[derive(clap::Args)]
 pub struct Setup {
-    /// The ONNX file
+    /// The ONNX file, or a model's folder
     model: PathBuf,
-    /// Inputs, as .npy, .pb, PNG or JPEG files; without NAME=, a file is matched by the name stored in it, or by
-    /// position
+    /// Inputs, as .npy, .pb, .json, .csv, PNG, JPEG, PGM or PPM files; without NAME=, a file is matched by the name
+    /// stored in it, or by position. Pictures that follow each other are a batch
     #[arg(value_name = "[NAME=]FILE")]
     inputs: Vec<PathBuf>,
     /// A variable to compute instead of the declared outputs; may be repeated
@@ -34,16 +36,22 @@ pub struct Setup {
 
 impl Setup {
     pub fn open(&self) -> Result<ModelData> {
-        Ok(ModelData::open(&self.model)?)
+        Ok(ModelData::open(folder::model_in(&self.model)?)?)
     }
 
-    pub fn read_inputs(&self, data: &ModelData) -> Result<Vec<(String, Tensor)>> {
-        let mut inputs = self.texts.inputs_for(data.inputs())?;
+    /// The size of a decoder's heads, if its folder says.
+    pub fn head_size(&self) -> Option<usize> {
+        Folder::open(&self.model).and_then(|folder| folder.head_size()).ok()?
+    }
+
+    pub fn read_inputs(&self, data: &ModelData) -> Result<Given> {
+        let inputs = self.texts.inputs_for(data.inputs())?;
         let is_unset = |port: &&Port| inputs.iter().all(|(name, _)| *name != port.name);
         let unset: Vec<_> = data.inputs().iter().filter(is_unset).cloned().collect();
         // A file named for an input that `--text` also fills is set later, so the file wins.
-        inputs.extend(files::read_for_ports(&self.inputs, &unset, "input", &self.pictures)?);
-        Ok(inputs)
+        let mut given = Reader::read(&self.inputs, &unset, "input", &self.pictures)?;
+        given.tensors.splice(..0, inputs);
+        Ok(given)
     }
 
     pub fn build(&self, data: &ModelData) -> Result<Model> {

@@ -52,10 +52,18 @@ impl Folder {
         Ok(self.root.join(name))
     }
 
-    /// `named` is what the folder's configuration says.
-    pub fn model_path(&self, named: Option<&str>) -> Result<PathBuf> {
-        if let Some(path) = self.model.clone().map(Ok).or_else(|| named.map(|name| self.path_of(name))) {
-            return path;
+    /// The size of a decoder's heads, which some ONNX files leave free.
+    pub fn head_size(&self) -> Result<Option<usize>> {
+        let (genai, config) = (self.config("genai_config.json")?, self.config("config.json")?);
+        first_count(&[(&genai, "/model/decoder/head_size"), (&config, "/head_dim")])
+    }
+
+    pub fn model_path(&self) -> Result<PathBuf> {
+        if let Some(path) = &self.model {
+            return Ok(path.clone());
+        }
+        if let Some(name) = self.config("genai_config.json")?.string("/model/decoder/filename")? {
+            return self.path_of(name);
         }
         let entries =
             [self.root.clone(), self.root.join("onnx")].into_iter().flat_map(std::fs::read_dir).flatten().flatten();

@@ -6,4 +6,6 @@ mod generate;
 mod monitor;
 
 pub use embed::{Embedder, EmbedderBuilder, Reranker, RerankerBuilder, TextResults};
+#[cfg(feature = "cli")]
+pub use folder::Folder;
 pub use generate::{FinishReason, Generation, Generator, GeneratorBuilder, Request, Token};

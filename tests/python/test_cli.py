@@ -35,7 +35,7 @@ def test_help_has_an_example(cameo, command):
 def test_man_pages_have_each_commands_options_and_examples(cameo, tmp_path):
     assert "man/1/cameo-run.1" in [path.replace("\\", "/") for path in cameo("man-pages man/1 --json")]
     page = (tmp_path / "man/1/cameo-run.1").read_text().replace("\\-", "-")
-    assert "--expect" in page and ".SH EXAMPLES\n.nf\ncameo run model.onnx" in page
+    assert "--expect" in page and ".SH EXAMPLES\n.nf\ncameo run " in page and "\ncameo run model.onnx" in page
     assert "cannot write a.npy/cameo.1" in cameo("man-pages a.npy", status=1).replace("\\", "/")
 
 
@@ -174,17 +174,25 @@ def test_bench_profiles_and_traces(cameo, tmp_path):
     assert first["ts"] == 0 and second["ts"] >= first["dur"]
 
 
+def test_a_trace_has_each_task_within_its_step(cameo, tmp_path):
+    onnx.save(parse("g (float[256, 256] x) => (y) { y = MatMul(x, w) }", w=noise(256, 256)), tmp_path / "wide.onnx")
+    cameo("bench wide.onnx --runs 1 --threads 3 --trace trace.json")
+    step, *tasks = json.loads((tmp_path / "trace.json").read_text())
+    assert len(tasks) >= 3 and sorted(task["args"]["index"] for task in tasks) == list(range(len(tasks)))
+    assert all(task["tid"] in (2, 3, 4) and task["ts"] + task["dur"] <= step["dur"] + 0.01 for task in tasks)
+
+
 @pytest.mark.parametrize(
     "arguments, status, words",
     [
         ("info missing.onnx", 1, '"missing.onnx": ' + ("File not found" if WINDOWS else "No such file")),
         ("info a.npy", 1, "NumPy array"),
         ("run sub.onnx a.npy", 1, 'the input "b"'),
-        ("run sub.onnx b.npy a.npy", 1, "float32[N, 3], but was given float32[3]"),
+        ("run sub.onnx a.npy a.npy", 1, "float32[3], but was given float32[2, 3]"),
         ("run sub.onnx c=a.npy", 1, 'there are: "a", "b"'),
         ("run sub.onnx a.npy b.npy b.npy", 1, "one input more"),
         ("run sub.onnx cut.npy", 1, "truncated"),
-        ("run sub.onnx sub.onnx", 1, "neither an .npy file nor an ONNX tensor"),
+        ("run sub.onnx sub.onnx", 1, "not a kind of file that is read"),
         ("run sub.onnx a.npy b.npy --option colour=blue", 1, '"threads"'),
         ("run sub.onnx a.npy b.npy --save a.npy", 1, "cannot write"),
         ("bench sub.onnx --dim M=2", 1, '["N"]'),

@@ -93,7 +93,7 @@ impl Encoder {
         let positions = first_count(&[(config, "/max_position_embeddings"), (config, "/n_positions")])?
             .map(|count| count.saturating_sub(first_position));
 
-        let path = folder.model_path(None)?;
+        let path = folder.model_path()?;
         let model = EncoderModel::new(&ModelData::open_with(&path, run)?, &options.model, head, first_position, run)
             .map_err(|error| error.in_file(&path))?;
         let limit = positions.into_iter().chain(model.fixed_len()).min().unwrap_or(usize::MAX);

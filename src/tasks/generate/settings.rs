@@ -43,9 +43,9 @@ impl Settings {
             Ok(listed.into_iter().find(|ids| !ids.is_empty()).into_iter().flatten().chain(named).collect())
         };
         Ok(Settings {
-            model: folder.model_path(genai.string("/model/decoder/filename")?)?,
+            model: folder.model_path()?,
             context_len: context_len.unwrap_or(DEFAULT_CONTEXT_TOKENS).min(MAX_CONTEXT_TOKENS),
-            head_size: first_count(&[(genai, "/model/decoder/head_size"), (config, "/head_dim")])?,
+            head_size: folder.head_size()?,
             bos: ids("bos")?.first().copied(),
             eos: ids("eos")?,
             defaults: if genai.get("/search").is_some() {
