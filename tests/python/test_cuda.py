@@ -19,7 +19,7 @@ def expect_right(model, **feeds):
 
 
 def kinds_of_steps(model):
-    return [step["name"] for step in json.loads(model.session.profile({}).chrome_trace)]
+    return [step["name"] for step in json.loads(model.session.profile({}).chrome_trace) if step["tid"] == 1]
 
 
 def declared(**feeds):

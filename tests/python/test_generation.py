@@ -173,6 +173,8 @@ def test_a_timeout_and_ctrl_c_end_a_request():
     generator = cameo_onnx.Generator(SCRIPTED)
     with refused(DEADLINE_EXCEEDED, "timeout"):
         generator.generate("\n", ignore_eos=True, timeout=0.05).text()
+    # A shell starts its background jobs with Ctrl-C ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.05, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         generator.generate("\n", ignore_eos=True).text()

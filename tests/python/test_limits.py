@@ -9,12 +9,14 @@ from onnx import helper, numpy_helper
 from binding import INVALID_ARGUMENT, RESOURCE_EXHAUSTED, ROOT, CameoError, Model, model_data
 from support import assert_agree, field, noise, on_small_stack, parse, refused
 
-UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
+UNITS = {"": 1, "s": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
 
 def limits_in_code():
     """Of a value that depends on the platform, that for 64 bits, which comes last."""
-    found = re.findall(r"pub const (\w+): \w+ = .*?(\d+)(?: << (\d+))?(?: \})?;", (ROOT / "src/limits.rs").read_text())
+    found = re.findall(
+        r"pub const (\w+): \S+ = .*?(\d+)(?: << (\d+))?(?: \}|\))?;", (ROOT / "src/limits.rs").read_text()
+    )
     return {name: int(number) << int(shift or 0) for name, number, shift in found}
 
 

@@ -49,7 +49,7 @@ pub fn expect_a_seed_for_each_operator() {
 
 fn mutate(input: &[u8], chance: &mut Chance) -> Vec<u8> {
     let mut model = proto::Model::decode(input).unwrap_or_default();
-    model.model_version = chance.below(1 << 14) as i64;
+    model.model_version = Some(chance.below(1 << 14) as i64);
     let graph = model.graph.get_or_insert_default();
     match chance.below(100) {
         0..=4 => nodes::change_opset(&mut model, chance),
@@ -81,7 +81,7 @@ fn mutate_graph(graph: &mut proto::Graph, chance: &mut Chance) {
 
 fn check(input: &[u8]) {
     let Ok(mut model) = proto::Model::decode(input) else { return };
-    let chance = &mut Chance::new(model.model_version as u64);
+    let chance = &mut Chance::new(model.model_version.unwrap_or(0) as u64);
     let Some(graph) = &mut model.graph else { return };
     let is_fed = |tensor: &mut proto::Tensor| graph.input.iter().any(|input| input.name == tensor.name);
     let fed = graph.initializer.extract_if(.., is_fed);
