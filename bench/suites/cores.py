@@ -23,7 +23,8 @@ from page import Table
 from processes import apart
 from suites import Report, Settings
 
-MODELS = ["resnet50", "mobilenetv2", "vit_base", "minilm_8x128", "minilm_1x16", "whisper_encoder"]
+# A task must be shorter than the system's time slice, and those of Whisper's attention are not.
+MODELS = ["resnet50", "mobilenetv2", "vit_base", "minilm_8x128", "minilm_1x16"]
 CORES = 4, 16, 64
 
 Event = dict[str, Any]

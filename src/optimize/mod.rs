@@ -13,8 +13,8 @@ mod unpadding;
 
 pub use rewrite::{Int8Layer, MissedFusion, PassContext, Precision, Report};
 
-use cleanup::{common_subexpressions, hoist, shape_lists, simplify};
-use fusion::{activation, attention, conv_chain, elementwise, epilogue, normalization, padding, rotary};
+use cleanup::{common_subexpressions, hoist, projections, shape_lists, simplify, splits};
+use fusion::{activation, attention, conv_chain, elementwise, epilogue, normalization, padding, prologue, rotary};
 use quantized::{movement, pool, qdq, requantize, scale, table, unsigned};
 use rewrite::{Fusion, fuse, rewrite};
 use selection::{int8, multiplier, nbits, weight_format, winograd};
@@ -36,6 +36,9 @@ const PASSES: &[Pass] = &[
     Pass::Rewrite(simplify::simplify),
     Pass::Rewrite(nbits::select),
     Pass::Whole(common_subexpressions::merge),
+    Pass::Rewrite(projections::unflatten),
+    Pass::Whole(projections::split),
+    Pass::Rewrite(splits::rejoin),
     // Before the layout changes, since these look for the last axis and for chains of plain nodes.
     Pass::Fuse(&[activation::GELU, activation::SWISH]),
     Pass::Fuse(&[normalization::LAYER_NORM]),
@@ -45,6 +48,7 @@ const PASSES: &[Pass] = &[
     Pass::Rewrite(simplify::simplify),
     Pass::Whole(layout::sink_transposes),
     Pass::Rewrite(attention::absorb_transposes),
+    Pass::Whole(splits::skip_unread),
     Pass::Whole(shape_lists::gather_dims),
     Pass::Rewrite(unsigned::read_unsigned),
     Pass::Whole(common_subexpressions::merge),
@@ -67,6 +71,7 @@ const PASSES: &[Pass] = &[
     Pass::Fuse(&[conv_chain::INPUT_ACTIVATION]),
     Pass::Fuse(&[conv_chain::CHAIN]),
     Pass::Rewrite(elementwise::fuse),
+    Pass::Rewrite(prologue::fuse),
     Pass::Rewrite(quantized::elementwise::fuse),
 ];
 

@@ -199,6 +199,48 @@ fn an_inverted_residual_block_is_one_chain_unless_its_images_are_small() {
 }
 
 #[test]
+fn a_concat_and_steps_by_channel_move_into_the_convolution_after_them() {
+    fn joined(x: Wire) -> Wire {
+        x.body.concat(&[x.slice(1, [0], [3]), call!(Sigmoid(x.slice(1, [3], [8])))], 1)
+    }
+    let last = |formula: fn(Wire) -> Wire| {
+        let nodes = remaining(&[0, 8, 6, 10], |x| pointwise(formula(call!(Softmax(pointwise(x)), axis = 1))));
+        nodes[nodes.len() - 3..nodes.len() - 1].to_vec()
+    };
+    assert_eq!(
+        last(|x| call!(Relu(joined(x) * weights(x, &[8, 1, 1]) + weights(x, &[8, 1, 1])))),
+        ["Unary", "ConvChain"]
+    );
+    assert_eq!(last(|x| call!(ReduceMean(x, [2, 3])) * x), ["ReduceMean", "ConvChain"]);
+    assert_eq!(last(|x| joined(x) * weights(x, &[6, 10])), ["Mul", "ChannelsLastConv"]);
+}
+
+#[test]
+fn the_parts_of_a_split_that_are_only_joined_again_are_not_copied() {
+    let nodes = remaining(&[0, 8], |x| {
+        let [first, second] = call!(2 of Split(x, [3, 5]), axis = 1)[..] else { unreachable!() };
+        x.body.concat(&[first, second, call!(Sigmoid(second))], -1)
+    });
+    assert_eq!(nodes, ["Slice", "Unary", "Concat"]);
+}
+
+#[test]
+fn windowed_attention_on_one_projection_copies_nothing() {
+    let nodes = remaining(&[8, 9, 64], |x| {
+        let flat = call!(MatMul(x.reshape([-1, 64]), weights(x, &[64, 192]))) + weights(x, &[192]);
+        let all = flat.reshape([8, 9, 192]).reshape([8, 9, 3, 2, 32]).transpose([2, 0, 3, 1, 4]);
+        let [queries, keys, values] = [0, 1, 2].map(|part| call!(Squeeze(all.slice(0, [part], [part + 1]), [0])));
+        let scores = call!(MatMul(queries, keys.transpose([0, 1, 3, 2]))).reshape([-1, 4, 2, 9, 9]);
+        let masked = (scores + weights(x, &[1, 4, 1, 9, 9])).reshape([-1, 2, 9, 9]);
+        call!(MatMul(call!(Softmax(masked)), values)).transpose([0, 2, 1, 3])
+    });
+    assert!(
+        nodes.contains(&"Sdpa") && nodes.iter().all(|name| ["Linear", "Reshape", "Sdpa"].contains(name)),
+        "{nodes:?}"
+    );
+}
+
+#[test]
 fn an_activation_before_a_padded_convolution_moves_into_it() {
     let nodes = remaining(&[0, 8, 0], |x| {
         let first = call!(Conv(x, weights(x, &[8, 8, 1])));

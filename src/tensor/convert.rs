@@ -58,7 +58,7 @@ pub fn convert_with(source: TensorRef, target: TensorMut, overflow: Overflow) ->
         (DType::I8, DType::F32) => map_slice::<i8, f32>(source.stored(), target.stored(), f32::from),
         (DType::I32, DType::F32) => map_slice::<i32, f32>(source.stored(), target.stored(), |value| value as f32),
         (DType::Bool, DType::F32) => map_slice::<u8, f32>(source.stored(), target.stored(), |byte| byte.min(1).into()),
-        (DType::F32, DType::I64) => map_slice::<f32, i64>(source.stored(), target.stored(), |value| value as i64),
+        (DType::F32, DType::I64) => truncate(source.stored(), target.stored()),
         (DType::F32, DType::Bool) => {
             map_slice::<f32, u8>(source.stored(), target.stored(), |value| (value != 0.0).into())
         }
@@ -96,6 +96,18 @@ fn convert_via<W: Number>(source: TensorRef, target: TensorMut, overflow: Overfl
 
 fn map_slice<A: Copy, B>(from: &[A], to: &mut [B], function: impl Fn(A) -> B) {
     to.iter_mut().zip(from).for_each(|(to, &from)| *to = function(from));
+}
+
+/// Goes through `i32` where the values fit, since only that conversion is vectorized.
+fn truncate(floats: &[f32], integers: &mut [i64]) {
+    for (floats, integers) in floats.chunks(BLOCK).zip(integers.chunks_mut(BLOCK)) {
+        if floats.iter().fold(true, |all_fit, value| all_fit & (value.abs() < 2e9)) {
+            // SAFETY: each value is finite and within the range of `i32`.
+            map_slice(floats, integers, |value| unsafe { value.to_int_unchecked::<i32>() }.into());
+        } else {
+            map_slice(floats, integers, |value| value as i64);
+        }
+    }
 }
 
 fn read_block<W: Number>(dtype: DType, bytes: &[u8], block: &mut [W]) -> Result<()> {

@@ -13,8 +13,8 @@ use crate::gemm::Epilogue;
 use crate::simd::Isa;
 use crate::threads::{Disjoint, ParallelContext};
 
-/// The maximum number of stages. With more, each thread would recompute more of its neighbours' rows.
-pub const MAX_STAGES: usize = 3;
+/// The maximum number of stages, counting a [`Kernel::Source`].
+pub const MAX_STAGES: usize = 4;
 /// The approximate number of floats that a band keeps in the cache.
 pub const BAND_LEN: usize = 96 << 10;
 /// The minimum number of pixels in a band.
@@ -25,9 +25,19 @@ const WEIGHTS_PER_PIXEL: usize = 1024;
 const ENOUGH_PIXELS: usize = 192;
 const CACHE_LINE: usize = 64 / size_of::<f32>();
 
+/// Writes whole pixels of some images, given the offset of the first in them.
+pub type FillPixels<'a> = dyn Fn(ParallelContext, usize, &mut [f32]) + Sync + 'a;
+
 /// What a stage computes.
 #[derive(Clone, Copy)]
 pub enum Kernel<'a> {
+    /// The caller computes the chain's input, as each band needs it.
+    Source {
+        /// The number of channels.
+        channels: usize,
+        /// What computes it.
+        fill: &'a FillPixels<'a>,
+    },
     /// A convolution.
     Convolution {
         /// The sizes of the weights.
@@ -57,10 +67,17 @@ pub struct Stage<'a> {
     pub kernel: Kernel<'a>,
 }
 
-impl Stage<'_> {
+impl<'a> Stage<'a> {
+    /// The stage in which `fill` computes the input of this one.
+    pub fn source(&self, fill: &'a FillPixels<'a>) -> Self {
+        let axes = self.window.axes.map(|axis| Axis { input: axis.input, output: axis.input, ..Axis::UNIT });
+        Stage { window: Window { axes, ..self.window }, kernel: Kernel::Source { channels: self.channels()[0], fill } }
+    }
+
     /// The numbers of input and output channels.
     fn channels(&self) -> [usize; 2] {
         match self.kernel {
+            Kernel::Source { channels, .. } => [0, channels],
             Kernel::Convolution { conv, .. } => [conv.group_inputs, conv.group_outputs].map(|each| conv.groups * each),
             Kernel::Pooling { channels, .. } => [channels; 2],
         }
@@ -107,6 +124,7 @@ impl Stage<'_> {
         output: &mut [f32],
     ) {
         match self.kernel {
+            Kernel::Source { fill, .. } => fill(parallel, first, output),
             Kernel::Convolution { conv, packed, mut epilogue } => {
                 epilogue.residual = epilogue.residual.map(|residual| &residual[first..]);
                 conv.run(parallel, part, Operands { input, packed, epilogue, scratch, output })
@@ -173,15 +191,17 @@ impl Bands {
         let is_used = |axis: &usize| stages.iter().any(|stage| stage.window.axes[*axis] != Axis::UNIT);
         let axis = (0..MAX_AXES).find(is_used)?;
         let last = &stages[stages.len() - 1];
-        let (mut weights, mut grouped) = (0, false);
+        // What a source writes should be read by the same core, whatever its size.
+        let (mut weights, mut needs_bands) = (0, matches!(stages[0].kernel, Kernel::Source { .. }));
         for stage in stages {
             if let Kernel::Convolution { conv, packed, .. } = stage.kernel {
                 weights += packed.len();
                 // Each group is a separate GEMM, too small to split among threads.
-                grouped |= conv.groups > 1 && !conv.is_depthwise();
+                needs_bands |= conv.groups > 1 && !conv.is_depthwise();
             }
         }
-        if stages.iter().any(|stage| stage.output_len() == 0) || (Buffers::whole(stages).len() <= BAND_LEN && !grouped)
+        if stages.iter().any(|stage| stage.output_len() == 0)
+            || (Buffers::whole(stages).len() <= BAND_LEN && !needs_bands)
         {
             return None;
         }

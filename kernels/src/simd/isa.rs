@@ -118,6 +118,14 @@ impl Isa {
         }
     }
 
+    /// Applies `function` to each value, in a loop that the compiler may vectorize with this instruction set. The
+    /// function must be `#[inline(always)]`.
+    pub fn map(self, values: &[f32], results: &mut [f32], function: impl Fn(f32) -> f32) {
+        super::dispatch!(self, |_s| for (result, &value) in results.iter_mut().zip(values) {
+            *result = function(value);
+        })
+    }
+
     /// The number of `f32` lanes in a vector.
     #[inline]
     pub(crate) fn lanes(self) -> usize {

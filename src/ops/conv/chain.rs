@@ -1,15 +1,16 @@
 //! `ConvChain`: several convolutions and pools fused into one node, which processes large images in bands of rows.
 
-use cameo_kernels::conv::chain::{self, MAX_STAGES};
+use cameo_kernels::conv::chain;
 use cameo_kernels::host::FloatMode;
+use cameo_kernels::threads::ParallelContext;
 
 use super::convolution::Conv;
 use super::pool::Pool;
+use super::prologue::Prologue;
 use crate::ops::matmul::FusedEpilogue;
 use crate::ops::prelude::*;
 
-pub const SCHEMAS: &[Schema] =
-    &[Schema::private("ConvChain").types(Types::F32).inputs(1, 1 + MAX_STAGES * STAGE_INPUTS)];
+pub const SCHEMAS: &[Schema] = &[Schema::private("ConvChain").types(Types::F32).inputs(1, MANY).same_type_inputs(1)];
 
 const STAGE_INPUTS: usize = ConvChain::STAGE_INPUTS;
 
@@ -19,9 +20,13 @@ pub enum Stage {
     Pool(Pool),
 }
 
-/// The stages, in order. None of their residual inputs may broadcast.
 #[derive(PartialEq)]
-pub struct ConvChain(pub Vec<Stage>);
+pub struct ConvChain {
+    /// Its first input is the node's first, and its others follow those of the stages.
+    pub prologue: Option<Prologue>,
+    /// In order. None of their residual inputs may broadcast.
+    pub stages: Vec<Stage>,
+}
 
 impl Buildable for ConvChain {
     const OP: PrivateOp = PrivateOp::ConvChain;
@@ -31,8 +36,16 @@ impl ConvChain {
     /// The inputs per stage: weights, bias and residual. They follow the images, and take their slots even if absent.
     pub const STAGE_INPUTS: usize = FusedEpilogue::RESIDUAL;
 
+    /// With more, each thread would recompute more of its neighbours' rows.
+    pub const MAX_STAGES: usize = chain::MAX_STAGES - 1;
+
+    /// The numbers of the prologue's inputs, in a node that has `count`.
+    fn prologue_inputs(&self, count: usize) -> impl Iterator<Item = usize> + Clone {
+        std::iter::once(0).chain(1 + self.stages.len() * STAGE_INPUTS..count)
+    }
+
     fn operator(&self, stage: usize) -> &dyn Operator {
-        match &self.0[stage] {
+        match &self.stages[stage] {
             Stage::Conv(conv) => conv,
             Stage::Pool(pool) => pool,
         }
@@ -42,8 +55,12 @@ impl ConvChain {
 impl Operator for ConvChain {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let fact = |input: usize| inputs.has(input).then(|| Fact::new(inputs.ty(input), inputs.own_dims(input).ok()));
-        let mut images = Fact::new(inputs.ty(0), Some(inputs.own_dims(0)?));
-        for stage in 0..self.0.len() {
+        let dims = match &self.prologue {
+            Some(prologue) => prologue.infer(inputs, self.prologue_inputs(inputs.len()))?,
+            None => inputs.own_dims(0)?,
+        };
+        let mut images = Fact::new(inputs.ty(0), Some(dims)).settled()?;
+        for stage in 0..self.stages.len() {
             let [weights, bias] = [1, FusedEpilogue::BIAS].map(|input| fact(stage * STAGE_INPUTS + input));
             let facts = [Some(&images), weights.as_ref(), bias.as_ref()];
             let dims = self.operator(stage).infer(&Facts::new(&facts, 1))?.swap_remove(0);
@@ -57,7 +74,7 @@ impl Operator for ConvChain {
     }
 
     fn pack(&self, input: usize, weights: TensorRef, resources: Resources) -> Result<Option<Buffer>> {
-        if input % STAGE_INPUTS == 1 {
+        if input % STAGE_INPUTS == 1 && input / STAGE_INPUTS < self.stages.len() {
             self.operator(input / STAGE_INPUTS).pack(1, weights, resources)
         } else {
             Ok(None)
@@ -66,7 +83,7 @@ impl Operator for ConvChain {
 
     fn multiply_adds(&self, input_dims: &[&[usize]], _results: usize) -> usize {
         let (mut dims, mut total) = (Shape::from(input_dims[0]), 0usize);
-        for (stage, operator) in self.0.iter().enumerate() {
+        for (stage, operator) in self.stages.iter().enumerate() {
             let weights = input_dims.get(stage * STAGE_INPUTS + 1).copied().unwrap_or_default();
             let sized = match operator {
                 Stage::Conv(conv) => conv.window(&dims, weights),
@@ -81,9 +98,15 @@ impl Operator for ConvChain {
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {
-        let (mut dims, mut spares) = (Shape::from(cx.dims(0)), [const { None }; MAX_STAGES]);
-        let mut stages = smallvec::SmallVec::<[chain::Stage; MAX_STAGES]>::new();
-        for ((operator, first), spare) in self.0.iter().zip((0..).step_by(STAGE_INPUTS)).zip(&mut spares) {
+        let inputs: List<_> = self.prologue_inputs(cx.input_count()).filter_map(|input| cx.optional(input)).collect();
+        let prologue = self.prologue.as_ref().map(|prologue| prologue.with_inputs(cx.isa(), &inputs));
+        let mut dims = prologue.as_ref().map_or_else(|| Shape::from(cx.dims(0)), |prologue| prologue.dims.clone());
+        let fill = prologue.map(|prologue| {
+            move |parallel: ParallelContext, first: usize, pixels: &mut [f32]| prologue.fill(parallel, first, pixels)
+        });
+        let mut spares = [const { None }; ConvChain::MAX_STAGES];
+        let mut stages = smallvec::SmallVec::<[chain::Stage; chain::MAX_STAGES]>::new();
+        for ((operator, first), spare) in self.stages.iter().zip((0..).step_by(STAGE_INPUTS)).zip(&mut spares) {
             let stage;
             (stage, dims) = match operator {
                 Stage::Conv(conv) => {
@@ -94,12 +117,16 @@ impl Operator for ConvChain {
             };
             stages.push(stage);
         }
+        if let Some(fill) = &fill {
+            stages.insert(0, stages[0].source(fill));
+        }
         let scratch = cx.scratch(chain::scratch_len(&stages, cx.parallel().threads()))?;
         let may_flush = |(index, stage): (usize, &Stage)| match stage {
             Stage::Conv(conv) => Some(cx.is_packed(index * STAGE_INPUTS + 1) && conv.may_flush()),
             Stage::Pool(_) => None,
         };
-        let _mode = (self.0.iter().enumerate().filter_map(may_flush).min() == Some(true)).then(|| FloatMode::new(true));
+        let _mode =
+            (self.stages.iter().enumerate().filter_map(may_flush).min() == Some(true)).then(|| FloatMode::new(true));
         chain::run(cx.parallel(), &stages, cx.values(0)?, scratch, cx.output_values(0)?);
         Ok(())
     }

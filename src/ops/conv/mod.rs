@@ -11,6 +11,7 @@ mod geometry;
 mod interleave;
 mod polyphase;
 mod pool;
+mod prologue;
 mod retiled;
 mod transposed;
 mod unpool;
@@ -18,6 +19,7 @@ mod unpool;
 pub use chain::{ConvChain, Stage};
 pub use convolution::Conv;
 pub use pool::Pool;
+pub use prologue::Prologue;
 pub use retiled::Retiled;
 
 use super::inverse_order;

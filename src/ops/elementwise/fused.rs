@@ -24,6 +24,15 @@ pub enum ElementwiseStep {
     Right(Arithmetic, usize),
 }
 
+impl ElementwiseStep {
+    pub fn input(self) -> Option<usize> {
+        match self {
+            ElementwiseStep::Left(_, input) | ElementwiseStep::Right(_, input) => Some(input),
+            ElementwiseStep::Apply(_) => None,
+        }
+    }
+}
+
 /// A chain of steps whose running value starts as the first input. All inputs broadcast together.
 #[derive(PartialEq)]
 pub struct FusedElementwise(pub Vec<ElementwiseStep>);
@@ -42,11 +51,7 @@ impl Operator for FusedElementwise {
     }
 
     fn may_overwrite(&self, input: usize) -> bool {
-        let reads = |step: &ElementwiseStep| match *step {
-            ElementwiseStep::Left(_, other) | ElementwiseStep::Right(_, other) => other == input,
-            ElementwiseStep::Apply(_) => false,
-        };
-        !self.0[1..].iter().any(reads)
+        self.0[1..].iter().all(|step| step.input() != Some(input))
     }
 
     fn run(&self, cx: &mut Context) -> Result<()> {

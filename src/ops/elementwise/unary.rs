@@ -2,7 +2,7 @@
 
 use num_traits::Float;
 
-use super::map;
+use super::{map, map_chunks};
 use crate::ops::prelude::*;
 
 /// A unary operator that is written once for f32 and f64.
@@ -33,7 +33,10 @@ pub const SCHEMAS: &[Schema] = &[
     float_unary!("Acos", 7, |x| x.acos()),
     float_unary!("Asin", 7, |x| x.asin()),
     Schema::native("Atan", 7, |_| {
-        plain(same_dims, |cx| if cx.dtype(0) == DType::F32 { map(cx, atan) } else { map(cx, f64::atan) })
+        plain(same_dims, |cx| match (cx.dtype(0), cx.isa()) {
+            (DType::F32, isa) => map_chunks(cx, &|values, results| isa.map(values, results, atan)),
+            _ => map(cx, f64::atan),
+        })
     })
     .elementwise(),
     float_unary!("Ceil", 1, |x| -floor(-x)),
@@ -68,6 +71,7 @@ fn floor<T: Float>(x: T) -> T {
 }
 
 /// Within 3e-7 of the exact value, relatively.
+#[inline(always)]
 fn atan(x: f32) -> f32 {
     use std::f32::consts::{FRAC_PI_2, FRAC_PI_4, SQRT_2};
     use std::hint::select_unpredictable as select;

@@ -76,8 +76,9 @@ pub fn concat_into<'a>(
                 let len = part.len() / outer;
                 let (first, end) = (column.max(skipped), (column + len).min(skipped + rows.len()));
                 let row_pairs = rows.chunks_mut(width).zip(part[first_row * len..].chunks_exact(len));
-                if first + 1 == end {
-                    row_pairs.for_each(|(row, from)| row[first - skipped].clone_from(&from[first - column]));
+                if len == 1 && outer > 1 {
+                    let pairs = rows.chunks_exact_mut(width).zip(&part[first_row..]);
+                    pairs.for_each(|(row, from)| row[column].clone_from(from));
                 } else if first < end {
                     for (row, from) in row_pairs {
                         row[first - skipped..end - skipped].clone_from_slice(&from[first - column..end - column]);

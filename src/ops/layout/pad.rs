@@ -30,6 +30,37 @@ struct Axis {
     strides: [usize; 2],
 }
 
+/// How to pad each line of the last axis by a few elements, worked out once for all.
+struct Line {
+    /// Where in the output the input goes. It is empty if that is too short to be worth a copy.
+    data: Range<usize>,
+    /// Each other position, and its source.
+    edges: smallvec::SmallVec<[(usize, Option<usize>); Line::MAX_EDGES]>,
+}
+
+impl Line {
+    const MAX_EDGES: usize = 8;
+
+    fn of(mode: Pad, axis: &Axis) -> Option<Line> {
+        let [before, after] = [usize::try_from(axis.pads[0]).ok()?, usize::try_from(axis.pads[1]).ok()?];
+        (axis.strides[0] == 1 && before + after <= Line::MAX_EDGES).then(|| {
+            let data = if axis.output_len <= Line::MAX_EDGES { 0..0 } else { before..before + axis.input_len };
+            let edges = (0..data.start).chain(data.end..axis.output_len);
+            Line { edges: edges.map(|at| (at, mode.source(at, axis.input_len, axis.pads))).collect(), data }
+        })
+    }
+
+    #[inline(always)]
+    fn fill<T: Clone>(&self, input: &[T], output: &mut [T], value: &T) {
+        if !self.data.is_empty() {
+            output[self.data.clone()].clone_from_slice(&input[..self.data.len()]);
+        }
+        for &(position, source) in &self.edges {
+            output[position].clone_from(source.map_or(value, |source| &input[source]));
+        }
+    }
+}
+
 /// Regroups ONNX's `pads` list as `[before, after]` for each axis.
 fn pads_by_axis<T: Clone>(pads: &[T], axes: Option<List<i64>>, rank: usize, zero: T) -> Result<List<[T; 2]>> {
     let axes = axes.map_or_else(|| Ok((0..rank).collect()), |axes| axes_within(&axes, rank))?;
@@ -96,11 +127,16 @@ impl Pad {
     fn fill<T: Clone>(self, input: &[T], output: &mut [T], positions: Range<usize>, axes: &[Axis], value: &T) {
         let [axis, inner_axes @ ..] = axes else { unreachable!("an axis is padded") };
         let Some(next) = inner_axes.first() else { return self.fill_line(input, output, positions, axis, value) };
+        let line = (inner_axes.len() == 1).then(|| Line::of(self, next)).flatten();
         for (position, item) in positions.zip(output.chunks_exact_mut(axis.strides[1])) {
-            match self.source(position, axis.input_len, axis.pads).map(|source| &input[source * axis.strides[0]..]) {
-                None => item.fill(value.clone()),
-                Some(source) if inner_axes.len() == 1 => self.fill_line(source, item, 0..next.output_len, next, value),
-                Some(source) => self.fill(source, item, 0..next.output_len, inner_axes, value),
+            let source = self.source(position, axis.input_len, axis.pads).map(|at| &input[at * axis.strides[0]..]);
+            match (source, &line) {
+                (None, _) => item.fill(value.clone()),
+                (Some(source), Some(line)) => line.fill(source, item, value),
+                (Some(source), None) if inner_axes.len() == 1 => {
+                    self.fill_line(source, item, 0..next.output_len, next, value)
+                }
+                (Some(source), None) => self.fill(source, item, 0..next.output_len, inner_axes, value),
             }
         }
     }

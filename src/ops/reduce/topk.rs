@@ -18,6 +18,8 @@ pub const SCHEMAS: &[Schema] = &[Schema::native("TopK", 1, TopK::read)
 
 /// The items that are compared with the threshold at once.
 const BLOCK: usize = 16;
+/// Up to this `k`, the best items are kept sorted by insertion, so that the threshold is always as tight as it can be.
+const MAX_INSERTED: usize = 16;
 
 /// Leaves the first `k` items by `order` at the start of `buffer`, sorted. The items are `item(0..buffer.len())`.
 /// `all_lose` may tell quickly that no item of a range comes before a given one.
@@ -42,7 +44,18 @@ fn select_top_k(
             continue;
         }
         for item in block.map(&item) {
-            if threshold.is_none_or(|threshold| order(&item, &threshold).is_lt()) {
+            if threshold.is_some_and(|threshold| order(&item, &threshold).is_ge()) {
+                continue;
+            }
+            if k <= MAX_INSERTED {
+                count = k.min(count + 1);
+                let mut place = count - 1;
+                while place > 0 && order(&item, &buffer[place - 1]).is_lt() {
+                    (buffer[place], place) = (buffer[place - 1], place - 1);
+                }
+                buffer[place] = item;
+                threshold = (count == k).then(|| buffer[k - 1]);
+            } else {
                 (buffer[count], count) = (item, count + 1);
                 if count == capacity {
                     sorter.select(&mut buffer[..count], k - 1);
@@ -52,7 +65,7 @@ fn select_top_k(
         }
     }
     // There are fewer only if the run was cancelled.
-    if count >= k {
+    if k > MAX_INSERTED && count >= k {
         sorter.select(&mut buffer[..count], k - 1);
         sorter.sort(&mut buffer[..k - 1]);
     }

@@ -2,5 +2,7 @@
 
 pub mod common_subexpressions;
 pub mod hoist;
+pub mod projections;
 pub mod shape_lists;
 pub mod simplify;
+pub mod splits;

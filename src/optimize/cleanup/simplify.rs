@@ -2,7 +2,9 @@
 
 use crate::graph::VariableId;
 use crate::infer::TypedNode;
-use crate::ops::{Cast, Contents, Dim, Expand, ExpectDims, GatherElements, Reshape, Role, Scatter, product};
+use crate::ops::{
+    Cast, Contents, Dim, Expand, ExpectDims, GatherElements, Pad, Reshape, Role, Scatter, Slice, product,
+};
 use crate::optimize::rewrite::{Rewriter, Transposed};
 use crate::tensor::{DType, Types};
 
@@ -22,8 +24,14 @@ fn is_identity(graph: &Rewriter, node: &TypedNode) -> bool {
     let Some(input) = node.input(0) else { return false };
     let (before, after) = (graph.fact(input), graph.fact(node.outputs[0]));
     let only_reshapes = (node.schema.role == Role::Views && !node.is::<ExpectDims>()) || node.is::<Expand>();
-    (node.is::<Cast>() && before.ty == after.ty)
-        || (only_reshapes && before.dims.is_some() && before.dims == after.dims)
+    let is_all = |input: Option<VariableId>, value: i64| {
+        input.and_then(|id| graph.ints(id)).is_some_and(|list| list.iter().all(|&item| item == value))
+    };
+    let steps = node.input(Slice::STEPS);
+    let keeps_order = only_reshapes
+        || (node.is::<Slice>() && (steps.is_none() || is_all(steps, 1)))
+        || (node.downcast::<Pad>() == Some(&Pad::Constant) && is_all(node.input(1), 0));
+    (node.is::<Cast>() && before.ty == after.ty) || (keeps_order && before.dims.is_some() && before.dims == after.dims)
 }
 
 /// The `f32` result that an operator on 16-bit floats has computed, if `cast` only widens it again for further operators.

@@ -2,7 +2,7 @@
 //! pads the convolution after it.
 
 use cameo_kernels::conv::InputTransform;
-use cameo_kernels::conv::chain::{BAND_LEN, MAX_STAGES};
+use cameo_kernels::conv::chain::BAND_LEN;
 use cameo_kernels::conv::window::MAX_AXES;
 
 use crate::graph::VariableId;
@@ -40,9 +40,7 @@ fn fuse_input_activation(graph: &mut Rewriter, found: &Match) -> Option<Variable
 }
 
 fn chain_pattern() -> Pattern {
-    let is_link =
-        |graph: &TypedGraph, node: &TypedNode| as_stage(graph, node).is_some() && has_plain_residual(graph, node);
-    let open_chain = op_if::<ConvChain>(|chain| chain.0.len() < MAX_STAGES, []);
+    let open_chain = op_if::<ConvChain>(|chain| chain.stages.len() < ConvChain::MAX_STAGES, []);
     node(is_link, [one_of([open_chain, node(is_link, [])]).bind(BEFORE)])
 }
 
@@ -52,15 +50,25 @@ fn fuse_chain(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
     if fits_in_cache || !graph.is_read_once(between) {
         return None;
     }
-    let mut stages = match before.downcast::<ConvChain>() {
-        Some(chain) => chain.0.clone(),
-        None => vec![as_stage(graph, before)?],
-    };
-    let mut inputs = before.inputs.clone();
-    inputs.resize(1 + stages.len() * ConvChain::STAGE_INPUTS, None);
+    let (mut stages, mut inputs) = as_chain(graph, before)?;
     inputs.extend(&found.root.inputs[1..]);
     stages.push(as_stage(graph, found.root)?);
-    graph.build(found.root, |body| body.apply(ConvChain(stages), &body.wires(&inputs)).id)
+    graph.build(found.root, |body| body.apply(ConvChain { prologue: None, stages }, &body.wires(&inputs)).id)
+}
+
+fn is_link(graph: &TypedGraph, node: &TypedNode) -> bool {
+    as_stage(graph, node).is_some() && has_plain_residual(graph, node)
+}
+
+/// The stages and inputs of a chain without a prologue, or of a node that could be one on its own.
+pub fn as_chain(graph: &TypedGraph, node: &TypedNode) -> Option<(Vec<Stage>, Vec<Option<VariableId>>)> {
+    let stages = match node.downcast::<ConvChain>() {
+        Some(chain) => chain.prologue.is_none().then(|| chain.stages.clone())?,
+        None => vec![as_stage(graph, node).filter(|_| has_plain_residual(graph, node))?],
+    };
+    let mut inputs = node.inputs.clone();
+    inputs.resize(1 + stages.len() * ConvChain::STAGE_INPUTS, None);
+    Some((stages, inputs))
 }
 
 /// Its operator, if it is a convolution or a pool that the chain's kernel runs.

@@ -7,4 +7,5 @@ pub mod elementwise;
 pub mod epilogue;
 pub mod normalization;
 pub mod padding;
+pub mod prologue;
 pub mod rotary;

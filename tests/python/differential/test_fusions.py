@@ -147,3 +147,72 @@ def test_dynamically_quantized_layer(draw):
         wide = Cast<to=1>(sums) factor = Mul(step, scale) scaled = Mul(wide, factor) y = Add(bias, scaled)"""
     weights = draw.array([depth, columns], np.int8)
     return with_inputs(draw, body, {"x": draw.array([rows, depth])}, w=weights, scale=scale, bias=bias)
+
+
+@differential
+def test_attention_in_windows(draw):
+    images, windows, heads, length = draw.int(1, 3), draw.int(1, 4), draw.int(1, 3), draw.pick(4, 9, 49)
+    feeds = {name: draw.array([images * windows, heads, length, 8]) for name in "qkv"}
+    dims = [draw.pick(1, 1, images), draw.pick(windows, windows, 1), draw.pick(1, heads), length, length]
+    mask = np.where(draw.array(dims[draw.int(0, 1) :], bool), np.float32(-100), np.float32(0))
+    body = f"""t = Transpose<perm=[0, 1, 3, 2]>(k) s = MatMul(q, t) b = {draw.pick("Add(s, bias)", "Identity(s)")}
+        a = Reshape(b, split) m = Add({draw.pick("a, mask", "mask, a")}) j = Reshape(m, joined)
+        w = Softmax(j) y = MatMul(w, v)"""
+    targets = lists(split=[-1, windows, heads, length, length], joined=[-1, heads, length, length])
+    return with_inputs(draw, body, feeds, mask=mask, bias=draw.array([heads, length, length]), **targets)
+
+
+@differential
+def test_a_projection_that_is_cut_up(draw):
+    batch, length, columns = draw.int(1, 2), draw.pick(3, 17), draw.pick([3, 2, 32], [2, 3, 32], [2, 32, 3], [3, 5, 4])
+    order, width = draw.pick([0, 1, 2, 3, 4], [2, 0, 3, 1, 4], [3, 0, 4, 2, 1]), int(np.prod(columns))
+    axis, is_transposed = order.index(2 + columns.index(3)), draw.chance()
+    layer = draw.pick(
+        f"f = Reshape(x, flat) g = Gemm<transB={is_transposed:d}>(f, w, b) l = Reshape(g, rows)",
+        f"u = {'Transpose' if is_transposed else 'Identity'}(w) m = MatMul(x, u) l = Add(b, m)",
+    )
+    cut = draw.pick(
+        f"p0, p1, p2 = Split<axis={axis}, num_outputs=3>(t)",
+        " ".join(f"p{part} = Slice(t, at{part}, at{part + 1}, axis)" for part in range(3)),
+        " ".join(f"p{part} = Gather<axis={axis}>(t, index{part})" for part in range(3)),
+    )
+    squeeze = "Identity({})" if "Gather" in cut or draw.chance() else "Squeeze({}, axis)"
+    parts = " ".join(f"s{part} = {squeeze.format(f'p{part}')}" for part in range(3))
+    body = f"{layer} r = Reshape(l, split) t = Transpose<perm={order}>(r) {cut} {parts} d = Sub(s0, s1) y = Mul(d, s2)"
+    constants = lists(flat=[-1, 6], rows=[batch, length, width], split=[0, 0, *columns], axis=[axis])
+    constants |= lists(at0=[0], at1=[1], at2=[-1], at3=[99], index0=0, index1=1, index2=-1)
+    weights = draw.array([width, 6] if is_transposed else [6, width])
+    return with_inputs(draw, body, {"x": draw.array([batch, length, 6])}, w=weights, b=draw.array([width]), **constants)
+
+
+@differential
+def test_what_comes_before_a_convolution(draw):
+    batch, size, widths = draw.int(1, 3), [draw.pick(1, 7, 40), draw.pick(2, 33)], [draw.int(1, 20) for _ in range(3)]
+    channels = widths[0] + widths[1] + widths[2]
+    operand = draw.pick([channels, 1, 1], [batch, channels, 1, 1], [batch, 1, 1, 1], [], size)
+    source = draw.pick(
+        "p, q = Split<axis=1>(a, sizes) r = Conv(x, narrow) c = Concat<axis=1>(p, q, r)",
+        "p, q = Split<axis=1>(a, sizes) r = Conv(q, last) c = Concat<axis=1>(p, q, r)",
+        "r = Conv(x, narrow) c = Concat<axis=1>(r, a)",
+        "c = Conv(x, wide)",
+    )
+    steps = draw.pick(
+        "e = Identity(c)",
+        "e = Mul(c, gate)",
+        "e = Sub(gate, c)",
+        "m = Mul(c, shift) s = Add(m, shift) e = Relu(s)",
+        "m = Sub(gate, c) s = Tanh(m) e = Mul(s, c)",
+        "m = GlobalAveragePool(c) s = Sigmoid(m) e = Mul(s, c)",
+    )
+    reader = draw.pick(
+        "Conv(e, pointwise)",
+        "Conv<pads=[1, 1, 1, 1], strides=[2, 2]>(e, dense)",
+        f"Conv<group={channels}, pads=[1, 1, 1, 1]>(e, depthwise)",
+        "MaxPool<kernel_shape=[2, 2], pads=[1, 1, 0, 0]>(e)",
+    )
+    dims = {"first": [widths[0] + widths[1], 4], "narrow": [widths[2], 4], "last": [widths[2], widths[1]]}
+    dims |= {"wide": [channels, 4], "pointwise": [5, channels], "shift": [channels]}
+    constants = {name: draw.array([*own, 1, 1]) for name, own in dims.items()} | lists(sizes=widths[:2])
+    constants |= {"dense": draw.array([5, channels, 3, 3]), "depthwise": draw.array([channels, 1, 3, 3])}
+    feeds = {"x": draw.array([batch, 4, *size]), "gate": draw.array(operand or [1])}
+    return with_inputs(draw, f"a = Conv(x, first) {source} {steps} y = {reader}", feeds, **constants)

@@ -62,7 +62,7 @@ fn fuse(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
             heads: repeated_heads,
             bf16: false,
         };
-        let [mask, replaced, bias] = scores.masks(body, has_bias, |term| to_rank_4(term, split_heads));
+        let [mask, replaced, bias] = scores.masks(body, queries.0, has_bias, |term| to_rank_4(term, split_heads));
         let output =
             body.apply(sdpa, &[Some(queries.0), Some(keys.0), Some(values.0), mask, None, None, None, replaced, bias]);
         let [batch, length, heads, width] = [0, 1, 2, 3].map(|axis| output.dim(axis));

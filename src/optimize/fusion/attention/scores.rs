@@ -6,7 +6,7 @@ use cameo_kernels::elementwise::arithmetic::Arithmetic;
 use super::operand::split_heads;
 use crate::graph::VariableId;
 use crate::infer::{Editor, TypedNode};
-use crate::ops::{BatchedMatMul, Dim, Reshape, Where, Wire};
+use crate::ops::{BatchedMatMul, Dim, Reshape, Where, Wire, call};
 use crate::optimize::rewrite::magnitude::{is_moderate_factor, is_moderate_term};
 use crate::optimize::rewrite::{Rewriter, either_way};
 
@@ -37,6 +37,12 @@ pub fn unscaled(graph: &Rewriter, mut id: VariableId) -> (VariableId, f64) {
     (id, product)
 }
 
+/// Terms are summed before they are added. A large positive one could cancel a mask, and the scores with it.
+fn may_join(graph: &Rewriter, term: VariableId) -> bool {
+    let numbers = graph.fact(term).tensor().and_then(|tensor| tensor.values::<f32>().ok());
+    numbers.is_none_or(|numbers| numbers.iter().all(|&x| x <= 0.0 || is_moderate_term(x)))
+}
+
 /// What is added to the scores.
 struct Term {
     /// The term, or the condition of a `Where`.
@@ -47,6 +53,8 @@ struct Term {
     flat: bool,
     /// What the scores were scaled by afterwards.
     factor: f64,
+    /// The number of windows of each image, if the term is for one image, and the scores have all windows in their batch.
+    windows: Option<i64>,
 }
 
 pub struct Scores {
@@ -82,26 +90,40 @@ impl Scores {
         let with_term = |before: VariableId, term: VariableId, hiding: Option<(TypedNode, usize)>| {
             let (mut scores, rank) = (Scores::within(graph, before, steps)?, graph.fact(id).rank());
             let fits = rank == graph.fact(before).rank() && (hiding.is_none() || scores.may_be_hidden(graph));
-            scores.terms.push(Term { id: term, hiding, flat: rank == Some(3), factor: 1.0 });
+            scores.terms.push(Term { id: term, hiding, flat: rank == Some(3), factor: 1.0, windows: None });
             fits.then_some(scores)
         };
         match node.arithmetic() {
-            Some(Arithmetic::Add) => {
-                // Terms are summed before they are added. A large positive one could cancel a mask, and the scores with it.
-                let may_join = |term| {
-                    let numbers = graph.fact(term).tensor().and_then(|tensor| tensor.values::<f32>().ok());
-                    numbers.is_none_or(|numbers| numbers.iter().all(|&x| x <= 0.0 || is_moderate_term(x)))
-                };
-                either_way(node).find_map(|(before, term)| with_term(before, term, None).filter(|_| may_join(term)))
-            }
+            Some(Arithmetic::Add) => either_way(node)
+                .find_map(|(before, term)| with_term(before, term, None).filter(|_| may_join(graph, term))),
             None if node.is::<Where>() => {
                 let low = |input| node.input(input).and_then(|id| graph.fact(id).single());
                 let kept = [1, 2].into_iter().find(|kept| low(3 - kept).is_some_and(|low| low <= HIDDEN))?;
                 with_term(node.input(kept)?, node.input(0)?, Some((node.clone(), kept)))
             }
-            None if node.is::<Reshape>() => Scores::within(graph, node.input(0)?, steps)?.reshaped(graph, id),
+            None if node.is::<Reshape>() => Scores::masked_by_window(graph, node, steps)
+                .or_else(|| Scores::within(graph, node.input(0)?, steps)?.reshaped(graph, id)),
             _ => None,
         }
+    }
+
+    /// Windowed attention, as in Swin, splits the batch into images and their windows to add a mask, and then joins them.
+    fn masked_by_window(graph: &Rewriter, joined: &TypedNode, steps: usize) -> Option<Scores> {
+        let (sum, dims) = (joined.input(0)?, graph.dims(joined.outputs[0]).filter(|dims| dims.len() == 4)?);
+        let add = graph.producer(sum).filter(|node| node.arithmetic() == Some(Arithmetic::Add))?;
+        let split_dims @ [images, windows, rest @ ..] = graph.dims(sum)? else { return None };
+        either_way(add).find_map(|(split, mask)| {
+            let before = graph.input_of::<Reshape>(split)?;
+            let fits = (graph.dims(before)?, graph.dims(split)?) == (dims, split_dims)
+                && (&(images * windows), rest) == (&dims[0], &dims[1..])
+                && matches!(graph.dims(mask)?, [Dim::Fixed(1), own, _, _, _] | [own, _, _, _] if own == windows)
+                && may_join(graph, mask);
+            let windows = Some(windows.fixed().filter(|&count| fits && count > 0)?);
+            let mut scores = Scores::within(graph, before, steps)?;
+            scores.terms.push(Term { id: mask, hiding: None, flat: false, factor: 1.0, windows });
+            let queries = graph.dims(scores.matmul.input(0)?)?;
+            (queries.len() == 4 && queries[0] == dims[0]).then_some(scores)
+        })
     }
 
     /// A mask and a hiding number could add up to -∞, where the number only replaces the mask. So only one term may come
@@ -162,6 +184,7 @@ impl Scores {
     pub fn masks<'a>(
         &self,
         body: Editor<'a>,
+        queries: Wire<'a>,
         has_bias: bool,
         split: impl Fn(Wire<'a>) -> Wire<'a>,
     ) -> [Option<Wire<'a>>; 3] {
@@ -170,6 +193,10 @@ impl Scores {
                 let mut inputs = [0, 1, 2].map(|input| node.input(input).map(|id| body.wire(id)));
                 inputs[*kept] = Some(body.scalar(0f32));
                 body.copy(node, &inputs)[0]
+            });
+            let wire = term.windows.map_or(wire, |windows| {
+                let mask = if wire.fact().rank() == Some(5) { call!(Squeeze(wire, [0])) } else { wire };
+                call!(Tile(mask, body.concat(&[queries.dim(0) / body.list(&[windows]), body.list(&[1i64; 3])], 0)))
             });
             let wire = if term.factor == 1.0 { wire } else { wire * term.factor };
             if term.flat && wire.fact().rank() == Some(3) && !wire.known_dim(0).is(1) { split(wire) } else { wire }
