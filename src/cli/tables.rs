@@ -47,11 +47,33 @@ fn nested(value: &Value) -> Result<Cells> {
     Ok(Cells { dims, texts: level.into_iter().map(text).collect::<std::result::Result<_, _>>()?, lines: Vec::new() })
 }
 
+/// The rows that have values, which are of one length.
+fn records(text: &str, ports: &[Port]) -> Result<Vec<csv::StringRecord>> {
+    let takes_text = ports.iter().any(|port| port.ty == Some(DType::String.into()));
+    let last_line = text.trim_end().rsplit(['\n', '\r']).next().filter(|_| !takes_text).unwrap_or_default();
+    // Semicolons come first, since the numbers between them may have commas.
+    let delimiter = b";,\t".iter().copied().find(|byte| last_line.as_bytes().contains(byte)).unwrap_or(b',');
+    let reader =
+        csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(text.as_bytes());
+    let mut rows: Vec<csv::StringRecord> = Vec::new();
+    for row in reader.into_records() {
+        let row = row?;
+        let (line, width) = (row.position().map_or(0, csv::Position::line), rows.first().unwrap_or(&row).len());
+        if width > 1 && row.iter().all(|cell| cell.trim().is_empty()) {
+            remark(format_args!("line {line} of the CSV file has no values, and is skipped"));
+        } else if row.len() == width {
+            rows.push(row);
+        } else {
+            return Err(format!("line {line} has {} cells, and the first has {width}", row.len()).into());
+        }
+    }
+    Ok(rows)
+}
+
 /// A matrix; or a column for each port, if the header names them. `port` is the one that gets a matrix.
 pub fn csv(bytes: &[u8], port: Option<&Port>, ports: &[Port]) -> Result<Entries> {
     let text = text_of(bytes)?;
-    let reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
-    let mut rows = reader.into_records().collect::<csv::Result<Vec<_>>>()?;
+    let mut rows = records(text, ports)?;
     let first = rows.first().cloned().ok_or("it is empty")?;
     let is_port = |name: &str| ports.iter().any(|port| port.name == name.trim());
     let is_word = |cell: &str| !cell.trim().is_empty() && number(cell).is_none();

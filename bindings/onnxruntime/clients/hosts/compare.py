@@ -39,6 +39,8 @@ def measure(command: list[str | Path]) -> tuple[float, Array, str]:
     if done.returncode:
         sys.exit(f"{command} failed:\n{done.stderr}")
     seconds, *values = map(float, done.stdout.split())
+    if not values:
+        sys.exit(f"{command} gave no results:\n{done.stderr}")
     return seconds, np.array(values), done.stderr
 
 
@@ -58,6 +60,7 @@ def main() -> None:
             sys.exit(f"{name} did not load Cameo:\n{said}")
         check(f"{name} on Cameo", [found], [expected], tolerance)
         table.add(name, ours * 1e3, theirs * 1e3, theirs / ours)
+    print(table)
 
 
 main()
