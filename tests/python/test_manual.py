@@ -7,7 +7,7 @@ import pytest
 from binding import ROOT
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "SECURITY.md", *sorted(ROOT.glob("docs/*.md"))]
-# For each language, the programs that scripts/test builds and runs.
+# For each language, the programs that scripts/test builds and runs; or scripts/test-tasks, if they need PyTorch.
 PROGRAMS = {
     "c": ["examples-c/first.c", "tests/c/test_manual.c"],
     "cpp": [
@@ -23,7 +23,9 @@ PROGRAMS = {
         "bindings/python/tests/test_python_manual.py",
         "bindings/glib/examples/classify.py",
         "bindings/glib/tests/test_manual.py",
+        "tests/models/check_manual.py",
     ],
+    "rust": ["tests/manual.rs"],
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -44,7 +46,7 @@ def is_quoted_from(code, program):
 @each_page
 def test_its_code_is_quoted_from_a_tested_program(page):
     for language, code in BLOCK.findall(page.read_text()):
-        if language not in ("", "sh"):
+        if language not in ("", "sh", "toml"):
             assert any(is_quoted_from(code, program) for program in PROGRAMS[language]), code
 
 
