@@ -1,6 +1,6 @@
 """Single operators on the shapes that real models give them.
 
-A case is a node, or a few, in ONNX's text format, with its inputs. An array is a weight, and a `Fed` is a graph input.
+A case is a node, or a few, in ONNX's text format, with its inputs. Those that are not `Fed` are constants.
 """
 
 from dataclasses import dataclass
@@ -25,11 +25,21 @@ class Fed:
         return noise.astype(self.dtype)
 
 
-Case = tuple[str, dict[str, Fed | Array]]
+@dataclass
+class Weight:
+    """Made only when it is needed, since every benchmark's process imports this, and has its memory measured."""
+
+    dims: tuple[int, ...]
+
+    def __array__(self, *_: Any, **__: Any) -> Array:
+        return Fed(self.dims).values() / np.float32(np.sqrt(np.prod(self.dims[1:])))
+
+
+Case = tuple[str, dict[str, Fed | Weight | Array]]
 CASES: dict[str, Case] = {}
 
 
-def add(name: str, nodes: str, **inputs: Fed | Array) -> None:
+def add(name: str, nodes: str, **inputs: Fed | Weight | Array) -> None:
     CASES[name] = nodes if " = " in nodes.split("<")[0] else f"y = {nodes}", inputs
 
 
@@ -41,8 +51,8 @@ def ids(limit: int, *dims: int) -> Fed:
     return Fed(dims, np.int64, limit)
 
 
-def weight(*dims: int) -> Array:
-    return Fed(dims).values() / np.float32(np.sqrt(np.prod(dims[1:])))
+def weight(*dims: int) -> Weight:
+    return Weight(dims)
 
 
 def ints(*values: int) -> Array:
@@ -106,7 +116,7 @@ add("LayerNormalization", "LayerNormalization(x, s, s)", x=TOKENS, s=weight(768)
 add("LayerNormalization_narrow", "LayerNormalization(x, s, s)", x=fed(16384, 32), s=weight(32))
 add("InstanceNormalization", "InstanceNormalization(x, s, s)", x=MAP, s=weight(64))
 add("GroupNormalization", "GroupNormalization<num_groups = 8>(x, s, s)", x=MAP, s=weight(64))
-add("BatchNormalization", "BatchNormalization(x, s, s, s, v)", x=MAP, s=weight(64), v=abs(weight(64)))
+add("BatchNormalization", "BatchNormalization(x, s, s, s, v)", x=MAP, s=weight(64), v=abs(fed(64).values()))
 add("LpNormalization", "LpNormalization<axis = 1>(x)", x=MAP)
 add("LRN", "LRN<size = 5>(x)", x=fed(1, 96, 55, 55))
 
