@@ -148,7 +148,9 @@ fn pointwise(x: Wire) -> Wire {
 fn between_convolutions(formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str> {
     let mut nodes = remaining(&[2, 8, 6, 10], |x| pointwise(formula(pointwise(x))));
     assert_eq!(nodes.drain(..2).collect::<Vec<_>>(), ["Transpose", "ChannelsLastConv"]);
-    assert_eq!(nodes.split_off(nodes.len() - 2), ["ChannelsLastConv", "Transpose"]);
+    assert_eq!(nodes.pop(), Some("Transpose"));
+    // A chain stays in the list, since it has taken in the end of the formula.
+    nodes.pop_if(|last| *last == "ChannelsLastConv");
     nodes
 }
 
@@ -162,11 +164,11 @@ fn channels_stay_last_between_convolutions() {
         let halves = call!(2 of Split(x), axis = 1);
         x.body.concat(&[halves[1], halves[0]], 1)
     });
-    assert_eq!(swapped, ["Split", "Concat"]);
+    assert_eq!(swapped, ["Split", "ConvChain"]);
     let grouped = between_convolutions(|x| {
         call!(Sigmoid(call!(GroupNormalization(x, weights(x, &[8]), weights(x, &[8])), num_groups = 2)))
     });
-    assert_eq!(grouped, ["GroupMoments", "FusedElementwise"]);
+    assert_eq!(grouped, ["GroupMoments", "ConvChain"]);
     let shuffled = between_convolutions(|x| x.reshape([0, 2, 4, 6, 10]).transpose([0, 2, 1, 3, 4]).reshape(x.shape()));
     assert_eq!(shuffled, ["ChannelsLastReshape", "Transpose", "ChannelsLastReshape"]);
 }
@@ -209,7 +211,7 @@ fn a_concat_and_steps_by_channel_move_into_the_convolution_after_them() {
     };
     assert_eq!(
         last(|x| call!(Relu(joined(x) * weights(x, &[8, 1, 1]) + weights(x, &[8, 1, 1])))),
-        ["Unary", "ConvChain"]
+        ["Sigmoid", "ConvChain"]
     );
     assert_eq!(last(|x| call!(ReduceMean(x, [2, 3])) * x), ["ReduceMean", "ConvChain"]);
     assert_eq!(last(|x| joined(x) * weights(x, &[6, 10])), ["Mul", "ChannelsLastConv"]);
@@ -221,7 +223,7 @@ fn the_parts_of_a_split_that_are_only_joined_again_are_not_copied() {
         let [first, second] = call!(2 of Split(x, [3, 5]), axis = 1)[..] else { unreachable!() };
         x.body.concat(&[first, second, call!(Sigmoid(second))], -1)
     });
-    assert_eq!(nodes, ["Slice", "Unary", "Concat"]);
+    assert_eq!(nodes, ["Slice", "Sigmoid", "Concat"]);
 }
 
 #[test]
