@@ -149,6 +149,7 @@ fn between_convolutions(formula: impl FnOnce(Wire) -> Wire) -> Vec<&'static str>
     let mut nodes = remaining(&[2, 8, 6, 10], |x| pointwise(formula(pointwise(x))));
     assert_eq!(nodes.drain(..2).collect::<Vec<_>>(), ["Transpose", "ChannelsLastConv"]);
     assert_eq!(nodes.pop(), Some("Transpose"));
+    assert!(matches!(nodes.last(), Some(&("ChannelsLastConv" | "ConvChain"))), "{nodes:?}");
     // A chain stays in the list, since it has taken in the end of the formula.
     nodes.pop_if(|last| *last == "ChannelsLastConv");
     nodes
