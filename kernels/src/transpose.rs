@@ -114,6 +114,27 @@ pub(crate) unsafe fn transpose_block<S: Simd>(
     }
 }
 
+/// As [`transpose_block`], where one side is in the cache. The other, with the longer stride, is walked a few rows at a
+/// time, which the processor can prefetch.
+///
+/// # Safety
+/// As for [`transpose_block`].
+pub(crate) unsafe fn transpose_band(
+    isa: Isa,
+    (source, source_stride): (*const f32, usize),
+    [rows, columns]: [usize; 2],
+    (target, target_stride): (*mut f32, usize),
+) {
+    let together = if source_stride > target_stride { isa.lanes() } else { rows.max(1) };
+    // SAFETY: the caller's promise.
+    dispatch!(isa, |s| unsafe {
+        for row in (0..rows).step_by(together) {
+            let (from, to) = ((source.add(row * source_stride), source_stride), (target.add(row), target_stride));
+            transpose_block(s, from, [together.min(rows - row), columns], to);
+        }
+    })
+}
+
 /// Transposes a matrix if one side is a small constant, for which the compiler finds shuffles that waste no lanes.
 ///
 /// # Safety

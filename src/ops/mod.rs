@@ -29,7 +29,7 @@ pub use attention::{
     with_paged_cache,
 };
 pub use containers::Append;
-pub use conv::{Conv, ConvChain, Pool, Prologue, Retiled, Stage};
+pub use conv::{Conv, ConvChain, Pool, Prologue, Retiled, Stage, channels_last_order};
 pub use custom::{CUSTOM, CustomCall, CustomKernel, CustomNode, CustomOperators, custom_operator};
 pub use elementwise::{Cast, ElementwiseStep, FusedElementwise, IsNan, Unary, Where};
 pub use framework::*;

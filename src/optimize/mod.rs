@@ -14,7 +14,9 @@ mod unpadding;
 pub use rewrite::{Int8Layer, MissedFusion, PassContext, Precision, Report};
 
 use cleanup::{common_subexpressions, hoist, projections, shape_lists, simplify, splits};
-use fusion::{activation, attention, conv_chain, elementwise, epilogue, normalization, padding, prologue, rotary};
+use fusion::{
+    activation, attention, conv_chain, elementwise, epilogue, normalization, padding, prologue, rotary, transposes,
+};
 use quantized::{movement, pool, qdq, requantize, scale, table, unsigned};
 use rewrite::{Fusion, fuse, rewrite};
 use selection::{int8, multiplier, nbits, weight_format, winograd};
@@ -73,6 +75,8 @@ const PASSES: &[Pass] = &[
     Pass::Rewrite(elementwise::fuse),
     Pass::Rewrite(prologue::fuse),
     Pass::Rewrite(quantized::elementwise::fuse),
+    Pass::Rewrite(transposes::as_view),
+    Pass::Rewrite(transposes::into_chain),
 ];
 
 /// Those of [`PASSES`] that [`paging`] and [`unpadding`] need before them.

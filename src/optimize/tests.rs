@@ -55,7 +55,7 @@ fn a_residual_block_is_two_convolutions_with_their_channels_last() {
         let first = call!(Relu(conv(x)));
         call!(ReduceMean(call!(Clip(conv(first) + first, x.like(0.0), x.like(6.0))), [2, 3]), keepdims = false)
     });
-    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "ChannelsLastConv", "ReduceMean"]);
+    assert_eq!(nodes, ["ConvChain", "ChannelsLastConv", "ReduceMean"]);
 }
 
 #[test]
@@ -194,10 +194,7 @@ fn an_inverted_residual_block_is_one_chain_unless_its_images_are_small() {
         let filtered = call!(Relu(call!(Conv(wide, weights(x, &[48, 1, 3, 3])), group = 48, pads = [1, 1, 1, 1])));
         call!(Conv(filtered, weights(x, &[8, 48, 1, 1]))) + x
     }
-    assert_eq!(
-        remaining(&[0, 8, 0, 0], |x| block(pointwise(x))),
-        ["Transpose", "ChannelsLastConv", "ConvChain", "Transpose"]
-    );
+    assert_eq!(remaining(&[0, 8, 0, 0], |x| block(pointwise(x))), ["ConvChain", "ConvChain"]);
     assert!(!remaining(&[1, 8, 9, 9], block).contains(&"ConvChain"));
 }
 
@@ -394,4 +391,16 @@ fn nodes_that_passes_built_are_merged_only_if_their_operators_are_equal() {
         nodes.iter().filter(|&&name| name == "Unary").count()
     };
     assert_eq!([count(2.0), count(3.0)], [1, 2]);
+}
+
+#[test]
+fn only_small_images_are_transposed_apart_from_their_convolution() {
+    assert_eq!(remaining(&[1, 8, 200, 200], pointwise), ["ConvChain"]);
+    assert_eq!(remaining(&[1, 8, 9, 9], pointwise), ["Transpose", "ChannelsLastConv", "Transpose"]);
+}
+
+#[test]
+fn a_transpose_of_unit_dims_is_a_view() {
+    assert_eq!(remaining(&[0, 1, 0, 1], |x| x.transpose([3, 0, 2, 1])), ["Squeeze", "Unsqueeze"]);
+    assert_eq!(remaining(&[0, 1, 0], |x| x.transpose([2, 1, 0])), ["Transpose"]);
 }

@@ -6,15 +6,13 @@
 
 use std::ops::Range;
 
-use super::parameters::{Convolution, Operands};
-use crate::conv::pooling::Pooling;
-use crate::conv::window::{Axis, MAX_AXES, Window};
-use crate::gemm::Epilogue;
-use crate::simd::Isa;
+pub use super::stage::{FillPixels, Kernel, Stage};
+use super::window::{Axis, MAX_AXES, Window};
 use crate::threads::{Disjoint, ParallelContext};
+use crate::transpose::transpose_band;
 
-/// The maximum number of stages, counting a [`Kernel::Source`].
-pub const MAX_STAGES: usize = 4;
+/// The maximum number of stages, counting one that gives the input and one that transposes the output.
+pub const MAX_STAGES: usize = 5;
 /// The approximate number of floats that a band keeps in the cache.
 pub const BAND_LEN: usize = 96 << 10;
 /// The minimum number of pixels in a band.
@@ -24,115 +22,6 @@ const WEIGHTS_PER_PIXEL: usize = 1024;
 /// With this many pixels per band, a GEMM reads its weights no more often than without bands.
 const ENOUGH_PIXELS: usize = 192;
 const CACHE_LINE: usize = 64 / size_of::<f32>();
-
-/// Writes whole pixels of some images, given the offset of the first in them.
-pub type FillPixels<'a> = dyn Fn(ParallelContext, usize, &mut [f32]) + Sync + 'a;
-
-/// What a stage computes.
-#[derive(Clone, Copy)]
-pub enum Kernel<'a> {
-    /// The caller computes the chain's input, as each band needs it.
-    Source {
-        /// The number of channels.
-        channels: usize,
-        /// What computes it.
-        fill: &'a FillPixels<'a>,
-    },
-    /// A convolution.
-    Convolution {
-        /// The sizes of the weights.
-        conv: Convolution,
-        /// The weights, as packed by [`Convolution::pack`].
-        packed: &'a [f32],
-        /// The bias, residual and activation.
-        epilogue: Epilogue<'a>,
-    },
-    /// A pool.
-    Pooling {
-        /// The instruction set to run on.
-        isa: Isa,
-        /// The kind of pooling.
-        pooling: Pooling,
-        /// The number of channels, which is the same for input and output.
-        channels: usize,
-    },
-}
-
-/// One stage of a chain.
-#[derive(Clone, Copy)]
-pub struct Stage<'a> {
-    /// The window over the previous stage's output.
-    pub window: Window,
-    /// The convolution or pool.
-    pub kernel: Kernel<'a>,
-}
-
-impl<'a> Stage<'a> {
-    /// The stage in which `fill` computes the input of this one.
-    pub fn source(&self, fill: &'a FillPixels<'a>) -> Self {
-        let axes = self.window.axes.map(|axis| Axis { input: axis.input, output: axis.input, ..Axis::UNIT });
-        Stage { window: Window { axes, ..self.window }, kernel: Kernel::Source { channels: self.channels()[0], fill } }
-    }
-
-    /// The numbers of input and output channels.
-    fn channels(&self) -> [usize; 2] {
-        match self.kernel {
-            Kernel::Source { channels, .. } => [0, channels],
-            Kernel::Convolution { conv, .. } => [conv.group_inputs, conv.group_outputs].map(|each| conv.groups * each),
-            Kernel::Pooling { channels, .. } => [channels; 2],
-        }
-    }
-
-    /// The length of the stage's whole output; `usize::MAX` on overflow.
-    pub fn output_len(&self) -> usize {
-        self.window
-            .axes
-            .iter()
-            .fold(self.window.batch.saturating_mul(self.channels()[1]), |len, axis| len.saturating_mul(axis.output))
-    }
-
-    /// The scratch length for any slice of the window that is the size of `part`.
-    fn scratch_len(&self, part: &Window) -> usize {
-        let Kernel::Convolution { conv, .. } = self.kernel else { return 0 };
-        part.padded_pixels().saturating_mul(conv.copied_channels(&self.window))
-    }
-
-    /// The lengths of one input row and one output row, where rows are slices along `axis`.
-    fn row_lens(&self, axis: usize) -> [usize; 2] {
-        let widen = |[input, output]: [usize; 2], axis: &Axis| {
-            [input.saturating_mul(axis.input), output.saturating_mul(axis.output)]
-        };
-        self.window.axes[axis + 1..].iter().fold(self.channels(), widen)
-    }
-
-    /// The window for a range of output rows of one image, and the input rows that it reads.
-    fn band(&self, axis: usize, rows: Range<usize>) -> (Window, Range<usize>) {
-        let (sliced, input_rows) = self.window.axes[axis].slice(rows);
-        let mut window = Window { batch: 1, ..self.window };
-        window.axes[axis] = sliced;
-        (window, input_rows)
-    }
-
-    /// Computes `part` of the window. `first` is the offset of its results in the stage's whole output.
-    pub(super) fn run(
-        &self,
-        parallel: ParallelContext,
-        part: &Window,
-        input: &[f32],
-        first: usize,
-        scratch: &mut [f32],
-        output: &mut [f32],
-    ) {
-        match self.kernel {
-            Kernel::Source { fill, .. } => fill(parallel, first, output),
-            Kernel::Convolution { conv, packed, mut epilogue } => {
-                epilogue.residual = epilogue.residual.map(|residual| &residual[first..]);
-                conv.run(parallel, part, Operands { input, packed, epilogue, scratch, output })
-            }
-            Kernel::Pooling { isa, pooling, channels } => pooling.run(isa, parallel, part, channels, input, output),
-        }
-    }
-}
 
 /// The lengths of a chain's temporary buffers: the output of each stage but the last, and in the last entry the scratch
 /// memory that the stages share.
@@ -221,22 +110,24 @@ impl Bands {
         Some(Bands { axis, rows, tasks: tasks_per_thread * threads, buffers: Buffers::banded(stages, axis, rows) })
     }
 
-    /// Computes `rows` of one image. `output` holds exactly those rows.
-    fn run(
+    /// Computes `rows` of one image.
+    ///
+    /// # Safety
+    /// `output` must be the chain's whole output, of which nothing else uses these rows.
+    unsafe fn run(
         &self,
         parallel: ParallelContext,
         stages: &[Stage],
         (image, rows): (usize, Range<usize>),
         input: &[f32],
         scratch: &mut [f32],
-        output: &mut [f32],
+        output: &Disjoint<f32>,
     ) {
         let axis = self.axis;
         let last = stages.len() - 1;
         let [buffers @ .., scratch] = &mut self.buffers.split(scratch);
         // The rows of each stage's output that its buffer currently holds.
         let mut held = [const { 0..0 }; MAX_STAGES];
-        held[last] = rows.clone();
         let count = rows.len().div_ceil(self.rows);
         for band in (0..count).take_while(|_| !parallel.is_cancelled()) {
             // Each stage computes only the rows that the next stage needs and the buffer does not hold yet.
@@ -257,17 +148,42 @@ impl Bands {
             for (index, stage) in stages.iter().enumerate().filter(|(index, _)| !to_compute[*index].is_empty()) {
                 let (part, input_rows) = stage.band(axis, to_compute[index].clone());
                 let [input_len, output_len] = stage.row_lens(axis);
-                let band_axis = &stage.window.axes[axis];
+                let (band_axis, computed) = (&stage.window.axes[axis], &to_compute[index]);
                 let (before, rest) = buffers.split_at_mut(index);
                 let source = match before.last() {
                     Some(buffer) => &**buffer,
                     None => &input[(image * band_axis.input + input_rows.start) * input_len..],
                 };
-                let target = if index == last { &mut *output } else { &mut *rest[0] };
-                let target = &mut target[(to_compute[index].start - held[index].start) * output_len..]
-                    [..to_compute[index].len() * output_len];
-                let first = (image * band_axis.output + to_compute[index].start) * output_len;
-                stage.run(parallel, &part, &source[..input_rows.len() * input_len], first, scratch, target);
+                let (first, len) =
+                    ((image * band_axis.output + computed.start) * output_len, computed.len() * output_len);
+                // In channels-first images, the length of a channel, and where the band starts in the first.
+                let planes = |channels: usize| {
+                    let image_len = band_axis.output * output_len;
+                    (image_len / channels, image * image_len + computed.start * output_len / channels)
+                };
+                if let Kernel::ToChannelsFirst { isa, channels } = stage.kernel {
+                    let (plane, start) = planes(channels);
+                    let (source, target) = (source[..len].as_ptr(), output.as_ptr().wrapping_add(start));
+                    // SAFETY: the caller's promise.
+                    unsafe { transpose_band(isa, (source, channels), [len / channels, channels], (target, plane)) };
+                    continue;
+                }
+                let target = if index == last {
+                    // SAFETY: the caller's promise.
+                    unsafe { output.slice(first, len) }
+                } else {
+                    &mut rest[0][(computed.start - held[index].start) * output_len..][..len]
+                };
+                if let Kernel::ToChannelsLast { isa, channels } = stage.kernel {
+                    let ((plane, start), pixels) = (planes(channels), len / channels);
+                    let source = input[start..][..(channels - 1) * plane + pixels].as_ptr();
+                    // SAFETY: both were just sliced to these sizes.
+                    unsafe {
+                        transpose_band(isa, (source, plane), [channels, pixels], (target.as_mut_ptr(), channels))
+                    };
+                } else {
+                    stage.run(parallel, &part, &source[..input_rows.len() * input_len], first, scratch, target);
+                }
             }
         }
     }
@@ -292,17 +208,16 @@ pub fn run(parallel: ParallelContext, stages: &[Stage], input: &[f32], scratch: 
         }
         return last.run(parallel, &last.window, input, 0, scratch, output);
     };
-    let (height, row_len) = (last.window.axes[bands.axis].output, last.row_lens(bands.axis)[1]);
+    let height = last.window.axes[bands.axis].output;
     let (total, output) = (last.window.batch * height, Disjoint::new(output));
     let scratch = &mut scratch[..bands.buffers.len() * parallel.threads()];
     parallel.for_each_chunk_with(&mut vec![(); bands.tasks], 1, scratch, &|task, _, scratch| {
         let (start, end) = (task * total / bands.tasks, (task + 1) * total / bands.tasks);
         for image in start / height..end.div_ceil(height) {
             let (first, end) = (start.max(image * height), end.min((image + 1) * height));
-            // SAFETY: the rows lie in the output, and each belongs to one task.
-            let results = unsafe { output.slice(first * row_len, (end - first) * row_len) };
             let rows = first - image * height..end - image * height;
-            bands.run(parallel.serial(), stages, (image, rows), input, scratch, results);
+            // SAFETY: the rows lie in the output, and each belongs to one task.
+            unsafe { bands.run(parallel.serial(), stages, (image, rows), input, scratch, &output) }
         }
     });
 }

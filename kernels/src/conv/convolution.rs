@@ -1,8 +1,8 @@
-//! Packs and runs a convolution, choosing between the depthwise kernel and the direct one.
+//! Packs and runs a convolution, choosing its kernel.
 
 use super::parameters::{Convolution, Operands};
 use super::window::Window;
-use super::{depthwise, direct};
+use super::{depthwise, direct, rowwise};
 use crate::gemm;
 use crate::threads::ParallelContext;
 
@@ -37,7 +37,7 @@ impl Convolution {
 
     /// The 32-bit words per pixel in the padded copy of the input; 0 if no copy is made.
     pub(super) fn copied_channels(&self, window: &Window) -> usize {
-        if self.is_depthwise() || !direct::needs_copy(self, window) {
+        if self.is_depthwise() && !rowwise::suits(self, window) || !direct::needs_copy(self, window) {
             0
         } else {
             self.groups * direct::group_words(self)
@@ -50,6 +50,7 @@ impl Convolution {
         assert_eq!(operands.output.len(), window.output_pixels() * self.groups * self.group_outputs);
         match () {
             () if operands.output.is_empty() => {}
+            () if rowwise::suits(self, window) => rowwise::run(self, parallel, window, operands),
             () if self.is_depthwise() => depthwise::run(self, parallel, window, operands),
             () => direct::run(self, parallel, window, operands),
         }

@@ -8,7 +8,9 @@ pub mod int8;
 mod padding;
 mod parameters;
 pub mod pooling;
+mod rowwise;
 mod separable;
+mod stage;
 mod stencil;
 #[cfg(test)]
 mod tests;

@@ -42,6 +42,7 @@ fn convolution_matches_the_reference() {
         (1, 200, 8),
         (2, 5, 17),
         (4, 1, 2),
+        (3, 1, 1),
         (7, 1, 1),
         (115, 1, 1),
         (9, 2, 2),
@@ -52,6 +53,18 @@ fn convolution_matches_the_reference() {
     let cases = windows().into_iter().flat_map(|window| channels.map(|channels| (window, channels)));
     let tails = (2..=17).flat_map(|tail| [(tail, 1, 1), (1, tail, 19 - tail)]).zip(windows().into_iter().cycle());
     let cases = cases.chain(tails.map(|(channels, window)| (window, channels)));
+    let long = |input, pad| Axis {
+        input,
+        output: input + 2 * pad - 8,
+        kernel: 5,
+        dilation: 2,
+        pad_before: pad,
+        pad_after: pad,
+        stride: 1,
+    };
+    let long_rows = [Window::new(2, &[long(12, 1), long(203, 0)]), Window::new(1, &[long(60_000, 0)])];
+    let cases =
+        cases.chain(long_rows.into_iter().flat_map(|window| (1..=4).map(move |groups| (window, (groups, 1, 1)))));
     for (variant, (window, (groups, group_inputs, group_outputs))) in cases.enumerate() {
         let (taps, outputs) = (window.taps(), groups * group_outputs);
         let input = random_floats(window.input_pixels() * groups * group_inputs, 1);
@@ -170,9 +183,12 @@ fn a_banded_chain_is_bit_identical_to_its_unfused_stages() {
             [(0, kernels[0]), (1, kernels[1]), (2, pooling)].map(|(at, kernel)| Stage { window: windows[at], kernel });
         assert!(chain::scratch_len(&stages, 1) < stages[0].output_len(), "it is not run in bands");
         for count in 1..=3 {
-            let expected = run_unfused(&stages[..count], &input);
-            for parallel in [ParallelContext::default(), ParallelContext::new(&pool)] {
-                assert!(run_chain(parallel, &stages[..count], &input) == expected, "{windows:?} {count}");
+            let (before, after) = (stages[0].transposed_input(isa), stages[count - 1].transposed_output(isa));
+            for stages in [&stages[..count], &[&[before], &stages[..count], &[after]].concat()] {
+                let expected = run_unfused(stages, &input);
+                for parallel in [ParallelContext::default(), ParallelContext::new(&pool)] {
+                    assert!(run_chain(parallel, stages, &input) == expected, "{windows:?} {count}");
+                }
             }
         }
     }

@@ -112,6 +112,8 @@ impl Simd for Avx2 {
             let two = _mm_max_ps(four, _mm_movehl_ps(four, four));
             _mm_cvtss_f32(_mm_max_ss(two, _mm_movehdup_ps(two)))
         };
+        permute(a: __m256, indices: &[u32; 16]) -> __m256 =
+            _mm256_permutevar8x32_ps(a, _mm256_loadu_si256(indices.as_ptr().cast()));
         permute_xor(a: __m256, distance: usize) -> __m256 = {
             let indices = _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7);
             _mm256_permutevar8x32_ps(a, _mm256_xor_si256(indices, _mm256_set1_epi32(distance as i32)))

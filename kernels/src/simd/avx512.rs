@@ -97,6 +97,8 @@ impl Simd for Avx512 {
         select(mask: __mmask16, set: __m512, clear: __m512) -> __m512 = _mm512_mask_blend_ps(mask, clear, set);
         sum_of_lanes(a: __m512) -> f32 = _mm512_reduce_add_ps(a);
         max_of_lanes(a: __m512) -> f32 = _mm512_reduce_max_ps(a);
+        permute(a: __m512, indices: &[u32; 16]) -> __m512 =
+            _mm512_permutexvar_ps(_mm512_loadu_si512(indices.as_ptr().cast()), a);
         permute_xor(a: __m512, distance: usize) -> __m512 = {
             let indices = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
             _mm512_permutexvar_ps(_mm512_xor_si512(indices, _mm512_set1_epi32(distance as i32)), a)

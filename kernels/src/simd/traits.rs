@@ -72,12 +72,18 @@ pub(crate) trait Simd: Copy + Send + Sync {
     #[inline(always)]
     fn schedule_barrier(self, _vector: Self::F32) {}
 
+    /// Sets lane `i` to lane `indices[i]` of `a`. The first `LANES` indices must be less than `LANES`.
+    #[inline(always)]
+    fn permute(self, a: Self::F32, indices: &[u32; 16]) -> Self::F32 {
+        let mut lanes = [0.0; 16];
+        self.write(&mut lanes, a);
+        self.read(&indices.map(|index| lanes[index as usize % 16]))
+    }
+
     /// Sets lane `i` to lane `i ^ distance` of `a`. `distance` must be less than `LANES`.
     #[inline(always)]
     fn permute_xor(self, a: Self::F32, distance: usize) -> Self::F32 {
-        let mut lanes = [0.0; 16];
-        self.write(&mut lanes, a);
-        self.read(&std::array::from_fn::<_, 16, _>(|lane| lanes[(lane ^ distance) % 16]))
+        self.permute(a, &std::array::from_fn(|lane| (lane ^ distance) as u32))
     }
 
     /// Loads `count` lanes, by the cheaper instruction when that is all of them.

@@ -20,8 +20,12 @@ pub enum Stage {
     Pool(Pool),
 }
 
-#[derive(PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct ConvChain {
+    /// Whether the channels of its input come first. It then has no prologue.
+    pub transposes_input: bool,
+    /// Whether those of its output come first.
+    pub transposes_output: bool,
     /// Its first input is the node's first, and its others follow those of the stages.
     pub prologue: Option<Prologue>,
     /// In order. None of their residual inputs may broadcast.
@@ -37,11 +41,18 @@ impl ConvChain {
     pub const STAGE_INPUTS: usize = FusedEpilogue::RESIDUAL;
 
     /// With more, each thread would recompute more of its neighbours' rows.
-    pub const MAX_STAGES: usize = chain::MAX_STAGES - 1;
+    pub const MAX_STAGES: usize = chain::MAX_STAGES - 2;
 
     /// The numbers of the prologue's inputs, in a node that has `count`.
     fn prologue_inputs(&self, count: usize) -> impl Iterator<Item = usize> + Clone {
         std::iter::once(0).chain(1 + self.stages.len() * STAGE_INPUTS..count)
+    }
+
+    /// Turns the dims of its input into those that the first stage gets.
+    fn channels_last<T>(&self, dims: &mut [T]) {
+        if self.transposes_input && dims.len() > 1 {
+            dims[1..].rotate_left(1);
+        }
     }
 
     fn operator(&self, stage: usize) -> &dyn Operator {
@@ -55,10 +66,11 @@ impl ConvChain {
 impl Operator for ConvChain {
     fn infer(&self, inputs: &Facts) -> Inferred<Shapes> {
         let fact = |input: usize| inputs.has(input).then(|| Fact::new(inputs.ty(input), inputs.own_dims(input).ok()));
-        let dims = match &self.prologue {
+        let mut dims = match &self.prologue {
             Some(prologue) => prologue.infer(inputs, self.prologue_inputs(inputs.len()))?,
             None => inputs.own_dims(0)?,
         };
+        self.channels_last(&mut dims);
         let mut images = Fact::new(inputs.ty(0), Some(dims)).settled()?;
         for stage in 0..self.stages.len() {
             let [weights, bias] = [1, FusedEpilogue::BIAS].map(|input| fact(stage * STAGE_INPUTS + input));
@@ -69,6 +81,9 @@ impl Operator for ConvChain {
                 stage * STAGE_INPUTS + FusedEpilogue::RESIDUAL,
                 images.dims.as_deref().unwrap_or_default(),
             )?;
+        }
+        if let Some([_, rest @ ..]) = images.dims.as_deref_mut().filter(|_| self.transposes_output) {
+            rest.rotate_right(1);
         }
         Ok(smallvec![images.dims])
     }
@@ -83,6 +98,7 @@ impl Operator for ConvChain {
 
     fn multiply_adds(&self, input_dims: &[&[usize]], _results: usize) -> usize {
         let (mut dims, mut total) = (Shape::from(input_dims[0]), 0usize);
+        self.channels_last(&mut dims);
         for (stage, operator) in self.stages.iter().enumerate() {
             let weights = input_dims.get(stage * STAGE_INPUTS + 1).copied().unwrap_or_default();
             let sized = match operator {
@@ -101,6 +117,7 @@ impl Operator for ConvChain {
         let inputs: List<_> = self.prologue_inputs(cx.input_count()).filter_map(|input| cx.optional(input)).collect();
         let prologue = self.prologue.as_ref().map(|prologue| prologue.with_inputs(cx.isa(), &inputs));
         let mut dims = prologue.as_ref().map_or_else(|| Shape::from(cx.dims(0)), |prologue| prologue.dims.clone());
+        self.channels_last(&mut dims);
         let fill = prologue.map(|prologue| {
             move |parallel: ParallelContext, first: usize, pixels: &mut [f32]| prologue.fill(parallel, first, pixels)
         });
@@ -119,6 +136,11 @@ impl Operator for ConvChain {
         }
         if let Some(fill) = &fill {
             stages.insert(0, stages[0].source(fill));
+        } else if self.transposes_input {
+            stages.insert(0, stages[0].transposed_input(cx.isa()));
+        }
+        if self.transposes_output {
+            stages.push(stages[stages.len() - 1].transposed_output(cx.isa()));
         }
         let scratch = cx.scratch(chain::scratch_len(&stages, cx.parallel().threads()))?;
         let may_flush = |(index, stage): (usize, &Stage)| match stage {

@@ -40,11 +40,12 @@ impl InterleavePhases {
             for (row, number) in rows.chunks_mut(row_len).zip(start / row_len..) {
                 let (source, (head, rest)) = (source_of(number), row.split_at_mut(row_len.min(run - skipped % run)));
                 head.copy_from_slice(&input[source + skipped % run..][..head.len()]);
-                for (to, from) in rest.chunks_mut(run).zip((source + depth..).step_by(depth)) {
-                    match to {
-                        [left, right] => (*left, *right) = (input[from], input[from + 1]),
-                        _ => to.copy_from_slice(&input[from..][..to.len()]),
-                    }
+                let from = input.get(source + depth..).unwrap_or_default().chunks(depth);
+                // A call of memcpy would take far longer than a pair does.
+                if run == 2 && rest.len().is_multiple_of(2) {
+                    rest.as_chunks_mut().0.iter_mut().zip(from).for_each(|(to, from)| *to = [from[0], from[1]]);
+                } else {
+                    rest.chunks_mut(run).zip(from).for_each(|(to, from)| to.copy_from_slice(&from[..to.len()]));
                 }
             }
         });

@@ -46,29 +46,35 @@ fn chain_pattern() -> Pattern {
 
 fn fuse_chain(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
     let (before, between) = (found.node(BEFORE), found[BEFORE]);
-    let fits_in_cache = product(graph.dims(between)?.get(1..)?).fixed().is_some_and(|len| len as usize <= BAND_LEN);
-    if fits_in_cache || !graph.is_read_once(between) {
+    if !may_be_large(graph, between) || !graph.is_read_once(between) {
         return None;
     }
-    let (mut stages, mut inputs) = as_chain(graph, before)?;
+    let (mut chain, mut inputs) = as_chain(graph, before)?;
     inputs.extend(&found.root.inputs[1..]);
-    stages.push(as_stage(graph, found.root)?);
-    graph.build(found.root, |body| body.apply(ConvChain { prologue: None, stages }, &body.wires(&inputs)).id)
+    chain.stages.push(as_stage(graph, found.root)?);
+    graph.build(found.root, |body| body.apply(chain, &body.wires(&inputs)).id)
+}
+
+/// Whether one of these images may not fit in the cache.
+pub fn may_be_large(graph: &Rewriter, images: VariableId) -> bool {
+    let len = graph.dims(images).and_then(|dims| dims.get(1..)).map(product);
+    len.is_some_and(|len| len.fixed().is_none_or(|len| len as usize > BAND_LEN))
 }
 
 fn is_link(graph: &TypedGraph, node: &TypedNode) -> bool {
     as_stage(graph, node).is_some() && has_plain_residual(graph, node)
 }
 
-/// The stages and inputs of a chain without a prologue, or of a node that could be one on its own.
-pub fn as_chain(graph: &TypedGraph, node: &TypedNode) -> Option<(Vec<Stage>, Vec<Option<VariableId>>)> {
-    let stages = match node.downcast::<ConvChain>() {
-        Some(chain) => chain.prologue.is_none().then(|| chain.stages.clone())?,
-        None => vec![as_stage(graph, node).filter(|_| has_plain_residual(graph, node))?],
+/// A chain, or a node that could be one on its own, and its inputs as a chain's.
+pub fn as_chain(graph: &TypedGraph, node: &TypedNode) -> Option<(ConvChain, Vec<Option<VariableId>>)> {
+    let chain = match node.downcast::<ConvChain>() {
+        Some(chain) => chain.clone(),
+        None if is_link(graph, node) => ConvChain { stages: vec![as_stage(graph, node)?], ..ConvChain::default() },
+        None => return None,
     };
     let mut inputs = node.inputs.clone();
-    inputs.resize(1 + stages.len() * ConvChain::STAGE_INPUTS, None);
-    Some((stages, inputs))
+    inputs.resize(inputs.len().max(1 + chain.stages.len() * ConvChain::STAGE_INPUTS), None);
+    Some((chain, inputs))
 }
 
 /// Its operator, if it is a convolution or a pool that the chain's kernel runs.

@@ -9,3 +9,4 @@ pub mod normalization;
 pub mod padding;
 pub mod prologue;
 pub mod rotary;
+pub mod transposes;

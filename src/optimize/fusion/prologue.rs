@@ -10,13 +10,13 @@ use crate::ops::{Concat, ConvChain, Dim, ElementwiseStep, Prologue, resolve_axis
 use crate::optimize::rewrite::Rewriter;
 
 pub fn fuse(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
-    let ((stages, mut inputs), images) = (as_chain(graph, node)?, node.input(0)?);
+    let ((chain, mut inputs), images) = (as_chain(graph, node)?, node.input(0)?);
     let Chain { inputs: operands, steps } =
         formula_of(graph, images).unwrap_or(Chain { inputs: vec![Some(images)], steps: Vec::new() });
     let parts = parts_of(graph, operands[0]?).or_else(|| (!steps.is_empty()).then(|| vec![operands[0]]))?;
     inputs[0] = parts[0];
     inputs.extend(parts[1..].iter().chain(&operands[1..]));
-    let chain = ConvChain { prologue: Some(Prologue { parts: parts.len(), steps }), stages };
+    let chain = ConvChain { prologue: Some(Prologue { parts: parts.len(), steps }), ..chain };
     graph.build(node, |body| body.apply(chain, &body.wires(&inputs)).id)
 }
 

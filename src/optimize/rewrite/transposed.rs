@@ -27,12 +27,12 @@ impl Transposed {
 
     /// As [`Transposed::of`], if it turns a channels-last source into channels-first images.
     pub fn from_channels_last(graph: &TypedGraph, id: VariableId) -> Option<Transposed> {
-        Transposed::of(graph, id).filter(|found| match &found.order[..] {
-            [0, channels, pixels @ ..] => {
-                !pixels.is_empty() && *channels == pixels.len() as i64 + 1 && pixels.is_sorted()
-            }
-            _ => false,
-        })
+        Transposed::of(graph, id).filter(Transposed::is_to_channels_first)
+    }
+
+    pub fn is_to_channels_first(&self) -> bool {
+        let [0, channels, pixels @ ..] = &self.order[..] else { return false };
+        !pixels.is_empty() && *channels == pixels.len() as i64 + 1 && pixels.is_sorted()
     }
 
     /// The one order that does this transposition and then another.

@@ -61,6 +61,22 @@ def test_between_convolutions(draw, step):
 
 
 @differential
+def test_large_images_alone(draw):
+    channels, size = draw.pick(1, 2, 3, 4, 21), draw.pick([draw.int(30_000, 50_000)], [draw.int(150, 230), 211])
+    dims, window = [draw.int(1, 2), channels, *size], [draw.int(1, 4) for _ in size]
+    x, pads = draw.array(dims), [draw.int(0, taps - 1) for taps in window * 2]
+    shape = f"kernel_shape={window}, pads={pads}, strides={[draw.pick(1, 1, 2) for _ in size]}"
+    node, weights = draw.pick(
+        (f"Conv<group={channels}, {shape}>(x, w, b)", [channels, 1, *window]),
+        (f"Conv<{shape}>(x, w, b)", [channels, channels, *window]),
+        (f"MaxPool<{shape}>(x)", [1]),
+    )
+    declared = ", ".join(draw.pick("?", str(dim)) for dim in dims)
+    text = f"g (float[{declared}] x) => (y) {{ a = {node} y = {draw.pick('Relu', 'Tanh', 'Identity')}(a) }}"
+    return parse(text, w=draw.array(weights) / 3, b=draw.array([channels])), {"x": x}
+
+
+@differential
 def test_formulas(draw):
     dims = draw.pick(draw.dims(1, 4), [3, 70, 190], [2, 9000, 3])
     feeds = {f"x{at}": draw.array(draw.broadcastable(dims) if draw.chance(0.7) else dims) for at in range(10)}

@@ -3,6 +3,7 @@
 mod gemv;
 mod layout;
 mod narrow;
+mod short;
 #[cfg(test)]
 mod tests;
 
@@ -37,6 +38,8 @@ pub fn gemm(
     let max_gemv_rows = if format == Format::F32 { 1 } else { MAX_GEMV_ROWS };
     if format == Format::Narrow {
         narrow::run(&gemm, bytemuck::cast_slice(rhs.data));
+    } else if format == Format::F32 && short::suits(&gemm) {
+        short::run(&gemm, bytemuck::cast_slice(rhs.data));
     } else if lhs.rows.len() <= max_gemv_rows && lhs.segments.len() == 1 && k > 0 {
         gemv::run(&gemm, rhs);
     } else {

@@ -179,3 +179,24 @@ fn a_16_bit_format_is_chosen_only_if_lossless() {
     assert_eq!(among_ones((1.0 + 2f32.powi(-10)) * 2f32.powi(-15)), None);
     assert_eq!(among_ones((1.0 + 2f32.powi(-10)) * 2f32.powi(16)), None);
 }
+
+#[test]
+fn short_rows_match_the_reference_and_the_microkernel() {
+    let pool = ThreadPool::new(2).unwrap();
+    let sizes = (1..=4).flat_map(|k| (1..=4).flat_map(move |n| [2, 5, 17, 1001].map(|m| (m, k, n))));
+    for (variant, (m, k, n)) in sizes.enumerate() {
+        for layout in Isa::available().into_iter().map(|isa| Layout::floats(isa, k, n)) {
+            check(layout, ParallelContext::new(&pool), m, variant, false);
+            let values = random_floats(m * k, 1);
+            // Only without gaps in the output are the rows short.
+            let [short, tiled] = [n, n + 1].map(|stride| {
+                let (lhs, mut output) = (Lhs::new(&values, m, k, k), vec![0.0; m * stride]);
+                with_weights(layout, ParallelContext::default(), 0, |rhs, _| {
+                    gemm(ParallelContext::default(), &lhs, &rhs, &Epilogue::default(), &mut output, stride)
+                });
+                Vec::from_iter(output.chunks(stride).flat_map(|row| &row[..n]).copied())
+            });
+            assert!(short == tiled, "{layout:?} {m}");
+        }
+    }
+}
