@@ -120,6 +120,18 @@ impl StridedOffsets<'_> {
         (self.index, self.base) = (self.index.wrapping_add(self.index_step), self.base.wrapping_add(self.step));
         offset
     }
+
+    /// The time goes to cache misses, and the shorter the loop, the more of them overlap.
+    #[inline(never)]
+    fn gather<T: Clone>(mut self, data: &[T], output: &mut [T]) {
+        let (IndexedAxis { len, stride }, (1, 1)) = (self.axis, (self.index_step, self.step)) else {
+            return output.iter_mut().for_each(|to| to.clone_from(&data[self.advance()]));
+        };
+        let data = &data[self.base..];
+        for (column, (to, &index)) in (0..output.len()).zip(output.iter_mut().zip(&self.indices[self.index..])) {
+            to.clone_from(&data[resolve_index(index, len).wrapping_mul(stride).wrapping_add(column)]);
+        }
+    }
 }
 
 /// Holds the `axis` attribute.
@@ -151,7 +163,7 @@ impl Operator for GatherElements {
                 offsets.for_runs(start..start + chunk.len(), |run, offsets| match offsets {
                     Run::Contiguous(first) => chunk[run.clone()].clone_from_slice(&data[first..][..run.len()]),
                     Run::InRow { start, len, indices } => gather_row(&data[start..][..len], indices, &mut chunk[run]),
-                    Run::Strided(mut next) => chunk[run].iter_mut().for_each(|to| to.clone_from(&data[next.advance()])),
+                    Run::Strided(offsets) => offsets.gather(data, &mut chunk[run]),
                 });
             });
         });

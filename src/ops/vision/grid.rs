@@ -55,6 +55,11 @@ fn affine_grid<'a>(node: &Decomposition<'a>) -> Result<Vec<Wire<'a>>> {
     grid.done()
 }
 
+/// Without a call, which `f64::floor` is on baseline x86-64.
+fn floor(x: f64) -> i64 {
+    x as i64 - i64::from(x < x as i64 as f64)
+}
+
 /// Up to so many channels are not worth a call of the vector kernel.
 const FEW_CHANNELS: usize = 4;
 
@@ -93,6 +98,7 @@ impl GridSample {
     }
 
     /// A point's coordinate in pixels, along an axis of `len` pixels. A non-finite one is placed far outside the image.
+    #[inline(always)]
     fn coordinate<T: Real>(&self, point: &[T], axis: usize, len: usize) -> f64 {
         const FAR: f64 = 2.0 * MAX_ELEMENTS as f64;
         let from_edge = point[point.len() - 1 - axis] + T::ONE;
@@ -136,10 +142,7 @@ impl GridSample {
             let x = self.coordinate(point, axis, len);
             let (first, count) = match self.filter {
                 None => (x.round_ties_even() as i64, 1),
-                Some(filter) => {
-                    let floor = x as i64 - i64::from(x < x as i64 as f64);
-                    (floor + 1 - filter.radius() as i64, 2 * filter.radius())
-                }
+                Some(filter) => (floor(x) + 1 - filter.radius() as i64, 2 * filter.radius()),
             };
             for position in (first..).take(count) {
                 let Some(pixel) = self.pixel(position, len as i64) else { continue };
@@ -151,18 +154,38 @@ impl GridSample {
         }
     }
 
-    /// The four taps of the common case: bilinear sampling at a point well inside the image.
-    #[inline]
-    fn inner_taps<T: Real>(&self, point: &[T], size: &[usize]) -> Option<[(usize, T); 4]> {
-        let (Some(Filter::Linear), &[height, width]) = (self.filter, size) else { return None };
-        let (y, x) = (self.coordinate(point, 0, height), self.coordinate(point, 1, width));
-        let (row, column) = (y as i64, x as i64);
-        let is_inside = y >= 0.0 && x >= 0.0 && row + 1 < height as i64 && column + 1 < width as i64;
-        is_inside.then(|| {
-            let weights = |fraction: f64| [T::from_f64(1.0 - fraction), T::from_f64(fraction)];
-            let ([upper, lower], [left, right]) = (weights(y - row as f64), weights(x - column as f64));
-            let (first, below) = (row as usize * width + column as usize, (row as usize + 1) * width + column as usize);
-            [(first, upper * left), (below, lower * left), (first + 1, upper * right), (below + 1, lower * right)]
+    /// [`GridSample::find_taps`] for the common case, bilinear sampling, with at most four taps.
+    #[inline(always)]
+    fn bilinear_taps<'t, T: Real>(
+        &self,
+        point: &[T],
+        size: [usize; 2],
+        taps: &'t mut [(usize, T); 4],
+    ) -> &'t [(usize, T)] {
+        let (rows, mut count) = (self.neighbours(point, 0, size[0]), 0);
+        for (column, has_column, across) in self.neighbours(point, 1, size[1]) {
+            for (row, has_row, down) in rows {
+                taps[count % 4] = (row.wrapping_mul(size[1]).wrapping_add(column), down * across);
+                count += usize::from(has_row & has_column);
+            }
+        }
+        &taps[..count]
+    }
+
+    /// The two pixels around a point along one axis: each one's index, whether it counts, and its weight.
+    #[inline(always)]
+    fn neighbours<T: Real>(&self, point: &[T], axis: usize, len: usize) -> [(usize, bool, T); 2] {
+        let x = self.coordinate(point, axis, len);
+        let (first, fraction) = (floor(x), x - floor(x) as f64);
+        let (before, after) = (T::from_f64(1.0 - fraction), T::from_f64(fraction));
+        if let PaddingMode::Zeros = self.padding_mode {
+            // Without a branch, since which points lie outside is hard to predict.
+            let is_inside = |position: i64| (position as u64) < len as u64;
+            return [(first as usize, is_inside(first), before), ((first + 1) as usize, is_inside(first + 1), after)];
+        }
+        [(first, before), (first + 1, after)].map(|(position, weight)| {
+            let pixel = self.pixel(position, len as i64);
+            (pixel.unwrap_or(0), pixel.is_some(), weight)
         })
     }
 
@@ -171,15 +194,20 @@ impl GridSample {
         let [batch, ref size @ .., channels] = *cx.dims(0) else { unreachable!("shape inference checked the rank") };
         let (isa, image_len, image_results) = (cx.isa(), images.len() / batch, results.len() / batch);
         cx.parallel().for_each_chunk(results, (TASK_ELEMENTS / 8).next_multiple_of(channels), &|start, chunk| {
-            let (mut taps, mut spare) = (Vec::new(), Vec::new());
+            let (mut taps, mut spare, mut four) = (Vec::new(), Vec::new(), [(0, T::ZERO); 4]);
             let points = points[start / channels * size.len()..].chunks_exact(size.len());
-            for (i, (sums, point)) in chunk.chunks_exact_mut(channels).zip(points).enumerate() {
-                let (image, inner) =
-                    (&images[(start + i * channels) / image_results * image_len..], self.inner_taps(point, size));
-                if inner.is_none() {
-                    self.find_taps(point, size, &mut taps, &mut spare);
+            let (mut image, mut done) = (&images[start / image_results * image_len..], start % image_results);
+            for (sums, point) in chunk.chunks_exact_mut(channels).zip(points) {
+                if done == image_results {
+                    (image, done) = (&image[image_len..], 0);
                 }
-                let taps = inner.as_ref().map_or(&taps[..], |taps| taps);
+                done += channels;
+                let taps = if let (Some(Filter::Linear), &[height, width]) = (self.filter, size) {
+                    self.bilinear_taps(point, [height, width], &mut four)
+                } else {
+                    self.find_taps(point, size, &mut taps, &mut spare);
+                    &taps
+                };
                 if channels > FEW_CHANNELS {
                     T::blend_rows(isa, taps, image, channels, 0..channels, sums);
                     continue;
