@@ -1,5 +1,6 @@
 //! Reads the files of a command line, and pairs them with a model's inputs or outputs.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -29,18 +30,35 @@ pub struct Reader<'a> {
     position: usize,
     /// The port of the last file, if that was a picture.
     batch: Option<String>,
+    /// The pictures that join each given tensor, by its index.
+    joined: BTreeMap<usize, Vec<Tensor>>,
 }
 
 impl Reader<'_> {
     /// Each argument is `[NAME=]FILE`.
     pub fn read(arguments: &[PathBuf], ports: &[Port], role: &str, pictures: &Pictures) -> Result<Given> {
-        let mut reader = Reader { ports, role, pictures, given: Given::default(), position: 0, batch: None };
+        let mut reader = Reader {
+            ports,
+            role,
+            pictures,
+            given: Given::default(),
+            position: 0,
+            batch: None,
+            joined: BTreeMap::new(),
+        };
         for argument in arguments {
             let named = argument.to_str().and_then(|text| text.split_once('=')).filter(|_| !argument.exists());
             let path = named.map_or(&**argument, |(_, path)| Path::new(path));
             reader
                 .add(named.map(|(name, _)| name), path)
                 .map_err(|cause| format!("\"{}\": {cause}", path.display()))?;
+        }
+        for (index, later) in reader.joined {
+            let first = &mut reader.given.tensors[index].1;
+            let items: Vec<_> =
+                [&*first].into_iter().chain(&later).map(Tensor::as_bytes).collect::<crate::Result<_>>()?;
+            *first =
+                Tensor::from_bytes(first.dtype(), &[&[items.len()], &first.dims()[1..]].concat(), &items.concat())?;
         }
         Ok(reader.given)
     }
@@ -111,8 +129,12 @@ impl Reader<'_> {
         let joined = last_batch.filter(|last| name.map_or(!is_awaited, |name| name == last));
         let port = self.port(joined.as_deref().or(name))?;
         let (tensor, mapping) = self.pictures.convert(photo, &port)?;
-        match self.given.tensors.last_mut().filter(|_| joined.is_some()) {
-            Some((_, batch)) => *batch = appended(batch, &tensor, &port)?,
+        match self.given.tensors.last().filter(|_| joined.is_some()) {
+            Some((_, first)) => {
+                let later = self.joined.entry(self.given.tensors.len() - 1).or_default();
+                check_room(first, 1 + later.len(), &tensor, &port)?;
+                later.push(tensor);
+            }
             None => self.push(&port, tensor)?,
         }
         self.given.pictures.push(json!({
@@ -128,16 +150,16 @@ impl Reader<'_> {
     }
 }
 
-fn appended(batch: &Tensor, item: &Tensor, port: &Port) -> Result<Tensor> {
+/// Fails unless `item` can join a batch of `count` pictures like `first`.
+fn check_room(first: &Tensor, count: usize, item: &Tensor, port: &Port) -> Result<()> {
     let most = port.dims.as_deref().and_then(|dims| if dims.len() == 4 { dims[0] } else { Some(1) });
-    if let Some(most) = most.filter(|&most| most == 1 || batch.dims()[0] >= most) {
+    if let Some(most) = most.filter(|&most| count >= most) {
         return Err(format!("{:?} is {port}, which holds {most} of these pictures at a time", port.name).into());
     }
-    if batch.dims()[1..] != item.dims()[1..] {
+    if first.dims() != item.dims() {
         return Err("the pictures of a batch differ in size; give one with --picture-option size=WIDTHxHEIGHT".into());
     }
-    let dims = [&[batch.dims()[0] + 1], &item.dims()[1..]].concat();
-    Ok(Tensor::from_bytes(item.dtype(), &dims, &[batch.as_bytes()?, item.as_bytes()?].concat())?)
+    Ok(())
 }
 
 /// Mends what NumPy's defaults lead to: float64, and no batch dim.
