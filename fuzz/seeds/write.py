@@ -33,6 +33,8 @@ def main(folder: Path) -> None:
         for name, contents in files.items():
             (folder / target / name).write_bytes(contents)
     shutil.copytree(HERE / "calls", folder / "calls")
+    for name in "chat", "embedder", "reranker":
+        shutil.copytree(TESTS.parent / "folders" / name, folder / "assets" / name)
 
 
 if __name__ == "__main__":
