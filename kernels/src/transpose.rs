@@ -39,6 +39,19 @@ pub fn permute_bytes(isa: Isa, parallel: ParallelContext, input: &[u8], axes: &[
     });
 }
 
+/// Copies `source`'s rows of `len` to the start of `target`'s rows, which are `stride` apart. For short rows, that is
+/// several times faster than a call of `memcpy` for each.
+pub fn spread_rows(isa: Isa, source: &[f32], len: usize, target: &mut [f32], stride: usize) {
+    dispatch!(isa, |s| for (to, from) in target.chunks_mut(stride).zip(source.chunks_exact(len)) {
+        s.map(
+            [from],
+            &mut to[..len],
+            #[inline(always)]
+            |[values]| values,
+        );
+    })
+}
+
 /// Takes the arguments of [`transpose_block`].
 type BlockKernel<'k, T> = dyn Fn((*const T, usize), [usize; 2], (*mut T, usize)) + Sync + 'k;
 

@@ -246,7 +246,7 @@ fn an_activation_before_a_padded_convolution_moves_into_it() {
         let first = call!(Conv(x, weights(x, &[8, 8, 1])));
         call!(Conv(call!(LeakyRelu(first)), weights(x, &[8, 8, 3])), pads = [1, 1]) + first
     });
-    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "ChannelsLastConv", "Transpose"]);
+    assert_eq!(nodes, ["ConvChain", "ConvChain"]);
 }
 
 #[test]
@@ -303,7 +303,7 @@ fn dequantized_factors_are_multiplied_as_bytes() {
         let seen = call!(DequantizeLinear(call!(QuantizeLinear(x, x.like(0.1))), x.like(0.1)));
         call!(Relu(call!(Conv(seen, filters, weights(x, &[512])))))
     });
-    assert_eq!(nodes, ["Transpose", "ChannelsLastConv", "Quantize", "QuantizedConv", "Transpose"]);
+    assert_eq!(nodes, ["ConvChain", "Quantize", "QuantizedConv", "Transpose"]);
 }
 
 /// Quantizes and dequantizes.
@@ -403,4 +403,14 @@ fn only_small_images_are_transposed_apart_from_their_convolution() {
 fn a_transpose_of_unit_dims_is_a_view() {
     assert_eq!(remaining(&[0, 1, 0, 1], |x| x.transpose([3, 0, 2, 1])), ["Squeeze", "Unsqueeze"]);
     assert_eq!(remaining(&[0, 1, 0], |x| x.transpose([2, 1, 0])), ["Transpose"]);
+}
+
+#[test]
+fn winograd_joins_a_chain_on_large_images_unless_a_window_follows() {
+    fn wide(x: Wire, taps: usize) -> Wire {
+        call!(Conv(x, weights(x, &[16, 16, taps, taps])))
+    }
+    assert_eq!(remaining(&[1, 16, 200, 200], |x| wide(wide(x, 3), 1)), ["ConvChain"]);
+    assert_eq!(remaining(&[1, 16, 200, 200], |x| wide(wide(x, 3), 3)), ["ConvChain", "ConvChain"]);
+    assert!(remaining(&[1, 16, 100, 100], |x| wide(wide(x, 3), 1)).contains(&"ChannelsLastConv"));
 }

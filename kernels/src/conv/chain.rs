@@ -21,6 +21,14 @@ const MIN_PIXELS: usize = 48;
 const WEIGHTS_PER_PIXEL: usize = 1024;
 /// With this many pixels per band, a GEMM reads its weights no more often than without bands.
 const ENOUGH_PIXELS: usize = 192;
+/// Winograd's method pays for bands only where its input or its output has more floats for each image.
+pub const MIN_WINOGRAD_LEN: usize = 4 * BAND_LEN;
+/// A multiple of the side of every Winograd tile.
+const TILE_ROWS: usize = 4;
+/// The pixels of a band that give Winograd's GEMMs enough rows.
+const MIN_WINOGRAD_PIXELS: usize = 448;
+/// Each task computes two more rows of Winograd's input than it has of output.
+const MIN_WINOGRAD_TASK_ROWS: usize = 16;
 const CACHE_LINE: usize = 64 / size_of::<f32>();
 
 /// The lengths of a chain's temporary buffers: the output of each stage but the last, and in the last entry the scratch
@@ -29,13 +37,13 @@ const CACHE_LINE: usize = 64 / size_of::<f32>();
 struct Buffers([usize; MAX_STAGES]);
 
 impl Buffers {
-    fn whole(stages: &[Stage]) -> Self {
-        Buffers::of(stages, |index| (stages[index].window, stages[index].output_len()))
+    fn whole(stages: &[Stage], threads: usize) -> Self {
+        Buffers::of(stages, threads, |index| (stages[index].window, stages[index].output_len()))
     }
 
     /// The buffers for bands of up to `rows` rows of the final output.
     fn banded(stages: &[Stage], axis: usize, mut rows: usize) -> Self {
-        Buffers::of(stages, |index| {
+        Buffers::of(stages, 1, |index| {
             let (stage, stage_rows) = (&stages[index], rows.min(stages[index].window.axes[axis].output));
             let part = stage.band(axis, 0..stage_rows).0;
             rows = part.axes[axis].padded_extent();
@@ -44,11 +52,11 @@ impl Buffers {
     }
 
     /// `sizes` returns a stage's largest window and output length. It is called from the last stage to the first.
-    fn of(stages: &[Stage], mut sizes: impl FnMut(usize) -> (Window, usize)) -> Self {
+    fn of(stages: &[Stage], threads: usize, mut sizes: impl FnMut(usize) -> (Window, usize)) -> Self {
         let mut lens = [0; MAX_STAGES];
         for index in (0..stages.len()).rev() {
             let (part, output_len) = sizes(index);
-            lens[MAX_STAGES - 1] = lens[MAX_STAGES - 1].max(stages[index].scratch_len(&part));
+            lens[MAX_STAGES - 1] = lens[MAX_STAGES - 1].max(stages[index].scratch_len(&part, threads));
             if index + 1 < stages.len() {
                 lens[index] = output_len;
             }
@@ -70,6 +78,8 @@ struct Bands {
     axis: usize,
     /// The maximum number of rows in a band.
     rows: usize,
+    /// Bands and tasks start on a multiple of this many rows of an image.
+    unit: usize,
     tasks: usize,
     buffers: Buffers,
 }
@@ -90,15 +100,24 @@ impl Bands {
             }
         }
         if stages.iter().any(|stage| stage.output_len() == 0)
-            || (Buffers::whole(stages).len() <= BAND_LEN && !needs_bands)
+            || (Buffers::whole(stages, 1).len() <= BAND_LEN && !needs_bands)
         {
             return None;
         }
 
         let height = last.window.axes[axis].output;
         let row_pixels = last.row_lens(axis)[1] / last.channels()[1];
-        let min_rows = (weights / WEIGHTS_PER_PIXEL).clamp(MIN_PIXELS, ENOUGH_PIXELS).div_ceil(row_pixels);
-        let tasks_per_thread = (last.window.batch * height / min_rows / threads).min(if threads == 1 { 1 } else { 3 });
+        let (unit, min_pixels, min_task_rows) =
+            match stages.iter().position(|stage| matches!(stage.kernel, Kernel::Winograd { .. })) {
+                None => (1, (weights / WEIGHTS_PER_PIXEL).clamp(MIN_PIXELS, ENOUGH_PIXELS), 1),
+                Some(index) if suits_bands(&stages[index..], axis) => {
+                    (TILE_ROWS, MIN_WINOGRAD_PIXELS, MIN_WINOGRAD_TASK_ROWS)
+                }
+                Some(_) => return None,
+            };
+        let min_rows = min_pixels.div_ceil(row_pixels);
+        let tasks_per_thread =
+            (last.window.batch * height / min_rows.max(min_task_rows) / threads).min(if threads == 1 { 1 } else { 3 });
         if min_rows > height || tasks_per_thread == 0 {
             return None;
         }
@@ -106,8 +125,15 @@ impl Bands {
         // Takes as many rows as fit in the cache, assuming that the buffers grow linearly with the rows.
         let [one_row_len, all_rows_len] = [1, height].map(|rows| Buffers::banded(stages, axis, rows).len());
         let len_per_row = (all_rows_len - one_row_len).div_ceil(height).max(1);
-        let rows = (1 + BAND_LEN.saturating_sub(one_row_len) / len_per_row).clamp(min_rows, height);
-        Some(Bands { axis, rows, tasks: tasks_per_thread * threads, buffers: Buffers::banded(stages, axis, rows) })
+        let rows =
+            (1 + BAND_LEN.saturating_sub(one_row_len) / len_per_row).clamp(min_rows, height).next_multiple_of(unit);
+        Some(Bands {
+            axis,
+            rows,
+            unit,
+            tasks: tasks_per_thread * threads,
+            buffers: Buffers::banded(stages, axis, rows),
+        })
     }
 
     /// Computes `rows` of one image.
@@ -128,11 +154,12 @@ impl Bands {
         let [buffers @ .., scratch] = &mut self.buffers.split(scratch);
         // The rows of each stage's output that its buffer currently holds.
         let mut held = [const { 0..0 }; MAX_STAGES];
-        let count = rows.len().div_ceil(self.rows);
+        let (count, units) = (rows.len().div_ceil(self.rows), rows.len().div_ceil(self.unit));
+        let start_of = |band: usize| rows.end.min(rows.start + band * units / count * self.unit);
         for band in (0..count).take_while(|_| !parallel.is_cancelled()) {
             // Each stage computes only the rows that the next stage needs and the buffer does not hold yet.
             let mut to_compute = [const { 0..0 }; MAX_STAGES];
-            to_compute[last] = rows.start + band * rows.len() / count..rows.start + (band + 1) * rows.len() / count;
+            to_compute[last] = start_of(band)..start_of(band + 1);
             for index in (0..last).rev() {
                 if to_compute[index + 1].is_empty() {
                     break;
@@ -189,10 +216,23 @@ impl Bands {
     }
 }
 
+/// Whether the first stage, which is Winograd's, is worth bands, and gets the same tiles in them as in a whole image. That
+/// takes later stages whose windows divide their rows exactly.
+fn suits_bands(stages: &[Stage], axis: usize) -> bool {
+    let ([_, height, width], [input, output]) = (stages[0].window.axes, stages[0].row_lens(axis));
+    let divides = |rows: Axis| {
+        (rows.extent(), rows.pad_before, rows.input) == (rows.stride, 0, rows.output.saturating_mul(rows.stride))
+    };
+    input.max(output).saturating_mul(height.output) > MIN_WINOGRAD_LEN
+        && axis == 1
+        && width.output > TILE_ROWS
+        && stages[1..].iter().all(|stage| divides(stage.window.axes[axis]))
+}
+
 /// The scratch length for a run on this many threads; `usize::MAX` on overflow.
 pub fn scratch_len(stages: &[Stage], threads: usize) -> usize {
     Bands::of(stages, threads)
-        .map_or_else(|| Buffers::whole(stages).len(), |bands| bands.buffers.len().saturating_mul(threads))
+        .map_or_else(|| Buffers::whole(stages, threads).len(), |bands| bands.buffers.len().saturating_mul(threads))
 }
 
 /// Runs the chain, and writes the last stage's results to `output`. There must be from one to [`MAX_STAGES`] stages.
@@ -200,7 +240,7 @@ pub fn run(parallel: ParallelContext, stages: &[Stage], input: &[f32], scratch: 
     let last = &stages[stages.len() - 1];
     assert_eq!(output.len(), last.output_len());
     let Some(bands) = Bands::of(stages, parallel.threads()) else {
-        let ([buffers @ .., scratch], mut input) = (Buffers::whole(stages).split(scratch), input);
+        let ([buffers @ .., scratch], mut input) = (Buffers::whole(stages, parallel.threads()).split(scratch), input);
         for (stage, buffer) in stages[..stages.len() - 1].iter().zip(buffers) {
             let results = &mut buffer[..stage.output_len()];
             stage.run(parallel, &stage.window, input, 0, scratch, results);
@@ -209,13 +249,14 @@ pub fn run(parallel: ParallelContext, stages: &[Stage], input: &[f32], scratch: 
         return last.run(parallel, &last.window, input, 0, scratch, output);
     };
     let height = last.window.axes[bands.axis].output;
-    let (total, output) = (last.window.batch * height, Disjoint::new(output));
+    let units = height.div_ceil(bands.unit);
+    let (total, output) = (last.window.batch * units, Disjoint::new(output));
     let scratch = &mut scratch[..bands.buffers.len() * parallel.threads()];
     parallel.for_each_chunk_with(&mut vec![(); bands.tasks], 1, scratch, &|task, _, scratch| {
         let (start, end) = (task * total / bands.tasks, (task + 1) * total / bands.tasks);
-        for image in start / height..end.div_ceil(height) {
-            let (first, end) = (start.max(image * height), end.min((image + 1) * height));
-            let rows = first - image * height..end - image * height;
+        for image in start / units..end.div_ceil(units) {
+            let row_of = |unit: usize| height.min(unit.saturating_sub(image * units) * bands.unit);
+            let rows = row_of(start)..row_of(end);
             // SAFETY: the rows lie in the output, and each belongs to one task.
             unsafe { bands.run(parallel.serial(), stages, (image, rows), input, scratch, &output) }
         }

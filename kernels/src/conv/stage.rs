@@ -7,6 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::parameters::{Convolution, Operands};
 use super::pooling::Pooling;
 use super::window::{Axis, Window};
+use super::winograd::Winograd2d;
 use crate::gemm::Epilogue;
 use crate::simd::Isa;
 use crate::threads::ParallelContext;
@@ -44,6 +45,15 @@ pub enum Kernel<'a> {
         /// The sizes of the weights.
         conv: Convolution,
         /// The weights, as packed by [`Convolution::pack`].
+        packed: &'a [f32],
+        /// The bias, residual and activation.
+        epilogue: Epilogue<'a>,
+    },
+    /// A 3×3 convolution by Winograd's method.
+    Winograd {
+        /// The sizes of the weights and the tiles.
+        conv: Winograd2d,
+        /// The weights, as packed by [`Winograd2d::pack`].
         packed: &'a [f32],
         /// The bias, residual and activation.
         epilogue: Epilogue<'a>,
@@ -93,6 +103,7 @@ impl<'a> Stage<'a> {
     pub(super) fn channels(&self) -> [usize; 2] {
         match self.kernel {
             Kernel::Source { channels, .. } => [0, channels],
+            Kernel::Winograd { conv, .. } => [conv.inputs, conv.outputs],
             Kernel::Convolution { conv, .. } => [conv.group_inputs, conv.group_outputs].map(|each| conv.groups * each),
             Kernel::Pooling { channels, .. }
             | Kernel::ToChannelsLast { channels, .. }
@@ -109,9 +120,12 @@ impl<'a> Stage<'a> {
     }
 
     /// The scratch length for any slice of the window that is the size of `part`.
-    pub(super) fn scratch_len(&self, part: &Window) -> usize {
-        let Kernel::Convolution { conv, .. } = self.kernel else { return 0 };
-        part.padded_pixels().saturating_mul(conv.copied_channels(&self.window))
+    pub(super) fn scratch_len(&self, part: &Window, threads: usize) -> usize {
+        match self.kernel {
+            Kernel::Convolution { conv, .. } => part.padded_pixels().saturating_mul(conv.copied_channels(&self.window)),
+            Kernel::Winograd { conv, .. } => conv.scratch_len(part, threads),
+            _ => 0,
+        }
     }
 
     /// The lengths of one input row and one output row, where rows are slices along `axis`.
@@ -150,10 +164,16 @@ impl<'a> Stage<'a> {
                 transpose(isa, parallel, cast_slice(input), [pixels, channels], cast_slice_mut(output))
             }
             Kernel::Source { fill, .. } => fill(parallel, first, output),
-            Kernel::Convolution { conv, packed, mut epilogue } => {
-                epilogue.residual = epilogue.residual.map(|residual| &residual[first..]);
-                conv.run(parallel, part, Operands { input, packed, epilogue, scratch, output })
-            }
+            Kernel::Convolution { conv, packed, epilogue } => conv.run(
+                parallel,
+                part,
+                Operands { input, packed, epilogue: epilogue.starting_at(0, first), scratch, output },
+            ),
+            Kernel::Winograd { conv, packed, epilogue } => conv.run(
+                parallel,
+                part,
+                Operands { input, packed, epilogue: epilogue.starting_at(0, first), scratch, output },
+            ),
             Kernel::Pooling { isa, pooling, channels } => pooling.run(isa, parallel, part, channels, input, output),
         }
     }

@@ -195,6 +195,35 @@ fn a_banded_chain_is_bit_identical_to_its_unfused_stages() {
 }
 
 #[test]
+fn winograd_in_bands_is_bit_identical_to_whole_images() {
+    let (pool, isa) = (ThreadPool::new(3).unwrap(), Isa::best());
+    let axis = |input: usize, kernel: usize, stride: usize, pad: usize| {
+        let output = (input + 2 * pad - kernel) / stride + 1;
+        Axis { input, output, kernel, stride, dilation: 1, pad_before: pad, pad_after: pad }
+    };
+    for (tile, height, pad) in [(4, 150, 1), (2, 149, 1), (4, 171, 0), (4, 164, 3)] {
+        let conv = Winograd2d { isa, inputs: 20, outputs: 17, tile };
+        let window = Window::new(2, &[axis(height, 3, 1, pad), axis(141, 3, 1, pad)]);
+        let (mut input, mut packed) = (random_floats(window.input_pixels() * 20, 1), vec![0.0; conv.packed_len()]);
+        input.iter_mut().step_by(50_021).for_each(|outlier| *outlier = 1e9);
+        conv.pack(ParallelContext::default(), &random_floats(20 * 17 * 9, 2), &mut packed);
+        let residual = random_floats(window.output_pixels() * 17, 3);
+        let epilogue = Epilogue { bias: None, residual: Some(&residual), activation: Activation::Swish(1.0) };
+        let winograd = Stage { window, kernel: Kernel::Winograd { conv, packed: &packed, epilogue } };
+        let halved = Window::new(2, &[1, 2].map(|at| axis(window.axes[at].output, 2, 2, 0)));
+        let pooling = Stage { window: halved, kernel: Kernel::Pooling { isa, pooling: Pooling::Max, channels: 17 } };
+        let stages = [winograd.transposed_input(isa), winograd, pooling];
+        assert!(chain::scratch_len(&stages[..2], 1) < input.len(), "it is not run in bands");
+        for stages in [&stages[1..2], &stages[..2], &stages] {
+            let expected = run_unfused(stages, &input);
+            for parallel in [ParallelContext::default(), ParallelContext::new(&pool)] {
+                assert!(run_chain(parallel, stages, &input) == expected, "{window:?} {}", stages.len());
+            }
+        }
+    }
+}
+
+#[test]
 fn winograd_matches_the_reference_within_its_error_bound() {
     let pool = ThreadPool::new(2).unwrap();
     let axis = |input: usize, pad_before: usize, pad_after: usize| Axis {

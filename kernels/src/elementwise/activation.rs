@@ -128,7 +128,10 @@ impl Activation {
 
     /// # Safety
     /// The block's source must be readable and its target writable. They must be identical or disjoint.
-    pub(crate) unsafe fn map_block(self, isa: Isa, block: Block) {
+    pub(crate) unsafe fn map_block(self, isa: Isa, mut block: Block) {
+        if block.stride == block.columns {
+            (block.rows, block.columns) = (1, block.rows * block.columns);
+        }
         macro_rules! map_with {
             (|$s:ident, $x:ident| $value:expr) => {
                 // SAFETY: the caller's promise.

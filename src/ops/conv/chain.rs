@@ -128,7 +128,7 @@ impl Operator for ConvChain {
             (stage, dims) = match operator {
                 Stage::Conv(conv) => {
                     let (packed, epilogue) = (cx.packed(self, first + 1, spare)?, conv.epilogue.for_kernel(cx, first)?);
-                    conv.stage(cx.isa(), [&dims, cx.dims(first + 1)], packed.floats(), epilogue)?
+                    conv.stage(cx.resources, [&dims, cx.dims(first + 1)], packed.floats(), epilogue)?
                 }
                 Stage::Pool(pool) => pool.stage(cx.isa(), &dims)?,
             };

@@ -131,17 +131,39 @@ impl Conv {
         Ok(window_and_dims(batch, &self.geometry.axes(spatial, &weights[2..])?, weights[0]))
     }
 
-    /// This convolution as a stage of a chain, and its output dims. It must have a kernel, and not use Winograd.
+    /// This convolution as a stage of a chain, and its output dims. It must have a kernel, other than 1-D Winograd.
     pub fn stage<'a>(
-        &self,
-        isa: Isa,
+        &'a self,
+        resources: Resources,
         [images, weights]: [&[usize]; 2],
         packed: &'a [f32],
         epilogue: Epilogue<'a>,
     ) -> Result<(Stage<'a>, Shape)> {
         let (window, dims) = self.window(images, weights)?;
-        let conv = self.kernel(isa, DType::F32, weights).expect("it has a kernel");
-        Ok((Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue } }, dims))
+        let conv = self.kernel(resources.isa, DType::F32, weights).expect("it has a kernel");
+        let kernel = match self.algorithm_for(conv, weights.len(), packed, &window, resources)? {
+            (Algorithm::Direct(conv), packed) => Kernel::Convolution { conv, packed, epilogue },
+            (Algorithm::Winograd2d(conv), packed) => Kernel::Winograd { conv, packed, epilogue },
+            (Algorithm::Winograd1d(_), _) => unreachable!("it is in no chain"),
+        };
+        Ok((Stage { window, kernel }, dims))
+    }
+
+    /// The algorithm for one run, and its weights.
+    fn algorithm_for<'a>(
+        &'a self,
+        direct: Convolution,
+        rank: usize,
+        packed: &'a [f32],
+        window: &Window,
+        resources: Resources,
+    ) -> Result<(Algorithm, &'a [f32])> {
+        match (self.algorithm(direct, rank), &self.retiled) {
+            (Algorithm::Winograd2d(conv), Some(retiled)) => retiled
+                .best((conv, packed), window, resources)
+                .map(|(conv, packed)| (Algorithm::Winograd2d(conv), packed)),
+            (algorithm, _) => Ok((algorithm, packed)),
+        }
     }
 
     /// The scalar fallback, for types and ranks that have no kernel.
@@ -232,11 +254,8 @@ impl Operator for Conv {
         let (window, dims) = self.window(images, weights)?;
         let input = cx.values(0)?;
         let mut spare = None;
-        let mut packed = cx.packed(self, 1, &mut spare)?.floats();
-        let mut algorithm = self.algorithm(conv, weights.len());
-        if let (Algorithm::Winograd2d(conv), Some(retiled)) = (&mut algorithm, &self.retiled) {
-            (*conv, packed) = retiled.best((*conv, packed), &window, cx.resources)?;
-        }
+        let packed = cx.packed(self, 1, &mut spare)?.floats();
+        let (algorithm, packed) = self.algorithm_for(conv, weights.len(), packed, &window, cx.resources)?;
         let without_epilogue =
             Stage { window, kernel: Kernel::Convolution { conv, packed, epilogue: Epilogue::default() } };
         let scratch = cx.scratch(match algorithm {

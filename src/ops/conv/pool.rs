@@ -97,6 +97,15 @@ impl Pool {
         self.pooling.is_some()
     }
 
+    /// Whether its windows lie side by side, so that each input pixel is read once.
+    pub fn has_adjacent_windows(&self) -> bool {
+        let geometry = &self.geometry;
+        let is_adjacent = |(axis, &size): (usize, &usize)| size == geometry.stride(axis);
+        geometry.max_dilation() == 1
+            && !geometry.has_explicit_padding()
+            && geometry.kernel.iter().enumerate().all(is_adjacent)
+    }
+
     /// `None` for a sum.
     pub fn pooling(&self) -> Option<Pooling> {
         self.pooling

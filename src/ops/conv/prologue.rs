@@ -5,6 +5,7 @@ use cameo_kernels::Isa;
 use cameo_kernels::elementwise::arithmetic::Operand;
 use cameo_kernels::host::FloatMode;
 use cameo_kernels::threads::ParallelContext;
+use cameo_kernels::transpose::spread_rows;
 
 use crate::ops::elementwise::{ElementwiseStep, apply_steps};
 use crate::ops::layout::concat_dims;
@@ -88,11 +89,7 @@ impl PrologueRun<'_> {
             let mut column = 0;
             for part in self.parts {
                 let len = channels_of(part);
-                let rows = part.stored::<f32>()[pixel * len..].chunks_exact(len);
-                block
-                    .chunks_exact_mut(channels)
-                    .zip(rows)
-                    .for_each(|(to, from)| to[column..][..len].copy_from_slice(from));
+                spread_rows(self.isa, &part.stored()[pixel * len..], len, &mut block[column..], channels);
                 column += len;
             }
         }

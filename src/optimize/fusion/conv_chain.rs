@@ -1,9 +1,10 @@
 //! Fuses convolutions and pools that would pass large images through memory, and fuses an activation into the copy that
 //! pads the convolution after it.
 
-use cameo_kernels::conv::InputTransform;
-use cameo_kernels::conv::chain::BAND_LEN;
+use cameo_kernels::Isa;
+use cameo_kernels::conv::chain::{BAND_LEN, MIN_WINOGRAD_LEN};
 use cameo_kernels::conv::window::MAX_AXES;
+use cameo_kernels::conv::{InputTransform, Winograd2d};
 
 use crate::graph::VariableId;
 use crate::infer::{TypedGraph, TypedNode};
@@ -30,8 +31,11 @@ fn copies_its_input(conv: &Conv) -> bool {
 
 fn fuse_input_activation(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
     let (node, conv) = found.get(CONV);
-    let is_winograd_1d = conv.winograd_tile.is_some() && graph.fact(found.output()).rank() == Some(3);
-    if !(is_winograd_1d || as_stage(graph, node).is_some()) || !graph.is_read_once(found[BEFORE]) {
+    let has_copy = match conv.winograd_tile {
+        Some(_) => graph.fact(found.output()).rank() == Some(3),
+        None => as_stage(graph, node).is_some(),
+    };
+    if !has_copy || !graph.is_read_once(found[BEFORE]) {
         return None;
     }
     let input_transform = InputTransform::Activation(graph.activation_of(found.node(BEFORE))?);
@@ -50,15 +54,41 @@ fn fuse_chain(graph: &mut Rewriter, found: &Match) -> Option<VariableId> {
         return None;
     }
     let (mut chain, mut inputs) = as_chain(graph, before)?;
+    let stage = as_stage(graph, found.root)?;
+    // Each thread would compute whole tiles again for windows that overlap.
+    let has_winograd =
+        chain.stages.iter().any(|stage| matches!(stage, Stage::Conv(conv) if conv.winograd_tile.is_some()));
+    let reads_once = match &stage {
+        Stage::Conv(conv) => {
+            let is_pointwise = graph.dims(found.root.input(1)?)?.iter().skip(2).all(|taps| taps.is(1));
+            is_pointwise && conv.geometry.max_stride() == 1 && !conv.geometry.has_explicit_padding()
+        }
+        Stage::Pool(pool) => pool.has_adjacent_windows(),
+    };
+    if has_winograd && !reads_once {
+        return None;
+    }
     inputs.extend(&found.root.inputs[1..]);
-    chain.stages.push(as_stage(graph, found.root)?);
+    chain.stages.push(stage);
     graph.build(found.root, |body| body.apply(chain, &body.wires(&inputs)).id)
 }
 
 /// Whether one of these images may not fit in the cache.
-pub fn may_be_large(graph: &Rewriter, images: VariableId) -> bool {
-    let len = graph.dims(images).and_then(|dims| dims.get(1..)).map(product);
-    len.is_some_and(|len| len.fixed().is_none_or(|len| len as usize > BAND_LEN))
+pub fn may_be_large(graph: &TypedGraph, images: VariableId) -> bool {
+    may_exceed(graph, images, BAND_LEN)
+}
+
+fn may_exceed(graph: &TypedGraph, images: VariableId, limit: usize) -> bool {
+    let len = graph.fact(images).dims.as_deref().and_then(|dims| dims.get(1..)).map(product);
+    len.is_some_and(|len| len.fixed().is_none_or(|len| len as usize > limit))
+}
+
+/// Whether the images of a Winograd convolution may be large, and its weights are not.
+fn winograd_suits_bands(graph: &TypedGraph, node: &TypedNode, tile: usize) -> Option<bool> {
+    let &[outputs, inputs, 3, 3] = graph.fact(node.input(1)?).constant()?.dims() else { return None };
+    let is_large =
+        [node.input(0)?, node.outputs[0]].into_iter().any(|images| may_exceed(graph, images, MIN_WINOGRAD_LEN));
+    Some(is_large && Winograd2d { isa: Isa::best(), inputs, outputs, tile }.has_cached_weights())
 }
 
 fn is_link(graph: &TypedGraph, node: &TypedNode) -> bool {
@@ -80,7 +110,11 @@ pub fn as_chain(graph: &TypedGraph, node: &TypedNode) -> Option<(ConvChain, Vec<
 /// Its operator, if it is a convolution or a pool that the chain's kernel runs.
 fn as_stage(graph: &TypedGraph, node: &TypedNode) -> Option<Stage> {
     let stage = match (node.downcast::<Conv>(), node.downcast::<Pool>()) {
-        (Some(conv), _) if conv.winograd_tile.is_none() => Stage::Conv(conv.clone()),
+        (Some(conv), _)
+            if conv.winograd_tile.is_none_or(|tile| winograd_suits_bands(graph, node, tile) == Some(true)) =>
+        {
+            Stage::Conv(conv.clone())
+        }
         (_, Some(pool)) if pool.has_kernel() => Stage::Pool(pool.clone()),
         _ => return None,
     };

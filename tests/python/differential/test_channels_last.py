@@ -77,6 +77,17 @@ def test_large_images_alone(draw):
 
 
 @differential
+def test_winograd_on_large_images(draw):
+    dims = [draw.int(1, 2), 8, draw.int(150, 190), draw.int(150, 190)]
+    after = draw.pick("Conv(b, v)", "MaxPool<kernel_shape=[2, 2], strides=[2, 2]>(b)", "Conv<strides=[2, 2]>(b, v)")
+    declared = ", ".join(draw.pick("?", str(dim)) if axis != 1 else "8" for axis, dim in enumerate(dims))
+    text = f"""g (float[{declared}] x) => (y) {{ p = Conv(x, u) q = Tanh(p) c = Concat<axis=1>(p, q)
+        a = Conv<pads={[draw.int(0, 2) for _ in range(4)]}>(c, w) b = Relu(a) y = {after} }}"""
+    sizes = {"u": [10, 8, 1, 1], "w": [16, 20, 3, 3], "v": [5, 16, 1, 1]}
+    return parse(text, **{name: draw.array(size) / 9 for name, size in sizes.items()}), {"x": draw.array(dims)}
+
+
+@differential
 def test_formulas(draw):
     dims = draw.pick(draw.dims(1, 4), [3, 70, 190], [2, 9000, 3])
     feeds = {f"x{at}": draw.array(draw.broadcastable(dims) if draw.chance(0.7) else dims) for at in range(10)}

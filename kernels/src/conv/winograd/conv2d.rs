@@ -115,13 +115,13 @@ impl Winograd2d {
         assert!(packed.len() == self.packed_len() && epilogue.bias.is_none_or(|bias| bias.len() >= self.outputs));
         assert!(epilogue.residual.is_none_or(|residual| residual.len() >= output.len()));
 
-        let (block_tiles, block_per_thread) = self.blocking(window, parallel.threads());
-        let count = window.batch * self.tiles(window).iter().product::<usize>();
+        let (blocks, block_per_thread) = self.blocking(window, parallel.threads());
+        let count = self.tile_count(window);
         let scratch = &mut scratch[..self.scratch_len(window, parallel.threads())];
         let (packed, gains) = packed.split_at(self.gains_start());
         let runner = BlockRunner { conv: *self, window, input, packed, gains, epilogue, output: Disjoint::new(output) };
         let block = |parallel: ParallelContext, index: usize, scratch: &mut [f32]| {
-            let tiles = index * block_tiles..count.min((index + 1) * block_tiles);
+            let tiles = index * count / blocks..(index + 1) * count / blocks;
             if self.tile == 2 {
                 runner.block::<4>(parallel, tiles, scratch)
             } else {
@@ -129,14 +129,11 @@ impl Winograd2d {
             }
         };
         if block_per_thread {
-            parallel.for_each_chunk_with(
-                &mut vec![(); count.div_ceil(block_tiles)],
-                1,
-                scratch,
-                &|index, _, scratch| block(parallel.serial(), index, scratch),
-            );
+            parallel.for_each_chunk_with(&mut vec![(); blocks], 1, scratch, &|index, _, scratch| {
+                block(parallel.serial(), index, scratch)
+            });
         } else {
-            (0..count.div_ceil(block_tiles)).for_each(|index| block(parallel, index, scratch));
+            (0..blocks).for_each(|index| block(parallel, index, scratch));
         }
     }
 }

@@ -37,7 +37,8 @@ impl DirectFallback<'_> {
         }
         let [inputs, outputs] = self.channels;
         let to_recompute = || self.pixels(|status| if status == RECOMPUTE { (1 << self.tile_len) - 1 } else { 0 });
-        let rows = to_recompute().count();
+        // A lone row would be summed in another order, so a result would depend on which tiles share its block.
+        let rows = Some(to_recompute().count()).filter(|&rows| rows != 1).unwrap_or(2);
         let (mut sums, mut next) = sums[..2 * rows * outputs].split_at_mut(rows * outputs);
         for tap in parallel.until_cancelled(0..self.taps, rows * inputs) {
             for (row, pixel) in to_recompute().enumerate() {

@@ -76,27 +76,36 @@ impl Winograd2d {
         [1, 2].map(|axis| window.axes[axis].output.div_ceil(self.tile))
     }
 
-    /// The number of tiles per block, and whether each thread runs whole blocks rather than all threads sharing each
-    /// block.
-    pub(super) fn blocking(&self, window: &Window, threads: usize) -> (usize, bool) {
-        let tiles = window.batch * self.tiles(window).iter().product::<usize>();
-        let cached = self.matrix_len().saturating_mul(self.planes()) <= MAX_CACHED_WEIGHT_BYTES / size_of::<f32>();
-        let max_tiles = if cached {
+    /// Whether the weights stay in a core's cache from one block to the next.
+    pub fn has_cached_weights(&self) -> bool {
+        self.matrix_len().saturating_mul(self.planes()) <= MAX_CACHED_WEIGHT_BYTES / size_of::<f32>()
+    }
+
+    pub(super) fn tile_count(&self, window: &Window) -> usize {
+        window.batch * self.tiles(window).iter().product::<usize>()
+    }
+
+    fn max_block_tiles(&self) -> usize {
+        if self.has_cached_weights() {
             (CACHED_BLOCK_VALUES / (self.inputs + self.outputs).max(1)).clamp(MIN_CACHED_BLOCK_TILES, MAX_BLOCK_TILES)
         } else {
             MAX_BLOCK_TILES
-        };
-        let blocks = tiles.div_ceil(max_tiles).max(1);
-        (tiles.div_ceil(blocks).max(1), blocks >= 4 * threads)
+        }
+    }
+
+    /// The number of blocks, and whether each thread runs whole blocks rather than all threads sharing each block.
+    pub(super) fn blocking(&self, window: &Window, threads: usize) -> (usize, bool) {
+        let blocks = self.tile_count(window).div_ceil(self.max_block_tiles());
+        (blocks, blocks >= 4 * threads)
     }
 
     pub(super) fn block_scratch_len(&self, tiles: usize) -> usize {
         self.planes() * (plane_len(tiles, self.inputs) + plane_len(tiles, self.outputs))
     }
 
-    /// The scratch length for a run on this many threads.
+    /// The scratch length for a run on this many threads. For one thread, it also serves any smaller window.
     pub fn scratch_len(&self, window: &Window, threads: usize) -> usize {
-        let (tiles, block_per_thread) = self.blocking(window, threads);
-        self.block_scratch_len(tiles) * if block_per_thread { threads } else { 1 }
+        let tiles = self.tile_count(window).min(self.max_block_tiles());
+        self.block_scratch_len(tiles) * if self.blocking(window, threads).1 { threads } else { 1 }
     }
 }
