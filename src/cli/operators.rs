@@ -17,7 +17,7 @@ impl Operators {
         let (mut text, mut rows) = (String::new(), Vec::new());
         for domain in crate::operators().chunk_by(|a, b| a.domain == b.domain) {
             writeln!(text, "\n## {}\n\n| Operator | Opsets | Element types |\n|---|---|---|", domain[0].domain)?;
-            for OperatorSupport { domain, op_type, opsets, types, bridged, .. } in domain {
+            for OperatorSupport { domain, op_type, opsets, types, .. } in domain {
                 let (first, last) = (opsets.start(), opsets.end());
                 let range = if first == last { first.to_string() } else { format!("{first}–{last}") };
                 writeln!(text, "| {op_type} | {range} | {types} |")?;
@@ -26,7 +26,6 @@ impl Operators {
                     "op_type": op_type,
                     "opsets": [first, last],
                     "types": types,
-                    "bridged": bridged,
                 }));
             }
         }

@@ -17,8 +17,6 @@ pub struct OperatorSupport {
     pub opsets: RangeInclusive<i64>,
     /// A description of the element types that the first input may have.
     pub types: String,
-    /// Always false: every operator is in every build.
-    pub bridged: bool,
 }
 
 /// Every supported operator, sorted by domain and name.
@@ -32,7 +30,6 @@ pub fn operators() -> Vec<OperatorSupport> {
             op_type: schema.name,
             opsets: schema.since..=last,
             types: schema.types.to_string(),
-            bridged: false,
         }
     };
     let mut operators: Vec<_> = registry::all().filter(|schema| schema.domain != PRIVATE).map(describe).collect();
