@@ -25,7 +25,7 @@ def test_vectors_are_those_of_sentence_transformers(name):
     found = cameo_onnx.Embedder(exported(name, CACHE), overflow="truncate").embed(TEXTS)
     distance = abs(found - SentenceTransformer(ENCODERS[name][0], device="cpu").encode(TEXTS)).max()
     print(f"{name}: within {distance:.1e}")
-    assert distance <= 1e-5 and found.truncated[3] > 0
+    assert distance <= 1e-5 and found.truncated_counts[3] > 0
 
 
 def test_scores_are_those_of_sentence_transformers():

@@ -45,7 +45,7 @@ def test_each_vector_is_that_of_its_text_alone(pooling, tmp_path):
     expected = np.float32([POOLINGS[pooling](alone(graph, text)) for text in texts])
     found = cameo_onnx.Embedder(folder(tmp_path), pooling=pooling, overflow="truncate", threads=3).embed(texts * 9)
     assert_agree(found, np.tile(expected, (9, 1)))
-    assert found.truncated == ([0] * 22 + [61]) * 9 and found.token_counts[22] == 101
+    assert found.truncated_counts == ([0] * 22 + [61]) * 9 and found.token_counts[22] == 101
 
 
 def test_the_folder_says_how_to_pool_and_with_which_prompts(tmp_path):
@@ -96,7 +96,7 @@ def test_a_long_text_is_cut_with_a_word_or_refused_or_taken_in_windows():
     texts = ["cat", "cat " * 6 + "dog " * 12]
     with pytest.warns(cameo_onnx.TruncationWarning, match="8 tokens"):
         found = cameo_onnx.Embedder(LOOK_UP).embed(texts)
-    assert (found.tolist(), found.truncated) == ([[1, 0], [1, 0]], [0, 12])
+    assert (found.tolist(), found.truncated_counts) == ([[1, 0], [1, 0]], [0, 12])
     with refused(OUT_OF_RANGE, "text 1: it has 20 tokens, and the model takes 8"):
         cameo_onnx.Embedder(LOOK_UP, overflow="error").embed(texts)
     embedder = cameo_onnx.Embedder(LOOK_UP, overflow="windows", normalize=False)

@@ -216,7 +216,9 @@ def test_truncation_and_padding(side, strategy, specials):
     found = ours.encode(*zip(*pairs, strict=True))
     expected = [theirs.encode(*pair, add_special_tokens=specials) for pair in pairs]
     whole = tokenizers.Tokenizer.from_file(str(download("bert-cased"))).encode_batch(pairs, add_special_tokens=specials)
-    assert found.truncated == [len(uncut) - sum(row.attention_mask) for uncut, row in zip(whole, expected, strict=True)]
+    assert found.truncated_counts == [
+        len(uncut) - sum(row.attention_mask) for uncut, row in zip(whole, expected, strict=True)
+    ]
     for row in expected:
         row.pad(16, direction=side)
     assert found["input_ids"].tolist() == [row.ids for row in expected]

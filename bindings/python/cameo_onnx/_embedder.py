@@ -22,7 +22,7 @@ class TextResults(np.ndarray[Any, np.dtype[np.float32]]):
     """Vectors or scores, which know how long their texts were. What is computed from them is a plain array."""
 
     token_counts: list[int]
-    truncated: list[int]
+    truncated_counts: list[int]
     """The number of tokens that were cut from each text."""
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
@@ -47,9 +47,9 @@ class Encoder:
         values: Array = to_array(make("tensor", "text_results_get_values", handle), writable=True)
         results = values.view(TextResults)
         results.token_counts = get_list(c.c_size_t, "text_results_get_token_counts", handle)
-        results.truncated = get_list(c.c_size_t, "text_results_get_truncated_counts", handle)
-        if self._warns and any(results.truncated):
-            message = f"texts were cut at {self.max_length} tokens: see `.truncated`, and the option `overflow`"
+        results.truncated_counts = get_list(c.c_size_t, "text_results_get_truncated_counts", handle)
+        if self._warns and any(results.truncated_counts):
+            message = f"texts were cut at {self.max_length} tokens: see `.truncated_counts`, and the option `overflow`"
             warnings.warn(message, TruncationWarning, stacklevel=3)
         return results
 

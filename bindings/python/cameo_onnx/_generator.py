@@ -66,8 +66,8 @@ def option_values(key: str, value: Any) -> Iterable[tuple[str, Option]]:
         return [(key, json.dumps(value))]
     if key == "logit_bias":
         return [(key, f"{id}={bias}") for id, bias in value.items()]
-    if key in ("stop", "stop_token", "stop_tokens") and not isinstance(value, str | int):
-        return [(key.removesuffix("s"), item) for item in value]
+    if key in ("stop", "stop_token") and not isinstance(value, str | int):
+        return [(key, item) for item in value]
     return [(key, value)]
 
 

@@ -41,7 +41,7 @@ class Encoding:
         return [ids[mask == 1].tolist() for ids, mask in zip(self["input_ids"], self["attention_mask"], strict=True)]
 
     @property
-    def truncated(self) -> list[int]:
+    def truncated_counts(self) -> list[int]:
         """The number of tokens that `max_length` cut from each row."""
         return get_list(c.c_size_t, "encoding_get_truncated_counts", self._handle)
 
