@@ -32,9 +32,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CAMEO_VERSION "1.0.0"
+#define CAMEO_VERSION "1.1.0"
 #define CAMEO_VERSION_MAJOR 1
-#define CAMEO_VERSION_MINOR 0
+#define CAMEO_VERSION_MINOR 1
 #define CAMEO_VERSION_PATCH 0
 
 /**
