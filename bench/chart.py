@@ -1,38 +1,38 @@
-"""A bar chart as SVG. It has no background, and its colours stand out from both white and black."""
+"""The README's chart, as SVG. It has no background, and its colours stand out from both white and black."""
 
 import math
 
-INK, COLOURS = "#7b838c", ["#2f81f7", "#d9822b"]
-WIDTH, LEFT, RIGHT, TOP, BAR, GAP = 720, 150, 50, 52, 11, 8
+INK, GAIN, LOSS = "#7b838c", "#2f81f7", "#d9822b"
+COLUMN, LABELS, PITCH = 420, 215, 16
+# The bars start at 1×, on a logarithmic scale.
+PIXELS_PER_DOUBLING = 60
+
+Group = tuple[str, dict[str, float]]
 
 
-def text(x: float, y: float, content: str, anchor: str = "start", size: int = 13) -> str:
-    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" font-size="{size}">{content}</text>'
+def text(x: float, y: float, content: str, anchor: str = "start", style: str = "") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}"{style}>{content}</text>'
 
 
-def bar(x: float, y: float, width: float, colour: str) -> str:
-    return f'<rect x="{x:.0f}" y="{y:.0f}" width="{width:.0f}" height="{BAR - 1}" fill="{colour}"/>'
+def bars(left: int, top: int, group: Group) -> list[str]:
+    title, rows = group
+    parts, axis = [text(left, top + 10, title, style=' font-weight="bold"')], left + LABELS
+    for row, (name, value) in enumerate(sorted(rows.items(), key=lambda item: -item[1]), 1):
+        y, length = top + row * PITCH, math.log2(value) * PIXELS_PER_DOUBLING
+        box = f'x="{axis + min(length, 0):.0f}" y="{y}" width="{abs(length):.0f}" height="12"'
+        parts += [text(axis - 36, y + 10, name, "end"), f'<rect {box} fill="{GAIN if value >= 1 else LOSS}"/>']
+        parts.append(text(axis + max(length, 0) + 4, y + 10, f"{value:.2f}×"))
+    return [*parts, f'<path d="M{axis} {top + PITCH - 2}v{len(rows) * PITCH}" stroke="{INK}"/>']
 
 
-def speed_ups(title: str, series: list[str], rows: dict[str, list[float]]) -> str:
-    """Each row has a value for each of the series, of which there are one or two."""
-    most = math.ceil(max(map(max, rows.values())))
-    scale, pitch = (WIDTH - LEFT - RIGHT) / most, BAR * len(series) + GAP
-    bottom = TOP + pitch * len(rows)
-    parts = [text(LEFT, 16, title, size=15)]
-    for index, name in enumerate(series):
-        x = LEFT + 240.0 * index
-        parts += [bar(x, 27, BAR, COLOURS[index]), text(x + BAR + 5, 37, name)]
-    for tick in range(1, most + 1):
-        x, opacity = LEFT + tick * scale, 1 if tick == 1 else 0.25
-        parts.append(f'<path d="M{x:.0f} {TOP - 5}V{bottom}" stroke="{INK}" opacity="{opacity}"/>')
-        parts.append(text(x, bottom + 15, f"{tick}×", "middle"))
-    for row, (name, values) in enumerate(rows.items()):
-        top = TOP + row * pitch
-        parts.append(text(LEFT - 8, top + (pitch - GAP) / 2 + 4, name, "end"))
-        for index, value in enumerate(values):
-            y, end = top + index * BAR, LEFT + max(value, 1) * scale  # clear of the line at 1×
-            parts += [bar(LEFT, y, value * scale, COLOURS[index]), text(end + 4, y + 9, f"{value:.2f}", size=11)]
-    size = f'width="{WIDTH}" viewBox="0 0 {WIDTH} {bottom + 22}"'
-    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" fill="{INK}">'
+def speed_ups(title: str, columns: list[list[Group]]) -> str:
+    parts, bottom = [text(0, 15, title, style=' font-size="15"')], 0
+    for index, groups in enumerate(columns):
+        top = 2 * PITCH
+        for group in groups:
+            parts += bars(index * COLUMN, top, group)
+            top += (len(group[1]) + 2) * PITCH
+        bottom = max(bottom, top - PITCH)
+    size = f'width="{len(columns) * COLUMN}" viewBox="0 0 {len(columns) * COLUMN} {bottom}"'
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12" fill="{INK}">'
     return "\n".join([opening, f"<title>{title}</title>", *parts, "</svg>\n"])

@@ -9,12 +9,19 @@ import time
 import traceback
 from pathlib import Path
 
+import chart
 import page
 import suites
 from cases import ROOT
 from suites import Report, Settings, Skipped
 
 SUITES = {file.name: importlib.import_module(f"suites.{file.name}") for file in pkgutil.iter_modules(suites.__path__)}
+PAGE = ROOT / "docs/performance.md"
+# The chart's columns: the suites in each, and their titles.
+CHART = [
+    {"zoo": "Float32, over ONNX Runtime or OpenVINO", "embeddings": "Embeddings, over ONNX Runtime"},
+    {"quantized": "Quantized, over ONNX Runtime or OpenVINO", "generation": "Generation, over llama.cpp or GenAI"},
+]
 
 
 def parse() -> argparse.Namespace:
@@ -28,7 +35,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--library", type=Path, default=library, help="time this library, with python/ beside it")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these; implies --print")
     parser.add_argument("--threads", nargs="+", type=int, help="instead of 1 and 2; implies --print")
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=6, help="at least so many; a spread takes 5")
     arguments = parser.parse_args()
     arguments.suites = arguments.suites or list(SUITES)
     if unknown := set(arguments.suites) - set(SUITES):
@@ -42,13 +49,17 @@ def parse() -> argparse.Namespace:
     return arguments
 
 
+def charted(suite: str) -> dict[str, float]:
+    parts = page.split(PAGE, suite)
+    rows = page.speed_ups(parts[1]) if parts else {}
+    return {name.removesuffix(", 2 threads"): value for name, value in rows.items() if not name.endswith("1 thread")}
+
+
 def publish(name: str, report: Report, text: str) -> None:
-    if report.chart:
-        (ROOT / f"docs/{name}.svg").write_text(report.chart)
-        text = f"![A chart of the table below]({name}.svg)\n\n{text}"
-    page.rewrite(ROOT / "docs/performance.md", name, f"\n{text}\n")
-    if report.headline:
-        page.rewrite(ROOT / "README.md", name, report.headline)
+    page.rewrite(PAGE, name, f"\n{text}\n")
+    page.rewrite(ROOT / "README.md", name, report.headline)
+    columns = [[(title, charted(suite)) for suite, title in column.items()] for column in CHART]
+    (ROOT / "docs/speed.svg").write_text(chart.speed_ups("Cameo's speed over the best peer's, on two threads", columns))
 
 
 def main() -> None:

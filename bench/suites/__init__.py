@@ -1,6 +1,6 @@
 """Each file here is a suite, with a list `MODELS` and a function `run(Settings) -> Report`.
 
-Its report goes between the markers that have its name in docs/performance.md.
+Its report is printed, and goes between the markers that have its name in docs/performance.md, if there are any.
 """
 
 from dataclasses import dataclass
@@ -24,4 +24,3 @@ class Report:
     text: str
     peers: tuple[str, ...] = ("onnxruntime",)  # the Python packages whose versions are given
     headline: str = ""  # goes between the suite's markers in README.md
-    chart: str = ""  # becomes docs/SUITE.svg

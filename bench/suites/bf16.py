@@ -25,6 +25,6 @@ def run(settings: Settings) -> Report:
             Lane(OnnxRuntime(), case, THREADS, zoo.tolerance(name)),
         ]
         ours, peer = race(lanes, settings.rounds)
-        speeds.append(peer.run_ms / ours.run_ms)
-        table.add(name, pair(ours.run_ms, peer.run_ms, decimals=2), speeds[-1])
+        if table.add(name, pair(ours.run_ms, peer.run_ms, decimals=2), peer.ratio):
+            speeds.append(peer.ratio.value)
     return Report(f"{table}\n\nSpeed: {geometric_mean(speeds):.2f}× ONNX Runtime's in float32.")

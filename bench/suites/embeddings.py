@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 from pydoc_data.topics import topics
 
@@ -10,15 +11,16 @@ import numpy as np
 
 import cases
 from cases import Array
-from page import Table
+from page import OVER_BEST, Table, pair
 from processes import apart
+from steady import settle
 from suites import Report, Settings
 
 Embed = Callable[[list[str]], Array]
 
 MODELS = ["minilm"]
 FILES = ["config.json", "tokenizer.json", "onnx/model.onnx", "onnx/model_quantized.onnx"]
-THREADS, MAX_LENGTH, BATCH = 2, 256, 16
+THREADS, MAX_LENGTH, BATCH, PASSAGES = 2, 256, 16, 300
 
 
 def cameo(precision: str, folder: Path) -> Embed:
@@ -54,9 +56,9 @@ def lap(load: Callable[[Path], Embed], folder: Path) -> tuple[float, Array]:
         load(folder),
         np.random.default_rng(0).permutation([text for text in paragraphs if len(text) > 30]).tolist(),
     )
-    embed(texts[600:800])
+    embed(texts[-50:])
     start = time.perf_counter()
-    vectors = embed(texts[:600])
+    vectors = embed(texts[:PASSAGES])
     return time.perf_counter() - start, vectors
 
 
@@ -64,21 +66,14 @@ def run(settings: Settings) -> Report:
     from huggingface_hub import hf_hub_download
 
     folder = [Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", name)) for name in FILES][0].parent
-    sides = {
-        "ONNX Runtime, float32": partial(onnx_runtime, FILES[2]),
-        "ONNX Runtime, the published int8 file": partial(onnx_runtime, FILES[3]),
-        "Cameo, float32": partial(cameo, "f32"),
-        "Cameo, `precision=int8`": partial(cameo, "int8"),
-    }
-    laps = [[apart(partial(lap, load, folder)) for load in sides.values()] for _ in range(settings.rounds)]
-    times, vectors = (
-        [min(seconds for seconds, _ in lane) for lane in zip(*laps, strict=True)],
-        [found for _, found in laps[0]],
-    )
-    cases.check("Cameo's embedder", vectors[2:3], vectors[:1], 1e-4)
-    table = Table("Engine", "Passages a second", "Speed-up", "Cosine")
-    for name, seconds, found in zip(sides, times, vectors, strict=True):
-        table.add(name, f"{600 / seconds:.0f}", times[0] / seconds, f"{(found * vectors[0]).sum(1).mean():.4f}")
-    plain, int8 = times[0] / times[2], times[0] / times[3]
-    headline = f"{plain:.2f}× ONNX Runtime on sorted batches, and {int8:.2f}× with `precision=int8`"
-    return Report(str(table), headline=headline)
+    table, gains = Table("Precision", "Passages a second", "Cosine", OVER_BEST), []
+    exact = apart(partial(lap, partial(onnx_runtime, FILES[2]), folder))[1]
+    for name, precision, file, tolerance in ("float32", "f32", FILES[2], 1e-4), ("int8", "int8", FILES[3], 0.15):
+        laps = [partial(lap, load, folder) for load in (partial(cameo, precision), partial(onnx_runtime, file))]
+        vectors = [apart(side)[1] for side in laps]
+        cases.check("Cameo's embedder", vectors[:1], [exact], tolerance)
+        ours, peer = settle(([apart(side)[0] for side in laps] for _ in count()), settings.rounds)
+        cosines = pair(*((found * exact).sum(1).mean() for found in vectors), decimals=4)
+        if table.add(name, pair(PASSAGES / ours.time, PASSAGES / peer.time), cosines, peer.ratio):
+            gains.append(f"{peer.ratio.value:.2f}× ONNX Runtime in {name}")
+    return Report(str(table), headline=", and ".join(gains))

@@ -4,28 +4,31 @@ import json
 import os
 import subprocess
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 
 from cases import CACHE
-from page import Table
+from page import OVER_BEST, Table
 from processes import apart
+from steady import settle
 from suites import Report, Settings
 
 REPOSITORIES = {f"smollm2_{size.lower()}": f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
 MODELS = list(REPOSITORIES)
 THREADS, NEW_TOKENS = 2, 48
-PROMPT = "reading a prompt of 512 tokens"
+PROMPT = "reading 512 tokens"
 # The length of each prompt, and how many run at once.
 JOBS = {
     PROMPT: (512, 1),
-    "writing after 64 tokens": (64, 1),
+    "writing after 64": (64, 1),
     "writing after 2,048": (2048, 1),
-    "eight requests at once": (64, 8),
+    "eight requests": (64, 8),
 }
 
 
@@ -70,10 +73,7 @@ def genai(folder: Path, job: str) -> float:
     return rate(job, start, [times] * count)
 
 
-def llama_cpp(name: str, job: str) -> float:
-    """The better figure of those with and without flash attention; 0 if it is not at hand."""
-    if "LLAMA_CPP" not in os.environ:
-        return 0
+def llama_cpp(name: str, job: str, flash_attention: str) -> float:
     program, model = (
         Path(os.environ["LLAMA_CPP"], "llama-batched-bench"),
         Path(os.environ["LLAMA_CPP_MODELS"], name, "Q4_0.gguf"),
@@ -82,29 +82,27 @@ def llama_cpp(name: str, job: str) -> float:
         "-npp {} -npl {}".format(*JOBS[job])
         + f" -ntg {NEW_TOKENS} -c 4096 -t {THREADS} -tb {THREADS} --output-format jsonl"
     )
-    runs = (
-        subprocess.run([program, "-m", model, "-fa", flash, *flags.split()], capture_output=True, text=True, check=True)
-        for flash in ("on", "off")
-    )
-    results = (json.loads(line) for run in runs for line in run.stdout.splitlines() if line.startswith("{"))
-    return max(float(result["speed_pp" if job == PROMPT else "speed_tg"]) for result in results)
+    command = [str(program), "-m", str(model), "-fa", flash_attention, *flags.split()]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    [result] = (json.loads(line) for line in lines if line.startswith("{"))
+    return float(result["speed_pp" if job == PROMPT else "speed_tg"])
 
 
 def run(settings: Settings) -> Report:
     import families
 
-    table = Table("Model", "Job", "Cameo", "GenAI", "llama.cpp", "Speed-up")
-    gains: dict[str, list[float]] = {job: [] for job in JOBS}
+    table = Table("Model and job", "Cameo", "GenAI", "llama.cpp", OVER_BEST)
+    gains: dict[str, list[float]] = {}
     for name in settings.models:
         folder = families.published(REPOSITORIES[name], "int4", CACHE / "task-models")
         for job in JOBS:
-            laps = [
-                (*(apart(partial(side, folder, job)) for side in (cameo, genai)), llama_cpp(name, job))
-                for _ in range(settings.rounds)
-            ]
-            ours, *peers = map(max, zip(*laps, strict=True))
-            gains[job].append(ours / max(peers))
-            table.add(name, job, *(f"{speed:.0f}" if speed else "–" for speed in (ours, *peers)), gains[job][-1])
-    means = ", ".join(f"{geometric_mean(found):.2f}× {job}" for job, found in gains.items())
+            sides: list[Callable[[], float]] = [partial(apart, partial(side, folder, job)) for side in (cameo, genai)]
+            if "LLAMA_CPP" in os.environ:
+                sides.append(partial(llama_cpp, name, job, max("on", "off", key=partial(llama_cpp, name, job))))
+            results = settle(([1 / side() for side in turns] for turns in repeat(sides)), settings.rounds)
+            speeds, best = [f"{1 / result.time:.0f}" for result in results], min(peer.ratio for peer in results[1:])
+            if table.add(f"{name.removeprefix('smollm2_').upper()}, {job}", *[*speeds, "–"][:3], best):
+                gains.setdefault(job, []).append(best.value)
+    means = ", ".join(f"{geometric_mean(found):.2f}× for {job}" for job, found in gains.items())
     peer = "the better of llama.cpp and ONNX Runtime GenAI" if "LLAMA_CPP" in os.environ else "ONNX Runtime GenAI"
     return Report(f"{table}\n\nSpeed: {means}.", ("onnxruntime-genai",), f"over {peer},\n  {means}")

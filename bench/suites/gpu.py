@@ -86,5 +86,5 @@ def run(settings: Settings) -> Report:
         apart(partial(compare_backends, case))
         lanes = [Lane(engine, case, 1, TOLERANCE) for engine in (Cameo({"backend": "cuda"}), PyTorch())]
         ours, peer = race(lanes, settings.rounds)
-        table.add(name, ours.run_ms, peer.run_ms, peer.run_ms / ours.run_ms)
+        table.add(name, ours.run_ms, peer.run_ms, peer.ratio)
     return Report(f"{table}\n\nOn an {gpu}.", ("torch",))

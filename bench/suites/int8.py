@@ -19,7 +19,7 @@ def run(settings: Settings) -> Report:
         case = zoo.case(name)
         exact = (Lane(engine, case, THREADS, zoo.tolerance(name)) for engine in (Cameo(), OnnxRuntime()))
         rounded = Lane(Cameo({"precision": "int8"}), case, THREADS, TOLERANCE)
-        int8, ours, peer = (figures.run_ms for figures in race([rounded, *exact], settings.rounds))
-        speeds.append(peer / int8)
-        table.add(name, int8, pair(ours, peer, decimals=2), ours / int8, speeds[-1])
+        int8, ours, peer = race([rounded, *exact], settings.rounds)
+        if table.add(name, int8.run_ms, pair(ours.run_ms, peer.run_ms, decimals=2), ours.ratio, peer.ratio):
+            speeds.append(peer.ratio.value)
     return Report(f"{table}\n\nSpeed: {geometric_mean(speeds):.2f}× ONNX Runtime's in float32.")

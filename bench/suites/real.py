@@ -12,13 +12,13 @@ MODELS = real.MODELS
 
 
 def run(settings: Settings) -> Report:
-    table, speeds = Table("Model", "Threads", "Run, ms", "Speed-up", "First result, ms", "Peak, MiB"), []
+    table, speeds = Table("Model, threads", "Run, ms", "Speed-up", "First result, ms", "Peak, MiB"), []
     for name in settings.models:
         case = real.case(name)
         for threads in settings.threads:
             lanes = [Lane(engine, case, threads, real.TOLERANCE) for engine in (Cameo(), OnnxRuntime())]
             ours, peer = race(lanes, settings.rounds)
-            speeds.append(peer.run_ms / ours.run_ms)
             pairs = pair(ours.first_ms, peer.first_ms), pair(ours.peak_mib, peer.peak_mib)
-            table.add(name, threads, pair(ours.run_ms, peer.run_ms, decimals=2), speeds[-1], *pairs)
+            if table.add(f"{name}, {threads}", pair(ours.run_ms, peer.run_ms, decimals=2), peer.ratio, *pairs):
+                speeds.append(peer.ratio.value)
     return Report(f"{table}\n\nSpeed: {geometric_mean(speeds):.2f}× ONNX Runtime's, and at least {min(speeds):.2f}×.")

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import onnx
 import cases
 from operator_cases import CASES, Case, Fed
 from page import Table
+from steady import Result, settle
 from suites import Report, Settings
 
 MODELS = list(CASES)
@@ -43,7 +45,7 @@ def seconds(run: Callable[[], Any]) -> float:
     return statistics.median(times)
 
 
-def measure(name: str, rounds: int) -> tuple[float, float]:
+def measure(name: str, rounds: int) -> list[Result]:
     import cameo_onnx
 
     model, feed = build(CASES[name])
@@ -53,19 +55,18 @@ def measure(name: str, rounds: int) -> tuple[float, float]:
         for arrays in (ours.run(feed).values(), peer.run(None, feed))
     )
     cases.check(f"Cameo's {name}", found, expected, 2e-4)
-    laps = [(seconds(partial(ours.run, feed)), seconds(partial(peer.run, None, feed))) for _ in range(rounds)]
-    return min(lap[0] for lap in laps), min(lap[1] for lap in laps)
+    return settle(([seconds(partial(ours.run, feed)), seconds(partial(peer.run, None, feed))] for _ in count()), rounds)
 
 
 def run(settings: Settings) -> Report:
     times = {name: measure(name, settings.rounds) for name in settings.models}
-    ratios = {name: peer / ours for name, (ours, peer) in times.items() if peer >= LEAST_SECONDS}
+    ratios = {name: peer.ratio for name, (_, peer) in times.items() if peer.time >= LEAST_SECONDS}
     for name, (ours, peer) in times.items():
-        print(f"    {name}: {ours * 1e3:.3f} / {peer * 1e3:.3f} ms", file=sys.stderr)
+        print(f"    {name}: {ours.time * 1e3:.3f} / {peer.time * 1e3:.3f} ms", file=sys.stderr)
     table = Table("Case", "Cameo, ms", "ONNX Runtime", "Speed-up")
     for name in sorted(ratios, key=ratios.__getitem__)[:5]:
-        table.add(name, times[name][0] * 1e3, times[name][1] * 1e3, ratios[name])
-    mean = statistics.geometric_mean(ratios.values() or [1])
+        table.add(name, *(result.time * 1e3 for result in times[name]), ratios[name])
+    mean = statistics.geometric_mean([ratio.value for ratio in ratios.values()] or [1])
     return Report(
         f"{table}\n\nSpeed: {mean:.2f}× ONNX Runtime's, over the {len(ratios)} cases that take it 0.1 ms or more."
     )
