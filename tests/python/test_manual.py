@@ -76,7 +76,8 @@ def test_the_c_names_in_it_exist(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {ROOT / path for path in re.findall(r"^\| \[.*?\]\((.*?)\)", prose(PAGES[0]), re.MULTILINE)} == {*PAGES[1:]}
+    table = "".join(re.findall(r"^\|.*", prose(PAGES[0]), re.MULTILINE))
+    assert {ROOT / path for path in re.findall(r"\]\((.*?)\)", table)} == {*PAGES[1:]}
 
 
 def test_every_reason_stands_under_its_code():

@@ -16,6 +16,20 @@ def in_the_examples(monkeypatch):
     monkeypatch.chdir(binding.ROOT / "examples-c")
 
 
+def test_the_program_of_the_readme(monkeypatch, capsys):
+    monkeypatch.chdir(binding.ROOT)
+
+    import numpy as np
+
+    import cameo_onnx
+
+    model = cameo_onnx.Model("examples-c/digits.onnx")
+    pixels = np.zeros((1, 1, 28, 28), np.float32)
+    pixels[..., 4:24, 13:15] = 1
+    print(model.run({"pixels": pixels})["probabilities"].argmax())
+    assert capsys.readouterr().out == "1\n"
+
+
 def test_the_first_program():
     pixels = np.zeros((1, 1, 28, 28), np.float32)
 
