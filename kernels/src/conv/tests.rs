@@ -53,16 +53,11 @@ fn convolution_matches_the_reference() {
     let cases = windows().into_iter().flat_map(|window| channels.map(|channels| (window, channels)));
     let tails = (2..=17).flat_map(|tail| [(tail, 1, 1), (1, tail, 19 - tail)]).zip(windows().into_iter().cycle());
     let cases = cases.chain(tails.map(|(channels, window)| (window, channels)));
-    let long = |input, pad| Axis {
-        input,
-        output: input + 2 * pad - 8,
-        kernel: 5,
-        dilation: 2,
-        pad_before: pad,
-        pad_after: pad,
-        stride: 1,
+    let long = |input: usize, kernel: usize, pad: usize| {
+        let output = input + 2 * pad - 2 * (kernel - 1);
+        Axis { input, output, kernel, stride: 1, dilation: 2, pad_before: pad, pad_after: pad }
     };
-    let long_rows = [Window::new(2, &[long(12, 1), long(203, 0)]), Window::new(1, &[long(60_000, 0)])];
+    let long_rows = [Window::new(2, &[long(12, 5, 1), long(203, 5, 0)]), Window::new(1, &[long(2000, 101, 0)])];
     let cases =
         cases.chain(long_rows.into_iter().flat_map(|window| (1..=4).map(move |groups| (window, (groups, 1, 1)))));
     for (variant, (window, (groups, group_inputs, group_outputs))) in cases.enumerate() {
