@@ -29,7 +29,7 @@ def run(settings: Settings) -> Report:
                 )
     speed, over_best, start, memory = map(geometric_mean, zip(*rows, strict=True))
     summary = (
-        f"{speed:.2f}× ONNX Runtime, and {over_best:.2f}× the better of it and OpenVINO.\n"
-        f"  The first result comes {start:.1f}× as soon as ONNX Runtime's, in {memory:.2f}× its memory"
+        f"{speed:.2f}× ONNX Runtime in {memory:.2f}× its memory, and {over_best:.2f}× the better of it and OpenVINO"
     )
-    return Report(f"{table}\n\nSpeed: {summary}.", ("onnxruntime", "openvino"), summary)
+    text = f"{table}\n\nSpeed: {summary}.\nAt best, the first result comes {start:.1f}× as soon."
+    return Report(text, ("onnxruntime", "openvino"), summary)
