@@ -122,6 +122,19 @@ def test_requests_wait_for_a_full_cache_and_only_one_that_never_fits_fails(tmp_p
         large.result()
 
 
+def test_a_request_that_must_wait_can_share_the_page_that_another_is_writing(tmp_path):
+    generator = cameo_onnx.Generator(decoders.folder(tmp_path), threads=1)
+    start = prompt(70)
+    first = generator.generate(start, max_tokens=5, draft_tokens=0, **GREEDY)
+    tokens = [next(first)]
+    # The second takes all the room for prompts in the next step.
+    prompts = [prompt(300)[::-1], start + prompt(50)]
+    later = [generator.generate(ids, max_tokens=5, **GREEDY) for ids in prompts]
+    assert_greedy(tmp_path, start, tokens + list(first))
+    for ids, generation in zip(prompts, later, strict=True):
+        assert_greedy(tmp_path, ids, list(generation))
+
+
 def test_threads_start_cancel_and_abandon_requests(tmp_path):
     generator = cameo_onnx.Generator(decoders.folder(tmp_path), threads=2)
 

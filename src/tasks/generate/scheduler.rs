@@ -89,11 +89,12 @@ impl Scheduler {
         let max_draft = (MAX_DRAFTING_STEP / joining.len()).saturating_sub(1);
         let (mut parts, mut left) = (Vec::<Part>::new(), MAX_STEP_TOKENS.min(self.context_len));
         let mut chunk = if self.model.can_chunk() { CHUNK_TOKENS } else { usize::MAX };
+        // All before any reserves a page, which must then stay its own until the step has run.
+        joining.iter().for_each(|&index| self.share_prefix(index));
         for index in joining {
             if left == 0 || self.sequences[index].progress.is_waiting {
                 continue;
             }
-            self.share_prefix(index);
             let sequence = &self.sequences[index];
             let (cached, pending) = (sequence.progress.cache.len(), sequence.pending());
             let is_computed_by =
