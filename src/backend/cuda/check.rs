@@ -6,7 +6,7 @@ use crate::backend::compiled::shapes_of;
 use crate::backend::vetted::VettedGraph;
 use crate::error::{Result, ensure};
 use crate::ops::Resources;
-use crate::optimize::optimize;
+use crate::optimize::{Precision, optimize};
 use crate::runtime::{Executor, Plan};
 use crate::tensor::{DType, Tensor, TensorRef, Types};
 
@@ -62,7 +62,7 @@ fn has_nan(tensor: &TensorRef) -> bool {
 
 fn run_on_cpu(graph: &VettedGraph, inputs: &[TensorRef], resources: Resources) -> Result<Vec<Tensor>> {
     let mut typed = graph.lower(&shapes_of(inputs), resources.parallel)?.graph;
-    optimize(&mut typed, false, resources)?;
+    optimize(&mut typed, Precision::F32, resources)?;
     let inputs =
         inputs.iter().map(|input| Ok(input.to_tensor(resources.budget)?.into())).collect::<Result<Vec<_>>>()?;
     let mut results = Vec::new();
