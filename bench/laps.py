@@ -21,8 +21,9 @@ PAUSE_SECONDS = 0.03
 # The rounds before the engines get new processes, since a process can be lucky in where its memory lies.
 ROUNDS_PER_LOAD = 3, 3, 12, 24, 48
 
-# The model of this process.
+# The model of this process, and what it must give.
 loaded: Run
+expected: list[cases.Feed]
 
 
 class Figures(NamedTuple):
@@ -39,9 +40,13 @@ class Lane(NamedTuple):
     tolerance: float
 
 
+def check(lane: Lane, feed: int) -> None:
+    cases.check(f"{lane.engine.name} on {lane.case.name}", loaded(feed), list(expected[feed].values()), lane.tolerance)
+
+
 def load(lane: Lane) -> tuple[float, float]:
     """Checks the outputs, and returns the milliseconds to the first result and the peak MiB."""
-    global loaded
+    global loaded, expected
     feeds, expected = cases.read(lane.case, "input"), cases.read(lane.case, "output")
     opener = lane.engine.load()
     before, start = memory_mib("VmHWM"), time.perf_counter()
@@ -50,13 +55,13 @@ def load(lane: Lane) -> tuple[float, float]:
     first = time.perf_counter() - start
     loaded(1)
     peak = memory_mib("VmHWM") - before
-    for feed, outputs in enumerate(expected):
-        cases.check(f"{lane.engine.name} on {lane.case.name}", loaded(feed), list(outputs.values()), lane.tolerance)
+    for feed in range(len(expected)):
+        check(lane, feed)
     return first * 1e3, max(peak, 1)
 
 
-def lap() -> float:
-    """The milliseconds of the median run, after one that warms the caches."""
+def lap(lane: Lane) -> float:
+    """The milliseconds of the median run, after one that warms the caches. One more run is checked."""
     time.sleep(PAUSE_SECONDS)
     loaded(0)
     times: list[float] = []
@@ -64,6 +69,7 @@ def lap() -> float:
         start = time.perf_counter()
         loaded(1 - len(times) % 2)
         times.append(time.perf_counter() - start)
+    check(lane, 1 - len(times) % 2)
     return statistics.median(times) * 1e3
 
 
@@ -82,7 +88,7 @@ def rounds(lanes: Sequence[Lane], loads: list[list[tuple[float, float]]]) -> Gen
                         raise
                     print(f"OpenVINO fails on {lane.case.name}: {str(error).strip()[:100]!r}", file=sys.stderr)
             for _ in range(count):
-                yield [process.submit(lap).result() for process in processes]
+                yield [process.submit(lap, lane).result() for process, lane in zip(processes, lanes, strict=False)]
 
 
 def race(lanes: Sequence[Lane], least_rounds: int) -> list[Figures]:
