@@ -39,13 +39,13 @@ pub fn permute_bytes(isa: Isa, parallel: ParallelContext, input: &[u8], axes: &[
     });
 }
 
-/// Copies `source`'s rows of `len` to the start of `target`'s rows, which are `stride` apart. For short rows, that is
-/// several times faster than a call of `memcpy` for each.
-pub fn spread_rows(isa: Isa, source: &[f32], len: usize, target: &mut [f32], stride: usize) {
-    dispatch!(isa, |s| for (to, from) in target.chunks_mut(stride).zip(source.chunks_exact(len)) {
+/// Copies a matrix of `[rows, columns]`. Each slice comes with its row stride. For short rows, this is several times
+/// faster than a call of `memcpy` for each.
+pub fn copy_rows(isa: Isa, source: (&[f32], usize), [rows, columns]: [usize; 2], target: (&mut [f32], usize)) {
+    dispatch!(isa, |s| for row in 0..rows {
         s.map(
-            [from],
-            &mut to[..len],
+            [&source.0[row * source.1..][..columns]],
+            &mut target.0[row * target.1..][..columns],
             #[inline(always)]
             |[values]| values,
         );

@@ -3,9 +3,8 @@
 use std::ops::Range;
 
 use super::operands::Matrix;
-use crate::simd::Simd;
-use crate::simd::{FloatDot, with_bf16_dot};
-use crate::simd::{Isa, dispatch};
+use crate::simd::{FloatDot, Isa, Simd, with_bf16_dot};
+use crate::transpose::copy_rows;
 
 /// Takes a matrix, the rows that are needed, the head size, and a buffer for the copy.
 pub(super) type CopyFn = for<'a> fn(Isa, Matrix<'a>, Range<usize>, usize, &'a mut [f32]) -> Matrix<'a>;
@@ -21,14 +20,10 @@ pub(super) fn contiguous_rows<'a>(
     if buffer.is_empty() {
         return matrix;
     }
-    dispatch!(isa, |s| for row in rows {
-        s.map(
-            [&matrix.row(row)[..head_size]],
-            &mut buffer[row * head_size..][..head_size],
-            #[inline(always)]
-            |[x]| x,
-        );
-    });
+    if !rows.is_empty() {
+        let target = (&mut buffer[rows.start * head_size..], head_size);
+        copy_rows(isa, (matrix.row(rows.start), matrix.stride), [rows.len(), head_size], target);
+    }
     Matrix { values: buffer, stride: head_size }
 }
 

@@ -5,7 +5,7 @@ use cameo_kernels::Isa;
 use cameo_kernels::elementwise::arithmetic::Operand;
 use cameo_kernels::host::FloatMode;
 use cameo_kernels::threads::ParallelContext;
-use cameo_kernels::transpose::spread_rows;
+use cameo_kernels::transpose::copy_rows;
 
 use crate::ops::elementwise::{ElementwiseStep, apply_steps};
 use crate::ops::layout::concat_dims;
@@ -86,10 +86,11 @@ impl PrologueRun<'_> {
         if let [whole] = self.parts {
             source = Some(Operand { values: &whole.stored()[pixel * channels..], row_step: channels, repeats: false });
         } else {
-            let mut column = 0;
+            let (pixels, mut column) = (block.len() / channels, 0);
             for part in self.parts {
                 let len = channels_of(part);
-                spread_rows(self.isa, &part.stored()[pixel * len..], len, &mut block[column..], channels);
+                let source = (&part.stored()[pixel * len..], len);
+                copy_rows(self.isa, source, [pixels, len], (&mut block[column..], channels));
                 column += len;
             }
         }
