@@ -10,7 +10,9 @@ use crate::ops::{Concat, ConvChain, Dim, ElementwiseStep, Prologue, resolve_axis
 use crate::optimize::rewrite::Rewriter;
 
 pub fn fuse(graph: &mut Rewriter, node: &TypedNode) -> Option<VariableId> {
-    let ((chain, mut inputs), images) = (as_chain(graph, node)?, node.input(0)?);
+    let (chain, mut inputs) =
+        as_chain(graph, node).filter(|(chain, _)| chain.prologue.is_none() && !chain.transposes_input)?;
+    let images = node.input(0)?;
     let Chain { inputs: operands, steps } =
         formula_of(graph, images).unwrap_or(Chain { inputs: vec![Some(images)], steps: Vec::new() });
     let parts = parts_of(graph, operands[0]?).or_else(|| (!steps.is_empty()).then(|| vec![operands[0]]))?;
