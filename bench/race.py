@@ -58,7 +58,10 @@ def charted(suite: str) -> dict[str, float]:
 def publish(name: str, report: Report, text: str) -> None:
     page.rewrite(PAGE, name, f"\n{text}\n")
     page.rewrite(ROOT / "README.md", name, report.headline)
-    columns = [[(title, charted(suite)) for suite, title in column.items()] for column in CHART]
+    rows = {suite: charted(suite) for column in CHART for suite in column}
+    for model in [model for model in rows["zoo"] if "int8" in model]:
+        rows["quantized"][model] = rows["zoo"].pop(model)
+    columns = [[(title, rows[suite]) for suite, title in column.items()] for column in CHART]
     (ROOT / "docs/speed.svg").write_text(chart.speed_ups("Cameo's speed over the best peer's, on two threads", columns))
 
 
