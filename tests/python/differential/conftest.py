@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 
 from binding import Model
@@ -11,3 +13,9 @@ def worker_threads():
     """Models share a library's worker threads, so while these live, no case has to start its own."""
     model = parse("g (float[1] x) => (y) { y = Relu(x) }")
     yield [Model(model, package=package, threads=max(THREADS)) for package in packages_by_int8_isa().values()]
+
+
+@pytest.fixture(autouse=True)
+def no_warnings(caplog):
+    """Every case warns of more threads than cores, which would bury a failure."""
+    caplog.set_level(logging.ERROR, "cameo_onnx")

@@ -57,7 +57,10 @@ def test_between_convolutions(draw, step):
     constants = {name: np.array(values, np.int64) for name, values in lists.items()}
     constants |= {name: draw.array(size) / 3 for name, size in sizes.items()}
     text = f"g (float[{declared}] x) => (y) {{ a = Conv(x, w) {STEPS[step]} y = Conv(b, w) }}"
-    return parse(text, scales=np.float32([1, 1, 2, 1.5]), **constants), {"x": draw.array(dims)}
+    x = draw.array(dims)
+    if step == "ranked":  # exact sums, so that rounding decides no rank
+        x, constants["w"] = (np.round(array * 64) / 64 for array in (x, constants["w"]))
+    return parse(text, scales=np.float32([1, 1, 2, 1.5]), **constants), {"x": x}
 
 
 @differential
