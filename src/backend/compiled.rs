@@ -96,7 +96,9 @@ pub fn run_state(
             if let Some(axis) = gathered_axis {
                 check_indices(&inputs[1], inputs[0].shape()[axis], &node.name)?;
             }
+            let infinity = infinity_at_risk(node, &inputs)?;
             let outputs = without_fork(|| tract_onnx::tract_core::plan::eval(context, state, node, inputs))?;
+            infinity.map_or(Ok(()), |infinity| check_extremes(node, infinity, &outputs[0]))?;
             after_node(node).map(|()| outputs)
         })
     })?;
@@ -130,6 +132,30 @@ fn check_values(node: &tract::TypedNode, inputs: &[tract::TValue]) -> tract::Tra
         }
     }
     Ok(())
+}
+
+fn contains(tensor: &tract::Tensor, value: f64) -> tract::TractResult<bool> {
+    Ok(tensor.cast_to::<f64>()?.try_as_plain_ram()?.as_slice::<f64>()?.contains(&value))
+}
+
+/// tract starts a maximum from the lowest finite number, and a minimum from the highest. This gives the infinity beyond
+/// that start, if the node's input has it.
+fn infinity_at_risk(node: &tract::TypedNode, inputs: &[tract::TValue]) -> tract::TractResult<Option<f64>> {
+    let infinity = match &*node.op.name() {
+        "MaxPool" | "Reduce<Max>" | "Reduce<ArgMax(true)>" => f64::NEG_INFINITY,
+        "Reduce<Min>" | "Reduce<ArgMin(true)>" => f64::INFINITY,
+        _ => return Ok(None),
+    };
+    Ok((inputs[0].datum_type().is_float() && contains(&inputs[0], infinity)?).then_some(infinity))
+}
+
+/// Rejects an output that may hold that start in place of `infinity`. An index does not show whether it does.
+fn check_extremes(node: &tract::TypedNode, infinity: f64, output: &tract::Tensor) -> tract::TractResult<()> {
+    let datum_type = output.datum_type();
+    if datum_type.is_float() && !contains(output, datum_type.max_value().cast_to_scalar::<f64>()?.copysign(infinity))? {
+        return Ok(());
+    }
+    Err(error!(Unsupported, "{}: tract's {} is not trusted with {infinity}", node.name, node.op.name()).into())
 }
 
 /// Fails unless all `indices` are within an axis of `length`. tract does not check them.

@@ -186,6 +186,7 @@ fn check_node<'a>(
         "AveragePool" => window_exceeds_input(node, &dims).then_some("a window that is larger than its padded input"),
         "GatherND" => (!has_plain_indices(&dims, input(1), budget)?).then_some("indices that are negative or may vary"),
         "Gemm" => (!matches!(first.dtype(), DType::F32 | DType::F64)).then_some("integers here"),
+        "MaxPool" => (node.outputs.len() > 1).then_some("the indices of a maximum"),
         "ReduceMax" | "ReduceMin" => dims.contains(&0).then_some("an empty tensor here"),
         _ => None,
     };

@@ -76,6 +76,7 @@ def test_gather_nd_with_constant_indices(backend, indices):
         ("y = ConvTranspose<output_shape=[2]>(x, ones)", "ConvTranspose"),
         ("i = Cast<to=7>(x) j = Flatten(i) y = Gemm<alpha=0.5, transB=1>(j, j)", "integers"),
         ("y = ReduceMin(nothing)", "empty"),
+        ("v, y = MaxPool<kernel_shape=[2]>(x)", "indices of a maximum"),
         ("y = GatherND<batch_dims=1>(x, firsts)", "GatherND"),
     ],
 )
@@ -87,6 +88,25 @@ def test_what_tract_gets_wrong_is_refused(backend, node, words):
     # On a GPU, it is the check against the CPU backend that finds a wrong value.
     with refused(UNIMPLEMENTED, f"{words}|disagrees"):
         Model(model, backend=backend).run({"x": noise(3, 1, 2)})
+
+
+@pytest.mark.parametrize(
+    "operator, infinity",
+    [
+        ("MaxPool<kernel_shape=[2]>", -np.inf),
+        ("GlobalMaxPool", -np.inf),
+        ("ReduceMax", -np.inf),
+        ("ReduceMin", np.inf),
+        ("ArgMax<axis=2, select_last_index=1>", -np.inf),
+        ("ArgMin<axis=2, select_last_index=1>", np.inf),
+    ],
+)
+def test_an_infinite_extreme_is_refused(operator, infinity):
+    model = Model(parse(f"g (double[1, 1, 2] x) => (y) {{ y = {operator}(x) }}"), backend="tract")
+    with refused(UNIMPLEMENTED, f"not trusted with {infinity}"):
+        model.run({"x": np.full((1, 1, 2), infinity)})
+    if not operator.startswith("Arg"):
+        assert model.run({"x": np.float64([[[infinity, 3]]])})[0].item() == 3
 
 
 @pytest.mark.parametrize(
