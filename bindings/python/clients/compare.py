@@ -13,7 +13,15 @@ import numpy as np
 ROOT = Path(__file__).resolve().parents[3]
 ROUNDS, RUNS = 3, 3
 LINES = ["Cameo runs ONNX models", "Invoice 2041: 17 boxes", "The quick brown fox jumps"]
-FILES = ["Cargo.toml", "README.md", "src/lib.rs", "bench/race.py", "docs/zoo.svg", "examples-c/first.c", "scripts/test"]
+FILES = [
+    "Cargo.toml",
+    "README.md",
+    "src/lib.rs",
+    "bench/race.py",
+    "docs/speed.svg",
+    "examples-c/first.c",
+    "scripts/test",
+]
 
 Work = Callable[[], list[Any]]
 
