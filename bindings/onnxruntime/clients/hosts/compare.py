@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from huggingface_hub import hf_hub_download
 import families
 from cases import CACHE, Array, check
 from page import Table
+from steady import settle
 
 HERE, TOOL, WORK = Path(__file__).parent, sys.argv[1], Path(sys.argv[2])
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+LEAST_ROUNDS = 6
 
 
 def prepare_voice() -> Path:
@@ -44,6 +47,15 @@ def measure(command: list[str | Path]) -> tuple[float, Array, str]:
     return seconds, np.array(values), done.stderr
 
 
+def compare(name: str, command: list[str | Path], tolerance: float) -> tuple[float, float]:
+    """The seconds on Cameo and on ONNX Runtime, whose results must agree."""
+    (theirs, expected, _), (ours, found, said) = measure(command), measure([TOOL, "exec", "--", *command])
+    if "the switch took" not in said:
+        sys.exit(f"{name} did not load Cameo:\n{said}")
+    check(f"{name} on Cameo", [found], [expected], tolerance)
+    return ours, theirs
+
+
 def main() -> None:
     minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     decoder = families.published(families.TOKENIZER, "int4", CACHE / "task-models")
@@ -55,11 +67,8 @@ def main() -> None:
     }
     table = Table("Client", "Cameo, ms", "ONNX Runtime", "Speed-up")
     for name, (command, tolerance) in hosts.items():
-        (theirs, expected, _), (ours, found, said) = measure(command), measure([TOOL, "exec", "--", *command])
-        if "the switch took" not in said:
-            sys.exit(f"{name} did not load Cameo:\n{said}")
-        check(f"{name} on Cameo", [found], [expected], tolerance)
-        table.add(name, ours * 1e3, theirs * 1e3, theirs / ours)
+        ours, theirs = settle((compare(name, command, tolerance) for _ in count()), LEAST_ROUNDS)
+        table.add(name, ours.time * 1e3, theirs.time * 1e3, theirs.ratio)
     print(table)
 
 
