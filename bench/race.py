@@ -13,6 +13,7 @@ import chart
 import page
 import suites
 from cases import ROOT
+from steady import MIN_ROUNDS
 from suites import Report, Settings, Skipped
 
 SUITES = {file.name: importlib.import_module(f"suites.{file.name}") for file in pkgutil.iter_modules(suites.__path__)}
@@ -35,7 +36,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--library", type=Path, default=library, help="time this library, with python/ beside it")
     parser.add_argument("--models", nargs="+", metavar="NAME", help="only these; implies --print")
     parser.add_argument("--threads", nargs="+", type=int, help="instead of 1 and 2; implies --print")
-    parser.add_argument("--rounds", type=int, default=6, help="at least so many; a spread takes 5")
+    parser.add_argument("--rounds", type=int, default=MIN_ROUNDS, help="at least so many; a spread takes 5")
     arguments = parser.parse_args()
     arguments.suites = arguments.suites or list(SUITES)
     if unknown := set(arguments.suites) - set(SUITES):

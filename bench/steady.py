@@ -11,6 +11,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 MAX_SPREAD, CONFIDENCE = 0.05, 0.9
+MIN_ROUNDS = 6
 # A row is given up after either.
 MAX_ROUNDS, MAX_SECONDS = 240, 120
 

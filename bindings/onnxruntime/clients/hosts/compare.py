@@ -14,11 +14,10 @@ from huggingface_hub import hf_hub_download
 import families
 from cases import CACHE, Array, check
 from page import Table
-from steady import settle
+from steady import MIN_ROUNDS, settle
 
 HERE, TOOL, WORK = Path(__file__).parent, sys.argv[1], Path(sys.argv[2])
 VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-LEAST_ROUNDS = 6
 
 
 def prepare_voice() -> Path:
@@ -67,7 +66,7 @@ def main() -> None:
     }
     table = Table("Client", "Cameo, ms", "ONNX Runtime", "Speed-up")
     for name, (command, tolerance) in hosts.items():
-        ours, theirs = settle((compare(name, command, tolerance) for _ in count()), LEAST_ROUNDS)
+        ours, theirs = settle((compare(name, command, tolerance) for _ in count()), MIN_ROUNDS)
         table.add(name, ours.time * 1e3, theirs.time * 1e3, theirs.ratio)
     print(table)
 
