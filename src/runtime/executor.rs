@@ -244,11 +244,10 @@ fn run_step(
             None => memory.arena(target.output).take(slot, target.dtype, dims, resources.budget)?.into(),
         };
     }
-    if !is_empty {
-        let inputs = Inputs { sources: &step.sources, variables };
-        let workspace = Workspace { scratch: &mut memory.scratch, state: &mut state.operator_state };
-        step.operator.run(&mut Context::new(resources, inputs, written, workspace))?;
-    }
+    let inputs = Inputs { sources: &step.sources, variables };
+    let workspace = Workspace { scratch: &mut memory.scratch, state: &mut state.operator_state };
+    let cx = &mut Context::new(resources, inputs, written, workspace);
+    if is_empty { step.operator.check_when_empty(cx) } else { step.operator.run(cx) }?;
     // Hand the written buffers back to their arenas.
     for (((target, known_dims), &slot), value) in step.targets.iter().zip(output_dims).zip(&state.slots).zip(&*written)
     {

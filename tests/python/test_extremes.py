@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from binding import INVALID_ARGUMENT, Model
+from binding import INVALID_ARGUMENT, OUT_OF_RANGE, Model
 from support import assert_agree, noise, parse, refused
 
 
@@ -41,6 +41,46 @@ def run_node(node, feeds, opset=21, **initializers):
 def test_an_input_of_other_dims_is_not_reshaped_or_broadcast_to_fit(name, node, feeds, initializers):
     with refused(INVALID_ARGUMENT, f"{name} has the dims"):
         run_node(node, feeds, **initializers)
+
+
+@pytest.mark.parametrize(
+    "node, dims, indices",
+    [
+        ("Gather(x, i)", {"x": (0, 0)}, [0]),
+        ("Gather(x, i)", {"x": (2, 0)}, [1, -3]),
+        ("Gather <axis = -1> (x, i)", {"x": (0, 2)}, np.int32(2)),
+        ("ScatterElements(x, i, updates)", {"x": (0,), "updates": (1,)}, [0]),
+        ("ScatterND(x, i, updates)", {"x": (0, 3), "updates": (1, 3)}, [[0]]),
+        ("ScatterND(x, i, updates)", {"x": (3, 2, 0), "updates": (2, 0)}, [[2, 1], [1, 2]]),
+    ],
+)
+def test_an_index_is_out_of_range_even_if_the_result_is_empty(node, dims, indices):
+    tensors = {name: noise(*sizes) for name, sizes in dims.items()}
+    with refused(OUT_OF_RANGE, "out of range for a size"):
+        run_node(f"y = {node}", tensors, i=indices)
+    with refused(OUT_OF_RANGE, "out of range for a size"):
+        run_node(f"y = {node}", {}, i=indices, **tensors)
+
+
+@pytest.mark.parametrize(
+    "node, dims, indices, expected",
+    [
+        ("Gather(x, i)", {"x": (2, 0)}, [1, -2, 0], (3, 0)),
+        ("Gather(x, i)", {"x": (0, 2)}, np.int64([]), (0, 2)),
+        ("ScatterElements(x, i, updates)", {"x": (0,), "updates": (0,)}, np.int64([]), (0,)),
+        ("ScatterND(x, i, updates)", {"x": (3, 2, 0), "updates": (2, 0)}, [[2, 1], [-3, -2]], (3, 2, 0)),
+    ],
+)
+def test_indices_within_range_may_give_an_empty_result(node, dims, indices, expected):
+    tensors = {name: noise(*sizes) for name, sizes in dims.items()}
+    assert_agree(run_node(f"y = {node}", tensors, i=indices), [noise(*expected)])
+
+
+@pytest.mark.parametrize("optimize", ["true", "false"])
+def test_a_gather_refuses_the_same_index_before_and_after_a_matmul(optimize):
+    model = parse("g (float[N, 4] x) => (y) { rows = MatMul(x, w) y = Gather(rows, i) }", w=noise(4, 0), i=[0])
+    with refused(OUT_OF_RANGE, "the index 0 is out of range for a size of 0"):
+        Model(model, optimize=optimize).run({"x": noise(0, 4)})
 
 
 @pytest.mark.parametrize(

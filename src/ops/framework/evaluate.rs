@@ -77,13 +77,9 @@ pub fn evaluate(
         size.as_ref().map_or(Ok(Value::None), |dims| Tensor::zeros(dtype, dims, resources.budget).map(Value::from))
     };
     let mut outputs = sizes.iter().zip(dtypes).map(allocate).collect::<Result<Vec<_>>>()?;
-    if !sizes.iter().all(|size| size.as_ref().is_some_and(|dims| dims.contains(&0))) {
-        operator.run(&mut Context::new(
-            resources,
-            inputs,
-            &mut outputs,
-            Workspace { scratch: &mut Scratch::default(), state: &mut None },
-        ))?;
-    }
+    let is_empty = sizes.iter().all(|size| size.as_ref().is_some_and(|dims| dims.contains(&0)));
+    let workspace = Workspace { scratch: &mut Scratch::default(), state: &mut None };
+    let cx = &mut Context::new(resources, inputs, &mut outputs, workspace);
+    if is_empty { operator.check_when_empty(cx) } else { operator.run(cx) }?;
     outputs.iter().map(|output| output.as_tensor().cloned()).collect()
 }

@@ -117,6 +117,12 @@ pub trait Operator: Any + Send + Sync {
     /// cancellable, long work must run as tasks of the parallel context, or poll a
     /// [`CancellationCheck`](cameo_kernels::threads::CancellationCheck).
     fn run(&self, cx: &mut Context) -> Result<()>;
+
+    /// Called in place of [`Operator::run`] when every output is empty, to check what shape inference cannot see: an
+    /// index is out of range even if it moves no element.
+    fn check_when_empty(&self, _cx: &mut Context) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The result of constructing an operator from a node's attributes.

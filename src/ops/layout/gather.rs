@@ -45,6 +45,11 @@ impl Operator for Gather {
         Some(self)
     }
 
+    fn check_when_empty(&self, cx: &mut Context) -> Result<()> {
+        let (dims, indices) = (cx.dims(0), indices(cx, 1)?);
+        check_indices(cx.resources, indices, dims[resolve_axis(self.axis, dims.len())?])
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let (input, indices) = (cx.input(0), indices(cx, 1)?);
         let [_, len, inner] = split_at_axis(input.dims, resolve_axis(self.axis, input.rank())?);

@@ -176,6 +176,18 @@ impl Operator for Scatter {
         input == 0
     }
 
+    fn check_when_empty(&self, cx: &mut Context) -> Result<()> {
+        let dims = cx.output(0)?.dims;
+        let indexed = match self.axis {
+            // Without updates, the indices may have been broadcast to nothing.
+            Some(_) if cx.dims(2).contains(&0) => return Ok(()),
+            Some(axis) => &dims[resolve_axis(axis, dims.len())?..][..1],
+            None => &dims[..*cx.dims(1).last().expect("shape inference checked the rank")],
+        };
+        let pairs = indices(cx, 1)?.iter().zip(indexed.iter().cycle());
+        cx.parallel().until_cancelled(pairs, 1).try_for_each(|(&index, &len)| index_within(index, len).map(drop))
+    }
+
     fn run(&self, cx: &mut Context) -> Result<()> {
         let output = cx.output(0)?;
         let targets = &match self.axis {
