@@ -202,6 +202,32 @@ def test_output_fits_a_regular_expression_or_a_grammar(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "options",
+    [
+        {"grammar": "start: /b+/ /b+/"},  # the first terminal is greedy, so the second never begins
+        {"grammar": "start: /b{20000}/ start"},
+        {"grammar": 'start: "b" start'},
+        {"regex": "b{1000000000}"},
+    ],
+)
+def test_a_forced_text_that_does_not_end_keeps_to_max_tokens(options, tmp_path):
+    generation = cameo_onnx.Generator(decoders.folder(tmp_path)).generate("a", max_tokens=300, **options)
+    assert (generation.text(), generation.finish_reason) == ("b" * 300, "length")
+
+
+def test_a_long_forced_text_is_whole(tmp_path):
+    forced = "東京 é" * 40
+    generation = cameo_onnx.Generator(decoders.folder(tmp_path)).generate("a", regex=forced, max_tokens=400)
+    assert (generation.text(), generation.finish_reason) == (forced, "end")
+
+
+def test_text_is_not_forced_where_the_output_could_end(tmp_path):
+    generator = cameo_onnx.Generator(decoders.folder(tmp_path))
+    texts = {generator.generate("a", regex="xab(cd)?", temperature=100, seed=seed).text() for seed in range(40)}
+    assert texts == {"xab", "xabcd"}
+
+
+@pytest.mark.parametrize(
     ("options", "pattern"),
     [
         ({"json_schema": {"type": "array", "uniqueItems": True}}, "uniqueItems"),

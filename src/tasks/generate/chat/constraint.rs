@@ -4,11 +4,13 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use llguidance::api::TopLevelGrammar;
-use llguidance::toktrie::{TokEnv, TokRxInfo, TokTrie, TokenizerEnv};
-use llguidance::{Matcher, ParserFactory};
+use llguidance::toktrie::{SimpleVob, TokEnv, TokRxInfo, TokTrie, TokenizerEnv};
+use llguidance::{ParserFactory, TokenParser};
 use serde_json::json;
 
+use super::fast_forward::forced_tokens;
 use crate::error::{Error, Result, error};
+use crate::panic::catch;
 use crate::stack::with_large_stack;
 use crate::tasks::generate::request::Grammar;
 use crate::tensor::check_headroom;
@@ -35,6 +37,11 @@ impl TokenizerEnv for Vocabulary {
             ids.ok().filter(is_exact).unwrap_or_else(|| self.trie.greedy_tokenize(text.as_bytes()))
         })
     }
+
+    /// Turns off the parser's own forcing, which [`forced_tokens`] replaces.
+    fn tokenize_is_canonical(&self) -> bool {
+        false
+    }
 }
 
 pub fn parsers(tokenizer: &Tokenizer, (len, eos): (usize, &[u32])) -> Result<ParserFactory> {
@@ -56,7 +63,10 @@ pub fn parsers(tokenizer: &Tokenizer, (len, eos): (usize, &[u32])) -> Result<Par
     Ok(parsers)
 }
 
-pub struct Constraint(Box<Matcher>);
+pub struct Constraint {
+    parser: Box<TokenParser>,
+    last_token: Option<u32>,
+}
 
 fn failure(cause: impl Display) -> Error {
     error!(InvalidValue, "the output cannot go on to fit its grammar: {cause}")
@@ -74,16 +84,16 @@ impl Constraint {
             Grammar::Regex(regex) => ("regex", TopLevelGrammar::from_regex(&regex)),
             Grammar::Lark(grammar) => ("grammar", TopLevelGrammar::from_lark(grammar)),
         };
-        let matcher = Matcher::new(parsers.create_parser(grammar));
-        match matcher.get_error() {
-            Some(cause) => Err(error!(InvalidOptionValue, "the option {option:?} cannot be used: {cause}")),
-            None => Ok(Constraint(matcher.into())),
-        }
+        let mut parser = parsers
+            .create_parser(grammar)
+            .map_err(|cause| error!(InvalidOptionValue, "the option {option:?} cannot be used: {cause}"))?;
+        parser.start_without_prompt();
+        Ok(Constraint { parser: parser.into(), last_token: None })
     }
 
     /// Rules out the tokens that do not fit.
     pub fn mask(&mut self, logits: &mut [f32]) -> Result<()> {
-        let allowed = with_large_stack(|| self.0.compute_mask_or_eos()).map_err(failure)?;
+        let allowed = with_large_stack(|| catch(|| self.allowed_tokens()))?;
         for (logits, &bits) in logits.chunks_mut(32).zip(allowed.as_slice()) {
             match bits {
                 u32::MAX => {}
@@ -104,13 +114,36 @@ impl Constraint {
             return Ok(Vec::new());
         }
         with_large_stack(|| {
-            self.0.consume_token(id).map_err(failure)?;
-            let forced = if self.0.is_stopped() { Vec::new() } else { self.0.consume_ff_tokens() };
-            self.0.get_error().map_or(Ok(forced), |cause| Err(failure(cause)))
+            catch(|| {
+                self.consume(&[id])?;
+                if self.is_complete() {
+                    return Ok(Vec::new());
+                }
+                let forced = forced_tokens(&mut self.parser, self.last_token);
+                self.consume(&forced).map(|()| forced)
+            })
         })
     }
 
     pub fn is_complete(&self) -> bool {
-        self.0.is_stopped()
+        self.parser.stopped()
+    }
+
+    fn allowed_tokens(&mut self) -> Result<SimpleVob> {
+        if self.is_complete() {
+            return Ok(self.parser.token_env.tok_trie().eos_token_set());
+        }
+        match forced_tokens(&mut self.parser, self.last_token).first() {
+            Some(&id) => Ok(self.parser.token_env.tok_trie().singleton_token_set(id)),
+            None => self.parser.compute_mask().map_err(failure),
+        }
+    }
+
+    fn consume(&mut self, tokens: &[u32]) -> Result<()> {
+        for &id in tokens {
+            self.parser.consume_token(id).map_err(failure)?;
+            self.last_token = Some(id);
+        }
+        self.parser.check_stop().map(drop).map_err(failure)
     }
 }

@@ -2,6 +2,7 @@
 
 mod bounded;
 mod constraint;
+mod fast_forward;
 mod functions;
 mod template;
 
