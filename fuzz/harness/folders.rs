@@ -1,6 +1,7 @@
 //! The files of a model's folder, with its chat template, and the schemas of requests.
 
 use std::sync::OnceLock;
+use std::time::UNIX_EPOCH;
 
 use cameo::{EmbedderBuilder, GeneratorBuilder, RerankerBuilder};
 use serde_json::{Map, Value};
@@ -50,6 +51,8 @@ fn check(input: &[u8]) {
     ["model.onnx", "tokenizer.json"]
         .into_iter()
         .for_each(|name| _ = std::fs::copy(original.join(name), folder.join(name)).unwrap());
+    // Loading a model that was only just written waits for a tick of the file system's clock.
+    std::fs::File::options().write(true).open(folder.join("model.onnx")).unwrap().set_modified(UNIX_EPOCH).unwrap();
     for (name, contents) in FILES.into_iter().filter_map(|name| Some((name, files.get(name)?))) {
         std::fs::write(folder.join(name), text(contents)).unwrap();
     }
