@@ -201,6 +201,13 @@ def test_output_fits_a_regular_expression_or_a_grammar(tmp_path):
     assert [token.logprob for token in tokens[1:]] == [0] * 14  # forced, and so taken in one step
 
 
+@pytest.mark.parametrize("body", ["/abcdefgh/", '%json {"type": "object"}', '%lark {\nstart: "a" "b" "c" "d"\n}'])
+def test_a_rule_that_would_be_cut_short_is_refused(body, tmp_path):
+    generator = cameo_onnx.Generator(decoders.folder(tmp_path))
+    with refused(INVALID_ARGUMENT, "`max_tokens=` would end a rule"):
+        generator.generate("a", grammar=f'start: x "!"\nx[max_tokens=3]: {body}').text()
+
+
 @pytest.mark.parametrize(
     "options",
     [

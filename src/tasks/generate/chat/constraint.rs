@@ -84,9 +84,11 @@ impl Constraint {
             Grammar::Regex(regex) => ("regex", TopLevelGrammar::from_regex(&regex)),
             Grammar::Lark(grammar) => ("grammar", TopLevelGrammar::from_lark(grammar)),
         };
-        let mut parser = parsers
-            .create_parser(grammar)
-            .map_err(|cause| error!(InvalidOptionValue, "the option {option:?} cannot be used: {cause}"))?;
+        let refusal = |cause: &dyn Display| error!(InvalidOptionValue, "the option {option:?} cannot be used: {cause}");
+        let mut parser = parsers.create_parser(grammar).map_err(|cause| refusal(&cause))?;
+        if parser.parser.grammar().lexer_spec().has_max_tokens {
+            return Err(refusal(&"`max_tokens=` would end a rule before its text fits: bound it with `{m,n}`"));
+        }
         parser.start_without_prompt();
         Ok(Constraint { parser: parser.into(), last_token: None })
     }
